@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(Levee VERSION 0.1.0 LANGUAGES C CXX)
+
+option(LEVEE_SERVICE "Build the server and the client, which need gRPC" ON)
+option(LEVEE_TESTS "Build the tests" ON)
+option(LEVEE_BENCHMARKS "Build the benchmarks" ON)
+set(LEVEE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc is found")
+set(LEVEE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+
+include(cmake/Toolchain.cmake)
+
+add_subdirectory(kernels)
+if(LEVEE_SERVICE)
+  foreach(part proto server client)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+      add_subdirectory(${part})
+    endif()
+  endforeach()
+endif()
+if(LEVEE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,88 @@
+// A back end as the host sees it: memory and streams.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace levee {
+
+enum class Backend : uint8_t { kCpu, kCuda, kEmulator };
+
+std::string_view NameOf(Backend backend);
+
+// A back end could not be opened, or one of its calls failed.
+class DeviceError : public std::runtime_error {
+ public:
+  enum class Cause : uint8_t {
+    kSetup,     // No driver, no device or too little memory.
+    kKernel,    // A kernel faulted. The context is lost, and only a new process cures it.
+    kHardware,  // The device reported a fault of its own, which no event is to blame for.
+  };
+
+  DeviceError(Cause cause, const std::string& message) : std::runtime_error(message), cause_(cause) {}
+  Cause cause() const { return cause_; }
+
+ private:
+  Cause cause_;
+};
+
+// An ordered queue of copies and launches. One host thread uses it at a time.
+class Stream {
+ public:
+  static constexpr int kMarks = 4;
+
+  virtual ~Stream() = default;
+
+  virtual Backend backend() const = 0;
+  // Either side may be device or host memory. The copy is asynchronous only if the host side is pinned.
+  virtual void Copy(void* to, const void* from, size_t bytes) = 0;
+  virtual void Fill(void* to, uint8_t byte, size_t bytes) = 0;
+  virtual void Wait() = 0;
+
+  // Notes the time at which the stream reaches this point. Marks can be compared after Wait().
+  virtual void Mark(int mark) = 0;
+  virtual double SecondsBetween(int earlier, int later) = 0;
+};
+
+// Device memory, freed when the last copy goes.
+struct DeviceBuffer {
+  std::shared_ptr<std::byte> owner;
+  std::span<std::byte> bytes;
+};
+
+// Keeps a range of host memory pinned.
+using Pin = std::shared_ptr<void>;
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual Backend backend() const = 0;
+  virtual std::string name() const = 0;
+  virtual int warp_width() const = 0;
+
+  virtual std::unique_ptr<Stream> NewStream() = 0;
+  virtual DeviceBuffer Allocate(size_t bytes) = 0;
+  // Page-locks host memory, so that copies are asynchronous and kernels can write to it.
+  virtual Pin PinHost(std::span<std::byte> memory) = 0;
+
+  // How often Allocate and PinHost were called. It stays flat while a service runs.
+  uint64_t allocations() const { return allocations_; }
+
+ protected:
+  void CountAllocation() { ++allocations_; }
+
+ private:
+  uint64_t allocations_ = 0;
+};
+
+// Opens a CPU or CUDA device with every kernel loaded. Throws DeviceError, with a message of one line.
+std::unique_ptr<Device> OpenDevice(Backend backend, int ordinal = 0);
+
+}  // namespace levee

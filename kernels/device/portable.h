@@ -1,0 +1,130 @@
+// The few operations that are spelled differently in host and GPU code. Each gives the same bits on both.
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#if defined(__CUDACC__)
+#define LEVEE_HD __host__ __device__ __forceinline__
+#else
+#define LEVEE_HD inline
+#endif
+
+#if defined(__CUDA_ARCH__)
+#define LEVEE_UNROLL _Pragma("unroll")
+#define LEVEE_NO_UNROLL _Pragma("unroll 1")
+#elif defined(__CUDACC__) || defined(__clang__)
+#define LEVEE_UNROLL
+#define LEVEE_NO_UNROLL
+#else
+#define LEVEE_UNROLL _Pragma("GCC unroll 16")
+#define LEVEE_NO_UNROLL _Pragma("GCC unroll 1")
+#endif
+
+namespace levee {
+
+template <class To, class From>
+LEVEE_HD To BitCast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// Unlike the library's, these treat signed zeros and NaN alike on every back end: the first argument wins a tie.
+template <class T>
+LEVEE_HD constexpr T Min(T a, std::type_identity_t<T> b) {
+  return b < a ? b : a;
+}
+template <class T>
+LEVEE_HD constexpr T Max(T a, std::type_identity_t<T> b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+LEVEE_HD constexpr T CeilDiv(T value, std::type_identity_t<T> step) {
+  return (value + step - 1) / step;
+}
+template <class T>
+LEVEE_HD constexpr T RoundUp(T value, std::type_identity_t<T> step) {
+  return CeilDiv(value, step) * step;
+}
+
+LEVEE_HD int PopCount(uint64_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __popcll(bits);
+#else
+  return std::popcount(bits);
+#endif
+}
+
+// The index of the lowest set bit. `bits` is not zero.
+LEVEE_HD int LowestBit(uint64_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffsll(static_cast<long long>(bits)) - 1;
+#else
+  return std::countr_zero(bits);
+#endif
+}
+
+// Atomics on shared or device memory, which return the old value. Off the GPU the threads of a launch take turns on
+// one host thread, so plain arithmetic is atomic there.
+template <class T>
+LEVEE_HD T AtomicAdd(T& target, std::type_identity_t<T> value) {
+#if defined(__CUDA_ARCH__)
+  if constexpr (sizeof(T) == sizeof(uint64_t)) {
+    return atomicAdd(reinterpret_cast<unsigned long long*>(&target), value);
+  } else {
+    return atomicAdd(&target, value);
+  }
+#else
+  const T old = target;
+  target = old + value;
+  return old;
+#endif
+}
+
+LEVEE_HD uint32_t AtomicOr(uint32_t& target, uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return atomicOr(&target, bits);
+#else
+  const uint32_t old = target;
+  target = old | bits;
+  return old;
+#endif
+}
+
+LEVEE_HD uint32_t AtomicXor(uint32_t& target, uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return atomicXor(&target, bits);
+#else
+  const uint32_t old = target;
+  target = old ^ bits;
+  return old;
+#endif
+}
+
+LEVEE_HD uint32_t AtomicMin(uint32_t& target, uint32_t value) {
+#if defined(__CUDA_ARCH__)
+  return atomicMin(&target, value);
+#else
+  const uint32_t old = target;
+  target = Min(old, value);
+  return old;
+#endif
+}
+
+LEVEE_HD uint64_t AtomicMax(uint64_t& target, uint64_t value) {
+#if defined(__CUDA_ARCH__)
+  return atomicMax(reinterpret_cast<unsigned long long*>(&target), value);
+#else
+  const uint64_t old = target;
+  target = Max(old, value);
+  return old;
+#endif
+}
+
+}  // namespace levee

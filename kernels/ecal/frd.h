@@ -1,0 +1,76 @@
+// The framing of a CMS event: the FRD event header, and the FED fragments in its payload.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/device/portable.h"
+#include "kernels/guard/error_kinds.h"
+#include "kernels/guard/span.h"
+
+namespace levee::ecal {
+
+using Words = Span<const uint64_t>;
+inline constexpr int kWordBytes = 8;
+
+// Bits `low` to `high` of a word, both included.
+LEVEE_HD constexpr uint32_t Bits(uint64_t word, int low, int high) {
+  return static_cast<uint32_t>(word >> low & ((uint64_t{1} << (high - low + 1)) - 1));
+}
+
+struct FrdEventHeader {
+  uint16_t version;
+  uint16_t flags;  // In version 5, the upper half of the version.
+  uint32_t run;
+  uint32_t lumi;
+  uint32_t event;
+  uint32_t payload_bytes;
+  uint32_t crc32c;
+
+  LEVEE_HD constexpr bool known_version() const { return version == 6 || (version == 5 && flags == 0); }
+};
+static_assert(sizeof(FrdEventHeader) == 24);
+
+inline constexpr uint32_t kFedHeaderMarker = 0x5;
+inline constexpr uint32_t kFedTrailerMarker = 0xA;
+inline constexpr uint32_t kFedIdLimit = 4096;
+inline constexpr uint32_t kFirstFed = 601;
+inline constexpr uint32_t kFeds = 54;
+
+LEVEE_HD constexpr bool IsEcalFed(uint32_t fed) { return fed - kFirstFed < kFeds; }
+
+// Walks a payload from its end, since only a fragment's last word holds its length, and calls
+// visit(fed, first word, words) for each fragment. `seen` is kFedIdLimit cleared bits.
+// Returns false, with `fault` set, if the framing is broken; what was visited is then not to be trusted.
+template <class Visit>
+LEVEE_HD bool FindFragments(Words payload, Span<uint32_t> seen, ErrorRecord& fault, Visit visit) {
+  const auto fail = [&fault](ErrorKind kind, size_t word, int64_t value, int64_t limit) {
+    fault = {.kind = kind, .offset = static_cast<int64_t>(word * kWordBytes), .value = value, .limit = limit};
+    return false;
+  };
+  for (size_t end = payload.size(); end > 0;) {
+    const uint64_t trailer = payload[end - 1];
+    if (Bits(trailer, 60, 63) != kFedTrailerMarker) {
+      return fail(ErrorKind::kFragmentMarker, end - 1, Bits(trailer, 60, 63), kFedTrailerMarker);
+    }
+    const uint32_t words = Bits(trailer, 32, 55);
+    if (words < 2 || words > end) return fail(ErrorKind::kFragmentLength, end - 1, words, static_cast<int64_t>(end));
+    end -= words;
+    const uint64_t header = payload[end];
+    if (Bits(header, 60, 63) != kFedHeaderMarker) {
+      return fail(ErrorKind::kFragmentMarker, end, Bits(header, 60, 63), kFedHeaderMarker);
+    }
+    const uint32_t fed = Bits(header, 8, 19);
+    constexpr uint32_t kBits = 8 * sizeof(uint32_t);
+    const uint32_t others = seen.Load(fed / kBits);
+    if ((others >> fed % kBits & 1U) != 0) {
+      fail(ErrorKind::kDuplicateFed, end, 0, 0);
+      fault.fed = static_cast<uint16_t>(fed);
+      return false;
+    }
+    seen.Store(fed / kBits, others | 1U << fed % kBits);
+    visit(fed, static_cast<uint32_t>(end), words);
+  }
+  return true;
+}
+
+}  // namespace levee::ecal

@@ -1,0 +1,76 @@
+// What a kernel says about damaged input or a full buffer, and the table that explains it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace levee {
+
+// The enumerators are in error_kinds.h.
+enum class ErrorKind : uint16_t;
+
+enum class Severity : uint8_t {
+  kWarning = 1,  // Nothing was lost. The event stays ok.
+  kError = 2,    // Part of the event was dropped or cannot be trusted.
+  kFatal = 3,    // The event has no products.
+};
+
+enum class EventStatus : uint8_t { kOk = 0, kRecovered = 1, kDegraded = 2, kFailed = 3 };
+
+// A field that does not apply keeps its default.
+struct ErrorRecord {
+  ErrorKind kind{};
+  uint16_t fed = 0;
+  uint8_t tower = 0;
+  uint8_t strip = 0;
+  uint8_t crystal = 0;
+  uint8_t recovered = 0;  // Set by whoever ran the event again.
+  uint32_t detid = 0;
+  int16_t sector = -1;
+  int16_t row = -1;
+  int32_t vertex = -1;
+  int32_t parameter = -1;
+  int64_t offset = -1;  // In bytes.
+  int64_t value = 0;    // What was seen; for an overflow, the true demand.
+  int64_t limit = 0;    // What was expected or allowed.
+};
+
+inline constexpr int kErrorKindLimit = 256;  // Kinds are numbered below this.
+inline constexpr int kMaxUnits = 64;         // FEDs or sectors of one pipeline.
+
+// Counts of the errors that found no room in an event's log.
+struct DroppedErrors {
+  std::array<uint32_t, kErrorKindLimit> by_kind;
+  std::array<uint32_t, kMaxUnits> by_unit;
+};
+
+// One row of the error table.
+struct ErrorInfo {
+  ErrorKind kind;
+  std::string_view name;
+  std::string_view pipeline;  // Empty for a kind that any pipeline can have.
+  std::string_view stage;
+  Severity severity;
+  bool overflow;             // A buffer was full, so a run in the reserve can cure it.
+  std::string_view meaning;  // What was wrong.
+  std::string_view loss;     // What that cost.
+  std::string_view fields;   // What the location, value and limit of a record hold.
+  std::string_view advice;
+};
+
+std::span<const ErrorInfo> ErrorTable();
+// Null if the table has no such kind.
+const ErrorInfo* FindError(ErrorKind kind);
+const ErrorInfo* FindError(std::string_view name);
+
+std::string_view NameOf(Severity severity);
+std::string_view NameOf(EventStatus status);
+
+// The status of an event with these errors: that of the worst.
+EventStatus StatusOf(std::span<const ErrorRecord> records, const DroppedErrors* dropped = nullptr);
+// Whether the event should run again in the reserve.
+bool Overflowed(std::span<const ErrorRecord> records, const DroppedErrors* dropped = nullptr);
+
+}  // namespace levee

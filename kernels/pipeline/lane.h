@@ -1,0 +1,59 @@
+// Runs batches of any pipeline on one stream, in memory that is reserved once.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "kernels/device/device.h"
+#include "kernels/pipeline/pipeline.h"
+#include "kernels/pipeline/products.h"
+
+namespace levee {
+
+// Memory that work takes. A batch fits if kBatchOverhead and the footprints of its events together fit the lane's
+// arena and the output block.
+struct Footprint {
+  uint64_t device_bytes = 0;
+  uint64_t output_bytes = 0;
+};
+
+inline constexpr Footprint kBatchOverhead{256 << 10, 128 << 10};
+
+Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event_bytes);
+
+// One host thread uses a lane at a time. Its calls throw DeviceError, and std::length_error if a batch does not fit.
+class Lane {
+ public:
+  Lane(Device& device, size_t arena_bytes);
+  ~Lane();
+  Lane(const Lane&) = delete;
+  Lane& operator=(const Lane&) = delete;
+
+  // Copies the events in, runs the pipeline, and returns when the products are in `output`.
+  // `events` are one or more ranges of `input`, in any order, each at a multiple of kEventAlignment. Ranges that
+  // follow each other travel in one copy. `input` and `output` are pinned and aligned to kEventAlignment.
+  Products Run(const Pipeline& pipeline, const Task& task, std::span<const std::byte> input,
+               std::span<const Extent> events, std::span<std::byte> output);
+
+  // The three steps of Run. Compute can be repeated on what was uploaded. Only Download waits.
+  void Upload(std::span<const std::byte> input, std::span<const Extent> events, std::span<std::byte> output);
+  void Compute(const Pipeline& pipeline, const Task& task);
+  Products Download();
+
+  // Fills the arena with a byte, to show that products do not depend on what it held.
+  void Poison(uint8_t byte);
+
+  Stream& stream();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// Runs a small event through the lane with every table selected, so that the first real batch is not slower than the
+// later ones. `task` carries the conditions and the capacities. `block` is pinned and may be overwritten.
+void WarmUp(Lane& lane, const Pipeline& pipeline, Task task, std::span<std::byte> block);
+
+}  // namespace levee

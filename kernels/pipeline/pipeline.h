@@ -1,0 +1,78 @@
+// The interface between one system's kernels and whatever runs them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/guard/span.h"
+#include "kernels/pipeline/schema.h"
+
+namespace levee {
+
+class Batch;
+
+// The contents of a set of conditions, by file name.
+using ConditionsFiles = std::map<std::string, std::string, std::less<>>;
+
+// One pipeline's part of a set of conditions, as kernels read it. The bytes hold no pointers, so they can be copied
+// to another process or to a device, at any address aligned to kEventAlignment.
+struct CompiledConditions {
+  std::vector<std::byte> bytes;
+  std::vector<std::string> notices;  // For every response that uses the set.
+};
+
+// Every event starts at a multiple of this.
+inline constexpr size_t kEventAlignment = 16;
+
+// What the events of a batch have in common.
+struct Task {
+  Options options;  // Complete and checked.
+  Selection selection;
+  std::array<uint64_t, kMaxBuffers> capacity{};  // Of each buffer of the schema, for one event.
+  bool in_reserve = false;                       // The event overflowed before; `capacity` holds the reserves.
+  std::span<const std::byte> host_conditions;
+  Span<const std::byte> conditions;  // The same bytes on the device. Only Run reads them.
+};
+
+// The most that one event can take. It depends on the task and the event's size, never on the batch.
+struct EventNeeds {
+  uint64_t scratch_bytes = 0;
+  std::array<uint64_t, kMaxTables> rows{};
+};
+
+// Stateless, and safe to call from any thread. Only Run touches a device.
+class Pipeline {
+ public:
+  virtual ~Pipeline() = default;
+
+  virtual const Schema& schema() const = 0;
+
+  // Checks and compiles the files that the schema names. A missing file keeps its built-in default.
+  // Throws InvalidInput, with file, line and column.
+  virtual CompiledConditions CompileConditions(const ConditionsFiles& /*files*/) const { return {}; }
+  // The built-in defaults as files, for users to start from.
+  virtual ConditionsFiles BuiltInConditions() const { return {}; }
+
+  // Throws InvalidInput if the values of the options, with these conditions, ask for something it cannot do.
+  virtual void Check(const Task& /*task*/) const {}
+
+  // The type of a column, where options can change it. It is never wider than the schema's.
+  virtual DataType TypeOf(int table, int column, const Options& /*options*/) const {
+    return schema().tables.at(table).columns.at(column).type;
+  }
+
+  virtual EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const = 0;
+
+  // Queues the kernels for a batch on its stream.
+  virtual void Run(const Task& task, Batch& batch) const = 0;
+};
+
+// A task with the schema's default capacities and no conditions yet. Throws InvalidInput.
+Task MakeTask(const Schema& schema, Options options = {}, std::span<const std::string> tables = {});
+
+}  // namespace levee

@@ -1,0 +1,69 @@
+// The answer to a batch, in one block of host memory. The block holds no pointers, so another process can read it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "kernels/guard/error_log.h"
+#include "kernels/pipeline/schema.h"
+
+namespace levee {
+
+struct BatchTimes {
+  double copy_in_seconds = 0;
+  double kernel_seconds = 0;
+  double copy_out_seconds = 0;
+};
+
+// Lies at the start of the block. Places are byte offsets in the block; 0 stands for absent.
+struct ProductDirectory {
+  struct Table {
+    uint64_t offsets_at;
+    std::array<uint64_t, kMaxColumns> column_at;
+    std::array<uint8_t, kMaxColumns> width;
+  };
+
+  uint32_t events;
+  uint32_t records_per_event;
+  uint64_t demand_at;
+  uint64_t counts_at;
+  uint64_t records_at;
+  uint64_t dropped_at;
+  std::array<Table, kMaxTables> tables;
+  BatchTimes times;
+};
+
+struct EventErrors {
+  uint32_t count = 0;                      // Exact, even if records were dropped.
+  std::span<const ErrorRecord> records;    // The first ones, in the pipeline's order.
+  const DroppedErrors* dropped = nullptr;  // Null if all were kept.
+};
+
+// A view of the block that Lane::Run filled. It is valid until the block is used again.
+class Products {
+ public:
+  explicit Products(std::span<const std::byte> block);
+
+  uint32_t events() const { return directory_->events; }
+  const BatchTimes& times() const { return directory_->times; }
+  // The most that any event of the batch wanted of a buffer of the schema.
+  uint64_t Demand(int buffer) const;
+
+  EventErrors Errors(uint32_t event) const;
+
+  // Of a selected table: event e has rows [offsets[e], offsets[e + 1]). A failed event has none.
+  std::span<const uint32_t> Offsets(int table) const;
+  // Of a selected column: the little-endian values of `count` events, starting at `first`.
+  std::span<const std::byte> Column(int table, int column, uint32_t first, uint32_t count) const;
+
+ private:
+  template <class T>
+  std::span<const T> At(uint64_t place, size_t count) const;
+
+  std::span<const std::byte> block_;
+  const ProductDirectory* directory_;
+};
+
+}  // namespace levee

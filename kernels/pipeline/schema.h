@@ -1,0 +1,104 @@
+// What a pipeline says about itself: its input, options, tables, buffers and conditions.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/guard/error_record.h"
+
+namespace levee {
+
+inline constexpr int kMaxTables = 8;
+inline constexpr int kMaxColumns = 32;
+inline constexpr int kMaxBuffers = 24;
+
+enum class DataType : uint8_t { kU8, kU16, kU32, kU64, kI8, kI16, kI32, kI64, kF32, kF64 };
+
+size_t SizeOf(DataType type);
+// NumPy's name: uint8 ... float64.
+std::string_view NameOf(DataType type);
+
+struct ColumnSchema {
+  std::string_view name;
+  DataType type;
+  std::string_view unit;
+  std::string_view meaning;
+};
+
+struct TableSchema {
+  std::string_view name;
+  std::string_view meaning;
+  bool by_default;  // Given to a request that names no table.
+  std::vector<ColumnSchema> columns;
+};
+
+struct OptionSchema {
+  std::string_view name;
+  std::string_view default_value;
+  std::string_view meaning;
+};
+
+// A buffer that an event can overflow, with the default room for one event in a normal run and in the reserve.
+struct BufferSchema {
+  std::string_view name;
+  std::string_view meaning;
+  uint64_t capacity;
+  uint64_t reserve;
+};
+
+// The parts of a detector by which errors are counted.
+struct UnitSchema {
+  std::string_view name;  // "fed" or "sector"; empty if the pipeline has none.
+  int first = 0;
+  int count = 0;
+  int (*of)(const ErrorRecord&) = nullptr;  // Outside [first, first + count) if the record names no unit.
+};
+
+struct Schema {
+  std::string_view name;
+  std::string_view summary;
+  std::string_view input;  // What the bytes of one event are.
+  uint64_t max_event_bytes = 0;
+  uint32_t error_records = 1;  // Kept for one event. A pipeline that keeps one reports no more than one.
+  UnitSchema units;
+  std::vector<OptionSchema> options;
+  std::vector<TableSchema> tables;
+  std::vector<BufferSchema> buffers;
+  std::vector<std::string_view> conditions_files;  // The files of a set of conditions that it reads.
+  size_t conditions_bytes = 0;                     // The most that CompileConditions returns.
+};
+
+using Options = std::map<std::string, std::string, std::less<>>;
+
+// The columns that a request wants, by their places in the schema.
+struct Selection {
+  std::array<uint32_t, kMaxTables> columns{};  // A bit for each.
+
+  bool Has(int table) const { return columns.at(table) != 0; }
+  bool Has(int table, int column) const { return (columns.at(table) >> column & 1U) != 0; }
+  bool operator==(const Selection&) const = default;
+};
+
+// Reads names of the form TABLE, TABLE.COLUMN or "all". No names give the default tables. "events" and "errors" come
+// with every answer, so they are accepted and select nothing. Throws InvalidInput, which lists the known names.
+Selection SelectColumns(const Schema& schema, std::span<const std::string> names);
+
+// Adds the defaults of the options that are not given. Throws InvalidInput for an unknown option.
+Options CompleteOptions(const Schema& schema, Options given);
+
+// A numeric column of the errors table and where it lies in an ErrorRecord. The columns `severity` and `stage`
+// follow from `kind`, through the error table.
+struct ErrorColumn {
+  ColumnSchema schema;
+  size_t offset;
+};
+std::span<const ErrorColumn> ErrorColumns();
+
+}  // namespace levee
