@@ -1,0 +1,69 @@
+// ProcessRequest and ProcessResponse to and from a grpc::ByteBuffer, with no copy of the field `data`.
+#pragma once
+
+#include <google/protobuf/message_lite.h>
+#include <grpcpp/support/byte_buffer.h>
+#include <grpcpp/support/slice.h>
+
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "proto/split_message.h"
+
+namespace levee::wire {
+
+inline constexpr const char* kServiceName = "levee.v1.Levee";
+inline constexpr const char* kProcessMethod = "/levee.v1.Levee/Process";
+inline constexpr const char* kProcessStreamMethod = "/levee.v1.Levee/ProcessStream";
+// The trailer of a refusal that is worth trying again, in milliseconds.
+inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
+
+// The field `data` of a message, where gRPC received it. It can be moved but not copied, since small slices hold
+// their bytes inside themselves.
+struct Data {
+  std::unique_ptr<std::vector<grpc::Slice>> owner;
+  std::vector<Bytes> pieces;
+  uint64_t size = 0;
+
+  void CopyTo(std::byte* to) const {
+    for (const Bytes piece : pieces) {
+      std::memcpy(to, piece.data(), piece.size());
+      to += piece.size();
+    }
+  }
+};
+
+// Parses every field but `data` into `head`. Empty if the message is malformed.
+inline std::optional<Data> Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLite& head) {
+  auto slices = std::make_unique<std::vector<grpc::Slice>>();
+  if (!buffer.Dump(slices.get()).ok()) return std::nullopt;
+  std::vector<Bytes> pieces;
+  pieces.reserve(slices->size());
+  for (const grpc::Slice& slice : *slices) pieces.push_back(std::as_bytes(std::span(slice.begin(), slice.size())));
+  std::optional<SplitResult> split = SplitMessage(pieces);
+  if (!split || !head.ParseFromString(split->head)) return std::nullopt;
+  return Data{std::move(slices), std::move(split->data), split->data_size};
+}
+
+// The message `head`, whose own `data` is empty, with these slices as its `data`.
+inline grpc::ByteBuffer Encode(const google::protobuf::MessageLite& head, std::vector<grpc::Slice> data) {
+  uint64_t size = 0;
+  for (const grpc::Slice& slice : data) size += slice.size();
+  std::string prefix = head.SerializeAsString();
+  AppendDataPrefix(size, prefix);
+  data.insert(data.begin(), grpc::Slice(prefix));
+  return {data.data(), data.size()};
+}
+
+// A slice that sends `bytes` from where they are, and holds `owner` until gRPC has finished with them.
+inline grpc::Slice Lend(Bytes bytes, std::shared_ptr<const void> owner) {
+  using Owner = std::shared_ptr<const void>;
+  return {const_cast<std::byte*>(bytes.data()), bytes.size(), [](void* held) { delete static_cast<Owner*>(held); },
+          new Owner(std::move(owner))};
+}
+
+}  // namespace levee::wire
