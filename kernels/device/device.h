@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -44,6 +43,8 @@ class Stream {
   virtual void Copy(void* to, const void* from, size_t bytes) = 0;
   virtual void Fill(void* to, uint8_t byte, size_t bytes) = 0;
   virtual void Wait() = 0;
+  // The address at which kernels reach pinned host memory.
+  virtual std::byte* Mapped(std::byte* pinned) { return pinned; }
 
   // Notes the time at which the stream reaches this point. Marks can be compared after Wait().
   virtual void Mark(int mark) = 0;

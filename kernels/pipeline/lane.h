@@ -26,6 +26,9 @@ Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event
 // One host thread uses a lane at a time. Its calls throw DeviceError, and std::length_error if a batch does not fit.
 class Lane {
  public:
+  // For `arena_bytes`, memory checkers want kSeparateBuffers: every buffer is then an allocation of its exact size.
+  static constexpr size_t kSeparateBuffers = 0;
+
   Lane(Device& device, size_t arena_bytes);
   ~Lane();
   Lane(const Lane&) = delete;

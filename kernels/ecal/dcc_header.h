@@ -1,0 +1,90 @@
+// The headers inside an ECAL fragment.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/ecal/frd.h"
+#include "kernels/ecal/ids.h"
+
+namespace levee::ecal {
+
+inline constexpr uint32_t kDccHeaderWords = 9;  // With the FED header.
+inline constexpr uint32_t kFullTowerWords = 76;
+inline constexpr uint32_t kSrpWords = 6;
+inline constexpr uint32_t kLastMemChannel = 70;
+
+// The first word of a TCC, SRP, tower or MEM block.
+struct BlockHeader {
+  uint64_t word;
+
+  LEVEE_HD uint32_t id() const { return Bits(word, 0, 7); }
+  LEVEE_HD uint32_t channel() const { return Bits(word, 0, 6); }
+  LEVEE_HD uint32_t samples() const { return Bits(word, 8, 14); }
+  LEVEE_HD bool has_pseudo_strips() const { return Bits(word, 11, 11) != 0; }
+  LEVEE_HD uint32_t count() const { return Bits(word, 48, 54); }
+  LEVEE_HD uint32_t length() const { return Bits(word, 48, 56); }
+  // Which trigger the block belongs to: its L1A above its BX.
+  LEVEE_HD uint32_t stamp() const { return Bits(word, 32, 43) << 12 | Bits(word, 16, 27); }
+};
+
+enum class ChannelState : uint8_t { kPresent, kAbsent, kFaulty };
+
+// The first kDccHeaderWords of a fragment.
+class DccHeader {
+ public:
+  LEVEE_HD DccHeader(Words fragment, uint32_t dcc)
+      : fed_word_(fragment.Load(0)),
+        modes_(Bits(fragment.Load(3), 32, 63)),
+        version_(Bits(fragment.Load(2), 48, 51)),
+        dcc_(dcc) {}
+
+  LEVEE_HD bool barrel() const { return IsBarrelDcc(dcc_); }
+  LEVEE_HD uint32_t trigger_type() const { return Bits(fed_word_, 56, 59); }
+  LEVEE_HD uint32_t last_channel() const { return trigger_type() == 2 ? kLastMemChannel : kTowers; }
+  LEVEE_HD bool sparse() const { return Mode(0) || (Mode(1) && !Mode(2)); }
+
+  LEVEE_HD bool has_srp() const { return BlockPresent(Bits(modes_, 4, 7)); }
+  LEVEE_HD int tccs() const { return barrel() ? 1 : 4; }
+  LEVEE_HD bool HasTcc(int tcc) const { return BlockPresent(Bits(modes_, 8 + 4 * tcc, 11 + 4 * tcc)); }
+
+  LEVEE_HD bool OwnsTcc(uint32_t id) const {
+    if (barrel()) return id == dcc_ + 27;
+    const uint32_t sector = dcc_ > 45 ? dcc_ - 45 : dcc_;
+    const uint32_t on_side = dcc_ > 45 ? id - 72 : id;
+    if (sector == 1) return on_side == 1 || on_side == 18 || on_side == 19 || on_side == 36;
+    return on_side / 2 == sector - 1 || on_side / 2 == sector + 8;
+  }
+
+  // The stamp that a TCC or SRP block should have.
+  LEVEE_HD uint32_t trigger_stamp() const { return Bits(fed_word_, 32, 43) << 12 | bx(); }
+  // The front ends count triggers from 0, and number the last crossing 0.
+  LEVEE_HD uint32_t tower_stamp() const { return (Bits(fed_word_, 32, 43) - 1) % 4096 << 12 | (bx() == 3564 ? 0 : bx()); }
+  // Simulation, whose format version is 0, does not fill the counters.
+  LEVEE_HD bool InSync(BlockHeader block, uint32_t stamp) const { return version_ == 0 || block.stamp() == stamp; }
+
+  // Whether a word could be the header of a tower of this trigger.
+  LEVEE_HD bool LooksLikeTower(uint64_t word) const {
+    const uint64_t counters = uint64_t{tower_stamp() >> 12} << 32 | uint64_t{tower_stamp() & 0xFFF} << 16;
+    return (word & 0xC0001FFFDFFF7F00) == (0xC0000000C0000A00 | counters);
+  }
+
+  LEVEE_HD ChannelState StateOf(uint32_t status) const {
+    constexpr uint32_t kFaults = 1 << 2 | 1 << 3 | 1 << 5 | 1 << 6 | 1 << 8 | 1 << 12;
+    if ((kFaults >> status & 1) != 0) return ChannelState::kFaulty;
+    const bool suppressed = status == 7 && (barrel() || !Mode(3) || version_ < 2);
+    return status == 1 || suppressed ? ChannelState::kAbsent : ChannelState::kPresent;
+  }
+
+ private:
+  LEVEE_HD static bool BlockPresent(uint32_t status) { return status != 1 && status != 2; }
+  LEVEE_HD uint32_t bx() const { return Bits(fed_word_, 20, 31); }
+  // 0 selective readout, 1 zero suppression, 2 its test mode, 3 MEM.
+  LEVEE_HD bool Mode(int bit) const { return (modes_ >> bit & 1) != 0; }
+
+  uint64_t fed_word_;
+  uint32_t modes_;
+  uint32_t version_;
+  uint32_t dcc_;
+};
+
+}  // namespace levee::ecal

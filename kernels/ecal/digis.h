@@ -1,0 +1,104 @@
+// The digis of a batch as later stages see them. They stay in the raw data; unpacking only lists them in order.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/device/launch.h"
+#include "kernels/ecal/record.h"
+#include "kernels/reduce/scan.h"
+
+namespace levee::ecal {
+
+struct alignas(8) DigiRef {
+  uint32_t word;  // Where its record starts in the event.
+  uint32_t rank;
+};
+
+// How many digis an event has room for. In a normal run that is as many as its bytes can hold; only blocks that
+// overlap, in a damaged fragment, give more.
+struct DigiRoom {
+  uint64_t capacity;
+  bool in_reserve;
+
+  LEVEE_HD uint64_t For(uint64_t event_bytes) const {
+    return in_reserve ? capacity : Min(capacity, event_bytes / kRecordBytes);
+  }
+  // The room that the events before this one take in the list of references.
+  LEVEE_HD uint64_t Before(size_t event, uint64_t event_offset) const {
+    return in_reserve ? event * capacity : event_offset / kRecordBytes;
+  }
+};
+
+struct Digi {
+  Record record;
+  uint32_t rank;
+};
+
+struct DigiList {
+  Segments events;
+  DigiRoom room;
+  Span<DigiRef> refs;
+  Span<uint32_t> offsets;  // Of each event's rows. The unpacker writes counts, which a scan turns into offsets.
+
+  LEVEE_HD uint32_t rows() const { return offsets[events.size()]; }
+  LEVEE_HD uint32_t CountOf(size_t event) const { return offsets[event + 1] - offsets[event]; }
+  LEVEE_HD Words WordsOf(size_t event) const { return events[event].As<const uint64_t>(); }
+  LEVEE_HD Span<DigiRef> RefsOf(size_t event) const {
+    const Extent extent = events.extents[event];
+    return refs.Sub(room.Before(event, extent.offset), room.For(extent.size));
+  }
+
+  LEVEE_HD Digi At(size_t event, uint32_t index) const {
+    const DigiRef ref = RefsOf(event).Load(index);
+    return {Record::At(WordsOf(event), ref.word), ref.rank};
+  }
+  // `row` is below rows().
+  LEVEE_HD Digi AtRow(uint32_t row) const {
+    const uint32_t event = reduce::SegmentOf(row, events.size(), [&](uint32_t index) { return offsets[index]; });
+    return At(event, row - offsets[event]);
+  }
+
+  // Calls visit(row, digi) for every digi, on one thread.
+  template <class Visit>
+  void ForEach(Visit visit) const {
+    for (size_t event = 0; event < events.size(); ++event) {
+      const Words words = WordsOf(event);
+      uint32_t row = offsets[event];
+      for (const DigiRef ref : RefsOf(event).Sub(0, CountOf(event))) visit(row++, Digi{Record::At(words, ref.word), ref.rank});
+    }
+  }
+};
+
+// Fills the table `digis`.
+struct WriteDigis {
+  static constexpr int kThreads = 256;
+  using Shared = NoShared;
+
+  DigiList digis;
+  const Wiring* wiring;
+  Span<uint16_t> fed;
+  Span<uint32_t> electronics_id;
+  Span<uint32_t> detid;
+  std::array<Span<uint16_t>, kSamples> samples;
+
+  LEVEE_HD void Write(uint32_t row, const Digi& digi) const {
+    const Wiring::Ranked channel = wiring->channels[digi.rank];
+    fed.Store(row, static_cast<uint16_t>(kFirstFed - 1 + (channel.electronics_id >> 13)));
+    electronics_id.Store(row, channel.electronics_id);
+    detid.Store(row, channel.detid);
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) samples[i].Store(row, static_cast<uint16_t>(digi.record.Sample(i)));
+  }
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachInGrid<kThreads>(thread, digis.rows(), [&](size_t row) { Write(row, digis.AtRow(row)); });
+  }
+
+  void RunOnCpu() const {
+    digis.ForEach([this](uint32_t row, const Digi& digi) { Write(row, digi); });
+  }
+};
+
+}  // namespace levee::ecal

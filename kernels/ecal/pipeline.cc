@@ -1,0 +1,75 @@
+#include "kernels/ecal/pipeline.h"
+
+#include "kernels/ecal/conditions_files.h"
+#include "kernels/ecal/schema.h"
+#include "kernels/ecal/unpack.h"
+#include "kernels/guard/invalid_input.h"
+#include "kernels/pipeline/batch.h"
+#include "kernels/pipeline/names.h"
+
+namespace levee::ecal {
+namespace {
+
+InputKind InputOf(const Task& task) {
+  const std::string& input = task.options.at("input");
+  if (input == "frd") return InputKind::kFrd;
+  if (input == "fragments") return InputKind::kFragments;
+  throw InvalidInput("option input is " + Quoted(input) + "; it can be frd, fragments");
+}
+
+DigiRoom RoomOf(const Task& task) { return {Min(task.capacity[kDigiBuffer], kSlots), task.in_reserve}; }
+
+DigiList RunUnpack(const Task& task, Batch& batch, const Conditions* conditions) {
+  const Segments& events = batch.events();
+  const DigiRoom room = RoomOf(task);
+  const DigiList digis{events, room, batch.Scratch<DigiRef>(room.Before(events.size(), events.bytes.size())),
+                       batch.Scratch<uint32_t>(events.size() + 1)};
+  Launch(batch.stream(), events.size(), Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand()});
+  Launch(batch.stream(), 1, reduce::CountsToOffsets{digis.offsets});
+  return digis;
+}
+
+void RunWriteDigis(Batch& batch, const DigiList& digis, const Conditions* conditions) {
+  WriteDigis kernel{digis, &conditions->wiring, batch.Column<uint16_t>(kDigis, DigiColumns::kFed),
+                    batch.Column<uint32_t>(kDigis, DigiColumns::kElectronicsId),
+                    batch.Column<uint32_t>(kDigis, DigiColumns::kDetId)};
+  for (int i = 0; i < kSamples; ++i) kernel.samples.at(i) = batch.Column<uint16_t>(kDigis, DigiColumns::kFirstSample + i);
+  Launch(batch.stream(), CeilDiv(batch.needs().rows[kDigis], WriteDigis::kThreads), kernel);
+  batch.SetOffsets(kDigis, digis.offsets);
+}
+
+class EcalPipeline : public Pipeline {
+ public:
+  const Schema& schema() const override { return schema_; }
+
+  CompiledConditions CompileConditions(const ConditionsFiles& files) const override { return ecal::CompileConditions(files); }
+  ConditionsFiles BuiltInConditions() const override { return ecal::BuiltInConditions(); }
+
+  void Check(const Task& task) const override { InputOf(task); }
+
+  EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
+    const DigiRoom room = RoomOf(task);
+    const uint64_t digis = room.For(event_bytes);
+    const uint64_t refs = room.Before(1, event_bytes + kEventAlignment) + 1;
+    return {refs * sizeof(DigiRef) + sizeof(uint32_t), {digis}};
+  }
+
+  void Run(const Task& task, Batch& batch) const override {
+    if (task.conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
+    const Conditions* conditions = task.conditions.As<const Conditions>().data();
+    const DigiList digis = RunUnpack(task, batch, conditions);
+    if (task.selection.Has(kDigis)) RunWriteDigis(batch, digis, conditions);
+  }
+
+ private:
+  Schema schema_ = MakeSchema();
+};
+
+}  // namespace
+
+const Pipeline& ThePipeline() {
+  static const EcalPipeline kPipeline;
+  return kPipeline;
+}
+
+}  // namespace levee::ecal

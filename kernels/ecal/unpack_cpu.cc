@@ -1,0 +1,86 @@
+// Unpacking on a CPU core: one walk that judges each record as it comes.
+#include <isa-l/crc.h>
+
+#include "kernels/ecal/unpack.h"
+
+namespace levee::ecal {
+namespace {
+
+// The word of each digi's record, by rank. Only the entries of marked ranks are ever read.
+using RecordWords = std::array<uint32_t, kSlots>;
+
+struct Marker {
+  Words words;
+  const Wiring& wiring;
+  FragmentState& fragment;
+  BitSet<kSlots>& ranks;
+  RecordWords& record_words;
+  uint32_t& count;
+
+  void Fault(const ErrorRecord& /*record*/) { ++fragment.errors; }
+  void Tower(const TowerBlock& block) {
+    ForEachRecord(words, block, wiring, [&](uint32_t index, const Verdict& verdict) {
+      if (verdict.is_digi()) {
+        ranks.Set(verdict.rank);
+        record_words[verdict.rank] = fragment.first_word + block.RecordAt(index);
+        ++count;
+      } else if (verdict.faulty()) {
+        fragment.NoteFaultyRecord(block.tower);
+      }
+    });
+  }
+};
+
+uint32_t Crc32cOf(Words words) {
+  // ISA-L does not write to the buffer, but does not declare it const.
+  auto* bytes = const_cast<unsigned char*>(words.As<const unsigned char>().data());
+  return ~crc32_iscsi(bytes, static_cast<int>(words.size() * kWordBytes), UINT32_MAX);
+}
+
+void ListInOrder(const BitSet<kSlots>& ranks, const RecordWords& record_words, Span<DigiRef> refs) {
+  size_t place = 0;
+  for (uint32_t word = 0; word < ranks.words.size(); ++word) {
+    for (uint32_t bits = ranks.words[word]; bits != 0; bits &= bits - 1) {
+      const uint32_t rank = word * BitSet<kSlots>::kBits + LowestBit(bits);
+      refs.Store(place++, {record_words[rank], rank});
+    }
+  }
+}
+
+[[gnu::flatten]] void UnpackEvent(const Unpack& job, size_t event, RecordWords& record_words) {
+  EventState state{};
+  Payload payload = OpenEvent(job.digis.events[event], job.input);
+  LocateFragments(payload, state, payload.fault);
+  if (payload.has_crc32c) payload.CheckCrc32c(Crc32cOf(payload.words));
+  if (payload.broken()) return job.Reject(event, payload.fault);
+
+  const Words words = job.digis.WordsOf(event);
+  uint32_t count = 0;
+  uint32_t errors = 0;
+  for (uint32_t dcc = 1; dcc <= kDccs; ++dcc) {
+    FragmentState& fragment = state.fragments[dcc - 1];
+    if (fragment.words == 0) continue;
+    fragment.NoteCrc16(words, FragmentCrc16(fragment.In(words)));
+    Marker marker{fragment.In(words), *job.wiring, fragment, state.ranks, record_words, count};
+    FragmentWalk(marker.words, dcc, marker).Run();
+    errors += fragment.errors;
+  }
+  ListInOrder(state.ranks, record_words, job.digis.RefsOf(event));
+  job.Accept(event, count, errors);
+
+  uint32_t place = job.Overflows(event, count) ? 1 : 0;
+  for (uint32_t dcc = 1; dcc <= kDccs; ++dcc) {
+    const FragmentState& fragment = state.fragments[dcc - 1];
+    if (fragment.errors > 0) FragmentReport(words, fragment, dcc, *job.wiring, job.errors.Of(event), place).Write();
+    place += fragment.errors;
+  }
+}
+
+}  // namespace
+
+void Unpack::RunOnCpu() const {
+  RecordWords record_words;
+  for (size_t event = 0; event < digis.events.size(); ++event) UnpackEvent(*this, event, record_words);
+}
+
+}  // namespace levee::ecal

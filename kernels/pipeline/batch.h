@@ -1,0 +1,69 @@
+// What a pipeline's Run works on. Every Span here is device memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+
+#include "kernels/device/arena.h"
+#include "kernels/guard/error_log.h"
+#include "kernels/guard/span.h"
+#include "kernels/pipeline/pipeline.h"
+
+namespace levee {
+
+class Batch {
+ public:
+  Stream& stream() const { return *stream_; }
+
+  // The events lie in rising order, less than kEventAlignment apart.
+  const Segments& events() const { return events_; }
+  // events().extents, for the host to read.
+  std::span<const Extent> host_extents() const { return host_extents_; }
+  // The sum of NeedsOf over the events.
+  const EventNeeds& needs() const { return needs_; }
+
+  const ErrorLog& errors() const { return errors_; }
+  // For each buffer of the schema, the most that one event wanted. It starts at zero; raise it with AtomicMax.
+  Span<uint64_t> demand() const { return demand_; }
+
+  // Undefined memory that lasts until the next batch. It counts against EventNeeds::scratch_bytes; kBatchOverhead
+  // covers the alignment of a few hundred calls, and one element more in each.
+  template <class T>
+  Span<T> Scratch(size_t count) const {
+    return {reinterpret_cast<T*>(arena_->Take(count * sizeof(T)).data()), count};
+  }
+
+  // Room for needs().rows[table] values. Empty if the column is not selected.
+  template <class T>
+  Span<T> Column(int table, int column) const {
+    const Span<std::byte> bytes = tables_.at(table).columns.at(column);
+    if (bytes.size() != needs_.rows.at(table) * sizeof(T) && !bytes.empty()) {
+      throw std::logic_error("a column is written with a type that its schema does not have");
+    }
+    return bytes.As<T>();
+  }
+
+  // Says where each event's rows of a table start, with the total last. Tables may share their offsets.
+  void SetOffsets(int table, Span<const uint32_t> offsets) { tables_.at(table).offsets = offsets; }
+
+ private:
+  friend class Lane;
+
+  struct Table {
+    Span<const uint32_t> offsets;
+    std::array<Span<std::byte>, kMaxColumns> columns;
+  };
+
+  Stream* stream_ = nullptr;
+  Arena* arena_ = nullptr;
+  Segments events_;
+  std::span<const Extent> host_extents_;
+  EventNeeds needs_;
+  ErrorLog errors_;
+  Span<uint64_t> demand_;
+  std::array<Table, kMaxTables> tables_;
+};
+
+}  // namespace levee

@@ -1,0 +1,289 @@
+#include "kernels/pipeline/lane.h"
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "kernels/pipeline/batch.h"
+#include "kernels/pipeline/copy_out.h"
+
+namespace levee {
+namespace {
+
+enum Marks { kStarted, kUploaded, kComputed, kDownloaded };
+
+// Up to this much room for products, one kernel copies them out sooner than the copy engine does.
+constexpr size_t kSmallOutputBytes = 4 << 20;
+
+// Starts each batch at zero. The ErrorCount of each event follows it, and the two travel in one copy.
+struct alignas(16) Totals {
+  std::array<uint64_t, kMaxBuffers> demand;
+  uint32_t packed_records;
+};
+
+size_t DroppedCounters(const Schema& schema) { return schema.error_records > 1 ? 1 : 0; }
+
+EventNeeds SumNeeds(const Pipeline& pipeline, const Task& task, std::span<const Extent> events) {
+  EventNeeds total;
+  for (size_t first = 0, end = 0; first < events.size(); first = end) {
+    while (end < events.size() && events[end].size == events[first].size) ++end;
+    const EventNeeds needs = pipeline.NeedsOf(events[first].size, task);
+    total.scratch_bytes += needs.scratch_bytes * (end - first);
+    for (int table = 0; table < kMaxTables; ++table) total.rows.at(table) += needs.rows.at(table) * (end - first);
+  }
+  return total;
+}
+
+}  // namespace
+
+Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event_bytes) {
+  const Schema& schema = pipeline.schema();
+  const EventNeeds needs = pipeline.NeedsOf(event_bytes, task);
+  const uint64_t log = schema.error_records * sizeof(ErrorRecord);
+  uint64_t output = sizeof(Extent) + sizeof(ErrorCount) + log + DroppedCounters(schema) * sizeof(DroppedErrors);
+  for (int table = 0; table < std::ssize(schema.tables); ++table) {
+    if (!task.selection.Has(table)) continue;
+    output += sizeof(uint32_t);
+    const std::vector<ColumnSchema>& columns = schema.tables[table].columns;
+    for (int column = 0; column < std::ssize(columns); ++column) {
+      if (task.selection.Has(table, column)) output += needs.rows.at(table) * SizeOf(columns[column].type);
+    }
+  }
+  return {RoundUp(event_bytes, kEventAlignment) + needs.scratch_bytes + log + output, output};
+}
+
+struct Lane::State {
+  // An array that has to reach the output block. `rows_at` is where its length will be once the fixed ones have.
+  struct Pending {
+    Transfer transfer;
+    uint64_t rows_at;
+  };
+
+  State(Device& device, size_t arena_bytes) : stream(device.NewStream()), arena(device, arena_bytes) {}
+
+  bool on_cpu() const { return stream->backend() == Backend::kCpu; }
+  ProductDirectory& directory() const { return *reinterpret_cast<ProductDirectory*>(output.data()); }
+
+  uint64_t TakeOutput(size_t bytes) {
+    const size_t start = RoundUp(output_used, Arena::kAlignment);
+    if (start + bytes > output.size()) {
+      throw std::length_error("the batch needs at least " + std::to_string(start + bytes) +
+                              " bytes for its products, and the block has " + std::to_string(output.size()));
+    }
+    output_used = start + bytes;
+    return start;
+  }
+
+  // Where kernels write what should end up at `place`. On the CPU that is the place itself.
+  Span<std::byte> Staged(uint64_t place, size_t bytes) {
+    return {on_cpu() ? output.data() + place : arena.Take(bytes).data(), bytes};
+  }
+
+  void Send(Span<const std::byte> from, uint64_t place, const uint32_t* rows = nullptr, uint64_t rows_at = 0,
+            size_t row_bytes = 0) {
+    if (from.empty() || from.data() == output.data() + place) return;
+    pending.push_back({{from, output.data() + place, rows, static_cast<uint32_t>(row_bytes)}, rows_at});
+  }
+
+  void CopyOutByKernel() {
+    CopyOut kernel{};
+    const ptrdiff_t shift = stream->Mapped(output.data()) - output.data();
+    for (size_t i = 0; i < pending.size(); ++i) {
+      kernel.transfers.at(i) = pending[i].transfer;
+      kernel.transfers.at(i).to += shift;
+    }
+    Launch(*stream, pending.size() * CopyOut::kBlocksPerTransfer, kernel);
+  }
+
+  void CopyOutByEngine() {
+    for (const auto& [transfer, rows_at] : pending) {
+      if (transfer.rows == nullptr) stream->Copy(transfer.to, transfer.from.data(), transfer.from.size());
+    }
+    stream->Wait();
+    for (const auto& [transfer, rows_at] : pending) {
+      if (transfer.rows == nullptr) continue;
+      const uint32_t rows = *reinterpret_cast<const uint32_t*>(output.data() + rows_at);
+      stream->Copy(transfer.to, transfer.from.data(), transfer.BytesOf(rows));
+    }
+  }
+
+  // Only an error storm drops records, so these counters are fetched when they are known to be needed.
+  void FetchDroppedCounts() {
+    const Span<DroppedErrors> dropped = batch.errors_.dropped;
+    const auto* counts = reinterpret_cast<const ErrorCount*>(output.data() + directory().counts_at);
+    const auto overran = [&](const ErrorCount& count) { return count.count > batch.errors_.records_per_event; };
+    if (std::none_of(counts, counts + dropped.size(), overran)) return;
+    directory().dropped_at = TakeOutput(dropped.size() * sizeof(DroppedErrors));
+    stream->Copy(output.data() + directory().dropped_at, dropped.data(), dropped.size() * sizeof(DroppedErrors));
+    stream->Wait();
+  }
+
+  Span<std::byte> StartErrorLog(const Schema& schema) {
+    const size_t events = batch.events_.size();
+    const size_t header_bytes = sizeof(Totals) + events * sizeof(ErrorCount);
+    const Span<std::byte> zeroed =
+        batch.Scratch<std::byte>(header_bytes + events * DroppedCounters(schema) * sizeof(DroppedErrors));
+    stream->Fill(zeroed.data(), 0, zeroed.size());
+    batch.demand_ = zeroed.As<uint64_t>().Sub(0, kMaxBuffers);
+    batch.errors_ = {zeroed.Sub(sizeof(Totals)).As<ErrorCount>().Sub(0, events),
+                     batch.Scratch<ErrorRecord>(events * schema.error_records),
+                     zeroed.Sub(header_bytes).As<DroppedErrors>(), schema.error_records};
+    return zeroed.Sub(0, header_bytes);
+  }
+
+  void FinishErrorLog(Span<std::byte> header) {
+    ProductDirectory& places = directory();
+    places.records_per_event = batch.errors_.records_per_event;
+    places.demand_at = TakeOutput(header.size());
+    places.counts_at = places.demand_at + sizeof(Totals);
+    Send(header, places.demand_at);
+
+    const size_t record_bytes = batch.errors_.records.size() * sizeof(ErrorRecord);
+    places.records_at = TakeOutput(record_bytes);
+    const Span<std::byte> packed = Staged(places.records_at, record_bytes);
+    uint32_t* count = header.Sub(offsetof(Totals, packed_records)).As<uint32_t>().data();
+    Launch(*stream, CeilDiv(batch.events_.size(), PackErrors::kThreads),
+           PackErrors{batch.errors_, packed.As<ErrorRecord>(), count});
+    Send(packed, places.records_at, count, places.demand_at + offsetof(Totals, packed_records), sizeof(ErrorRecord));
+  }
+
+  void StartTable(const Pipeline& pipeline, const Task& task, int table) {
+    if (batch.needs_.rows.at(table) > UINT32_MAX) throw std::length_error("a table of the batch has too many rows");
+    ProductDirectory::Table& places = directory().tables.at(table);
+    for (int column = 0; column < kMaxColumns; ++column) {
+      if (!task.selection.Has(table, column)) continue;
+      places.width.at(column) = SizeOf(pipeline.TypeOf(table, column, task.options));
+      const size_t bytes = batch.needs_.rows.at(table) * places.width.at(column);
+      places.column_at.at(column) = TakeOutput(bytes);
+      batch.tables_.at(table).columns.at(column) = Staged(places.column_at.at(column), bytes);
+    }
+  }
+
+  void FinishTable(int table) {
+    const size_t events = batch.events_.size();
+    const auto& [offsets, columns] = batch.tables_.at(table);
+    if (offsets.size() != events + 1) throw std::logic_error("the pipeline gave no offsets for a selected table");
+    ProductDirectory::Table& places = directory().tables.at(table);
+    places.offsets_at = TakeOutput(offsets.size() * sizeof(uint32_t));
+    Send(offsets.As<const std::byte>(), places.offsets_at);
+    for (int column = 0; column < kMaxColumns; ++column) {
+      Send(columns.at(column), places.column_at.at(column), offsets.data() + events,
+           places.offsets_at + events * sizeof(uint32_t), places.width.at(column));
+    }
+  }
+
+  std::unique_ptr<Stream> stream;
+  Arena arena;
+  Batch batch;
+  std::span<std::byte> output;
+  size_t output_used = 0;
+  size_t output_after_upload = 0;
+  size_t arena_after_upload = 0;
+  std::vector<Pending> pending;
+};
+
+Lane::Lane(Device& device, size_t arena_bytes) : state_(std::make_unique<State>(device, arena_bytes)) {
+  state_->batch.stream_ = state_->stream.get();
+  state_->batch.arena_ = &state_->arena;
+}
+
+Lane::~Lane() = default;
+
+Stream& Lane::stream() { return *state_->stream; }
+
+void Lane::Poison(uint8_t byte) { stream().Fill(state_->arena.block().data(), byte, state_->arena.block().size()); }
+
+Products Lane::Run(const Pipeline& pipeline, const Task& task, std::span<const std::byte> input,
+                   std::span<const Extent> events, std::span<std::byte> output) {
+  try {
+    Upload(input, events, output);
+    Compute(pipeline, task);
+  } catch (const std::logic_error&) {
+    stream().Wait();  // The caller may reuse its memory at once.
+    throw;
+  }
+  return Download();
+}
+
+void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> events, std::span<std::byte> output) {
+  State& state = *state_;
+  state.arena.Rewind(0);
+  state.output = output;
+  state.output_used = 0;
+  state.TakeOutput(sizeof(ProductDirectory));
+  // The output block is the pinned memory at hand, so the extents travel from there.
+  const std::span placed(reinterpret_cast<Extent*>(output.data() + state.TakeOutput(events.size_bytes())), events.size());
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < events.size(); ++i) {
+    const auto [offset, size] = events[i];
+    if (offset > input.size() || size > input.size() - offset) throw std::length_error("an event lies outside the input");
+    placed[i] = {RoundUp(bytes, kEventAlignment), size};
+    bytes = placed[i].offset + size;
+  }
+
+  const Span<std::byte> block = state.batch.Scratch<std::byte>(bytes);
+  const Span<Extent> extents = state.batch.Scratch<Extent>(events.size());
+  stream().Mark(kStarted);
+  stream().Copy(extents.data(), placed.data(), placed.size_bytes());
+  for (size_t first = 0, end = 0; first < events.size(); first = end) {
+    const uint64_t shift = events[first].offset - placed[first].offset;
+    while (end < events.size() && events[end].offset - placed[end].offset == shift) ++end;
+    stream().Copy(block.data() + placed[first].offset, input.data() + events[first].offset,
+                  placed[end - 1].offset + placed[end - 1].size - placed[first].offset);
+  }
+  stream().Mark(kUploaded);
+
+  state.batch.events_ = {block, extents};
+  state.batch.host_extents_ = placed;
+  state.output_after_upload = state.output_used;
+  state.arena_after_upload = state.arena.mark();
+}
+
+void Lane::Compute(const Pipeline& pipeline, const Task& task) {
+  State& state = *state_;
+  state.arena.Rewind(state.arena_after_upload);
+  state.output_used = state.output_after_upload;
+  state.pending.clear();
+  state.directory() = {.events = static_cast<uint32_t>(state.batch.events_.size())};
+  state.batch.tables_ = {};
+  state.batch.needs_ = SumNeeds(pipeline, task, state.batch.host_extents_);
+
+  const Span<std::byte> log_header = state.StartErrorLog(pipeline.schema());
+  for (int table = 0; table < kMaxTables; ++table) {
+    if (task.selection.Has(table)) state.StartTable(pipeline, task, table);
+  }
+  pipeline.Run(task, state.batch);
+  state.FinishErrorLog(log_header);
+  for (int table = 0; table < kMaxTables; ++table) {
+    if (task.selection.Has(table)) state.FinishTable(table);
+  }
+  stream().Mark(kComputed);
+}
+
+Products Lane::Download() {
+  State& state = *state_;
+  if (!state.on_cpu() && state.output_used <= kSmallOutputBytes && state.pending.size() <= CopyOut::kMaxTransfers) {
+    state.CopyOutByKernel();
+  } else {
+    state.CopyOutByEngine();
+  }
+  stream().Mark(kDownloaded);
+  stream().Wait();
+  state.FetchDroppedCounts();
+  state.directory().times = {stream().SecondsBetween(kStarted, kUploaded), stream().SecondsBetween(kUploaded, kComputed),
+                             stream().SecondsBetween(kComputed, kDownloaded)};
+  return Products(state.output);
+}
+
+void WarmUp(Lane& lane, const Pipeline& pipeline, Task task, std::span<std::byte> block) {
+  constexpr size_t kEventBytes = Arena::kAlignment;
+  const std::array<std::string, 1> all{"all"};
+  task.selection = SelectColumns(pipeline.schema(), all);
+  task.options = CompleteOptions(pipeline.schema(), std::move(task.options));
+  const std::span<std::byte> event = block.first(kEventBytes);
+  std::fill(event.begin(), event.end(), std::byte{0});
+  const Extent extent{0, kEventBytes};
+  lane.Run(pipeline, task, event, {&extent, 1}, block.subspan(kEventBytes));
+}
+
+}  // namespace levee

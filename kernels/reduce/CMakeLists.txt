@@ -1,0 +1,1 @@
+levee_kernel_library(levee_reduce SOURCES pipeline.cc GPU kernels.cu LINK levee_pipeline)

@@ -1,0 +1,77 @@
+// Prefix sums, which give compacted output an order that depends on the data alone.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/device/launch.h"
+#include "kernels/guard/span.h"
+
+namespace levee::reduce {
+
+struct Prefix {
+  uint32_t before;  // The sum over the threads with a lower index.
+  uint32_t total;
+};
+
+template <class Thread>
+LEVEE_HD Prefix WarpScan(const Thread& thread, uint32_t value) {
+  uint32_t sum = value;
+  LEVEE_UNROLL
+  for (uint32_t step = 1; step < Thread::kWarp; step *= 2) {
+    const uint32_t lower = thread.Shuffle(sum, thread.lane() - step);
+    if (thread.lane() >= step) sum += lower;
+  }
+  return {sum - value, thread.Shuffle(sum, Thread::kWarp - 1)};
+}
+
+template <int kThreads>
+using ScanShared = std::array<uint32_t, kThreads / kNarrowestWarp>;
+
+// Every thread of the block calls it. It is a barrier, and `shared` is free again on return.
+template <class Thread, size_t kWarps>
+LEVEE_HD Prefix BlockScan(const Thread& thread, std::array<uint32_t, kWarps>& shared, uint32_t value) {
+  const Prefix in_warp = WarpScan(thread, value);
+  if (thread.lane() == 0) shared[thread.warp()] = in_warp.total;
+  thread.SyncBlock();
+  Prefix prefix{in_warp.before, 0};
+  for (uint32_t warp = 0; warp < Thread::kThreads / Thread::kWarp; ++warp) {
+    if (warp < thread.warp()) prefix.before += shared[warp];
+    prefix.total += shared[warp];
+  }
+  thread.SyncBlock();
+  return prefix;
+}
+
+// Turns the counts in all but the last entry into offsets, and puts the total last. Launch it with one block.
+struct CountsToOffsets {
+  static constexpr int kThreads = 256;
+  using Shared = ScanShared<kThreads>;
+
+  Span<uint32_t> offsets;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const Span<uint32_t> counts = offsets.Sub(0, offsets.size() - 1);
+    uint32_t carried = 0;
+    for (size_t first = 0; first < offsets.size(); first += Thread::kThreads) {
+      const Prefix prefix = BlockScan(thread, shared, counts.Load(first + thread.index()));
+      offsets.Store(first + thread.index(), carried + prefix.before);
+      carried += prefix.total;
+    }
+  }
+};
+
+// The last of `count` segments whose start(segment) is at most `item`. Starts do not fall, and the first is 0.
+template <class Start>
+LEVEE_HD uint32_t SegmentOf(uint64_t item, uint32_t count, Start start) {
+  uint32_t low = 0;
+  for (uint32_t left = count; left > 1;) {
+    const uint32_t half = left / 2;
+    if (start(low + half) <= item) low += half;
+    left -= half;
+  }
+  return low;
+}
+
+}  // namespace levee::reduce

@@ -1,0 +1,44 @@
+// Where tests find programs and data, and which back end they are asked to use.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace levee::testing {
+
+// LEVEE_TEST_BACKEND, or "cpu". Set to "cuda", it also makes a missing GPU a failure instead of a skip.
+std::string TestBackend();
+
+// A program that was built beside the running one.
+std::filesystem::path ProgramPath(const std::string& name);
+
+std::filesystem::path SourceDir();
+
+// The specifications' reference data: LEVEE_SHARED_DIR, or `shared` beside the source tree. It may not exist.
+std::filesystem::path SharedDir();
+
+// The whole file, gunzipped if it is gzipped. Throws if it cannot be read.
+std::string ReadFile(const std::filesystem::path& path);
+
+// A new directory that is removed with its contents.
+class TempDir {
+ public:
+  TempDir();
+  ~TempDir();
+  TempDir(const TempDir&) = delete;
+  TempDir& operator=(const TempDir&) = delete;
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+// The conditions that the reference data used, written on first use. SharedDir() has to exist.
+const std::filesystem::path& ReferenceConditionsDir();
+
+}  // namespace levee::testing
+
+#define LEVEE_SKIP_WITHOUT_SHARED()                                   \
+  if (!std::filesystem::exists(::levee::testing::SharedDir() / "ecal")) \
+  GTEST_SKIP() << "no reference data in " << ::levee::testing::SharedDir()
