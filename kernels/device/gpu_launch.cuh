@@ -37,7 +37,8 @@ class GpuThread {
 template <class Kernel>
 inline constexpr int kBlocksPerProcessor = 1;
 template <class Kernel>
-requires(Kernel::kBlocksPerProcessor > 0) inline constexpr int kBlocksPerProcessor<Kernel> = Kernel::kBlocksPerProcessor;
+requires(Kernel::kBlocksPerProcessor >
+         0) inline constexpr int kBlocksPerProcessor<Kernel> = Kernel::kBlocksPerProcessor;
 
 template <class Kernel>
 __global__ void __launch_bounds__(Kernel::kThreads, kBlocksPerProcessor<Kernel>)

@@ -18,7 +18,7 @@ struct Wiring {
     uint32_t electronics_id;
   };
 
-  std::array<uint32_t, kSlots> rank;  // By slot; kNoCrystal where the map has none.
+  std::array<uint32_t, kSlots> rank;    // By slot; kNoCrystal where the map has none.
   std::array<Ranked, kSlots> channels;  // By rank.
 };
 

@@ -58,7 +58,9 @@ class DccHeader {
   // The stamp that a TCC or SRP block should have.
   LEVEE_HD uint32_t trigger_stamp() const { return Bits(fed_word_, 32, 43) << 12 | bx(); }
   // The front ends count triggers from 0, and number the last crossing 0.
-  LEVEE_HD uint32_t tower_stamp() const { return (Bits(fed_word_, 32, 43) - 1) % 4096 << 12 | (bx() == 3564 ? 0 : bx()); }
+  LEVEE_HD uint32_t tower_stamp() const {
+    return (Bits(fed_word_, 32, 43) - 1) % 4096 << 12 | (bx() == 3564 ? 0 : bx());
+  }
   // Simulation, whose format version is 0, does not fill the counters.
   LEVEE_HD bool InSync(BlockHeader block, uint32_t stamp) const { return version_ == 0 || block.stamp() == stamp; }
 

@@ -65,7 +65,8 @@ struct DigiList {
     for (size_t event = 0; event < events.size(); ++event) {
       const Words words = WordsOf(event);
       uint32_t row = offsets[event];
-      for (const DigiRef ref : RefsOf(event).Sub(0, CountOf(event))) visit(row++, Digi{Record::At(words, ref.word), ref.rank});
+      for (const DigiRef ref : RefsOf(event).Sub(0, CountOf(event)))
+        visit(row++, Digi{Record::At(words, ref.word), ref.rank});
     }
   }
 };

@@ -147,17 +147,20 @@ class FragmentWalk {
     if (!header_.InSync(block, header_.tower_stamp())) {
       return Fault(Step::kSearch, ErrorKind::kTowerSync, tower, block.stamp(), header_.tower_stamp());
     }
-    if (block.samples() != kSamples) return Fault(Step::kSearch, ErrorKind::kTowerSamples, tower, block.samples(), kSamples);
+    if (block.samples() != kSamples)
+      return Fault(Step::kSearch, ErrorKind::kTowerSamples, tower, block.samples(), kSamples);
     if (words > cursor_.left()) return Fault(Step::kStop, ErrorKind::kTowerOverrun, tower, words, cursor_.left());
     if (header_.sparse() ? words > kFullTowerWords || (words >= 1 && words <= 3) : words != kFullTowerWords) {
       return Fault(Step::kStop, ErrorKind::kTowerLength, tower, words, kFullTowerWords);
     }
     if (words % kRecordWords != 1) Fault(Step::kNext, ErrorKind::kBlockLength, tower, words, 0);
 
-    TowerBlock found{dcc_, tower, static_cast<uint32_t>(cursor_.position()), (words - 1) / kRecordWords, header_.sparse()};
+    TowerBlock found{dcc_, tower, static_cast<uint32_t>(cursor_.position()), (words - 1) / kRecordWords,
+                     header_.sparse()};
     const Step step = words == 0 ? CountUnboundedRecords(found) : Step::kNext;
     visitor_.Tower(found);
-    if (step == Step::kStop) return Fault(step, ErrorKind::kTowerOverrun, tower, 1 + kRecordWords * (found.records + 1), cursor_.left());
+    if (step == Step::kStop)
+      return Fault(step, ErrorKind::kTowerOverrun, tower, 1 + kRecordWords * (found.records + 1), cursor_.left());
     if (words != 0) PassBlock(tower, words);
     return step;
   }
@@ -183,7 +186,8 @@ class FragmentWalk {
     if (!header_.InSync(block, header_.tower_stamp())) {
       return Fault(Step::kStop, ErrorKind::kMemSync, channel, block.stamp(), header_.tower_stamp());
     }
-    if (block.samples() != kSamples) return Fault(Step::kStop, ErrorKind::kMemSamples, channel, block.samples(), kSamples);
+    if (block.samples() != kSamples)
+      return Fault(Step::kStop, ErrorKind::kMemSamples, channel, block.samples(), kSamples);
     if (block.channel() != channel) return Fault(Step::kSearch, ErrorKind::kMemId, channel, block.channel(), channel);
     LEVEE_NO_UNROLL
     for (uint32_t index = 0; index < kTowerCrystals; ++index) CheckMemRecord(channel, index);
@@ -195,7 +199,8 @@ class FragmentWalk {
     const size_t word = cursor_.position() + 1 + size_t{kRecordWords} * index;
     const Record record = Record::At(fragment_, word);
     const CrystalId id = CrystalId::Dense(index);
-    if (record.id().number() != id.number()) FaultAt(word, ErrorKind::kMemChannelId, channel, record.id().number(), 0, id);
+    if (record.id().number() != id.number())
+      FaultAt(word, ErrorKind::kMemChannelId, channel, record.id().number(), 0, id);
     // Even strips send their bits in reverse order.
     const uint32_t top_bit = id.strip % 2 == 0 ? 1 : 1 << 13;
     LEVEE_NO_UNROLL

@@ -24,7 +24,8 @@ DigiList RunUnpack(const Task& task, Batch& batch, const Conditions* conditions)
   const DigiRoom room = RoomOf(task);
   const DigiList digis{events, room, batch.Scratch<DigiRef>(room.Before(events.size(), events.bytes.size())),
                        batch.Scratch<uint32_t>(events.size() + 1)};
-  Launch(batch.stream(), events.size(), Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand()});
+  Launch(batch.stream(), events.size(),
+         Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand()});
   Launch(batch.stream(), 1, reduce::CountsToOffsets{digis.offsets});
   return digis;
 }
@@ -33,7 +34,8 @@ void RunWriteDigis(Batch& batch, const DigiList& digis, const Conditions* condit
   WriteDigis kernel{digis, &conditions->wiring, batch.Column<uint16_t>(kDigis, DigiColumns::kFed),
                     batch.Column<uint32_t>(kDigis, DigiColumns::kElectronicsId),
                     batch.Column<uint32_t>(kDigis, DigiColumns::kDetId)};
-  for (int i = 0; i < kSamples; ++i) kernel.samples.at(i) = batch.Column<uint16_t>(kDigis, DigiColumns::kFirstSample + i);
+  for (int i = 0; i < kSamples; ++i)
+    kernel.samples.at(i) = batch.Column<uint16_t>(kDigis, DigiColumns::kFirstSample + i);
   Launch(batch.stream(), CeilDiv(batch.needs().rows[kDigis], WriteDigis::kThreads), kernel);
   batch.SetOffsets(kDigis, digis.offsets);
 }
@@ -42,7 +44,9 @@ class EcalPipeline : public Pipeline {
  public:
   const Schema& schema() const override { return schema_; }
 
-  CompiledConditions CompileConditions(const ConditionsFiles& files) const override { return ecal::CompileConditions(files); }
+  CompiledConditions CompileConditions(const ConditionsFiles& files) const override {
+    return ecal::CompileConditions(files);
+  }
   ConditionsFiles BuiltInConditions() const override { return ecal::BuiltInConditions(); }
 
   void Check(const Task& task) const override { InputOf(task); }

@@ -78,18 +78,21 @@ struct Unpack {
     if (!Frame(thread, shared, event)) return;
     IndexFragments(thread, shared, words);
 
-    ForEachVerdict(thread, shared, words, [&](FragmentState& fragment, uint32_t tower, uint32_t, const Verdict& verdict) {
-      if (verdict.is_digi()) shared.state.ranks.Set(verdict.rank);
-      if (verdict.faulty()) fragment.NoteFaultyRecord(tower);
-    });
+    ForEachVerdict(thread, shared, words,
+                   [&](FragmentState& fragment, uint32_t tower, uint32_t, const Verdict& verdict) {
+                     if (verdict.is_digi()) shared.state.ranks.Set(verdict.rank);
+                     if (verdict.faulty()) fragment.NoteFaultyRecord(tower);
+                   });
     thread.SyncBlock();
     const uint32_t count = CountDigis(thread, shared);
     Report(thread, shared, event, count);
 
     const Span<DigiRef> refs = digis.RefsOf(event);
-    ForEachVerdict(thread, shared, words, [&](FragmentState& fragment, uint32_t, uint32_t word, const Verdict& verdict) {
-      if (verdict.is_digi()) refs.Store(PlaceOf(shared, verdict.rank), {fragment.first_word + word, verdict.rank});
-    });
+    ForEachVerdict(thread, shared, words,
+                   [&](FragmentState& fragment, uint32_t, uint32_t word, const Verdict& verdict) {
+                     if (verdict.is_digi())
+                       refs.Store(PlaceOf(shared, verdict.rank), {fragment.first_word + word, verdict.rank});
+                   });
   }
 
   // An event that cannot be unpacked has one error and no digis.
@@ -114,7 +117,7 @@ struct Unpack {
   // One thread follows the trailers while the others sum the CRC32C. False if the event is rejected.
   template <class Thread>
   LEVEE_HD bool Frame(const Thread& thread, Shared& shared, uint32_t event) const {
-    const Span<uint32_t> state = Span(&shared.state, 1).As<uint32_t>();
+    const Span<uint32_t> state = Span<EventState>(&shared.state, 1).As<uint32_t>();
     ForEachInBlock(thread, state.size(), [&](size_t i) { state[i] = 0; });
     Payload payload = OpenEvent(digis.events[event], input);
     if (payload.has_crc32c) crc32c::FillTables(thread, shared.crc_tables);

@@ -72,7 +72,8 @@ EventStatus StatusOf(std::span<const ErrorRecord> records, const DroppedErrors* 
 
 bool Overflowed(std::span<const ErrorRecord> records, const DroppedErrors* dropped) {
   bool overflowed = false;
-  ForEachKind(records, dropped, [&](const ErrorInfo& info, bool recovered) { overflowed |= info.overflow && !recovered; });
+  ForEachKind(records, dropped,
+              [&](const ErrorInfo& info, bool recovered) { overflowed |= info.overflow && !recovered; });
   return overflowed;
 }
 

@@ -212,11 +212,13 @@ void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> even
   state.output_used = 0;
   state.TakeOutput(sizeof(ProductDirectory));
   // The output block is the pinned memory at hand, so the extents travel from there.
-  const std::span placed(reinterpret_cast<Extent*>(output.data() + state.TakeOutput(events.size_bytes())), events.size());
+  const std::span placed(reinterpret_cast<Extent*>(output.data() + state.TakeOutput(events.size_bytes())),
+                         events.size());
   uint64_t bytes = 0;
   for (size_t i = 0; i < events.size(); ++i) {
     const auto [offset, size] = events[i];
-    if (offset > input.size() || size > input.size() - offset) throw std::length_error("an event lies outside the input");
+    if (offset > input.size() || size > input.size() - offset)
+      throw std::length_error("an event lies outside the input");
     placed[i] = {RoundUp(bytes, kEventAlignment), size};
     bytes = placed[i].offset + size;
   }
@@ -270,7 +272,8 @@ Products Lane::Download() {
   stream().Mark(kDownloaded);
   stream().Wait();
   state.FetchDroppedCounts();
-  state.directory().times = {stream().SecondsBetween(kStarted, kUploaded), stream().SecondsBetween(kUploaded, kComputed),
+  state.directory().times = {stream().SecondsBetween(kStarted, kUploaded),
+                             stream().SecondsBetween(kUploaded, kComputed),
                              stream().SecondsBetween(kComputed, kDownloaded)};
   return Products(state.output);
 }

@@ -15,7 +15,9 @@ std::span<const T> Products::At(uint64_t place, size_t count) const {
 
 Products::Products(std::span<const std::byte> block) : block_(block), directory_(At<ProductDirectory>(0, 1).data()) {}
 
-uint64_t Products::Demand(int buffer) const { return At<uint64_t>(directory_->demand_at + buffer * sizeof(uint64_t), 1)[0]; }
+uint64_t Products::Demand(int buffer) const {
+  return At<uint64_t>(directory_->demand_at + buffer * sizeof(uint64_t), 1)[0];
+}
 
 EventErrors Products::Errors(uint32_t event) const {
   const ErrorCount count = At<ErrorCount>(directory_->counts_at + event * sizeof(ErrorCount), 1)[0];

@@ -9,7 +9,9 @@
 namespace levee {
 namespace {
 
-uint32_t AllColumns(const TableSchema& table) { return static_cast<uint32_t>((uint64_t{1} << table.columns.size()) - 1); }
+uint32_t AllColumns(const TableSchema& table) {
+  return static_cast<uint32_t>((uint64_t{1} << table.columns.size()) - 1);
+}
 
 template <class Item>
 size_t IndexOf(const std::vector<Item>& items, std::string_view name) {

@@ -13,8 +13,8 @@ namespace levee::reduce {
 
 // The type of a sum, and of a minimum or maximum as it is reported.
 template <class T>
-using Wide = std::conditional_t<std::is_floating_point_v<T>, double,
-                                std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
+using Wide =
+    std::conditional_t<std::is_floating_point_v<T>, double, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
 
 // Floats are compared as integers of the same order, in which -0 is below +0 and NaN lies beyond the infinities.
 template <class T>

@@ -60,7 +60,8 @@ const fs::path& ReferenceConditionsDir() {
   const std::array<char*, 4> arguments{python.data(), script.data(), directory.data(), nullptr};
   pid_t child = 0;
   int status = -1;
-  if (posix_spawnp(&child, python.c_str(), nullptr, nullptr, arguments.data(), environ) == 0) waitpid(child, &status, 0);
+  if (posix_spawnp(&child, python.c_str(), nullptr, nullptr, arguments.data(), environ) == 0)
+    waitpid(child, &status, 0);
   if (status != 0) throw std::runtime_error(script + " failed");
   return kDirectory.path();
 }

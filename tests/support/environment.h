@@ -39,6 +39,6 @@ const std::filesystem::path& ReferenceConditionsDir();
 
 }  // namespace levee::testing
 
-#define LEVEE_SKIP_WITHOUT_SHARED()                                   \
+#define LEVEE_SKIP_WITHOUT_SHARED()                                     \
   if (!std::filesystem::exists(::levee::testing::SharedDir() / "ecal")) \
   GTEST_SKIP() << "no reference data in " << ::levee::testing::SharedDir()

@@ -48,16 +48,17 @@ ConditionsFiles ReadConditions(const Pipeline& pipeline, const std::filesystem::
 }
 
 bool EventResult::operator==(const EventResult& other) const {
-  const bool same_dropped = dropped && other.dropped
-                                ? dropped->by_kind == other.dropped->by_kind && dropped->by_unit == other.dropped->by_unit
-                                : dropped.has_value() == other.dropped.has_value();
+  const bool same_dropped = dropped && other.dropped ? dropped->by_kind == other.dropped->by_kind &&
+                                                           dropped->by_unit == other.dropped->by_unit
+                                                     : dropped.has_value() == other.dropped.has_value();
   return status == other.status && n_errors == other.n_errors && BytesOf(errors) == BytesOf(other.errors) &&
          same_dropped && columns == other.columns;
 }
 
 EventResult ResultOf(const Schema& schema, const Selection& selection, const Products& products, uint32_t event) {
   const EventErrors errors = products.Errors(event);
-  EventResult result{StatusOf(errors.records, errors.dropped), errors.count, {errors.records.begin(), errors.records.end()}};
+  EventResult result{
+      StatusOf(errors.records, errors.dropped), errors.count, {errors.records.begin(), errors.records.end()}};
   if (errors.dropped != nullptr) result.dropped = *errors.dropped;
   for (int table = 0; table < std::ssize(schema.tables); ++table) {
     const TableSchema& described = schema.tables[table];
