@@ -1,0 +1,34 @@
+// Which crystals exist, whatever the wiring.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "kernels/ecal/ids.h"
+
+namespace levee::ecal {
+
+inline constexpr uint32_t kCrystals = kBarrelCrystals + kEndcapCrystals;
+
+// The kCrystals DetIds, rising. The barrel's come first.
+std::span<const uint32_t> AllDetIds();
+
+// The place of a DetId in AllDetIds(), if it is a crystal's.
+std::optional<uint32_t> CrystalIndex(uint32_t detid);
+
+// The fields of an endcap crystal's DetId.
+struct EndcapPosition {
+  explicit EndcapPosition(uint32_t detid)
+      : ix(detid >> 7 & 0x7F), iy(detid & 0x7F), iz((detid >> 14 & 1) != 0 ? 1 : -1) {}
+
+  uint32_t ix;
+  uint32_t iy;
+  int iz;
+};
+
+// For messages: "838861313 (barrel, ieta -1, iphi 1)".
+std::string CrystalName(uint32_t index);
+
+}  // namespace levee::ecal

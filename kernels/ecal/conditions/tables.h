@@ -1,0 +1,30 @@
+// The readers and writers of the three conditions files. Readers throw InvalidInput.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/ecal/conditions/defaults.h"
+
+namespace levee::ecal {
+
+// The fit divides by the peak, so it has a floor.
+inline constexpr int kPulsePeak = 2;
+inline constexpr float kLeastPulsePeak = 0.1F;
+inline constexpr float kMostPulse = 10;
+
+// The slot of each endcap crystal, in order of DetId.
+std::vector<uint32_t> ReadEndcapMap(std::string_view text);
+
+// The defaults, with the quantities that the file has in their place.
+Subdetectors ReadGlobalTable(std::string_view text);
+std::string WriteGlobalTable(Subdetectors subdetectors);
+
+// Fills `crystals`, which is the barrel or all crystals, in order of DetId. Each of them needs a row.
+void ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystals);
+std::string WriteCrystalTable(const Subdetectors& subdetectors);
+
+}  // namespace levee::ecal

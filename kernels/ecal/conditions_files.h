@@ -1,0 +1,24 @@
+// ECAL's conditions as people keep them: three CSV files. docs/conditions.md gives the formats.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kernels/pipeline/pipeline.h"
+
+namespace levee::ecal {
+
+inline constexpr std::string_view kEndcapMapFile = "ecal_endcap_map.csv";
+inline constexpr std::string_view kGlobalFile = "ecal_global.csv";
+inline constexpr std::string_view kCrystalsFile = "ecal_crystals.csv";
+
+// The bytes are one `Conditions`. Throws InvalidInput, with file, line and column.
+CompiledConditions CompileConditions(const ConditionsFiles& files);
+
+// kGlobalFile and kCrystalsFile. The endcap map is not built in.
+ConditionsFiles BuiltInConditions();
+
+// Turns CMS's EEMap.txt into the text of kEndcapMapFile. `file` is the name for messages. Throws InvalidInput.
+std::string ImportEndcapMap(std::string_view text, std::string_view file = "EEMap.txt");
+
+}  // namespace levee::ecal
