@@ -207,6 +207,7 @@ bool CsvReader::TryHeader(std::string_view line, char delimiter) {
   if (found > closest_.found) closest_ = {found, lines_, missing};
   if (found == 0 || !missing.empty()) return false;
   if (!repeated.empty()) FailAt(row_.file_, lines_, repeated, "the header has this column twice");
+  header_.assign(cells.begin(), cells.begin() + static_cast<ptrdiff_t>(row_.cells_.size()));
   return true;
 }
 

@@ -37,6 +37,8 @@ struct WordTableLayout;
 class CsvRow {
  public:
   uint64_t line() const { return line_; }
+  // All of them, in the order of the header, for a reader that does not know the columns beforehand.
+  const std::vector<std::string_view>& cells() const { return cells_; }
 
   // Whether the header has this column.
   bool Has(size_t column) const { return places_.at(column) != kAbsent; }
@@ -89,6 +91,11 @@ class CsvReader {
   // Call once, after the last chunk. Returns the number of lines.
   uint64_t Finish();
 
+  // Empty until the header is found.
+  const std::vector<std::string>& header() const { return header_; }
+  // Set up for the decimal marks that the header's delimiter suggests.
+  const NumberParser& number_parser() const { return row_.numbers_; }
+
  private:
   class Splitter;
 
@@ -104,6 +111,7 @@ class CsvReader {
   CsvRow row_;
   std::unique_ptr<Splitter> splitter_;  // Null until the header is found.
   std::string delimiters_ = ",;\t";     // Those to try.
+  std::vector<std::string> header_;
   size_t header_cells_ = 0;
   std::string partial_line_;
   bool after_carriage_return_ = false;
