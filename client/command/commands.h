@@ -1,0 +1,84 @@
+// The subcommands of `levee`, apart from the parsing of their arguments. An exception that leaves one ends the
+// program with its message, and with kUsage for a UsageError and kIncomplete for any other.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "client/library/options.h"
+#include "client/pipelines/pipeline_files.h"
+#include "client/tables/table_writer.h"
+
+namespace levee::client {
+
+enum class Exit : uint8_t { kOk = 0, kIncomplete = 1, kUsage = 2, kStrict = 3 };
+
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Servers, or the engine in this process.
+struct Target {
+  ClientOptions client;
+  bool local = false;
+  std::string backend = "auto";  // These three are for `local`.
+  std::string config_file;
+  std::string config_text;
+};
+
+// What submit and bench have in common.
+struct JobArguments {
+  Target target;
+  std::string pipeline;
+  std::vector<std::string> files;
+  std::string conditions;
+  std::vector<std::string> tables;
+  Settings options;
+};
+
+struct SubmitArguments : JobArguments {
+  std::string out;
+  Format format = Format::kCsv;
+  bool strict = false;
+};
+Exit Submit(const SubmitArguments& arguments);
+
+struct BenchArguments : JobArguments {
+  double seconds = 5;
+};
+Exit Bench(const BenchArguments& arguments);
+
+struct DescribeArguments {
+  Target target;
+  std::string pipeline;
+  bool errors = false;
+  bool json = false;
+};
+Exit Describe(const DescribeArguments& arguments);
+
+struct StatusArguments {
+  Target target;
+  double wait_seconds = 0;
+  bool json = false;
+};
+Exit ShowStatus(const StatusArguments& arguments);
+
+struct CompareArguments {
+  std::string actual;
+  std::string expected;
+  std::vector<std::string> key;
+  std::vector<std::string> ignore;
+  std::vector<std::string> skip;
+  std::vector<std::string> tolerance;
+  std::string tolerances;
+  double absolute = 0;
+  double relative = 0;
+  bool subset = false;
+};
+Exit Compare(const CompareArguments& arguments);
+
+}  // namespace levee::client

@@ -1,0 +1,23 @@
+// An error in words.
+#pragma once
+
+#include <string>
+
+#include "client/library/result.h"
+#include "kernels/guard/error_record.h"
+
+namespace levee::client {
+
+// A record that was made in this process, in the form that an answer has.
+EventError ErrorOf(const ErrorRecord& record);
+
+// "run 1, lumi 2, event 3", or "event 3" for an input that has no runs.
+std::string EventText(const EventId& id);
+
+// "FED 610, tower 3" or "sector 4, row 7": the part of the detector. Empty if the error names none.
+std::string PartText(const EventError& error);
+
+// The part, the place within it, the offset, and the value and limit.
+std::string DetailText(const EventError& error);
+
+}  // namespace levee::client

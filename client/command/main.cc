@@ -1,0 +1,255 @@
+// The arguments of `levee`. This is the only file that includes CLI11, which is slow to compile.
+#include <fmt/core.h>
+#include <malloc.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdlib>
+#include <functional>
+#include <memory>
+
+#include "client/command/commands.h"
+#include "client/command/terminal.h"
+#include "kernels/guard/invalid_input.h"
+#include "kernels/text/numbers.h"
+
+namespace levee::client {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+// The subcommand that the arguments chose. It runs once they have all been accepted.
+using Action = std::function<Exit()>;
+
+template <class Arguments>
+Arguments& Bind(CLI::App& command, Action& chosen, Exit (*run)(const Arguments&)) {
+  auto arguments = std::make_shared<Arguments>();
+  command.callback([&chosen, run, arguments] { chosen = [run, arguments] { return run(*arguments); }; });
+  return *arguments;
+}
+
+// Takes one value each time that it is given, so that it does not swallow the file names after it.
+CLI::Option* AddList(CLI::App& command, const std::string& name, Strings& values, const std::string& help) {
+  return command.add_option(name, values, help)->allow_extra_args(false);
+}
+
+void AddServers(CLI::App& command, Target& target) {
+  ClientOptions& client = target.client;
+  AddList(command, "--server", client.servers,
+          fmt::format("HOST:PORT or unix:PATH; several with commas [{}]", kDefaultServer))
+      ->delimiter(',')
+      ->type_name("ADDR");
+  const auto set_timeout = [&client](double seconds) {
+    client.timeout = std::chrono::milliseconds(std::llround(1000 * seconds));
+  };
+  command
+      .add_option_function<double>("--timeout", set_timeout,
+                                   fmt::format("Seconds to wait for an answer [{}]", client.timeout.count() / 1000))
+      ->check(CLI::Range(0.01, 86400.0));
+  command.add_flag("--tls", client.tls.enabled, "Use TLS; the flags below imply it")->group("TLS");
+  const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
+    command.add_option(name, value, help)->type_name(type)->group("TLS");
+  };
+  add("--tls-ca", client.tls.ca_file, "FILE", "Who may sign the server's certificate [the system's authorities]");
+  add("--tls-cert", client.tls.certificate_file, "FILE", "This client's certificate, for mutual TLS");
+  add("--tls-key", client.tls.key_file, "FILE", "Its private key");
+  add("--tls-server-name", client.tls.server_name, "NAME", "The name in the server's certificate [that of --server]");
+}
+
+CLI::Option* AddBackend(CLI::App& command, Target& target) {
+  return command.add_option("--backend", target.backend, "Of the engine in this process: auto, cuda, hip or cpu")
+      ->capture_default_str();
+}
+
+void AddTarget(CLI::App& command, Target& target) {
+  AddServers(command, target);
+  CLI::Option* local = command.add_flag("--local", target.local, "Run the engine in this process, without a server");
+  local->excludes("--server");
+  AddBackend(command, target)->needs(local);
+  command.add_option("--config", target.config_file, "With --local: as for levee-server")
+      ->type_name("FILE")
+      ->needs(local);
+}
+
+void AddJob(CLI::App& command, JobArguments& arguments) {
+  const auto known_pipeline = [](const std::string& name) -> std::string {
+    try {
+      FindPipelineFiles(name);
+      return {};
+    } catch (const InvalidInput& error) {
+      return error.what();
+    }
+  };
+  const auto set_options = [&arguments](const Strings& pairs) {
+    for (const std::string& pair : pairs) {
+      const size_t equals = pair.find('=');
+      if (equals == std::string::npos) throw UsageError("--option takes KEY=VALUE, not " + Quoted(pair));
+      arguments.options[pair.substr(0, equals)] = pair.substr(equals + 1);
+    }
+  };
+  Strings names;
+  for (const PipelineFiles& files : AllPipelineFiles()) names.emplace_back(files.name);
+  command.add_option("PIPELINE", arguments.pipeline, Joined(names))->required()->check(known_pipeline);
+  command.add_option("FILE", arguments.files, "Input, gzipped or not");
+  AddTarget(command, arguments.target);
+  command.add_option("--conditions", arguments.conditions, "A set on the server, or a directory")
+      ->type_name("NAME_OR_DIR");
+  AddList(command, "--tables", arguments.tables, "TABLE, TABLE.COLUMN or all; see levee describe")
+      ->delimiter(',')
+      ->type_name("A,B")
+      ->transform([](const std::string& name) { return std::string(Trim(name)); });
+  command.add_option_function<Strings>("--option", set_options, "An option of the pipeline; see levee describe")
+      ->allow_extra_args(false)
+      ->type_name("KEY=VALUE");
+  command.add_option_function<std::string>(
+      "--process", [&arguments](const std::string& process) { arguments.options["process"] = process; },
+      "Short for --option process=TEXT");
+  ClientOptions& client = arguments.target.client;
+  command.add_option("--connections", client.connections, "To each server")
+      ->check(CLI::Range(1, 64))
+      ->capture_default_str();
+  command
+      .add_option_function<int>(
+          "--batch-kib", [&client](int kib) { client.batch_bytes = size_t{1024} * static_cast<size_t>(kib); },
+          fmt::format("Of events in one request [{}]", client.batch_bytes / 1024))
+      ->check(CLI::Range(1, 65536));
+}
+
+void AddSubmit(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("submit", "Reconstruct the events of files");
+  SubmitArguments& arguments = Bind(command, chosen, Submit);
+  AddJob(command, arguments);
+  command.get_option("FILE")->required();
+  CLI::Option* out =
+      command.add_option("--out", arguments.out, "Write the tables there, in place of a summary")->type_name("DIR");
+  const auto set_format = [&arguments](const std::string& name) {
+    for (const Format format : {Format::kCsv, Format::kNpz, Format::kJson}) {
+      arguments.format = format;
+      if (EqualsIgnoringCase(ExtensionOf(format).substr(1), name)) return;
+    }
+    throw UsageError("--format takes csv, npz or json, not " + Quoted(name));
+  };
+  command.add_option_function<std::string>("--format", set_format, "csv, npz or json [csv]")->needs(out);
+  command.add_flag("--strict", arguments.strict, "Exit with 3 if an event was degraded or failed");
+}
+
+void AddBench(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("bench", "Measure throughput and latency, with files or generated events");
+  BenchArguments& arguments = Bind(command, chosen, Bench);
+  AddJob(command, arguments);
+  command.add_option("--seconds", arguments.seconds, "Under full load")
+      ->check(CLI::Range(0.01, 86400.0))
+      ->capture_default_str();
+}
+
+Exit Generate(const PipelineFiles& files, const GenerateRequest& request) {
+  if (request.path.ends_with(".gz")) throw UsageError("generate writes plain files; gzip the file afterwards");
+  try {
+    const std::string made = files.generate(request);
+    fmt::print("{}: {}\n", Printable(request.path), made);
+  } catch (const WrongSetting& error) {
+    throw UsageError(error.what());
+  }
+  return Exit::kOk;
+}
+
+void AddGenerate(CLI::App& app, Action& chosen) {
+  CLI::App& generate = *app.add_subcommand("generate", "Write a file of simulated events")->require_subcommand(1);
+  for (const PipelineFiles& files : AllPipelineFiles()) {
+    CLI::App& command = *generate.add_subcommand(std::string(files.name), std::string(files.generator_summary));
+    auto request = std::make_shared<GenerateRequest>();
+    command.callback([&chosen, &files, request] { chosen = [&files, request] { return Generate(files, *request); }; });
+    command.add_option("--out", request->path, "The file to write")->type_name("FILE")->required();
+    command.add_option("--events", request->events, "How many")
+        ->check(CLI::Range(0, 1'000'000'000))
+        ->capture_default_str();
+    command.add_option("--seed", request->seed, "The same seed gives the same file")->capture_default_str();
+    for (const GeneratorSetting& setting : files.generator_settings) {
+      std::string& value = request->settings[setting.name] = setting.default_value;
+      command.add_option("--" + setting.name, value, setting.meaning)->capture_default_str();
+    }
+  }
+}
+
+void AddDescribe(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("describe", "List the pipelines, with their options, tables and limits");
+  DescribeArguments& arguments = Bind(command, chosen, Describe);
+  command.add_option("PIPELINE", arguments.pipeline, "Only this one");
+  AddTarget(command, arguments.target);
+  command.add_flag("--errors", arguments.errors, "List the kinds of error instead");
+  command.add_flag("--json", arguments.json, "Print all of it as JSON");
+}
+
+void AddStatus(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("status", "Show how servers are doing; exit with 0 only if all are ready");
+  StatusArguments& arguments = Bind(command, chosen, ShowStatus);
+  arguments.target.client.timeout = std::chrono::seconds(5);
+  AddServers(command, arguments.target);
+  command.add_option("--wait", arguments.wait_seconds, "Seconds to wait for them to be ready")
+      ->check(CLI::Range(0.0, 86400.0));
+  command.add_flag("--json", arguments.json, "Print a line of JSON for each");
+}
+
+void AddCompare(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("compare", "Compare CSV tables; exit with 0 only if they agree");
+  CompareArguments& arguments = Bind(command, chosen, Compare);
+  command.add_option("ACTUAL", arguments.actual, "A table, or a directory of them")->required();
+  command.add_option("EXPECTED", arguments.expected, "A table, or a directory of them")->required();
+  AddList(command, "--key", arguments.key, "Match rows by these columns [event, fed, detid and the like]")
+      ->delimiter(',')
+      ->type_name("A,B");
+  AddList(command, "--ignore", arguments.ignore, "Leave out these columns")->delimiter(',')->type_name("A,B");
+  AddList(command, "--skip", arguments.skip, "Leave out the rows with this value")
+      ->delimiter(',')
+      ->type_name("COLUMN=VALUE");
+  command.add_flag("--subset", arguments.subset, "EXPECTED has only some of the rows or tables");
+  command.add_option("--atol", arguments.absolute, "Absolute tolerance for fractions")->check(CLI::Range(0.0, 1e300));
+  command.add_option("--rtol", arguments.relative, "Relative tolerance for fractions")->check(CLI::Range(0.0, 1e300));
+  AddList(command, "--tolerance", arguments.tolerance, "For one column")->type_name("COLUMN=ABS[,REL[,SHARE]]");
+  command.add_option("--tolerances", arguments.tolerances, "A named set: ecal-float or ecal-double")->type_name("NAME");
+}
+
+Exit Run(int argc, char** argv) {
+  CLI::App app("Sends raw detector events to Levee, and shows what came of them.", "levee");
+  app.set_version_flag("--version", "levee " LEVEE_VERSION);
+  app.get_formatter()->column_width(40);
+  app.require_subcommand(0, 1);
+  Action chosen;
+  for (const auto add : {AddSubmit, AddGenerate, AddDescribe, AddStatus, AddCompare, AddBench}) add(app, chosen);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    app.exit(help);
+    return Exit::kOk;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(std::string(error.what()) + " (see --help)");
+  }
+  if (chosen) return chosen();
+  fmt::print(stderr, "{}", app.help());
+  return Exit::kUsage;
+}
+
+Exit RunAndReport(int argc, char** argv) {
+  try {
+    const Exit exit = Run(argc, argv);
+    if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+    return exit;
+  } catch (const UsageError& error) {
+    PrintProblem(error.what());
+    return Exit::kUsage;
+  } catch (const std::exception& error) {
+    PrintProblem(error.what());
+    return Exit::kIncomplete;
+  }
+}
+
+}  // namespace
+}  // namespace levee::client
+
+int main(int argc, char** argv) {
+  // Our messages carry what gRPC has to say. Its own log is still there for whoever sets the variable.
+  setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
+  // Events and answers come and go by the megabyte. Kept in the heap, they cost no page faults.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  return static_cast<int>(levee::client::RunAndReport(argc, argv));
+}

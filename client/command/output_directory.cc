@@ -1,0 +1,106 @@
+#include "client/command/output_directory.h"
+
+#include <algorithm>
+
+#include "client/command/error_text.h"
+#include "client/library/response.h"
+
+namespace levee::client {
+namespace {
+
+template <class T>
+OutputColumn ColumnOf(std::string_view name, std::span<const T> values) {
+  return {{name, TypeOf<T>(), std::as_bytes(values)}};
+}
+
+void SetLabel(std::vector<std::string>& labels, size_t code, std::string_view name) {
+  labels.resize(std::max(labels.size(), code + 1));
+  labels[code] = name;
+}
+
+int64_t ValueOf(const ErrorRecord& record, std::string_view column, const Catalog& catalog) {
+  const auto kind = static_cast<uint32_t>(record.kind);
+  if (column == "kind") return kind;
+  if (column == "severity") return catalog.kinds.at(kind).severity;
+  if (column == "stage") return catalog.kinds.at(kind).stage_code;
+  const EventError error = ErrorOf(record);
+  for (const auto& [name, field] : kErrorNumbers) {
+    if (name == column) return error.*field;
+  }
+  return 0;
+}
+
+}  // namespace
+
+OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog)
+    : directory_(std::move(directory)), format_(format), catalog_(catalog) {
+  std::error_code error;
+  std::filesystem::create_directories(directory_, error);
+  if (error) throw std::system_error(error, "cannot make the directory " + directory_.string());
+  for (const auto& [number, kind] : catalog.kinds) {
+    SetLabel(labels_["kind"], number, kind.name);
+    SetLabel(labels_["stage"], kind.stage_code, kind.stage);
+  }
+  for (const Severity severity : {Severity::kWarning, Severity::kError, Severity::kFatal}) {
+    SetLabel(labels_["severity"], static_cast<size_t>(severity), NameOf(severity));
+  }
+  for (const Status status : {Status::kOk, Status::kRecovered, Status::kDegraded, Status::kFailed}) {
+    SetLabel(labels_["status"], static_cast<size_t>(status), NameOf(status));
+  }
+}
+
+std::span<const std::string> OutputDirectory::LabelsOf(std::string_view table, std::string_view column) const {
+  if (table != "events" && table != "errors") return {};
+  const auto found = labels_.find(column);
+  return found == labels_.end() ? std::span<const std::string>() : found->second;
+}
+
+void OutputDirectory::Add(const Result& result) {
+  for (const Table& table : result.tables()) {
+    if (table.rows > 0) Append(result.id(), table);
+  }
+}
+
+void OutputDirectory::Add(const FileFault& fault) {
+  const Catalog::TableInfo& errors = catalog_.tables[1];
+  std::vector<int64_t> values;
+  values.reserve(errors.columns.size());
+  Table table{errors.name, 1};
+  for (const Catalog::ColumnInfo& column : errors.columns) {
+    // A narrower integer is the first bytes of a wider one.
+    values.push_back(ValueOf(fault.record, column.name, catalog_));
+    table.columns.push_back(
+        {column.name, column.type, std::as_bytes(std::span(&values.back(), 1)).first(SizeOf(column.type))});
+  }
+  Append(fault.id.value_or(EventId{.event = kNoEvent}), table);
+}
+
+void OutputDirectory::Append(const EventId& id, const Table& table) {
+  event_column_.assign(table.rows, id.event);
+  columns_.assign({ColumnOf<uint64_t>("event", event_column_)});
+  if (table.name == "events") {
+    columns_.push_back(ColumnOf<uint32_t>("run", {&id.run, table.rows}));
+    columns_.push_back(ColumnOf<uint32_t>("lumi", {&id.lumi, table.rows}));
+  }
+  for (const Column& column : table.columns) columns_.push_back({column, LabelsOf(table.name, column.name)});
+
+  auto open = tables_.find(table.name);
+  if (open == tables_.end()) {
+    const std::filesystem::path path = directory_ / std::string(table.name).append(ExtensionOf(format_));
+    open = tables_.emplace(table.name, OpenTable{MakeTableWriter(format_, path), columns_.size()}).first;
+  }
+  if (open->second.columns != columns_.size()) ThrowMalformed("the columns of table " + open->first + " have changed");
+  open->second.writer->Append(table.rows, columns_);
+}
+
+void OutputDirectory::Close() {
+  for (const Catalog::TableInfo& info : catalog_.tables) {
+    if (tables_.contains(info.name)) continue;
+    Table empty{info.name};
+    for (const Catalog::ColumnInfo& column : info.columns) empty.columns.push_back({column.name, column.type});
+    Append({}, empty);
+  }
+  for (auto& [name, table] : tables_) table.writer->Close();
+}
+
+}  // namespace levee::client

@@ -1,0 +1,43 @@
+// The files that `levee submit --out` writes: one for each table, each starting with the column `event`.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/command/catalog.h"
+#include "client/pipelines/pipeline_files.h"
+#include "client/tables/table_writer.h"
+
+namespace levee::client {
+
+class OutputDirectory {
+ public:
+  // Makes the directory. A file that is there stays until its table has a first row, or until Close.
+  OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog);
+
+  void Add(const Result& result);
+  void Add(const FileFault& fault);
+  // A table that never had a row gets its header.
+  void Close();
+
+ private:
+  void Append(const EventId& id, const Table& table);
+  std::span<const std::string> LabelsOf(std::string_view table, std::string_view column) const;
+
+  std::filesystem::path directory_;
+  Format format_;
+  const Catalog& catalog_;
+  std::map<std::string, std::vector<std::string>, std::less<>> labels_;  // By column.
+  struct OpenTable {
+    std::unique_ptr<TableWriter> writer;
+    size_t columns;
+  };
+  std::map<std::string, OpenTable, std::less<>> tables_;
+  std::vector<uint64_t> event_column_;
+  std::vector<OutputColumn> columns_;
+};
+
+}  // namespace levee::client

@@ -1,0 +1,47 @@
+// The command's way to its servers, or to the engine in this process.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/command/catalog.h"
+#include "client/command/commands.h"
+
+namespace levee::server {
+class LocalServer;
+}
+
+namespace levee::client {
+
+class Control;
+
+// A job that a server has been asked about, before any event is sent.
+struct Plan {
+  ClientOptions client;  // Within the server's limits.
+  Job job;
+  Catalog catalog;
+};
+
+class Session {
+ public:
+  // `conditions` is the value of --conditions.
+  explicit Session(const Target& target, std::string conditions = {});
+  ~Session();
+
+  // One for each server.
+  std::vector<Control> Controls() const;
+  // Of the first server that answers. Throws if none does.
+  Control FirstAnswering() const;
+
+  Plan MakePlan(const std::string& pipeline, const std::vector<std::string>& tables, const Settings& options) const;
+
+ private:
+  void ChooseConditions(const Control& control, Job& job) const;
+
+  ClientOptions options_;
+  std::string conditions_;
+  std::unique_ptr<server::LocalServer> local_;
+};
+
+}  // namespace levee::client

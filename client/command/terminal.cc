@@ -1,0 +1,51 @@
+#include "client/command/terminal.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace levee::client {
+
+void PrintGrid(const Grid& grid, int indent) {
+  std::vector<size_t> widths;
+  for (const auto& row : grid) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i + 1 < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : grid) {
+    std::string line(static_cast<size_t>(indent), ' ');
+    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:<{}}  ", Printable(row[i]), widths[i]);
+    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
+  }
+}
+
+void PrintProblem(std::string_view message) {
+  std::fflush(stdout);
+  fmt::print(stderr, "levee: {}\n", Printable(message));
+}
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    printable += byte < ' ' || byte == 127 ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
+  }
+  return printable;
+}
+
+std::string Counted(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string ByteText(uint64_t bytes) {
+  constexpr std::array<std::string_view, 5> kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
+  auto value = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; value >= 1024 && unit + 1 < kUnits.size(); ++unit) value /= 1024;
+  return fmt::format("{:.4g} {}", value, kUnits[unit]);
+}
+
+std::string ShortHash(std::string_view hash) { return Printable(hash.substr(0, 12)); }
+
+}  // namespace levee::client

@@ -1,0 +1,38 @@
+// Text for a person.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace levee::client {
+
+using Grid = std::vector<std::vector<std::string>>;
+
+// On standard output, with the columns lined up.
+void PrintGrid(const Grid& grid, int indent = 2);
+
+// On standard error, after "levee: ".
+void PrintProblem(std::string_view message);
+
+// With its control characters as \xNN, so that a file's name or a server's words cannot steer the terminal.
+std::string Printable(std::string_view text);
+
+// "1 event", "2 events".
+std::string Counted(uint64_t count, std::string_view noun);
+
+// "512 B", "1.5 MiB".
+std::string ByteText(uint64_t bytes);
+
+// Enough of a hash to tell sets of conditions apart.
+std::string ShortHash(std::string_view hash);
+
+template <class Texts>
+std::string Joined(const Texts& texts, std::string_view separator = ", ") {
+  std::string joined;
+  for (const auto& text : texts) joined.append(joined.empty() ? "" : separator).append(text);
+  return joined;
+}
+
+}  // namespace levee::client

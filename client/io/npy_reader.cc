@@ -1,0 +1,132 @@
+#include "client/io/npy_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "client/tables/npy_header.h"
+#include "kernels/guard/error_kinds.h"
+#include "kernels/guard/invalid_input.h"
+#include "kernels/text/numbers.h"
+
+namespace levee::client {
+namespace {
+
+constexpr uint32_t kMaxDictionaryBytes = 64 << 10;
+constexpr uint64_t kMaxRows = uint64_t{1} << 32;
+
+std::string ReadExactly(InputFile& file, size_t size) {
+  std::string bytes = file.Read(size);
+  if (bytes.size() < size) throw InvalidInput("the file ends inside its .npy header");
+  return bytes;
+}
+
+void SwapBytes(std::string& bytes, size_t width) {
+  for (size_t at = 0; at < bytes.size(); at += width) std::reverse(bytes.data() + at, bytes.data() + at + width);
+}
+
+// An unsigned value of 8 or 16 bits has the same bytes as int32 and as uint32.
+std::string Widen(const std::string& bytes, Type from) {
+  const size_t count = bytes.size() / SizeOf(from);
+  std::string wide(count * sizeof(int32_t), '\0');
+  VisitType(from, [&]<class T>(T value) {
+    for (size_t i = 0; i < count; ++i) {
+      std::memcpy(&value, bytes.data() + i * sizeof(T), sizeof(T));
+      const auto widened = static_cast<int32_t>(+value);
+      std::memcpy(wide.data() + i * sizeof(int32_t), &widened, sizeof(int32_t));
+    }
+  });
+  return wide;
+}
+
+ErrorRecord Fault(ErrorKind kind, int64_t offset, uint64_t value, uint64_t limit) {
+  return {.kind = kind, .offset = offset, .value = static_cast<int64_t>(value), .limit = static_cast<int64_t>(limit)};
+}
+
+}  // namespace
+
+NpyReader::NpyReader(InputFile& file, uint64_t max_row_bytes) : file_(file) {
+  try {
+    ReadHeader(max_row_bytes);
+  } catch (const InvalidInput& error) {
+    throw InvalidInput(file.path() + ": " + error.what());
+  }
+}
+
+void NpyReader::ReadHeader(uint64_t max_row_bytes) {
+  const std::string start = ReadExactly(file_, kNpyMagic.size() + 2);
+  if (!start.starts_with(kNpyMagic)) throw InvalidInput("this is no .npy file");
+  const int version = static_cast<uint8_t>(start[kNpyMagic.size()]);
+  if (version < 1 || version > 3)
+    throw InvalidInput(fmt::format("version {} of the .npy format is not known", version));
+  const std::string length_field = ReadExactly(file_, version == 1 ? 2 : 4);
+  uint32_t length = 0;
+  std::memcpy(&length, length_field.data(), length_field.size());
+  if (length > kMaxDictionaryBytes) {
+    throw InvalidInput(fmt::format("the .npy header has {} bytes; the limit is {}", length, kMaxDictionaryBytes));
+  }
+  const NpyHeader header = ParseNpyDictionary(ReadExactly(file_, length));
+  offset_ = start.size() + length_field.size() + length;
+  TakeDescr(header.descr);
+
+  if (header.shape.size() > 2) {
+    throw InvalidInput(fmt::format("the array has {} dimensions; reshape it to one event a row", header.shape.size()));
+  }
+  rows_left_ = header.shape.size() == 2 ? header.shape.front() : 1;
+  row_length_ = header.shape.empty() ? 1 : header.shape.back();
+  if (header.fortran_order && rows_left_ > 1 && row_length_ > 1) {
+    throw InvalidInput(
+        "the array is in Fortran order, so its rows cannot be read one by one; "
+        "save numpy.ascontiguousarray(array)");
+  }
+  if (rows_left_ > kMaxRows)
+    throw InvalidInput(fmt::format("the array has {} rows; the limit is {}", rows_left_, kMaxRows));
+  if (row_length_ > max_row_bytes / SizeOf(type_)) {
+    throw InvalidInput(
+        fmt::format("an event has {} values of {} bytes, and the limit is {} bytes; cut the array into "
+                    "rows, or raise max_event_bytes in the configuration",
+                    row_length_, SizeOf(type_), max_row_bytes));
+  }
+}
+
+void NpyReader::TakeDescr(const std::string& descr) {
+  const bool has_order = !descr.empty() && std::string_view("<>|=").find(descr[0]) != std::string_view::npos;
+  const std::string code = descr.substr(has_order ? 1 : 0);
+  big_endian_ = descr.starts_with('>');
+  for (int i = 0; i <= static_cast<int>(Type::kFloat64); ++i) {
+    stored_type_ = static_cast<Type>(i);
+    if (DescrOf(stored_type_).substr(1) != (code == "b1" ? "u1" : code)) continue;
+    const Type wide = code[0] == 'i' ? Type::kInt32 : Type::kUint32;
+    type_ = SizeOf(stored_type_) < sizeof(int32_t) ? wide : stored_type_;
+    return;
+  }
+  throw InvalidInput("the array has the type " + Quoted(descr) + "; save integers, float32 or float64");
+}
+
+std::optional<std::string> NpyReader::Next() {
+  if (fault_) return std::nullopt;
+  if (rows_left_ == 0) {
+    CheckEnd();
+    return std::nullopt;
+  }
+  const size_t size = row_length_ * SizeOf(stored_type_);
+  std::string row = file_.Read(size);
+  if (row.size() < size) {
+    fault_ = Fault(ErrorKind::kFileTruncated, static_cast<int64_t>(offset_), size, row.size());
+    return std::nullopt;
+  }
+  offset_ += size;
+  --rows_left_;
+  if (big_endian_) SwapBytes(row, SizeOf(stored_type_));
+  if (type_ != stored_type_) return Widen(row, stored_type_);
+  return row;
+}
+
+void NpyReader::CheckEnd() {
+  uint64_t extra = 0;
+  while (const size_t got = file_.Read(64 << 10).size()) extra += got;
+  if (extra > 0) fault_ = Fault(ErrorKind::kFileSize, -1, offset_ + extra, offset_);
+}
+
+}  // namespace levee::client

@@ -1,0 +1,91 @@
+#include "client/library/client.h"
+
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "client/library/batch_queue.h"
+#include "client/library/sender.h"
+#include "client/library/server_pool.h"
+
+namespace levee::client {
+namespace {
+
+// One call of a connection is on the wire while the server works on the other.
+constexpr size_t kCallsPerConnection = 2;
+constexpr int kMaxConnections = 64;
+constexpr size_t kMaxServers = 64;
+// The ids and sizes of this many events still fit the smallest message.
+constexpr size_t kMaxBatchEvents = 32768;
+
+ClientOptions Checked(ClientOptions options) {
+  const auto require = [](bool holds, const std::string& rule) {
+    if (!holds) throw std::invalid_argument(rule);
+  };
+  require(options.make_channel || (!options.servers.empty() && options.servers.size() <= kMaxServers),
+          "a client takes 1 to " + std::to_string(kMaxServers) + " servers");
+  require(options.connections >= 1 && options.connections <= kMaxConnections,
+          "a client takes 1 to " + std::to_string(kMaxConnections) + " connections to a server");
+  require(options.batch_events >= 1 && options.batch_events <= kMaxBatchEvents,
+          "a batch takes 1 to " + std::to_string(kMaxBatchEvents) + " events");
+  require(options.timeout.count() > 0 && options.timeout <= std::chrono::hours(24),
+          "the timeout must be 1 ms to a day");
+  require(options.batch_delay < options.timeout, "the delay of a batch must be shorter than the timeout");
+  return options;
+}
+
+}  // namespace
+
+struct Client::State {
+  explicit State(ClientOptions given) : options(Checked(std::move(given))), queue(options), servers(options) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() { queue.Close(); }
+
+  void SendUntilClosed() {
+    while (const std::optional<Batch> batch = queue.Pop()) {
+      Send(options, servers, *batch);
+      queue.Finish(*batch);
+    }
+  }
+
+  const ClientOptions options;
+  BatchQueue queue;
+  ServerPool servers;
+  std::vector<std::jthread> senders;  // Last, so that they end before what they use.
+};
+
+void Submitter::Submit(Event event, Callback done) const {
+  if (!event.owner) {
+    auto copy = std::make_shared<const std::vector<std::byte>>(event.bytes.begin(), event.bytes.end());
+    event.bytes = *copy;
+    event.owner = std::move(copy);
+  }
+  queue_->Push(job_, std::move(event), std::move(done));
+}
+
+std::future<Result> Submitter::Submit(Event event) const {
+  auto promise = std::make_shared<std::promise<Result>>();
+  std::future<Result> future = promise->get_future();
+  Submit(std::move(event), [promise = std::move(promise)](const Result& result) { promise->set_value(result); });
+  return future;
+}
+
+Client::Client(ClientOptions options) : state_(std::make_unique<State>(std::move(options))) {
+  const size_t calls = state_->servers.size() * static_cast<size_t>(state_->options.connections) * kCallsPerConnection;
+  for (size_t i = 0; i < calls; ++i) state_->senders.emplace_back([state = state_.get()] { state->SendUntilClosed(); });
+}
+
+Client::~Client() { Wait(); }
+
+Submitter Client::Open(Job job) {
+  auto open = std::make_shared<OpenJob>();
+  open->job = std::move(job);
+  return {state_->queue, std::move(open)};
+}
+
+void Client::Wait() { state_->queue.WaitUntilIdle(); }
+
+std::vector<ServerCounts> Client::counts() const { return state_->servers.counts(); }
+
+}  // namespace levee::client

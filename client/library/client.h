@@ -1,0 +1,81 @@
+// Levee's client library. A farm node hands it single events from any thread, and it does the rest: batches, several
+// connections and servers, chunks and retries.
+//
+//   levee::client::Client client({.servers = {"gpu1:7400", "gpu2:7400"}});
+//   const auto ecal = client.Open({.pipeline = "ecal", .tables = {"digis"}});
+//   ecal.Submit({.id = {run, lumi, event}, .bytes = raw}, [](const levee::client::Result& result) { ... });
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <future>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client/library/options.h"
+#include "client/library/result.h"
+
+namespace levee::client {
+
+struct Event {
+  EventId id;
+  std::span<const std::byte> bytes;
+  // Keeps `bytes` alive and unchanged, so that they are sent from where they are. It can be held a little longer than
+  // the answer takes. Without an owner, Submit copies the bytes.
+  std::shared_ptr<const void> owner;
+};
+
+// Runs once for each event, on a thread of the library, in no fixed order, and possibly beside other callbacks. It
+// must not throw, call Wait or wait for another result. It may call Submit.
+using Callback = std::function<void(const Result&)>;
+
+class BatchQueue;
+struct OpenJob;
+
+// Sends events for one job. Cheap to copy and safe in any thread. It must not be used after its Client is gone.
+class Submitter {
+ public:
+  // These wait only while ClientOptions::max_bytes_in_flight is unanswered.
+  void Submit(Event event, Callback done) const;
+  [[nodiscard]] std::future<Result> Submit(Event event) const;
+
+ private:
+  friend class Client;
+  Submitter(BatchQueue& queue, std::shared_ptr<OpenJob> job) : queue_(&queue), job_(std::move(job)) {}
+
+  BatchQueue* queue_;
+  std::shared_ptr<OpenJob> job_;
+};
+
+struct ServerCounts {
+  std::string address;
+  uint64_t answered_calls = 0;
+  uint64_t failed_calls = 0;  // Most of them were tried again.
+};
+
+class Client {
+ public:
+  // Connects in the background. Throws std::invalid_argument for options that cannot work.
+  explicit Client(ClientOptions options = {});
+  // Waits for the results of all that was submitted.
+  ~Client();
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  // Makes no call: if the job is wrong, its results say so.
+  Submitter Open(Job job);
+
+  // Returns when no event is waiting for its callback.
+  void Wait();
+
+  std::vector<ServerCounts> counts() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace levee::client

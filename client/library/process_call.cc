@@ -1,0 +1,221 @@
+#include "client/library/process_call.h"
+
+#include <grpcpp/channel.h>
+#include <grpcpp/generic/generic_stub.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "levee/v1/levee.pb.h"
+#include "proto/wire.h"
+
+namespace levee::client {
+namespace {
+
+// Fits the smallest limit on messages that a server can have.
+constexpr size_t kChunkBytes = 512 << 10;
+// Below this size a copy costs less than a slice of its own.
+constexpr size_t kLendFromBytes = 4096;
+
+using Slices = std::vector<grpc::Slice>;
+
+v1::ProcessRequest HeadOf(const ProcessCall& call) {
+  v1::ProcessRequest head;
+  head.set_pipeline(call.job.pipeline);
+  head.mutable_options()->insert(call.job.options.begin(), call.job.options.end());
+  head.set_conditions(call.job.conditions);
+  head.set_conditions_hash(call.job.conditions_hash);
+  for (const std::string& table : call.job.tables) head.add_tables(table);
+  for (const Event& event : call.events) {
+    head.add_event_sizes(event.bytes.size());
+    head.add_runs(event.id.run);
+    head.add_lumis(event.id.lumi);
+    head.add_events(event.id.event);
+  }
+  return head;
+}
+
+Slices DataOf(std::span<const Event> events) {
+  Slices slices;
+  std::string small;
+  for (const Event& event : events) {
+    if (event.bytes.size() < kLendFromBytes) {
+      small.append(reinterpret_cast<const char*>(event.bytes.data()), event.bytes.size());
+      continue;
+    }
+    if (!small.empty()) slices.emplace_back(std::exchange(small, {}));
+    slices.push_back(wire::Lend(event.bytes, event.owner));
+  }
+  if (!small.empty()) slices.emplace_back(small);
+  return slices;
+}
+
+std::vector<Slices> CutIntoChunks(const Slices& data) {
+  std::vector<Slices> chunks;
+  size_t room = 0;
+  for (const grpc::Slice& slice : data) {
+    for (size_t at = 0; at < slice.size();) {
+      if (room == 0) {
+        chunks.emplace_back();
+        room = kChunkBytes;
+      }
+      const size_t size = std::min(room, slice.size() - at);
+      chunks.back().push_back(slice.sub(at, at + size));
+      at += size;
+      room -= size;
+    }
+  }
+  return chunks;
+}
+
+wire::Data Decode(const grpc::ByteBuffer& message, v1::ProcessResponse& head) {
+  std::optional<wire::Data> data = wire::Decode(message, head);
+  if (!data) ThrowMalformed("it is no ProcessResponse");
+  return std::move(*data);
+}
+
+// Puts a response together from its one or more messages.
+class Assembly {
+ public:
+  explicit Assembly(const ProcessCall& call) : call_(call) {}
+
+  // Returns whether more messages follow.
+  bool Add(const grpc::ByteBuffer& message) {
+    v1::ProcessResponse later;
+    v1::ProcessResponse& head = block_ ? later : head_;
+    const wire::Data data = Decode(message, head);
+    if (!block_) Reserve();
+    if (data.size > block_->size - filled_) ThrowMalformed("it has more data than it announced");
+    data.CopyTo(block_->data.get() + filled_);
+    filled_ += data.size;
+    return head.more();
+  }
+
+  Attempt Finish() {
+    if (head_.has_refusal()) {
+      const v1::Refusal& refusal = head_.refusal();
+      Attempt attempt{.code = refusal.code(), .message = refusal.message()};
+      if (refusal.retry_after_ms() > 0) attempt.retry_after = std::chrono::milliseconds(refusal.retry_after_ms());
+      return attempt;
+    }
+    if (!block_ || filled_ != block_->size) ThrowMalformed("it has less data than it announced");
+    return {std::make_shared<const Response>(head_, std::move(*block_), call_.events.size())};
+  }
+
+ private:
+  void Reserve() {
+    if (head_.data_size() > call_.max_response_bytes) {
+      throw CallError(grpc::StatusCode::RESOURCE_EXHAUSTED, "the answer has " + std::to_string(head_.data_size()) +
+                                                                " bytes, and this client takes " +
+                                                                std::to_string(call_.max_response_bytes));
+    }
+    block_.emplace(head_.data_size());
+  }
+
+  const ProcessCall& call_;
+  v1::ProcessResponse head_;
+  std::optional<Block> block_;
+  size_t filled_ = 0;
+};
+
+// The generic stub is the only one that takes raw bytes, and it is asynchronous. This waits for each of its steps.
+// The sending thread thus polls its own socket, which spares a hand-over to one of gRPC's threads.
+class BlockingCall {
+ public:
+  BlockingCall(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call) : stub_(channel), call_(call) {
+    context_.set_deadline(std::chrono::system_clock::now() + (call.deadline - Clock::now()));
+  }
+  BlockingCall(const BlockingCall&) = delete;
+  BlockingCall& operator=(const BlockingCall&) = delete;
+  ~BlockingCall() {
+    queue_.Shutdown();
+    while (Wait()) {
+    }
+  }
+
+  Attempt Unary() {
+    const auto rpc = stub_.PrepareUnaryCall(&context_, wire::kProcessMethod,
+                                            wire::Encode(HeadOf(call_), DataOf(call_.events)), &queue_);
+    grpc::ByteBuffer message;
+    grpc::Status status;
+    rpc->StartCall();
+    rpc->Finish(&message, &status, this);
+    Wait();
+    if (!status.ok()) return FailureOf(status);
+    Assembly assembly(call_);
+    assembly.Add(message);
+    return assembly.Finish();
+  }
+
+  // A call that is left early, by an exception, is cancelled with its context.
+  Attempt Stream() {
+    const auto rpc = stub_.PrepareCall(&context_, wire::kProcessStreamMethod, &queue_);
+    rpc->StartCall(this);
+    if (Wait()) WriteChunks(*rpc);
+    Assembly assembly(call_);
+    bool more = true;
+    for (grpc::ByteBuffer message; more; more = assembly.Add(message)) {
+      rpc->Read(&message, this);
+      if (!Wait()) break;
+    }
+    grpc::Status status;
+    rpc->Finish(&status, this);
+    Wait();
+    return more && !status.ok() ? FailureOf(status) : assembly.Finish();
+  }
+
+ private:
+  bool Wait() {
+    void* tag = nullptr;
+    bool ok = false;
+    return queue_.Next(&tag, &ok) && ok;
+  }
+
+  // The head goes alone, so that the server can admit the request before its data comes.
+  void WriteChunks(grpc::GenericClientAsyncReaderWriter& rpc) {
+    std::vector<Slices> chunks = CutIntoChunks(DataOf(call_.events));
+    chunks.emplace(chunks.begin());
+    v1::ProcessRequest head = HeadOf(call_);
+    for (Slices& chunk : chunks) {
+      head.set_more(&chunk != &chunks.back());
+      rpc.Write(wire::Encode(head, std::move(chunk)), this);
+      if (!Wait()) return;
+      head.Clear();
+    }
+    rpc.WritesDone(this);
+    Wait();
+  }
+
+  Attempt FailureOf(const grpc::Status& status) const {
+    Attempt attempt{.code = status.error_code(), .message = status.error_message()};
+    const auto& trailers = context_.GetServerTrailingMetadata();
+    if (const auto hint = trailers.find(wire::kRetryTrailer); hint != trailers.end()) {
+      uint32_t milliseconds = 0;
+      if (std::from_chars(hint->second.begin(), hint->second.end(), milliseconds).ec == std::errc()) {
+        attempt.retry_after = std::chrono::milliseconds(milliseconds);
+      }
+    }
+    return attempt;
+  }
+
+  grpc::GenericStub stub_;
+  const ProcessCall& call_;
+  grpc::CompletionQueue queue_;
+  grpc::ClientContext context_;
+};
+
+}  // namespace
+
+Attempt Process(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call) {
+  try {
+    BlockingCall blocking(channel, call);
+    return call.in_chunks ? blocking.Stream() : blocking.Unary();
+  } catch (const CallError& error) {
+    return {.code = error.code(), .message = error.what()};
+  } catch (const std::bad_alloc&) {
+    return {.code = grpc::StatusCode::RESOURCE_EXHAUSTED, .message = "this client has no memory left for the answer"};
+  }
+}
+
+}  // namespace levee::client

@@ -1,0 +1,32 @@
+// One attempt to have a batch processed by one server.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "client/library/batch_queue.h"
+#include "client/library/response.h"
+
+namespace levee::client {
+
+struct ProcessCall {
+  const Job& job;
+  std::span<const Event> events;  // Each has an owner.
+  bool in_chunks;                 // On the stream, where neither side is bound by the size of a message.
+  Clock::time_point deadline;
+  size_t max_response_bytes;
+};
+
+struct Attempt {
+  std::shared_ptr<const Response> response;  // Null if the call failed.
+  int code = 0;
+  std::string message;
+  std::optional<std::chrono::milliseconds> retry_after;  // The server's hint.
+};
+
+Attempt Process(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call);
+
+}  // namespace levee::client

@@ -1,0 +1,125 @@
+// The answer to one event.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "client/library/table.h"
+
+namespace levee::client {
+
+class Response;
+
+// A request was wrong, or no server could take it. Damaged data is never one of these.
+class CallError : public std::runtime_error {
+ public:
+  CallError(int code, const std::string& message) : std::runtime_error(message), code_(code) {}
+
+  // A gRPC status code.
+  int code() const { return code_; }
+
+ private:
+  int code_;
+};
+
+struct EventId {
+  uint32_t run = 0;
+  uint32_t lumi = 0;
+  uint64_t event = 0;
+};
+
+enum class Status : uint8_t {
+  kOk,
+  kRecovered,  // It overflowed a buffer, ran again, and is complete.
+  kDegraded,   // Part of it was dropped. The rest is valid.
+  kFailed,     // It has no products.
+};
+
+std::string_view NameOf(Status status);
+
+// A row of the table "errors". A field that does not apply has its default. The names are views, as in a Table.
+struct EventError {
+  std::string_view kind;
+  std::string_view severity;
+  std::string_view stage;
+  int64_t fed = 0;
+  int64_t tower = 0;
+  int64_t strip = 0;
+  int64_t crystal = 0;
+  int64_t detid = 0;
+  int64_t sector = -1;
+  int64_t row = -1;
+  int64_t vertex = -1;
+  int64_t parameter = -1;
+  int64_t offset = -1;
+  int64_t value = 0;
+  int64_t limit = 0;
+  bool recovered = false;
+};
+
+// The numbers of an EventError, by the names of their columns.
+inline constexpr std::array<std::pair<std::string_view, int64_t EventError::*>, 12> kErrorNumbers{{
+    {"fed", &EventError::fed},
+    {"tower", &EventError::tower},
+    {"strip", &EventError::strip},
+    {"crystal", &EventError::crystal},
+    {"detid", &EventError::detid},
+    {"sector", &EventError::sector},
+    {"row", &EventError::row},
+    {"vertex", &EventError::vertex},
+    {"parameter", &EventError::parameter},
+    {"offset", &EventError::offset},
+    {"value", &EventError::value},
+    {"limit", &EventError::limit},
+}};
+
+// Errors of one kind that were counted, but found no room in the event's log.
+struct DroppedErrorCount {
+  uint32_t kind;
+  uint32_t count;
+};
+
+// Cheap to copy. It keeps the response to its whole batch in memory.
+class Result {
+ public:
+  Result(EventId id, std::shared_ptr<const Response> response, uint32_t index)
+      : id_(id), response_(std::move(response)), index_(index) {}
+  Result(EventId id, std::shared_ptr<const CallError> error) : id_(id), error_(std::move(error)) {}
+
+  const EventId& id() const { return id_; }
+  // Null if the event was answered. Otherwise every call below throws it.
+  const CallError* call_error() const { return error_.get(); }
+
+  Status status() const;
+  // Exact, also where errors() holds only the first ones.
+  uint64_t error_count() const;
+  std::vector<EventError> errors() const;
+  std::vector<DroppedErrorCount> dropped_errors() const;
+
+  // Throws std::out_of_range, which lists the tables that there are.
+  Table table(std::string_view name) const;
+  // "events", "errors", then the products.
+  std::vector<Table> tables() const;
+
+  // The set of conditions that was used.
+  const std::string& conditions() const;
+  const std::string& conditions_hash() const;
+  std::span<const std::string> notices() const;
+
+ private:
+  const Response& response() const;
+
+  EventId id_;
+  std::shared_ptr<const Response> response_;
+  std::shared_ptr<const CallError> error_;
+  uint32_t index_ = 0;
+};
+
+}  // namespace levee::client

@@ -1,0 +1,102 @@
+#include "client/library/sender.h"
+
+#include <grpcpp/support/status_code_enum.h>
+
+#include <algorithm>
+
+#include "client/library/channel.h"
+#include "client/library/process_call.h"
+
+namespace levee::client {
+namespace {
+
+// Beyond this, a batch goes in chunks without first being tried as one message.
+constexpr size_t kUnaryBytes = 8 << 20;
+
+// The fault lay with the server or the way to it. Processing has no side effects, so it is safe to ask again.
+bool IsTransient(const Attempt& attempt) {
+  using grpc::StatusCode;
+  return attempt.code == StatusCode::UNAVAILABLE || attempt.code == StatusCode::CANCELLED ||
+         attempt.code == StatusCode::ABORTED || attempt.code == StatusCode::DEADLINE_EXCEEDED;
+}
+
+// A busy server uses the same code, but gives a hint.
+bool IsTooLarge(const Attempt& attempt) {
+  return !attempt.retry_after &&
+         (attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED || attempt.code == grpc::StatusCode::OUT_OF_RANGE);
+}
+
+class Sender {
+ public:
+  Sender(const ClientOptions& options, ServerPool& servers, const Batch& batch)
+      : options_(options), servers_(servers), batch_(batch), deadline_(batch.opened + options.timeout) {}
+
+  // A refusal for size is met with chunks, then with halves, so that it ends with the one event that causes it.
+  void Deliver(size_t first, size_t count) {
+    const std::span events = std::span(batch_.events).subspan(first, count);
+    const bool in_chunks = batch_.bytes > kUnaryBytes || batch_.job->needs_stream;
+    Attempt attempt = Persist(events, in_chunks);
+    if (IsTooLarge(attempt) && !in_chunks) {
+      attempt = Persist(events, /*in_chunks=*/true);
+      if (attempt.response) batch_.job->needs_stream = true;
+    }
+    if (IsTooLarge(attempt) && count > 1) {
+      Deliver(first, count / 2);
+      Deliver(first + count / 2, count - count / 2);
+      return;
+    }
+    const auto error = attempt.response ? nullptr : std::make_shared<const CallError>(attempt.code, attempt.message);
+    for (uint32_t i = 0; i < count; ++i) {
+      batch_.callbacks[first + i](error ? Result(events[i].id, error) : Result(events[i].id, attempt.response, i));
+    }
+  }
+
+ private:
+  // Tries until there is an answer, a refusal that asking again cannot cure, or no time left.
+  Attempt Persist(std::span<const Event> events, bool in_chunks) {
+    std::string cause;
+    while (const std::optional<ServerPool::Lease> lease = servers_.Acquire(deadline_)) {
+      Attempt attempt =
+          Process(lease->channel, {batch_.job->job, events, in_chunks, AttemptDeadline(), options_.max_response_bytes});
+      if (attempt.response) {
+        servers_.Answered(*lease);
+        return attempt;
+      }
+      const CallError error = ExplainFailure(options_, lease->address, attempt.code, attempt.message);
+      cause = attempt.message = error.what();
+      if (attempt.retry_after) {
+        servers_.Refused(*lease, std::max(*attempt.retry_after, std::chrono::milliseconds(1)));
+      } else if (IsTransient(attempt)) {
+        servers_.Failed(*lease, error);
+      } else {
+        servers_.Refused(*lease, {});
+        return attempt;
+      }
+    }
+    return TimedOut(cause.empty() ? servers_.last_failure() : cause);
+  }
+
+  // A server that hangs must leave time to ask another.
+  Clock::time_point AttemptDeadline() const {
+    return servers_.size() == 1 ? deadline_ : std::min(deadline_, Clock::now() + options_.timeout / 3);
+  }
+
+  Attempt TimedOut(const std::string& cause) const {
+    return {.code = grpc::StatusCode::DEADLINE_EXCEEDED,
+            .message = "no answer within " + std::to_string(options_.timeout.count()) +
+                       " ms: " + (cause.empty() ? "earlier batches took all that time" : cause)};
+  }
+
+  const ClientOptions& options_;
+  ServerPool& servers_;
+  const Batch& batch_;
+  Clock::time_point deadline_;
+};
+
+}  // namespace
+
+void Send(const ClientOptions& options, ServerPool& servers, const Batch& batch) {
+  Sender(options, servers, batch).Deliver(0, batch.events.size());
+}
+
+}  // namespace levee::client

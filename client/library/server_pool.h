@@ -1,0 +1,61 @@
+// Chooses the server and the connection for each call.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/library/batch_queue.h"
+
+namespace levee::client {
+
+class ServerPool {
+ public:
+  struct Lease {
+    size_t server;
+    size_t connection;
+    std::string address;
+    std::shared_ptr<grpc::Channel> channel;
+  };
+
+  explicit ServerPool(const ClientOptions& options);
+
+  size_t size() const { return servers_.size(); }
+
+  // The least busy connection to the healthiest server that is not being left alone. Waits if they all are, and is
+  // empty if that would take until the deadline.
+  std::optional<Lease> Acquire(Clock::time_point deadline);
+
+  // One of these ends a lease.
+  void Answered(const Lease& lease);
+  // The server is left alone for as long as it asked.
+  void Refused(const Lease& lease, Clock::duration pause);
+  // The server is left alone for a time that doubles with each failure in a row.
+  void Failed(const Lease& lease, const CallError& error);
+
+  // Why the servers are being left alone, for a batch that ran out of time without an attempt of its own.
+  std::string last_failure() const;
+  std::vector<ServerCounts> counts() const;
+
+ private:
+  struct Server {
+    ServerCounts counts;
+    std::vector<std::shared_ptr<grpc::Channel>> channels;
+    std::vector<int> calls;  // In flight, on each channel.
+    Clock::time_point paused_until;
+    Clock::duration backoff{};
+  };
+
+  std::optional<Lease> Choose(Clock::time_point now);
+  Server& Release(const Lease& lease);
+
+  mutable std::mutex mutex_;
+  std::vector<Server> servers_;
+  size_t turn_ = 0;  // Breaks ties.
+  std::string last_failure_;
+};
+
+}  // namespace levee::client

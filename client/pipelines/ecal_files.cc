@@ -1,0 +1,92 @@
+// The files of the pipeline "ecal": CMS's FRD files, and the fragments of one event as a farm node holds them.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "client/io/frd_file.h"
+#include "client/io/input_file.h"
+#include "client/pipelines/pipeline_files.h"
+#include "kernels/ecal/frd.h"
+#include "kernels/text/numbers.h"
+
+namespace levee::client {
+namespace {
+
+bool HasFrdHeader(const Settings& options) {
+  const auto input = options.find("input");
+  if (input == options.end() || input->second == "frd") return true;
+  if (input->second == "fragments") return false;
+  throw WrongSetting("input is " + Quoted(input->second) + ", but must be frd or fragments");
+}
+
+EventId IdOf(const FrdId& id) { return {id.run, id.lumi, id.event}; }
+
+class FrdSource : public EventSource {
+ public:
+  explicit FrdSource(const SourceRequest& request) : reader_(request.path) { options = request.options; }
+
+  std::optional<Event> Next() override {
+    std::optional<FrdEvent> event = reader_.Next();
+    if (!event) return std::nullopt;
+    KeepEcalFragments(event->bytes);
+    return OwningEvent(IdOf(event->id), std::move(event->bytes));
+  }
+
+  uint64_t stored_bytes_read() const override { return reader_.stored_bytes_read(); }
+
+  std::vector<FileFault> faults() const override {
+    std::vector<FileFault> faults;
+    for (const FrdFault& fault : reader_.faults()) {
+      faults.push_back({fault.record, fault.id ? std::optional(IdOf(*fault.id)) : std::nullopt});
+    }
+    return faults;
+  }
+
+ private:
+  FrdReader reader_;
+};
+
+// Nothing in bare fragments says where an event ends, so the file is one event.
+std::unique_ptr<EventSource> OpenFragments(const SourceRequest& request) {
+  InputFile file(request.path);
+  if (file.Peek(4) == "RAW_") throw InvalidInput(request.path + " is an FRD file; leave out input=fragments");
+  std::string bytes = file.Read(request.max_event_bytes);
+  if (!file.Peek(1).empty()) {
+    throw InvalidInput(fmt::format("{} is one event under input=fragments, and has more than the {} bytes of one",
+                                   request.path, request.max_event_bytes));
+  }
+  return std::make_unique<SingleEvent>(OwningEvent({.event = request.first_event}, std::move(bytes)), request.options);
+}
+
+std::unique_ptr<EventSource> Open(const SourceRequest& request) {
+  if (HasFrdHeader(request.options)) return std::make_unique<FrdSource>(request);
+  return OpenFragments(request);
+}
+
+// Errors of the framing count in the payload, and those of the unpacker in their FED's fragment.
+Region RegionOf(const ErrorRecord& error, std::span<const std::byte> event, const Settings& options) {
+  const size_t header = HasFrdHeader(options) ? std::min(event.size(), sizeof(ecal::FrdEventHeader)) : 0;
+  const std::span<const std::byte> payload = event.subspan(header);
+  const ErrorInfo* info = FindError(error.kind);
+  if (info == nullptr || info->stage != "unpack") return {"the payload", payload, ecal::kWordBytes};
+
+  std::vector<uint64_t> words(payload.size() / ecal::kWordBytes);
+  std::ranges::copy(payload.first(words.size() * ecal::kWordBytes), std::as_writable_bytes(std::span(words)).begin());
+  std::array<uint32_t, ecal::kFedIdLimit / 32> seen{};
+  ErrorRecord ignored;
+  Region region{fmt::format("the fragment of FED {}", error.fed), {}, ecal::kWordBytes};
+  ecal::FindFragments({words.data(), words.size()}, {seen.data(), seen.size()}, ignored,
+                      [&](uint32_t fed, size_t first, size_t count) {
+                        if (fed == error.fed)
+                          region.bytes = payload.subspan(first * ecal::kWordBytes, count * ecal::kWordBytes);
+                      });
+  return region;
+}
+
+}  // namespace
+
+PipelineFiles EcalFiles() { return {.name = "ecal", .open = Open, .region_of = RegionOf}; }
+
+}  // namespace levee::client

@@ -1,0 +1,29 @@
+#include "client/tables/output_file.h"
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace levee::client {
+
+OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)), file_(std::fopen(path_.c_str(), "wbe")) {
+  if (!file_) Fail();
+}
+
+void OutputFile::Write(std::string_view bytes) {
+  if (!bytes.empty() && std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) Fail();
+}
+
+void OutputFile::Rewind() {
+  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) Fail();
+}
+
+void OutputFile::Close() {
+  if (file_ && std::fclose(file_.release()) != 0) Fail();
+}
+
+void OutputFile::Fail() const {
+  throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
+}
+
+}  // namespace levee::client

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+namespace levee::client {
+
+// A file being written. Every failure, a full disk at Close included, is a std::runtime_error that names it.
+class OutputFile {
+ public:
+  explicit OutputFile(std::filesystem::path path);
+
+  void Write(std::string_view bytes);
+  void Rewind();
+  void Close();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  struct Closer {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+  };
+
+  [[noreturn]] void Fail() const;
+
+  std::filesystem::path path_;
+  std::unique_ptr<std::FILE, Closer> file_;
+};
+
+}  // namespace levee::client
