@@ -1,0 +1,318 @@
+#include "client/io/frd_file.h"
+
+#include <isa-l/crc.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "kernels/ecal/frd.h"
+#include "kernels/guard/invalid_input.h"
+
+namespace levee {
+namespace {
+
+using ecal::FrdEventHeader;
+using namespace std::string_view_literals;
+
+constexpr size_t kEventHeaderBytes = sizeof(FrdEventHeader);
+constexpr size_t kMagicBytes = 8;
+constexpr uint64_t kReadStep = 1 << 20;
+constexpr uint16_t kPlausibleVersions = 32;
+
+struct FileHeaderV1 {
+  std::array<char, kMagicBytes> magic;
+  uint16_t header_bytes;
+  uint16_t events;
+  uint32_t lumi;
+  uint64_t file_bytes;
+};
+
+struct FileHeaderV2 {
+  std::array<char, kMagicBytes> magic;
+  uint16_t header_bytes;
+  uint16_t data_type;
+  uint32_t events;
+  uint32_t run;
+  uint32_t lumi;
+  uint64_t file_bytes;
+};
+static_assert(sizeof(FileHeaderV1) == 24 && sizeof(FileHeaderV2) == 32);
+
+// Bytes that are lacking read as zero.
+template <class T>
+T Load(std::span<const std::byte> bytes) {
+  T value{};
+  std::copy_n(bytes.begin(), std::min(bytes.size(), sizeof value), reinterpret_cast<std::byte*>(&value));
+  return value;
+}
+
+std::string_view AsText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+std::string SystemMessage() { return std::generic_category().message(errno); }
+
+ErrorRecord Fault(ErrorKind kind, uint64_t offset, uint64_t value, uint64_t limit = 0) {
+  return {.kind = kind,
+          .offset = static_cast<int64_t>(offset),
+          .value = static_cast<int64_t>(value),
+          .limit = static_cast<int64_t>(limit)};
+}
+
+// Four ASCII digits as their number; anything else as raw bytes.
+uint32_t FileVersion(std::span<const std::byte> digits) {
+  uint32_t version = 0;
+  for (const char digit : AsText(digits)) {
+    if (digit < '0' || digit > '9') return Load<uint32_t>(digits);
+    version = 10 * version + (digit - '0');
+  }
+  return version;
+}
+
+std::string_view WhatItIs(std::string_view start) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kKnown{{
+      {"root", "it is a ROOT file; have CMSSW write its raw data in the FRD format"},
+      {"\x93NUMPY", "it is a NumPy array"},
+      {"PK\x03\x04", "it is a zip archive; unpack it first"},
+      {"\xFD\x37zXZ", "it is compressed with xz; unpack it first, or use gzip"},
+      {"\x28\xB5\x2F\xFD", "it is compressed with zstd; unpack it first, or use gzip"},
+      {"BZh", "it is compressed with bzip2; unpack it first, or use gzip"},
+      {"version https://git-lfs", "it is a Git LFS pointer; run git lfs pull"},
+  }};
+  if (start.empty()) return "it is empty";
+  for (const auto& [magic, what] : kKnown) {
+    if (start.starts_with(magic)) return what;
+  }
+  const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || "\t\r\n"sv.find(c) != std::string_view::npos; };
+  if (std::all_of(start.begin(), start.end(), is_text)) return "it is text";
+  return "it starts with neither RAW_ nor an event header of version 5 or 6";
+}
+
+}  // namespace
+
+FrdReader::FrdReader(std::string path) : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
+  if (file_ == nullptr) throw InvalidInput("cannot open " + path_ + ": " + SystemMessage());
+  gzbuffer(file_.get(), 64 << 10);
+  Fill(kEventHeaderBytes);
+  if (AsText(pending_).starts_with("RAW_")) {
+    ReadFileHeader();
+    return;
+  }
+  const uint16_t version = Load<FrdEventHeader>(pending_).version;
+  if ((version == 0 || version >= kPlausibleVersions) && !(gzip_cut_ && pending_.empty())) {
+    throw InvalidInput(path_ + " is not an FRD file: " + std::string(WhatItIs(AsText(pending_))));
+  }
+}
+
+void FrdReader::ReadFileHeader() {
+  if (!Require(kEventHeaderBytes)) return;
+  const uint32_t version = FileVersion(std::span(pending_).subspan(4, 4));
+  if (!AsText(pending_).starts_with("RAW_0001") && !AsText(pending_).starts_with("RAW_0002")) {
+    return Stop({Fault(ErrorKind::kFileVersion, 0, version)});
+  }
+  const size_t least = version == 1 ? sizeof(FileHeaderV1) : sizeof(FileHeaderV2);
+  const auto v1 = Load<FileHeaderV1>(pending_);
+  // No header of this version is shorter, so the layout is not the one that we know.
+  if (v1.header_bytes < least) return Stop({Fault(ErrorKind::kFileVersion, kMagicBytes, version)});
+  if (!Require(v1.header_bytes)) return;
+  const auto v2 = Load<FileHeaderV2>(pending_);
+  announced_ = version == 1 ? Announced{v1.events, v1.file_bytes} : Announced{v2.events, v2.file_bytes};
+  offset_ = v1.header_bytes;
+  pending_.clear();
+}
+
+std::optional<FrdEvent> FrdReader::Next() {
+  while (!stopped_) {
+    Fill(kEventHeaderBytes);
+    if (pending_.empty() && !gzip_cut_) {
+      CheckEnd();
+    } else if (auto event = ReadEvent()) {
+      return event;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<FrdEvent> FrdReader::ReadEvent() {
+  if (!Require(kEventHeaderBytes)) return std::nullopt;
+  const auto header = Load<FrdEventHeader>(pending_);
+  if (!header.known_version()) {
+    Stop({Fault(ErrorKind::kFileVersion, offset_, header.version == 5 ? Load<uint32_t>(pending_) : header.version)});
+    return std::nullopt;
+  }
+  const FrdId id{header.run, header.lumi, header.event};
+  const uint64_t size = kEventHeaderBytes + uint64_t{header.payload_bytes};
+  const bool too_large = size > kMaxFrdEventBytes;
+  if (!too_large) Fill(size);
+  const uint64_t found = too_large ? Skip(size) : pending_.size();
+  if (found < size) {
+    Stop({Fault(ErrorKind::kFileTruncated, offset_, size, found), id});
+    return std::nullopt;
+  }
+  if (too_large) faults_.push_back({Fault(ErrorKind::kEventTooLarge, offset_, size, kMaxFrdEventBytes), id});
+  offset_ += size;
+  ++events_;
+  if (too_large) return std::nullopt;
+  return FrdEvent{id, std::exchange(pending_, {})};
+}
+
+// Grows pending_ only as bytes arrive, so that a damaged size field allocates next to nothing.
+void FrdReader::Fill(uint64_t size) {
+  while (pending_.size() < size) {
+    const size_t have = pending_.size();
+    const auto want = static_cast<unsigned>(std::min(size - have, std::max<uint64_t>(have, 4 * kReadStep)));
+    pending_.resize(have + want);
+    const int got = gzread(file_.get(), &pending_[have], want);
+    int error = Z_OK;
+    gzerror(file_.get(), &error);
+    if (got < 0) {
+      stopped_ = true;
+      throw InvalidInput("cannot read " + path_ + ": " +
+                         (error == Z_ERRNO ? SystemMessage() : "its gzip data is damaged"));
+    }
+    pending_.resize(have + got);
+    if (static_cast<unsigned>(got) < want) {
+      gzip_cut_ |= error == Z_BUF_ERROR;
+      return;
+    }
+  }
+}
+
+// Discards up to `size` bytes, pending_ first, and returns how many there were.
+uint64_t FrdReader::Skip(uint64_t size) {
+  uint64_t skipped = 0;
+  while (!pending_.empty()) {
+    skipped += pending_.size();
+    pending_.clear();
+    Fill(std::min(size - skipped, kReadStep));
+  }
+  return skipped;
+}
+
+bool FrdReader::Require(uint64_t size) {
+  Fill(size);
+  if (pending_.size() < size) Stop({Fault(ErrorKind::kFileTruncated, offset_, size, pending_.size())});
+  return !stopped_;
+}
+
+void FrdReader::CheckEnd() {
+  stopped_ = true;
+  if (!announced_) return;
+  constexpr uint64_t kNowhere = UINT64_MAX;
+  if (events_ != announced_->events) {
+    faults_.push_back({Fault(ErrorKind::kFileEventCount, kNowhere, events_, announced_->events)});
+  }
+  if (offset_ != announced_->bytes) {
+    faults_.push_back({Fault(ErrorKind::kFileSize, kNowhere, offset_, announced_->bytes)});
+  }
+}
+
+void FrdReader::Stop(const FrdFault& fault) {
+  faults_.push_back(fault);
+  stopped_ = true;
+}
+
+uint64_t FrdReader::stored_bytes_read() const {
+  const auto stored = gzoffset(file_.get());
+  return stored < 0 ? offset_ : stored;  // A pipe has no position.
+}
+
+FrdWriter::FrdWriter(std::string path, uint32_t run, uint32_t lumi)
+    : path_(std::move(path)), file_(path_, std::ios::binary), run_(run), lumi_(lumi) {
+  Check();
+  WriteHeader();
+}
+
+void FrdWriter::Write(std::span<const std::byte> event) {
+  if (events_ == UINT32_MAX) throw InvalidInput(path_ + ": an FRD file holds at most 4294967295 events");
+  file_ << AsText(event);
+  Check();
+  ++events_;
+  event_bytes_ += event.size();
+}
+
+void FrdWriter::Close() {
+  file_.seekp(0);
+  WriteHeader();
+  file_.close();
+  Check();
+}
+
+void FrdWriter::WriteHeader() {
+  const FileHeaderV2 header{
+      {'R', 'A', 'W', '_', '0', '0', '0', '2'}, sizeof header, 0, events_, run_, lumi_, sizeof header + event_bytes_};
+  file_ << AsText(std::as_bytes(std::span(&header, 1)));
+}
+
+void FrdWriter::Check() const {
+  if (!file_) throw InvalidInput("cannot write " + path_ + ": " + SystemMessage());
+}
+
+uint32_t Crc32c(std::span<const std::byte> bytes) {
+  uint32_t crc = UINT32_MAX;
+  // ISA-L takes an int for the size, and a pointer that is not const although it only reads.
+  while (!bytes.empty()) {
+    const size_t step = std::min<size_t>(bytes.size(), 1U << 30);
+    crc = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data())), static_cast<int>(step),
+                      crc);
+    bytes = bytes.subspan(step);
+  }
+  return ~crc;
+}
+
+std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> payload) {
+  if (payload.size() > kMaxFrdEventBytes - kEventHeaderBytes) {
+    throw InvalidInput("an FRD event has at most " + std::to_string(kMaxFrdEventBytes) + " bytes, and this one needs " +
+                       std::to_string(kEventHeaderBytes + payload.size()));
+  }
+  const FrdEventHeader header{.version = 6, .flags = 1, .run = id.run, .lumi = id.lumi, .event = id.event};
+  std::vector<std::byte> event(kEventHeaderBytes + payload.size());
+  std::memcpy(event.data(), &header, sizeof header);
+  std::copy(payload.begin(), payload.end(), event.begin() + kEventHeaderBytes);
+  SealFrdEvent(event);
+  return event;
+}
+
+void SealFrdEvent(std::span<std::byte> event) {
+  if (event.size() < kEventHeaderBytes) return;
+  auto header = Load<FrdEventHeader>(event);
+  header.payload_bytes = static_cast<uint32_t>(event.size() - kEventHeaderBytes);
+  header.crc32c = Crc32c(event.subspan(kEventHeaderBytes));
+  std::memcpy(event.data(), &header, sizeof header);
+}
+
+bool KeepEcalFragments(std::vector<std::byte>& event) {
+  if (event.size() < kEventHeaderBytes) return false;
+  const auto header = Load<FrdEventHeader>(event);
+  const auto payload = std::span(event).subspan(kEventHeaderBytes);
+  if (!header.known_version() || header.payload_bytes != payload.size() || payload.size() % ecal::kWordBytes != 0) {
+    return false;
+  }
+  std::array<uint32_t, ecal::kFedIdLimit / 32> seen{};
+  std::vector<std::span<std::byte>> kept;
+  bool others = false;
+  ErrorRecord fault;
+  const auto sort = [&](uint32_t fed, size_t first, size_t words) {
+    others |= !ecal::IsEcalFed(fed);
+    if (ecal::IsEcalFed(fed)) kept.push_back(payload.subspan(first * ecal::kWordBytes, words * ecal::kWordBytes));
+  };
+  const auto words = Span<const std::byte>(payload.data(), payload.size()).As<const uint64_t>();
+  if (!ecal::FindFragments(words, {seen.data(), seen.size()}, fault, sort) || !others) return false;
+  if (Crc32c(payload) != header.crc32c) return false;
+
+  // A new vector, so that events waiting to be sent do not hold on to the memory of the whole one.
+  std::vector<std::byte> stripped(event.begin(), event.begin() + kEventHeaderBytes);
+  std::for_each(kept.rbegin(), kept.rend(),
+                [&](auto bytes) { stripped.insert(stripped.end(), bytes.begin(), bytes.end()); });
+  SealFrdEvent(stripped);
+  event = std::move(stripped);
+  return true;
+}
+
+}  // namespace levee

@@ -1,0 +1,113 @@
+// CMS's FRD files (.raw): an optional file header, then events.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/guard/error_record.h"
+
+struct gzFile_s;
+
+namespace levee {
+
+// A whole CMS event has about 2 MB, and about 10 MB at the High-Luminosity LHC.
+inline constexpr uint64_t kMaxFrdEventBytes = 64 << 20;
+
+struct FrdId {
+  uint32_t run = 0;
+  uint32_t lumi = 0;
+  uint32_t event = 0;
+
+  bool operator==(const FrdId&) const = default;
+};
+
+struct FrdEvent {
+  FrdId id;
+  std::vector<std::byte> bytes;  // Header and payload, as in the file. The pipeline checks the payload.
+};
+
+struct FrdFault {
+  ErrorRecord record;       // One of the file_* kinds, or event_too_large for an event that was stepped over.
+  std::optional<FrdId> id;  // Of the event that was lost, if its header could be read.
+};
+
+// Reads a file or pipe, gzipped or not, one event at a time.
+// Throws InvalidInput if it cannot be read or is plainly something else; events returned before that stand.
+class FrdReader {
+ public:
+  explicit FrdReader(std::string path);
+
+  // Empty at the end of the file, and after a fault beyond which nothing can be located.
+  std::optional<FrdEvent> Next();
+
+  // Those found so far. The list is complete once Next() has returned nothing.
+  const std::vector<FrdFault>& faults() const { return faults_; }
+  // How much of the file as stored, before any decompression, has been read.
+  uint64_t stored_bytes_read() const;
+
+ private:
+  struct Announced {
+    uint64_t events;
+    uint64_t bytes;
+  };
+
+  void ReadFileHeader();
+  std::optional<FrdEvent> ReadEvent();
+  void Fill(uint64_t size);
+  uint64_t Skip(uint64_t size);
+  bool Require(uint64_t size);
+  void CheckEnd();
+  void Stop(const FrdFault& fault);
+
+  std::string path_;
+  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  std::vector<std::byte> pending_;  // Read, but not yet handed out.
+  uint64_t offset_ = 0;             // Of pending_ in the file.
+  uint64_t events_ = 0;
+  std::optional<Announced> announced_;
+  std::vector<FrdFault> faults_;
+  bool gzip_cut_ = false;
+  bool stopped_ = false;
+};
+
+// Writes a file with a version 2 header. Throws InvalidInput if it cannot be written.
+class FrdWriter {
+ public:
+  explicit FrdWriter(std::string path, uint32_t run = 1, uint32_t lumi = 1);
+
+  // `event` is a header and its payload.
+  void Write(std::span<const std::byte> event);
+  // Completes the file header. Without this call, readers report that it announces no events.
+  void Close();
+
+ private:
+  void WriteHeader();
+  void Check() const;
+
+  std::string path_;
+  std::ofstream file_;
+  uint32_t run_;
+  uint32_t lumi_;
+  uint32_t events_ = 0;
+  uint64_t event_bytes_ = 0;
+};
+
+uint32_t Crc32c(std::span<const std::byte> bytes);
+
+// A version 6 event, flagged as simulated. Throws InvalidInput beyond kMaxFrdEventBytes.
+std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> payload);
+
+// Sets the size and the CRC32C in an event's header to those of its payload. Does nothing if there is no whole header.
+void SealFrdEvent(std::span<std::byte> event);
+
+// Drops the fragments of other detectors from an intact event, and returns whether there were any. An event whose
+// header, CRC32C or framing is broken stays as it is, so that the pipeline can say what is wrong with it.
+bool KeepEcalFragments(std::vector<std::byte>& event);
+
+}  // namespace levee
