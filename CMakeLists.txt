@@ -10,6 +10,9 @@ set(LEVEE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize take
 include(cmake/Toolchain.cmake)
 
 add_subdirectory(kernels)
+# These need no gRPC, and the kernels' tests and benchmarks use them too.
+include(client/io/Frd.cmake)
+add_subdirectory(client/simulate)
 if(LEVEE_SERVICE)
   foreach(part proto server client)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)

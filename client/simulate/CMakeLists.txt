@@ -1,0 +1,2 @@
+add_library(levee_simulate STATIC ecal_damage.cc ecal_fragment.cc ecal_simulator.cc)
+target_link_libraries(levee_simulate PUBLIC levee_ecal_conditions levee_frd levee_guard)

@@ -1,0 +1,198 @@
+#include "client/simulate/ecal_simulator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "kernels/ecal/conditions_files.h"
+#include "kernels/ecal/frd.h"
+#include "kernels/guard/invalid_input.h"
+#include "kernels/text/numbers.h"
+
+namespace levee::ecal {
+namespace {
+
+// Amplitudes are in ADC counts at gain x12.
+struct Activity {
+  double full_tower;    // The chance that a tower is read in full.
+  double kept_crystal;  // The chance that a crystal of another tower survives zero suppression.
+  double soft_mean;     // Of a soft deposit, in time or not.
+};
+constexpr Activity kBarrelActivity{0.0155, 0.0231, 8};
+constexpr Activity kEndcapActivity{0.041, 0.0615, 13};
+constexpr double kSoftInTime = 0.2;      // The chance of a soft deposit in the triggered crossing,
+constexpr double kSoftOutOfTime = 0.08;  // and in each other one.
+constexpr double kShowerInFullTower = 0.55;
+constexpr double kLeastShower = 30;
+constexpr double kMostShower = 100000;
+constexpr double kShowerFalloff = 0.35;  // In crystal widths.
+
+constexpr int kInTime = 5;
+constexpr int kMostAdc = 4095;
+constexpr int kSaturated = kGains;  // As a fourth gain.
+constexpr int kGainHold = 5;        // Samples for which the electronics keep a lower gain.
+constexpr int kFirstSaturable = 3;  // Earlier, gain id 0 would mean corruption.
+
+void CheckRange(const char* name, double value, float most) {
+  if (value >= 0 && value <= most) return;
+  throw InvalidInput(std::string(name) + " is " + FloatText(static_cast<float>(value)) +
+                     ", but must be between 0 and " + FloatText(most));
+}
+
+SimulatorOptions Checked(SimulatorOptions options) {
+  CheckRange("the occupancy", options.occupancy, 100);
+  CheckRange("the pile-up", options.pileup, 10);
+  CheckRange("the fraction of damaged events", options.damaged_fraction, 1);
+  if (options.dccs.empty()) {
+    options.dccs.resize(kDccs);
+    std::iota(options.dccs.begin(), options.dccs.end(), 1);
+  }
+  std::set<uint32_t> seen;
+  for (const uint32_t dcc : options.dccs) {
+    if (dcc < 1 || dcc > kDccs) throw InvalidInput("there is no DCC " + std::to_string(dcc) + "; they are 1 to 54");
+    if (!seen.insert(dcc).second) throw InvalidInput("DCC " + std::to_string(dcc) + " is named twice");
+  }
+  const auto needy = std::ranges::find_if(options.damage, NeedsBarrel);
+  if (needy != options.damage.end() && std::ranges::none_of(options.dccs, IsBarrelDcc)) {
+    throw InvalidInput("the damage " + std::string(FindError(*needy)->name) + " needs a barrel DCC, 10 to 45");
+  }
+  return options;
+}
+
+// The Cholesky factor turns independent noise into noise with these correlations.
+auto FactorOf(const std::array<float, kSamples>& correlation) {
+  std::array<std::array<float, kSamples>, kSamples> factor{};
+  for (int row = 0; row < kSamples; ++row) {
+    for (int column = 0; column <= row; ++column) {
+      float rest = correlation[row - column];
+      for (int k = 0; k < column; ++k) rest -= factor[row][k] * factor[column][k];
+      factor[row][column] = row == column ? std::sqrt(rest) : rest / factor[column][column];
+    }
+  }
+  return factor;
+}
+
+// By place in the tower. The readout snakes, so every other strip runs backwards.
+std::array<float, kTowerCrystals> Shower(Random& random) {
+  const double peak = kLeastShower * std::pow(kMostShower / kLeastShower, random.Uniform());
+  const double x = kStrips * random.Uniform() - 0.5;
+  const double y = kStrips * random.Uniform() - 0.5;
+  std::array<float, kTowerCrystals> shower{};
+  for (uint32_t place = 0; place < kTowerCrystals; ++place) {
+    const uint32_t strip = place / kStrips;
+    const uint32_t across = strip % 2 == 0 ? place % kStrips : kStrips - 1 - place % kStrips;
+    const double outside = std::max(std::hypot(strip - x, across - y) - 0.5, 0.0);
+    shower[place] = static_cast<float>(peak * std::exp(-outside / kShowerFalloff));
+  }
+  return shower;
+}
+
+}  // namespace
+
+Simulator::Simulator(SimulatorOptions options, const ConditionsFiles& conditions)
+    : options_(Checked(std::move(options))), conditions_(std::make_unique<Conditions>()) {
+  std::memcpy(conditions_.get(), CompileConditions(conditions).bytes.data(), sizeof(Conditions));
+  barrel_noise_ = FactorOf(conditions_->barrel.noise_correlation[0]);
+  endcap_noise_ = FactorOf(conditions_->endcap.noise_correlation[0]);
+}
+
+SimulatedEvent Simulator::Event(uint32_t number) const {
+  Random random(options_.seed, number);
+  SimulatedEvent event{.id = {options_.run, options_.lumi, number}};
+  const auto bx = static_cast<uint32_t>(1 + random.Below(3564));
+  std::vector<FragmentSpec> fragments;
+  for (const uint32_t dcc : options_.dccs) {
+    FragmentSpec spec{.dcc = dcc, .run = options_.run, .l1a = number, .bx = bx};
+    for (uint32_t channel = 1; channel <= kTowers; ++channel) {
+      if (!TowerExists(dcc, channel)) continue;
+      TowerSpec tower = Tower(dcc, channel, random, event.digis);
+      if (!tower.records.empty()) spec.towers.push_back(std::move(tower));
+    }
+    fragments.push_back(std::move(spec));
+  }
+  std::ranges::sort(event.digis, {},
+                    [](const TrueDigi& digi) { return uint64_t{digi.detid} << 32 | digi.electronics_id; });
+
+  const std::optional<ErrorKind> kind = DamageOf(number);
+  if (!kind) {
+    event.bytes = BuildEvent(event.id, fragments);
+    return event;
+  }
+  size_t victim = random.Below(fragments.size());
+  while (NeedsBarrel(*kind) && !IsBarrelDcc(fragments[victim].dcc)) victim = random.Below(fragments.size());
+  event.bytes = BuildDamagedEvent(event.id, fragments, victim, *kind, random);
+  event.damage = {*kind, kFirstFed - 1 + fragments[victim].dcc};
+  return event;
+}
+
+TowerSpec Simulator::Tower(uint32_t dcc, uint32_t channel, Random& random, std::vector<TrueDigi>& digis) const {
+  const bool barrel = IsBarrelDcc(dcc);
+  const Activity& activity = barrel ? kBarrelActivity : kEndcapActivity;
+  const bool interesting = random.Chance(activity.full_tower * options_.occupancy);
+  const auto shower =
+      interesting && random.Chance(kShowerInFullTower) ? Shower(random) : std::array<float, kTowerCrystals>{};
+  const bool in_full = interesting || options_.full_readout;
+
+  TowerSpec tower{channel};
+  for (uint32_t place = 0; place < kTowerCrystals; ++place) {
+    if (!in_full && !random.Chance(activity.kept_crystal * options_.occupancy)) continue;
+    const Channel crystal{dcc, channel, place / kStrips + 1, place % kStrips + 1};
+    const uint32_t rank = conditions_->wiring.rank[crystal.slot()];
+    if (rank == kNoCrystal) continue;
+    Amplitudes amplitudes{};
+    for (int crossing = 0; crossing < kSamples; ++crossing) {
+      if (!random.Chance(crossing == kInTime ? kSoftInTime : kSoftOutOfTime * options_.pileup)) continue;
+      amplitudes[crossing] = static_cast<float>(random.Exponential(activity.soft_mean));
+    }
+    amplitudes[kInTime] += shower[place];
+    const RawSamples samples = Digitize(amplitudes, rank, barrel, random);
+    tower.records.push_back({crystal.strip, crystal.xtal, samples});
+    digis.push_back({crystal.electronics_id(), conditions_->wiring.channels[rank].detid, samples, amplitudes});
+  }
+  return tower;
+}
+
+RawSamples Simulator::Digitize(const Amplitudes& amplitudes, uint32_t rank, bool barrel, Random& random) const {
+  const CrystalConstants& crystal = conditions_->crystals[rank];
+  const NoiseFactor& factor = barrel ? barrel_noise_ : endcap_noise_;
+  const std::array<float, kGains> scale{1, crystal.gain_12_over_6, crystal.gain_12_over_6 * crystal.gain_6_over_1};
+  std::array<float, kSamples> white{};
+  RawSamples samples{};
+  int gain = 0;
+  int held = 0;
+  for (int i = 0; i < kSamples; ++i) {
+    white[i] = random.Normal();
+    float noise = 0;
+    for (int k = 0; k <= i; ++k) noise += factor[i][k] * white[k];
+    float signal = 0;
+    for (int j = 0; j < std::min(i + 3, kSamples); ++j) signal += amplitudes[j] * crystal.pulse[i - j + 2];
+    const auto counts = [&](int at) {
+      return crystal.pedestal[at] + signal / scale[at] + crystal.rms[at] * noise + 0.5F;
+    };
+
+    int wanted = held < kGainHold ? gain : 0;
+    while (wanted < (i < kFirstSaturable ? kGains - 1 : kSaturated) && counts(wanted) >= kMostAdc) ++wanted;
+    held = wanted == gain ? held + 1 : 1;
+    gain = wanted;
+    const int adc = gain == kSaturated ? kMostAdc : static_cast<int>(std::clamp<float>(counts(gain), 0, kMostAdc));
+    samples[i] = static_cast<uint16_t>((gain + 1) % 4 << 12 | adc);
+  }
+  return samples;
+}
+
+std::optional<ErrorKind> Simulator::DamageOf(uint32_t number) const {
+  // How many of the events 1 to n are damaged. The small term absorbs the rounding of a fraction such as 0.29.
+  const auto damaged = [this](double n) {
+    return static_cast<int64_t>(std::floor(n * options_.damaged_fraction + 1e-6));
+  };
+  const int64_t count = damaged(number);
+  if (options_.damage.empty() || count == damaged(number - 1.0)) return std::nullopt;
+  const auto kinds = std::ssize(options_.damage);
+  return options_.damage[(count - 1 + kinds) % kinds];
+}
+
+}  // namespace levee::ecal
