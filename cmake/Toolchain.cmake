@@ -41,11 +41,14 @@ if(LEVEE_WITH_CUDA)
   endif()
   # The static runtime looks for the driver only when first called, so the same server starts on a node without one.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
-  # CMake before 3.25.2 does not know CUDA's C++20 flag, so it is given by hand.
-  set(CMAKE_CUDA_STANDARD "")
+  set(CMAKE_CUDA_STANDARD 17)
   enable_language(CUDA)
+  # CMake before 3.25.2 does not know CUDA's C++20 flag.
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA_STANDARD 20)
   find_package(CUDAToolkit 12 REQUIRED)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;--fmad=false;-lineinfo>")
+  add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--fmad=false;-lineinfo>")
 endif()
 message(STATUS "Levee: CUDA back end ${LEVEE_WITH_CUDA}")
 
