@@ -12,7 +12,7 @@ add_library(levee_backends INTERFACE)
 target_compile_definitions(levee_backends INTERFACE LEVEE_WITH_CUDA=$<BOOL:${LEVEE_WITH_CUDA}>)
 
 levee_kernel_library(levee_device
-  SOURCES device/arena.cc device/device.cc device/fault.cc
+  SOURCES device/arena.cc device/cpu_lanes.cc device/device.cc device/fault.cc
   GPU device/cuda_device.cc device/fault.cu)
 if(LEVEE_WITH_CUDA)
   target_link_libraries(levee_device PRIVATE CUDA::cudart_static)

@@ -53,6 +53,7 @@ struct Conditions {
   SubdetectorConstants barrel;
   SubdetectorConstants endcap;
   std::array<CrystalConstants, kSlots> crystals;  // By rank.
+  bool flags_need_timing;                         // Set by the pipeline, from the rest.
 };
 
 }  // namespace levee::ecal

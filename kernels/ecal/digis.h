@@ -54,8 +54,11 @@ struct DigiList {
     return {Record::At(WordsOf(event), ref.word), ref.rank};
   }
   // `row` is below rows().
+  LEVEE_HD uint32_t EventOf(uint32_t row) const {
+    return reduce::SegmentOf(row, events.size(), [&](uint32_t index) { return offsets[index]; });
+  }
   LEVEE_HD Digi AtRow(uint32_t row) const {
-    const uint32_t event = reduce::SegmentOf(row, events.size(), [&](uint32_t index) { return offsets[index]; });
+    const uint32_t event = EventOf(row);
     return At(event, row - offsets[event]);
   }
 
@@ -85,7 +88,7 @@ struct WriteDigis {
 
   LEVEE_HD void Write(uint32_t row, const Digi& digi) const {
     const Wiring::Ranked channel = wiring->channels[digi.rank];
-    fed.Store(row, static_cast<uint16_t>(kFirstFed - 1 + (channel.electronics_id >> 13)));
+    fed.Store(row, static_cast<uint16_t>(kFirstFed - 1 + Channel::WithId(channel.electronics_id).dcc));
     electronics_id.Store(row, channel.electronics_id);
     detid.Store(row, channel.detid);
     LEVEE_UNROLL

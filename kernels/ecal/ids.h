@@ -26,6 +26,7 @@ struct Channel {
   uint32_t xtal;
 
   LEVEE_HD constexpr uint32_t electronics_id() const { return xtal | strip << 3 | tower << 6 | dcc << 13; }
+  LEVEE_HD static constexpr Channel WithId(uint32_t id) { return {id >> 13, id >> 6 & 127, id >> 3 & 7, id & 7}; }
 
   // A dense index below kSlots, in order of electronics id.
   LEVEE_HD constexpr uint32_t slot() const {
@@ -40,6 +41,8 @@ struct Channel {
 constexpr uint32_t BarrelDetId(bool plus, uint32_t abs_ieta, uint32_t iphi) {
   return 0x32000000U | static_cast<uint32_t>(plus) << 16 | abs_ieta << 9 | iphi;
 }
+
+LEVEE_HD constexpr bool IsBarrelDetId(uint32_t detid) { return detid >> 24 == 0x32; }
 
 constexpr uint32_t EndcapDetId(bool plus, uint32_t ix, uint32_t iy) {
   return 0x34000000U | static_cast<uint32_t>(plus) << 14 | ix << 7 | iy;

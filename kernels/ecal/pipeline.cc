@@ -1,6 +1,7 @@
 #include "kernels/ecal/pipeline.h"
 
 #include "kernels/ecal/conditions_files.h"
+#include "kernels/ecal/reco/reconstruct.h"
 #include "kernels/ecal/schema.h"
 #include "kernels/ecal/unpack.h"
 #include "kernels/guard/invalid_input.h"
@@ -19,13 +20,13 @@ InputKind InputOf(const Task& task) {
 
 DigiRoom RoomOf(const Task& task) { return {Min(task.capacity[kDigiBuffer], kSlots), task.in_reserve}; }
 
-DigiList RunUnpack(const Task& task, Batch& batch, const Conditions* conditions) {
+DigiList RunUnpack(const Task& task, Batch& batch, const Conditions* conditions, Span<uint32_t> accepted) {
   const Segments& events = batch.events();
   const DigiRoom room = RoomOf(task);
   const DigiList digis{events, room, batch.Scratch<DigiRef>(room.Before(events.size(), events.bytes.size())),
                        batch.Scratch<uint32_t>(events.size() + 1)};
   Launch(batch.stream(), events.size(),
-         Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand()});
+         Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand(), accepted});
   Launch(batch.stream(), 1, reduce::CountsToOffsets{digis.offsets});
   return digis;
 }
@@ -45,24 +46,34 @@ class EcalPipeline : public Pipeline {
   const Schema& schema() const override { return schema_; }
 
   CompiledConditions CompileConditions(const ConditionsFiles& files) const override {
-    return ecal::CompileConditions(files);
+    CompiledConditions compiled = ecal::CompileConditions(files);
+    auto& conditions = *reinterpret_cast<Conditions*>(compiled.bytes.data());
+    conditions.flags_need_timing = FlagsNeedTiming(conditions);
+    return compiled;
   }
   ConditionsFiles BuiltInConditions() const override { return ecal::BuiltInConditions(); }
 
-  void Check(const Task& task) const override { InputOf(task); }
+  void Check(const Task& task) const override {
+    InputOf(task);
+    CheckFitOptions(task);
+  }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     const DigiRoom room = RoomOf(task);
     const uint64_t digis = room.For(event_bytes);
     const uint64_t refs = room.Before(1, event_bytes + kEventAlignment) + 1;
-    return {refs * sizeof(DigiRef) + sizeof(uint32_t), {digis}};
+    return {refs * sizeof(DigiRef) + 2 * sizeof(uint32_t) + ReconstructionScratchBytes(task, digis),
+            {digis, digis, digis, digis, 1}};
   }
 
   void Run(const Task& task, Batch& batch) const override {
-    if (task.conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
+    if (task.conditions.size() != sizeof(Conditions) || task.host_conditions.size() != sizeof(Conditions))
+      throw std::logic_error("the task has no ECAL conditions");
     const Conditions* conditions = task.conditions.As<const Conditions>().data();
-    const DigiList digis = RunUnpack(task, batch, conditions);
+    const Span<uint32_t> accepted = batch.Scratch<uint32_t>(batch.events().size() + 1);
+    const DigiList digis = RunUnpack(task, batch, conditions, accepted);
     if (task.selection.Has(kDigis)) RunWriteDigis(batch, digis, conditions);
+    Reconstruct(task, batch, digis, accepted);
   }
 
  private:

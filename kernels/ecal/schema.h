@@ -6,9 +6,21 @@
 namespace levee::ecal {
 
 // Places in the schema.
-enum Tables { kDigis };
+enum Tables { kDigis, kAmplitudes, kPileup, kRechits, kSums };
 struct DigiColumns {
   enum { kFed, kElectronicsId, kDetId, kFirstSample };
+};
+struct AmplitudeColumns {
+  enum { kDetId, kAmplitude, kChi2, kPedestal, kFlags, kElectronicsId };
+};
+struct PileupColumns {
+  enum { kDetId, kFirstPulse, kElectronicsId = kFirstPulse + 9 };
+};
+struct HitColumns {
+  enum { kDetId, kEnergy, kTime, kJitter, kJitterError, kChi2, kFlags, kElectronicsId };
+};
+struct SumColumns {
+  enum { kHits, kBarrel, kEndcap, kLargest };
 };
 inline constexpr int kDigiBuffer = 0;
 

@@ -68,6 +68,7 @@ struct Unpack {
   InputKind input;
   ErrorLog errors;
   Span<uint64_t> demand;
+  Span<uint32_t> accepted;  // For each event: 1, or 0 if it is rejected.
 
   void RunOnCpu() const;
 
@@ -99,6 +100,7 @@ struct Unpack {
   LEVEE_HD void Reject(size_t event, const ErrorRecord& fault) const {
     errors.Of(event).Append(fault, fault.fed - static_cast<int>(kFirstFed));
     digis.offsets[event] = 0;
+    accepted.Store(event, 0);
   }
 
   LEVEE_HD bool Overflows(size_t event, uint32_t count) const { return count > digis.RefsOf(event).size(); }
@@ -110,6 +112,7 @@ struct Unpack {
     if (count > room) log.Append({.kind = ErrorKind::kDigisOverflow, .value = count, .limit = room});
     log.SetCount(log.count() + fragment_errors);
     digis.offsets[event] = Min(count, room);
+    accepted.Store(event, 1);
     AtomicMax(demand[0], count);
   }
 

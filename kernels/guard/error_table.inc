@@ -51,6 +51,9 @@ LEVEE_ERROR(69, kBlockTakesTrailer, "block_takes_trailer", "ecal", "unpack", kEr
 LEVEE_ERROR(70, kBlockLength, "block_length", "ecal", "unpack", kError, false, "A tower block is not a header and whole records", "trust in the tower; its digis are kept", "fed, tower; value: words", "If it repeats, have the ECAL expert check this FED's DCC.")
 LEVEE_ERROR(71, kLeftoverWords, "leftover_words", "ecal", "unpack", kError, false, "Words are left between the last block and the trailer", "those words", "fed; value: words", "If it repeats, have the ECAL expert check this FED's DCC.")
 LEVEE_ERROR(72, kDigisOverflow, "digis_overflow", "ecal", "unpack", kError, true, "The event has more digis than its buffer", "the digis with the highest DetIds, unless recovered", "value: digis; limit: capacity", "Raise the capacity or the reserve of the buffer digis.")
+LEVEE_ERROR(73, kFitFactorisation, "fit_factorisation", "ecal", "multifit", kError, false, "The covariance of a crystal's samples is not positive", "its hit; its amplitudes are 0 and flagged", "fed, tower, strip, crystal, detid", "Check the crystal's noise and the pulse covariance in the conditions.")
+LEVEE_ERROR(74, kFitIterations, "fit_iterations", "ecal", "multifit", kWarning, false, "A crystal's fit ran out of iterations before it settled", "nothing; the result of its last pass is kept", "fed, tower, strip, crystal, detid; limit: passes", "If it repeats, check this crystal's pulse template and noise.")
+LEVEE_ERROR(75, kFitNotFinite, "fit_not_finite", "ecal", "multifit", kError, false, "A crystal's fit or energy is not a finite number", "its hit; its amplitudes are 0 and flagged", "fed, tower, strip, crystal, detid", "Check the crystal's constants in the conditions.")
 
 // Reductions: 96-111
 LEVEE_ERROR(96, kNotFinite, "not_finite", "reduce", "reduce", kError, false, "A value is NaN or infinite", "that value", "offset; value: its index", "Mend whatever made the value.")

@@ -62,9 +62,9 @@ struct CountsToOffsets {
   }
 };
 
-// The last of `count` segments whose start(segment) is at most `item`. Starts do not fall, and the first is 0.
-template <class Start>
-LEVEE_HD uint32_t SegmentOf(uint64_t item, uint32_t count, Start start) {
+// The last of `count` segments whose start(segment) is at most `item`. Starts do not fall. 0 if there is none.
+template <class Item, class Start>
+LEVEE_HD uint32_t SegmentOf(Item item, uint32_t count, Start start) {
   uint32_t low = 0;
   for (uint32_t left = count; left > 1;) {
     const uint32_t half = left / 2;

@@ -1,0 +1,12 @@
+// The width of the packs that the CPU back end uses. Products do not depend on it.
+#pragma once
+
+namespace levee {
+
+// 16 floats with AVX-512, 8 with AVX2, and 1 otherwise.
+int CpuLanes();
+
+// Holds CpuLanes() to at most `lanes` from now on, so that tests and benchmarks reach the narrower code.
+void LimitCpuLanes(int lanes);
+
+}  // namespace levee

@@ -1,0 +1,26 @@
+#include "kernels/ecal/reco/cpu_loops.h"
+
+#include "kernels/device/cpu_lanes.h"
+
+namespace levee::ecal {
+namespace {
+
+CpuLoops WidestLoops() {
+#if defined(__x86_64__)
+  if (CpuLanes() == 16) return kAvx512Loops;
+  if (CpuLanes() == 8) return kAvx2Loops;
+#endif
+  return {FitSubdetector<float>, TimeSubdetector<float>};
+}
+
+}  // namespace
+
+void StartFits::RunOnCpu() const {
+  for (const bool barrel : {true, false}) WidestLoops().fit(job, barrel);
+}
+
+void TimeDigis::RunOnCpu() const {
+  for (const bool barrel : {true, false}) WidestLoops().time(*this, barrel);
+}
+
+}  // namespace levee::ecal

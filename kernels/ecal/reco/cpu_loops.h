@@ -1,0 +1,119 @@
+// The fit and the timing on a CPU core, with a digi in each lane of a pack. A pack holds one subdetector at a time.
+//
+// Each width is compiled in a file of its own, for its instruction set. The loops are flattened there, so that the
+// linker is offered no copy of a shared inline function that another CPU could not run.
+#pragma once
+
+#include <array>
+
+#include "kernels/ecal/reco/time_kernel.h"
+
+namespace levee::ecal {
+
+// Fits take different numbers of passes, so a lane that has finished is refilled before the next pass.
+template <class Real>
+class FitLanes {
+ public:
+  FitLanes(const FitJob& job, const SubdetectorConstants& subdetector) : job_(job), subdetector_(subdetector) {}
+
+  void Add(uint32_t row, const Digi& digi) {
+    const int lane = LowestBit(~busy_);
+    const FitInput<float> input = job_.ReadoutOf(digi).ForFit();
+    // Idle lanes run too, and must not hold the others up.
+    for (int other = lane; other < (used_ ? lane + 1 : kLanes<Real>); ++other) SetLane(input_, other, input);
+    SetLane(fit_, lane, Fit<float>{});
+    rows_[lane] = row;
+    digis_[lane] = digi;
+    busy_ |= uint64_t{1} << lane;
+    used_ = true;
+  }
+
+  bool full() const { return busy_ == (uint64_t{1} << kLanes<Real>)-1; }
+  bool empty() const { return busy_ == 0; }
+
+  void Pass() {
+    const PassResult<Real> results = RunPass(input_, subdetector_, job_.limits, fit_);
+    for (uint64_t lanes = busy_; lanes != 0; lanes &= lanes - 1) {
+      const int lane = LowestBit(lanes);
+      const FitStatus status = LaneOf(results, lane).status();
+      if (status == FitStatus::kUnsettled) continue;
+      job_.Finish(rows_[lane], digis_[lane], LaneOf(fit_, lane), status);
+      busy_ &= ~(uint64_t{1} << lane);
+    }
+  }
+
+ private:
+  FitInput<Real> input_{};
+  Fit<Real> fit_{};
+  std::array<uint32_t, kLanes<Real>> rows_{};
+  std::array<Digi, kLanes<Real>> digis_{};
+  uint64_t busy_ = 0;
+  bool used_ = false;
+  const FitJob& job_;
+  const SubdetectorConstants& subdetector_;
+};
+
+// Hands out the digis of one subdetector, in order.
+class DigiSource {
+ public:
+  DigiSource(const DigiList& digis, const Conditions& conditions, bool barrel)
+      : digis_(digis), conditions_(conditions), barrel_(barrel) {}
+
+  bool Next(uint32_t& row, Digi& digi) {
+    while (next_ < digis_.rows()) {
+      row = next_++;
+      while (row >= digis_.offsets[event_ + 1]) ++event_;
+      digi = digis_.At(event_, row - digis_.offsets[event_]);
+      if (Crystal(conditions_, digi.rank).barrel == barrel_) return true;
+    }
+    return false;
+  }
+
+ private:
+  const DigiList& digis_;
+  const Conditions& conditions_;
+  bool barrel_;
+  uint32_t next_ = 0;
+  size_t event_ = 0;
+};
+
+template <class Real>
+[[gnu::flatten]] void FitSubdetector(const FitJob& job, bool barrel) {
+  DigiSource source(job.digis, *job.conditions, barrel);
+  FitLanes<Real> lanes(job, barrel ? job.conditions->barrel : job.conditions->endcap);
+  while (true) {
+    uint32_t row = 0;
+    for (Digi digi; !lanes.full() && source.Next(row, digi);) {
+      if (job.Start(row, digi)) lanes.Add(row, digi);
+    }
+    if (lanes.empty()) return;
+    lanes.Pass();
+  }
+}
+
+template <class Real>
+[[gnu::flatten]] void TimeSubdetector(const TimeDigis& job, bool barrel) {
+  DigiSource source(job.digis, *job.conditions, barrel);
+  TimingInput<Real> input{};
+  std::array<uint32_t, kLanes<Real>> rows{};
+  while (true) {
+    int lanes = 0;
+    for (Digi digi; lanes < kLanes<Real> && source.Next(rows[lanes], digi);) {
+      if (!job.Start(rows[lanes])) continue;
+      SetLane(input, lanes++, Readout(Crystal(*job.conditions, digi.rank), digi.record).ForTiming());
+    }
+    if (lanes == 0) return;
+    const Timing<Real> timing = RatioMethod<Real>(input, PulseShapeOf(barrel)).Run();
+    for (int lane = 0; lane < lanes; ++lane) job.Finish(rows[lane], LaneOf(timing, lane));
+  }
+}
+
+struct CpuLoops {
+  void (*fit)(const FitJob& job, bool barrel);
+  void (*time)(const TimeDigis& job, bool barrel);
+};
+
+extern const CpuLoops kAvx2Loops;
+extern const CpuLoops kAvx512Loops;
+
+}  // namespace levee::ecal

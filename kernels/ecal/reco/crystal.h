@@ -1,0 +1,115 @@
+// A digi together with its crystal's conditions: what the fit, the timing and the calibration start from.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/ecal/reco/multifit.h"
+#include "kernels/ecal/reco/ratio_time.h"
+#include "kernels/ecal/record.h"
+
+namespace levee::ecal {
+
+struct UncalibFlags {
+  enum : uint16_t { kFitFailed = 1, kSaturated = 2, kOutOfTime = 4, kHasGain6 = 16, kHasGain1 = 32 };
+};
+
+struct Crystal {
+  LEVEE_HD Crystal(const Conditions& conditions, uint32_t rank)
+      : constants(conditions.crystals[rank]),
+        detid(conditions.wiring.channels[rank].detid),
+        electronics_id(conditions.wiring.channels[rank].electronics_id),
+        barrel(IsBarrelDetId(detid)),
+        subdetector(barrel ? conditions.barrel : conditions.endcap) {}
+
+  const CrystalConstants& constants;
+  uint32_t detid;
+  uint32_t electronics_id;
+  bool barrel;
+  const SubdetectorConstants& subdetector;
+};
+
+class Readout {
+ public:
+  LEVEE_HD Readout(const Crystal& crystal, const Record& record) : crystal_(crystal), record_(record) {}
+
+  LEVEE_HD uint16_t flags() const {
+    if (record_.AllAtHighestGain()) return 0;
+    uint16_t flags = 0;
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      const uint32_t id = GainId(i);
+      if (id != 1)
+        flags |= id == 0 ? UncalibFlags::kSaturated : id == 2 ? UncalibFlags::kHasGain6 : UncalibFlags::kHasGain1;
+    }
+    return flags;
+  }
+  LEVEE_HD bool saturated() const { return (flags() & UncalibFlags::kSaturated) != 0; }
+  LEVEE_HD bool needs_fit() const { return crystal_.barrel ? record_.AllAtHighestGain() : !saturated(); }
+  LEVEE_HD float pedestal() const { return saturated() ? 0 : crystal_.constants.pedestal[Gain(kInTime)]; }
+
+  // The amplitude of a digi that is not fitted.
+  LEVEE_HD float PeakAmplitude() const {
+    constexpr float kFullScale = 4095 * 12;
+    if (!saturated()) return Signal(kInTime) / crystal_.constants.pulse[kTemplatePeak];
+    bool saturates_at_peak = GainId(kInTime) == 0;
+    LEVEE_UNROLL
+    for (int i = 0; i < kInTime; ++i) saturates_at_peak = saturates_at_peak && GainId(i) != 0;
+    return saturates_at_peak ? kFullScale : Signal(kInTime);
+  }
+
+  LEVEE_HD FitInput<float> ForFit() const {
+    FitInput<float> input{.pulse = crystal_.constants.pulse};
+    const float variance = Noise(kInTime) * Noise(kInTime);
+    const Vector<float>& correlation = crystal_.subdetector.noise_correlation[Gain(kInTime)];
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      input.samples[i] = Adc(i) - crystal_.constants.pedestal[0];
+      input.noise[i] = variance * correlation[i];
+    }
+    if (record_.AllAtHighestGain()) return input;
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) input.samples[i] = Signal(i);
+    return input;
+  }
+
+  LEVEE_HD TimingInput<float> ForTiming() const {
+    const float step = Adc(1) - Adc(0);
+    const bool two = GainId(0) == 1 && GainId(1) == 1 && Max(step, -step) < 3 * crystal_.constants.rms[0];
+    const float pedestal = two ? 0.5F * (Adc(0) + Adc(1)) : GainId(0) == 1 ? Adc(0) : crystal_.constants.pedestal[0];
+
+    TimingInput<float> input{.pedestal_weight = two ? 0.5F : 1};
+    float peak = 0;
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      const float sample = GainId(i) == 1 ? Adc(i) - pedestal : Signal(i);
+      if (i == 0 || sample > peak) {
+        peak = sample;
+        input.peak_noise = Noise(i);
+      }
+      // In the barrel the sample before a switch to a lower gain lags behind the pulse.
+      const bool kept = !crystal_.barrel || i + 1 == kSamples || GainId(i + 1) <= GainId(i);
+      input.samples[i] = kept ? sample : 0;
+      input.variances[i] = Noise(i) * Noise(i);
+      input.weights[i] = kept ? Reciprocal(input.variances[i]) : 0;
+      input.count += kept ? 1 : 0;
+    }
+    return input;
+  }
+
+ private:
+  LEVEE_HD uint32_t GainId(int i) const { return GainIdOf(record_.Sample(i)); }
+  LEVEE_HD float Adc(int i) const { return static_cast<float>(AdcOf(record_.Sample(i))); }
+  // The place of a sample's gain in the conditions.
+  LEVEE_HD uint32_t Gain(int i) const { return Min(GainId(i) - 1, kGains - 1); }
+  LEVEE_HD float Scale(int i) const {
+    const CrystalConstants& constants = crystal_.constants;
+    return Gain(i) == 0 ? 1 : constants.gain_12_over_6 * (Gain(i) == 1 ? 1 : constants.gain_6_over_1);
+  }
+  LEVEE_HD float Signal(int i) const { return (Adc(i) - crystal_.constants.pedestal[Gain(i)]) * Scale(i); }
+  LEVEE_HD float Noise(int i) const { return crystal_.constants.rms[Gain(i)] * Scale(i); }
+
+  Crystal crystal_;
+  Record record_;
+};
+
+}  // namespace levee::ecal

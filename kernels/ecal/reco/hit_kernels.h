@@ -1,0 +1,199 @@
+// What follows the fit: its errors, the calibrated hits and their sums. On a GPU, one block takes one event.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "kernels/ecal/reco/time_kernel.h"
+#include "kernels/guard/error_log.h"
+#include "kernels/reduce/summary.h"
+
+namespace levee::ecal {
+
+struct HitFlags {
+  enum : uint32_t {
+    kGood = 1,
+    kOutOfTime = 1 << 2,
+    kPoorCalibration = 1 << 5,
+    kSaturated = 1 << 6,
+    kHasGain6 = 1 << 16,
+    kHasGain1 = 1 << 17
+  };
+};
+
+// The fitted digis of a batch.
+struct FitList {
+  Span<const uint32_t> offsets;
+  Span<const Fitted> fitted;
+  const Conditions* conditions;
+
+  LEVEE_HD Span<const Fitted> Of(uint32_t event) const {
+    return fitted.Sub(offsets[event], offsets[event + 1] - offsets[event]);
+  }
+  // Statuses 10 to 14 mark dead channels.
+  LEVEE_HD bool GivesHit(const Fitted& fit) const {
+    const uint32_t status = conditions->crystals[fit.rank].status;
+    return (status < 10 || status > 14) && (fit.flags & UncalibFlags::kFitFailed) == 0;
+  }
+};
+
+// Calls visit(index, place) for each index below `count` that keep(index) takes. Places count up from 0.
+template <class Thread, class Scan, class Keep, class Visit>
+LEVEE_HD uint32_t Compact(const Thread& thread, Scan& scan, size_t count, Keep keep, Visit visit) {
+  uint32_t kept = 0;
+  for (uint32_t first = 0; first < count; first += Thread::kThreads) {
+    const uint32_t index = first + thread.index();
+    const bool keeps = index < count && keep(index);
+    const reduce::Prefix prefix = reduce::BlockScan(thread, scan, keeps ? 1 : 0);
+    if (keeps) visit(index, kept + prefix.before);
+    kept += prefix.total;
+  }
+  return kept;
+}
+
+// Adds the errors of the fit to those of the unpacker, in order of DetId.
+struct ReportFits {
+  static constexpr int kThreads = 256;
+  using Shared = reduce::ScanShared<kThreads>;
+
+  FitList fits;
+  Span<const uint32_t> faults;
+  FitLimits limits;
+  ErrorLog errors;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    if (faults[thread.block()] == 0) return;
+    const Span<const Fitted> event = fits.Of(thread.block());
+    const EventLog log = errors.Of(thread.block());
+    const uint32_t earlier = log.count();
+    const uint32_t count = Compact(
+        thread, shared, event.size(), [&](uint32_t i) { return event[i].status != FitStatus::kSettled; },
+        [&](uint32_t i, uint32_t place) {
+          const ErrorRecord record = RecordOf(event[i]);
+          log.Put(earlier + place, record, record.fed - static_cast<int>(kFirstFed));
+        });
+    if (thread.index() == 0) log.SetCount(earlier + count);
+  }
+
+ private:
+  LEVEE_HD ErrorRecord RecordOf(const Fitted& fit) const {
+    const Wiring::Ranked ranked = fits.conditions->wiring.channels[fit.rank];
+    const Channel channel = Channel::WithId(ranked.electronics_id);
+    return {.kind = fit.status == FitStatus::kOutOfIterations ? ErrorKind::kFitIterations
+                    : fit.status == FitStatus::kNotPositive   ? ErrorKind::kFitFactorisation
+                                                              : ErrorKind::kFitNotFinite,
+            .fed = static_cast<uint16_t>(kFirstFed - 1 + channel.dcc),
+            .tower = static_cast<uint8_t>(channel.tower),
+            .strip = static_cast<uint8_t>(channel.strip),
+            .crystal = static_cast<uint8_t>(channel.xtal),
+            .detid = ranked.detid,
+            .limit = fit.status == FitStatus::kOutOfIterations ? limits.passes : 0};
+  }
+};
+
+struct CountHits {
+  static constexpr int kThreads = 512;
+  using Shared = reduce::ScanShared<kThreads>;
+
+  FitList fits;
+  Span<uint32_t> counts;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const Span<const Fitted> event = fits.Of(thread.block());
+    uint32_t count = 0;
+    ForEachInBlock(thread, event.size(), [&](size_t i) { count += fits.GivesHit(event[i]) ? 1 : 0; });
+    count = reduce::BlockScan(thread, shared, count).total;
+    if (thread.index() == 0) counts[thread.block()] = count;
+  }
+};
+
+// Fills the table `rechits`.
+struct WriteHits {
+  static constexpr int kThreads = 512;
+  using Shared = reduce::ScanShared<kThreads>;
+
+  FitList fits;
+  Span<const Jitter> jitters;  // Empty if no column needs them.
+  Span<const uint32_t> offsets;
+  IdColumns ids;
+  Span<float> energy;
+  Span<float> time;
+  Span<float> jitter;
+  Span<float> jitter_error;
+  Span<float> chi2;
+  Span<uint32_t> flags;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const Span<const Fitted> event = fits.Of(thread.block());
+    Compact(
+        thread, shared, event.size(), [&](uint32_t i) { return fits.GivesHit(event[i]); },
+        [&](uint32_t i, uint32_t place) {
+          Write(offsets[thread.block()] + place, event[i], jitters.Load(fits.offsets[thread.block()] + i));
+        });
+  }
+
+ private:
+  LEVEE_HD static uint32_t FlagsOf(const Crystal& crystal, uint32_t uncalibrated) {
+    const auto carry = [&](uint32_t from, uint32_t to) { return (uncalibrated & from) != 0 ? to : 0; };
+    const uint32_t bad =
+        carry(UncalibFlags::kOutOfTime, HitFlags::kOutOfTime) | carry(UncalibFlags::kSaturated, HitFlags::kSaturated);
+    const float laser = crystal.constants.laser;
+    const bool poor = laser < 0.5F || laser > (crystal.barrel ? 3.0F : 8.0F);
+    return (bad == 0 ? HitFlags::kGood : bad) | (poor ? HitFlags::kPoorCalibration : 0U) |
+           carry(UncalibFlags::kHasGain6, HitFlags::kHasGain6) | carry(UncalibFlags::kHasGain1, HitFlags::kHasGain1);
+  }
+
+  LEVEE_HD void Write(uint32_t row, const Fitted& fit, const Jitter& timed) const {
+    const Crystal crystal(*fits.conditions, fit.rank);
+    ids.Store(row, crystal);
+    energy.Store(row, EnergyOf(crystal, fit.amplitude));
+    time.Store(row, kSampleNs * timed.value + TimeOffsetNs(crystal));
+    jitter.Store(row, timed.value);
+    jitter_error.Store(row, timed.error);
+    chi2.Store(row, fit.chi2);
+    flags.Store(row, FlagsOf(crystal, fit.flags));
+  }
+};
+
+// Fills the table `sums`: one row for each event that did not fail.
+struct SumHits {
+  static constexpr int kThreads = reduce::kLeaves;
+  using Shared = reduce::Leaves<float>;
+
+  FitList fits;
+  Span<const uint32_t> offsets;
+  Span<uint32_t> n_hits;
+  Span<double> energy_eb;
+  Span<double> energy_ee;
+  Span<float> max_energy;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const uint32_t row = offsets[thread.block()];
+    if (row == offsets[thread.block() + 1]) return;
+    const Span<const Fitted> event = fits.Of(thread.block());
+    const auto summarise = [&](bool barrel) {
+      return reduce::FoldLeaves(thread, shared, [&](uint32_t leaf) {
+        reduce::Summary<float> summary;
+        for (size_t i = leaf; i < event.size(); i += reduce::kLeaves) {
+          const Crystal crystal(*fits.conditions, event[i].rank);
+          if (crystal.barrel == barrel && fits.GivesHit(event[i])) summary.Add(EnergyOf(crystal, event[i].amplitude));
+        }
+        return summary;
+      });
+    };
+    reduce::Summary<float> hits = summarise(true);
+    const reduce::Summary<float> endcap = summarise(false);
+    if (thread.index() != 0) return;
+    energy_eb.Store(row, hits.sum);
+    energy_ee.Store(row, endcap.sum);
+    hits.Add(endcap);
+    n_hits.Store(row, static_cast<uint32_t>(hits.count));
+    max_energy.Store(row, hits.max());
+  }
+};
+
+}  // namespace levee::ecal

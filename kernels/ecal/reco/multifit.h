@@ -1,0 +1,145 @@
+// One pass of the multifit: ten samples as a sum of the pulses of ten bunch crossings.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/ecal/conditions.h"
+#include "kernels/ecal/reco/least_squares.h"
+
+namespace levee::ecal {
+
+inline constexpr int kInTime = 5;  // The sample at which the in-time pulse peaks, and that pulse's index.
+inline constexpr int kTemplatePeak = 2;
+
+struct FitLimits {
+  int passes = 50;
+  int steps = 500;  // Of least squares, in one pass.
+};
+
+template <class Real>
+struct FitInput {
+  Vector<Real> samples;  // Without pedestal, in counts of the highest gain.
+  Vector<Real> noise;    // Its covariance, by distance in samples.
+  std::array<Real, kTemplateSamples> pulse;
+};
+
+// What carries over from pass to pass. It starts as zeros.
+template <class Real>
+struct Fit {
+  Vector<Real> amplitudes;
+  Real chi2;
+  Real passes;
+};
+
+enum class FitStatus : uint8_t { kUnsettled, kSettled, kOutOfIterations, kNotPositive, kNotFinite };
+
+// A FitStatus for each lane.
+template <class Real>
+struct PassResult {
+  Real code;
+
+  LEVEE_HD void SetIf(MaskOf<Real> mask, FitStatus status) {
+    code = mask ? Splat<Real>(static_cast<float>(status)) : code;
+  }
+  LEVEE_HD FitStatus status() const { return static_cast<FitStatus>(static_cast<int>(code)); }
+};
+
+// Pulse j starts two samples before its peak at sample j.
+LEVEE_HD constexpr int FirstSampleOf(int pulse) { return Max(pulse - kTemplatePeak, 0); }
+LEVEE_HD constexpr int InTemplate(int sample, int pulse) { return sample - pulse + kTemplatePeak; }
+
+// Of the samples: the noise, and the uncertainty of each pulse's shape.
+template <class Real>
+LEVEE_HD Symmetric<Real> CovarianceOf(const FitInput<Real>& input, const SubdetectorConstants& subdetector,
+                                      const Fit<Real>& fit) {
+  Symmetric<Real> covariance;
+  LEVEE_UNROLL
+  for (int row = 0; row < kSamples; ++row) {
+    LEVEE_UNROLL
+    for (int column = 0; column <= row; ++column) covariance(row, column) = input.noise[row - column];
+  }
+  if (!Any(fit.passes > 0)) return covariance;
+  LEVEE_UNROLL
+  for (int j = 0; j < kSamples; ++j) {
+    const Real square = fit.amplitudes[j] * fit.amplitudes[j];
+    LEVEE_UNROLL
+    for (int row = 0; row < kSamples; ++row) {
+      LEVEE_UNROLL
+      for (int column = 0; column <= row; ++column) {
+        if (column < FirstSampleOf(j)) continue;
+        const float shape = subdetector.pulse_covariance[InTemplate(row, j) * kTemplateSamples + InTemplate(column, j)];
+        covariance(row, column) = Fma(square, Splat<Real>(shape), covariance(row, column));
+      }
+    }
+  }
+  return covariance;
+}
+
+// chi2 around the present amplitudes, for a covariance with these factors.
+template <class Real>
+LEVEE_HD LeastSquares<Real> ExpandChi2(const FitInput<Real>& input, const Factors<Real>& covariance,
+                                       const Vector<Real>& amplitudes) {
+  Vector<Real> residual = input.samples;
+  std::array<Vector<Real>, kSamples> pulses{};
+  LEVEE_UNROLL
+  for (int j = 0; j < kSamples; ++j) {
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      if (i < FirstSampleOf(j)) continue;
+      pulses[j][i] = input.pulse[InTemplate(i, j)];
+      residual[i] = Fma(-amplitudes[j], pulses[j][i], residual[i]);
+    }
+    pulses[j] = covariance.Forward(pulses[j], FirstSampleOf(j));
+  }
+  residual = covariance.Forward(residual);
+
+  LeastSquares<Real> problem{.amplitudes = amplitudes};
+  LEVEE_UNROLL
+  for (int i = 0; i < kSamples; ++i) {
+    const Real weight = covariance.inverse_pivot(i);
+    problem.chi2 = Fma(weight * residual[i], residual[i], problem.chi2);
+    LEVEE_UNROLL
+    for (int j = 0; j < kSamples; ++j) {
+      if (i < FirstSampleOf(j)) continue;
+      const Real weighted = weight * pulses[j][i];
+      problem.gradient[j] = Fma(weighted, residual[i], problem.gradient[j]);
+      LEVEE_UNROLL
+      for (int k = 0; k <= j; ++k) problem.curvature(j, k) = Fma(weighted, pulses[k][i], problem.curvature(j, k));
+    }
+  }
+  return problem;
+}
+
+template <class Real>
+LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const SubdetectorConstants& subdetector,
+                                  const FitLimits& limits, Fit<Real>& fit) {
+  constexpr float kSettledChi2 = 0.001F;
+  constexpr float kHuge = 1e30F;
+
+  Real least_pivot = Splat<Real>(1);
+  const Factors<Real> covariance(CovarianceOf(input, subdetector, fit), [&](int /*row*/, Real pivot) {
+    least_pivot = Min(least_pivot, pivot);
+    return Reciprocal(pivot);
+  });
+  LeastSquares<Real> problem = ExpandChi2(input, covariance, fit.amplitudes);
+  const MaskOf<Real> out_of_steps = problem.Minimise(limits.steps);
+
+  Real everything = problem.chi2;
+  LEVEE_UNROLL
+  for (int j = 0; j < kSamples; ++j) everything += problem.amplitudes[j];
+  const Real chi2 = Max(problem.chi2, Real{});
+  // The first pass finds chi2 as a small difference of large numbers, so it never ends the fit.
+  const MaskOf<Real> settled = fit.passes > 0 && chi2 - fit.chi2 < kSettledChi2 && fit.chi2 - chi2 < kSettledChi2;
+  fit = {problem.amplitudes, chi2, fit.passes + 1.0F};
+
+  PassResult<Real> result{};
+  result.SetIf(fit.passes >= static_cast<float>(limits.passes), FitStatus::kOutOfIterations);
+  result.SetIf(settled, FitStatus::kSettled);
+  result.SetIf(out_of_steps, FitStatus::kOutOfIterations);
+  result.SetIf(!(everything > -kHuge && everything < kHuge), FitStatus::kNotFinite);
+  result.SetIf(least_pivot <= 0, FitStatus::kNotPositive);
+  return result;
+}
+
+}  // namespace levee::ecal

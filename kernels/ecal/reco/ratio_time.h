@@ -1,0 +1,221 @@
+// The time of a pulse, from the ratios of its samples. Times are in samples.
+#pragma once
+
+#include <array>
+
+#include "kernels/ecal/reco/symmetric.h"
+
+namespace levee::ecal {
+
+struct PulseShape {
+  float alpha;
+  float beta;
+  std::array<float, 8> delay;  // How far a sample lies after the peak, as a polynomial in its ratio to the next.
+  float constant_ns;           // The two terms of the resolution.
+  float noise_ns;
+};
+
+LEVEE_HD PulseShape PulseShapeOf(bool barrel) {
+  if (barrel) {
+    return {1.138F,
+            1.652F,
+            {-2.015452F, 3.130702F, -12.3473F, 41.88921F, -82.83944F, 91.01147F, -50.35761F, 11.05621F},
+            0.6F,
+            28.5F};
+  }
+  return {1.890F,
+          1.400F,
+          {-2.390548F, 3.553628F, -17.62341F, 67.67538F, -133.213F, 140.7432F, -75.41106F, 16.20277F},
+          1.0F,
+          31.8F};
+}
+
+template <class Real>
+struct TimingInput {
+  Vector<Real> samples;  // 0 where one is discarded, like its weight.
+  Vector<Real> weights;  // 1 / variance
+  Vector<Real> variances;
+  Real count;            // Of the samples that are kept.
+  Real pedestal_weight;  // 1 / the number of samples that gave the pedestal.
+  Real peak_noise;
+};
+
+template <class Real>
+struct Timing {
+  Real time;
+  Real sigma;
+};
+
+inline constexpr float kUntimed = 5;  // The time and sigma where the method gives up.
+inline constexpr float kUntimedSigma = 999;
+
+template <class Real>
+class RatioMethod {
+ public:
+  LEVEE_HD RatioMethod(const TimingInput<Real>& input, const PulseShape& shape)
+      : input_(input), shape_(shape), rise_(shape.alpha * shape.beta), per_rise_(1 / rise_) {}
+
+  LEVEE_HD Timing<Real> Run() const {
+    std::array<Candidate, kPairs> candidates;
+    int count = 0;
+    Real least_chi2 = Splat<Real>(kNever);
+    Mean neighbours{};
+    LEVEE_NO_UNROLL
+    for (int gap = 1; gap < kSamples; ++gap) {
+      const float decay = static_cast<float>(gap) * kLog2E / shape_.beta;
+      const float largest = Exp2(decay) - kLeastRatio;
+      LEVEE_NO_UNROLL
+      for (int i = 0; i + gap < kSamples; ++i) {
+        if (!Any(input_.samples[i] > 1 && input_.samples[i + gap] > 1)) continue;
+        const Ratio ratio = RatioOf(i, i + gap, largest);
+        if (!Any(ratio.kept)) continue;
+        if (gap == 1) AddNeighbours(i, ratio, neighbours);
+        const Candidate candidate = CandidateOf(i, gap, ratio, decay, largest);
+        least_chi2 = Min(least_chi2, candidate.chi2);
+        if (Any(candidate.chi2 < kNever)) candidates[count++] = candidate;
+      }
+    }
+    Mean best{};
+    for (int i = 0; i < count; ++i) {
+      const Candidate& candidate = candidates[i];
+      best.AddIf(candidate.chi2 < kNever && candidate.chi2 - least_chi2 < 1, candidate.time, candidate.sigma);
+    }
+    return Combine(best, neighbours);
+  }
+
+ private:
+  using Mask = MaskOf<Real>;
+
+  static constexpr int kPairs = kSamples * (kSamples - 1) / 2;
+  static constexpr float kLog2E = 1.44269504F;
+  static constexpr float kLeastRatio = 0.001F;
+  static constexpr float kNever = 1e30F;  // The chi2 of what is no candidate.
+
+  struct Ratio {
+    Real value;
+    Real error;
+    Mask kept;
+  };
+
+  struct Candidate {
+    Real time;
+    Real sigma;
+    Real chi2;
+  };
+
+  struct Match {
+    Real amplitude;
+    Real chi2;
+  };
+
+  struct Mean {
+    Real weight;
+    Real sum;
+
+    LEVEE_HD void AddIf(Mask use, Real time, Real sigma) {
+      const Real one_weight = Reciprocal(sigma * sigma);
+      weight = use ? weight + one_weight : weight;
+      sum = use ? Fma(time, one_weight, sum) : sum;
+    }
+    LEVEE_HD Timing<Real> Result() const { return {sum / weight, 1.0F / Sqrt(weight)}; }
+  };
+
+  LEVEE_HD Ratio RatioOf(int i, int j, float largest) const {
+    constexpr float kRounding = 0.289F;  // Of an ADC count.
+    const Real early = input_.samples[i];
+    const Real late = input_.samples[j];
+    const Real value = early / late;
+    const Real fall = value - 1.0F;
+    const Real factor = Fma(fall * fall, input_.pedestal_weight, value * value);
+    const Real error =
+        Sqrt(Fma(factor, input_.variances[j], input_.variances[i] + kRounding * kRounding)) * Reciprocal(late);
+    return {value, error, early > 1 && late > 1 && error < 1 && value > kLeastRatio && value < largest};
+  }
+
+  LEVEE_HD Candidate CandidateOf(int i, int gap, const Ratio& ratio, float decay, float largest) const {
+    // How long before sample i the pulse started. Near the largest ratio that is very long, and rounding must not
+    // turn its sign.
+    const auto lead = [&](Real value) {
+      const Real growth = Exp2((decay - Log2(value)) * Reciprocal(shape_.alpha)) - 1.0F;
+      return static_cast<float>(gap) * Reciprocal(Max(growth, Splat<Real>(1e-6F)));
+    };
+    const Real shortest = lead(Max(ratio.value - ratio.error, Splat<Real>(kLeastRatio)));
+    const Real longest = lead(Min(ratio.value + ratio.error, Splat<Real>(largest)));
+    Candidate candidate{static_cast<float>(i) + rise_ - 0.5F * (shortest + longest), 0.5F * (longest - shortest),
+                        Splat<Real>(kNever)};
+    const Mask usable = ratio.kept && candidate.time > 0 && candidate.sigma > 0;
+    if (!Any(usable)) return candidate;
+    const Real chi2 = MatchAt(candidate.time).chi2;
+    candidate.chi2 = usable && chi2 > 0 ? chi2 : candidate.chi2;
+    return candidate;
+  }
+
+  LEVEE_HD void AddNeighbours(int i, const Ratio& ratio, Mean& mean) const {
+    Real delay{};
+    Real slope{};
+    LEVEE_UNROLL
+    for (int term = static_cast<int>(shape_.delay.size()) - 1; term >= 0; --term) {
+      slope = Fma(slope, ratio.value, delay);
+      delay = Fma(delay, ratio.value, Splat<Real>(shape_.delay[term]));
+    }
+    const Real sigma = ratio.error * slope;
+    mean.AddIf(ratio.kept && ratio.value >= 0.2F && ratio.value <= 1.4F && sigma != 0, static_cast<float>(i) - delay,
+               sigma);
+  }
+
+  // Summing the residuals avoids the difference of two large sums.
+  LEVEE_HD Match MatchOf(const Vector<Real>& model) const {
+    Real norm{};
+    Real overlap{};
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      const Real weighted = model[i] * input_.weights[i];
+      norm = Fma(weighted, model[i], norm);
+      overlap = Fma(weighted, input_.samples[i], overlap);
+    }
+    const Real amplitude = norm > 0 ? overlap * Reciprocal(norm) : Real{};
+    Real sum{};
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      const Real residual = Fma(-amplitude, model[i], input_.samples[i]);
+      sum = Fma(residual * input_.weights[i], residual, sum);
+    }
+    return {amplitude, sum * Reciprocal(input_.count)};
+  }
+
+  LEVEE_HD Match MatchAt(Real time) const {
+    Vector<Real> pulse;
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      const Real x = (static_cast<float>(i) - time) * per_rise_;
+      const Real value = Exp2(shape_.alpha * Fma(x, Splat<Real>(-kLog2E), Log2(1.0F + x)));
+      pulse[i] = 1.0F + x > 1e-6F ? value : Real{};
+    }
+    return MatchOf(pulse);
+  }
+
+  // Small pulses take the first estimate, large ones the second, and those between a mixture.
+  LEVEE_HD Timing<Real> Combine(const Mean& first, const Mean& second) const {
+    const Timing<Real> small = first.Result();
+    const Timing<Real> large = second.Result();
+    const Match match = MatchAt(small.time);
+    Vector<Real> flat;
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) flat[i] = Splat<Real>(1);
+
+    const Real share = Min((match.amplitude / input_.peak_noise - 5.0F) * 0.2F, Splat<Real>(1));
+    const Mask mixed = second.weight > 0 && share > 0;
+    const Real time = mixed ? Fma(share, large.time - small.time, small.time) : small.time;
+    const Real sigma = mixed ? Fma(share, large.sigma, (1.0F - share) * small.sigma) : small.sigma;
+    // NaN fails each of these tests.
+    const Mask found = first.weight > 0 && match.chi2 <= MatchOf(flat).chi2 && Fma(time, time, sigma * sigma) < kNever;
+    return {found ? time : Splat<Real>(kUntimed), found ? sigma : Splat<Real>(kUntimedSigma)};
+  }
+
+  const TimingInput<Real>& input_;
+  const PulseShape& shape_;
+  float rise_;
+  float per_rise_;
+};
+
+}  // namespace levee::ecal

@@ -1,0 +1,130 @@
+#include "kernels/ecal/reco/reconstruct.h"
+
+#include <charconv>
+
+#include "kernels/ecal/reco/hit_kernels.h"
+#include "kernels/ecal/schema.h"
+#include "kernels/guard/invalid_input.h"
+#include "kernels/pipeline/names.h"
+
+namespace levee::ecal {
+namespace {
+
+bool NeedsFit(const Selection& selection) {
+  return selection.Has(kAmplitudes) || selection.Has(kPileup) || selection.Has(kRechits) || selection.Has(kSums);
+}
+
+bool NeedsTiming(const Task& task) {
+  const Selection& wanted = task.selection;
+  if (wanted.Has(kRechits, HitColumns::kTime) || wanted.Has(kRechits, HitColumns::kJitter) ||
+      wanted.Has(kRechits, HitColumns::kJitterError)) {
+    return true;
+  }
+  return (wanted.Has(kRechits, HitColumns::kFlags) || wanted.Has(kAmplitudes, AmplitudeColumns::kFlags)) &&
+         reinterpret_cast<const Conditions*>(task.host_conditions.data())->flags_need_timing;
+}
+
+FitLimits LimitsOf(const Task& task) {
+  const std::string& text = task.options.at("max_passes");
+  FitLimits limits;
+  const int most = limits.passes;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), limits.passes);
+  if (error != std::errc{} || end != text.data() + text.size() || limits.passes < 2 || limits.passes > most) {
+    throw InvalidInput("option max_passes is " + Quoted(text) + "; it can be 2 to " + std::to_string(most));
+  }
+  return limits;
+}
+
+template <class Columns>
+IdColumns IdColumnsOf(const Batch& batch, int table) {
+  return {batch.Column<uint32_t>(table, Columns::kDetId), batch.Column<uint32_t>(table, Columns::kElectronicsId)};
+}
+
+FitColumns FitColumnsOf(const Batch& batch) {
+  FitColumns columns{
+      IdColumnsOf<AmplitudeColumns>(batch, kAmplitudes), batch.Column<float>(kAmplitudes, AmplitudeColumns::kChi2),
+      batch.Column<float>(kAmplitudes, AmplitudeColumns::kPedestal),
+      batch.Column<uint16_t>(kAmplitudes, AmplitudeColumns::kFlags), IdColumnsOf<PileupColumns>(batch, kPileup)};
+  for (int pulse = 0, column = PileupColumns::kFirstPulse; pulse < kSamples; ++pulse) {
+    columns.amplitudes.at(pulse) = pulse == kInTime ? batch.Column<float>(kAmplitudes, AmplitudeColumns::kAmplitude)
+                                                    : batch.Column<float>(kPileup, column++);
+  }
+  return columns;
+}
+
+FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis) {
+  Stream& stream = batch.stream();
+  const size_t events = digis.events.size();
+  const size_t room = batch.needs().rows[kDigis];
+  const Span<uint32_t> counters = batch.Scratch<uint32_t>(events + 2);
+  stream.Fill(counters.data(), 0, counters.size() * sizeof(uint32_t));
+  const FitJob job{digis,
+                   task.conditions.As<const Conditions>().data(),
+                   LimitsOf(task),
+                   batch.Scratch<Fitted>(room),
+                   counters.Sub(0, events),
+                   FitColumnsOf(batch)};
+  const UnsettledFits unsettled{batch.Scratch<UnsettledFit>(room), &counters[events], &counters[events + 1]};
+  Launch(stream, CeilDiv(room, StartFits::kThreads), StartFits{job, unsettled});
+  Launch(stream, Min(CeilDiv(room, FinishFits::kThreads), FinishFits::kMostBlocks), FinishFits{job, unsettled});
+  batch.SetOffsets(kAmplitudes, digis.offsets);
+  batch.SetOffsets(kPileup, digis.offsets);
+  return job;
+}
+
+Span<const Jitter> RunTiming(Batch& batch, const FitJob& job) {
+  const Span<Jitter> jitters = batch.Scratch<Jitter>(job.fitted.size());
+  Launch(batch.stream(), CeilDiv(jitters.size(), TimeDigis::kThreads),
+         TimeDigis{job.digis, job.conditions, job.fitted, jitters, job.columns.flags});
+  return jitters;
+}
+
+void RunHits(Batch& batch, const FitList& fits, Span<const Jitter> jitters) {
+  const size_t events = batch.events().size();
+  const Span<uint32_t> offsets = batch.Scratch<uint32_t>(events + 1);
+  const auto real = [&](int column) { return batch.Column<float>(kRechits, column); };
+  Launch(batch.stream(), events, CountHits{fits, offsets});
+  Launch(batch.stream(), 1, reduce::CountsToOffsets{offsets});
+  Launch(batch.stream(), events,
+         WriteHits{fits, jitters, offsets, IdColumnsOf<HitColumns>(batch, kRechits), real(HitColumns::kEnergy),
+                   real(HitColumns::kTime), real(HitColumns::kJitter), real(HitColumns::kJitterError),
+                   real(HitColumns::kChi2), batch.Column<uint32_t>(kRechits, HitColumns::kFlags)});
+  batch.SetOffsets(kRechits, offsets);
+}
+
+void RunSums(Batch& batch, const FitList& fits, Span<uint32_t> accepted) {
+  Launch(batch.stream(), 1, reduce::CountsToOffsets{accepted});
+  Launch(batch.stream(), batch.events().size(),
+         SumHits{fits, accepted, batch.Column<uint32_t>(kSums, SumColumns::kHits),
+                 batch.Column<double>(kSums, SumColumns::kBarrel), batch.Column<double>(kSums, SumColumns::kEndcap),
+                 batch.Column<float>(kSums, SumColumns::kLargest)});
+  batch.SetOffsets(kSums, accepted);
+}
+
+}  // namespace
+
+void CheckFitOptions(const Task& task) { LimitsOf(task); }
+
+uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis) {
+  if (!NeedsFit(task.selection)) return 0;
+  return digis * (sizeof(Fitted) + sizeof(UnsettledFit) + sizeof(Jitter)) + 2 * sizeof(uint32_t);
+}
+
+void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted) {
+  if (!NeedsFit(task.selection)) return;
+  const FitJob job = RunFit(task, batch, digis);
+  const FitList fits{digis.offsets, job.fitted, job.conditions};
+  Launch(batch.stream(), digis.events.size(), ReportFits{fits, job.faults, job.limits, batch.errors()});
+  const Span<const Jitter> jitters = NeedsTiming(task) ? RunTiming(batch, job) : Span<const Jitter>();
+  if (task.selection.Has(kRechits)) RunHits(batch, fits, jitters);
+  if (task.selection.Has(kSums)) RunSums(batch, fits, accepted);
+}
+
+bool FlagsNeedTiming(const Conditions& conditions) {
+  for (uint32_t rank = 0; rank < kSlots; ++rank) {
+    if (std::abs(TimeOffsetNs(Crystal(conditions, rank))) >= kHarmlessTimeOffsetNs) return true;
+  }
+  return false;
+}
+
+}  // namespace levee::ecal

@@ -1,0 +1,23 @@
+// Queues the stages after unpacking that a task's columns need.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/ecal/digis.h"
+#include "kernels/pipeline/batch.h"
+
+namespace levee::ecal {
+
+// Throws InvalidInput if the task's options for the fit are wrong.
+void CheckFitOptions(const Task& task);
+
+// For one event with room for this many digis.
+uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis);
+
+// `accepted` holds 1 for each event that was unpacked and 0 for the others, and has one entry more.
+void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted);
+
+// Whether any crystal's time is so far off that its flags depend on the timing.
+bool FlagsNeedTiming(const Conditions& conditions);
+
+}  // namespace levee::ecal
