@@ -1,1 +1,1 @@
-levee_kernel_library(levee_reduce SOURCES pipeline.cc GPU kernels.cu LINK levee_pipeline)
+levee_kernel_library(levee_reduce SOURCES pipeline.cc segments.cc GPU kernels.cu LINK levee_pipeline)

@@ -136,9 +136,6 @@ struct SummariseSegments {
 
 // Queues the reduction of every segment. T is a 32- or 64-bit integer or float.
 template <class T>
-void Summarise(Stream& stream, const SummariseSegments<T>& job) {
-  Launch(stream, job.input.segments.size() == 0 ? 0 : job.input.tiles.size(), SummariseTiles<T>{job.input});
-  Launch(stream, job.input.segments.size(), job);
-}
+void Summarise(Stream& stream, const SummariseSegments<T>& job);
 
 }  // namespace levee::reduce

@@ -1,0 +1,1 @@
+levee_test(levee-test-conformance SOURCES ecal_test.cc)

@@ -1,0 +1,157 @@
+// The speed of the ECAL chain without a server. An argument picks the rows whose names contain it.
+#include <thread>
+
+#include "kernels/device/cpu_lanes.h"
+#include "kernels/ecal/pipeline.h"
+#include "tests/bench/measure.h"
+#include "tests/support/ecal_events.h"
+#include "tests/support/environment.h"
+
+namespace levee::bench {
+namespace {
+
+using testing::Bytes;
+
+// Together 2,048 events, or 250 MB: five times the L2 cache of an H100.
+constexpr int kLanes = 4;
+constexpr size_t kBatchEvents = 512;
+constexpr int kRepeats = 5;
+constexpr double kSecondsEach = 0.1;
+
+struct Workload {
+  std::string name;
+  std::vector<Bytes> events;
+  CompiledConditions conditions;
+};
+
+Workload LoadWorkload() {
+  const Pipeline& pipeline = ecal::ThePipeline();
+  const std::filesystem::path file = testing::SharedDir() / "ecal/data/physics.raw";
+  if (!std::filesystem::exists(file)) {
+    return {"simulated events and the built-in conditions", testing::SimulateEvents({}, 8),
+            pipeline.CompileConditions({})};
+  }
+  return {"physics.raw and the reference conditions", testing::ReadEvents(file).events,
+          pipeline.CompileConditions(testing::ReadConditions(pipeline, testing::ReferenceConditionsDir()))};
+}
+
+// A lane with a batch of its own in pinned memory.
+struct LoadedLane {
+  LoadedLane(Device& device, const Task& task, std::span<const Bytes> events)
+      : task(task),
+        input(device, events),
+        footprint(testing::FootprintOfBatch(ecal::ThePipeline(), task, input.extents)),
+        output(device, footprint.output_bytes),
+        lane(device, footprint.device_bytes) {
+    Run(input.extents);
+  }
+
+  void Run(std::span<const Extent> events) {
+    lane.Run(ecal::ThePipeline(), task, input.block.memory.bytes, events, output.memory.bytes);
+  }
+  void Compute() {
+    lane.Compute(ecal::ThePipeline(), task);
+    lane.stream().Wait();
+  }
+
+  Task task;
+  testing::PackedEvents input;
+  Footprint footprint;
+  testing::PinnedBlock output;
+  Lane lane;
+};
+
+class Bench {
+ public:
+  Bench(const Workload& workload, const std::string& backend, std::string filter)
+      : workload_(workload),
+        filter_(std::move(filter)),
+        device_(testing::OpenBackend(backend)),
+        runner_(*device_, ecal::ThePipeline(), workload.conditions) {}
+
+  std::string device_name() const { return device_->name(); }
+
+  void Throughput(const std::string& table) {
+    const std::string on_device = table + ", data on the device";
+    const std::string host_to_host = table + ", host to host";
+    if (!Wanted(on_device) && !Wanted(host_to_host)) return;
+    std::vector<std::unique_ptr<LoadedLane>> lanes(kLanes);
+    for (auto& lane : lanes) lane = Load(table, kBatchEvents);
+    const auto rate = [&](const std::string& name, auto batch) {
+      if (Wanted(name)) Print(name, Repeat(kRepeats, [&] { return EventsPerSecond(lanes, batch); }), "events/s");
+    };
+    rate(on_device, [](LoadedLane& lane) { lane.Compute(); });
+    rate(host_to_host, [](LoadedLane& lane) { lane.Run(lane.input.extents); });
+  }
+
+  void Latency(const std::string& table) {
+    const std::string name = table + ", one event at a time";
+    if (!Wanted(name)) return;
+    const auto lane = Load(table, workload_.events.size());
+    size_t next = 0;
+    const auto one = [&] { lane->Run({&lane->input.extents[next++ % workload_.events.size()], 1}); };
+    Print(name, Repeat(1000, [&] { return 1e6 * SecondsOf(one); }), "us");
+  }
+
+  void OneCore(const std::string& table) {
+    constexpr size_t kEvents = 32;
+    const std::string name = table + ", one CPU core, " + std::to_string(CpuLanes()) + " lanes";
+    if (!Wanted(name)) return;
+    const auto lane = Load(table, kEvents);
+    const auto batch = [&] { lane->Run(lane->input.extents); };
+    Print(name, Repeat(kRepeats, [&] { return 1e3 * SecondsOf(batch) / kEvents; }), "ms/event");
+  }
+
+ private:
+  bool Wanted(const std::string& name) const { return name.find(filter_) != std::string::npos; }
+
+  std::unique_ptr<LoadedLane> Load(const std::string& table, size_t count) {
+    std::vector<Bytes> events;
+    for (size_t i = 0; i < count; ++i) events.push_back(workload_.events[i % workload_.events.size()]);
+    return std::make_unique<LoadedLane>(*device_, runner_.NewTask({}, {table}), events);
+  }
+
+  template <class Batch>
+  static double EventsPerSecond(const std::vector<std::unique_ptr<LoadedLane>>& lanes, Batch batch) {
+    std::atomic<size_t> events = 0;
+    const double seconds = SecondsOf([&] {
+      std::vector<std::jthread> threads;
+      for (const auto& lane : lanes) {
+        threads.emplace_back([&] {
+          for (double spent = 0; spent < kSecondsEach; events += kBatchEvents)
+            spent += SecondsOf([&] { batch(*lane); });
+        });
+      }
+    });
+    return static_cast<double>(events) / seconds;
+  }
+
+  const Workload& workload_;
+  std::string filter_;
+  std::unique_ptr<Device> device_;
+  testing::Runner runner_;
+};
+
+void Run(const std::string& filter) {
+  const Workload workload = LoadWorkload();
+  std::printf("Raw FRD events to each table, with %s\n", workload.name.c_str());
+  if (testing::TestBackend() != "cpu") {
+    Bench gpu(workload, testing::TestBackend(), filter);
+    std::printf("%s, %d lanes of %zu events\n", gpu.device_name().c_str(), kLanes, kBatchEvents);
+    for (const char* table : {"digis", "amplitudes", "rechits"}) {
+      gpu.Throughput(table);
+      gpu.Latency(table);
+    }
+  }
+  Bench cpu(workload, "cpu", filter);
+  for (const char* table : {"digis", "amplitudes", "rechits"}) cpu.OneCore(table);
+  if (CpuLanes() > 8) {
+    LimitCpuLanes(8);
+    cpu.OneCore("amplitudes");
+  }
+}
+
+}  // namespace
+}  // namespace levee::bench
+
+int main(int argc, char** argv) { levee::bench::Run(argc > 1 ? argv[1] : ""); }

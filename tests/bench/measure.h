@@ -1,0 +1,38 @@
+// Timing and printing for the benchmarks of the kernels.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+namespace levee::bench {
+
+template <class Work>
+double SecondsOf(Work work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+// Calls `measure` once to warm up and then `repeats` times. Returns its values in rising order.
+template <class Measure>
+std::vector<double> Repeat(int repeats, Measure measure) {
+  measure();
+  std::vector<double> values(repeats);
+  std::generate(values.begin(), values.end(), measure);
+  std::sort(values.begin(), values.end());
+  return values;
+}
+
+inline double Median(const std::vector<double>& sorted) { return sorted[sorted.size() / 2]; }
+
+inline void Print(const std::string& what, const std::vector<double>& sorted, const char* unit) {
+  const int decimals = Median(sorted) < 100 ? 3 : 0;
+  std::printf("%-52s %10.*f %-9s (median of %zu; %.*f to %.*f)\n", what.c_str(), decimals, Median(sorted), unit,
+              sorted.size(), decimals, sorted.front(), decimals, sorted.back());
+  std::fflush(stdout);
+}
+
+}  // namespace levee::bench

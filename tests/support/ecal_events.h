@@ -1,0 +1,25 @@
+// ECAL events for tests and benchmarks, and a way to run them with changed conditions.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <vector>
+
+#include "client/simulate/ecal_simulator.h"
+#include "tests/support/runner.h"
+
+namespace levee::testing {
+
+struct EventFile {
+  std::vector<uint32_t> numbers;
+  std::vector<Bytes> events;
+};
+
+EventFile ReadEvents(const std::filesystem::path& path);
+
+std::vector<Bytes> SimulateEvents(const ecal::SimulatorOptions& options, uint32_t count);
+
+// The built-in conditions, changed in ways that no file would get past the checks.
+CompiledConditions ChangedConditions(const std::function<void(ecal::Conditions&)>& change);
+
+}  // namespace levee::testing
