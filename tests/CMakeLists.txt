@@ -19,6 +19,7 @@ function(levee_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(mutation)
 add_subdirectory(unit)
 add_subdirectory(conformance)
 if(LEVEE_BENCHMARKS)

@@ -2,3 +2,6 @@ levee_test(levee-test-kernels
   SOURCES device_test.cc ecal_reco_test.cc reduce_test.cc
   GPU device_kernels.cu
   LINK levee_backends)
+levee_test(levee-test-input SOURCES ecal_conditions_test.cc ecal_simulator_test.cc frd_file_test.cc text_test.cc
+  LINK levee_test_mutation)
+levee_test(levee-test-robustness SOURCES ecal_errors_test.cc mutation_test.cc LINK levee_test_mutation)
