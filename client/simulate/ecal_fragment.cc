@@ -159,7 +159,10 @@ void SetCrc16(std::span<uint64_t> words) {
 }
 
 std::vector<std::byte> JoinFragments(std::span<const FragmentWords> fragments) {
+  size_t size = 0;
+  for (const FragmentWords& words : fragments) size += words.size() * kWordBytes;
   std::vector<std::byte> payload;
+  payload.reserve(size);
   for (const FragmentWords& words : fragments) {
     const auto bytes = std::as_bytes(std::span(words));
     payload.insert(payload.end(), bytes.begin(), bytes.end());
