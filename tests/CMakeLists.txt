@@ -20,6 +20,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(mutation)
+add_subdirectory(fuzz)
 add_subdirectory(unit)
 add_subdirectory(conformance)
 if(LEVEE_BENCHMARKS)
