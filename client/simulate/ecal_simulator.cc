@@ -63,14 +63,14 @@ SimulatorOptions Checked(SimulatorOptions options) {
   return options;
 }
 
-// The Cholesky factor turns independent noise into noise with these correlations.
+// The Cholesky factor, by columns. It turns independent noise into noise with these correlations.
 auto FactorOf(const std::array<float, kSamples>& correlation) {
   std::array<std::array<float, kSamples>, kSamples> factor{};
   for (int row = 0; row < kSamples; ++row) {
     for (int column = 0; column <= row; ++column) {
       float rest = correlation[row - column];
-      for (int k = 0; k < column; ++k) rest -= factor[row][k] * factor[column][k];
-      factor[row][column] = row == column ? std::sqrt(rest) : rest / factor[column][column];
+      for (int k = 0; k < column; ++k) rest -= factor[k][row] * factor[k][column];
+      factor[column][row] = row == column ? std::sqrt(rest) : rest / factor[column][column];
     }
   }
   return factor;
@@ -160,18 +160,21 @@ RawSamples Simulator::Digitize(const Amplitudes& amplitudes, uint32_t rank, bool
   const CrystalConstants& crystal = conditions_->crystals[rank];
   const NoiseFactor& factor = barrel ? barrel_noise_ : endcap_noise_;
   const std::array<float, kGains> scale{1, crystal.gain_12_over_6, crystal.gain_12_over_6 * crystal.gain_6_over_1};
-  std::array<float, kSamples> white{};
+  std::array<float, kSamples> noise{};
+  std::array<float, kSamples> signal{};
+  for (int j = 0; j < kSamples; ++j) {
+    const float white = random.Normal();
+    for (int i = 0; i < kSamples; ++i) noise[i] += factor[j][i] * white;
+    if (amplitudes[j] == 0) continue;
+    for (int i = std::max(j - 2, 0); i < kSamples; ++i) signal[i] += amplitudes[j] * crystal.pulse[i - j + 2];
+  }
+
   RawSamples samples{};
   int gain = 0;
   int held = 0;
   for (int i = 0; i < kSamples; ++i) {
-    white[i] = random.Normal();
-    float noise = 0;
-    for (int k = 0; k <= i; ++k) noise += factor[i][k] * white[k];
-    float signal = 0;
-    for (int j = 0; j < std::min(i + 3, kSamples); ++j) signal += amplitudes[j] * crystal.pulse[i - j + 2];
     const auto counts = [&](int at) {
-      return crystal.pedestal[at] + signal / scale[at] + crystal.rms[at] * noise + 0.5F;
+      return crystal.pedestal[at] + signal[i] / scale[at] + crystal.rms[at] * noise[i] + 0.5F;
     };
 
     int wanted = held < kGainHold ? gain : 0;

@@ -1,2 +1,2 @@
 levee_test(levee-test-conformance SOURCES ecal_test.cc)
-levee_test(levee-test-frd-container SOURCES frd_container_test.cc LINK levee_frd)
+levee_test(levee-test-ecal-files SOURCES ecal_files_test.cc LINK levee_frd)

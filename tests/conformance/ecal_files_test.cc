@@ -1,10 +1,11 @@
-// The FRD reader against the reference data's container cases. Faults inside an event are the pipeline's to find.
+// ECAL's file readers against the reference data's container cases and conditions.
 #include <gtest/gtest.h>
 
 #include <map>
 
 #include "client/io/frd_file.h"
 #include "kernels/device/host_device.h"
+#include "kernels/ecal/conditions/tables.h"
 #include "kernels/ecal/pipeline.h"
 #include "kernels/text/csv.h"
 #include "tests/support/environment.h"
@@ -50,6 +51,13 @@ TEST(FrdContainer, EachCaseKeepsTheReferenceEventsAndNamesItsFault) {
     ++cases;
   });
   EXPECT_EQ(cases, expected_faults.size());
+}
+
+TEST(BuiltInEcalConditions, AreTheReferenceDefaults) {
+  LEVEE_SKIP_WITHOUT_SHARED();
+  ecal::Subdetectors reference = ecal::ReadGlobalTable(ReadFile(SharedDir() / "ecal/data/conditions_global.csv"));
+  for (ecal::Subdetector& part : reference) part.constants.time_offset_ns = 0;  // The reference's is invented.
+  EXPECT_EQ(ecal::WriteGlobalTable(ecal::DefaultSubdetectors()), ecal::WriteGlobalTable(reference));
 }
 
 }  // namespace
