@@ -23,9 +23,9 @@ template <class Real>
 LEVEE_HD Real Reciprocal(Real x) {
   const Real one = Splat<Real>(1);
   Real estimate = BitCast<Real>(0x7EF311C7U - BitsOf(x));  // Negates the exponent, and is within 5%.
-  const Real error = Fma(-x, estimate, one);
+  const Real error = Fnma(x, estimate, one);
   estimate = Fma(estimate, Fma(error, error, error), estimate);
-  return Fma(estimate, Fma(-x, estimate, one), estimate);
+  return Fma(estimate, Fnma(x, estimate, one), estimate);
 }
 
 inline constexpr int kMantissaBits = 23;

@@ -29,6 +29,8 @@ LEVEE_HD Real Splat(float value) {
 }
 
 LEVEE_HD float Fma(float a, float b, float c) { return fmaf(a, b, c); }
+// c - a b, rounded once.
+LEVEE_HD float Fnma(float a, float b, float c) { return fmaf(-a, b, c); }
 LEVEE_HD float Sqrt(float value) { return sqrtf(value); }
 LEVEE_HD bool Any(bool mask) { return mask; }
 LEVEE_HD uint32_t BitsOf(float value) { return BitCast<uint32_t>(value); }
@@ -37,6 +39,7 @@ LEVEE_HD uint32_t BitsOf(float value) { return BitCast<uint32_t>(value); }
 using Pack8 = float __attribute__((vector_size(32)));
 using Bits8 = uint32_t __attribute__((vector_size(32)));
 inline Pack8 Fma(Pack8 a, Pack8 b, Pack8 c) { return _mm256_fmadd_ps(a, b, c); }
+inline Pack8 Fnma(Pack8 a, Pack8 b, Pack8 c) { return _mm256_fnmadd_ps(a, b, c); }
 inline Pack8 Sqrt(Pack8 value) { return _mm256_sqrt_ps(value); }
 inline bool Any(MaskOf<Pack8> mask) { return _mm256_movemask_ps(BitCast<__m256>(mask)) != 0; }
 inline Bits8 BitsOf(Pack8 value) { return BitCast<Bits8>(value); }
@@ -46,6 +49,7 @@ inline Bits8 BitsOf(Pack8 value) { return BitCast<Bits8>(value); }
 using Pack16 = float __attribute__((vector_size(64)));
 using Bits16 = uint32_t __attribute__((vector_size(64)));
 inline Pack16 Fma(Pack16 a, Pack16 b, Pack16 c) { return _mm512_fmadd_ps(a, b, c); }
+inline Pack16 Fnma(Pack16 a, Pack16 b, Pack16 c) { return _mm512_fnmadd_ps(a, b, c); }
 inline Pack16 Sqrt(Pack16 value) { return _mm512_maskz_sqrt_ps(0xFFFF, value); }
 inline bool Any(MaskOf<Pack16> mask) { return _mm512_movepi32_mask(BitCast<__m512i>(mask)) != 0; }
 inline Bits16 BitsOf(Pack16 value) { return BitCast<Bits16>(value); }

@@ -1,7 +1,7 @@
 add_subdirectory(conditions)
 
 levee_kernel_library(levee_ecal
-  SOURCES pipeline.cc schema.cc unpack_cpu.cc reco/cpu_loops.cc reco/reconstruct.cc
+  SOURCES crc16.cc pipeline.cc schema.cc unpack_cpu.cc reco/cpu_loops.cc reco/reconstruct.cc
   GPU unpack.cu reco/kernels.cu
   LINK levee_ecal_conditions levee_reduce PkgConfig::isal)
 

@@ -26,6 +26,8 @@ class Crc16 {
     remainder_ = Shifted<kStride>(remainder_) ^ later.remainder_;
     parity_ ^= later.parity_;
   }
+  // For words that were taken out in a way that keeps the remainder, but not the parity.
+  LEVEE_HD void AddParity(uint64_t words) { parity_ ^= words; }
 
   // Word `index` of a fragment as the CRC sees it: the initial value folded in, and the stored CRC left out.
   LEVEE_HD static uint64_t Covered(Words fragment, size_t index) {
@@ -85,20 +87,8 @@ class Crc16 {
   uint64_t parity_ = 0;
 };
 
-// For one thread. Two chains keep its pipeline full.
-LEVEE_HD uint32_t FragmentCrc16(Words fragment) {
-  Crc16 even;
-  Crc16 odd;
-  even.Add<1>(Crc16::Covered(fragment, 0));
-  size_t next = 1;
-  for (; next + 2 < fragment.size(); next += 2) {
-    odd.Add<2>(fragment[next]);
-    even.Add<2>(fragment[next + 1]);
-  }
-  odd.Add<1>(even);
-  for (; next < fragment.size(); ++next) odd.Add<1>(Crc16::Covered(fragment, next));
-  return odd.value();
-}
+// For one thread.
+uint32_t FragmentCrc16(Words fragment);
 
 // For a warp, whose last lane gets the result.
 template <class Thread>

@@ -27,8 +27,6 @@ struct BlockHeader {
   LEVEE_HD uint32_t stamp() const { return Bits(word, 32, 43) << 12 | Bits(word, 16, 27); }
 };
 
-enum class ChannelState : uint8_t { kPresent, kAbsent, kFaulty };
-
 // The first kDccHeaderWords of a fragment.
 class DccHeader {
  public:
@@ -70,12 +68,8 @@ class DccHeader {
     return (word & 0xC0001FFFDFFF7F00) == (0xC0000000C0000A00 | counters);
   }
 
-  LEVEE_HD ChannelState StateOf(uint32_t status) const {
-    constexpr uint32_t kFaults = 1 << 2 | 1 << 3 | 1 << 5 | 1 << 6 | 1 << 8 | 1 << 12;
-    if ((kFaults >> status & 1) != 0) return ChannelState::kFaulty;
-    const bool suppressed = status == 7 && (barrel() || !Mode(3) || version_ < 2);
-    return status == 1 || suppressed ? ChannelState::kAbsent : ChannelState::kPresent;
-  }
+  // Whether a channel with the status "suppressed" sends nothing.
+  LEVEE_HD bool omits_suppressed() const { return barrel() || !Mode(3) || version_ < 2; }
 
  private:
   LEVEE_HD static bool BlockPresent(uint32_t status) { return status != 1 && status != 2; }
@@ -87,6 +81,51 @@ class DccHeader {
   uint32_t modes_;
   uint32_t version_;
   uint32_t dcc_;
+};
+
+// Goes through the channels that have a block or a fault. It skips the others a word of statuses at a time.
+class ChannelStatuses {
+ public:
+  // `fragment` holds a whole DCC header.
+  LEVEE_HD ChannelStatuses(Words fragment, const DccHeader& header)
+      : fragment_(fragment), last_channel_(header.last_channel()), silent_(header.omits_suppressed() ? 7 : 1) {}
+
+  LEVEE_HD bool Next() {
+    constexpr uint64_t kDisabled = 1;
+    while (left_ == 0) {
+      if (++word_ == kDccHeaderWords) return false;
+      statuses_ = fragment_[word_];
+      left_ = Differing(kDisabled) & Differing(silent_);
+    }
+    bit_ = LowestBit(left_);
+    left_ &= left_ - 1;
+    return channel() <= last_channel_;
+  }
+
+  LEVEE_HD uint32_t word() const { return word_; }
+  LEVEE_HD uint32_t channel() const { return (word_ - kFirstWord) * kPerWord + bit_ / 4 + 1; }
+  LEVEE_HD uint32_t status() const { return static_cast<uint32_t>(statuses_ >> bit_) & 15; }
+  LEVEE_HD bool faulty() const { return ((1 << 2 | 1 << 3 | 1 << 5 | 1 << 6 | 1 << 8 | 1 << 12) >> status() & 1) != 0; }
+
+ private:
+  static constexpr uint32_t kFirstWord = 4;
+  static constexpr uint32_t kPerWord = 14;
+
+  // The lowest bit of each status that is not this one.
+  LEVEE_HD uint64_t Differing(uint64_t status) const {
+    constexpr uint64_t kOnes = 0x0011111111111111;
+    uint64_t bits = statuses_ ^ status * kOnes;
+    bits |= bits >> 2;
+    return (bits | bits >> 1) & kOnes;
+  }
+
+  Words fragment_;
+  uint32_t last_channel_;
+  uint32_t silent_;
+  uint32_t word_ = kFirstWord - 1;
+  uint32_t bit_ = 0;
+  uint64_t statuses_ = 0;
+  uint64_t left_ = 0;
 };
 
 }  // namespace levee::ecal

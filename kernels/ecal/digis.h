@@ -61,18 +61,11 @@ struct DigiList {
     const uint32_t event = EventOf(row);
     return At(event, row - offsets[event]);
   }
-
-  // Calls visit(row, digi) for every digi, on one thread.
-  template <class Visit>
-  void ForEach(Visit visit) const {
-    for (size_t event = 0; event < events.size(); ++event) {
-      const Words words = WordsOf(event);
-      uint32_t row = offsets[event];
-      for (const DigiRef ref : RefsOf(event).Sub(0, CountOf(event)))
-        visit(row++, Digi{Record::At(words, ref.word), ref.rank});
-    }
-  }
 };
+
+LEVEE_HD uint16_t FedOf(const Wiring::Ranked& channel) {
+  return static_cast<uint16_t>(kFirstFed - 1 + Channel::WithId(channel.electronics_id).dcc);
+}
 
 // Fills the table `digis`.
 struct WriteDigis {
@@ -88,7 +81,7 @@ struct WriteDigis {
 
   LEVEE_HD void Write(uint32_t row, const Digi& digi) const {
     const Wiring::Ranked channel = wiring->channels[digi.rank];
-    fed.Store(row, static_cast<uint16_t>(kFirstFed - 1 + Channel::WithId(channel.electronics_id).dcc));
+    fed.Store(row, FedOf(channel));
     electronics_id.Store(row, channel.electronics_id);
     detid.Store(row, channel.detid);
     LEVEE_UNROLL
@@ -100,9 +93,7 @@ struct WriteDigis {
     ForEachInGrid<kThreads>(thread, digis.rows(), [&](size_t row) { Write(row, digis.AtRow(row)); });
   }
 
-  void RunOnCpu() const {
-    digis.ForEach([this](uint32_t row, const Digi& digi) { Write(row, digi); });
-  }
+  void RunOnCpu() const;
 };
 
 }  // namespace levee::ecal

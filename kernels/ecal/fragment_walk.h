@@ -99,19 +99,15 @@ class FragmentWalk {
     return false;
   }
 
-  LEVEE_HD static uint32_t StatusWord(uint32_t channel) { return 4 + (channel - 1) / 14; }
-  LEVEE_HD uint32_t StatusOf(uint32_t channel) const {
-    return static_cast<uint32_t>(fragment_[StatusWord(channel)] >> (channel - 1) % 14 * 4) & 15;
-  }
-
   LEVEE_HD void WalkChannels() {
     uint32_t resume_channel = 0;  // 0 while there is nowhere to resume.
     Step step = Step::kNext;
-    for (uint32_t channel = 1; channel <= header_.last_channel(); ++channel) {
-      const uint32_t status = StatusOf(channel);
-      const ChannelState state = header_.StateOf(status);
-      if (state == ChannelState::kFaulty) FaultAt(StatusWord(channel), ErrorKind::kChannelStatus, channel, status, 0);
-      if (state != ChannelState::kPresent) continue;
+    for (ChannelStatuses statuses(fragment_, header_); statuses.Next();) {
+      const uint32_t channel = statuses.channel();
+      if (statuses.faulty()) {
+        FaultAt(statuses.word(), ErrorKind::kChannelStatus, channel, statuses.status(), 0);
+        continue;
+      }
 
       const size_t start = cursor_.position();
       if (resume_channel != 0 && channel >= resume_channel) {

@@ -76,7 +76,40 @@ void ListInOrder(const BitSet<kSlots>& ranks, const RecordWords& record_words, S
   }
 }
 
+// A column at a time, since a core writes thirteen interleaved streams slowly.
+void WriteEvent(const WriteDigis& job, size_t event) {
+  constexpr size_t kRun = 256;
+  const Words words = job.digis.WordsOf(event);
+  const Span<const DigiRef> all = job.digis.RefsOf(event).Sub(0, job.digis.CountOf(event));
+  std::array<Record, kRun> records;
+  std::array<Wiring::Ranked, kRun> channels;
+  for (size_t first = 0; first < all.size(); first += kRun) {
+    const Span<const DigiRef> refs = all.Sub(first, kRun);
+    for (size_t i = 0; i < refs.size(); ++i) {
+      records[i] = Record::At(words, refs[i].word);
+      channels[i] = job.wiring->channels[refs[i].rank];
+    }
+    const auto fill = [&](auto column, auto value) {
+      const auto cells = column.Sub(job.digis.offsets[event] + first, refs.size());
+      const size_t count = cells.size();
+      LEVEE_UNROLL
+      for (size_t i = 0; i < count; ++i) cells[i] = value(i);
+    };
+    fill(job.fed, [&](size_t i) { return FedOf(channels[i]); });
+    fill(job.electronics_id, [&](size_t i) { return channels[i].electronics_id; });
+    fill(job.detid, [&](size_t i) { return channels[i].detid; });
+    LEVEE_UNROLL
+    for (int sample = 0; sample < kSamples; ++sample) {
+      fill(job.samples[sample], [&](size_t i) { return records[i].Sample(sample); });
+    }
+  }
+}
+
 }  // namespace
+
+[[gnu::flatten]] void WriteDigis::RunOnCpu() const {
+  for (size_t event = 0; event < digis.events.size(); ++event) WriteEvent(*this, event);
+}
 
 void Unpack::RunOnCpu() const {
   RecordWords record_words;

@@ -1,4 +1,5 @@
-// The speed of the ECAL chain without a server. An argument picks the rows whose names contain it.
+// The speed of the ECAL chain without a server.
+// Usage: levee-bench-ecal [TEXT [LANES EVENTS]] runs the rows whose names contain TEXT, with batches of this shape.
 #include <thread>
 
 #include "kernels/device/cpu_lanes.h"
@@ -13,10 +14,13 @@ namespace {
 using testing::Bytes;
 
 // Together 2,048 events, or 250 MB: five times the L2 cache of an H100.
-constexpr int kLanes = 4;
-constexpr size_t kBatchEvents = 512;
+struct Shape {
+  size_t lanes = 4;
+  size_t events = 512;
+};
+
 constexpr int kRepeats = 5;
-constexpr double kSecondsEach = 0.1;
+constexpr double kSecondsEach = 0.2;
 
 struct Workload {
   std::string name;
@@ -42,15 +46,27 @@ struct LoadedLane {
         input(device, events),
         footprint(testing::FootprintOfBatch(ecal::ThePipeline(), task, input.extents)),
         output(device, footprint.output_bytes),
-        lane(device, footprint.device_bytes) {
-    Run(input.extents);
+        lane(device, footprint.device_bytes),
+        spare(device.Allocate(std::max(input.block.memory.bytes.size(), footprint.output_bytes))) {
+    const Products products = Run(input.extents);
+    for (int table = 0; table < kMaxTables; ++table) {
+      for (int column = 0; column < kMaxColumns; ++column) {
+        if (task.selection.Has(table, column)) product_bytes += products.Column(table, column, 0, events.size()).size();
+      }
+    }
   }
 
-  void Run(std::span<const Extent> events) {
-    lane.Run(ecal::ThePipeline(), task, input.block.memory.bytes, events, output.memory.bytes);
+  Products Run(std::span<const Extent> events) {
+    return lane.Run(ecal::ThePipeline(), task, input.block.memory.bytes, events, output.memory.bytes);
   }
   void Compute() {
     lane.Compute(ecal::ThePipeline(), task);
+    lane.stream().Wait();
+  }
+  // What the bus allows: as many bytes each way, in one copy each.
+  void CopyOnly() {
+    lane.stream().Copy(spare.bytes.data(), input.block.memory.bytes.data(), input.block.memory.bytes.size());
+    lane.stream().Copy(output.memory.bytes.data(), spare.bytes.data(), product_bytes);
     lane.stream().Wait();
   }
 
@@ -59,6 +75,8 @@ struct LoadedLane {
   Footprint footprint;
   testing::PinnedBlock output;
   Lane lane;
+  DeviceBuffer spare;
+  size_t product_bytes = 0;
 };
 
 class Bench {
@@ -71,17 +89,19 @@ class Bench {
 
   std::string device_name() const { return device_->name(); }
 
-  void Throughput(const std::string& table) {
+  void Throughput(const std::string& table, Shape shape) {
     const std::string on_device = table + ", data on the device";
     const std::string host_to_host = table + ", host to host";
-    if (!Wanted(on_device) && !Wanted(host_to_host)) return;
-    std::vector<std::unique_ptr<LoadedLane>> lanes(kLanes);
-    for (auto& lane : lanes) lane = Load(table, kBatchEvents);
+    const std::string copies = table + ", host to host: the copies alone";
+    if (!Wanted(on_device) && !Wanted(copies)) return;
+    std::vector<std::unique_ptr<LoadedLane>> lanes(shape.lanes);
+    for (auto& lane : lanes) lane = Load(table, shape.events);
     const auto rate = [&](const std::string& name, auto batch) {
       if (Wanted(name)) Print(name, Repeat(kRepeats, [&] { return EventsPerSecond(lanes, batch); }), "events/s");
     };
     rate(on_device, [](LoadedLane& lane) { lane.Compute(); });
     rate(host_to_host, [](LoadedLane& lane) { lane.Run(lane.input.extents); });
+    rate(copies, [](LoadedLane& lane) { lane.CopyOnly(); });
   }
 
   void Latency(const std::string& table) {
@@ -98,8 +118,10 @@ class Bench {
     const std::string name = table + ", one CPU core, " + std::to_string(CpuLanes()) + " lanes";
     if (!Wanted(name)) return;
     const auto lane = Load(table, kEvents);
-    const auto batch = [&] { lane->Run(lane->input.extents); };
-    Print(name, Repeat(kRepeats, [&] { return 1e3 * SecondsOf(batch) / kEvents; }), "ms/event");
+    const auto batch = [&] {
+      for (const Extent& event : lane->input.extents) lane->Run({&event, 1});
+    };
+    Print(name, Repeat(10 * kRepeats, [&] { return 1e3 * SecondsOf(batch) / kEvents; }), "ms/event");
   }
 
  private:
@@ -118,7 +140,7 @@ class Bench {
       std::vector<std::jthread> threads;
       for (const auto& lane : lanes) {
         threads.emplace_back([&] {
-          for (double spent = 0; spent < kSecondsEach; events += kBatchEvents)
+          for (double spent = 0; spent < kSecondsEach; events += lane->input.extents.size())
             spent += SecondsOf([&] { batch(*lane); });
         });
       }
@@ -132,14 +154,14 @@ class Bench {
   testing::Runner runner_;
 };
 
-void Run(const std::string& filter) {
+void Run(const std::string& filter, Shape shape) {
   const Workload workload = LoadWorkload();
   std::printf("Raw FRD events to each table, with %s\n", workload.name.c_str());
   if (testing::TestBackend() != "cpu") {
     Bench gpu(workload, testing::TestBackend(), filter);
-    std::printf("%s, %d lanes of %zu events\n", gpu.device_name().c_str(), kLanes, kBatchEvents);
+    std::printf("%s, %zu lanes of %zu events\n", gpu.device_name().c_str(), shape.lanes, shape.events);
     for (const char* table : {"digis", "amplitudes", "rechits"}) {
-      gpu.Throughput(table);
+      gpu.Throughput(table, shape);
       gpu.Latency(table);
     }
   }
@@ -154,4 +176,7 @@ void Run(const std::string& filter) {
 }  // namespace
 }  // namespace levee::bench
 
-int main(int argc, char** argv) { levee::bench::Run(argc > 1 ? argv[1] : ""); }
+int main(int argc, char** argv) {
+  using levee::bench::Shape;
+  levee::bench::Run(argc > 1 ? argv[1] : "", argc > 3 ? Shape{std::stoul(argv[2]), std::stoul(argv[3])} : Shape{});
+}

@@ -83,7 +83,7 @@ struct ReportFits {
     return {.kind = fit.status == FitStatus::kOutOfIterations ? ErrorKind::kFitIterations
                     : fit.status == FitStatus::kNotPositive   ? ErrorKind::kFitFactorisation
                                                               : ErrorKind::kFitNotFinite,
-            .fed = static_cast<uint16_t>(kFirstFed - 1 + channel.dcc),
+            .fed = FedOf(ranked),
             .tower = static_cast<uint8_t>(channel.tower),
             .strip = static_cast<uint8_t>(channel.strip),
             .crystal = static_cast<uint8_t>(channel.xtal),

@@ -82,15 +82,16 @@ struct LeastSquares {
 
     LEVEE_UNROLL
     for (int j = 0; j < kSamples; ++j) {
-      move[j] = leaving == Index(j) ? -amplitudes[j] : share * move[j];
-      amplitudes[j] = active ? Max(amplitudes[j] + move[j], Real{}) : amplitudes[j];
+      // A finished lane must not move: its gradient would shrink to denormal numbers, which some CPUs take slowly.
+      move[j] = active ? (leaving == Index(j) ? -amplitudes[j] : share * move[j]) : Real{};
+      amplitudes[j] = Max(amplitudes[j] + move[j], Real{});
     }
     Real gain{};
     LEVEE_UNROLL
     for (int j = 0; j < kSamples; ++j) {
       Real next = gradient[j];
       LEVEE_UNROLL
-      for (int k = 0; k < kSamples; ++k) next = Fma(-curvature(j, k), move[k], next);
+      for (int k = 0; k < kSamples; ++k) next = Fnma(curvature(j, k), move[k], next);
       gain = Fma(move[j], gradient[j] + next, gain);
       gradient[j] = next;
     }

@@ -88,7 +88,7 @@ LEVEE_HD LeastSquares<Real> ExpandChi2(const FitInput<Real>& input, const Factor
     for (int i = 0; i < kSamples; ++i) {
       if (i < FirstSampleOf(j)) continue;
       pulses[j][i] = input.pulse[InTemplate(i, j)];
-      residual[i] = Fma(-amplitudes[j], pulses[j][i], residual[i]);
+      residual[i] = Fnma(amplitudes[j], pulses[j][i], residual[i]);
     }
     pulses[j] = covariance.Forward(pulses[j], FirstSampleOf(j));
   }

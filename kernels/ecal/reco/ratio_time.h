@@ -177,7 +177,7 @@ class RatioMethod {
     Real sum{};
     LEVEE_UNROLL
     for (int i = 0; i < kSamples; ++i) {
-      const Real residual = Fma(-amplitude, model[i], input_.samples[i]);
+      const Real residual = Fnma(amplitude, model[i], input_.samples[i]);
       sum = Fma(residual * input_.weights[i], residual, sum);
     }
     return {amplitude, sum * Reciprocal(input_.count)};

@@ -37,7 +37,7 @@ class Factors {
       for (int column = 0; column <= row; ++column) {
         Real sum = matrix(row, column);
         LEVEE_UNROLL
-        for (int k = 0; k < column; ++k) sum = Fma(-scaled[k], factors_(column, k), sum);
+        for (int k = 0; k < column; ++k) sum = Fnma(scaled[k], factors_(column, k), sum);
         scaled[column] = sum;
         factors_(row, column) = column == row ? invert(row, sum) : sum * inverse_pivot(column);
       }
@@ -52,7 +52,7 @@ class Factors {
     for (int row = 1; row < kSamples; ++row) {
       LEVEE_UNROLL
       for (int k = 0; k < row; ++k) {
-        if (k >= first) x[row] = Fma(-factors_(row, k), x[k], x[row]);
+        if (k >= first) x[row] = Fnma(factors_(row, k), x[k], x[row]);
       }
     }
     return x;
@@ -64,7 +64,7 @@ class Factors {
     for (int row = kSamples - 1; row >= 0; --row) {
       x[row] = x[row] * inverse_pivot(row);
       LEVEE_UNROLL
-      for (int k = kSamples - 1; k > row; --k) x[row] = Fma(-factors_(k, row), x[k], x[row]);
+      for (int k = kSamples - 1; k > row; --k) x[row] = Fnma(factors_(k, row), x[k], x[row]);
     }
     return x;
   }
