@@ -1,5 +1,5 @@
 levee_test(levee-test-kernels
-  SOURCES device_test.cc ecal_reco_test.cc reduce_test.cc
+  SOURCES device_test.cc ecal_reco_test.cc error_table_test.cc reduce_test.cc
   GPU device_kernels.cu
   LINK levee_backends)
 levee_test(levee-test-input SOURCES ecal_conditions_test.cc ecal_simulator_test.cc frd_file_test.cc text_test.cc
