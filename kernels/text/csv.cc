@@ -62,7 +62,7 @@ class CsvReader::Splitter {
     cells.clear();
     size_t start = 0;
     for (const size_t end : ends_) {
-      cells.push_back(Trim(std::string_view(text_).substr(start, end - start)));
+      cells.push_back(Trim({text_.data() + start, end - start}));
       start = end;
     }
   }

@@ -17,7 +17,7 @@ class ComparedRun {
   // On the CPU, with each buffer allocated by itself, so that ASan sees its end. With `emulate`, which is far slower,
   // the GPU's code runs too and has to agree.
   testing::EventResult operator()(const Options& options, const testing::Bytes& event, bool emulate) {
-    const testing::EventResult result = cpu_.Run(cpu_.NewTask(options, {"all"}), {&event, 1})[0];
+    testing::EventResult result = cpu_.Run(cpu_.NewTask(options, {"all"}), {&event, 1})[0];
     Require(result.errors.size() <= result.n_errors, "every error is counted");
     if (emulate) {
       Require(emulator_.Run(emulator_.NewTask(options, {"all"}), {&event, 1})[0] == result, "back ends agree");

@@ -31,7 +31,7 @@ void RunInput(std::string_view input) {
 std::vector<std::string> Seeds() {
   const std::array<double, 4> values{1.5, -3e300, std::numeric_limits<double>::infinity(), 0};
   std::vector<std::string> seeds;
-  for (uint8_t type = 0; type < kTypes.size(); ++type) {
+  for (size_t type = 0; type < kTypes.size(); ++type) {
     seeds.push_back(std::string{static_cast<char>(type), 100} + AsText(values));
     seeds.push_back(std::string{static_cast<char>(kFirstEmulated + type), 1} + AsText(values));
   }
