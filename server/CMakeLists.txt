@@ -1,0 +1,69 @@
+# The part of the server that needs neither gRPC nor Protobuf, so that it can be built alone under sanitizers.
+find_package(OpenSSL REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(levee_server_base STATIC base/host.cc base/log.cc base/shared_memory.cc)
+target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads PRIVATE OpenSSL::Crypto)
+set_source_files_properties(base/host.cc PROPERTIES COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}")
+
+# Reads and writes captures.
+add_library(levee_capture STATIC capture/capture_file.cc)
+target_link_libraries(levee_capture PUBLIC levee_server_base levee_guard)
+
+add_library(levee_engine STATIC
+  capture/store.cc
+  conditions/files.cc
+  conditions/known_faults.cc
+  conditions/store.cc
+  engine/budget.cc
+  engine/capturing.cc
+  engine/config.cc
+  engine/counters.cc
+  engine/engine.cc
+  engine/harvest.cc
+  engine/lane_port.cc
+  engine/part.cc
+  engine/quarantine.cc
+  engine/reply.cc
+  engine/request.cc
+  engine/scheduler.cc
+  engine/supervisor.cc
+  engine/work_queue.cc
+  worker/fault_switches.cc
+  worker/link.cc
+  worker/process.cc
+  worker/worker.cc)
+target_link_libraries(levee_engine PUBLIC levee_capture levee_kernels levee_text)
+
+if(NOT LEVEE_SERVICE)
+  return()
+endif()
+
+find_package(CLI11 CONFIG REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+# Only its text format is used, and its CMake package insists on the parts that push and pull.
+pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+find_library(LEVEE_CIVETWEB civetweb REQUIRED)
+find_library(LEVEE_GRPC_REFLECTION grpc++_reflection REQUIRED)
+
+add_library(levee_messages STATIC rpc/messages.cc)
+target_link_libraries(levee_messages PUBLIC levee_engine levee_proto)
+
+# The engine behind gRPC, with LocalServer.
+add_library(levee_server STATIC
+  config_file.cc
+  local_server.cc
+  rpc/call.cc
+  rpc/listeners.cc
+  rpc/rpc_server.cc
+  rpc/service.cc
+  rpc/stream_call.cc)
+target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto PRIVATE levee_config_proto OpenSSL::Crypto)
+
+add_executable(levee-server command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)
+# The reflection library registers itself when it is loaded, so the linker sees no use of it.
+target_link_libraries(levee-server PRIVATE levee_server CLI11::CLI11 spdlog::spdlog PkgConfig::PROMETHEUS
+  ${LEVEE_CIVETWEB} -Wl,--push-state,--no-as-needed ${LEVEE_GRPC_REFLECTION} -Wl,--pop-state)
+# These gain nothing from optimisation, which trebles the time to compile their libraries' headers.
+set_source_files_properties(command_line.cc stderr_log.cc PROPERTIES COMPILE_OPTIONS -O0)

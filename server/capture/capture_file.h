@@ -1,0 +1,81 @@
+// A saved event with all that it takes to run it again, and the files that hold it. docs/operations.md has the format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/guard/error_record.h"
+#include "kernels/pipeline/pipeline.h"
+
+namespace levee::capture {
+
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr std::string_view kCaptureExtension = ".capture";
+// The conditions of a capture lie beside it, named by their hash.
+inline constexpr std::string_view kConditionsExtension = ".conditions";
+inline constexpr uint64_t kMaxFileBytes = uint64_t{2} << 30;
+
+// Comes first in the file, so that a directory can be searched without reading the events.
+struct Summary {
+  std::string pipeline;
+  uint32_t run = 0;
+  uint32_t lumi = 0;
+  uint64_t event = 0;
+  int64_t unix_time_ms = 0;
+  EventStatus status = EventStatus::kOk;
+  ErrorKind kind{};  // The error for which it was saved.
+  uint64_t event_bytes = 0;
+  std::string conditions_hash;
+};
+
+struct BufferLimit {
+  std::string name;
+  uint64_t capacity = 0;
+  uint64_t reserve = 0;
+};
+
+// Decoding makes sure that the names of the pipeline and buffers are identifiers, and that the hash is hex. All other
+// text can be anything.
+struct Capture {
+  Summary summary;
+  std::string build;
+  std::string backend;
+  std::string conditions_name;
+  Options options;
+  std::vector<std::string> tables;  // TABLE or TABLE.COLUMN, as a request takes them. Never empty.
+  uint64_t max_event_bytes = 0;
+  std::vector<BufferLimit> buffers;
+  uint32_t n_errors = 0;  // Exact, also where `errors` holds only the first ones.
+  std::vector<ErrorRecord> errors;
+  std::vector<std::byte> bytes;  // The event as it was sent.
+};
+
+std::string Encode(const Capture& capture);
+std::string Encode(const ConditionsFiles& files);
+
+// These throw InvalidInput, whose message starts with `name`, for a file of another kind or version, or a damaged one.
+Capture DecodeCapture(std::string_view name, std::string_view contents);
+// The names of the files are plain, so they can be written to a directory.
+ConditionsFiles DecodeConditions(std::string_view name, std::string_view contents);
+Capture ReadCapture(const std::filesystem::path& file);
+// Reads the conditions of a capture in `directory`.
+ConditionsFiles ReadConditions(const std::filesystem::path& directory, const Summary& summary);
+
+struct Entry {
+  std::filesystem::path file;
+  uint64_t file_bytes = 0;
+  Summary summary;
+};
+
+// The captures of a directory, the oldest first, without files whose start cannot be read as one.
+// Throws InvalidInput if the directory cannot be read.
+std::vector<Entry> ListCaptures(const std::filesystem::path& directory);
+
+// The limits that the event ran under, for LocalOptions::config_text or a file for `levee-server --config`.
+std::string ConfigTextOf(const Capture& capture);
+
+}  // namespace levee::capture

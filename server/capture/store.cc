@@ -1,0 +1,222 @@
+#include "server/capture/store.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "kernels/guard/error_kinds.h"
+#include "kernels/pipeline/names.h"
+#include "server/base/descriptor.h"
+#include "server/base/log.h"
+#include "server/base/refusal.h"
+
+namespace levee::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kUnfinished = "unfinished.tmp";
+constexpr uint64_t kMaxWaitingBytes = 64 << 20;
+constexpr size_t kMaxSites = 1 << 16;
+// Random damage has a new location every time, so all sites together have a limit as well.
+constexpr int kAllBurst = 1000;
+constexpr Milliseconds kAllInterval{100};
+
+uint64_t OnDisk(uint64_t bytes) { return RoundUp(bytes, 4096); }
+
+// A rate limit of one in each `interval`, of which `burst` can be saved up.
+bool Allows(Clock::time_point rested_at, Clock::time_point now, Clock::duration interval, int64_t burst) {
+  return rested_at <= now + interval * (burst - 1);
+}
+
+void Spend(Clock::time_point& rested_at, Clock::time_point now, Clock::duration interval) {
+  rested_at = std::max(rested_at, now) + interval;
+}
+
+// The file is whole or absent, whenever the server dies.
+void WriteFile(const fs::path& path, std::string_view contents) {
+  const fs::path unfinished = path.parent_path() / kUnfinished;
+  const Descriptor file(open(unfinished.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0640));
+  ssize_t written = file.valid() ? 0 : -1;
+  while (written >= 0 && !contents.empty()) {
+    written = write(file.get(), contents.data(), contents.size());
+    if (written > 0) contents.remove_prefix(written);
+  }
+  if (written >= 0 && rename(unfinished.c_str(), path.c_str()) == 0) return;
+  const int cause = errno;
+  unlink(unfinished.c_str());
+  errno = cause;
+  ThrowErrno("cannot write " + path.string());
+}
+
+}  // namespace
+
+CaptureStore::CaptureStore(fs::path directory, uint64_t quota_bytes, uint32_t per_hour)
+    : directory_(std::move(directory)), quota_bytes_(quota_bytes), per_hour_(per_hour) {
+  std::error_code error;
+  fs::create_directories(directory_, error);
+  if (error) errno = error.value();
+  if (error || access(directory_.c_str(), W_OK | X_OK) != 0)
+    ThrowErrno("cannot keep captures in " + directory_.string());
+  for (capture::Entry& entry : capture::ListCaptures(directory_)) {
+    StoredConditions& conditions = conditions_[entry.summary.conditions_hash];
+    if (conditions.users++ == 0) {
+      const uint64_t bytes = fs::file_size(ConditionsPath(entry.summary.conditions_hash), error);
+      conditions.bytes = error ? 0 : OnDisk(bytes);
+      stored_bytes_ += conditions.bytes;
+    }
+    stored_bytes_ += OnDisk(entry.file_bytes);
+    entries_.push_back(std::move(entry));
+  }
+  stats_.bytes = stored_bytes_;
+  writer_ = std::thread([this] { WriteJobs(); });
+}
+
+void CaptureStore::Close() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  if (writer_.joinable()) writer_.join();
+}
+
+std::optional<ErrorKind> CaptureStore::Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes) {
+  const auto now = Clock::now();
+  const Clock::duration interval = Clock::duration(std::chrono::hours(1)) / per_hour_;
+  const std::lock_guard lock(mutex_);
+  // These are rare, each has cost a worker, and no other event can stand in for them.
+  if (errors.size() == 1 && errors[0].kind == ErrorKind::kWorkerCrash) return ErrorKind::kWorkerCrash;
+  if (waiting_bytes_ > 0 && waiting_bytes_ + event_bytes > kMaxWaitingBytes) {
+    Count(CaptureOutcome::kQueueFull);
+    return std::nullopt;
+  }
+  if (now >= next_sweep_) {
+    std::erase_if(rested_at_, [now](const auto& site) { return site.second <= now; });
+    next_sweep_ = now + std::chrono::minutes(1);
+  }
+  std::optional<ErrorKind> chosen;
+  if (Allows(all_rested_at_, now, kAllInterval, kAllBurst)) {
+    for (const ErrorRecord& error : errors) {
+      const FaultSite site = SiteOf(error);
+      if (rested_at_.size() >= kMaxSites && !rested_at_.contains(site)) continue;
+      Clock::time_point& rested_at = rested_at_[site];
+      if (!Allows(rested_at, now, interval, per_hour_)) continue;
+      Spend(rested_at, now, interval);
+      if (!chosen) chosen = error.kind;
+    }
+  }
+  if (chosen) {
+    Spend(all_rested_at_, now, kAllInterval);
+  } else {
+    Count(CaptureOutcome::kRateLimited);
+  }
+  return chosen;
+}
+
+void CaptureStore::Save(capture::Capture capture, std::shared_ptr<const ConditionsFiles> conditions) {
+  const std::lock_guard lock(mutex_);
+  waiting_bytes_ += OnDisk(capture.bytes.size() + 1);
+  jobs_.push_back({std::move(capture), std::move(conditions)});
+  wake_.notify_all();
+}
+
+void CaptureStore::WriteJobs() {
+  std::unique_lock lock(mutex_);
+  while (true) {
+    wake_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
+    if (jobs_.empty()) return;
+    const Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    const CaptureOutcome outcome = Write(job);
+    lock.lock();
+    waiting_bytes_ -= OnDisk(job.capture.bytes.size() + 1);
+    stats_.bytes = stored_bytes_;
+    Count(outcome);
+  }
+}
+
+CaptureOutcome CaptureStore::Write(const Job& job) {
+  const capture::Summary& summary = job.capture.summary;
+  const std::string& hash = summary.conditions_hash;
+  StoredConditions& stored = conditions_[hash];
+  ++stored.users;
+  CaptureOutcome outcome = CaptureOutcome::kOverQuota;
+  try {
+    // Someone may have emptied the directory.
+    if (!fs::exists(ConditionsPath(hash))) stored_bytes_ -= std::exchange(stored.bytes, 0);
+    const std::string conditions = stored.bytes == 0 ? capture::Encode(*job.conditions) : "";
+    const std::string contents = capture::Encode(job.capture);
+    const uint64_t bytes = OnDisk(conditions.size()) + OnDisk(contents.size());
+    if (bytes + stored.bytes <= quota_bytes_) {
+      MakeRoom(bytes);
+      if (!conditions.empty()) WriteFile(ConditionsPath(hash), conditions);
+      stored.bytes += OnDisk(conditions.size());
+      stored_bytes_ += OnDisk(conditions.size());
+      const fs::path file = directory_ / (summary.pipeline + "-" + std::to_string(summary.run) + "-" +
+                                          std::to_string(summary.event) + "-" + std::to_string(summary.unix_time_ms) +
+                                          "-" + std::to_string(++sequence_) + std::string(capture::kCaptureExtension));
+      WriteFile(file, contents);
+      stored_bytes_ += OnDisk(contents.size());
+      const std::lock_guard lock(mutex_);
+      entries_.push_back({file, contents.size(), summary});
+      return CaptureOutcome::kSaved;
+    }
+  } catch (const std::exception& problem) {
+    Log(Level::kWarning, "capture_failed", {{"cause", problem.what()}});
+    outcome = CaptureOutcome::kWriteFailed;
+  }
+  Release(hash);
+  return outcome;
+}
+
+void CaptureStore::MakeRoom(uint64_t bytes) {
+  while (stored_bytes_ + bytes > quota_bytes_) {
+    std::unique_lock lock(mutex_);
+    if (entries_.empty()) return;
+    const capture::Entry oldest = std::move(entries_.front());
+    entries_.pop_front();
+    lock.unlock();
+    unlink(oldest.file.c_str());
+    stored_bytes_ -= OnDisk(oldest.file_bytes);
+    Release(oldest.summary.conditions_hash);
+  }
+}
+
+void CaptureStore::Release(const std::string& hash) {
+  const auto stored = conditions_.find(hash);
+  if (--stored->second.users > 0) return;
+  unlink(ConditionsPath(hash).c_str());
+  stored_bytes_ -= stored->second.bytes;
+  conditions_.erase(stored);
+}
+
+fs::path CaptureStore::ConditionsPath(const std::string& hash) const {
+  return directory_ / (hash + std::string(capture::kConditionsExtension));
+}
+
+std::vector<capture::Entry> CaptureStore::List(std::optional<uint32_t> run, std::optional<uint64_t> event) const {
+  const std::lock_guard lock(mutex_);
+  std::vector<capture::Entry> found;
+  for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+    if ((!run || entry->summary.run == *run) && (!event || entry->summary.event == *event)) found.push_back(*entry);
+  }
+  return found;
+}
+
+std::array<fs::path, 2> CaptureStore::FilesOf(const std::string& id) const {
+  const std::lock_guard lock(mutex_);
+  for (const capture::Entry& entry : entries_) {
+    if (entry.file.filename().native() == id) return {entry.file, ConditionsPath(entry.summary.conditions_hash)};
+  }
+  throw Refusal(Reason::kNotFound, "there is no capture " + Quoted(id) + "; a newer one may have taken its room");
+}
+
+CaptureStats CaptureStore::stats() const {
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+}  // namespace levee::server

@@ -1,0 +1,94 @@
+// The server's directory of captures. Files are written by a thread of its own, so a slow or full disk costs captures
+// and nothing else.
+#pragma once
+
+#include <array>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "server/base/clock.h"
+#include "server/capture/capture_file.h"
+#include "server/conditions/known_faults.h"
+
+namespace levee::server {
+
+enum class CaptureOutcome : uint8_t { kSaved, kRateLimited, kQueueFull, kOverQuota, kWriteFailed };
+inline constexpr std::array<std::string_view, 5> kCaptureOutcomeNames{"saved", "rate_limited", "queue_full",
+                                                                      "over_quota", "write_failed"};
+
+struct CaptureStats {
+  std::array<uint64_t, kCaptureOutcomeNames.size()> outcomes{};
+  uint64_t bytes = 0;
+};
+
+// Safe in any thread.
+class CaptureStore {
+ public:
+  // Makes the directory if need be, and takes over the captures in it. Throws if it cannot be written.
+  CaptureStore(std::filesystem::path directory, uint64_t quota_bytes, uint32_t per_hour);
+  ~CaptureStore() { Close(); }
+
+  // Writes what is waiting, and nothing after that.
+  void Close();
+
+  // Whether an event with these errors is within the rate limits, and if so, for which of them it is to be saved.
+  std::optional<ErrorKind> Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes);
+  void Save(capture::Capture capture, std::shared_ptr<const ConditionsFiles> conditions);
+
+  // The newest first.
+  std::vector<capture::Entry> List(std::optional<uint32_t> run, std::optional<uint64_t> event) const;
+  // The capture with this file name, then its conditions. No path is made of `id`. Throws Refusal.
+  std::array<std::filesystem::path, 2> FilesOf(const std::string& id) const;
+  CaptureStats stats() const;
+
+ private:
+  struct Job {
+    capture::Capture capture;
+    std::shared_ptr<const ConditionsFiles> conditions;
+  };
+  struct StoredConditions {
+    uint64_t bytes = 0;
+    uint64_t users = 0;
+  };
+
+  void WriteJobs();
+  CaptureOutcome Write(const Job& job);
+  void MakeRoom(uint64_t bytes);
+  void Release(const std::string& hash);
+  std::filesystem::path ConditionsPath(const std::string& hash) const;
+  void Count(CaptureOutcome outcome) { ++stats_.outcomes.at(static_cast<size_t>(outcome)); }
+
+  const std::filesystem::path directory_;
+  const uint64_t quota_bytes_;
+  const uint32_t per_hour_;
+
+  // The writer's own.
+  std::map<std::string, StoredConditions> conditions_;
+  uint64_t stored_bytes_ = 0;
+  uint64_t sequence_ = 0;
+
+  mutable std::mutex mutex_;  // Guards what follows, and is never held while the disk is used.
+  std::condition_variable wake_;
+  std::map<FaultSite, Clock::time_point> rested_at_;  // When each site has its whole allowance again.
+  Clock::time_point all_rested_at_;
+  Clock::time_point next_sweep_;
+  std::deque<Job> jobs_;
+  uint64_t waiting_bytes_ = 0;
+  std::deque<capture::Entry> entries_;  // The oldest first.
+  CaptureStats stats_;
+  bool stopping_ = false;
+
+  std::thread writer_;
+};
+
+}  // namespace levee::server

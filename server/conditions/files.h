@@ -1,0 +1,28 @@
+// A set of conditions as files.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/pipeline/pipeline.h"
+
+namespace levee::server {
+
+inline constexpr std::string_view kDefaultConditions = "default";
+inline constexpr std::string_view kKnownFaultsFile = "known_faults.csv";
+inline constexpr uint64_t kMaxConditionsFileBytes = 256 << 20;
+
+// The files that the server or one of its pipelines reads.
+std::vector<std::string_view> ConditionsFileNames();
+
+// Reads those of ConditionsFileNames() that are there. Throws InvalidInput, also if the directory holds other files
+// and none of these, which is most likely the wrong directory.
+ConditionsFiles ReadConditionsDirectory(const std::filesystem::path& directory);
+
+// SHA-256, in hex, over each file in order of name: the name, a zero byte, the size in decimal, a zero byte, the bytes.
+std::string HashOf(const ConditionsFiles& files);
+
+}  // namespace levee::server

@@ -1,0 +1,36 @@
+// The faults that a detector is known to have. They are recorded and counted, but degrade no event.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string_view>
+
+#include "kernels/guard/error_record.h"
+
+namespace levee::server {
+
+// A record's kind, then its fed, tower, strip, crystal, detid, sector, row, vertex and parameter.
+using FaultSite = std::array<int64_t, 10>;
+
+FaultSite SiteOf(const ErrorRecord& record);
+
+class KnownFaults {
+ public:
+  static constexpr size_t kMaxRows = 100'000;
+
+  KnownFaults() = default;
+  // Reads known_faults.csv: a column `kind`, and any columns of a location, where an empty cell matches everything.
+  // Throws InvalidInput, with file, line and column.
+  explicit KnownFaults(std::string_view csv);
+
+  bool Has(const ErrorRecord& record) const;
+
+ private:
+  // By the bits of the fields that a row gives. Its other fields are 0.
+  std::map<uint32_t, std::set<FaultSite>> sites_;
+};
+
+}  // namespace levee::server

@@ -1,0 +1,89 @@
+#include "server/engine/budget.h"
+
+#include <algorithm>
+#include <array>
+
+namespace levee::server {
+namespace {
+
+struct Resource {
+  uint64_t Holding::*amount;
+  const char* unit;
+};
+
+constexpr std::array<Resource, 3> kResources{{{&Holding::requests, "places in the queue"},
+                                              {&Holding::input_bytes, "bytes for input"},
+                                              {&Holding::response_bytes, "bytes for answers"}}};
+
+}  // namespace
+
+void Lease::KeepOnlyResponse(uint64_t bytes) {
+  if (held_.requests == 0 && held_.response_bytes == bytes) return;
+  budget_->Exchange(caller_, held_, input_offset_, bytes);
+  held_ = {.response_bytes = bytes};
+}
+
+std::unique_ptr<Lease> Budget::Take(const std::string& caller, const Holding& wanted, std::string& shortage) {
+  const std::lock_guard lock(mutex_);
+  const auto known = callers_.find(caller);
+  const Holding held = known == callers_.end() ? Holding{} : known->second;
+  for (const auto& [amount, unit] : kResources) {
+    const uint64_t free = capacity_.*amount - std::min(used_.*amount, capacity_.*amount);
+    if (held.*amount + wanted.*amount <= free) continue;
+    shortage = std::to_string(used_.*amount) + " of its " + std::to_string(capacity_.*amount) + " " + unit +
+               " are taken, " + std::to_string(held.*amount) + " by this connection, and the request needs " +
+               std::to_string(wanted.*amount);
+    return nullptr;
+  }
+  const std::optional<uint64_t> offset = TakeRange(wanted.input_bytes);
+  if (!offset) {
+    shortage = "its input pool has no " + std::to_string(wanted.input_bytes) + " free bytes in one piece";
+    return nullptr;
+  }
+  Holding& holding = callers_[caller];
+  for (const Resource& resource : kResources) {
+    holding.*resource.amount += wanted.*resource.amount;
+    used_.*resource.amount += wanted.*resource.amount;
+  }
+  return std::make_unique<Lease>(shared_from_this(), caller, wanted, *offset);
+}
+
+Holding Budget::used() const {
+  const std::lock_guard lock(mutex_);
+  return used_;
+}
+
+void Budget::Exchange(const std::string& caller, const Holding& held, uint64_t input_offset, uint64_t response_bytes) {
+  const std::lock_guard lock(mutex_);
+  FreeRange(input_offset, held.input_bytes);
+  Holding& holding = callers_[caller];
+  for (Holding* total : {&holding, &used_}) {
+    for (const Resource& resource : kResources) total->*resource.amount -= held.*resource.amount;
+    total->response_bytes += response_bytes;
+  }
+  if (holding.requests == 0 && holding.response_bytes == 0) callers_.erase(caller);
+}
+
+// The lowest range that fits. Requests that arrive together then lie together, and reach the device in one copy.
+std::optional<uint64_t> Budget::TakeRange(uint64_t bytes) {
+  if (bytes == 0) return 0;
+  const auto range = std::ranges::find_if(free_ranges_, [bytes](const auto& free) { return free.second >= bytes; });
+  if (range == free_ranges_.end()) return std::nullopt;
+  const auto [offset, size] = *range;
+  free_ranges_.erase(range);
+  if (size > bytes) free_ranges_.emplace(offset + bytes, size - bytes);
+  return offset;
+}
+
+void Budget::FreeRange(uint64_t offset, uint64_t bytes) {
+  if (bytes == 0) return;
+  if (const auto after = free_ranges_.extract(offset + bytes)) bytes += after.mapped();
+  const auto range = free_ranges_.emplace(offset, bytes).first;
+  if (range == free_ranges_.begin()) return;
+  if (const auto before = std::prev(range); before->first + before->second == offset) {
+    before->second += bytes;
+    free_ranges_.erase(range);
+  }
+}
+
+}  // namespace levee::server

@@ -1,0 +1,97 @@
+#include "server/engine/capturing.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "server/base/host.h"
+
+namespace levee::server {
+namespace {
+
+std::vector<std::string> NamesOf(const Schema& schema, const Selection& selection) {
+  std::vector<std::string> names;
+  for (int index = 0; index < std::ssize(schema.tables); ++index) {
+    const TableSchema& table = schema.tables[index];
+    if (std::popcount(selection.columns.at(index)) == std::ssize(table.columns)) {
+      names.emplace_back(table.name);
+      continue;
+    }
+    for (int column = 0; column < std::ssize(table.columns); ++column) {
+      if (selection.Has(index, column))
+        names.push_back(std::string(table.name).append(".").append(table.columns[column].name));
+    }
+  }
+  if (names.empty()) names.emplace_back("events");  // No name would mean the default tables.
+  return names;
+}
+
+capture::Capture CaptureOf(const Request& request, uint32_t index, const Config& config, Backend backend) {
+  static const std::string kBuild = BuildName();
+  const Job& job = request.job;
+  const Schema& schema = job.definition().schema();
+  const PipelineLimits& limits = config.pipelines[job.pipeline];
+  const Event& event = request.events[index];
+  const std::span<const std::byte> bytes = request.BytesOf(index);
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  capture::Capture capture{.summary = {.pipeline = std::string(schema.name),
+                                       .run = event.run,
+                                       .lumi = event.lumi,
+                                       .event = event.number,
+                                       .unix_time_ms = std::chrono::duration_cast<Milliseconds>(now).count(),
+                                       .event_bytes = bytes.size(),
+                                       .conditions_hash = job.conditions->hash},
+                           .build = kBuild,
+                           .backend = std::string(NameOf(backend)),
+                           .conditions_name = job.conditions->name,
+                           .options = job.task.options,
+                           .tables = NamesOf(schema, job.task.selection),
+                           .max_event_bytes = *limits.max_event_bytes,
+                           .bytes = {bytes.begin(), bytes.end()}};
+  for (size_t buffer = 0; buffer < schema.buffers.size(); ++buffer) {
+    capture.buffers.push_back(
+        {std::string(schema.buffers[buffer].name), limits.capacity.at(buffer), limits.reserve.at(buffer)});
+  }
+  return capture;
+}
+
+// The errors that made the event what it is. Where only dropped ones did, their kinds stand for them.
+std::vector<ErrorRecord> CausesOf(const Part& part, uint32_t event, std::span<const Part::Record> records) {
+  std::vector<ErrorRecord> causes;
+  for (const auto& [error, known] : records) {
+    if (!known && StatusOf({&error, 1}) >= EventStatus::kDegraded) causes.push_back(error);
+  }
+  if (!causes.empty()) return causes;
+  const auto dropped = std::ranges::find(part.dropped(), event, &Part::Dropped::event);
+  for (const ErrorInfo& info : ErrorTable()) {
+    if (dropped != part.dropped().end() && dropped->counts.by_kind.at(static_cast<size_t>(info.kind)) > 0) {
+      causes.push_back({.kind = info.kind});
+    }
+  }
+  return causes;
+}
+
+}  // namespace
+
+void CaptureEvents(const Request& request, const Config& config, Backend backend, CaptureStore& store) {
+  for (const Part& part : request.parts) {
+    size_t first_record = 0;
+    for (uint32_t next = part.first(); const EventVerdict& verdict : part.events()) {
+      const uint32_t event = next++;
+      const auto records = part.records().subspan(first_record, verdict.records);
+      first_record += verdict.records;
+      // Only its first failure counts for an event in quarantine.
+      if (verdict.status < EventStatus::kDegraded || request.events[event].quarantined) continue;
+      const std::optional<ErrorKind> kind =
+          store.Choose(CausesOf(part, event, records), request.events[event].place.size);
+      if (!kind) continue;
+      capture::Capture capture = CaptureOf(request, event, config, backend);
+      capture.summary.status = verdict.status;
+      capture.summary.kind = *kind;
+      capture.n_errors = verdict.n_errors;
+      for (const Part::Record& record : records) capture.errors.push_back(record.error);
+      store.Save(std::move(capture), request.job.conditions->files);
+    }
+  }
+}
+
+}  // namespace levee::server

@@ -1,0 +1,67 @@
+// What the engine has done since it started. Every series exists from the start, and none depends on a caller's text.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "server/engine/work_queue.h"
+
+namespace levee::server {
+
+// Stands for the pipeline of a request that names none that exists.
+inline constexpr std::string_view kUnknownPipeline = "unknown";
+
+// Its bounds are `least` times the powers of kStep.
+struct Histogram {
+  static constexpr size_t kBounds = 18;
+  static constexpr int kStep = 2;
+
+  void Observe(double value);
+
+  double least;
+  std::array<uint64_t, kBounds + 1> counts{};  // The last is of values above every bound.
+  double sum = 0;
+};
+
+struct PipelineCounts {
+  static constexpr double kLeastSeconds = 25e-6;
+
+  uint64_t answered = 0;
+  std::array<uint64_t, kReasonNames.size()> refused{};
+  std::array<uint64_t, 4> events{};                // By status.
+  std::array<uint64_t, kErrorKindLimit> errors{};  // By kind. This and errors_by_unit leave out the known faults.
+  std::array<uint64_t, kErrorKindLimit> known_errors{};
+  std::array<uint64_t, kMaxUnits> errors_by_unit{};
+  std::array<uint64_t, kMaxBuffers> high_water{};
+  uint64_t input_bytes = 0;
+  uint64_t output_bytes = 0;
+  uint64_t batches = 0;
+  uint64_t reserve_runs = 0;
+  Histogram batch_events{1};
+  Histogram request_seconds{kLeastSeconds};
+  Histogram queue_seconds{kLeastSeconds};
+  Histogram copy_in_seconds{kLeastSeconds};
+  Histogram kernel_seconds{kLeastSeconds};
+  Histogram copy_out_seconds{kLeastSeconds};
+};
+
+// Safe in any thread.
+class Counters {
+ public:
+  Counters();
+
+  void CountBatch(const Batch& batch, const Products& products);
+  void CountAnswer(const Request& request, const Reply& reply);
+  void CountRefusal(uint32_t pipeline, Reason reason);
+
+  // In the order of the registry, and then one for the requests that named no pipeline that exists.
+  std::vector<PipelineCounts> Read() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<PipelineCounts> pipelines_;
+};
+
+}  // namespace levee::server

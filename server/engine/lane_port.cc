@@ -1,0 +1,33 @@
+#include "server/engine/lane_port.h"
+
+namespace levee::server {
+namespace {
+
+Order OrderOf(const Job& job) {
+  return {.pipeline = job.pipeline,
+          .selection = job.task.selection,
+          .capacity = job.task.capacity,
+          .conditions = job.conditions->pipelines[job.pipeline].place,
+          .conditions_generation = job.conditions->generation,
+          .options = FixedText<kMaxOptionsBytes>(PackOptions(job.task.options))};
+}
+
+}  // namespace
+
+void LanePort::Launch(const Batch& batch, const Config& config) const {
+  Order order = OrderOf(batch.job());
+  order.in_reserve = batch.in_reserve();
+  if (order.in_reserve) order.capacity = config.pipelines[order.pipeline].reserve;
+  for (const Work& work : batch.works) {
+    for (const Event& event : std::span(work.request->events).subspan(work.first, work.count)) {
+      block.events()[order.events++] = {work.request->input_offset + event.place.offset, event.place.size};
+    }
+  }
+  if (!link.Send(order)) link.Close();
+}
+
+void LanePort::WarmUp(const Job& job) const {
+  if (!link.Send(OrderOf(job))) link.Close();
+}
+
+}  // namespace levee::server

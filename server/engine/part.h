@@ -1,0 +1,75 @@
+// What came of some neighbouring events of one request. A request has several parts if it was split over batches, or
+// if some of its events ran again.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernels/pipeline/products.h"
+#include "server/conditions/known_faults.h"
+
+namespace levee::server {
+
+struct EventVerdict {
+  EventStatus status = EventStatus::kOk;
+  uint32_t n_errors = 0;
+  uint32_t records = 0;
+};
+
+// The overflows of an event's first run.
+struct Overflows {
+  std::vector<ErrorRecord> records;
+  std::optional<DroppedErrors> dropped;  // Those that found no room in its log.
+};
+
+Overflows OverflowsOf(const EventErrors& errors);
+
+class Part {
+ public:
+  struct Record {
+    ErrorRecord error;
+    bool known;
+  };
+  struct Dropped {
+    uint32_t event;  // Its place in the request.
+    DroppedErrors counts;
+  };
+  struct Rows {
+    std::vector<uint32_t> offsets;  // From 0. Empty if the part has no rows.
+    std::vector<std::span<const std::byte>> columns;
+    uint32_t count() const { return offsets.empty() ? 0 : offsets.back(); }
+  };
+
+  // `first` is the place of its first event in the request.
+  explicit Part(uint32_t first) : first_(first) {}
+  Part(Part&&) = default;
+  Part& operator=(Part&&) = default;
+
+  // Adds the next event. `cured` is what a run in the reserve has put right.
+  void AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured = nullptr);
+  // Points at the rows of its events, which start at `first` in the batch. Throws if the products make no sense.
+  void ViewRows(const Products& products, const Selection& selection, uint32_t first);
+  // Copies the rows, so that the part outlives the batch.
+  void KeepRows();
+  void DropRows() { rows_ = {}; }
+
+  uint32_t first() const { return first_; }
+  std::span<const EventVerdict> events() const { return events_; }
+  std::span<const Record> records() const { return records_; }
+  std::span<const Dropped> dropped() const { return dropped_; }
+  // The columns are the selected ones.
+  const Rows& rows(int table) const { return rows_.at(table); }
+
+ private:
+  uint32_t first_;
+  std::vector<EventVerdict> events_;
+  std::vector<Record> records_;
+  std::vector<Dropped> dropped_;
+  std::array<Rows, kMaxTables> rows_;
+  std::vector<std::byte> kept_;
+};
+
+}  // namespace levee::server

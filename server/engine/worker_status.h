@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "kernels/device/device.h"
+
+namespace levee::server {
+
+enum class WorkerState : uint8_t { kStarting, kReady, kDown, kRetired, kStandby };
+inline constexpr std::array<std::string_view, 5> kWorkerStateNames{"starting", "ready", "down", "retired", "standby"};
+
+enum class FaultCause : uint8_t {
+  kKernel,    // A kernel faulted, or gave products that make no sense.
+  kCrash,     // The process crashed.
+  kTimeout,   // A batch did not end.
+  kHardware,  // The device reported a fault of its own.
+  kKilled,    // Someone else ended the process.
+  kSilent,    // The process stopped answering.
+  kStart,     // It did not come up.
+};
+inline constexpr std::array<std::string_view, 7> kFaultCauseNames{"kernel", "crash",  "timeout", "hardware",
+                                                                  "killed", "silent", "start"};
+
+inline bool EventCanCause(FaultCause cause) { return cause <= FaultCause::kTimeout; }
+
+struct Fault {
+  FaultCause cause;
+  std::string message;
+};
+
+struct WorkerStatus {
+  WorkerState state = WorkerState::kStarting;
+  Backend backend = Backend::kCpu;
+  std::string device;
+  int pid = 0;  // 0 unless a process of its own runs.
+  uint32_t lanes = 0;
+  uint64_t restarts = 0;
+  std::array<uint64_t, kFaultCauseNames.size()> faults{};
+  std::string last_fault;
+  double last_recovery_seconds = 0;
+  uint64_t device_bytes = 0;
+  uint64_t allocations_since_ready = 0;
+};
+
+}  // namespace levee::server

@@ -1,0 +1,141 @@
+// levee-server. The same program, started again by itself, is also the worker.
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+#include <optional>
+
+#include "kernels/guard/invalid_input.h"
+#include "kernels/pipeline/names.h"
+#include "server/base/host.h"
+#include "server/base/log.h"
+#include "server/command_line.h"
+#include "server/conditions/files.h"
+#include "server/config_file.h"
+#include "server/metrics/http_server.h"
+#include "server/rpc/rpc_server.h"
+#include "server/stderr_log.h"
+#include "server/worker/worker.h"
+
+namespace levee::server {
+namespace {
+
+constexpr std::string_view kNoMetrics = "none";
+// After the grace time, for ending the workers and writing the last captures.
+constexpr unsigned kExitSeconds = 5;
+
+Config ConfigOf(const CommandLine& given) {
+  Config config{
+      .backend = ParseBackend(given.backend), .fault_switches = given.fault_switches, .capture_dir = given.capture_dir};
+  if (!given.config_file.empty()) ApplyConfigFile(given.config_file, config);
+  return config;
+}
+
+std::map<std::string, ConditionsFiles> ConditionsOf(const CommandLine& given) {
+  std::map<std::string, ConditionsFiles> sets;
+  for (const std::string& argument : given.conditions) {
+    // A path may hold "=" too, but a name holds no "/".
+    const size_t mark = argument.find_first_of("=/");
+    const bool named = mark != std::string::npos && argument[mark] == '=';
+    const std::string name = named ? argument.substr(0, mark) : std::string(kDefaultConditions);
+    if (!sets.emplace(name, ReadConditionsDirectory(argument.substr(named ? mark + 1 : 0))).second) {
+      throw InvalidInput("--conditions gives the set " + Quoted(name) + " twice");
+    }
+  }
+  return sets;
+}
+
+// Before the slow part of the start, so that a wrong address is reported at once.
+RpcOptions CheckedListeners(const CommandLine& given) {
+  RpcOptions options{given.listen,
+                     ReadTlsIdentity(given.tls_certificate, given.tls_key, given.tls_client_ca),
+                     {given.admins, given.admin_loopback}};
+  for (const std::string& address : given.listen)
+    CheckListenAddress(address, options.tls.on() || given.allow_plaintext);
+  if (given.metrics_listen != kNoMetrics) CheckListenAddress(given.metrics_listen, given.allow_plaintext);
+  return options;
+}
+
+// They are blocked before any thread starts, so that only sigwait sees them.
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGTERM);
+  sigaddset(&signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
+}
+
+void PrepareProcess() {
+  // A closed log or a limit on file sizes must cost a line or a capture, not the server.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);  // If the parent ignored it, a worker's end could not be read.
+  // Each connection takes a descriptor, and the usual soft limit is less than a farm has nodes.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+  PrepareProcessForServing();
+}
+
+void Announce(const Engine& engine, const RpcServer& rpc, std::string_view metrics) {
+  const WorkerStatus worker = engine.Read().workers.front();
+  if (!engine.no_gpu_reason().empty()) Log(Level::kWarning, "no_gpu", {{"cause", engine.no_gpu_reason()}});
+  if (engine.config().fault_switches) Log(Level::kWarning, "fault_switches_enabled");
+  for (const ConditionsPtr& set : engine.conditions().List()) {
+    Log(Level::kInfo, "conditions_loaded", {{"name", set->name}, {"hash", set->hash}});
+  }
+  std::string addresses;
+  for (const std::string& address : rpc.addresses()) addresses.append(addresses.empty() ? "" : ",").append(address);
+  Log(Level::kInfo, "ready",
+      {{"grpc", addresses},
+       {"metrics", metrics},
+       {"backend", NameOf(worker.backend)},
+       {"device", worker.device},
+       {"build", BuildName()}});
+  std::cout << "levee-server ready: grpc=" << addresses << " metrics=" << metrics
+            << " backend=" << NameOf(worker.backend) << std::endl;
+}
+
+// Nothing is logged until it is ready, so a start that cannot work leaves one line.
+[[noreturn]] void Serve(const CommandLine& given) {
+  const sigset_t stop_signals = BlockStopSignals();
+  PrepareProcess();
+  const RpcOptions listeners = CheckedListeners(given);
+  Engine engine(ConfigOf(given), ConditionsOf(given));
+  std::optional<HttpServer> http;
+  if (given.metrics_listen != kNoMetrics) http.emplace(engine, given.metrics_listen);
+  std::optional<RpcServer> rpc(std::in_place, engine, listeners);
+  std::optional<StderrLog> log(std::in_place);
+  Announce(engine, *rpc, http ? http->address() : kNoMetrics);
+
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  Log(Level::kInfo, "stopping", {{"signal", signal}, {"grace_ms", engine.config().grace_ms}});
+  alarm(CeilDiv(engine.config().grace_ms, 1000) + kExitSeconds);  // Ends the process even if a disk or a GPU hangs.
+  rpc.reset();
+  log.reset();
+  _exit(0);  // Stopping the HTTP library would take two seconds, and achieve nothing.
+}
+
+}  // namespace
+}  // namespace levee::server
+
+int main(int argc, char** argv) {
+  namespace server = levee::server;
+  if (argc == 2 && std::string_view(argv[1]) == server::kWorkerArgument) server::WorkerMain();
+  const auto parsed = server::ParseCommandLine(argc, argv);
+  if (const int* status = std::get_if<int>(&parsed)) return *status;
+  try {
+    server::Serve(std::get<server::CommandLine>(parsed));
+  } catch (const std::exception& error) {
+    std::string message = error.what();
+    std::ranges::replace_if(
+        message, [](unsigned char letter) { return letter < ' '; }, '?');
+    std::cerr << "levee-server: " << message << '\n';
+    return 1;
+  }
+}

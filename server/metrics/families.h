@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "server/engine/engine.h"
+
+namespace levee::server {
+
+// In Prometheus's text format. The engine keeps the counts, so a scrape costs requests no more than one short lock.
+std::string MetricsText(const Engine& engine);
+
+}  // namespace levee::server

@@ -1,0 +1,178 @@
+#include "server/rpc/call.h"
+
+#include "proto/wire.h"
+#include "server/base/log.h"
+#include "server/rpc/messages.h"
+#include "server/rpc/transport.h"
+
+namespace levee::server {
+namespace {
+
+// A caller slower than this holds memory for too long, even if it never quite stops.
+constexpr uint64_t kLeastBytesPerMillisecond = 1000;
+// Longer deadlines are taken as none, which also keeps the clocks' arithmetic in range.
+constexpr std::chrono::microseconds kLongestDeadline = std::chrono::hours(24 * 365);
+
+class UnaryCall final : public Call {
+ public:
+  using Call::Call;
+
+  void Accept() {
+    host_.service.RequestProcess(&context(), &message_, &responder_, &host_.queue, &host_.queue, StartTag());
+  }
+
+ private:
+  void OnStart() override {
+    AcceptUnaryCall(host_);
+    RequestPtr request;
+    try {
+      request = Admit();
+    } catch (const Refusal& refusal) {
+      return Respond(refusal);
+    }
+    host_.engine.Submit(request, [this, self = shared_from_this()](const Answer& answer) { Respond(answer); });
+    std::unique_lock lock(mutex_);
+    request_ = request;
+    if (!cancelled_) return;
+    lock.unlock();
+    host_.engine.Cancel(request);
+  }
+
+  RequestPtr Admit() {
+    v1::ProcessRequest head;
+    const std::optional<wire::Data> data = wire::Decode(message_, head);
+    message_.Clear();
+    if (!data) throw Malformed();
+    if (head.more()) {
+      host_.engine.Abandon(nullptr, Reason::kInvalid);
+      throw Refusal(Reason::kInvalid, "a request in chunks needs ProcessStream");
+    }
+    id_ = head.id();
+    RequestSpec spec = SpecFor(head);
+    spec.data_bytes = data->size;
+    spec.max_response_bytes = MaxUnaryDataBytes(host_.engine.config());
+    RequestPtr request = host_.engine.Admit(spec);
+    for (const wire::Bytes piece : data->pieces) request->Write(piece);
+    return request;
+  }
+
+  void OnCancel() override {
+    std::unique_lock lock(mutex_);
+    cancelled_ = true;
+    const RequestPtr request = request_.lock();
+    lock.unlock();
+    if (request) host_.engine.Cancel(request);
+  }
+
+  void Respond(const Answer& answer) {
+    void* tag = Then([this, self = shared_from_this()](bool /*ok*/) { write_deadline_ = kNever; });
+    if (const auto* refusal = std::get_if<Refusal>(&answer))
+      return responder_.FinishWithError(StatusOf(*refusal, context()), tag);
+    const auto& reply = std::get<std::shared_ptr<const Reply>>(answer);
+    v1::ProcessResponse head = HeadOf(*reply);
+    head.set_id(id_);
+    write_deadline_ = TransferDeadline(reply->size);
+    responder_.Finish(wire::Encode(head, {wire::Lend(reply->bytes(), reply)}), grpc::Status::OK, tag);
+  }
+
+  grpc::ByteBuffer message_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
+  uint64_t id_ = 0;
+
+  std::mutex mutex_;
+  std::weak_ptr<Request> request_;
+  bool cancelled_ = false;
+};
+
+}  // namespace
+
+void AcceptUnaryCall(CallHost& host) { std::make_shared<UnaryCall>(host)->Accept(); }
+
+Call::Call(CallHost& host) : host_(host) {
+  const std::lock_guard lock(host_.mutex_);
+  ++host_.calls_;
+}
+
+Call::~Call() {
+  context_.reset();  // The server and its queue may go as soon as the count is 0.
+  const std::lock_guard lock(host_.mutex_);
+  --host_.calls_;
+  host_.in_progress_.erase(this);
+  host_.call_ended_.notify_all();
+}
+
+void* Call::StartTag() {
+  void* done = Then([this, self = shared_from_this()](bool /*ok*/) {
+    if (context().IsCancelled()) OnCancel();
+  });
+  context().AsyncNotifyWhenDone(done);
+  return Then([this, self = shared_from_this(), done](bool arrived) {
+    // gRPC never reports the end of a call that never began.
+    if (!arrived) return delete static_cast<Continuation*>(done);
+    {
+      const std::lock_guard lock(host_.mutex_);
+      host_.in_progress_.emplace(this, self);
+    }
+    OnStart();
+  });
+}
+
+RequestSpec Call::SpecFor(const v1::ProcessRequest& head) const {
+  RequestSpec spec = SpecOf(head);
+  spec.caller = context().peer();
+  const auto now = std::chrono::system_clock::now();
+  if (context().deadline() < now + kLongestDeadline) spec.deadline = Clock::now() + (context().deadline() - now);
+  if (head.timeout_us() > 0 && std::cmp_less(head.timeout_us(), kLongestDeadline.count())) {
+    spec.deadline =
+        std::min(spec.deadline, Clock::now() + std::chrono::microseconds(static_cast<int64_t>(head.timeout_us())));
+  }
+  return spec;
+}
+
+Clock::time_point Call::TransferDeadline(uint64_t bytes) const {
+  return Clock::now() + Milliseconds(host_.engine.config().stall_timeout_ms + bytes / kLeastBytesPerMillisecond);
+}
+
+Refusal Call::Malformed() const {
+  host_.engine.Abandon(nullptr, Reason::kInvalid);
+  return {Reason::kInvalid, "the message is not a ProcessRequest of levee.v1"};
+}
+
+void Call::CutIfStalled(Clock::time_point now) {
+  const bool sending = now > read_deadline_.load();
+  if ((!sending && now <= write_deadline_.load()) || cut_.exchange(true)) return;
+  Log(Level::kWarning, "caller_stalled", {{"caller", context().peer()}, {"while", sending ? "sending" : "reading"}});
+  host_.engine.CountStalledCall();
+  context().TryCancel();
+}
+
+std::vector<std::shared_ptr<Call>> CallHost::InProgress() {
+  std::vector<std::shared_ptr<Call>> calls;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, weak] : in_progress_) {
+    if (std::shared_ptr<Call> call = weak.lock()) calls.push_back(std::move(call));
+  }
+  return calls;
+}
+
+void CallHost::Drain() {
+  draining_ = true;
+  for (const std::shared_ptr<Call>& call : InProgress()) call->Drain();
+}
+
+void CallHost::CutStalledCalls() {
+  const auto now = Clock::now();
+  for (const std::shared_ptr<Call>& call : InProgress()) call->CutIfStalled(now);
+}
+
+void CallHost::AwaitQuiet(Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  call_ended_.wait_until(lock, deadline, [this] { return in_progress_.empty(); });
+}
+
+void CallHost::AwaitEnd() {
+  std::unique_lock lock(mutex_);
+  call_ended_.wait(lock, [this] { return calls_ == 0; });
+}
+
+}  // namespace levee::server

@@ -1,0 +1,88 @@
+// What unary and streaming calls that bring events have in common.
+#pragma once
+
+#include <grpcpp/server_context.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "server/rpc/service.h"
+
+namespace levee::server {
+
+class Call;
+
+// What the calls of one server share.
+class CallHost {
+ public:
+  CallHost(Engine& host_engine, Service& host_service, grpc::ServerCompletionQueue& host_queue)
+      : engine(host_engine), service(host_service), queue(host_queue) {}
+
+  // Ends each call as soon as all that it brought is answered.
+  void Drain();
+  bool draining() const { return draining_; }
+  void CutStalledCalls();
+  // Returns when no call is in progress, or at the deadline.
+  void AwaitQuiet(Clock::time_point deadline);
+  // Returns when none is left even that waits for a caller, which needs the server to be shut down.
+  void AwaitEnd();
+
+  Engine& engine;
+  Service& service;
+  grpc::ServerCompletionQueue& queue;
+
+ private:
+  friend class Call;
+
+  std::vector<std::shared_ptr<Call>> InProgress();
+
+  std::atomic<bool> draining_ = false;
+  std::mutex mutex_;
+  std::condition_variable call_ended_;
+  size_t calls_ = 0;
+  std::unordered_map<const Call*, std::weak_ptr<Call>> in_progress_;
+};
+
+// It is kept alive by its pending operations and its unanswered requests.
+class Call : public std::enable_shared_from_this<Call> {
+ public:
+  explicit Call(CallHost& host);
+  virtual ~Call();
+
+  virtual void Drain() {}
+  // Cancels the call if its caller has kept it waiting in the middle of a message.
+  void CutIfStalled(Clock::time_point now);
+
+ protected:
+  // The tag with which to ask gRPC for a call. It leads to OnStart, unless the server shuts down first.
+  void* StartTag();
+  virtual void OnStart() = 0;
+  // The caller is gone, or the deadline has passed. This may come before or beside anything else.
+  virtual void OnCancel() = 0;
+
+  grpc::ServerContext& context() const { return *context_; }
+  // The engine's view of a request on this call, with the call's deadline.
+  RequestSpec SpecFor(const v1::ProcessRequest& head) const;
+  // By when the caller has to have sent or read so many bytes.
+  Clock::time_point TransferDeadline(uint64_t bytes) const;
+  // Counts the request.
+  Refusal Malformed() const;
+
+  CallHost& host_;
+  std::atomic<Clock::time_point> read_deadline_ = kNever;
+  std::atomic<Clock::time_point> write_deadline_ = kNever;
+
+ private:
+  std::unique_ptr<grpc::ServerContext> context_ = std::make_unique<grpc::ServerContext>();
+  std::atomic<bool> cut_ = false;
+};
+
+// Each makes room for one more call to arrive. A call that arrives does so again.
+void AcceptUnaryCall(CallHost& host);
+void AcceptStreamCall(CallHost& host);
+
+}  // namespace levee::server

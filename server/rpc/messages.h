@@ -1,0 +1,23 @@
+// Between the engine's values and the messages of the wire contract. It needs Protobuf, but not gRPC.
+#pragma once
+
+#include "levee/v1/levee.pb.h"
+#include "server/engine/engine.h"
+
+namespace levee::server {
+
+// The result points into `head`. It has no caller and no deadline yet.
+RequestSpec SpecOf(const v1::ProcessRequest& head);
+// All but the data.
+v1::ProcessResponse HeadOf(const Reply& reply);
+// A gRPC status code.
+int CodeOf(Reason reason);
+// The most data that a message can carry beside its head.
+uint64_t MaxUnaryDataBytes(const Config& config);
+
+v1::DescribeResponse Describe(const Config& config);
+v1::StatusResponse StatusOf(const Engine& engine);
+v1::ConditionsInfo InfoOf(const ConditionsSet& set);
+v1::CaptureInfo InfoOf(const capture::Entry& entry);
+
+}  // namespace levee::server

@@ -1,0 +1,113 @@
+#include "server/rpc/rpc_server.h"
+
+#include <google/protobuf/stubs/logging.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+
+#include <thread>
+
+#include "proto/wire.h"
+#include "server/base/log.h"
+#include "server/rpc/call.h"
+#include "server/rpc/transport.h"
+
+namespace levee::server {
+namespace {
+
+constexpr Milliseconds kStallCheckPeriod{100};
+// For the last answers to leave, before the connections are cut.
+constexpr Milliseconds kFarewell{100};
+
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& address, const TlsIdentity& tls) {
+  if (!tls.on() || address.starts_with(kUnixPrefix)) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(tls.client_ca.empty()
+                                                ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+                                                : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = tls.client_ca;
+  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
+  return grpc::SslServerCredentials(options);
+}
+
+}  // namespace
+
+struct RpcServer::State {
+  State(Engine& engine, const AdminRules& admins) : service(engine, admins) {}
+
+  Service service;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue;
+  std::unique_ptr<grpc::Server> server;
+  std::optional<CallHost> host;
+  std::vector<std::string> addresses;
+  std::vector<std::jthread> pollers;
+  std::optional<Ticker> stall_check;
+};
+
+RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
+    : state_(std::make_unique<State>(engine, options.admins)) {
+  State& state = *state_;
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::ServerBuilder builder;
+  TuneTransport(engine.config(), builder);
+  std::vector<int> ports(options.addresses.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    builder.AddListeningPort(options.addresses[i], CredentialsFor(options.addresses[i], options.tls), &ports[i]);
+  }
+  builder.RegisterService(&state.service);
+  state.queue = builder.AddCompletionQueue();
+  state.server = builder.BuildAndStart();
+  if (!state.server) {
+    state.queue->Shutdown();
+    RunContinuations(*state.queue);
+    std::string all;
+    for (const std::string& address : options.addresses) all.append(all.empty() ? "" : " and ").append(address);
+    throw std::runtime_error("cannot listen on " + all + ": gRPC could not bind it");
+  }
+  for (size_t i = 0; i < ports.size(); ++i) state.addresses.push_back(WithPort(options.addresses[i], ports[i]));
+
+  engine.Observe([health = state.server->GetHealthCheckService()](EngineState now) {
+    for (const char* name : {"", wire::kServiceName}) health->SetServingStatus(name, now == EngineState::kReady);
+  });
+  state.host.emplace(engine, state.service, *state.queue);
+  for (uint32_t thread = 0; thread < PollingThreads(); ++thread) {
+    AcceptStreamCall(*state.host);
+    AcceptUnaryCall(*state.host);
+    AcceptUnaryCall(*state.host);
+    state.pollers.emplace_back([&state] { RunContinuations(*state.queue); });
+  }
+  state.stall_check.emplace(kStallCheckPeriod, [&state] { state.host->CutStalledCalls(); });
+}
+
+RpcServer::~RpcServer() {
+  CallHost& host = *state_->host;
+  host.engine.Drain();
+  host.Drain();
+  host.AwaitQuiet(Clock::now() + Milliseconds(host.engine.config().grace_ms));
+  host.engine.Observe(nullptr);
+  host.engine.Stop();
+  host.AwaitQuiet(Clock::now() + kFarewell);
+  state_->stall_check.reset();
+  // Callers that watch the health never hang up, so this cannot wait for them.
+  state_->server->Shutdown(std::chrono::system_clock::now() + kFarewell);
+  host.AwaitEnd();
+  state_->queue->Shutdown();
+}
+
+const std::vector<std::string>& RpcServer::addresses() const { return state_->addresses; }
+
+std::shared_ptr<grpc::Channel> RpcServer::NewChannel() const {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  return state_->server->InProcessChannel(arguments);
+}
+
+void PrepareProcessForServing() {
+  TuneAllocator();
+  gpr_set_log_function([](gpr_log_func_args* line) { Log(Level::kWarning, "grpc", {{"message", line->message}}); });
+  google::protobuf::SetLogHandler(
+      [](google::protobuf::LogLevel /*level*/, const char* /*file*/, int /*line*/, const std::string& message) {
+        Log(Level::kWarning, "protobuf", {{"message", message}});
+      });
+}
+
+}  // namespace levee::server

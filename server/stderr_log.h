@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+namespace levee::server {
+
+// While it exists, the log goes to standard error. If nobody reads that, the oldest lines are lost and nothing waits.
+class StderrLog {
+ public:
+  StderrLog();
+  ~StderrLog();
+
+ private:
+  std::shared_ptr<void> writer_;
+};
+
+}  // namespace levee::server

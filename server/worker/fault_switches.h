@@ -1,0 +1,28 @@
+// Faults on demand, for drills. A worker obeys them only under `levee-server --enable-fault-switches`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "kernels/device/device.h"
+#include "kernels/guard/span.h"
+
+namespace levee::server {
+
+// An event that starts with one of these brings its fault about whenever it is run.
+inline constexpr std::string_view kTrapSwitch = "LEVEE-FAULT trap";          // A sticky error on a GPU.
+inline constexpr std::string_view kAbortSwitch = "LEVEE-FAULT abort";        // The process crashes.
+inline constexpr std::string_view kHangSwitch = "LEVEE-FAULT hang";          // The batch never ends.
+inline constexpr std::string_view kHardwareSwitch = "LEVEE-FAULT hardware";  // The device of worker 0 fails.
+inline constexpr std::string_view kSleepSwitch = "LEVEE-FAULT sleep ";       // Then milliseconds, in decimal.
+
+// From now on, SIGUSR1 makes the next batch trap, and SIGUSR2 makes it report a hardware fault.
+void ArmFaultSignals();
+
+// Called before a batch runs.
+void ObeyFaultSwitches(uint32_t worker, std::span<const std::byte> input, std::span<const Extent> events,
+                       Stream& stream);
+
+}  // namespace levee::server

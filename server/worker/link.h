@@ -1,0 +1,53 @@
+// One end of a connection between the front end and a worker. Messages are plain structs, and arrive whole.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "server/base/clock.h"
+#include "server/base/descriptor.h"
+
+namespace levee::server {
+
+class Link {
+ public:
+  static constexpr size_t kMaxDescriptors = 160;
+
+  explicit Link(Descriptor socket) : socket_(std::move(socket)) {}
+  static std::pair<Link, Link> Pair();
+
+  // Never waits. False if the other end is gone.
+  template <class Message>
+  bool Send(const Message& message, std::span<const int> descriptors = {}) const {
+    static_assert(std::is_trivially_copyable_v<Message>);
+    return SendBytes(&message, sizeof(message), descriptors);
+  }
+
+  // Waits. False if the link is closed.
+  template <class Message>
+  bool Receive(Message& message, std::vector<Descriptor>* descriptors = nullptr) const {
+    return ReceiveBytes(&message, sizeof(message), descriptors);
+  }
+
+  // Whether Receive would return at once, after waiting up to `timeout` for that.
+  bool Wait(Milliseconds timeout) const;
+  // Waits without sleeping, which spares the time that it takes to wake a thread.
+  void Spin(std::chrono::microseconds limit) const;
+  // Wakes whoever waits at either end. Safe in any thread.
+  void Close() const;
+
+  int descriptor() const { return socket_.get(); }
+
+ private:
+  bool SendBytes(const void* bytes, size_t size, std::span<const int> descriptors) const;
+  bool ReceiveBytes(void* bytes, size_t size, std::vector<Descriptor>* descriptors) const;
+
+  Descriptor socket_;
+};
+
+}  // namespace levee::server

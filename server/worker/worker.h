@@ -1,0 +1,17 @@
+// The worker: it holds a device, and runs the batches that the front end orders.
+#pragma once
+
+#include "server/worker/link.h"
+
+namespace levee::server {
+
+// A program that starts worker processes gets this as its only argument, and then calls WorkerMain.
+inline constexpr const char* kWorkerArgument = "--worker";
+inline constexpr int kWorkerControlDescriptor = 3;
+
+[[noreturn]] void WorkerMain();
+
+// The same work inside the calling process. Returns when the front end has closed every link.
+void RunWorker(const Link& control);
+
+}  // namespace levee::server
