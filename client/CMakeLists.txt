@@ -6,6 +6,10 @@ find_package(ZLIB REQUIRED)
 # Debian's CMake package for libzip insists on its command-line tools; pkg-config does not.
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 
+# Answers, without the calls that bring them.
+add_library(levee_client_result STATIC library/response.cc library/result.cc library/table.cc)
+target_link_libraries(levee_client_result PUBLIC levee_proto)
+
 # What a farm node links. It needs none of the kernels.
 add_library(levee_client STATIC
   library/batch_queue.cc
@@ -13,12 +17,9 @@ add_library(levee_client STATIC
   library/client.cc
   library/control.cc
   library/process_call.cc
-  library/response.cc
-  library/result.cc
   library/sender.cc
-  library/server_pool.cc
-  library/table.cc)
-target_link_libraries(levee_client PUBLIC levee_grpc_proto Threads::Threads)
+  library/server_pool.cc)
+target_link_libraries(levee_client PUBLIC levee_client_result levee_grpc_proto Threads::Threads)
 
 # Files in and out.
 add_library(levee_client_files STATIC
@@ -33,6 +34,33 @@ add_library(levee_client_files STATIC
   tables/output_file.cc
   tables/table_writer.cc
   tables/text_writer.cc)
-target_link_libraries(levee_client_files PUBLIC levee_client levee_guard levee_text fmt::fmt
+target_link_libraries(levee_client_files PUBLIC levee_client_result levee_guard levee_text fmt::fmt
   PRIVATE PkgConfig::LIBZIP ZLIB::ZLIB)
 
+add_executable(levee
+  command/bench.cc
+  command/capture_finder.cc
+  command/compare.cc
+  command/conditions.cc
+  command/describe.cc
+  command/error_text.cc
+  command/generate.cc
+  command/main.cc
+  command/output_directory.cc
+  command/progress.cc
+  command/replay.cc
+  command/session.cc
+  command/status.cc
+  command/submit.cc
+  command/summary.cc
+  command/terminal.cc
+  pipelines/ecal_files.cc
+  pipelines/pipeline_files.cc
+  pipelines/reduce_files.cc)
+target_link_libraries(levee PRIVATE levee_client levee_client_files levee_server levee_simulate CLI11::CLI11)
+# Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
+set_source_files_properties(command/main.cc PROPERTIES
+  COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+
+add_executable(levee-example example/count_digis.cc)
+target_link_libraries(levee-example PRIVATE levee_client levee_frd)

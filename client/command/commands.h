@@ -1,5 +1,5 @@
 // The subcommands of `levee`, apart from the parsing of their arguments. An exception that leaves one ends the
-// program with its message, and with kUsage for a UsageError and kIncomplete for any other.
+// program with its message, and with kUsage for a UsageError or WrongSetting and kIncomplete for any other.
 #pragma once
 
 #include <cstdint>
@@ -52,6 +52,8 @@ struct BenchArguments : JobArguments {
 };
 Exit Bench(const BenchArguments& arguments);
 
+Exit Generate(const PipelineFiles& files, GenerateRequest request);
+
 struct DescribeArguments {
   Target target;
   std::string pipeline;
@@ -80,5 +82,31 @@ struct CompareArguments {
   bool subset = false;
 };
 Exit Compare(const CompareArguments& arguments);
+
+struct ReplayArguments {
+  Target target;  // The servers to ask, without a `path`, and the back end to run on.
+  std::string path;
+  std::optional<uint32_t> run;
+  std::optional<uint64_t> event;
+  std::string save;
+  std::string out;
+};
+Exit Replay(const ReplayArguments& arguments);
+
+// Each subcommand of `levee conditions` reads some of these.
+struct ConditionsArguments {
+  Target target;
+  std::string name;
+  std::string directory;
+  std::string file;
+  bool force = false;
+  bool json = false;
+};
+Exit ListConditions(const ConditionsArguments& arguments);
+Exit CheckConditions(const ConditionsArguments& arguments);
+Exit LoadConditions(const ConditionsArguments& arguments);
+Exit RetireConditions(const ConditionsArguments& arguments);
+Exit WriteTemplate(const ConditionsArguments& arguments);
+Exit ImportEndcapMap(const ConditionsArguments& arguments);
 
 }  // namespace levee::client

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include <CLI/CLI.hpp>
+#include <charconv>
 #include <cstdlib>
 #include <functional>
 #include <memory>
@@ -27,6 +28,31 @@ Arguments& Bind(CLI::App& command, Action& chosen, Exit (*run)(const Arguments&)
   return *arguments;
 }
 
+// CLI11 would read 000123, as CMS writes a run in a file's name, as an octal number.
+CLI::Validator Decimal(uint64_t least, uint64_t most) {
+  const auto rewrite = [least, most](std::string& text) -> std::string {
+    uint64_t value = 0;
+    if (NumberParser().Parse(text, value) != NumberFault::kNone || value < least || value > most) {
+      return fmt::format("{} is not a whole number from {} to {}", Quoted(text), least, most);
+    }
+    text = std::to_string(value);
+    return {};
+  };
+  return {rewrite, ""};
+}
+
+// Written so that NaN fails.
+CLI::Validator Between(double least, double most) {
+  const auto check = [least, most](const std::string& text) -> std::string {
+    double value = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), value).ec == std::errc() && value >= least &&
+        value <= most)
+      return {};
+    return fmt::format("{} is not a number from {} to {}", Quoted(text), least, most);
+  };
+  return {check, ""};
+}
+
 // Takes one value each time that it is given, so that it does not swallow the file names after it.
 CLI::Option* AddList(CLI::App& command, const std::string& name, Strings& values, const std::string& help) {
   return command.add_option(name, values, help)->allow_extra_args(false);
@@ -44,7 +70,7 @@ void AddServers(CLI::App& command, Target& target) {
   command
       .add_option_function<double>("--timeout", set_timeout,
                                    fmt::format("Seconds to wait for an answer [{}]", client.timeout.count() / 1000))
-      ->check(CLI::Range(0.01, 86400.0));
+      ->check(Between(0.01, 86400.0));
   command.add_flag("--tls", client.tls.enabled, "Use TLS; the flags below imply it")->group("TLS");
   const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
     command.add_option(name, value, help)->type_name(type)->group("TLS");
@@ -52,11 +78,13 @@ void AddServers(CLI::App& command, Target& target) {
   add("--tls-ca", client.tls.ca_file, "FILE", "Who may sign the server's certificate [the system's authorities]");
   add("--tls-cert", client.tls.certificate_file, "FILE", "This client's certificate, for mutual TLS");
   add("--tls-key", client.tls.key_file, "FILE", "Its private key");
+  command.get_option("--tls-cert")->needs("--tls-key");
+  command.get_option("--tls-key")->needs("--tls-cert");
   add("--tls-server-name", client.tls.server_name, "NAME", "The name in the server's certificate [that of --server]");
 }
 
 CLI::Option* AddBackend(CLI::App& command, Target& target) {
-  return command.add_option("--backend", target.backend, "Of the engine in this process: auto, cuda, hip or cpu")
+  return command.add_option("--backend", target.backend, "Of the engine in this process: auto, cuda or cpu")
       ->capture_default_str();
 }
 
@@ -105,13 +133,13 @@ void AddJob(CLI::App& command, JobArguments& arguments) {
       "Short for --option process=TEXT");
   ClientOptions& client = arguments.target.client;
   command.add_option("--connections", client.connections, "To each server")
-      ->check(CLI::Range(1, 64))
+      ->transform(Decimal(1, 64))
       ->capture_default_str();
   command
       .add_option_function<int>(
           "--batch-kib", [&client](int kib) { client.batch_bytes = size_t{1024} * static_cast<size_t>(kib); },
           fmt::format("Of events in one request [{}]", client.batch_bytes / 1024))
-      ->check(CLI::Range(1, 65536));
+      ->transform(Decimal(1, 65536));
 }
 
 void AddSubmit(CLI::App& app, Action& chosen) {
@@ -137,19 +165,8 @@ void AddBench(CLI::App& app, Action& chosen) {
   BenchArguments& arguments = Bind(command, chosen, Bench);
   AddJob(command, arguments);
   command.add_option("--seconds", arguments.seconds, "Under full load")
-      ->check(CLI::Range(0.01, 86400.0))
+      ->check(Between(0.01, 86400.0))
       ->capture_default_str();
-}
-
-Exit Generate(const PipelineFiles& files, const GenerateRequest& request) {
-  if (request.path.ends_with(".gz")) throw UsageError("generate writes plain files; gzip the file afterwards");
-  try {
-    const std::string made = files.generate(request);
-    fmt::print("{}: {}\n", Printable(request.path), made);
-  } catch (const WrongSetting& error) {
-    throw UsageError(error.what());
-  }
-  return Exit::kOk;
 }
 
 void AddGenerate(CLI::App& app, Action& chosen) {
@@ -160,9 +177,11 @@ void AddGenerate(CLI::App& app, Action& chosen) {
     command.callback([&chosen, &files, request] { chosen = [&files, request] { return Generate(files, *request); }; });
     command.add_option("--out", request->path, "The file to write")->type_name("FILE")->required();
     command.add_option("--events", request->events, "How many")
-        ->check(CLI::Range(0, 1'000'000'000))
+        ->transform(Decimal(0, 1'000'000'000))
         ->capture_default_str();
-    command.add_option("--seed", request->seed, "The same seed gives the same file")->capture_default_str();
+    command.add_option("--seed", request->seed, "The same seed gives the same file")
+        ->transform(Decimal(0, UINT64_MAX))
+        ->capture_default_str();
     for (const GeneratorSetting& setting : files.generator_settings) {
       std::string& value = request->settings[setting.name] = setting.default_value;
       command.add_option("--" + setting.name, value, setting.meaning)->capture_default_str();
@@ -185,7 +204,7 @@ void AddStatus(CLI::App& app, Action& chosen) {
   arguments.target.client.timeout = std::chrono::seconds(5);
   AddServers(command, arguments.target);
   command.add_option("--wait", arguments.wait_seconds, "Seconds to wait for them to be ready")
-      ->check(CLI::Range(0.0, 86400.0));
+      ->check(Between(0.0, 86400.0));
   command.add_flag("--json", arguments.json, "Print a line of JSON for each");
 }
 
@@ -202,10 +221,65 @@ void AddCompare(CLI::App& app, Action& chosen) {
       ->delimiter(',')
       ->type_name("COLUMN=VALUE");
   command.add_flag("--subset", arguments.subset, "EXPECTED has only some of the rows or tables");
-  command.add_option("--atol", arguments.absolute, "Absolute tolerance for fractions")->check(CLI::Range(0.0, 1e300));
-  command.add_option("--rtol", arguments.relative, "Relative tolerance for fractions")->check(CLI::Range(0.0, 1e300));
+  command.add_option("--atol", arguments.absolute, "Absolute tolerance for fractions")->check(Between(0.0, 1e300));
+  command.add_option("--rtol", arguments.relative, "Relative tolerance for fractions")->check(Between(0.0, 1e300));
   AddList(command, "--tolerance", arguments.tolerance, "For one column")->type_name("COLUMN=ABS[,REL[,SHARE]]");
   command.add_option("--tolerances", arguments.tolerances, "A named set: ecal-float or ecal-double")->type_name("NAME");
+}
+
+void AddConditions(CLI::App& app, Action& chosen) {
+  CLI::App& conditions =
+      *app.add_subcommand("conditions", "Make, check and load sets of conditions")->require_subcommand(1);
+  CLI::App* command = nullptr;
+  ConditionsArguments* arguments = nullptr;
+  const auto begin = [&](const char* name, const char* help, Exit (*run)(const ConditionsArguments&)) {
+    command = conditions.add_subcommand(name, help);
+    arguments = &Bind(*command, chosen, run);
+  };
+  const auto add_name = [&] { command->add_option("NAME", arguments->name, "Of the set")->required(); };
+  const auto add_directory = [&] {
+    command->add_option("DIR", arguments->directory, "The directory of the set")->required();
+  };
+  const auto add_force = [&] { command->add_flag("--force", arguments->force, "Replace files that are there"); };
+
+  begin("list", "Show the sets that servers have", ListConditions);
+  AddServers(*command, arguments->target);
+  command->add_flag("--json", arguments->json, "Print a line of JSON for each server");
+
+  begin("check", "Check and hash a directory, without a server", CheckConditions);
+  add_directory();
+
+  begin("load", "Add a set to running servers, or replace the one of that name", LoadConditions);
+  add_name();
+  add_directory();
+  AddServers(*command, arguments->target);
+
+  begin("retire", "Remove a set from running servers", RetireConditions);
+  add_name();
+  AddServers(*command, arguments->target);
+
+  begin("template", "Write the built-in set, as a start for your own", WriteTemplate);
+  add_directory();
+  add_force();
+
+  begin("import-eemap", "Turn CMS's EEMap.txt into the endcap map of a set", ImportEndcapMap);
+  command->add_option("FILE", arguments->file, "EEMap.txt")->required();
+  add_directory();
+  add_force();
+}
+
+void AddReplay(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("replay", "List captured events, or show one and run it again here");
+  ReplayArguments& arguments = Bind(command, chosen, Replay);
+  CLI::Option* path =
+      command.add_option("PATH", arguments.path, "A capture or a directory of them, in place of a server");
+  command.add_option("--run", arguments.run, "Only captures of this run")->transform(Decimal(0, UINT32_MAX));
+  command.add_option("--event", arguments.event, "Replay this event")->transform(Decimal(0, UINT64_MAX));
+  AddServers(command, arguments.target);
+  path->excludes("--server");
+  AddBackend(command, arguments.target);
+  command.add_option("--save", arguments.save, "Keep the capture and its conditions there")->type_name("DIR");
+  command.add_option("--out", arguments.out, "Write the event's tables there, as CSV")->type_name("DIR");
 }
 
 Exit Run(int argc, char** argv) {
@@ -214,7 +288,9 @@ Exit Run(int argc, char** argv) {
   app.get_formatter()->column_width(40);
   app.require_subcommand(0, 1);
   Action chosen;
-  for (const auto add : {AddSubmit, AddGenerate, AddDescribe, AddStatus, AddCompare, AddBench}) add(app, chosen);
+  for (const auto add :
+       {AddSubmit, AddGenerate, AddDescribe, AddStatus, AddCompare, AddBench, AddConditions, AddReplay})
+    add(app, chosen);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help) {
@@ -234,6 +310,9 @@ Exit RunAndReport(int argc, char** argv) {
     if (std::fflush(stdout) != 0) throw std::runtime_error("cannot write to standard output");
     return exit;
   } catch (const UsageError& error) {
+    PrintProblem(error.what());
+    return Exit::kUsage;
+  } catch (const WrongSetting& error) {
     PrintProblem(error.what());
     return Exit::kUsage;
   } catch (const std::exception& error) {

@@ -4,6 +4,7 @@
 
 #include "client/command/error_text.h"
 #include "client/library/response.h"
+#include "client/tables/output_file.h"
 
 namespace levee::client {
 namespace {
@@ -34,9 +35,7 @@ int64_t ValueOf(const ErrorRecord& record, std::string_view column, const Catalo
 
 OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog)
     : directory_(std::move(directory)), format_(format), catalog_(catalog) {
-  std::error_code error;
-  std::filesystem::create_directories(directory_, error);
-  if (error) throw std::system_error(error, "cannot make the directory " + directory_.string());
+  MakeDirectory(directory_);
   for (const auto& [number, kind] : catalog.kinds) {
     SetLabel(labels_["kind"], number, kind.name);
     SetLabel(labels_["stage"], kind.stage_code, kind.stage);

@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "client/command/conditions_directory.h"
 #include "client/command/terminal.h"
 #include "client/library/channel.h"
 #include "client/library/control.h"
 #include "client/library/response.h"
 #include "kernels/text/numbers.h"
+#include "server/conditions/files.h"
 #include "server/local_server.h"
 
 namespace levee::client {
@@ -162,7 +162,7 @@ void Session::ChooseConditions(const Control& control, Job& job) const {
         fmt::format("{} is neither a directory nor a set of conditions on the server, which has: {}",
                     Quoted(conditions_), NamesOf(loaded.sets())));
   }
-  job.conditions_hash = HashOfDirectory(conditions_);
+  job.conditions_hash = server::HashOf(server::ReadConditionsDirectory(conditions_));
   for (const v1::ConditionsInfo& set : loaded.sets()) {
     job.conditions = set.name();
     if (set.hash() == job.conditions_hash) return;

@@ -24,7 +24,7 @@ volatile std::sig_atomic_t interrupted = 0;
 void CatchFirstInterrupt() {
   struct sigaction action {};
   action.sa_handler = [](int /*signal*/) { interrupted = 1; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
   sigaction(SIGINT, &action, nullptr);
 }
 
@@ -84,8 +84,8 @@ class Submission {
       opened_any_ = true;
       for (const std::string& notice : source->notices) PrintProblem(notice);
       SendAll(*source);
-    } catch (const WrongSetting& error) {
-      throw UsageError(error.what());
+    } catch (const WrongSetting&) {
+      throw;
     } catch (const InvalidInput& error) {
       Report(error.what());
     }

@@ -45,6 +45,8 @@ void Summary::Add(const Result& result) {
   for (const EventError& error : result.errors()) {
     Kind& kind = Count(error.kind, 1);
     kind.recovered += error.recovered ? 1 : 0;
+    kind.known += error.known ? 1 : 0;
+    if (error.known) continue;  // They are in every event, and would hide the places that are new.
     if (kind.examples.size() < kExamples) kind.examples.push_back(EventText(result.id()) + ": " + DetailText(error));
     const std::string part = PartText(error);
     if (!part.empty() && (kind.by_part.size() < kMaxDistinct || kind.by_part.contains(part))) ++kind.by_part[part];
@@ -108,16 +110,19 @@ void Summary::PrintErrors() const {
 }
 
 void Summary::PrintKind(const std::string& name, const Kind& kind) const {
-  fmt::print("\n{}: {}{}{}\n", name, Counted(kind.count, "time"),
+  fmt::print("\n{}: {}{}{}{}\n", name, Counted(kind.count, "time"),
              kind.events > 0 ? " in " + Counted(kind.events, "event") : "",
-             kind.recovered > 0 ? fmt::format(", {} recovered with nothing lost", kind.recovered) : "");
+             kind.recovered > 0 ? fmt::format(", {} recovered with nothing lost", kind.recovered) : "",
+             kind.known > 0 ? fmt::format(", {} at known faults", kind.known) : "");
+  const uint64_t unlisted = kind.count - kind.known;
+  if (unlisted == 0) return;
   Grid grid;
   const auto known = std::ranges::find(catalog_.kinds, name, [](const auto& entry) { return entry.second.name; });
   if (known != catalog_.kinds.end()) {
     const Catalog::KindInfo& info = known->second;
     grid = {{"Wrong", info.meaning}, {"Lost", info.loss}, {"To do", info.advice}, {"Fields", info.fields}};
   }
-  if (kind.count > kExamples && !kind.by_part.empty()) {
+  if (unlisted > kExamples && !kind.by_part.empty()) {
     std::vector<std::string> parts;
     for (const auto* part : MostFirst(kind.by_part, std::identity())) {
       if (parts.size() < kPartsShown) parts.push_back(fmt::format("{} ({})", part->first, part->second));
@@ -126,8 +131,8 @@ void Summary::PrintKind(const std::string& name, const Kind& kind) const {
   }
   for (const std::string& example : kind.examples)
     grid.push_back({&example == kind.examples.data() ? "Where" : "", example});
-  if (kind.count > kind.examples.size())
-    grid.push_back({"", fmt::format("and {} more", kind.count - kind.examples.size())});
+  if (unlisted > kind.examples.size())
+    grid.push_back({"", fmt::format("and {} more", unlisted - kind.examples.size())});
   PrintGrid(grid);
 }
 

@@ -40,6 +40,7 @@ class Summary {
   struct Kind {
     uint64_t count = 0;
     uint64_t recovered = 0;
+    uint64_t known = 0;
     uint64_t events = 0;
     uint64_t last_event = 0;  // Counted from 1 within the job.
     std::vector<std::string> examples;

@@ -34,6 +34,10 @@ std::string Printable(std::string_view text) {
   return printable;
 }
 
+std::string WithAddress(const std::string& address, const std::string& message) {
+  return message.find(address) == std::string::npos ? address + ": " + message : message;
+}
+
 std::string Counted(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

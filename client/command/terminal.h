@@ -19,6 +19,9 @@ void PrintProblem(std::string_view message);
 // With its control characters as \xNN, so that a file's name or a server's words cannot steer the terminal.
 std::string Printable(std::string_view text);
 
+// A server's message, with its address in front unless it has it already.
+std::string WithAddress(const std::string& address, const std::string& message);
+
 // "1 event", "2 events".
 std::string Counted(uint64_t count, std::string_view noun);
 

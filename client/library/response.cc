@@ -46,6 +46,16 @@ Response::StoredTable ReadTable(const v1::Table& table, size_t events, const Blo
   return stored;
 }
 
+// Checked on arrival, so that Result::errors cannot throw inside a callback.
+void RequireIntegers(const Response::StoredTable& errors) {
+  const auto require = [&](std::string_view name) {
+    const Response::StoredColumn* column = errors.Find(name);
+    if (column != nullptr && column->type >= Type::kFloat32) ThrowMalformed("errors." + column->name + " holds floats");
+  };
+  for (const std::string_view name : {"kind", "severity", "stage", "recovered", "known"}) require(name);
+  for (const auto& [name, field] : kErrorNumbers) require(name);
+}
+
 }  // namespace
 
 void ThrowMalformed(const std::string& what) {
@@ -101,6 +111,7 @@ Response::Response(const v1::ProcessResponse& head, Block data, size_t events)
   }
   for (const v1::Table& table : head.tables()) tables_.push_back(ReadTable(table, events, data_));
   FindEventColumns(events);
+  RequireIntegers(errors());
   for (const v1::DroppedErrors& dropped : head.dropped_errors()) {
     dropped_.emplace(dropped.event_index(), DroppedErrorCount{dropped.kind(), dropped.count()});
   }

@@ -20,6 +20,7 @@ EventError ErrorAt(const Response::StoredTable& table, size_t row) {
     if (const auto* column = table.Find(name)) error.*field = column->IntegerAt(row);
   }
   if (const auto* column = table.Find("recovered")) error.recovered = column->IntegerAt(row) != 0;
+  if (const auto* column = table.Find("known")) error.known = column->IntegerAt(row) != 0;
   return error;
 }
 

@@ -62,6 +62,7 @@ struct EventError {
   int64_t value = 0;
   int64_t limit = 0;
   bool recovered = false;
+  bool known = false;  // The conditions list it as a known fault, so it degrades no event.
 };
 
 // The numbers of an EventError, by the names of their columns.

@@ -8,8 +8,10 @@
 #include "client/io/frd_file.h"
 #include "client/io/input_file.h"
 #include "client/pipelines/pipeline_files.h"
+#include "client/simulate/ecal_simulator.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/text/numbers.h"
+#include "server/conditions/files.h"
 
 namespace levee::client {
 namespace {
@@ -65,6 +67,45 @@ std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   return OpenFragments(request);
 }
 
+ecal::SimulatorOptions SimulatorOptionsOf(const GenerateRequest& request) {
+  const std::string& readout = request.settings.at("readout");
+  if (readout != "selective" && readout != "full") {
+    throw WrongSetting("--readout is " + Quoted(readout) + ", but must be selective or full");
+  }
+  ecal::SimulatorOptions options{.seed = request.seed,
+                                 .run = static_cast<uint32_t>(request.Integer("run", 0, UINT32_MAX)),
+                                 .lumi = static_cast<uint32_t>(request.Integer("lumi", 0, UINT32_MAX)),
+                                 .occupancy = request.Number("occupancy", 0, 100),
+                                 .pileup = request.Number("pileup", 0, 10),
+                                 .full_readout = readout == "full",
+                                 .damaged_fraction = request.Number("damaged-fraction", 0, 1)};
+  try {
+    options.damage = ecal::ParseDamage(request.settings.at("damage"));
+  } catch (const InvalidInput& error) {
+    throw WrongSetting(error.what());
+  }
+  return options;
+}
+
+std::string Generate(const GenerateRequest& request) {
+  const ecal::SimulatorOptions options = SimulatorOptionsOf(request);
+  const std::string& conditions = request.settings.at("conditions");
+  const ecal::Simulator simulator(options,
+                                  conditions.empty() ? ConditionsFiles() : server::ReadConditionsDirectory(conditions));
+  FrdWriter writer(request.path, options.run, options.lumi);
+  uint64_t digis = 0;
+  uint64_t damaged = 0;
+  for (uint32_t number = 1; number <= request.events; ++number) {
+    const ecal::SimulatedEvent event = simulator.Event(number);
+    writer.Write(event.bytes);
+    digis += event.digis.size();
+    damaged += event.damage ? 1 : 0;
+    request.progress(number);
+  }
+  writer.Close();
+  return fmt::format("{} simulated events with {} digis; {} damaged", request.events, digis, damaged);
+}
+
 // Errors of the framing count in the payload, and those of the unpacker in their FED's fragment.
 Region RegionOf(const ErrorRecord& error, std::span<const std::byte> event, const Settings& options) {
   const size_t header = HasFrdHeader(options) ? std::min(event.size(), sizeof(ecal::FrdEventHeader)) : 0;
@@ -87,6 +128,22 @@ Region RegionOf(const ErrorRecord& error, std::span<const std::byte> event, cons
 
 }  // namespace
 
-PipelineFiles EcalFiles() { return {.name = "ecal", .open = Open, .region_of = RegionOf}; }
+PipelineFiles EcalFiles() {
+  return {
+      .name = "ecal",
+      .open = Open,
+      .generator_summary = "CMS ECAL events with pulses, pile-up, noise and chosen damage, as an FRD file",
+      .generator_settings = {{"damage", "none",
+                              "all, or names of errors with commas; damaged events take them in turn"},
+                             {"damaged-fraction", "0.1", "The share of the events that --damage strikes"},
+                             {"occupancy", "1", "Scales the channels read out; 1 gives about 3,800"},
+                             {"pileup", "1", "Scales the rate of out-of-time pulses"},
+                             {"readout", "selective", "selective, or full for every crystal"},
+                             {"conditions", "", "A directory with the pedestals, pulse shapes and endcap map to use"},
+                             {"run", "1", "The run number"},
+                             {"lumi", "1", "The luminosity section"}},
+      .generate = Generate,
+      .region_of = RegionOf};
+}
 
 }  // namespace levee::client

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -74,6 +75,7 @@ struct GenerateRequest {
   uint64_t events = 100;
   uint64_t seed = 1;
   Settings settings;  // Has every one of the pipeline's `generator_settings`.
+  std::function<void(uint64_t events_made)> progress = [](uint64_t /*events_made*/) {};
 
   // These throw WrongSetting unless the setting is a number from `least` to `most`.
   double Number(const std::string& name, double least, double most) const;

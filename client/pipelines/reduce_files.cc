@@ -86,9 +86,12 @@ std::string Generate(const GenerateRequest& request) {
   file.Write(EncodeNpyHeader({.descr = DescrOf(type), .shape = {request.events, length}}));
   std::mt19937_64 random(request.seed);
   VisitType(type, [&]<class T>(T value) {
-    for (uint64_t left = request.events * length; left > 0; --left) {
-      value = RandomValue<T>(random);
-      file.Write({reinterpret_cast<const char*>(&value), sizeof(T)});
+    for (uint64_t event = 1; event <= request.events; ++event) {
+      for (uint64_t i = 0; i < length; ++i) {
+        value = RandomValue<T>(random);
+        file.Write({reinterpret_cast<const char*>(&value), sizeof(T)});
+      }
+      request.progress(event);
     }
   });
   file.Close();

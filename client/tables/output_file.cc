@@ -26,4 +26,16 @@ void OutputFile::Fail() const {
   throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
 }
 
+void WriteFile(const std::filesystem::path& path, std::string_view contents) {
+  OutputFile file(path);
+  file.Write(contents);
+  file.Close();
+}
+
+void MakeDirectory(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw std::system_error(error, "cannot make the directory " + path.string());
+}
+
 }  // namespace levee::client

@@ -29,4 +29,9 @@ class OutputFile {
   std::unique_ptr<std::FILE, Closer> file_;
 };
 
+// These throw std::runtime_error too.
+void WriteFile(const std::filesystem::path& path, std::string_view contents);
+// With its parents, unless it is there.
+void MakeDirectory(const std::filesystem::path& path);
+
 }  // namespace levee::client

@@ -1,0 +1,94 @@
+#include "client/command/capture_finder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "client/command/terminal.h"
+#include "client/library/control.h"
+#include "client/tables/output_file.h"
+
+namespace levee::client {
+namespace {
+
+namespace fs = std::filesystem;
+
+FoundCaptures FindOnDisk(const ReplayArguments& arguments) {
+  FoundCaptures found;
+  const auto consider = [&](const fs::path& file, const capture::Summary& summary) {
+    if (arguments.run.value_or(summary.run) != summary.run) return;
+    if (arguments.event.value_or(summary.event) == summary.event) found.captures.push_back({file, {}, summary});
+  };
+  if (fs::is_directory(arguments.path)) {
+    for (const capture::Entry& entry : capture::ListCaptures(arguments.path)) consider(entry.file, entry.summary);
+  } else {
+    consider(arguments.path, capture::ReadCapture(arguments.path).summary);
+  }
+  found.total = found.captures.size();
+  return found;
+}
+
+capture::Summary SummaryOf(const v1::CaptureInfo& info) {
+  const ErrorInfo* kind = FindError(info.kind());
+  return {.pipeline = info.pipeline(),
+          .run = info.run(),
+          .lumi = info.lumi(),
+          .event = info.event(),
+          .unix_time_ms = info.unix_time_ms(),
+          .status = static_cast<EventStatus>(std::clamp<int>(info.status(), v1::EventStatus_MIN, v1::EventStatus_MAX)),
+          .kind = kind != nullptr ? kind->kind : ErrorKind{},
+          .event_bytes = info.event_bytes(),
+          .conditions_hash = info.conditions_hash()};
+}
+
+// Any server of a farm may have had the event.
+FoundCaptures FindOnServers(const ReplayArguments& arguments) {
+  v1::ListCapturesRequest request;
+  if (arguments.run) request.set_run(*arguments.run);
+  if (arguments.event) request.set_event(*arguments.event);
+  FoundCaptures found;
+  std::vector<std::string> failures;
+  for (const std::string& server : arguments.target.client.servers) {
+    try {
+      const v1::ListCapturesResponse list = Control(arguments.target.client, server).ListCaptures(request);
+      for (const v1::CaptureInfo& info : list.captures())
+        found.captures.push_back({info.id(), server, SummaryOf(info)});
+      found.total += list.total();
+    } catch (const CallError& error) {
+      failures.push_back(WithAddress(server, error.what()));
+    }
+  }
+  if (found.captures.empty() && !failures.empty()) throw std::runtime_error(Joined(failures, "; "));
+  for (const std::string& failure : failures) PrintProblem(failure);
+  return found;
+}
+
+}  // namespace
+
+FoundCaptures FindCaptures(const ReplayArguments& arguments) {
+  FoundCaptures found = arguments.path.empty() ? FindOnServers(arguments) : FindOnDisk(arguments);
+  std::ranges::stable_sort(found.captures, std::greater(),
+                           [](const FoundCapture& one) { return one.summary.unix_time_ms; });
+  return found;
+}
+
+LoadedCapture Load(const FoundCapture& found, const ClientOptions& options) {
+  if (found.server.empty()) {
+    return {capture::ReadCapture(found.id), capture::ReadConditions(fs::path(found.id).parent_path(), found.summary)};
+  }
+  const v1::ReadCaptureResponse files = Control(options, found.server).ReadCapture(found.id);
+  return {capture::DecodeCapture(found.id, files.capture()), capture::DecodeConditions(found.id, files.conditions())};
+}
+
+fs::path Save(const LoadedCapture& loaded, const fs::path& directory) {
+  const capture::Summary& summary = loaded.capture.summary;
+  const std::string name = fmt::format("{}-{}-{}-{}{}", summary.pipeline, summary.run, summary.event,
+                                       summary.unix_time_ms, capture::kCaptureExtension);
+  MakeDirectory(directory);
+  WriteFile(directory / (summary.conditions_hash + std::string(capture::kConditionsExtension)),
+            capture::Encode(loaded.conditions));
+  WriteFile(directory / name, capture::Encode(loaded.capture));
+  return directory / name;
+}
+
+}  // namespace levee::client

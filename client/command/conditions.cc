@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "client/command/commands.h"
+#include "client/command/json.h"
+#include "client/command/session.h"
+#include "client/command/terminal.h"
+#include "client/io/input_file.h"
+#include "client/library/control.h"
+#include "client/tables/output_file.h"
+#include "kernels/ecal/conditions_files.h"
+#include "kernels/registry.h"
+#include "server/conditions/files.h"
+#include "server/conditions/store.h"
+
+namespace levee::client {
+namespace {
+
+namespace fs = std::filesystem;
+
+// CMS's own has under 2 MB.
+constexpr size_t kMaxEndcapMapBytes = 64 << 20;
+
+template <class Texts>
+void PrintSet(const std::string& title, const std::string& hash, const Texts& files, const Texts& notices) {
+  fmt::print("{}\n", Printable(title));
+  Grid grid{{"Hash", hash}, {"Files", files.empty() ? "none: the built-in defaults" : Joined(files)}};
+  for (const std::string& notice : notices) grid.push_back({"Notice", notice});
+  PrintGrid(grid);
+}
+
+void PrintSet(const std::string& title, const v1::ConditionsInfo& set) {
+  PrintSet(title, set.hash(), set.files(), set.notices());
+}
+
+// One server's refusal does not keep the others from being asked.
+template <class Action>
+Exit ForEachServer(const Target& target, Action action) {
+  const Session session(target);
+  Exit exit = Exit::kOk;
+  for (const Control& control : session.Controls()) {
+    try {
+      action(control);
+    } catch (const CallError& error) {
+      PrintProblem(WithAddress(control.address(), error.what()));
+      exit = Exit::kIncomplete;
+    }
+  }
+  return exit;
+}
+
+// A set may hold days of someone's work, so nothing is replaced unasked.
+void WriteFiles(const ConditionsArguments& arguments, const ConditionsFiles& files) {
+  const fs::path directory = arguments.directory;
+  for (const auto& [name, text] : files) {
+    if (arguments.force || !fs::exists(directory / name)) continue;
+    throw std::runtime_error((directory / name).string() + " exists; --force replaces it");
+  }
+  MakeDirectory(directory);
+  for (const auto& [name, text] : files) {
+    WriteFile(directory / name, text);
+    fmt::print("{}: {}\n", Printable((directory / name).string()), Counted(std::ranges::count(text, '\n'), "line"));
+  }
+}
+
+}  // namespace
+
+Exit ListConditions(const ConditionsArguments& arguments) {
+  return ForEachServer(arguments.target, [&](const Control& control) {
+    const v1::ListConditionsResponse list = control.ListConditions();
+    if (arguments.json) return PrintJson(list);
+    fmt::print("{}: {}, with room for {}\n", Printable(control.address()), Counted(list.sets_size(), "set"),
+               list.capacity());
+    for (const v1::ConditionsInfo& set : list.sets()) PrintSet(set.name(), set);
+  });
+}
+
+Exit CheckConditions(const ConditionsArguments& arguments) {
+  const server::ConditionsSet set =
+      server::ConditionsStore::Check("checked", server::ReadConditionsDirectory(arguments.directory));
+  std::vector<std::string> files;
+  for (const auto& [name, text] : *set.files) files.push_back(name);
+  std::vector<std::string> notices = set.notices;
+  for (const auto& compiled : set.pipelines)
+    notices.insert(notices.end(), compiled.notices.begin(), compiled.notices.end());
+  PrintSet(arguments.directory + " is valid", set.hash, files, notices);
+  return Exit::kOk;
+}
+
+Exit LoadConditions(const ConditionsArguments& arguments) {
+  v1::LoadConditionsRequest request;
+  request.set_name(arguments.name);
+  for (auto& [name, text] : server::ReadConditionsDirectory(arguments.directory)) {
+    (*request.mutable_files())[name] = std::move(text);
+  }
+  return ForEachServer(arguments.target, [&](const Control& control) {
+    PrintSet(control.address() + ": loaded " + arguments.name, control.LoadConditions(request));
+  });
+}
+
+Exit RetireConditions(const ConditionsArguments& arguments) {
+  return ForEachServer(arguments.target, [&](const Control& control) {
+    control.RetireConditions(arguments.name);
+    fmt::print("{}: retired {}\n", Printable(control.address()), Printable(arguments.name));
+  });
+}
+
+Exit WriteTemplate(const ConditionsArguments& arguments) {
+  ConditionsFiles files;
+  for (const Pipeline* pipeline : Pipelines()) files.merge(pipeline->BuiltInConditions());
+  WriteFiles(arguments, files);
+  return Exit::kOk;
+}
+
+Exit ImportEndcapMap(const ConditionsArguments& arguments) {
+  InputFile file(arguments.file);
+  const std::string text = file.Read(kMaxEndcapMapBytes);
+  if (!file.Peek(1).empty()) {
+    throw std::runtime_error(
+        fmt::format("{} has more than {}, so it is no endcap map", arguments.file, ByteText(kMaxEndcapMapBytes)));
+  }
+  WriteFiles(arguments, {{std::string(ecal::kEndcapMapFile), ecal::ImportEndcapMap(text, arguments.file)}});
+  return Exit::kOk;
+}
+
+}  // namespace levee::client

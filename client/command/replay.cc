@@ -1,0 +1,156 @@
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "client/command/capture_finder.h"
+#include "client/command/commands.h"
+#include "client/command/error_text.h"
+#include "client/command/output_directory.h"
+#include "client/command/scratch_directory.h"
+#include "client/command/session.h"
+#include "client/command/terminal.h"
+#include "client/tables/output_file.h"
+
+namespace levee::client {
+namespace {
+
+constexpr size_t kErrorsInFull = 20;
+constexpr size_t kWordsAround = 3;
+
+EventId IdOf(const capture::Summary& summary) { return {summary.run, summary.lumi, summary.event}; }
+
+std::string TimeText(int64_t unix_time_ms) { return fmt::format("{:%F %T} UTC", fmt::gmtime(unix_time_ms / 1000)); }
+
+void PrintList(const FoundCaptures& found) {
+  Grid grid{{"pipeline", "run", "lumi", "event", "status", "saved for", "at", "capture"}};
+  for (const auto& [id, server, summary] : found.captures) {
+    const ErrorInfo* kind = FindError(summary.kind);
+    grid.push_back({summary.pipeline, std::to_string(summary.run), std::to_string(summary.lumi),
+                    std::to_string(summary.event), std::string(NameOf(summary.status)),
+                    std::string(kind != nullptr ? kind->name : "?"), TimeText(summary.unix_time_ms),
+                    server.empty() ? id : id + " on " + server});
+  }
+  fmt::print(
+      "{}{}\n", Counted(found.total, "capture"),
+      found.total > found.captures.size() ? fmt::format("; these are the newest {}", found.captures.size()) : "");
+  if (!found.captures.empty()) PrintGrid(grid);
+}
+
+// Of several captures of one event, the newest.
+const FoundCapture& ChooseOne(const FoundCaptures& found) {
+  if (found.captures.empty()) {
+    throw std::runtime_error(
+        "no capture matches. Only degraded and failed events are saved, within a rate limit; "
+        "without --event, this command lists what there is");
+  }
+  const capture::Summary& newest = found.captures.front().summary;
+  for (const FoundCapture& other : found.captures) {
+    if (other.summary.run == newest.run && other.summary.pipeline == newest.pipeline) continue;
+    PrintList(found);
+    throw UsageError("several events have this number; give --run, or the capture's file");
+  }
+  return found.captures.front();
+}
+
+// Words are little-endian, and are shown as the numbers that format specifications speak of.
+void PrintWords(const Region& region, uint64_t offset) {
+  const size_t width = region.word_bytes;
+  const size_t words = region.bytes.size() / width;
+  const size_t blamed = offset / width;
+  fmt::print("  In {}, of {} bytes{}:\n", region.name, region.bytes.size(),
+             blamed < words ? "" : ", which ends before that offset");
+  const size_t middle = std::min(blamed, words);
+  for (size_t i = middle - std::min(middle, kWordsAround); i < std::min(middle + kWordsAround + 1, words); ++i) {
+    uint64_t word = 0;
+    std::memcpy(&word, &region.bytes[i * width], width);
+    fmt::print("  {} {:8}  {:0{}x}\n", i == blamed ? '>' : ' ', i * width, word, 2 * width);
+  }
+}
+
+std::string LineOf(const EventError& error) { return fmt::format("{}: {}", error.kind, DetailText(error)); }
+
+void PrintCapture(const FoundCapture& found, const capture::Capture& capture, const Settings& options) {
+  const capture::Summary& summary = capture.summary;
+  fmt::print("{}, {}: {}, with {}\n", summary.pipeline, EventText(IdOf(summary)), NameOf(summary.status),
+             Counted(capture.n_errors, "error"));
+  PrintGrid(
+      {{"Capture", fmt::format("{}, {}", found.id, ByteText(summary.event_bytes))},
+       {"Saved", fmt::format("{} by Levee {} on {}", TimeText(summary.unix_time_ms), capture.build, capture.backend)},
+       {"Conditions", fmt::format("{} ({})", capture.conditions_name, ShortHash(summary.conditions_hash))}});
+  const PipelineFiles& files = FindPipelineFiles(summary.pipeline);
+  size_t shown = 0;
+  for (const ErrorRecord& record : capture.errors) {
+    fmt::print("{}{}\n", shown <= kErrorsInFull ? "\n" : "", LineOf(ErrorOf(record)));
+    const ErrorInfo* info = FindError(record.kind);
+    if (shown++ >= kErrorsInFull || info == nullptr) continue;
+    fmt::print("  {}. Lost: {}.\n", info->meaning, info->loss);
+    if (record.offset >= 0)
+      PrintWords(files.region_of(record, capture.bytes, options), static_cast<uint64_t>(record.offset));
+  }
+  // If the event brings down this process too, what is known of it has been said.
+  std::fflush(stdout);
+}
+
+Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, const Settings& options) {
+  const ScratchDirectory conditions;
+  for (const auto& [name, text] : loaded.conditions) WriteFile(conditions.path() / name, text);
+  const capture::Capture& capture = loaded.capture;
+  const Session session(
+      {.local = true, .backend = arguments.target.backend, .config_text = capture::ConfigTextOf(capture)},
+      conditions.path());
+  const Plan plan = session.MakePlan(capture.summary.pipeline, capture.tables, options);
+  Client client(plan.client);
+  Result result = client.Open(plan.job).Submit({IdOf(capture.summary), capture.bytes}).get();
+  if (result.call_error() != nullptr) throw CallError(*result.call_error());
+  if (!arguments.out.empty()) {
+    OutputDirectory output(arguments.out, Format::kCsv, plan.catalog);
+    output.Add(result);
+    output.Close();
+  }
+  return result;
+}
+
+bool PrintVerdict(const capture::Capture& capture, const Result& result) {
+  std::vector<std::string> before;
+  std::vector<std::string> now;
+  for (const ErrorRecord& record : capture.errors) before.push_back(LineOf(ErrorOf(record)));
+  for (const EventError& error : result.errors()) now.push_back(LineOf(error));
+  if (now == before && result.error_count() == capture.n_errors &&
+      NameOf(result.status()) == NameOf(capture.summary.status)) {
+    fmt::print("\nReproduced here: the same status and the same errors.\n");
+    return true;
+  }
+  fmt::print("\nNOT reproduced: here the event is {}, with {}.\n", NameOf(result.status()),
+             Counted(result.error_count(), "error"));
+  Grid grid;
+  for (const std::string& line : before) {
+    if (std::ranges::find(now, line) == now.end()) grid.push_back({"Only captured", line});
+  }
+  for (const std::string& line : now) {
+    if (std::ranges::find(before, line) == before.end()) grid.push_back({"Only here", line});
+  }
+  PrintGrid(grid);
+  return false;
+}
+
+}  // namespace
+
+Exit Replay(const ReplayArguments& arguments) {
+  const FoundCaptures found = FindCaptures(arguments);
+  if (!arguments.event && !std::filesystem::is_regular_file(arguments.path)) {
+    if (!arguments.out.empty() || !arguments.save.empty())
+      throw UsageError("--out and --save need --event, or a capture's file");
+    PrintList(found);
+    return Exit::kOk;
+  }
+  const FoundCapture& chosen = ChooseOne(found);
+  const LoadedCapture loaded = Load(chosen, arguments.target.client);
+  if (!arguments.save.empty()) fmt::print("Saved as {}\n", Printable(Save(loaded, arguments.save).string()));
+  const Settings options(loaded.capture.options.begin(), loaded.capture.options.end());
+  PrintCapture(chosen, loaded.capture, options);
+  return PrintVerdict(loaded.capture, RunAgain(arguments, loaded, options)) ? Exit::kOk : Exit::kIncomplete;
+}
+
+}  // namespace levee::client
