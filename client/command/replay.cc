@@ -17,7 +17,7 @@ namespace levee::client {
 namespace {
 
 constexpr size_t kErrorsInFull = 20;
-constexpr size_t kWordsAround = 3;
+constexpr size_t kWordsAround = 2;
 
 EventId IdOf(const capture::Summary& summary) { return {summary.run, summary.lumi, summary.event}; }
 

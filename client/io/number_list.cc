@@ -31,9 +31,19 @@ bool IsTitle(std::string_view text) {
   for (const std::string_view missing : {"na", "n/a", "null", "none"}) {
     if (EqualsIgnoringCase(text, missing)) return false;
   }
+  constexpr std::string_view kFullWidthForm = "\xEF\xBC";  // Such as the digits of East Asian keyboards.
+  if (text.starts_with(kFullWidthForm)) return false;
   double number = 0;
   const auto first = static_cast<unsigned char>(text.front());
   return (std::isalpha(first) != 0 || first >= 0x80) && NumberParser().Parse(text, number) == NumberFault::kNotANumber;
+}
+
+// "about 1.5" may be a value as well as a title. "s5" is a name.
+bool MentionsNumber(std::string_view text) {
+  const auto starts_number = [](char before, char c) {
+    return c >= '0' && c <= '9' && std::strchr(" -+=:", before) != nullptr;
+  };
+  return std::ranges::adjacent_find(text, starts_number) != text.end();
 }
 
 // A spreadsheet adds separators for the empty columns beside the data.
@@ -60,11 +70,17 @@ class ListBuilder {
     std::string_view text = WithoutEmptyCells(line);
     const bool quoted = text.size() >= 2 && text.starts_with('"') && text.ends_with('"');
     if (quoted) text = Trim(text.substr(1, text.size() - 2));
+    if (quoted && text.empty()) ++empty_cells_;
     // The space tells a comment from a spreadsheet's #N/A.
     if (text.empty() || text == "#" || text.starts_with("# ")) return;
     if (list_.bytes.empty() && list_.notices.size() < kMaxTitleLines && IsTitle(text)) {
       list_.notices.push_back(fmt::format("{}, line {}: {} was taken for a title", path_, line_, Quoted(text)));
+      doubtful_line_ = MentionsNumber(text) ? line_ : 0;
       return;
+    }
+    if (doubtful_line_ != 0) {
+      line_ = doubtful_line_;
+      Fail("this has both words and a number; leave only the number, or start a title with \"# \"");
     }
     if (!quoted && text.find_first_of(",;\t ") != std::string_view::npos) {
       Fail(Quoted(text) + " could be several columns; give one number a line, with a decimal point and no separators");
@@ -80,6 +96,9 @@ class ListBuilder {
           "no integer type of 64 bits holds this number and the earlier ones; for a rounded sum, give "
           "--option dtype=float64");
     }
+    if (empty_cells_ > 0)
+      list_.notices.push_back(fmt::format("{}: empty cells were left out: {}", path_, empty_cells_));
+    if (list_.bytes.empty()) list_.notices.push_back(path_ + " has no numbers, so its event is empty");
     return std::move(list_);
   }
 
@@ -155,6 +174,8 @@ class ListBuilder {
   NumberParser parser_;
   uint64_t line_ = 0;
   uint64_t too_wide_line_ = 0;
+  uint64_t doubtful_line_ = 0;  // The last line of the title, if it may be a value.
+  uint64_t empty_cells_ = 0;
   bool has_negative_ = false;
   bool has_fraction_ = false;
 };

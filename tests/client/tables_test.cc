@@ -124,6 +124,11 @@ TEST_F(CompareTest, NamesTheRowAndTheValue) {
                   HasSubstr("line 3, event 2: x is 3, expected 4")));
 }
 
+TEST_F(CompareTest, TextWithCommasIsNoNumber) {
+  EXPECT_THAT(Differences("event,note\n1,\"1 m, 2 m, 3 m\"\n", "event,note\n1,a\n"),
+              ElementsAre(HasSubstr("differ in note")));
+}
+
 TEST_F(CompareTest, CountsRowsWithTheSameKey) {
   EXPECT_THAT(Differences("event,kind\n1,a\n", "event,kind\n1,a\n1,a\n"), ElementsAre(HasSubstr("missing: 1")));
 }
