@@ -42,7 +42,7 @@ std::string InputFile::Read(size_t size) {
 
 std::string_view InputFile::Peek(size_t size) {
   Fill(size);
-  return std::string_view(pending_).substr(0, size);
+  return {pending_.data(), std::min(size, pending_.size())};
 }
 
 uint64_t InputFile::stored_bytes_read() const {

@@ -49,7 +49,7 @@ class Spool {
     }
     VisitType(type_, [&]<class T>(T /*zero*/) {
       for (const T value : output.column.values<T>().first(rows)) {
-        const auto index = static_cast<size_t>(value);
+        const auto index = static_cast<size_t>(+value);
         WriteLabel(index < output.labels.size() ? output.labels[index] : "");
       }
     });

@@ -58,7 +58,7 @@ char* PrintEvent(char* out, const Cell& cell, size_t row) {
 
 template <class T>
 char* PrintLabel(char* out, const Cell& cell, size_t row) {
-  const auto index = static_cast<size_t>(ValueAt<T>(cell, row));
+  const auto index = static_cast<size_t>(+ValueAt<T>(cell, row));
   if (index >= cell.labels.size()) return Put(out, cell.syntax->blank);
   return Put(Put(Put(out, cell.syntax->quote), cell.labels[index]), cell.syntax->quote);
 }
