@@ -1,0 +1,124 @@
+// The whole engine from many threads at once, without gRPC. This is what the thread sanitizer runs.
+#include "server/engine/engine.h"
+
+#include <gtest/gtest.h>
+
+#include <future>
+#include <random>
+
+#include "server/worker/fault_switches.h"
+#include "tests/service/support/events.h"
+#include "tests/service/support/server_process.h"
+
+namespace levee::server {
+namespace {
+
+using testing::Workload;
+
+Config SmallConfig() {
+  Config config{.backend = Backend::kCpu, .isolation = Isolation::kThread, .fault_switches = true};
+  config.cpu_workers = 2;
+  config.lanes = 2;
+  config.lane_arena_mib = 64;
+  config.lane_output_mib = 32;
+  config.input_pool_mib = 1;
+  config.batch_kib = 16;
+  config.conditions_sets = 1;
+  config.retire_after_faults = 1000;
+  config.pipelines[PipelineIndex("ecal")].capacity[0] = 140;  // About half the events overflow.
+  return config;
+}
+
+RequestPtr Admit(Engine& engine, const Workload& workload, const std::string& caller, Clock::time_point deadline = kNever) {
+  std::vector<uint64_t> sizes;
+  for (const testing::Bytes& event : workload.events) sizes.push_back(event.size());
+  RequestPtr request = engine.Admit({.pipeline = workload.pipeline,
+                                     .options = workload.options,
+                                     .tables = workload.tables,
+                                     .event_sizes = sizes,
+                                     .caller = caller,
+                                     .deadline = deadline});
+  for (const testing::Bytes& event : workload.events) request->Write(event);
+  return request;
+}
+
+// A second answer would throw.
+std::future<Answer> Submit(Engine& engine, const RequestPtr& request) {
+  const auto answer = std::make_shared<std::promise<Answer>>();
+  engine.Submit(request, [answer](const Answer& given) { answer->set_value(given); });
+  return answer->get_future();
+}
+
+// Empty for a refusal.
+testing::Bytes BytesOf(const Answer& answer) {
+  const auto* reply = std::get_if<std::shared_ptr<const Reply>>(&answer);
+  return reply == nullptr ? testing::Bytes() : testing::BytesOf((*reply)->bytes());
+}
+
+TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
+  const testing::TempDir captures;
+  Config config = SmallConfig();
+  config.capture_dir = captures.path();
+  Engine engine(config);
+  engine.Observe([](EngineState /*state*/) {});
+  const std::vector<Workload> workloads{testing::EcalWorkload(6, 0.5, {"digis"}), testing::Arrays(40), testing::Arrays(1)};
+  std::vector<testing::Bytes> expected;
+  for (const Workload& workload : workloads) expected.push_back(BytesOf(Submit(engine, Admit(engine, workload, "")).get()));
+
+  std::atomic<uint64_t> requests = workloads.size();
+  std::atomic<uint64_t> answered = 0;
+  const auto keep_calling = [&](const std::stop_token& stop, int caller) {
+    for (std::minstd_rand random(caller); !stop.stop_requested(); ++requests) {
+      const size_t choice = random() % workloads.size();
+      const bool hurried = random() % 4 == 0;
+      const bool fickle = random() % 4 == 0;
+      try {
+        const RequestPtr request = Admit(engine, workloads[choice], std::to_string(caller % 3),
+                                         hurried ? Clock::now() + std::chrono::microseconds(random() % 3000) : kNever);
+        std::future<Answer> answer = Submit(engine, request);
+        if (fickle) engine.Cancel(request);
+        const testing::Bytes bytes = BytesOf(answer.get());
+        ASSERT_TRUE(bytes == expected[choice] || (bytes.empty() && (hurried || fickle)));
+        ++answered;
+      } catch (const Refusal& refusal) {
+        ASSERT_TRUE(hurried) << refusal.what();
+      }
+    }
+  };
+  std::vector<std::jthread> callers;
+  for (int caller = 1; caller <= 6; ++caller) callers.emplace_back(keep_calling, caller);
+  for (size_t round = 1; round <= 3; ++round) {
+    ++requests;
+    EXPECT_FALSE(BytesOf(Submit(engine, Admit(engine, testing::Switched(kTrapSwitch, 1024 * round), "")).get()).empty());
+    engine.conditions().Load("default", testing::ConditionsWithScale(0.1 * static_cast<double>(round)));
+    EXPECT_EQ(engine.Read().quarantined_events, round);
+    EXPECT_TRUE(testing::Eventually([&] { return answered > 200 * round; }));
+  }
+  callers.clear();
+
+  const Snapshot end = engine.Read();
+  uint64_t counted = 0;
+  for (const PipelineCounts& counts : end.pipelines) counted += std::reduce(counts.refused.begin(), counts.refused.end(), counts.answered);
+  EXPECT_EQ(counted, requests);
+  EXPECT_GT(end.pipelines[PipelineIndex("ecal")].reserve_runs, 0);
+  EXPECT_TRUE(testing::Eventually([&] {
+    const Holding used = engine.Read().used;
+    return used.requests + used.input_bytes + used.response_bytes == 0;
+  }));
+}
+
+TEST(Engine, StoppingAnswersWhatRunsWhatWaitsAndWhatComesLate) {
+  Engine engine(SmallConfig());
+  const Workload slow = testing::Switched(std::string(kSleepSwitch) + "200", 16 << 10);
+  std::vector<std::future<Answer>> answers;
+  for (int request = 0; request < 20; ++request) answers.push_back(Submit(engine, Admit(engine, slow, "")));
+  const RequestPtr late = Admit(engine, slow, "");
+  engine.Stop();
+  answers.push_back(Submit(engine, late));
+  for (const std::future<Answer>& answer : answers) EXPECT_EQ(answer.wait_for(Milliseconds(0)), std::future_status::ready);
+  EXPECT_EQ(std::get<Refusal>(answers.back().get()).reason(), Reason::kUnavailable);
+  EXPECT_THROW(Admit(engine, slow, ""), Refusal);
+}
+
+}  // namespace
+}  // namespace levee::server
