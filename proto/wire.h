@@ -37,16 +37,25 @@ struct Data {
   }
 };
 
-// Parses every field but `data` into `head`. Empty if the message is malformed.
-inline std::optional<Data> Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLite& head) {
+// Leaves every field but `data` in `head`, still serialised. Empty if the message is malformed.
+inline std::optional<Data> Split(const grpc::ByteBuffer& buffer, std::string& head) {
   auto slices = std::make_unique<std::vector<grpc::Slice>>();
   if (!buffer.Dump(slices.get()).ok()) return std::nullopt;
   std::vector<Bytes> pieces;
   pieces.reserve(slices->size());
   for (const grpc::Slice& slice : *slices) pieces.push_back(std::as_bytes(std::span(slice.begin(), slice.size())));
   std::optional<SplitResult> split = SplitMessage(pieces);
-  if (!split || !head.ParseFromString(split->head)) return std::nullopt;
+  if (!split) return std::nullopt;
+  head = std::move(split->head);
   return Data{std::move(slices), std::move(split->data), split->data_size};
+}
+
+// The same, with `head` parsed.
+inline std::optional<Data> Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLite& head) {
+  std::string serialised;
+  std::optional<Data> data = Split(buffer, serialised);
+  if (!head.ParseFromString(serialised)) data.reset();
+  return data;
 }
 
 // The message `head`, whose own `data` is empty, with these slices as its `data`.

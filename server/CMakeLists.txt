@@ -61,8 +61,9 @@ add_library(levee_server STATIC
   rpc/stream_call.cc)
 target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto PRIVATE levee_config_proto OpenSSL::Crypto)
 
-add_executable(levee-server command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)
-# The reflection library registers itself when it is loaded, so the linker sees no use of it.
+# The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.
+add_executable(levee-server command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc
+  $<TARGET_OBJECTS:levee_grpc_proto>)
 target_link_libraries(levee-server PRIVATE levee_server CLI11::CLI11 spdlog::spdlog PkgConfig::PROMETHEUS
   ${LEVEE_CIVETWEB} -Wl,--push-state,--no-as-needed ${LEVEE_GRPC_REFLECTION} -Wl,--pop-state)
 # These gain nothing from optimisation, which trebles the time to compile their libraries' headers.

@@ -1,6 +1,5 @@
 #include "server/rpc/call.h"
 
-#include "proto/wire.h"
 #include "server/base/log.h"
 #include "server/rpc/messages.h"
 #include "server/rpc/transport.h"
@@ -12,6 +11,9 @@ namespace {
 constexpr uint64_t kLeastBytesPerMillisecond = 1000;
 // Longer deadlines are taken as none, which also keeps the clocks' arithmetic in range.
 constexpr std::chrono::microseconds kLongestDeadline = std::chrono::hours(24 * 365);
+// Parsed, a message can take thirty times its size, so what is parsed has a limit of its own.
+constexpr uint64_t kHeadBytes = 256 << 10;
+constexpr uint64_t kHeadBytesPerEvent = 32;
 
 class UnaryCall final : public Call {
  public:
@@ -40,19 +42,17 @@ class UnaryCall final : public Call {
 
   RequestPtr Admit() {
     v1::ProcessRequest head;
-    const std::optional<wire::Data> data = wire::Decode(message_, head);
-    message_.Clear();
-    if (!data) throw Malformed();
+    const wire::Data data = Decode(message_, head);
     if (head.more()) {
       host_.engine.Abandon(nullptr, Reason::kInvalid);
       throw Refusal(Reason::kInvalid, "a request in chunks needs ProcessStream");
     }
     id_ = head.id();
     RequestSpec spec = SpecFor(head);
-    spec.data_bytes = data->size;
+    spec.data_bytes = data.size;
     spec.max_response_bytes = MaxUnaryDataBytes(host_.engine.config());
     RequestPtr request = host_.engine.Admit(spec);
-    for (const wire::Bytes piece : data->pieces) request->Write(piece);
+    for (const wire::Bytes piece : data.pieces) request->Write(piece);
     return request;
   }
 
@@ -133,9 +133,20 @@ Clock::time_point Call::TransferDeadline(uint64_t bytes) const {
   return Clock::now() + Milliseconds(host_.engine.config().stall_timeout_ms + bytes / kLeastBytesPerMillisecond);
 }
 
-Refusal Call::Malformed() const {
-  host_.engine.Abandon(nullptr, Reason::kInvalid);
-  return {Reason::kInvalid, "the message is not a ProcessRequest of levee.v1"};
+wire::Data Call::Decode(grpc::ByteBuffer& message, v1::ProcessRequest& head) const try {
+  std::string serialised;
+  std::optional<wire::Data> data = wire::Split(message, serialised);
+  message.Clear();
+  const uint32_t events = host_.engine.config().max_request_events;
+  if (const uint64_t limit = kHeadBytes + events * kHeadBytesPerEvent; serialised.size() > limit) {
+    throw TooLarge("the request, without its data,", serialised.size(), "bytes", limit,
+                   "send " + std::to_string(events) + " events at most");
+  }
+  if (data && head.ParseFromString(serialised)) return std::move(*data);
+  throw Refusal(Reason::kInvalid, "the message is not a ProcessRequest of levee.v1");
+} catch (const Refusal& refusal) {
+  host_.engine.Abandon(nullptr, refusal.reason());
+  throw;
 }
 
 void Call::CutIfStalled(Clock::time_point now) {

@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "proto/wire.h"
 #include "server/rpc/service.h"
 
 namespace levee::server {
@@ -69,8 +70,8 @@ class Call : public std::enable_shared_from_this<Call> {
   RequestSpec SpecFor(const v1::ProcessRequest& head) const;
   // By when the caller has to have sent or read so many bytes.
   Clock::time_point TransferDeadline(uint64_t bytes) const;
-  // Counts the request.
-  Refusal Malformed() const;
+  // Takes a message apart, and empties it. Throws Refusal, which it has counted.
+  wire::Data Decode(grpc::ByteBuffer& message, v1::ProcessRequest& head) const;
 
   CallHost& host_;
   std::atomic<Clock::time_point> read_deadline_ = kNever;

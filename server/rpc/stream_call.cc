@@ -2,7 +2,6 @@
 #include <deque>
 #include <unordered_map>
 
-#include "proto/wire.h"
 #include "server/rpc/call.h"
 #include "server/rpc/messages.h"
 #include "server/rpc/transport.h"
@@ -82,7 +81,7 @@ class StreamCall final : public Call {
     try {
       if (ok) Take();
     } catch (const Refusal& refusal) {
-      status = {grpc::StatusCode::INVALID_ARGUMENT, refusal.what()};
+      status = StatusOf(refusal, context());
       AbandonUpload(Reason::kInvalid);
     }
     if (!ok && upload_) {
@@ -101,16 +100,14 @@ class StreamCall final : public Call {
   // What it throws ends the stream, since the messages that follow cannot be understood.
   void Take() {
     v1::ProcessRequest head;
-    const std::optional<wire::Data> data = wire::Decode(message_, head);
-    message_.Clear();
-    if (!data) throw Malformed();
+    const wire::Data data = Decode(message_, head);
     if (upload_ && head.id() != upload_->id) {
       throw Refusal(Reason::kInvalid, "request " + std::to_string(head.id()) + " came between the chunks of request " +
                                           std::to_string(upload_->id));
     }
     try {
-      if (!upload_) Begin(head, data->size);
-      for (const wire::Bytes piece : data->pieces) {
+      if (!upload_) Begin(head, data.size);
+      for (const wire::Bytes piece : data.pieces) {
         if (upload_->request) upload_->request->Write(piece);
       }
     } catch (const Refusal& refusal) {

@@ -12,8 +12,10 @@ using ::testing::HasSubstr;
 std::string FailureOf(std::vector<std::string> arguments, const std::string& config = "") {
   const TempDir files;
   WriteFile(files.path() / "config", config);
-  for (const auto& [flag, value] : std::map<std::string, std::string>{
-           {"--listen", "127.0.0.1:0"}, {"--metrics-listen", "none"}, {"--backend", TestBackend()}, {"--config", files.path() / "config"}}) {
+  for (const auto& [flag, value] : std::map<std::string, std::string>{{"--listen", "127.0.0.1:0"},
+                                                                      {"--metrics-listen", "none"},
+                                                                      {"--backend", TestBackend()},
+                                                                      {"--config", files.path() / "config"}}) {
     if (std::ranges::count(arguments, flag) == 0) arguments.insert(arguments.end(), {flag, value});
   }
   arguments.insert(arguments.begin(), ProgramPath("levee-server"));
@@ -26,7 +28,8 @@ std::string FailureOf(std::vector<std::string> arguments, const std::string& con
 
 TEST(Start, AnAddressThatCannotBeHadStopsIt) {
   const ServerProcess running;
-  EXPECT_THAT(FailureOf({"--listen", running.address()}), HasSubstr(running.address() + ": the port is already in use"));
+  EXPECT_THAT(FailureOf({"--listen", running.address()}),
+              HasSubstr(running.address() + ": the port is already in use"));
   EXPECT_THAT(FailureOf({"--metrics-listen", running.metrics_address()}), HasSubstr("already in use"));
   EXPECT_THAT(FailureOf({"--listen", running.admin_address()}), HasSubstr("another program listens"));
   EXPECT_THAT(FailureOf({"--listen", "7400"}), HasSubstr("HOST:PORT"));
@@ -42,9 +45,11 @@ TEST(Start, AConfigurationThatCannotWorkStopsIt) {
   EXPECT_THAT(FailureOf({}, "lane_arena_mib: 1"), HasSubstr("lane_arena_mib is 1"));
   EXPECT_THAT(FailureOf({}, "lane_output_mib: 1"), HasSubstr("lane_output_mib is 1"));
   EXPECT_THAT(FailureOf({}, "input_pool_mib: 1000000 lanes: 64 lane_output_mib: 1000000"), HasSubstr("of host memory"));
-  EXPECT_THAT(FailureOf({}, "input_pool_mib: 1 pipelines { name: 'reduce' max_event_bytes: 1000000 }"), HasSubstr("input_pool_mib"));
+  EXPECT_THAT(FailureOf({}, "input_pool_mib: 1 pipelines { name: 'reduce' max_event_bytes: 1000000 }"),
+              HasSubstr("input_pool_mib"));
   EXPECT_THAT(FailureOf({}, "pipelines { name: 'ecal' buffers { name: 'hits' } }"), HasSubstr("it has digis"));
-  EXPECT_THAT(FailureOf({}, "pipelines { name: 'ecal' buffers { name: 'digis' capacity: 9 reserve: 8 } }"), HasSubstr("capacity <= reserve"));
+  EXPECT_THAT(FailureOf({}, "pipelines { name: 'ecal' buffers { name: 'digis' capacity: 9 reserve: 8 } }"),
+              HasSubstr("capacity <= reserve"));
   EXPECT_THAT(FailureOf({"--backend", "cuda"}, "devices: 63"), HasSubstr("the cuda back end cannot start"));
   EXPECT_THAT(FailureOf({"--backend", "tpu"}), HasSubstr("auto, cuda or cpu"));
   EXPECT_THAT(FailureOf({"--frobnicate"}), HasSubstr("--help"));
@@ -88,8 +93,13 @@ class Access : public ::testing::Test {
 
  private:
   void Certify(const std::string& name, const std::string& signer) const {
-    std::vector<std::string> command{"openssl", "req",     "-x509", "-nodes",  "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                                     "-subj",   "/CN=" + name, "-keyout", File(name + ".key"), "-out", File(name + ".pem")};
+    std::vector<std::string> command{"openssl",  "req",
+                                     "-x509",    "-nodes",
+                                     "-newkey",  "ec",
+                                     "-pkeyopt", "ec_paramgen_curve:P-256",
+                                     "-subj",    "/CN=" + name,
+                                     "-keyout",  File(name + ".key"),
+                                     "-out",     File(name + ".pem")};
     if (!signer.empty()) command.insert(command.end(), {"-CA", File(signer + ".pem"), "-CAkey", File(signer + ".key")});
     if (name == "server") command.insert(command.end(), {"-addext", "subjectAltName=IP:127.0.0.1"});
     Process openssl(command);
@@ -102,7 +112,8 @@ class Access : public ::testing::Test {
 // The codes of the four calls that are for administrators.
 std::set<int> AdminCodes(Connection& connection) {
   std::set<int> codes;
-  for (const char* call : {"LoadConditions", "RetireConditions", "ListCaptures", "ReadCapture"}) codes.insert(connection.Call(call, "").code);
+  for (const char* call : {"LoadConditions", "RetireConditions", "ListCaptures", "ReadCapture"})
+    codes.insert(connection.Call(call, "").code);
   return codes;
 }
 
@@ -132,7 +143,8 @@ TEST_F(Access, TlsShutsOutPlaintextAndMakesNobodyAnAdministrator) {
 }
 
 TEST_F(Access, MutualTlsTakesSignedClientsAndObeysOnlyNamedOnes) {
-  const ServerProcess server({.arguments = WithTls({"--tls-client-ca", File("authority.pem"), "--admin", "operator", "--admin", "stranger"})});
+  const ServerProcess server(
+      {.arguments = WithTls({"--tls-client-ca", File("authority.pem"), "--admin", "operator", "--admin", "stranger"})});
   EXPECT_EQ(ProcessCode(server.address(), As("node")), kOk);
   EXPECT_EQ(ProcessCode(server.address(), As("")), kUnavailable);
   EXPECT_EQ(ProcessCode(server.address(), As("stranger")), kUnavailable);
@@ -143,8 +155,10 @@ TEST_F(Access, MutualTlsTakesSignedClientsAndObeysOnlyNamedOnes) {
 }
 
 TEST_F(Access, WrongTlsFilesStopTheStart) {
-  EXPECT_THAT(FailureOf({"--tls-cert", File("server.pem"), "--tls-key", File("node.key")}), HasSubstr("is not the key"));
-  EXPECT_THAT(FailureOf({"--tls-cert", File("server.key"), "--tls-key", File("server.key")}), HasSubstr("no certificate"));
+  EXPECT_THAT(FailureOf({"--tls-cert", File("server.pem"), "--tls-key", File("node.key")}),
+              HasSubstr("is not the key"));
+  EXPECT_THAT(FailureOf({"--tls-cert", File("server.key"), "--tls-key", File("server.key")}),
+              HasSubstr("no certificate"));
   EXPECT_THAT(FailureOf({"--tls-cert", File("server.pem")}), HasSubstr("--tls-key"));
   EXPECT_THAT(FailureOf(WithTls({"--admin", "operator"})), HasSubstr("--tls-client-ca"));
 }

@@ -19,7 +19,9 @@ using ::testing::HasSubstr;
 
 // Each has a wrong CRC16 in the same FED.
 Workload SameFault(uint32_t events, double occupancy = 1) {
-  return {"ecal", SimulateEvents({.occupancy = occupancy, .dccs = {20}, .damage = {ErrorKind::kCrc16}}, events), {"digis.s0", "sums"}};
+  return {"ecal",
+          SimulateEvents({.occupancy = occupancy, .dccs = {20}, .damage = {ErrorKind::kCrc16}}, events),
+          {"digis.s0", "sums"}};
 }
 
 void AwaitCaptures(const ServerProcess& server, const std::string& outcome, double count) {
@@ -84,7 +86,7 @@ TEST(Capture, ARepeatedFaultIsSavedAFewTimesAndHidesNoOther) {
 
 TEST(Capture, TheQuotaKeepsTheNewestAlsoAcrossARestart) {
   const TempDir directory;
-  const Workload workload = SameFault(60, 10);
+  const Workload workload = SameFault(60, 100);
   for (int start = 0; start < 2; ++start) {
     const ServerProcess server({"capture_quota_mib: 1 captures_per_hour: 1000", {"--capture-dir", directory.path()}});
     Connection connection(server.address());
@@ -132,7 +134,8 @@ TEST(Log, AStormGivesCountsAndNotALineAnEvent) {
   for (std::string line; std::getline(log, line); ++lines) {
     EXPECT_THAT(line, ::testing::MatchesRegex(R"(\{"time":"[-0-9T:.]+Z","level":"[a-z]+","event":"[a-z_]+".*\})"));
     constexpr std::string_view kField = "\"crc16\":";
-    if (const size_t at = line.find(kField); at != std::string::npos) errors += std::stoul(line.substr(at + kField.size()));
+    if (const size_t at = line.find(kField); at != std::string::npos)
+      errors += std::stoul(line.substr(at + kField.size()));
   }
   EXPECT_EQ(errors, 2000);
   EXPECT_LT(lines, server::kLogBurst + 15);

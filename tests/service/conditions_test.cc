@@ -37,7 +37,8 @@ TEST(Conditions, SeveralSetsAreLiveUntilRetired) {
   EXPECT_THAT(loaded.set().notices(0), HasSubstr("notes.txt"));
 
   const Workload workload = EcalWorkload(2);
-  for (const auto& [name, files] : std::map<std::string, ConditionsFiles>{{"default", {}}, {"first", first}, {"second", second}}) {
+  for (const auto& [name, files] :
+       std::map<std::string, ConditionsFiles>{{"default", {}}, {"first", first}, {"second", second}}) {
     const auto response = SendWith(admin, workload, name).As<v1::ProcessResponse>();
     EXPECT_TRUE(ResultsOf(response) == Expected(workload, files)) << name;
     EXPECT_EQ(response.conditions(), name);
@@ -54,7 +55,8 @@ TEST(Conditions, SeveralSetsAreLiveUntilRetired) {
 TEST(Conditions, ABadSetLeavesTheRunningOne) {
   const ServerProcess server;
   Connection admin(server.admin_address());
-  const Outcome refused = LoadConditions(admin, "default", {{"ecal_global.csv", "subdet,name,index,value\nEB,adc_to_gev,0,much\n"}});
+  const Outcome refused =
+      LoadConditions(admin, "default", {{"ecal_global.csv", "subdet,name,index,value\nEB,adc_to_gev,0,much\n"}});
   EXPECT_EQ(refused.code, kInvalidArgument);
   EXPECT_THAT(refused.message, AllOf(HasSubstr("ecal_global.csv"), HasSubstr("line 2"), HasSubstr("column value")));
   EXPECT_EQ(LoadConditions(admin, "a/b", {}).code, kInvalidArgument);

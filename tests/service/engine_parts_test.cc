@@ -44,7 +44,8 @@ TEST(Budget, GreedyCallersLeaveRoomForANewcomer) {
   const auto budget = std::make_shared<Budget>(Holding{100, 0, 0});
   std::vector<std::unique_ptr<Lease>> leases;
   std::string shortage;
-  for (int attempt = 0; attempt < 1000; ++attempt) leases.push_back(budget->Take(std::to_string(attempt % 4), {1}, shortage));
+  for (int attempt = 0; attempt < 1000; ++attempt)
+    leases.push_back(budget->Take(std::to_string(attempt % 4), {1}, shortage));
   EXPECT_EQ(budget->used().requests, 80);
   EXPECT_NE(budget->Take("newcomer", {1}, shortage), nullptr);
 }
@@ -58,21 +59,23 @@ TEST(KnownFaults, MatchTheFieldsThatARowGives) {
 }
 
 TEST(KnownFaults, RefuseWhatWouldHideTooMuch) {
-  for (const auto& [csv, words] : std::map<std::string, std::string>{{"kind,fed\nfrd_crc32c,611", "whole event"},
-                                                                     {"kind,fed\ndigis_overflow,611", "overflow"},
-                                                                     {"kind,fedd\ncrc16,611", "no location"},
-                                                                     {"kind,tower\ncrc16,256", "line 2, column tower"}}) {
+  for (const auto& [csv, words] :
+       std::map<std::string, std::string>{{"kind,fed\nfrd_crc32c,611", "whole event"},
+                                          {"kind,fed\ndigis_overflow,611", "overflow"},
+                                          {"kind,fedd\ncrc16,611", "no location"},
+                                          {"kind,tower\ncrc16,256", "line 2, column tower"}}) {
     EXPECT_THAT([text = csv] { KnownFaults{text}; }, ThrowsMessage<InvalidInput>(HasSubstr(words)));
   }
 }
 
 TEST(CaptureFile, ReadsBackAndRefusesEveryCutAndEveryChangedByte) {
-  const capture::Capture saved{.summary = {"ecal", 1, 2, 3, 4, EventStatus::kDegraded, ErrorKind::kCrc16, 2, HashOf({})},
-                               .options = {{"input", "frd"}},
-                               .tables = {"digis"},
-                               .buffers = {{"digis", 5, 6}},
-                               .errors = {{.kind = ErrorKind::kCrc16, .fed = 611, .limit = -7}},
-                               .bytes = {std::byte{8}, std::byte{9}}};
+  const capture::Capture saved{
+      .summary = {"ecal", 1, 2, 3, 4, EventStatus::kDegraded, ErrorKind::kCrc16, 2, HashOf({})},
+      .options = {{"input", "frd"}},
+      .tables = {"digis"},
+      .buffers = {{"digis", 5, 6}},
+      .errors = {{.kind = ErrorKind::kCrc16, .fed = 611, .limit = -7}},
+      .bytes = {std::byte{8}, std::byte{9}}};
   const std::string file = capture::Encode(saved);
   EXPECT_EQ(capture::Encode(capture::DecodeCapture("it", file)), file);
   EXPECT_EQ(capture::DecodeCapture("it", file).errors.at(0).limit, -7);

@@ -29,7 +29,8 @@ Config SmallConfig() {
   return config;
 }
 
-RequestPtr Admit(Engine& engine, const Workload& workload, const std::string& caller, Clock::time_point deadline = kNever) {
+RequestPtr Admit(Engine& engine, const Workload& workload, const std::string& caller,
+                 Clock::time_point deadline = kNever) {
   std::vector<uint64_t> sizes;
   for (const testing::Bytes& event : workload.events) sizes.push_back(event.size());
   RequestPtr request = engine.Admit({.pipeline = workload.pipeline,
@@ -61,9 +62,11 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
   config.capture_dir = captures.path();
   Engine engine(config);
   engine.Observe([](EngineState /*state*/) {});
-  const std::vector<Workload> workloads{testing::EcalWorkload(6, 0.5, {"digis"}), testing::Arrays(40), testing::Arrays(1)};
+  const std::vector<Workload> workloads{testing::EcalWorkload(6, 0.5, {"digis"}), testing::Arrays(40),
+                                        testing::Arrays(1)};
   std::vector<testing::Bytes> expected;
-  for (const Workload& workload : workloads) expected.push_back(BytesOf(Submit(engine, Admit(engine, workload, "")).get()));
+  for (const Workload& workload : workloads)
+    expected.push_back(BytesOf(Submit(engine, Admit(engine, workload, "")).get()));
 
   std::atomic<uint64_t> requests = workloads.size();
   std::atomic<uint64_t> answered = 0;
@@ -89,7 +92,8 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
   for (int caller = 1; caller <= 6; ++caller) callers.emplace_back(keep_calling, caller);
   for (size_t round = 1; round <= 3; ++round) {
     ++requests;
-    EXPECT_FALSE(BytesOf(Submit(engine, Admit(engine, testing::Switched(kTrapSwitch, 1024 * round), "")).get()).empty());
+    EXPECT_FALSE(
+        BytesOf(Submit(engine, Admit(engine, testing::Switched(kTrapSwitch, 1024 * round), "")).get()).empty());
     engine.conditions().Load("default", testing::ConditionsWithScale(0.1 * static_cast<double>(round)));
     EXPECT_EQ(engine.Read().quarantined_events, round);
     EXPECT_TRUE(testing::Eventually([&] { return answered > 200 * round; }));
@@ -98,7 +102,8 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
 
   const Snapshot end = engine.Read();
   uint64_t counted = 0;
-  for (const PipelineCounts& counts : end.pipelines) counted += std::reduce(counts.refused.begin(), counts.refused.end(), counts.answered);
+  for (const PipelineCounts& counts : end.pipelines)
+    counted += std::reduce(counts.refused.begin(), counts.refused.end(), counts.answered);
   EXPECT_EQ(counted, requests);
   EXPECT_GT(end.pipelines[PipelineIndex("ecal")].reserve_runs, 0);
   EXPECT_TRUE(testing::Eventually([&] {
@@ -115,7 +120,8 @@ TEST(Engine, StoppingAnswersWhatRunsWhatWaitsAndWhatComesLate) {
   const RequestPtr late = Admit(engine, slow, "");
   engine.Stop();
   answers.push_back(Submit(engine, late));
-  for (const std::future<Answer>& answer : answers) EXPECT_EQ(answer.wait_for(Milliseconds(0)), std::future_status::ready);
+  for (const std::future<Answer>& answer : answers)
+    EXPECT_EQ(answer.wait_for(Milliseconds(0)), std::future_status::ready);
   EXPECT_EQ(std::get<Refusal>(answers.back().get()).reason(), Reason::kUnavailable);
   EXPECT_THROW(Admit(engine, slow, ""), Refusal);
 }

@@ -67,7 +67,8 @@ class Culprit : public ::testing::TestWithParam<std::string_view> {};
 TEST_P(Culprit, IsFailedCapturedAndRefusedWhileItsNeighboursComeBackRight) {
   const TempDir captures;
   // Two faults would retire the worker, were they not the event's.
-  const ServerProcess server({"retire_after_faults: 2 batch_timeout_ms: 800", {kFaultSwitches, "--capture-dir", captures.path()}});
+  const ServerProcess server(
+      {"retire_after_faults: 2 batch_timeout_ms: 800", {kFaultSwitches, "--capture-dir", captures.path()}});
   SteadyLoad load(server.address(), Arrays(4));
   Workload workload = Arrays(7);
   workload.events[3] = Switched(GetParam()).events[0];
@@ -88,7 +89,8 @@ TEST_P(Culprit, IsFailedCapturedAndRefusedWhileItsNeighboursComeBackRight) {
   EXPECT_EQ(saved.bytes, workload.events[3]);
 }
 
-INSTANTIATE_TEST_SUITE_P(Fault, Culprit, ::testing::Values(server::kTrapSwitch, server::kAbortSwitch, server::kHangSwitch),
+INSTANTIATE_TEST_SUITE_P(Fault, Culprit,
+                         ::testing::Values(server::kTrapSwitch, server::kAbortSwitch, server::kHangSwitch),
                          [](const auto& info) { return std::string(info.param.substr(info.param.find(' ') + 1)); });
 
 TEST(Fault, QuarantineEnds) {
@@ -188,7 +190,8 @@ TEST(Fault, SigtermAnswersWhatWasAcceptedEvenWithAnIdleStreamOpen) {
 TEST(Fault, SigtermEndsTheServerAfterTheGraceTimeEvenIfABatchHangs) {
   ServerProcess server({"grace_ms: 200 batch_timeout_ms: 600000", {kFaultSwitches}});
   Connection connection(server.address());
-  auto hanging = std::async(std::launch::async, [&] { return connection.Call("Process", MessageOf(Switched(server::kHangSwitch))); });
+  auto hanging = std::async(std::launch::async,
+                            [&] { return connection.Call("Process", MessageOf(Switched(server::kHangSwitch))); });
   ASSERT_TRUE(Eventually([&] { return StatusOf(server).requests_in_flight() == 1; }));
   server.process().Signal(SIGTERM);
   EXPECT_THAT(hanging.get().message, HasSubstr("stopped before it could answer"));

@@ -29,7 +29,8 @@ std::string Sleeping(int milliseconds) {
 // Calls that are in flight together.
 class Calls {
  public:
-  void Start(Connection& connection, const std::string& message, std::chrono::microseconds timeout = Connection::kPatience) {
+  void Start(Connection& connection, const std::string& message,
+             std::chrono::microseconds timeout = Connection::kPatience) {
     const auto outcome = std::make_shared<std::promise<Outcome>>();
     outcomes_.push_back(outcome->get_future());
     connection.Start("Process", message, timeout, [outcome](Outcome done) { outcome->set_value(std::move(done)); });
@@ -90,7 +91,8 @@ TEST(Load, AtTenTimesCapacityTheLaneStillDoesUsefulWork) {
   const double batches = server.Metric({"levee_batch_events_count"}) - static_cast<double>(callers.size());
   EXPECT_GE(by_code[kOk], 0.9 * batches) << "the lane worked for callers that had given up";
   EXPECT_GE(by_code[kOk], 0.9 * 200) << "the lane stood idle";
-  EXPECT_GE(by_code[kResourceExhausted], 0.9 * (2000 - by_code[kOk])) << "calls waited in vain instead of being refused";
+  EXPECT_GE(by_code[kResourceExhausted], 0.9 * (2000 - by_code[kOk]))
+      << "calls waited in vain instead of being refused";
   EXPECT_LT(server.Metric({"levee_host_memory_bytes"}), memory_before + (32 << 20));
 }
 
@@ -148,7 +150,8 @@ TEST(Load, ExpiredAndCancelledWorkIsNeverLaunched) {
   v1::ProcessRequest trap = RequestOf(Switched(server::kTrapSwitch));
   EXPECT_EQ(connection.Call("Process", trap.SerializeAsString(), 50ms).code, kDeadlineExceeded);
   AwaitInFlight(server, 1);
-  const auto cancel = connection.Start("Process", trap.SerializeAsString(), Connection::kPatience, [](const Outcome&) {});
+  const auto cancel =
+      connection.Start("Process", trap.SerializeAsString(), Connection::kPatience, [](const Outcome&) {});
   AwaitInFlight(server, 2);
   cancel();
   AwaitInFlight(server, 1);

@@ -33,8 +33,8 @@ TEST(Protocol, ProductsAndErrorsAreThoseOfTheKernels) {
   with_empty_events.events[0].clear();
   with_empty_events.events[2].resize(7);
   with_empty_events.events[4].clear();
-  for (const Workload& workload :
-       {EcalWorkload(80, 0.5), EcalWorkload(3, 0, {"digis.s5", "sums"}), EcalWorkload(3, 1, {"events"}), with_empty_events}) {
+  for (const Workload& workload : {EcalWorkload(80, 0.5), EcalWorkload(3, 0, {"digis.s5", "sums"}),
+                                   EcalWorkload(3, 1, {"events"}), with_empty_events}) {
     EXPECT_TRUE(Send(connection, workload) == Expected(workload)) << workload.events.size() << " events";
   }
   EXPECT_TRUE(Send(connection, Arrays(0)).empty());
@@ -84,9 +84,10 @@ TEST(Protocol, AStreamThatBreaksTheRulesEndsWithTheCause) {
   begun.set_more(true);
   v1::ProcessRequest other;
   other.set_id(9);
-  for (const auto& [second, cause] : std::map<std::string, std::string>{{other.SerializeAsString(), "between the chunks"},
-                                                                        {"\xFF", "not a ProcessRequest"},
-                                                                        {"\x58\x01", "middle of a request"}}) {
+  for (const auto& [second, cause] :
+       std::map<std::string, std::string>{{other.SerializeAsString(), "between the chunks"},
+                                          {"\xFF", "not a ProcessRequest"},
+                                          {"\x58\x01", "middle of a request"}}) {
     const auto stream = connection.Open();
     stream->Write(begun.SerializeAsString());
     stream->Write(second);
@@ -119,8 +120,10 @@ TEST(Protocol, AWrongRequestIsRefusedWithTheCause) {
   expect(kInvalidArgument, "runs has 3 entries", [](auto& r) { r.add_runs(1); });
   expect(kInvalidArgument, "needs ProcessStream", [](auto& r) { r.set_more(true); });
   expect(kResourceExhausted, "5 events, and the limit is 4", [](auto& r) { r = RequestOf(Arrays(5)); });
-  expect(kResourceExhausted, "1048580 bytes, and the limit is 1048576", [](auto& r) { r = RequestOf(Arrays(1, 1048580)); });
+  expect(kResourceExhausted, "1048580 bytes, and the limit is 1048576",
+         [](auto& r) { r = RequestOf(Arrays(1, 1048580)); });
   expect(kResourceExhausted, "2097152", [](auto& r) { r = RequestOf(Arrays(1, 3 << 20)); });
+  expect(kResourceExhausted, "send 4 events at most", [](auto& r) { r.mutable_runs()->Resize(300'000, 1); });
   EXPECT_EQ(connection.Call("Process", "\x7A\x7F").code, kInvalidArgument);
   EXPECT_EQ(Send(connection, Arrays(1, 1 << 20)).at(0).status, EventStatus::kOk);
   EXPECT_EQ(server.Metric({"levee_requests_total", "unknown", "not_found"}), 1);
@@ -129,7 +132,9 @@ TEST(Protocol, AWrongRequestIsRefusedWithTheCause) {
 
 TEST(Protocol, AnAnswerTooLargeForOneMessageNamesTheStream) {
   const ServerProcess server({.config = "max_message_mib: 2"});
-  const Outcome outcome = Connection(server.address()).Call("Process", MessageOf({"ecal", SimulateEvents({.full_readout = true}, 1), {"digis"}}));
+  const Outcome outcome =
+      Connection(server.address())
+          .Call("Process", MessageOf({"ecal", SimulateEvents({.full_readout = true}, 1), {"digis"}}));
   EXPECT_EQ(outcome.code, kResourceExhausted);
   EXPECT_THAT(outcome.message, AllOf(HasSubstr("the answer has"), HasSubstr("ProcessStream")));
 }
@@ -156,8 +161,8 @@ TEST(Protocol, AnOverflowIsHealedInTheReserve) {
   for (const auto& [capacity, reserve] : std::vector<std::pair<int64_t, int64_t>>{
            {digis + 1, digis + 1}, {digis, digis}, {digis - 1, digis}, {digis / 10, digis}, {digis / 10, digis - 1}}) {
     SCOPED_TRACE("capacity " + std::to_string(capacity) + ", reserve " + std::to_string(reserve));
-    const ServerProcess server({.config = "pipelines { name: 'ecal' buffers { name: 'digis' capacity: " + std::to_string(capacity) +
-                                          " reserve: " + std::to_string(reserve) + " } }"});
+    const ServerProcess server({.config = "pipelines { name: 'ecal' buffers { name: 'digis' capacity: " +
+                                          std::to_string(capacity) + " reserve: " + std::to_string(reserve) + " } }"});
     Connection connection(server.address());
     const Results results = Send(connection, workload);
     EXPECT_TRUE(results[0] == expected[0] && results[2] == expected[2]);
@@ -195,10 +200,11 @@ TEST(Protocol, MetricsStartAtZeroAndCountWhatWasAnswered) {
 
   Connection connection(server.address());
   const Workload workload = EcalWorkload(60, 0.5);
-  std::map<std::string, double> expected{{R"(levee_requests_total{pipeline="ecal",outcome="ok"})", 1},
-                                         {R"(levee_kernel_seconds_count{pipeline="ecal"})", 1},
-                                         {R"(levee_batch_events_sum{pipeline="ecal"})", 60},
-                                         {R"(levee_input_bytes_total{pipeline="ecal"})", RequestOf(workload).data().size()}};
+  std::map<std::string, double> expected{
+      {R"(levee_requests_total{pipeline="ecal",outcome="ok"})", 1},
+      {R"(levee_kernel_seconds_count{pipeline="ecal"})", 1},
+      {R"(levee_batch_events_sum{pipeline="ecal"})", 60},
+      {R"(levee_input_bytes_total{pipeline="ecal"})", RequestOf(workload).data().size()}};
   const auto count = [&](const std::string& family, const std::string& label, std::string_view value) {
     ++expected["levee_" + family + "_total{pipeline=\"ecal\"," + label + "=\"" + std::string(value) + "\"}"];
   };
@@ -255,8 +261,8 @@ TEST(Conformance, AServerGivesTheReferenceResultsAndTheBytesOfTheCpu) {
   LEVEE_SKIP_WITHOUT_SHARED();
   const ServerProcess server({.arguments = {"--conditions", ReferenceConditionsDir()}});
   const ConditionsFiles conditions = ReadConditions(FindPipeline("ecal"), ReferenceConditionsDir());
-  const std::set<ErrorKind> not_in_cmssw{ErrorKind::kFragmentStub, ErrorKind::kBlockTakesTrailer, ErrorKind::kBlockLength,
-                                         ErrorKind::kLeftoverWords};
+  const std::set<ErrorKind> not_in_cmssw{ErrorKind::kFragmentStub, ErrorKind::kBlockTakesTrailer,
+                                         ErrorKind::kBlockLength, ErrorKind::kLeftoverWords};
   Connection connection(server.address());
   for (const std::string name : {"real_run180250", "damaged", "variants", "physics", "full_readout"}) {
     const EventFile file = ReadEvents(SharedDir() / "ecal/data" / (name + ".raw"));

@@ -25,7 +25,8 @@ constexpr int kReports = 10;
 Workload MixedEvents(uint64_t seed) {
   const auto kinds = ecal::DamageKinds();
   ecal::SimulatorOptions options{.seed = seed, .damage = {kinds.begin(), kinds.end()}, .damaged_fraction = 0.25};
-  std::ranges::rotate(options.damage, options.damage.begin() + static_cast<int>(seed * kEventsPerRequest / 4 % kinds.size()));
+  std::ranges::rotate(options.damage,
+                      options.damage.begin() + static_cast<int>(seed * kEventsPerRequest / 4 % kinds.size()));
   Workload workload{"ecal", SimulateEvents(options, kEventsPerRequest), {seed % 2 == 0 ? "rechits" : "digis", "sums"}};
   Random random(seed);
   for (size_t event = 1; event < workload.events.size(); event += 4) MutateEcalEvent(workload.events[event], random);
@@ -54,8 +55,8 @@ void TimeRecovery(const ServerProcess& server, const char* what, int signal) {
   if (!health->Read()) throw std::runtime_error("the server did not recover");
   const double ready = SecondsOf(Clock::now() - start);
   Send(connection, Arrays(1));
-  std::printf("%-15s not ready after %.3f s, ready after %.3f s, a new request answered after %.3f s\n", what, not_ready,
-              ready, SecondsOf(Clock::now() - start));
+  std::printf("%-15s not ready after %.3f s, ready after %.3f s, a new request answered after %.3f s\n", what,
+              not_ready, ready, SecondsOf(Clock::now() - start));
 }
 
 void Require(bool holds, const std::string& problem) {
@@ -67,7 +68,8 @@ void Soak(int seconds, int callers) {
   ServerProcess server({"capture_quota_mib: 64", {kFaultSwitches, "--capture-dir", captures.path()}});
   const v1::StatusResponse status = StatusOf(server);
   std::printf("%s (%s), %d callers, %u events a request, %.0f MiB of device memory reserved\n", status.device().c_str(),
-              status.backend().c_str(), callers, kEventsPerRequest, server.Metric({"levee_device_memory_bytes"}) / (1 << 20));
+              status.backend().c_str(), callers, kEventsPerRequest,
+              server.Metric({"levee_device_memory_bytes"}) / (1 << 20));
   std::deque<SteadyLoad> loads;
   for (int caller = 0; caller < callers; ++caller) loads.emplace_back(server.address(), MixedEvents(caller), 1);
 
@@ -76,10 +78,12 @@ void Soak(int seconds, int callers) {
     std::this_thread::sleep_until(start + std::chrono::milliseconds(1000) * seconds * report / kReports);
     Report(server, SecondsOf(Clock::now() - start));
   }
-  Require(server.Metric({"levee_worker_faults_total"}) == 0, "a worker failed: " + StatusOf(server).workers(0).last_fault());
+  Require(server.Metric({"levee_worker_faults_total"}) == 0,
+          "a worker failed: " + StatusOf(server).workers(0).last_fault());
   Require(server.Metric({"levee_allocations_since_ready"}) == 0, "a worker allocated memory after it was ready");
 
-  for (const auto& [what, signal] : {std::pair{"worker killed:", SIGKILL}, {"kernel trap:", SIGUSR1}, {"worker frozen:", SIGSTOP}}) {
+  for (const auto& [what, signal] :
+       {std::pair{"worker killed:", SIGKILL}, {"kernel trap:", SIGUSR1}, {"worker frozen:", SIGSTOP}}) {
     TimeRecovery(server, what, signal);
   }
   for (SteadyLoad& load : loads) {
@@ -97,7 +101,8 @@ void Soak(int seconds, int callers) {
 }  // namespace levee::testing
 
 int main(int argc, char** argv) {
-  std::map<std::string, int> settings{{"--seconds", 300}, {"--callers", levee::testing::TestBackend() == "cpu" ? 2 : 12}};
+  std::map<std::string, int> settings{{"--seconds", 300},
+                                      {"--callers", levee::testing::TestBackend() == "cpu" ? 2 : 12}};
   for (int i = 1; i < argc; i += 2) {
     if (!settings.contains(argv[i]) || i + 1 == argc || (settings[argv[i]] = std::atoi(argv[i + 1])) <= 0) {
       std::fputs("Usage: levee-soak [--seconds N] [--callers N]\n", stderr);

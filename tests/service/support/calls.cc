@@ -12,7 +12,8 @@ T ValueAt(std::string_view values, size_t row) {
   return value;
 }
 
-void AddColumn(const std::string& table, const std::string& column, std::string_view values, size_t rows, EventResult& result) {
+void AddColumn(const std::string& table, const std::string& column, std::string_view values, size_t rows,
+               EventResult& result) {
   if (table == "events") {
     if (column == "status") result.status = ValueAt<EventStatus>(values, 0);
     if (column == "n_errors") result.n_errors = ValueAt<uint32_t>(values, 0);
@@ -62,7 +63,8 @@ Results ResultsOf(const v1::ProcessResponse& response) {
       for (size_t event = 0; event < results.size(); ++event) {
         const auto first = ValueAt<uint32_t>(cut(table.offsets()), event);
         const size_t rows = ValueAt<uint32_t>(cut(table.offsets()), event + 1) - first;
-        AddColumn(table.name(), column.name(), cut(column.values()).substr(first * width, rows * width), rows, results[event]);
+        AddColumn(table.name(), column.name(), cut(column.values()).substr(first * width, rows * width), rows,
+                  results[event]);
       }
     }
   }

@@ -131,7 +131,8 @@ struct Connection::State {
 
 Connection::Connection(const std::string& address, const std::optional<ClientTls>& tls)
     : state_(std::make_unique<State>(grpc::CreateCustomChannel(
-          address, tls ? grpc::SslCredentials({tls->ca, tls->key, tls->certificate}) : grpc::InsecureChannelCredentials(),
+          address,
+          tls ? grpc::SslCredentials({tls->ca, tls->key, tls->certificate}) : grpc::InsecureChannelCredentials(),
           Arguments()))) {}
 
 Connection::Connection(int socket) {
@@ -145,8 +146,8 @@ Connection::~Connection() {
   state_->queue.Shutdown();
 }
 
-std::function<void()> Connection::Start(const std::string& method, const std::string& message, std::chrono::microseconds timeout,
-                                        std::function<void(Outcome)> done) {
+std::function<void()> Connection::Start(const std::string& method, const std::string& message,
+                                        std::chrono::microseconds timeout, std::function<void(Outcome)> done) {
   auto* call = new UnaryCall{.done = std::move(done)};
   const std::shared_ptr<grpc::ClientContext> context = call->context;
   context->set_deadline(std::chrono::system_clock::now() + timeout);
@@ -166,6 +167,8 @@ Outcome Connection::Call(const std::string& method, const std::string& message, 
   return outcome->get_future().get();
 }
 
-std::unique_ptr<BareStream> Connection::Open(const std::string& method) { return std::make_unique<Stream>(state_->stub, method); }
+std::unique_ptr<BareStream> Connection::Open(const std::string& method) {
+  return std::make_unique<Stream>(state_->stub, method);
+}
 
 }  // namespace levee::testing

@@ -11,14 +11,16 @@ namespace levee::testing {
 
 Workload EcalWorkload(uint32_t events, double damaged_fraction, std::vector<std::string> tables) {
   const auto kinds = ecal::DamageKinds();
-  const ecal::SimulatorOptions options{.dccs = {3, 20}, .damage = {kinds.begin(), kinds.end()}, .damaged_fraction = damaged_fraction};
+  const ecal::SimulatorOptions options{
+      .dccs = {3, 20}, .damage = {kinds.begin(), kinds.end()}, .damaged_fraction = damaged_fraction};
   return {"ecal", SimulateEvents(options, events), std::move(tables)};
 }
 
 Workload Arrays(uint32_t events, size_t bytes) {
   Workload workload{"reduce", std::vector<Bytes>(events, Bytes(bytes)), {}, {{"dtype", "uint32"}}};
   std::minstd_rand random(events);
-  for (Bytes& event : workload.events) std::ranges::generate(event, [&random] { return static_cast<std::byte>(random() >> 8); });
+  for (Bytes& event : workload.events)
+    std::ranges::generate(event, [&random] { return static_cast<std::byte>(random() >> 8); });
   return workload;
 }
 
@@ -38,7 +40,8 @@ Results Expected(const Workload& workload, const ConditionsFiles& conditions) {
 }
 
 ConditionsFiles ConditionsWithScale(double gev_per_count) {
-  return {{std::string(ecal::kGlobalFile), "subdet,name,index,value\nEB,adc_to_gev,0," + std::to_string(gev_per_count) + "\n"}};
+  return {{std::string(ecal::kGlobalFile),
+           "subdet,name,index,value\nEB,adc_to_gev,0," + std::to_string(gev_per_count) + "\n"}};
 }
 
 }  // namespace levee::testing

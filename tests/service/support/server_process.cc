@@ -35,7 +35,8 @@ void WriteFile(const std::filesystem::path& path, std::string_view contents) {
 
 Process::Process(const std::vector<std::string>& command) {
   std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(), [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  std::ranges::transform(command, arguments.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
   const Descriptor out(open((files_.path() / "out").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   const Descriptor err(open((files_.path() / "err").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
   pid_ = fork();
@@ -72,9 +73,9 @@ int Process::Wait() {
 
 std::vector<std::string> ServerProcess::CommandFor(const ServerOptions& options) const {
   WriteFile(files_.path() / "config", options.config);
-  std::vector<std::string> command{ProgramPath("levee-server"), "--backend",        options.backend,
-                                   "--listen=127.0.0.1:0",      "--listen",         admin_address(),
-                                   "--metrics-listen=127.0.0.1:0", "--config", files_.path() / "config"};
+  std::vector<std::string> command{ProgramPath("levee-server"),    "--backend", options.backend,
+                                   "--listen=127.0.0.1:0",         "--listen",  admin_address(),
+                                   "--metrics-listen=127.0.0.1:0", "--config",  files_.path() / "config"};
   command.insert(command.end(), options.arguments.begin(), options.arguments.end());
   return command;
 }
@@ -108,7 +109,8 @@ HttpResponse ServerProcess::Get(const std::string& path) const {
   send(connection.get(), request.data(), request.size(), MSG_NOSIGNAL);
   std::string text;
   std::array<char, 1 << 16> chunk{};
-  for (ssize_t size = 0; (size = read(connection.get(), chunk.data(), chunk.size())) > 0;) text.append(chunk.data(), size);
+  for (ssize_t size = 0; (size = read(connection.get(), chunk.data(), chunk.size())) > 0;)
+    text.append(chunk.data(), size);
   return {std::stoi(text.substr(text.find(' '))), text.substr(text.find("\r\n\r\n") + 4)};
 }
 
