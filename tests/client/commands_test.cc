@@ -44,7 +44,7 @@ TEST_F(CommandTest, GenerateRefusesWrongSettingsBeforeItWrites) {
 }
 
 TEST_F(CommandTest, DescribeListsTablesOptionsAndErrors) {
-  const TestServer server;
+  const ServerProcess server;
   const Arguments describe{"describe", "--server", server.address()};
   EXPECT_THAT(Levee(describe).out,
               AllOf(HasSubstr("Pipeline ecal"), ContainsRegex("detid +uint32"), HasSubstr("dtype")));
@@ -55,7 +55,7 @@ TEST_F(CommandTest, DescribeListsTablesOptionsAndErrors) {
 }
 
 TEST_F(CommandTest, StatusSucceedsOnlyIfEveryServerIsReady) {
-  const TestServer server;
+  const ServerProcess server;
   ASSERT_TRUE(Ends(Levee({"submit", "reduce", Write("a.txt", "1\nnan\n"), "--server", server.address()}), 0));
   const Outcome status = Levee({"status", "--server", server.address()});
   EXPECT_TRUE(Ends(status, 0, ": ready."));
@@ -66,7 +66,7 @@ TEST_F(CommandTest, StatusSucceedsOnlyIfEveryServerIsReady) {
 }
 
 TEST_F(CommandTest, BenchReportsWhatTheServerAnswered) {
-  const TestServer server;
+  const ServerProcess server;
   const Outcome outcome = Levee({"bench", "reduce", "--server", server.address(), "--seconds", "0.1"});
   EXPECT_TRUE(Ends(outcome, 0, "all answered, 0 degraded"));
   EXPECT_THAT(outcome.out,
@@ -87,18 +87,18 @@ TEST_F(CommandTest, CompareTakesFilesAndDirectories) {
 }
 
 TEST_F(CommandTest, TheDemoShowsProductsErrorsAndMetrics) {
-  const Outcome demo = Child({SourceDir() / "client/demo", ProgramPath(""), TestBackend()}).Wait();
+  const Outcome demo = RunProgram({SourceDir() / "client/demo", ProgramPath(""), TestBackend()});
   EXPECT_TRUE(Ends(demo, 0, "digis: "));
   EXPECT_THAT(demo.out,
               AllOf(ContainsRegex("FED 6[0-9]+, tower"), HasSubstr("energy_eb"), HasSubstr("levee_errors_total{")));
 }
 
 TEST_F(CommandTest, TheExampleOfTheLibraryRuns) {
-  const TestServer server;
+  const ServerProcess server;
   ASSERT_TRUE(Ends(Levee({"generate", "ecal", "--out", Path("a.raw"), "--events", "2", "--damage", "gain_zero",
                           "--damaged-fraction", "0.5"}),
                    0));
-  const Outcome outcome = Child({ProgramPath("levee-example"), Path("a.raw"), server.address()}).Wait();
+  const Outcome outcome = RunProgram({ProgramPath("levee-example"), Path("a.raw"), server.address()});
   EXPECT_TRUE(Ends(outcome, 0, "gain_zero in FED 6"));
   EXPECT_THAT(outcome.out, ContainsRegex("event [12]: ok, [0-9]+ digis"));
 }
@@ -158,9 +158,9 @@ TEST_F(ConditionsTest, AnImportedEndcapMapGivesEveryDigiItsCrystal) {
 }
 
 TEST_F(ConditionsTest, ASetIsLoadedUsedAndRetiredWhileTheServerRuns) {
-  const TestServer server;
+  const ServerProcess server;
   const auto run = [&](const Arguments& arguments) {
-    return Levee(arguments + Arguments{"--server", server.address()});
+    return Levee(arguments + Arguments{"--server", server.admin_address()});
   };
   ASSERT_TRUE(
       Ends(Levee({"generate", "ecal", "--out", Path("a.raw"), "--events", "1", "--conditions", Path("set")}), 0));

@@ -14,7 +14,8 @@ using ::testing::ElementsAreArray;
 using ::testing::IsEmpty;
 
 // Damage that CMSSW lets through, so that the reference has no rows for it.
-constexpr std::array<std::string_view, 5> kOwnKinds{"crc16", "fragment_stub", "block_takes_trailer", "block_length", "leftover_words"};
+constexpr std::array<std::string_view, 5> kOwnKinds{"crc16", "fragment_stub", "block_takes_trailer", "block_length",
+                                                    "leftover_words"};
 
 std::string Reference(const std::string& name) { return SharedDir() / "ecal/data" / name; }
 
@@ -25,11 +26,13 @@ std::vector<std::string> DigestByFed(const std::vector<Row>& digis) {
   for (const Row& digi : digis) {
     std::string& bytes = packed[digi.at("event") + "," + digi.at("fed")];
     bytes += BytesOf<uint32_t>({static_cast<uint32_t>(std::stoul(digi.at("detid")))});
-    for (int i = 0; i < 10; ++i) bytes += BytesOf<uint16_t>({static_cast<uint16_t>(std::stoul(digi.at("s" + std::to_string(i))))});
+    for (int i = 0; i < 10; ++i)
+      bytes += BytesOf<uint16_t>({static_cast<uint16_t>(std::stoul(digi.at("s" + std::to_string(i))))});
   }
   std::vector<std::string> digest;
   for (const auto& [key, bytes] : packed) {
-    digest.push_back(key + "," + std::to_string(bytes.size() / kDigiBytes) + "," + std::to_string(Crc32c(std::as_bytes(std::span(bytes)))));
+    digest.push_back(key + "," + std::to_string(bytes.size() / kDigiBytes) + "," +
+                     std::to_string(Crc32c(std::as_bytes(std::span(bytes)))));
   }
   std::ranges::sort(digest);
   return digest;
@@ -59,7 +62,8 @@ class SubmitConformance : public ScratchTest, public ::testing::WithParamInterfa
     if (!std::filesystem::exists(Expected("rechits"))) return;
     const bool sample = GetParam() == std::string("full_readout") || GetParam() == std::string("variants");
     for (const std::string table : {"amplitudes", "pileup", "rechits"}) {
-      const Arguments compare{"compare", Path("out/" + table + ".csv"), Expected("rechits"), "--tolerances", "ecal-float"};
+      const Arguments compare{"compare", Path("out/" + table + ".csv"), Expected("rechits"), "--tolerances",
+                              "ecal-float"};
       EXPECT_TRUE(Ends(Levee(sample ? compare + Arguments{"--subset"} : compare), 0, "agrees"));
     }
   }
@@ -73,9 +77,10 @@ class SubmitConformance : public ScratchTest, public ::testing::WithParamInterfa
 };
 
 TEST_P(SubmitConformance, ProductsAndErrorsEqualTheReference) {
-  const TestServer server({"--conditions", ReferenceConditionsDir()});
+  const ServerProcess server({.arguments = {"--conditions", ReferenceConditionsDir()}});
   ASSERT_TRUE(Ends(Levee({"submit", "ecal", Reference(GetParam() + std::string(".raw")), "--server", server.address(),
-                          "--tables", "all", "--out", Path("out")}), 0));
+                          "--tables", "all", "--out", Path("out")}),
+                   0));
   ExpectDigis();
   ExpectErrors();
   ExpectReconstruction();
@@ -90,21 +95,21 @@ using ContainerConformance = ScratchTest;
 TEST_F(ContainerConformance, EveryCaseKeepsItsDecodableEventsAndNamesItsFault) {
   LEVEE_SKIP_WITHOUT_SHARED();
   // The event and kind of each error, and the exit status.
-  const std::map<std::string, std::pair<Arguments, int>> faults{
-      {"bad_crc32c.raw", {{"2,frd_crc32c"}, 0}},
-      {"bad_crc16.raw", {{"2,crc16"}, 0}},
-      {"trailer_length_0.raw", {{"2,fragment_length"}, 0}},
-      {"trailer_length_huge.raw", {{"2,fragment_length"}, 0}},
-      {"trailer_length_off.raw", {{"2,fragment_marker"}, 0}},
-      {"odd_size.raw", {{"2,payload_size"}, 0}},
-      {"cut_in_payload.raw", {{"3,file_truncated"}, 1}},
-      {"cut_in_header.raw", {{",file_truncated"}, 1}},
-      {"size_huge.raw", {{"2,file_truncated"}, 1}},
-      {"event_version_9.raw", {{",file_version"}, 1}},
-      {"file_version_9.raw", {{",file_version"}, 1}}};
-  const TestServer server;
+  const std::map<std::string, std::pair<Arguments, int>> faults{{"bad_crc32c.raw", {{"2,frd_crc32c"}, 0}},
+                                                                {"bad_crc16.raw", {{"2,crc16"}, 0}},
+                                                                {"trailer_length_0.raw", {{"2,fragment_length"}, 0}},
+                                                                {"trailer_length_huge.raw", {{"2,fragment_length"}, 0}},
+                                                                {"trailer_length_off.raw", {{"2,fragment_marker"}, 0}},
+                                                                {"odd_size.raw", {{"2,payload_size"}, 0}},
+                                                                {"cut_in_payload.raw", {{"3,file_truncated"}, 1}},
+                                                                {"cut_in_header.raw", {{",file_truncated"}, 1}},
+                                                                {"size_huge.raw", {{"2,file_truncated"}, 1}},
+                                                                {"event_version_9.raw", {{",file_version"}, 1}},
+                                                                {"file_version_9.raw", {{",file_version"}, 1}}};
+  const ServerProcess server;
   const auto submit = [&](const std::string& file) {
-    return Levee({"submit", "ecal", Reference("container/" + file), "--server", server.address(), "--tables", "digis", "--out", Path(file)});
+    return Levee({"submit", "ecal", Reference("container/" + file), "--server", server.address(), "--tables", "digis",
+                  "--out", Path(file)});
   };
   ASSERT_TRUE(Ends(submit("v2_v6.raw"), 0));
   const std::vector<Row> intact = ReadRows(Path("v2_v6.raw/digis.csv"));
@@ -119,7 +124,8 @@ TEST_F(ContainerConformance, EveryCaseKeepsItsDecodableEventsAndNamesItsFault) {
     EXPECT_TRUE(Ends(submit(file), exit));
     EXPECT_THAT(Project(ReadRows(Path(file + "/errors.csv")), {"event", "kind"}), ElementsAreArray(errors));
     std::vector<Row> kept = intact;
-    std::erase_if(kept, [&](const Row& digi) { return row.at("decodable_events").find(digi.at("event")) == std::string::npos; });
+    std::erase_if(
+        kept, [&](const Row& digi) { return row.at("decodable_events").find(digi.at("event")) == std::string::npos; });
     EXPECT_TRUE(ReadRows(Path(file + "/digis.csv")) == kept);
   }
 }

@@ -29,7 +29,7 @@ class FailoverTest : public ::testing::TestWithParam<Drill> {};
 
 TEST_P(FailoverTest, LosingOneOfThreeServersUnderLoadLosesNoEvent) {
   const Drill& drill = GetParam();
-  const std::array<TestServer, 3> servers{TestServer(), TestServer(), TestServer()};
+  std::array<ServerProcess, 3> servers{ServerProcess(), ServerProcess(), ServerProcess()};
   std::vector<std::atomic<int>> right_answers(drill.events);
   const size_t ones = drill.event_bytes / sizeof(int64_t);
   const auto check = [&](const client::Result& result) {
@@ -42,13 +42,13 @@ TEST_P(FailoverTest, LosingOneOfThreeServersUnderLoadLosesNoEvent) {
   std::vector<int64_t> values(ones, 1);
   for (uint64_t event = 0; event < drill.events; ++event) {
     // Stopped, it holds the calls that it is given, so the signal is sure to find some in flight.
-    if (event == drill.events / 2) servers[0].Signal(SIGSTOP);
+    if (event == drill.events / 2) servers[0].process().Signal(SIGSTOP);
     values.back() = static_cast<int64_t>(1 + event);
     reduce.Submit({{.event = event}, std::as_bytes(std::span(values))}, check);
     if (event == drill.events / 2 + (40 << 20) / drill.event_bytes) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
-      servers[0].Signal(drill.signal);
-      servers[0].Signal(SIGCONT);
+      servers[0].process().Signal(drill.signal);
+      servers[0].process().Signal(SIGCONT);
     }
   }
   client.Wait();
@@ -94,16 +94,15 @@ class TlsTest : public ScratchTest {
                       Path(name + ".pem")};
     if (!authority.empty())
       command = command + Arguments{"-CA", Path(authority + ".pem"), "-CAkey", Path(authority + ".key")};
-    ASSERT_TRUE(Ends(Child(command).Wait(), 0));
+    ASSERT_TRUE(Ends(RunProgram(command), 0));
   }
   Arguments Identity(const std::string& name) const {
     return {"--tls-cert", Path(name + ".pem"), "--tls-key", Path(name + ".key")};
   }
-  Arguments ServerFlags() const { return Arguments{"--listen", "127.0.0.1:0"} + Identity("levee.test"); }
   Arguments Trust(const std::string& authority = "ca", const std::string& name = "levee.test") const {
     return {"--tls-ca", Path(authority + ".pem"), "--tls-server-name", name};
   }
-  Outcome Submit(const TestServer& server, const Arguments& flags) const {
+  Outcome Submit(const ServerProcess& server, const Arguments& flags) const {
     return Levee(Arguments{"submit", "reduce", numbers_, "--server", server.address()} + flags);
   }
 
@@ -112,20 +111,21 @@ class TlsTest : public ScratchTest {
 
 TEST_F(TlsTest, TheClientChecksTheServer) {
   MakeCertificate("stranger");
-  const TestServer server(ServerFlags());
+  const ServerProcess server({.arguments = Identity("levee.test")});
   EXPECT_TRUE(Ends(Submit(server, Trust()), 0, "1 ok"));
   EXPECT_TRUE(Ends(Submit(server, {}), 1, "Does it need TLS?"));
   EXPECT_TRUE(Ends(Submit(server, Trust("stranger")), 1, "signed by the authority"));
   EXPECT_TRUE(Ends(Submit(server, Trust("ca", "other.test")), 1, "another name"));
   EXPECT_TRUE(Ends(Submit(server, {"--tls-ca", numbers_}), 1, "holds no CERTIFICATE"));
-  EXPECT_TRUE(Ends(Submit(TestServer({"--listen", "127.0.0.1:0"}), Trust()), 1, "Does it speak TLS"));
+  EXPECT_TRUE(Ends(Submit(ServerProcess(), Trust()), 1, "Does it speak TLS"));
 }
 
 TEST_F(TlsTest, MutualTlsAdmitsSignedClientsAndOnlyNamedOnesChangeTheServer) {
   MakeCertificate("node", "ca");
   MakeCertificate("operator", "ca");
   MakeCertificate("stranger");
-  const TestServer server(ServerFlags() + Arguments{"--tls-client-ca", Path("ca.pem"), "--admin", "operator"});
+  const ServerProcess server(
+      {.arguments = Identity("levee.test") + Arguments{"--tls-client-ca", Path("ca.pem"), "--admin", "operator"}});
   EXPECT_TRUE(Ends(Submit(server, Trust() + Identity("node")), 0, "1 ok"));
   EXPECT_TRUE(Ends(Submit(server, Trust()), 1, "this client's certificate"));
   EXPECT_TRUE(Ends(Submit(server, Trust() + Identity("stranger")), 1, "this client's certificate"));
@@ -139,14 +139,14 @@ TEST_F(TlsTest, MutualTlsAdmitsSignedClientsAndOnlyNamedOnesChangeTheServer) {
 
 class ReplayTest : public ScratchTest {
  protected:
-  Outcome Ask(const Arguments& arguments) const { return Levee(arguments + Arguments{"--server", server_.address()}); }
+  Outcome Ask(const Arguments& arguments) const {
+    return Levee(arguments + Arguments{"--server", server_.admin_address()});
+  }
   static Arguments Replay() { return {"replay", "--backend", "cpu"}; }
 
   // Captures are written off the request's path.
   void AwaitCaptures(size_t count) const {
-    while (!Ask(Replay()).out.starts_with(std::to_string(count) + " capture")) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    }
+    ASSERT_TRUE(Eventually([&] { return Ask(Replay()).out.starts_with(std::to_string(count) + " capture"); }));
   }
 
   // Two events, of which the second is damaged.
@@ -157,7 +157,7 @@ class ReplayTest : public ScratchTest {
     ASSERT_TRUE(Ends(Ask({"submit", "ecal", Path("a.raw"), "--out", Path("served")}), 0));
   }
 
-  TestServer server_{{"--capture-dir", Path("captures")}};
+  ServerProcess server_{{.arguments = {"--capture-dir", Path("captures")}}};
 };
 
 TEST_F(ReplayTest, FindsAnEventOnTheServerAndReproducesItFromASavedCopy) {

@@ -4,8 +4,8 @@
 #include "client/io/npy_reader.h"
 #include "client/io/number_list.h"
 #include "kernels/guard/error_kinds.h"
-#include "kernels/guard/invalid_input.h"
 #include "tests/client/scratch.h"
+#include "tests/support/refusal.h"
 
 namespace levee::client {
 namespace {
@@ -18,16 +18,6 @@ using namespace std::string_literals;
 
 constexpr uint64_t kMaxBytes = 1 << 20;
 
-template <class Action>
-std::string RefusalOf(Action action) {
-  try {
-    action();
-  } catch (const InvalidInput& error) {
-    return error.what();
-  }
-  return "it was accepted";
-}
-
 class NumberListTest : public testing::ScratchTest {
  protected:
   NumberList Parse(std::string_view text, std::optional<Type> type = {}, uint64_t max_bytes = kMaxBytes) {
@@ -35,7 +25,7 @@ class NumberListTest : public testing::ScratchTest {
     return ReadNumberList(file, type, max_bytes);
   }
   std::string Refusal(std::string_view text, std::optional<Type> type = {}, uint64_t max_bytes = kMaxBytes) {
-    return RefusalOf([&] { Parse(text, type, max_bytes); });
+    return testing::Refusal([&] { Parse(text, type, max_bytes); });
   }
 };
 
@@ -96,7 +86,7 @@ class NpyTest : public testing::ScratchTest {
     return rows;
   }
   std::string Refusal(const NpyHeader& header) {
-    return RefusalOf([&] { Rows(EncodeNpyHeader(header)); });
+    return testing::Refusal([&] { Rows(EncodeNpyHeader(header)); });
   }
 
   Type type_{};
@@ -137,7 +127,8 @@ TEST_F(NpyTest, RefusesWhatItWouldMisread) {
   EXPECT_THAT(Refusal({"<c16", false, {1}}), HasSubstr("<c16"));
   EXPECT_THAT(Refusal({"|O", false, {1}}), HasSubstr("|O"));
   EXPECT_THAT(Refusal({"<f8", false, {uint64_t{1} << 61}}), HasSubstr("the limit is 1048576 bytes"));
-  EXPECT_THAT(RefusalOf([&] { Rows(Npy<float>({1}, {1}).substr(0, 40)); }), HasSubstr("a.npy: the file ends inside"));
+  EXPECT_THAT(testing::Refusal([&] { Rows(Npy<float>({1}, {1}).substr(0, 40)); }),
+              HasSubstr("a.npy: the file ends inside"));
 }
 
 }  // namespace

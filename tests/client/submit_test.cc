@@ -47,7 +47,7 @@ class SubmitTest : public ScratchTest {
     }
   }
 
-  TestServer server_;
+  ServerProcess server_;
 };
 
 TEST_F(SubmitTest, WritesEveryDigiOfTheSimulatorInTheOrderOfTheInput) {
@@ -191,13 +191,13 @@ class PipeTest : public SubmitTest {
  protected:
   static constexpr size_t kFileHeader = 32;
 
-  void Start(const std::string& err = {}) {
+  void Start(const Arguments& wrapper = {}) {
     event_ = ReadFile(Generate(1)).substr(kFileHeader);
     ASSERT_EQ(mkfifo(Path("pipe").c_str(), S_IRWXU), 0);
     std::signal(SIGPIPE, SIG_IGN);
-    command_.emplace(Arguments{ProgramPath("levee"), "submit", "ecal", Path("pipe"), "--server", server_.address(),
-                               "--tables", "digis.s0", "--out", Path("out"), "--timeout", "20"},
-                     err);
+    command_.emplace(wrapper + Arguments{ProgramPath("levee"), "submit", "ecal", Path("pipe"), "--server",
+                                         server_.address(), "--tables", "digis.s0", "--out", Path("out"), "--timeout",
+                                         "20"});
     pipe_.open(Path("pipe"));
   }
   void Feed(int events) {
@@ -205,11 +205,11 @@ class PipeTest : public SubmitTest {
   }
   Outcome Finish() {
     pipe_.close();
-    return command_->Wait();
+    return OutcomeOf(*command_);
   }
 
   std::string event_;
-  std::optional<Child> command_;
+  std::optional<Process> command_;
   std::ofstream pipe_;
 };
 
@@ -217,9 +217,10 @@ TEST_F(PipeTest, MemoryDoesNotGrowWithTheInput) {
   Start();
   constexpr int kEvents = 6000;
   Feed(kEvents);
-  const Outcome outcome = Finish();
-  EXPECT_TRUE(Ends(outcome, 0, "6000 ok"));
-  EXPECT_LT(outcome.peak_kib * 1024, kEvents * event_.size() / 3);
+  const std::string status = ReadFile("/proc/" + std::to_string(command_->pid()) + "/status");
+  const uint64_t peak_kib = std::stoull(status.substr(status.find(':', status.find("VmHWM")) + 1));
+  EXPECT_LT(peak_kib * 1024, kEvents * event_.size() / 3);
+  EXPECT_TRUE(Ends(Finish(), 0, "6000 ok"));
 }
 
 TEST_F(PipeTest, AnInterruptLeavesWholeFiles) {
@@ -236,7 +237,7 @@ TEST_F(PipeTest, AnInterruptLeavesWholeFiles) {
 TEST_F(PipeTest, ShowsProgressOnATerminal) {
   const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
   ASSERT_TRUE(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
-  Start(ptsname(terminal));
+  Start({"sh", "-c", R"(exec "$@" 2>"$0")", ptsname(terminal)});
   std::array<char, 256> shown{};
   while (pipe_ && read(terminal, shown.data(), shown.size() - 1) <= 0) Feed(1);
   EXPECT_THAT(shown.data(), ContainsRegex("[0-9]+ events, [0-9]+ a second"));
