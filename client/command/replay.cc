@@ -86,8 +86,10 @@ void PrintCapture(const FoundCapture& found, const capture::Capture& capture, co
     const ErrorInfo* info = FindError(record.kind);
     if (shown++ >= kErrorsInFull || info == nullptr) continue;
     fmt::print("  {}. Lost: {}.\n", info->meaning, info->loss);
-    if (record.offset >= 0)
-      PrintWords(files.region_of(record, capture.bytes, options), static_cast<uint64_t>(record.offset));
+    if (record.offset < 0) continue;
+    PrintWords(files.region_of != nullptr ? files.region_of(record, capture.bytes, options)
+                                          : Region{"the event", capture.bytes},
+               static_cast<uint64_t>(record.offset));
   }
   // If the event brings down this process too, what is known of it has been said.
   std::fflush(stdout);

@@ -105,7 +105,7 @@ struct PipelineFiles {
   // Writes a file that `open` reads. Returns a line that says what it made. Throws InvalidInput.
   std::string (*generate)(const GenerateRequest&);
 
-  // For `levee replay`.
+  // For `levee replay`. Null if offsets count from the start of the event.
   Region (*region_of)(const ErrorRecord&, std::span<const std::byte> event, const Settings& options);
 };
 
