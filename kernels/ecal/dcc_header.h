@@ -62,10 +62,13 @@ class DccHeader {
   // Simulation, whose format version is 0, does not fill the counters.
   LEVEE_HD bool InSync(BlockHeader block, uint32_t stamp) const { return version_ == 0 || block.stamp() == stamp; }
 
+  // The header of a tower of this trigger has the bits of tower_pattern() under tower_mask(), but for its channel.
+  LEVEE_HD uint64_t tower_mask() const { return version_ == 0 ? 0x7F7F : 0xFFF0FFF7F7F; }
+  LEVEE_HD uint64_t tower_pattern() const { return (TowerCounters() | kSamples << 8) & tower_mask(); }
+
   // Whether a word could be the header of a tower of this trigger.
   LEVEE_HD bool LooksLikeTower(uint64_t word) const {
-    const uint64_t counters = uint64_t{tower_stamp() >> 12} << 32 | uint64_t{tower_stamp() & 0xFFF} << 16;
-    return (word & 0xC0001FFFDFFF7F00) == (0xC0000000C0000A00 | counters);
+    return (word & 0xC0001FFFDFFF7F00) == (0xC0000000C0000A00 | TowerCounters());
   }
 
   // Whether a channel with the status "suppressed" sends nothing.
@@ -73,6 +76,9 @@ class DccHeader {
 
  private:
   LEVEE_HD static bool BlockPresent(uint32_t status) { return status != 1 && status != 2; }
+  LEVEE_HD uint64_t TowerCounters() const {
+    return uint64_t{tower_stamp() >> 12} << 32 | uint64_t{tower_stamp() & 0xFFF} << 16;
+  }
   LEVEE_HD uint32_t bx() const { return Bits(fed_word_, 20, 31); }
   // 0 selective readout, 1 zero suppression, 2 its test mode, 3 MEM.
   LEVEE_HD bool Mode(int bit) const { return (modes_ >> bit & 1) != 0; }

@@ -104,6 +104,11 @@ class FragmentWalk {
     Step step = Step::kNext;
     for (ChannelStatuses statuses(fragment_, header_); statuses.Next();) {
       const uint32_t channel = statuses.channel();
+      const bool flawless = IsFlawlessTower(channel);
+      if (flawless && !statuses.faulty() && resume_channel == 0) {
+        step = TakeFlawlessTower(channel);
+        continue;
+      }
       if (statuses.faulty()) {
         FaultAt(statuses.word(), ErrorKind::kChannelStatus, channel, statuses.status(), 0);
         continue;
@@ -134,6 +139,23 @@ class FragmentWalk {
     }
     found_ = search.position();
     return BlockHeader{search.Peek()}.id();
+  }
+
+  // Whether ReadTower would find nothing wrong. On a GPU the walk is the longest chain of the kernel, so the usual case
+  // takes one branch.
+  LEVEE_HD bool IsFlawlessTower(uint32_t channel) const {
+    const BlockHeader block{cursor_.Peek()};
+    const uint32_t words = block.length();
+    const uint32_t fewest = header_.sparse() ? 1 + kRecordWords : kFullTowerWords;
+    return ((block.word & header_.tower_mask()) == (header_.tower_pattern() | channel)) & (channel <= kTowers) &
+           (words - fewest <= kFullTowerWords - fewest) & (words % kRecordWords == 1) & (words < cursor_.left());
+  }
+
+  LEVEE_HD Step TakeFlawlessTower(uint32_t tower) {
+    const uint32_t words = BlockHeader{cursor_.Peek()}.length();
+    visitor_.Tower({dcc_, tower, static_cast<uint32_t>(cursor_.position()), words / kRecordWords, header_.sparse()});
+    cursor_.Advance(words);
+    return Step::kNext;
   }
 
   LEVEE_HD Step ReadTower(uint32_t tower) {

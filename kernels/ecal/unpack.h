@@ -24,20 +24,26 @@ class TowerIndex {
 
     LEVEE_HD void Fault(const ErrorRecord& /*record*/) { ++errors; }
     LEVEE_HD void Tower(const TowerBlock& block) {
-      Finish(block.tower - 1);
       index.entries_[towers++] = block.header << kRecordBits | records;
       records += block.records;
     }
-    LEVEE_HD void Finish(uint32_t count = kTowers + 1) {
-      while (towers < count) index.entries_[towers++] = records;
+    LEVEE_HD void Finish() {
+      index.towers_ = static_cast<uint16_t>(towers);
+      index.records_ = static_cast<uint16_t>(records);
     }
   };
 
-  LEVEE_HD uint32_t FirstRecord(uint32_t tower) const { return entries_[tower - 1] & ((1U << kRecordBits) - 1); }
-  LEVEE_HD uint32_t Header(uint32_t tower) const { return entries_[tower - 1] >> kRecordBits; }
-  LEVEE_HD uint32_t records() const { return FirstRecord(kTowers + 1); }
-  LEVEE_HD uint32_t TowerOf(uint32_t record) const {
-    return 1 + reduce::SegmentOf(record, kTowers, [this](uint32_t index) { return FirstRecord(index + 1); });
+  struct Place {
+    uint32_t header;  // The word of its tower's.
+    uint32_t in_tower;
+  };
+
+  LEVEE_HD uint32_t records() const { return records_; }
+  // There is at least one record.
+  LEVEE_HD Place Find(uint32_t record) const {
+    const auto first_record = [this](uint32_t tower) { return entries_[tower] & ((1U << kRecordBits) - 1); };
+    const uint32_t tower = reduce::SegmentOf(record, towers_, first_record);
+    return {entries_[tower] >> kRecordBits, record - first_record(tower)};
   }
 
  private:
@@ -45,7 +51,9 @@ class TowerIndex {
   static_assert(kTowers * (kTowerCrystals + 1) < 1U << kRecordBits);
   static_assert(kMaxEventBytes / kWordBytes << kRecordBits <= uint64_t{1} << 32);
 
-  std::array<uint32_t, kTowers + 1> entries_;
+  std::array<uint32_t, kTowers> entries_;
+  uint16_t towers_;
+  uint16_t records_;
 };
 
 struct Unpack {
@@ -176,9 +184,9 @@ struct Unpack {
       for (uint32_t first = 0; first < towers.records(); first += Thread::kWarp) {
         const uint32_t record = first + thread.lane();
         const bool present = record < towers.records();
-        block.tower = towers.TowerOf(record);
-        block.header = towers.Header(block.tower);
-        const uint32_t in_tower = record - towers.FirstRecord(block.tower);
+        const auto [header, in_tower] = towers.Find(record);
+        block.header = header;
+        block.tower = BlockHeader{words.Load(header)}.channel();
         const Verdict verdict = present ? Judge(words, block, in_tower, *wiring) : Verdict{};
 
         const uint64_t lower_lanes = (uint64_t{1} << thread.lane()) - 1;

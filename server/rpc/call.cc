@@ -1,5 +1,7 @@
 #include "server/rpc/call.h"
 
+#include <grpcpp/alarm.h>
+
 #include "server/base/log.h"
 #include "server/rpc/messages.h"
 #include "server/rpc/transport.h"
@@ -32,7 +34,8 @@ class UnaryCall final : public Call {
     } catch (const Refusal& refusal) {
       return Respond(refusal);
     }
-    host_.engine.Submit(request, [this, self = shared_from_this()](const Answer& answer) { Respond(answer); });
+    host_.engine.Submit(request,
+                        host_.OffLane([this, self = shared_from_this()](const Answer& answer) { Respond(answer); }));
     std::unique_lock lock(mutex_);
     request_ = request;
     if (!cancelled_) return;
@@ -164,6 +167,14 @@ std::vector<std::shared_ptr<Call>> CallHost::InProgress() {
     if (std::shared_ptr<Call> call = weak.lock()) calls.push_back(std::move(call));
   }
   return calls;
+}
+
+AnswerCallback CallHost::OffLane(AnswerCallback send) {
+  return [this, send = std::move(send)](const Answer& answer) {
+    if (std::holds_alternative<Refusal>(answer) || engine.idle()) return send(answer);
+    const auto alarm = std::make_shared<grpc::Alarm>();
+    alarm->Set(&queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), Then([alarm, send, answer](bool /*ok*/) { send(answer); }));
+  };
 }
 
 void CallHost::Drain() {

@@ -32,6 +32,10 @@ class CallHost {
   // Returns when none is left even that waits for a caller, which needs the server to be shut down.
   void AwaitEnd();
 
+  // Has a polling thread call `send`, unless the engine has nothing else to do. Sending is dear, since gRPC writes to
+  // the socket at once, and the thread that brings an answer is a lane's.
+  AnswerCallback OffLane(AnswerCallback send);
+
   Engine& engine;
   Service& service;
   grpc::ServerCompletionQueue& queue;

@@ -137,12 +137,14 @@ class StreamCall final : public Call {
     std::unique_lock lock(mutex_);
     unanswered_.emplace(key, std::weak_ptr<Request>());
     lock.unlock();
-    host_.engine.Submit(upload.request, [this, self = shared_from_this(), key, id = upload.id](const Answer& answer) {
+    // This keeps the request, so that no other takes its address while that is a key.
+    const auto send = [this, self = shared_from_this(), upload](const Answer& answer) {
       const std::lock_guard answering(mutex_);
-      unanswered_.erase(key);
-      if (!over_) outbox_.push_back({id, answer});
+      unanswered_.erase(upload.request.get());
+      if (!over_) outbox_.push_back({upload.id, answer});
       Advance();
-    });
+    };
+    host_.engine.Submit(upload.request, host_.OffLane(send));
     // Only now can it be cancelled.
     lock.lock();
     if (const auto entry = unanswered_.find(key); entry != unanswered_.end()) entry->second = upload.request;
