@@ -55,7 +55,7 @@ class Scheduler {
   // Gives the worker nothing more.
   void Suspend(uint32_t worker);
   // Takes back what a stopped worker had in flight. Returns false if the worker is retired.
-  bool Recover(uint32_t worker, FaultCause cause, bool restartable);
+  bool Recover(uint32_t index, FaultCause cause, bool restartable);
   // Returns true when every other worker is retired, and false when the scheduler is closed.
   bool AwaitTurn(uint32_t standby);
 

@@ -36,6 +36,7 @@ inline void TuneAllocator() {
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);
   mallopt(M_TOP_PAD, 16 << 20);
+  mallopt(M_ARENA_MAX, 8);  // Each arena keeps what it once had.
 }
 
 // They read the sockets, and copy each request into the pool.
