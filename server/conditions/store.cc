@@ -89,7 +89,7 @@ ConditionsPtr ConditionsStore::Load(const std::string& name, ConditionsFiles fil
   uint64_t offset = slot * SlotBytes();
   for (size_t index = 0; index < draft.bytes.size(); ++index) {
     draft.set.pipelines[index].place.offset = offset;
-    std::ranges::copy(draft.bytes[index], memory_.bytes().data() + offset);
+    std::copy_n(draft.bytes[index].data(), draft.bytes[index].size(), memory_.bytes().data() + offset);
     offset += RoomOf(*Pipelines()[index]);
   }
   draft.set.generation = ++generations_;

@@ -147,7 +147,8 @@ class Builder {
         const std::span<const std::byte> values = rows.columns[column];
         if (values.size() != rows.count() * width)
           throw std::out_of_range("a column of the products has the wrong width");
-        std::ranges::copy(values, At<std::byte>(table.columns[column].values) + before * width);
+        // The std::ranges::copy of g++ 12 moves these a byte at a time.
+        std::copy_n(values.data(), values.size(), At<std::byte>(table.columns[column].values) + before * width);
       }
     }
   }
