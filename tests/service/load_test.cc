@@ -22,9 +22,11 @@ using ::testing::HasSubstr;
 // One lane that takes one event of 1 KiB at a time.
 const std::string kOneAtATime = "lanes: 1 batch_kib: 1 batch_timeout_ms: 60000 ";
 
-std::string Sleeping(int milliseconds) {
-  return MessageOf(Switched(std::string(server::kSleepSwitch) + std::to_string(milliseconds)));
+Workload Sleeper(int milliseconds) {
+  return Switched(std::string(server::kSleepSwitch) + std::to_string(milliseconds));
 }
+
+std::string Sleeping(int milliseconds) { return MessageOf(Sleeper(milliseconds)); }
 
 // Calls that are in flight together.
 class Calls {
@@ -76,12 +78,17 @@ TEST(Load, AtTenTimesCapacityTheLaneStillDoesUsefulWork) {
   for (int caller = 0; caller < 4; ++caller) callers.emplace_back(server.address()).Call("Process", message);
   const double memory_before = server.Metric({"levee_host_memory_bytes"});
 
+  // The peak is that of a twin which is kept just busy, on the same host at the same time.
+  const ServerProcess twin({kOneAtATime, {kFaultSwitches}});
+  const SteadyLoad steady(twin.address(), Sleeper(kService.count()), 2);
+  const uint64_t answered_before = steady.answered();
   Calls calls;
   const auto start = Clock::now();
   for (int call = 0; call < 2000; ++call) {
     std::this_thread::sleep_until(start + call * kService / 10);
     calls.Start(callers[call % callers.size()], message, 25 * kService);
   }
+  const auto peak = static_cast<double>(steady.answered() - answered_before);
   std::map<int, int> by_code;
   for (const Outcome& outcome : calls.Wait()) {
     ++by_code[outcome.code];
@@ -90,7 +97,7 @@ TEST(Load, AtTenTimesCapacityTheLaneStillDoesUsefulWork) {
   ASSERT_TRUE(EmptiesOut(server));
   const double batches = server.Metric({"levee_batch_events_count"}) - static_cast<double>(callers.size());
   EXPECT_GE(by_code[kOk], 0.9 * batches) << "the lane worked for callers that had given up";
-  EXPECT_GE(by_code[kOk], 0.9 * 200) << "the lane stood idle";
+  EXPECT_GE(by_code[kOk], 0.9 * peak) << "the lane stood idle";
   EXPECT_GE(by_code[kResourceExhausted], 0.9 * (2000 - by_code[kOk]))
       << "calls waited in vain instead of being refused";
   EXPECT_LT(server.Metric({"levee_host_memory_bytes"}), memory_before + (32 << 20));
