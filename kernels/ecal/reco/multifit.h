@@ -125,12 +125,15 @@ LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const Subdetector
   LeastSquares<Real> problem = ExpandChi2(input, covariance, fit.amplitudes);
   const MaskOf<Real> out_of_steps = problem.Minimise(limits.steps);
 
-  Real everything = problem.chi2;
+  Real signal{};
   LEVEE_UNROLL
-  for (int j = 0; j < kSamples; ++j) everything += problem.amplitudes[j];
+  for (int j = 0; j < kSamples; ++j) signal += problem.amplitudes[j];
+  const Real everything = signal + problem.chi2;
   const Real chi2 = Max(problem.chi2, Real{});
+  // The rounding of a large chi2, or of the residuals of a large pulse, would keep the fit going for ever.
+  const Real tolerance = Max(Splat<Real>(kSettledChi2), Max(5e-5F * chi2, 2e-6F * signal));
   // The first pass finds chi2 as a small difference of large numbers, so it never ends the fit.
-  const MaskOf<Real> settled = fit.passes > 0 && chi2 - fit.chi2 < kSettledChi2 && fit.chi2 - chi2 < kSettledChi2;
+  const MaskOf<Real> settled = fit.passes > 0 && chi2 - fit.chi2 < tolerance && fit.chi2 - chi2 < tolerance;
   fit = {problem.amplitudes, chi2, fit.passes + 1.0F};
 
   PassResult<Real> result{};
