@@ -33,8 +33,10 @@ levee_kernel_library(levee_pipeline
 add_subdirectory(text)
 add_subdirectory(reduce)
 add_subdirectory(ecal)
+add_subdirectory(matrix_element)
 
 levee_kernel_library(levee_kernels SOURCES registry.cc LINK
   levee_ecal
+  levee_matrix_element
   levee_reduce
 )

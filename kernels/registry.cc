@@ -4,6 +4,7 @@
 
 #include "kernels/ecal/pipeline.h"
 #include "kernels/guard/invalid_input.h"
+#include "kernels/matrix_element/pipeline.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/reduce/pipeline.h"
 
@@ -13,6 +14,7 @@ std::span<const Pipeline* const> Pipelines() {
   static const std::array kPipelines{
       &ecal::ThePipeline(),
       &reduce::ThePipeline(),
+      &matrix_element::ThePipeline(),
   };
   return kPipelines;
 }

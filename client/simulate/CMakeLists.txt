@@ -1,2 +1,5 @@
 add_library(levee_simulate STATIC ecal_damage.cc ecal_fragment.cc ecal_simulator.cc)
 target_link_libraries(levee_simulate PUBLIC levee_ecal_conditions levee_frd levee_guard)
+
+add_library(levee_phase_space STATIC phase_space.cc)
+target_link_libraries(levee_phase_space PUBLIC levee_matrix_element_text)

@@ -3,8 +3,9 @@ find_package(ZLIB REQUIRED)
 add_library(levee_test_support STATIC
   ecal_events.cc
   environment.cc
+  matrix_element_points.cc
   runner.cc
 )
-target_link_libraries(levee_test_support PUBLIC levee_kernels levee_emulator levee_simulate ZLIB::ZLIB)
+target_link_libraries(levee_test_support PUBLIC levee_kernels levee_emulator levee_phase_space levee_simulate ZLIB::ZLIB)
 set_source_files_properties(environment.cc PROPERTIES
   COMPILE_DEFINITIONS LEVEE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,0 +1,26 @@
+add_library(levee_matrix_element_plan STATIC plan/colour.cc plan/planner.cc plan/program.cc)
+target_link_libraries(levee_matrix_element_plan PUBLIC levee_headers)
+
+# What the command's readers share with the pipeline.
+add_library(levee_matrix_element_text STATIC param_card.cc process_name.cc)
+target_link_libraries(levee_matrix_element_text PUBLIC levee_text)
+
+add_executable(levee-write-steps plan/write_steps.cc)
+target_link_libraries(levee-write-steps PRIVATE levee_matrix_element_plan)
+set_target_properties(levee-write-steps PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(OUTPUT specialised_steps.inc COMMAND levee-write-steps specialised_steps.inc
+  DEPENDS levee-write-steps)
+
+levee_kernel_library(levee_matrix_element
+  SOURCES conditions.cc cpu_packs.cc pipeline.cc specialised_steps.inc
+  GPU kernels.cu
+  LINK levee_matrix_element_plan levee_matrix_element_text levee_reduce)
+target_include_directories(levee_matrix_element PRIVATE ${PROJECT_BINARY_DIR})
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(levee_matrix_element PRIVATE cpu_packs_avx2.cc cpu_packs_avx512.cc)
+  # Flattening needs the optimiser, in a debug build too.
+  set_source_files_properties(cpu_packs_avx2.cc PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
+  set_source_files_properties(cpu_packs_avx512.cc PROPERTIES COMPILE_OPTIONS "-O2;-mavx512dq;-mfma")
+endif()
+set_source_files_properties(kernels.cu PROPERTIES COMPILE_OPTIONS "-Xptxas=-v")

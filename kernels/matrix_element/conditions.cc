@@ -1,0 +1,104 @@
+#include "kernels/matrix_element/conditions.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numbers>
+#include <stdexcept>
+
+#include "kernels/matrix_element/plan/planner.h"
+
+namespace levee::matrix_element {
+namespace {
+
+constexpr double kFourPi = 4 * std::numbers::pi;
+
+struct Library {
+  std::array<Plan, kShapes> plans;
+  std::vector<Step> steps;
+};
+
+// An event names its process only on the device, so every plan has to be there beforehand.
+Library PlanEveryShape() {
+  Library library;
+  for (int index = 0; index < kShapes; ++index) {
+    if (!Shape::At(index).allowed()) continue;
+    const auto [plan, steps] = PlanRecursion(Shape::At(index));
+    library.plans.at(index) = plan;
+    library.plans.at(index).first_step = static_cast<uint32_t>(library.steps.size());
+    library.steps.insert(library.steps.end(), steps.begin(), steps.end());
+  }
+  return library;
+}
+
+double Usable(const ParamCard& card, Parameter parameter) {
+  return card.ProblemOf(parameter).empty() ? *card.values.at(parameter) : 0;
+}
+
+Model ModelOf(const ParamCard& card) {
+  Model model{.top = {Usable(card, kTopMass), Usable(card, kTopMass) * Usable(card, kTopWidth)},
+              .z = {Usable(card, kZMass), Usable(card, kZMass) * Usable(card, kZWidth)}};
+  if (!card.WMass()) return model;
+  model.w_mass = *card.WMass();
+  model.inverse_w_mass = 1 / model.w_mass;
+  const double charge2 = kFourPi / Usable(card, kInverseAlpha);
+  const double cos2 = model.w_mass * model.w_mass / (model.z.mass * model.z.mass);
+  const double sin2 = 1 - cos2;
+  const double z2 = charge2 / (sin2 * cos2), left = sin2 - 0.5, right = sin2;
+  model.photon = Constant(charge2);
+  model.w = Constant(charge2 / (2 * sin2));
+  model.z_left_left = Constant(z2 * left * left);
+  model.z_left_right = Constant(z2 * left * right);
+  model.z_right_right = Constant(z2 * right * right);
+  return model;
+}
+
+void AddParameters(const ParamCard& card, const Model& model, const Shape& shape, Plan& plan) {
+  double constants = plan.constants.for_all_events() * (shape.w ? model.w.for_all_events() : 1);
+  for (int i = 0; i < plan.strong_vertices; ++i) constants *= kFourPi;
+  plan.constants = Constant(constants);
+  for (const Parameter parameter : ParametersOf(shape)) {
+    if (plan.bad_parameter < 0 && !card.ProblemOf(parameter).empty()) plan.bad_parameter = parameter;
+  }
+}
+
+}  // namespace
+
+CompiledConditions CompileConditions(const ConditionsFiles& files) {
+  static const Library kLibrary = PlanEveryShape();
+  const auto file = files.find(kCardFile);
+  const ParamCard card = ReadParamCard(kCardFile, file == files.end() ? BuiltInCard() : file->second);
+  CompiledConditions compiled{.notices = card.notices};
+
+  Conditions conditions{ModelOf(card), kLibrary.plans};
+  for (int index = 0; index < kParameters; ++index) {
+    const auto parameter = static_cast<Parameter>(index);
+    conditions.parameters.at(index) = {card.values.at(index).value_or(0), card.values.at(index) ? 1U : 0U};
+    if (const std::string problem = card.ProblemOf(parameter); !problem.empty()) {
+      compiled.notices.push_back(std::string(kCardFile) + ": parameter " + std::to_string(index) + ", " +
+                                 NameOf(parameter) + ", " + problem + "; processes that need it are refused");
+    }
+  }
+  for (int index = 0; index < kShapes; ++index)
+    AddParameters(card, conditions.model, Shape::At(index), conditions.plans.at(index));
+
+  const auto steps = std::as_bytes(std::span(kLibrary.steps));
+  compiled.bytes.resize(sizeof conditions + steps.size());
+  std::memcpy(compiled.bytes.data(), &conditions, sizeof conditions);
+  std::memcpy(compiled.bytes.data() + sizeof conditions, steps.data(), steps.size());
+  return compiled;
+}
+
+const Conditions& ConditionsIn(std::span<const std::byte> bytes) {
+  if (bytes.size() < sizeof(Conditions)) throw std::logic_error("the task has no matrix-element conditions");
+  return *reinterpret_cast<const Conditions*>(bytes.data());
+}
+
+ParamCard CardIn(const Conditions& conditions) {
+  ParamCard card;
+  for (int index = 0; index < kParameters; ++index) {
+    if (const auto [value, set] = conditions.parameters.at(index); set != 0) card.values.at(index) = value;
+  }
+  return card;
+}
+
+}  // namespace levee::matrix_element

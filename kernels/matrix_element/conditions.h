@@ -1,0 +1,21 @@
+// Compiles a parameter card, and the plans of all shapes, into the bytes that kernels read.
+#pragma once
+
+#include <span>
+
+#include "kernels/matrix_element/param_card.h"
+#include "kernels/matrix_element/steps.h"
+#include "kernels/pipeline/pipeline.h"
+
+namespace levee::matrix_element {
+
+inline constexpr size_t kMostConditionsBytes = 1 << 20;
+
+// Throws InvalidInput.
+CompiledConditions CompileConditions(const ConditionsFiles& files);
+
+const Conditions& ConditionsIn(std::span<const std::byte> bytes);
+// The values that the conditions were compiled from.
+ParamCard CardIn(const Conditions& conditions);
+
+}  // namespace levee::matrix_element

@@ -1,0 +1,10 @@
+#include "kernels/device/gpu_launch.cuh"
+#include "kernels/matrix_element/kernels.h"
+#include "kernels/matrix_element/specialised.h"
+
+LEVEE_GPU_KERNEL(levee::matrix_element::EvaluateAny);
+LEVEE_GPU_KERNEL(levee::matrix_element::WriteValues);
+LEVEE_GPU_KERNEL(levee::matrix_element::TopsTwoGluons);
+LEVEE_GPU_KERNEL(levee::matrix_element::TopsThreeGluons);
+LEVEE_GPU_KERNEL(levee::matrix_element::TopsFourGluons);
+LEVEE_GPU_KERNEL(levee::matrix_element::TopsWGluon);

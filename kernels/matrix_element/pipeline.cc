@@ -1,0 +1,200 @@
+#include "kernels/matrix_element/pipeline.h"
+
+#include "kernels/guard/invalid_input.h"
+#include "kernels/matrix_element/conditions.h"
+#include "kernels/matrix_element/kernels.h"
+#include "kernels/matrix_element/process_name.h"
+#include "kernels/matrix_element/specialised.h"
+#include "kernels/pipeline/batch.h"
+#include "kernels/text/numbers.h"
+
+namespace levee::matrix_element {
+namespace {
+
+constexpr int kTable = 0;
+// For each event: its value, its offset, and a share in the count of its tile.
+constexpr size_t kBytesBesideSlots = sizeof(double) + sizeof(uint32_t) + 1;
+// Enough to fill a large GPU. More would only push each other's slots out of its cache.
+constexpr size_t kMostWorkers = 1 << 16;
+
+struct SpecialisedKernel {
+  int shape;
+  void (*launch)(Stream& stream, const Job& job);
+
+  template <class Kernel>
+  static constexpr SpecialisedKernel Of() {
+    return {Kernel::kShape, [](Stream& stream, const Job& job) {
+              Launch(stream, CeilDiv(job.events.size(), Kernel::kPoints), Kernel{job});
+            }};
+  }
+};
+
+constexpr std::array kSpecialised{SpecialisedKernel::Of<TopsTwoGluons>(), SpecialisedKernel::Of<TopsThreeGluons>(),
+                                  SpecialisedKernel::Of<TopsFourGluons>(), SpecialisedKernel::Of<TopsWGluon>()};
+
+Process ProcessOf(const Task& task) {
+  const std::string& text = task.options.at("process");
+  return text.empty() ? Process{} : matrix_element::ProcessOf(ParseProcess(text));
+}
+
+double ToleranceOf(const Task& task) {
+  const std::string& text = task.options.at("tolerance");
+  double tolerance = 0;
+  if (NumberParser().Parse(text, tolerance) == NumberFault::kNone && tolerance >= 0 && tolerance <= 1) return tolerance;
+  throw InvalidInput("option tolerance is " + Quoted(text) + "; it can be a number from 0 to 1");
+}
+
+ParamCard InputCardOf(const Task& task) {
+  const std::string& text = task.options.at("card");
+  if (const std::optional<ParamCard> card = ParseValues(text)) return *card;
+  throw InvalidInput("option card is " + Quoted(text) + "; it can have NAME=VALUE for aEWM1, Gf, MT, MZ, WT and WZ");
+}
+
+// A bit for each shape that the task lets a specialised kernel take.
+uint64_t SpecialisedShapes(const Task& task) {
+  const std::string& path = task.options.at("path");
+  if (path == "general") return 0;
+  if (path != "fastest") throw InvalidInput("option path is " + Quoted(path) + "; it can be fastest, general");
+  uint64_t shapes = 0;
+  for (const SpecialisedKernel& kernel : kSpecialised) shapes |= uint64_t{1} << kernel.shape;
+  return shapes;
+}
+
+// The slots that the general path may need for an event of this size; 0 if it has no need to see it.
+size_t SlotsFor(uint64_t event_bytes, const Task& task, const Process& process) {
+  const Conditions& conditions = ConditionsIn(task.host_conditions);
+  const uint64_t specialised = SpecialisedShapes(task);
+  size_t slots = 0;
+  for (int shape = 0; shape < kShapes; ++shape) {
+    const bool possible =
+        process.refused() ? EventBytes(Shape::At(shape).particles(), true) == event_bytes : shape == process.shape;
+    const Plan& plan = conditions.plans.at(shape);
+    if (possible && !HasShape(specialised, shape)) slots = Max(slots, plan.fixed_slots + plan.work_slots);
+  }
+  return slots;
+}
+
+void LaunchEvaluation(const Task& task, Batch& batch, const Job& job) {
+  // The CPU's packs gain nothing from constant steps.
+  if (batch.stream().backend() == Backend::kCpu) return Launch(batch.stream(), 1, EvaluateAny{job});
+
+  const uint64_t specialised = SpecialisedShapes(task);
+  for (const auto& [shape, launch] : kSpecialised) {
+    if (HasShape(specialised, shape) && (job.process.refused() || job.process.shape == shape))
+      launch(batch.stream(), job);
+  }
+  if (HasShape(specialised, job.process.shape)) return;
+
+  size_t slots = SlotsFor(0, task, job.process);
+  if (job.process.refused()) {
+    uint64_t sizes = 0;  // A bit for each that events have, in doubles.
+    for (const Extent& event : batch.host_extents()) {
+      if (event.size % sizeof(double) == 0 && event.size / sizeof(double) < 64)
+        sizes |= uint64_t{1} << event.size / sizeof(double);
+    }
+    for (; sizes != 0; sizes &= sizes - 1)
+      slots = Max(slots, SlotsFor(LowestBit(sizes) * sizeof(double), task, job.process));
+  }
+  // Each event has paid for its own slots, so there is room for at least one worker.
+  const size_t paid = (batch.needs().scratch_bytes - job.events.size() * kBytesBesideSlots) / sizeof(double);
+  const size_t workers = Min(Min(job.events.size(), kMostWorkers), slots == 0 ? kMostWorkers : paid / slots);
+  Launch(batch.stream(), CeilDiv(workers, EvaluateAny::kThreads),
+         EvaluateAny{job, specialised, static_cast<uint32_t>(workers), batch.Scratch<double>(workers * slots)});
+}
+
+class MatrixElementPipeline : public Pipeline {
+ public:
+  const Schema& schema() const override { return schema_; }
+
+  CompiledConditions CompileConditions(const ConditionsFiles& files) const override {
+    return matrix_element::CompileConditions(files);
+  }
+  ConditionsFiles BuiltInConditions() const override { return {{std::string(kCardFile), std::string(BuiltInCard())}}; }
+
+  void Check(const Task& task) const override {
+    ToleranceOf(task);
+    InputCardOf(task);
+    SpecialisedShapes(task);
+    const Process process = ProcessOf(task);
+    if (process.refused()) return;
+    const Conditions& conditions = ConditionsIn(task.host_conditions);
+    if (const int bad = conditions.plans.at(process.shape).bad_parameter; bad >= 0) {
+      const auto parameter = static_cast<Parameter>(bad);
+      throw InvalidInput("the process " + Quoted(task.options.at("process")) + " needs " + NameOf(parameter) +
+                         ", which " + CardIn(conditions).ProblemOf(parameter) + " in " + std::string(kCardFile));
+    }
+  }
+
+  std::vector<std::string> Notices(const Task& task) const override {
+    const ParamCard input = InputCardOf(task), used = CardIn(ConditionsIn(task.host_conditions));
+    std::vector<std::string> notices;
+    for (int index = 0; index < kParameters; ++index) {
+      const std::optional<double> theirs = input.values.at(index), ours = used.values.at(index);
+      if (!theirs || !ours || *theirs == *ours) continue;
+      notices.push_back(NameOf(static_cast<Parameter>(index)) + " is " + DoubleText(*theirs) +
+                        " in the input's own card, and " + DoubleText(*ours) +
+                        " in the conditions, whose value is used");
+    }
+    return notices;
+  }
+
+  EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
+    return {kBytesBesideSlots + SlotsFor(event_bytes, task, ProcessOf(task)) * sizeof(double), {1}};
+  }
+
+  void Run(const Task& task, Batch& batch) const override {
+    const size_t events = batch.events().size();
+    const size_t tiles = CeilDiv(events, kTileEvents);
+    const Job job{batch.events(),
+                  task.conditions.As<const Conditions>().data(),
+                  ConditionsIn(task.host_conditions).model,
+                  ProcessOf(task),
+                  ToleranceOf(task),
+                  batch.errors(),
+                  batch.Scratch<double>(events),
+                  batch.Scratch<uint32_t>(tiles + 1)};
+    batch.stream().Fill(job.tile_failures.data(), 0, job.tile_failures.size() * sizeof(uint32_t));
+    LaunchEvaluation(task, batch, job);
+    if (!task.selection.Has(kTable)) return;
+    const Span<uint32_t> offsets = batch.Scratch<uint32_t>(events + 1);
+    Launch(batch.stream(), 1, reduce::CountsToOffsets{job.tile_failures});
+    Launch(batch.stream(), tiles,
+           WriteValues{job.values, job.errors.counts, job.tile_failures, offsets, batch.Column<double>(kTable, 0)});
+    batch.SetOffsets(kTable, offsets);
+  }
+
+ private:
+  Schema schema_{
+      .name = "matrix-element",
+      .summary = "Tree-level Standard Model |M|^2, summed over helicity and colour",
+      .input =
+          "A phase-space point, as little-endian doubles: alpha_s, then E, px, py, pz of each particle in GeV. "
+          "Without the option process, each particle starts with its PDG id, as a double too",
+      .max_event_bytes = 4096,
+      .options = {{"process", "", "As \"g g > t t~ g\" or PDG ids. If empty, each event has its own ids"},
+                  {"tolerance", "1e-8",
+                   "How far off shell or out of balance a point may be, as a part of its incoming energy"},
+                  {"card", "",
+                   "The parameters that the points were made with, as \"MT=173 WT=1.5\". Each that differs from the "
+                   "conditions gives a notice"},
+                  {"path", "fastest",
+                   "fastest, or general to do without the specialised kernels. The bits are the same"}},
+      .tables =
+          {{"matrix_elements",
+            "One row for each point that did not fail",
+            true,
+            {{"me2", DataType::kF64, "GeV^(8-2n)",
+              "Averaged over initial spins and colours, and divided by the orders of identical final particles"}}}},
+      .conditions_files = {kCardFile},
+      .conditions_bytes = kMostConditionsBytes,
+  };
+};
+
+}  // namespace
+
+const Pipeline& ThePipeline() {
+  static const MatrixElementPipeline kPipeline;
+  return kPipeline;
+}
+
+}  // namespace levee::matrix_element

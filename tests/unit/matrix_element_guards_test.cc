@@ -1,0 +1,238 @@
+// What the matrix elements refuse, and that a point's value depends on nothing but the point.
+#include <gmock/gmock.h>
+
+#include <cfenv>
+#include <climits>
+#include <cmath>
+
+#include "kernels/device/cpu_lanes.h"
+#include "kernels/guard/error_kinds.h"
+#include "kernels/matrix_element/pipeline.h"
+#include "kernels/matrix_element/process_name.h"
+#include "tests/support/backend_test.h"
+#include "tests/support/matrix_element_points.h"
+#include "tests/support/refusal.h"
+
+namespace levee::testing {
+namespace {
+
+namespace me = matrix_element;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+static_assert(!std::is_constructible_v<me::PerEvent, me::Constant> &&
+              !std::is_constructible_v<me::Constant, me::PerEvent>);
+static_assert(!std::is_convertible_v<me::Constant, double> && !std::is_convertible_v<double, me::PerEvent>);
+static_assert(!std::is_invocable_v<decltype(me::CouplingFactor), me::PerEvent, me::Constant, int>);
+
+constexpr const char* kTopsAndGluon = "g g > t t~ g";
+
+PhasePoint With(PhasePoint point, size_t place, double value) {
+  point.at(place) = value;
+  return point;
+}
+
+// The specialised shapes, in other crossings too, and some of the general path.
+std::vector<PhasePoint> MixedPoints(size_t each) {
+  std::vector<std::vector<PhasePoint>> lists;
+  for (const char* process : {"g g > t t~", "t g > g t g", "g g > t t~ g g", "s~ c > t~ w+ t g", "g u > t t~ u",
+                              "u d~ > w+", "e+ e- > mu+ mu-", "g g > g g g", "u g > w+ d g g g"}) {
+    lists.push_back(RandomPoints(process, each));
+    for (PhasePoint& point : lists.back()) point = WithIds(point, me::ParseProcess(process));
+  }
+  std::vector<PhasePoint> points;
+  for (size_t i = 0; i < each; ++i) {
+    for (const std::vector<PhasePoint>& list : lists) points.push_back(list[i]);
+  }
+  return points;
+}
+
+class MatrixElementGuards : public BackendTest {};
+
+TEST_P(MatrixElementGuards, NameTheCauseOfEachBadPoint) {
+  const PhasePoint good = RandomPoints(kTopsAndGluon, 1)[0];
+  // The last gluon runs along the first beam.
+  const double energy = std::hypot(173, 300);
+  const PhasePoint collinear{0.1, energy + 50, 0,      0,    energy + 50, energy, 0,  0, -energy, energy, 300,
+                             0,   0,           energy, -300, 0,           0,      50, 0, 0,       50};
+  struct Case {
+    PhasePoint point;
+    ErrorKind kind;
+    int vertex = -1;
+  };
+  const std::vector<Case> cases{{{}, ErrorKind::kPointSize},
+                                {RandomPoints("g g > t t~", 1)[0], ErrorKind::kPointSize},
+                                {With(good, 0, 0), ErrorKind::kBadAlphaS},
+                                {With(good, 0, NAN), ErrorKind::kBadAlphaS},
+                                {With(good, 0, 118), ErrorKind::kBadAlphaS},
+                                {With(good, 7, NAN), ErrorKind::kMomentumNotFinite, 2},
+                                {With(good, 20, -HUGE_VAL), ErrorKind::kMomentumNotFinite, 5},
+                                {With(good, 2, -1e300), ErrorKind::kMomentumTooLarge, 1},
+                                {With(good, 9, -good[9]), ErrorKind::kNegativeEnergy, 3},
+                                {With(good, 13, good[13] + 1e-3), ErrorKind::kOffShell, 4},
+                                {With(good, 18, -good[18]), ErrorKind::kNotConserved},
+                                {collinear, ErrorKind::kSingularPropagator, 15}};
+  std::vector<PhasePoint> points{good};
+  for (const Case& bad : cases) points.insert(points.end(), {bad.point, good});
+  for (const char* path : {"fastest", "general"}) {
+    const std::vector<EventResult> results = MatrixElements(device()).Run(kTopsAndGluon, points, {{"path", path}});
+    EXPECT_EQ(results[0].status, EventStatus::kOk);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const EventResult& result = results[2 * i + 1];
+      ASSERT_EQ(result.n_errors, 1U) << i;
+      EXPECT_EQ(result.errors[0].kind, cases[i].kind) << i;
+      EXPECT_EQ(result.errors[0].vertex, cases[i].vertex) << i;
+      EXPECT_TRUE(result.columns.at("matrix_elements.me2").empty()) << i;
+      EXPECT_TRUE(results[2 * i + 2] == results[0]) << i;
+    }
+  }
+}
+
+TEST_P(MatrixElementGuards, FailEventsWithOtherParticlesOrWithoutTheirParameters) {
+  const PhasePoint tops = WithIds(RandomPoints("g g > t t~", 1)[0], {21, 21, 6, -6});
+  const PhasePoint quarks = WithIds(RandomPoints("u u~ > t t~", 1)[0], {2, -2, 6, -6});
+  const std::vector<EventResult> results = MatrixElements(device(), CardWith("1.4915", "nan"))
+                                               .Run("", {quarks, tops, With(quarks, 1, 5), With(quarks, 1, 2.5),
+                                                         With(quarks, 1, NAN), PhasePoint(41, 21), PhasePoint(20)});
+  EXPECT_EQ(results[0].status, EventStatus::kOk);
+  EXPECT_EQ(results[1].errors.at(0).kind, ErrorKind::kBadParameter);
+  EXPECT_EQ(results[1].errors.at(0).parameter, me::kTopWidth);
+  for (size_t i = 2; i <= 5; ++i) EXPECT_EQ(results[i].errors.at(0).kind, ErrorKind::kUnsupportedProcess) << i;
+  EXPECT_EQ(results[6].errors.at(0).kind, ErrorKind::kPointSize);
+}
+
+TEST_P(MatrixElementGuards, GiveAPointTheBitsThatItHasAloneOnTheCpu) {
+  std::vector<PhasePoint> points = MixedPoints(3);
+  points[11].back() += 1;
+  const std::unique_ptr<Device> cpu = OpenBackend("cpu");
+  MatrixElements alone(*cpu), together(device());
+  std::vector<EventResult> expected;
+  for (const PhasePoint& point : points) expected.push_back(alone.Run("", {point})[0]);
+  EXPECT_EQ(std::ranges::count(expected, EventStatus::kFailed, &EventResult::status), 1);
+  EXPECT_TRUE(together.Run("", points) == expected);
+  EXPECT_TRUE(together.Run("", points, {}, 0xFF) == expected);
+  EXPECT_TRUE(together.Run("", points, {{"path", "general"}}, 0x7F) == expected);
+}
+
+TEST_P(MatrixElementGuards, KeepRowsInPlaceAcrossTiles) {
+  std::vector<PhasePoint> points = RandomPoints("u u~ > t t~", 3100);
+  MatrixElements elements(device());
+  const std::vector<double> clean = elements.Values("u u~ > t t~", points);
+  const std::vector<size_t> spoiled{0, 255, 256, 1023, 2048, 3099};
+  for (const size_t event : spoiled) points[event][0] = -1;
+  const std::vector<double> values = elements.Values("u u~ > t t~", points);
+  for (size_t event = 0; event < points.size(); ++event) {
+    ASSERT_TRUE(std::ranges::count(spoiled, event) > 0 ? std::isnan(values[event]) : values[event] == clean[event])
+        << event;
+  }
+}
+
+LEVEE_ON_EVERY_BACKEND(MatrixElementGuards);
+
+TEST(MatrixElementPacks, GiveTheSameBitsAtEveryWidthWithTrapsOn) {
+  std::vector<PhasePoint> points = MixedPoints(3);
+  const double energy = std::hypot(173, 300);
+  for (const double x : {0.0, 1e-170, 1e-120}) {
+    points.push_back(WithIds({0.1, energy, 0, 0, energy, energy, 0, 0, -energy, energy, x, 0, -300, energy, -x, 0, 300},
+                             {21, 21, 6, -6}));
+    points.push_back(WithIds({0.1, 173, x, 0, 173, 173, -x, 0, -173, 173, 0, x, 0, 173, 0, -x, 0}, {21, 21, 6, -6}));
+  }
+  for (const double scale : {1e-3, 1e9}) {
+    points.push_back(WithIds(RandomPoints("g g > g g g g g", 1, scale)[0], std::vector(7, 21)));
+  }
+  const size_t valid = points.size();
+  points.push_back(WithIds(With(PhasePoint(17), 0, 0.1), {21, 21, 21, 21}));
+  points.push_back(With(points[0], 3, NAN));
+  points.push_back(With(points[0], 3, 1e300));
+
+  const std::unique_ptr<Device> cpu = OpenBackend("cpu");
+  MatrixElements elements(*cpu);
+  std::vector<std::vector<EventResult>> results;
+  for (const int lanes : {1, 8, 16}) {
+    LimitCpuLanes(lanes);
+    std::feclearexcept(FE_ALL_EXCEPT);
+    feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+    results.push_back(elements.Run("", points));
+    fedisableexcept(FE_ALL_EXCEPT);
+    EXPECT_TRUE(results.back() == results[0]) << lanes;
+  }
+  LimitCpuLanes(INT_MAX);
+  for (size_t i = 0; i < points.size(); ++i) {
+    const std::vector<double> value = results[0][i].Column<double>("matrix_elements.me2");
+    EXPECT_EQ(!value.empty() && std::isnormal(value[0]), i < valid) << i;
+  }
+}
+
+TEST(MatrixElementProcess, IsReadByNamesOrIds) {
+  for (const char* text :
+       {"g d > t t~ w- u", " G  d>t T~ W- u ", "21 1 6 -6 -24 2", "21,1,6,-6,-24,2", "21 1 > 6 -6 -24 +2"}) {
+    EXPECT_THAT(me::ParseProcess(text), ElementsAre(21, 1, 6, -6, -24, 2)) << text;
+  }
+}
+
+TEST(MatrixElementProcess, IsRefusedByNameWithItsReason) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"g g > t t~ h", "particle h"},        {"g g > b b~", "particle b"},
+      {"p p > t t~", "several particles"},   {"g g > t t~ g g g g", "8 particles"},
+      {"g g > t t~ QED=2", "leave out"},     {"g g > t tbar", "\"tbar\" is neither"},
+      {"g > t t~ g", "two particles"},       {"g g > t t~, t > w+ b", "more than one"},
+      {"u u~ > d d~", "at most one line"},   {"u s~ > w+ g", "its generation"},
+      {"u d~ > w- g", "its generation"},     {"g g > t t~ w+", "on that line"},
+      {"u u~ > w+ w-", "at most one W"},     {"t t~ > t t~", "at most one top line"},
+      {"e+ e- > t t~", "e+ e- > mu+ mu-"},   {"e+ e- > mu+ mu- g", "e+ e- > mu+ mu-"},
+      {"g g > t t", "at most one top line"}, {"-21 21 6 -6", "particle -21"}};
+  for (const auto& [process, reason] : cases) {
+    const std::string message = Refusal([&process = process] { me::ParseProcess(process); });
+    EXPECT_THAT(message, HasSubstr("\"" + process + "\" is not supported"));
+    EXPECT_THAT(message, HasSubstr(reason));
+  }
+}
+
+TEST(MatrixElementCard, IsRefusedByNameOnlyWhereAParameterIsNeeded) {
+  const std::unique_ptr<Device> cpu = OpenBackend("cpu");
+  struct Case {
+    std::string card, process, message;
+  };
+  for (const Case& bad :
+       std::vector<Case>{{CardWith("6 173", ""), "g g > t t~", "MASS 6 (MT), which is unset"},
+                         {CardWith("1.4915", "Auto"), "g g > t t~", "DECAY 6 (WT), which is unset"},
+                         {CardWith("1.4915", "1e-310"), "g g > t t~", "DECAY 6 (WT), which is denormal"},
+                         {CardWith("1.4915", "-1"), "g g > t t~", "DECAY 6 (WT), which is -1, outside"},
+                         {CardWith("2.441404", "inf"), "e+ e- > mu+ mu-", "DECAY 23 (WZ), which is not finite"},
+                         {CardWith("132.507", "NaN"), "u d~ > w+ g", "SMINPUTS 1 (aEWM1), which is not finite"},
+                         {CardWith("1.16639e-5", "1e-6"), "u d~ > w+ g", "SMINPUTS 2 (Gf), which gives no W mass"}}) {
+    MatrixElements elements(*cpu, bad.card);
+    EXPECT_THAT(Refusal([&] { elements.Run(bad.process, RandomPoints(bad.process, 1)); }), HasSubstr(bad.message));
+    EXPECT_GT(elements.Value("u g > u g", RandomPoints("u g > u g", 1)[0]), 0);
+    EXPECT_EQ(me::ThePipeline().CompileConditions({{"param_card.dat", bad.card}}).notices.size(), 1U);
+  }
+}
+
+TEST(MatrixElementCard, IsReadAsPeopleWriteIt) {
+  const me::ParamCard card =
+      me::ReadParamCard("card",
+                        "\xEF\xBB\xBF"
+                        "block yukawa\r\n 6 160\r\n\r\nBlock Mass Q= 91.2\r\t6\t+1.725D+02#mt\n 4 1.3\n"
+                        "decay 6 1.3\n 1.0 2 5 24\n 23 5\nBLOCK QNUMBERS 9\n 1 0\n");
+  EXPECT_THAT(card.values, ElementsAre(std::nullopt, std::nullopt, 172.5, std::nullopt, 1.3, std::nullopt));
+  EXPECT_THAT(card.notices, ElementsAre(HasSubstr("particle 4 a mass")));
+  const auto refusal = [](const std::string& text) { return Refusal([&] { me::ReadParamCard("card", text); }); };
+  EXPECT_THAT(refusal("BLOCK MASS\n 6 heavy\n"), HasSubstr("card, line 2: MASS 6 (MT): \"heavy\" is not a number"));
+  EXPECT_THAT(refusal("BLOCK MASS\n 6 173 5\n"), HasSubstr("line 2"));
+  EXPECT_THAT(refusal("DECAY 6 1\nDECAY 6 2\n"), HasSubstr("given again"));
+  EXPECT_THAT(refusal("mt = 173\n"), HasSubstr("not an SLHA card"));
+}
+
+TEST(MatrixElementOptions, AreCheckedAndCompareAnotherCard) {
+  const std::unique_ptr<Device> cpu = OpenBackend("cpu");
+  const Runner runner(*cpu, me::ThePipeline());
+  for (const auto& [name, value] : Options{{"tolerance", "nan"}, {"path", "slow"}, {"card", "MH=125"}}) {
+    const Options options{{name, value}};
+    EXPECT_THAT(Refusal([&] { runner.NewTask(options); }), HasSubstr("option " + name));
+  }
+  EXPECT_THAT(me::ThePipeline().Notices(runner.NewTask({{"card", "MT=173 WT=1.3"}})),
+              ElementsAre(HasSubstr("DECAY 6 (WT) is 1.3 in the input's own card, and 1.4915 in the conditions")));
+}
+
+}  // namespace
+}  // namespace levee::testing
