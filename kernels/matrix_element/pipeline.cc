@@ -6,6 +6,7 @@
 #include "kernels/matrix_element/process_name.h"
 #include "kernels/matrix_element/specialised.h"
 #include "kernels/pipeline/batch.h"
+#include "kernels/pipeline/task_notices.h"
 #include "kernels/text/numbers.h"
 
 namespace levee::matrix_element {
@@ -102,7 +103,7 @@ void LaunchEvaluation(const Task& task, Batch& batch, const Job& job) {
          EvaluateAny{job, specialised, static_cast<uint32_t>(workers), batch.Scratch<double>(workers * slots)});
 }
 
-class MatrixElementPipeline : public Pipeline {
+class MatrixElementPipeline : public PipelineWithNotices {
  public:
   const Schema& schema() const override { return schema_; }
 

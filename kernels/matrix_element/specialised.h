@@ -32,6 +32,13 @@ struct EvaluateByPoint {
   }
 };
 
+// Slots that are read again at each use. Otherwise the compiler keeps what it has once read, and spills it.
+struct Reread {
+  const volatile double* slots;
+
+  LEVEE_HD double operator[](int slot) const { return slots[slot]; }
+};
+
 // A thread takes one spin state. For a large shape that leaves its registers to the currents, since the fixed slots
 // of a point lie once in shared memory.
 template <class Steps>
@@ -67,8 +74,7 @@ struct EvaluateByState {
       const int i = task / kStates, state = task % kStates;
       if (!shared.admitted[i]) continue;
       std::array<double, Steps::kWorkSlots> work;
-      // Without volatile the compiler keeps what it has once read, and spills it.
-      const volatile double* fixed = shared.fixed[i].data();
+      const Reread fixed{shared.fixed[i].data()};
       shared.squares[i][state] = SquareOfState<double>(Steps(), job.model, fixed, work.data(), state);
     }
     thread.SyncBlock();

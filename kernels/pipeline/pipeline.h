@@ -60,8 +60,6 @@ class Pipeline {
 
   // Throws InvalidInput if the values of the options, with these conditions, ask for something it cannot do.
   virtual void Check(const Task& /*task*/) const {}
-  // What the answer to a checked task should say, beside the notices of its conditions.
-  virtual std::vector<std::string> Notices(const Task& /*task*/) const { return {}; }
 
   // The type of a column, where options can change it. It is never wider than the schema's.
   virtual DataType TypeOf(int table, int column, const Options& /*options*/) const {
