@@ -27,14 +27,16 @@ add_library(levee_client_files STATIC
   compare/table_reader.cc
   compare/tolerance.cc
   io/input_file.cc
+  io/lhe_reader.cc
   io/npy_reader.cc
   io/number_list.cc
+  io/point_table.cc
   tables/npy_header.cc
   tables/npz_writer.cc
   tables/output_file.cc
   tables/table_writer.cc
   tables/text_writer.cc)
-target_link_libraries(levee_client_files PUBLIC levee_client_result levee_guard levee_text fmt::fmt
+target_link_libraries(levee_client_files PUBLIC levee_client_result levee_guard levee_matrix_element_text fmt::fmt
   PRIVATE PkgConfig::LIBZIP ZLIB::ZLIB)
 
 add_executable(levee
@@ -55,9 +57,10 @@ add_executable(levee
   command/summary.cc
   command/terminal.cc
   pipelines/ecal_files.cc
+  pipelines/matrix_element_files.cc
   pipelines/pipeline_files.cc
   pipelines/reduce_files.cc)
-target_link_libraries(levee PRIVATE levee_client levee_client_files levee_server levee_simulate CLI11::CLI11)
+target_link_libraries(levee PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate CLI11::CLI11)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

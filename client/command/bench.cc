@@ -48,8 +48,10 @@ Sample ReadSample(const PipelineFiles& files, const std::vector<std::string>& pa
 Sample GenerateSample(const PipelineFiles& files, const Plan& plan) {
   const ScratchDirectory scratch;
   GenerateRequest request{.path = scratch.path() / "events"};
+  // An option of the job, such as a process, also says what to generate.
+  request.settings = plan.job.options;
   for (const GeneratorSetting& setting : files.generator_settings)
-    request.settings[setting.name] = setting.default_value;
+    request.settings.emplace(setting.name, setting.default_value);
   files.generate(request);
   return ReadSample(files, {request.path}, plan);
 }

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <deque>
 #include <filesystem>
+#include <utility>
 
 #include "client/command/commands.h"
 #include "client/command/error_text.h"
@@ -82,7 +83,6 @@ class Submission {
     try {
       source = files_.open({path, arguments_.options, events_read_, plan_.catalog.max_event_bytes});
       opened_any_ = true;
-      for (const std::string& notice : source->notices) PrintProblem(notice);
       SendAll(*source);
     } catch (const WrongSetting&) {
       throw;
@@ -93,15 +93,25 @@ class Submission {
     for (const FileFault& fault : source->faults()) TakeFault(fault, path);
   }
 
-  void SendAll(EventSource& source) {
+  // A source may add to its notices and options as it reads.
+  void Follow(EventSource& source) {
+    for (const std::string& notice : std::exchange(source.notices, {})) {
+      progress_.Clear();
+      PrintProblem(notice);
+    }
     // Files with the same options share batches.
     if (!submitter_ || source.options != submitter_options_) {
       Job job = plan_.job;
       job.options = submitter_options_ = source.options;
       submitter_ = client_.Open(std::move(job));
     }
+  }
+
+  void SendAll(EventSource& source) {
+    Follow(source);
     while (!stopping()) {
       std::optional<Event> event = source.Next();
+      Follow(source);
       if (!event) return;
       ++events_read_;
       const size_t bytes = event->bytes.size();

@@ -21,11 +21,13 @@ T Setting(const Settings& settings, const std::string& name, T least, T most) {
 
 PipelineFiles EcalFiles();
 PipelineFiles ReduceFiles();
+PipelineFiles MatrixElementFiles();
 
 std::span<const PipelineFiles> AllPipelineFiles() {
   static const std::vector<PipelineFiles> kAll{
       EcalFiles(),
       ReduceFiles(),
+      MatrixElementFiles(),
   };
   return kAll;
 }

@@ -30,6 +30,11 @@ Library PlanEveryShape() {
   return library;
 }
 
+const Library& TheLibrary() {
+  static const Library kLibrary = PlanEveryShape();
+  return kLibrary;
+}
+
 double Usable(const ParamCard& card, Parameter parameter) {
   return card.ProblemOf(parameter).empty() ? *card.values.at(parameter) : 0;
 }
@@ -63,13 +68,17 @@ void AddParameters(const ParamCard& card, const Model& model, const Shape& shape
 
 }  // namespace
 
+size_t SlotsOf(int shape) {
+  const Plan& plan = TheLibrary().plans.at(shape);
+  return plan.fixed_slots + plan.work_slots;
+}
+
 CompiledConditions CompileConditions(const ConditionsFiles& files) {
-  static const Library kLibrary = PlanEveryShape();
   const auto file = files.find(kCardFile);
   const ParamCard card = ReadParamCard(kCardFile, file == files.end() ? BuiltInCard() : file->second);
   CompiledConditions compiled{.notices = card.notices};
 
-  Conditions conditions{ModelOf(card), kLibrary.plans};
+  Conditions conditions{ModelOf(card), TheLibrary().plans};
   for (int index = 0; index < kParameters; ++index) {
     const auto parameter = static_cast<Parameter>(index);
     conditions.parameters.at(index) = {card.values.at(index).value_or(0), card.values.at(index) ? 1U : 0U};
@@ -81,7 +90,7 @@ CompiledConditions CompileConditions(const ConditionsFiles& files) {
   for (int index = 0; index < kShapes; ++index)
     AddParameters(card, conditions.model, Shape::At(index), conditions.plans.at(index));
 
-  const auto steps = std::as_bytes(std::span(kLibrary.steps));
+  const auto steps = std::as_bytes(std::span(TheLibrary().steps));
   compiled.bytes.resize(sizeof conditions + steps.size());
   std::memcpy(compiled.bytes.data(), &conditions, sizeof conditions);
   std::memcpy(compiled.bytes.data() + sizeof conditions, steps.data(), steps.size());

@@ -63,14 +63,12 @@ uint64_t SpecialisedShapes(const Task& task) {
 
 // The slots that the general path may need for an event of this size; 0 if it has no need to see it.
 size_t SlotsFor(uint64_t event_bytes, const Task& task, const Process& process) {
-  const Conditions& conditions = ConditionsIn(task.host_conditions);
   const uint64_t specialised = SpecialisedShapes(task);
   size_t slots = 0;
   for (int shape = 0; shape < kShapes; ++shape) {
     const bool possible =
         process.refused() ? EventBytes(Shape::At(shape).particles(), true) == event_bytes : shape == process.shape;
-    const Plan& plan = conditions.plans.at(shape);
-    if (possible && !HasShape(specialised, shape)) slots = Max(slots, plan.fixed_slots + plan.work_slots);
+    if (possible && !HasShape(specialised, shape)) slots = Max(slots, SlotsOf(shape));
   }
   return slots;
 }

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "kernels/pipeline/task_notices.h"
 #include "server/engine/request.h"
 
 namespace levee::server {
@@ -205,6 +206,9 @@ std::shared_ptr<Reply> Assemble(const Request& request, std::span<const Part> pa
   reply->conditions = request.job.conditions->name;
   reply->conditions_hash = request.job.conditions->hash;
   reply->notices = request.job.conditions->pipelines[request.job.pipeline].notices;
+  for (std::string& notice : NoticesOf(request.job.definition(), request.job.task)) {
+    reply->notices.push_back(std::move(notice));
+  }
   Builder(request, parts, *reply).Build();
   return reply;
 }

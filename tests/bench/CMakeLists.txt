@@ -13,4 +13,8 @@ if(LEVEE_SERVICE)
   add_executable(levee-bench-grpc grpc_bench.cc grpc_echo.cc)
   target_link_libraries(levee-bench-grpc PRIVATE levee_service_calls levee_engine levee_wire PkgConfig::GRPC)
   add_dependencies(levee-bench-grpc levee-server)
+
+  add_executable(levee-bench-points points_bench.cc)
+  target_link_libraries(levee-bench-points PRIVATE levee_service_calls)
+  add_dependencies(levee-bench-points levee-server)
 endif()

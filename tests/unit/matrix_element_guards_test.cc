@@ -224,6 +224,13 @@ TEST(MatrixElementCard, IsReadAsPeopleWriteIt) {
   EXPECT_THAT(refusal("mt = 173\n"), HasSubstr("not an SLHA card"));
 }
 
+TEST(MatrixElementConditions, FitTheirRoomAndAreNotNeededToSizeAnEvent) {
+  const Pipeline& pipeline = me::ThePipeline();
+  EXPECT_LE(pipeline.CompileConditions({}).bytes.size(), pipeline.schema().conditions_bytes);
+  const Task task = MakeTask(pipeline.schema());
+  EXPECT_GT(pipeline.NeedsOf(288, task).scratch_bytes, pipeline.NeedsOf(168, task).scratch_bytes);
+}
+
 TEST(MatrixElementOptions, AreCheckedAndCompareAnotherCard) {
   const std::unique_ptr<Device> cpu = OpenBackend("cpu");
   const Runner runner(*cpu, me::ThePipeline());

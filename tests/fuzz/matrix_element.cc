@@ -1,0 +1,49 @@
+// The first line names a process and the rest is a parameter card; or the input is an event with its own ids.
+#include <cmath>
+#include <cstring>
+
+#include "kernels/matrix_element/process_name.h"
+#include "kernels/text/words.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/support/matrix_element_points.h"
+
+namespace levee::fuzz {
+namespace {
+
+namespace me = matrix_element;
+
+void Evaluate(testing::MatrixElements& elements, const std::string& process, const testing::PhasePoint& point) {
+  // The widest tolerance lets the most into the recursion.
+  const testing::EventResult result = elements.Run(process, {point}, {{"tolerance", "1"}}).at(0);
+  const std::vector<double> values = result.Column<double>("matrix_elements.me2");
+  Require(values.size() + result.n_errors == 1, "a point has a value or an error");
+  Require(values.empty() || std::isfinite(values[0]), "a value is finite");
+}
+
+}  // namespace
+
+void RunInput(std::string_view input) {
+  static const std::unique_ptr<Device> kDevice = OpenDevice(Backend::kCpu);
+  if (input.find('\0') != std::string_view::npos) {
+    static testing::MatrixElements built_in(*kDevice);
+    testing::PhasePoint point(input.size() / sizeof(double));
+    if (!point.empty()) std::memcpy(point.data(), input.data(), point.size() * sizeof(double));
+    return Evaluate(built_in, "", point);
+  }
+  const std::vector<int> ids = me::ParseProcess(TakeLine(input));
+  const std::string process = me::ProcessName(ids);
+  Require(me::ParseProcess(process) == ids, "a process reads back");
+  testing::MatrixElements elements(*kDevice, input);
+  if (ids.size() > me::kFewestParticles) Evaluate(elements, process, testing::RandomPoints(process, 1)[0]);
+}
+
+std::vector<std::string> Seeds() {
+  std::vector<std::string> seeds;
+  for (const std::string process : {"g g > t t~", "g d > t t~ w- u", "e+ e- > mu+ mu-", "21 21 21 21 21"}) {
+    seeds.push_back(process + "\n" + std::string(me::BuiltInCard()));
+    seeds.push_back(AsText(testing::WithIds(testing::RandomPoints(process, 1)[0], me::ParseProcess(process))));
+  }
+  return seeds;
+}
+
+}  // namespace levee::fuzz
