@@ -1,6 +1,7 @@
 #include "client/command/output_directory.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "client/command/error_text.h"
 #include "client/library/response.h"
@@ -33,8 +34,9 @@ int64_t ValueOf(const ErrorRecord& record, std::string_view column, const Catalo
 
 }  // namespace
 
-OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog)
-    : directory_(std::move(directory)), format_(format), catalog_(catalog) {
+OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog,
+                                 const PipelineFiles& files)
+    : directory_(std::move(directory)), format_(format), catalog_(catalog), files_(files) {
   MakeDirectory(directory_);
   for (const auto& [number, kind] : catalog.kinds) {
     SetLabel(labels_["kind"], number, kind.name);
@@ -56,7 +58,11 @@ std::span<const std::string> OutputDirectory::LabelsOf(std::string_view table, s
 
 void OutputDirectory::Add(const Result& result) {
   for (const Table& table : result.tables()) {
-    if (table.rows > 0) Append(result.id(), table);
+    if (table.rows > 0) {
+      Append(result.id(), table);
+    } else if (table.name == files_.table_of_every_event) {
+      AppendBlankRow(result.id(), table);
+    }
   }
 }
 
@@ -74,14 +80,21 @@ void OutputDirectory::Add(const FileFault& fault) {
   Append(fault.id.value_or(EventId{.event = kNoEvent}), table);
 }
 
-void OutputDirectory::Append(const EventId& id, const Table& table) {
+void OutputDirectory::AppendBlankRow(const EventId& id, Table table) {
+  const double no_value = std::numeric_limits<double>::quiet_NaN();
+  table.rows = 1;
+  for (Column& column : table.columns) column = ColumnOf<double>(column.name, {&no_value, 1}).column;
+  Append(id, table, true);
+}
+
+void OutputDirectory::Append(const EventId& id, const Table& table, bool blank) {
   event_column_.assign(table.rows, id.event);
   columns_.assign({ColumnOf<uint64_t>("event", event_column_)});
   if (table.name == "events") {
     columns_.push_back(ColumnOf<uint32_t>("run", {&id.run, table.rows}));
     columns_.push_back(ColumnOf<uint32_t>("lumi", {&id.lumi, table.rows}));
   }
-  for (const Column& column : table.columns) columns_.push_back({column, LabelsOf(table.name, column.name)});
+  for (const Column& column : table.columns) columns_.push_back({column, LabelsOf(table.name, column.name), blank});
 
   auto open = tables_.find(table.name);
   if (open == tables_.end()) {

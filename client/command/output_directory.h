@@ -16,7 +16,7 @@ namespace levee::client {
 class OutputDirectory {
  public:
   // Makes the directory. A file that is there stays until its table has a first row, or until Close.
-  OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog);
+  OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog, const PipelineFiles& files);
 
   void Add(const Result& result);
   void Add(const FileFault& fault);
@@ -24,12 +24,14 @@ class OutputDirectory {
   void Close();
 
  private:
-  void Append(const EventId& id, const Table& table);
+  void AppendBlankRow(const EventId& id, Table table);
+  void Append(const EventId& id, const Table& table, bool blank = false);
   std::span<const std::string> LabelsOf(std::string_view table, std::string_view column) const;
 
   std::filesystem::path directory_;
   Format format_;
   const Catalog& catalog_;
+  const PipelineFiles& files_;
   std::map<std::string, std::vector<std::string>, std::less<>> labels_;  // By column.
   struct OpenTable {
     std::unique_ptr<TableWriter> writer;

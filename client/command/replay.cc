@@ -107,7 +107,7 @@ Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, c
   Result result = client.Open(plan.job).Submit({IdOf(capture.summary), capture.bytes}).get();
   if (result.call_error() != nullptr) throw CallError(*result.call_error());
   if (!arguments.out.empty()) {
-    OutputDirectory output(arguments.out, Format::kCsv, plan.catalog);
+    OutputDirectory output(arguments.out, Format::kCsv, plan.catalog, FindPipelineFiles(capture.summary.pipeline));
     output.Add(result);
     output.Close();
   }

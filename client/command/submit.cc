@@ -40,7 +40,7 @@ class Submission {
  public:
   Submission(const SubmitArguments& arguments, const PipelineFiles& files, const Plan& plan)
       : arguments_(arguments), files_(files), plan_(plan), summary_(plan.catalog), client_(plan.client) {
-    if (!arguments.out.empty()) output_.emplace(arguments.out, arguments.format, plan.catalog);
+    if (!arguments.out.empty()) output_.emplace(arguments.out, arguments.format, plan.catalog, files);
     for (const std::string& path : arguments.files) total_bytes_ += StoredSize(path);
   }
 

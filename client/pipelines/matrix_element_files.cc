@@ -176,7 +176,8 @@ PipelineFiles MatrixElementFiles() {
                                  {"energy", "1500", "In the centre of mass, in GeV"},
                                  {"alpha-s", "0.118", "The strong coupling of every point"},
                                  {"card", "", "A param_card.dat with the masses, in place of the built-in one"}},
-          .generate = Generate};
+          .generate = Generate,
+          .table_of_every_event = "matrix_elements"};
 }
 
 }  // namespace levee::client

@@ -107,6 +107,9 @@ struct PipelineFiles {
 
   // For `levee replay`. Null if offsets count from the start of the event.
   Region (*region_of)(const ErrorRecord&, std::span<const std::byte> event, const Settings& options);
+
+  // A table of doubles with one row for each event. In its file a failed event keeps its row, with empty cells.
+  std::string_view table_of_every_event;
 };
 
 std::span<const PipelineFiles> AllPipelineFiles();

@@ -25,6 +25,8 @@ struct OutputColumn {
   Column column;
   // If there are any, a value is an index into these, and the file holds the text.
   std::span<const std::string> labels = {};
+  // CSV leaves the cells empty, and JSON has null. npz has no such thing, and holds the values.
+  bool blank = false;
 };
 
 // Calls throw std::runtime_error, which names the file, if it cannot be written.

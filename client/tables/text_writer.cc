@@ -63,7 +63,10 @@ char* PrintLabel(char* out, const Cell& cell, size_t row) {
   return Put(Put(Put(out, cell.syntax->quote), cell.labels[index]), cell.syntax->quote);
 }
 
+char* PrintBlank(char* out, const Cell& cell, size_t /*row*/) { return Put(out, cell.syntax->blank); }
+
 Cell::Printer PrinterOf(const OutputColumn& output) {
+  if (output.blank) return PrintBlank;
   if (output.column.name == "event" && output.column.type == Type::kUint64) return PrintEvent;
   return VisitType(output.column.type, [&]<class T>(T /*zero*/) -> Cell::Printer {
     return output.labels.empty() ? PrintNumber<T> : PrintLabel<T>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "kernels/pipeline/batch.h"
@@ -23,13 +24,46 @@ struct alignas(16) Totals {
 
 size_t DroppedCounters(const Schema& schema) { return schema.error_records > 1 ? 1 : 0; }
 
-EventNeeds SumNeeds(const Pipeline& pipeline, const Task& task, std::span<const Extent> events) {
-  EventNeeds total;
+// Events of one size that follow each other in the input. A million points are one series, so the host walks over
+// them only once before their copy starts.
+struct Series {
+  uint64_t in_input;
+  uint64_t on_device;
+  uint64_t event_bytes;
+  uint64_t events;
+
+  uint64_t stride() const { return RoundUp(event_bytes, kEventAlignment); }
+  uint64_t bytes() const { return (events - 1) * stride() + event_bytes; }
+};
+
+// Returns the bytes that the events take on the device.
+uint64_t FindSeries(std::span<const Extent> events, size_t input_bytes, std::vector<Series>& found) {
+  found.clear();
+  uint64_t bytes = 0;
   for (size_t first = 0, end = 0; first < events.size(); first = end) {
-    while (end < events.size() && events[end].size == events[first].size) ++end;
-    const EventNeeds needs = pipeline.NeedsOf(events[first].size, task);
-    total.scratch_bytes += needs.scratch_bytes * (end - first);
-    for (int table = 0; table < kMaxTables; ++table) total.rows.at(table) += needs.rows.at(table) * (end - first);
+    Series series{events[first].offset, RoundUp(bytes, kEventAlignment), events[first].size, 1};
+    if (series.in_input > input_bytes || series.event_bytes > input_bytes - series.in_input)
+      throw std::length_error("an event lies outside the input");
+    const uint64_t stride = series.stride(), last_start = input_bytes - series.event_bytes;
+    uint64_t next = series.in_input + stride;
+    for (end = first + 1; end < events.size() && next <= last_start; ++end, next += stride) {
+      if (events[end].offset != next || events[end].size != series.event_bytes) break;
+    }
+    series.events = end - first;
+    bytes = series.on_device + series.bytes();
+    found.push_back(series);
+  }
+  return bytes;
+}
+
+EventNeeds SumNeeds(const Pipeline& pipeline, const Task& task, std::span<const Series> all) {
+  EventNeeds total;
+  EventNeeds needs;
+  for (uint64_t last_size = UINT64_MAX; const Series& series : all) {
+    if (std::exchange(last_size, series.event_bytes) != series.event_bytes)
+      needs = pipeline.NeedsOf(series.event_bytes, task);
+    total.scratch_bytes += needs.scratch_bytes * series.events;
+    for (int table = 0; table < kMaxTables; ++table) total.rows.at(table) += needs.rows.at(table) * series.events;
   }
   return total;
 }
@@ -179,6 +213,7 @@ struct Lane::State {
   size_t output_used = 0;
   size_t output_after_upload = 0;
   size_t arena_after_upload = 0;
+  std::vector<Series> series;
   std::vector<Pending> pending;
 };
 
@@ -214,25 +249,21 @@ void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> even
   // The output block is the pinned memory at hand, so the extents travel from there.
   const std::span placed(reinterpret_cast<Extent*>(output.data() + state.TakeOutput(events.size_bytes())),
                          events.size());
-  uint64_t bytes = 0;
-  for (size_t i = 0; i < events.size(); ++i) {
-    const auto [offset, size] = events[i];
-    if (offset > input.size() || size > input.size() - offset)
-      throw std::length_error("an event lies outside the input");
-    placed[i] = {RoundUp(bytes, kEventAlignment), size};
-    bytes = placed[i].offset + size;
-  }
-
-  const Span<std::byte> block = state.batch.Scratch<std::byte>(bytes);
+  const Span<std::byte> block = state.batch.Scratch<std::byte>(FindSeries(events, input.size(), state.series));
   const Span<Extent> extents = state.batch.Scratch<Extent>(events.size());
   stream().Mark(kStarted);
-  stream().Copy(extents.data(), placed.data(), placed.size_bytes());
-  for (size_t first = 0, end = 0; first < events.size(); first = end) {
-    const uint64_t shift = events[first].offset - placed[first].offset;
-    while (end < events.size() && events[end].offset - placed[end].offset == shift) ++end;
-    stream().Copy(block.data() + placed[first].offset, input.data() + events[first].offset,
-                  placed[end - 1].offset + placed[end - 1].size - placed[first].offset);
+  const std::span<const Series> all = state.series;
+  for (size_t first = 0, end = 0; first < all.size(); first = end) {
+    const uint64_t shift = all[first].in_input - all[first].on_device;
+    while (end < all.size() && all[end].in_input - all[end].on_device == shift) ++end;
+    stream().Copy(block.data() + all[first].on_device, input.data() + all[first].in_input,
+                  all[end - 1].on_device + all[end - 1].bytes() - all[first].on_device);
   }
+  // While the events travel.
+  for (Extent* next = placed.data(); const Series series : all) {
+    for (uint64_t i = 0; i < series.events; ++i) *next++ = {series.on_device + i * series.stride(), series.event_bytes};
+  }
+  stream().Copy(extents.data(), placed.data(), placed.size_bytes());
   stream().Mark(kUploaded);
 
   state.batch.events_ = {block, extents};
@@ -248,7 +279,7 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
   state.pending.clear();
   state.directory() = {.events = static_cast<uint32_t>(state.batch.events_.size())};
   state.batch.tables_ = {};
-  state.batch.needs_ = SumNeeds(pipeline, task, state.batch.host_extents_);
+  state.batch.needs_ = SumNeeds(pipeline, task, state.series);
 
   const Span<std::byte> log_header = state.StartErrorLog(pipeline.schema());
   for (int table = 0; table < kMaxTables; ++table) {

@@ -9,6 +9,7 @@ namespace {
 using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::MatchesRegex;
 using ::testing::Not;
 
 const std::string kHeader = "alpha_s,E1,px1,py1,pz1,E2,px2,py2,pz2,E3,px3,py3,pz3,E4,px4,py4,pz4";
@@ -96,6 +97,14 @@ TEST_F(MatrixElementCommand, NamesAnUnsupportedEventAndGoesOn) {
   EXPECT_TRUE(Ends(outcome, 0));
   EXPECT_THAT(outcome.err, HasSubstr("\"b g > b g\" is not supported"));
   EXPECT_THAT(Statuses(), ElementsAre("ok", "failed", "ok"));
+}
+
+TEST_F(MatrixElementCommand, LeavesTheValueOfAFailedPointEmpty) {
+  const std::string table = Write("a.csv", kHeader + "\n" + kRow + Replaced(kRow, ",30,", ",nan,") + kRow);
+  ASSERT_TRUE(Ends(Submit({table, "--process", "g g > g g"}), 0));
+  EXPECT_THAT(ReadFile(Path("out/matrix_elements.csv")), MatchesRegex("event,me2\n0,[0-9.]+\n1,\n2,[0-9.]+\n"));
+  ASSERT_TRUE(Ends(Submit({table, "--process", "g g > g g", "--format", "json"}), 0));
+  EXPECT_THAT(ReadFile(Path("out/matrix_elements.json")), HasSubstr(R"({"event":1,"me2":null})"));
 }
 
 TEST_F(MatrixElementCommand, NoticesAnotherCardOnlyWhereItsParameterIsUsed) {
