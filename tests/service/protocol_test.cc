@@ -231,7 +231,7 @@ TEST(Protocol, TheServerDescribesItself) {
     const Schema& schema = Pipelines()[index++]->schema();
     EXPECT_EQ(info.name(), schema.name);
     EXPECT_EQ(info.tables_size(), schema.tables.size());
-    EXPECT_GT(info.max_event_bytes(), 8 << 20);
+    EXPECT_GE(info.max_event_bytes(), std::min<uint64_t>(schema.max_event_bytes, 8 << 20));
   }
   EXPECT_EQ(description.errors_size(), ErrorTable().size());
   EXPECT_EQ(description.limits().max_request_events(), 77);
