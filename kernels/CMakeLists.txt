@@ -34,6 +34,7 @@ add_subdirectory(text)
 add_subdirectory(reduce)
 add_subdirectory(ecal)
 add_subdirectory(matrix_element)
+add_subdirectory(tpc)
 
 levee_kernel_library(levee_kernels SOURCES registry.cc LINK
   levee_ecal

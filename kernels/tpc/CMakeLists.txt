@@ -1,0 +1,1 @@
+levee_kernel_library(levee_tpc_conditions SOURCES conditions.cc LINK levee_text)

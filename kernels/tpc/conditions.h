@@ -1,0 +1,35 @@
+// The TPC's conditions as kernels read them, and their files.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "kernels/pipeline/pipeline.h"
+#include "kernels/tpc/format.h"
+
+namespace levee::tpc {
+
+inline constexpr std::string_view kLinkMapFile = "tpc_link_map.csv";
+inline constexpr std::string_view kPadGainsFile = "tpc_pad_gains.csv";
+
+struct alignas(2) WiredPad {
+  uint8_t row;  // In the region.
+  uint8_t pad;
+};
+
+// By region, then link * kChannels + channel. Every sector is wired alike.
+using LinkMap = std::array<std::array<WiredPad, size_t{kMaxLinks} * kChannels>, kRegions>;
+
+struct Conditions {
+  bool has_link_map;
+  LinkMap link_map;
+  std::array<std::array<float, kMaxPads>, kSectorRows> gains;
+};
+
+// These throw InvalidInput, with file, line and column.
+LinkMap ReadLinkMap(std::string_view text);
+CompiledConditions CompileConditions(const ConditionsFiles& files);
+
+}  // namespace levee::tpc
