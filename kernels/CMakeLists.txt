@@ -40,4 +40,5 @@ levee_kernel_library(levee_kernels SOURCES registry.cc LINK
   levee_ecal
   levee_matrix_element
   levee_reduce
+  levee_tpc
 )

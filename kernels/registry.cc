@@ -7,6 +7,7 @@
 #include "kernels/matrix_element/pipeline.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/reduce/pipeline.h"
+#include "kernels/tpc/pipeline.h"
 
 namespace levee {
 
@@ -15,6 +16,7 @@ std::span<const Pipeline* const> Pipelines() {
       &ecal::ThePipeline(),
       &reduce::ThePipeline(),
       &matrix_element::ThePipeline(),
+      &tpc::ThePipeline(),
   };
   return kPipelines;
 }

@@ -72,6 +72,12 @@ LEVEE_HD void ForEachInGrid(const Thread& thread, size_t count, Body body) {
   }
 }
 
+// Calls body(i) in every thread of one block, for each i below `count`.
+template <class Thread, class Body>
+LEVEE_HD void ForEachByBlock(const Thread& thread, uint32_t count, Body body) {
+  for (uint32_t i = thread.block(); i < count; i += thread.blocks()) body(i);
+}
+
 template <class Kernel>
 void LaunchOnGpu(Stream& stream, uint32_t blocks, const Kernel& kernel);
 
@@ -105,6 +111,13 @@ void Launch(Stream& stream, size_t block_count, const Kernel& kernel) {
   auto& emulator = dynamic_cast<EmulatingStream&>(stream);
   if (emulator.warp_width() == kWidestWarp) return LaunchEmulated<kWidestWarp>(emulator, blocks, kernel);
   LaunchEmulated<kNarrowestWarp>(emulator, blocks, kernel);
+}
+
+// For a kernel that does its work with any number of blocks, and can keep at most `useful_blocks` busy.
+template <class Kernel>
+void LaunchStrided(Stream& stream, size_t useful_blocks, const Kernel& kernel) {
+  const bool on_host = stream.backend() == Backend::kCpu || stream.backend() == Backend::kEmulator;
+  Launch(stream, Min(useful_blocks, on_host ? 2 : 1 << 14), kernel);
 }
 
 }  // namespace levee

@@ -70,6 +70,37 @@ LEVEE_HD int LowestBit(uint64_t bits) {
 #endif
 }
 
+// The same two for 32 bits, which a GPU does in half the time.
+LEVEE_HD uint32_t PopCount32(uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __popc(bits);
+#else
+  // Plain x86-64 has no instruction for it, and this is quicker than the library's call.
+  bits -= bits >> 1 & 0x55555555;
+  bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+  return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24;
+#endif
+}
+
+LEVEE_HD int LowestBit32(uint32_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffs(static_cast<int>(bits)) - 1;
+#else
+  return std::countr_zero(bits);
+#endif
+}
+
+// Half `index` of an array of words, in one load.
+LEVEE_HD uint16_t LoadHalf(const uint32_t* words, int index) {
+#if defined(__CUDA_ARCH__)
+  return reinterpret_cast<const uint16_t*>(words)[index];
+#else
+  uint16_t half = 0;
+  memcpy(&half, reinterpret_cast<const char*>(words) + sizeof half * index, sizeof half);
+  return half;
+#endif
+}
+
 // Atomics on shared or device memory, which return the old value. Off the GPU the threads of a launch take turns on
 // one host thread, so plain arithmetic is atomic there.
 template <class T>
@@ -113,6 +144,17 @@ LEVEE_HD uint32_t AtomicMin(uint32_t& target, uint32_t value) {
 #else
   const uint32_t old = target;
   target = Min(old, value);
+  return old;
+#endif
+}
+
+// Stores `value` only if `target` holds `expected`.
+LEVEE_HD uint64_t AtomicCompareExchange(uint64_t& target, uint64_t expected, uint64_t value) {
+#if defined(__CUDA_ARCH__)
+  return atomicCAS(reinterpret_cast<unsigned long long*>(&target), expected, value);
+#else
+  const uint64_t old = target;
+  if (old == expected) target = value;
   return old;
 #endif
 }

@@ -35,6 +35,21 @@ class Batch {
     return {reinterpret_cast<T*>(arena_->Take(count * sizeof(T)).data()), count};
   }
 
+  // Scratch that holds zeros.
+  template <class T>
+  Span<T> ZeroedScratch(size_t count) const {
+    const Span<T> scratch = Scratch<T>(count);
+    stream_->Fill(scratch.data(), 0, count * sizeof(T));
+    return scratch;
+  }
+
+  // ReuseScratch gives back what was taken since ScratchMark, for kernels that are queued later.
+  size_t ScratchMark() const { return arena_->mark(); }
+  void ReuseScratch(size_t mark) const {
+    if (arena_->block().empty()) stream_->Wait();  // Separate buffers are freed at once.
+    arena_->Rewind(mark);
+  }
+
   // Room for needs().rows[table] values. Empty if the column is not selected.
   template <class T>
   Span<T> Column(int table, int column) const {

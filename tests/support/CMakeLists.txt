@@ -5,6 +5,7 @@ add_library(levee_test_support STATIC
   environment.cc
   matrix_element_points.cc
   runner.cc
+  tpc_frames.cc
 )
 target_link_libraries(levee_test_support PUBLIC levee_kernels levee_emulator levee_phase_space levee_simulate ZLIB::ZLIB)
 set_source_files_properties(environment.cc PROPERTIES

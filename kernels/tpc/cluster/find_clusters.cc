@@ -1,0 +1,78 @@
+#include "kernels/tpc/cluster/find_clusters.h"
+
+#include "kernels/tpc/cluster/order_clusters.h"
+#include "kernels/tpc/cluster/write_tables.h"
+#include "kernels/tpc/decode/decode.h"
+#include "kernels/tpc/ration.h"
+
+namespace levee::tpc {
+namespace {
+
+uint64_t CandidateRoom(const Task& task, uint64_t bytes) {
+  return Min(task.capacity[kKeptPeakBuffer], DigitRoom(task, bytes));
+}
+
+}  // namespace
+
+uint64_t ClusterRoom(const Task& task, uint64_t bytes) {
+  return Min(task.capacity[kClusterBuffer], CandidateRoom(task, bytes));
+}
+
+uint64_t FinderScratchBytes(const Task& task, uint64_t bytes) {
+  return ScratchBytes<Cluster>(CandidateRoom(task, bytes)) + ScratchBytes<PadFlags>(kSectorRows) +
+         5 * ScratchBytes<uint32_t>(kSectorRows + 1) + ScratchBytes<uint32_t>(1) + ScratchBytes<uint8_t>(kSectorRows);
+}
+
+FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const FinderOutput& output) {
+  using enum Limit::Scope;
+  Batch& batch = job.batch;
+  Stream& stream = batch.stream();
+  const FinderSettings settings = FinderSettingsOf(job.task.options);
+  const auto noisy = batch.Scratch<PadFlags>(kSectorRows);
+  LaunchStrided(stream, kSectorRows, FindNoisyPads{digits, job.conditions, settings.noise, noisy});
+
+  const CandidatePool pool{batch.Scratch<Cluster>(CandidateRoom(job.task, job.bytes.size())), digits.row_offsets,
+                           batch.Scratch<uint32_t>(kSectorRows + 1), batch.ZeroedScratch<uint32_t>(1).data()};
+  const auto zeros = [&] { return batch.ZeroedScratch<uint32_t>(kSectorRows); };
+  const RowCounts counts{output.duplicates, zeros(), zeros(), zeros()};
+  ScanRows scan{digits, job.conditions, noisy, settings, pool, counts, false};
+  LaunchStrided(stream, kSectorRows, scan);
+
+  const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
+  Ration(job, {kPeakBuffer, ErrorKind::kPeaksOverflow, kSector}, counts.peaks, lost);
+  Ration(job, {kKeptPeakBuffer, ErrorKind::kKeptPeaksOverflow, kFrame}, counts.kept_peaks, lost, pool.exact_offsets);
+  Ration(job, {kRowClusterBuffer, ErrorKind::kRowClustersOverflow, kRow}, counts.clusters, lost);
+  Ration(job, {kSectorClusterBuffer, ErrorKind::kSectorClustersOverflow, kSector}, counts.clusters, lost);
+  Ration(job, {kClusterBuffer, ErrorKind::kClustersOverflow, kFrame}, counts.clusters, lost, output.row_offsets);
+
+  scan.again = true;
+  LaunchStrided(stream, kSectorRows, scan);
+  LaunchStrided(stream, kSectorRows, OrderClusters{pool, counts.kept_peaks, output.row_offsets, output.clusters});
+  return {output.clusters, output.row_offsets};
+}
+
+void WriteDigitTable(const FrameJob& job, const FrameDigits& digits, Span<const uint32_t> duplicates,
+                     Span<uint32_t> offsets) {
+  using C = DigitColumns;
+  const Batch& batch = job.batch;
+  const auto cells = batch.Scratch<uint32_t>(kSectorRows + 1);
+  Launch(batch.stream(), 1, CountCells{digits.row_offsets, duplicates, cells});
+  Launch(batch.stream(), 1, reduce::CountsToOffsets{cells});
+  LaunchStrided(batch.stream(), kSectorRows,
+                WriteDigits{digits, cells, offsets.Sub(job.event), batch.Column<uint8_t>(kDigitTable, C::kSector),
+                            batch.Column<uint8_t>(kDigitTable, C::kRow), batch.Column<uint32_t>(kDigitTable, C::kTime),
+                            batch.Column<uint8_t>(kDigitTable, C::kPad), batch.Column<uint16_t>(kDigitTable, C::kAdc)});
+}
+
+void WriteClusterTable(const FrameJob& job, const FrameClusters& clusters, Span<uint32_t> offsets) {
+  using C = ClusterColumns;
+  const Batch& batch = job.batch;
+  const auto bytes = [&](int column) { return batch.Column<uint8_t>(kClusterTable, column); };
+  const auto halves = [&](int column) { return batch.Column<uint16_t>(kClusterTable, column); };
+  LaunchStrided(batch.stream(), kSectorRows,
+                WriteClusters{clusters, offsets.Sub(job.event), bytes(C::kSector), bytes(C::kRow),
+                              batch.Column<uint32_t>(kClusterTable, C::kTime), halves(C::kPad), bytes(C::kSigmaTime),
+                              bytes(C::kSigmaPad), halves(C::kQMax), halves(C::kQTot), bytes(C::kFlags)});
+}
+
+}  // namespace levee::tpc

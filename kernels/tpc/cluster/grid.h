@@ -1,0 +1,204 @@
+// One tile as a grid of cells, and the rules of the cluster finder on it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/device/pack.h"
+#include "kernels/tpc/clusters.h"
+#include "kernels/tpc/digits.h"
+#include "kernels/tpc/settings.h"
+
+namespace levee::tpc {
+
+// A kept peak gives a cluster, which has this flag if a cut drops it.
+inline constexpr uint8_t kDroppedCluster = 0x80;
+
+// A cell is named by its index. Threads mark cells with atomics, which work on whole words.
+class Grid {
+ public:
+  // A cluster reads 2 bins away, sharing 2 more, noise suppression 3 more and the peak test 1 more.
+  static constexpr uint32_t kMarginBins = 8;
+  static constexpr uint32_t kMarginPads = 2;
+  static constexpr uint32_t kBins = kTileBins + 2 * kMarginBins;
+  static constexpr int kWidth = kMaxPads + 2 * kMarginPads;
+  static constexpr uint32_t kCells = kBins * kWidth;
+  static constexpr uint32_t kMaxPeaks = kMaxPads / 2 * (kBins / 2);  // No two are neighbours.
+
+  LEVEE_HD static int CellAt(uint32_t bin, uint32_t pad) { return static_cast<int>(bin * kWidth + pad + kMarginPads); }
+  LEVEE_HD static uint32_t BinOf(int cell) { return static_cast<uint32_t>(cell) / kWidth; }
+  LEVEE_HD static uint32_t PadOf(int cell) { return static_cast<uint32_t>(cell) % kWidth - kMarginPads; }
+  // Whether a bin is in the tile, or at most `reach` outside.
+  LEVEE_HD static bool Within(uint32_t bin, uint32_t reach) {
+    return bin - (kMarginBins - reach) < kTileBins + 2 * reach;
+  }
+
+  template <class Thread>
+  LEVEE_HD void Clear(const Thread& thread) {
+    struct alignas(16) Chunk {
+      std::array<uint32_t, 4> words;
+    };
+    static_assert(sizeof words_ % sizeof(Chunk) == 0);
+    auto* chunks = reinterpret_cast<Chunk*>(words_.data());
+    for (uint32_t i = thread.index(); i < sizeof words_ / sizeof(Chunk); i += Thread::kThreads) chunks[i] = {};
+  }
+  // Only cells with digits are ever written.
+  LEVEE_HD void ClearAround(int cell) { words_[cell / 2] = words_[kCells / 2 + cell / 4] = 0; }
+
+  // False if the cell had a digit before. It then has the OR of both, whichever came first.
+  LEVEE_HD bool Put(int cell, uint32_t charge, bool live) {
+    const uint32_t shift = cell % 2U * 16;
+    return (AtomicOr(words_[cell / 2U], (charge | kHasDigit | (live ? kLive : 0)) << shift) >> shift & kHasDigit) == 0;
+  }
+  LEVEE_HD int Charge(int cell) const { return static_cast<int>(Value(cell) & kMaxCharge); }
+
+  // Of equal neighbours, the one on the higher pad wins, and then the later one.
+  LEVEE_HD bool IsMaximum(int cell) const {
+    const auto at = [&](int pads, int bins) { return Charge(cell + Offset(pads, bins)); };
+    const int before = Max(Max(at(-1, -1), at(-1, 0)), Max(at(-1, 1), at(0, -1)));
+    const int after = Max(Max(at(0, 1), at(1, -1)), Max(at(1, 0), at(1, 1)));
+    return Charge(cell) >= Max(before, after + 1);
+  }
+  // False if it was marked before.
+  LEVEE_HD bool MarkPeak(int cell) {
+    const uint32_t bit = kPeak << cell % 4U * 8;
+    return (AtomicOr(MarkWord(cell), bit) & bit) == 0;
+  }
+
+  // Whether a valley parts this peak from every higher one nearby.
+  LEVEE_HD bool StandsAlone(int cell, const FinderSettings& settings) const {
+    const int charge = Charge(cell);
+    const auto valley = [&](int pads, int bins) {
+      const int depth = charge - Charge(cell + Offset(pads, bins));
+      return depth > settings.valley_depth && 255 * depth > settings.valley_fraction * charge;
+    };
+    LEVEE_UNROLL
+    for (int bins = -3; bins <= 3; ++bins) {
+      LEVEE_UNROLL
+      for (int pads = -2; pads <= 2; ++pads) {
+        const int other = cell + Offset(pads, bins);
+        if (IsInner(pads, bins) || (Marks(other) & kPeak) == 0 || Charge(other) <= charge) continue;
+        if (!valley(Sign(pads), Sign(bins)) && !(bins * bins == 9 && valley(Sign(pads), 2 * Sign(bins)))) return false;
+      }
+    }
+    return true;
+  }
+
+  // Tells the digits around a kept peak, `bins` from it in time, that it claims a share of them.
+  LEVEE_HD void Claim(int peak, int bins) {
+    LEVEE_UNROLL
+    for (int pads = -2; pads <= 2; ++pads) {
+      const int cell = peak + Offset(pads, bins);
+      const bool inner = IsInner(pads, bins);
+      if ((Value(cell) & kHasDigit) == 0) continue;
+      if (!inner && (Value(peak + Offset(Sign(pads), Sign(bins))) & kLive) == 0) continue;
+      AtomicAdd(MarkWord(cell), (inner ? kInnerClaim : 1) << cell % 4U * 8);
+    }
+  }
+
+  // Once every kept peak has claimed. `time` is the peak's, in a row of `pads`.
+  LEVEE_HD Cluster ClusterAt(int peak, uint32_t time, uint32_t pads, const FinderSettings& settings) const {
+    const Sums sums = SumAround(peak, settings);
+    const auto mean = [&](int sum) { return static_cast<float>(sum) / static_cast<float>(sums.charge); };
+    const float mean_pad = mean(sums.pad);
+    const float mean_time = mean(sums.time);
+    const float sigma_pad = Sqrt(mean(sums.pad2) - mean_pad * mean_pad);
+    const float sigma_time = Sqrt(mean(sums.time2) - mean_time * mean_time);
+
+    const auto peak_pad = static_cast<float>(PadOf(peak));
+    const bool low_edge = PadOf(peak) < 2;
+    const bool high_edge = PadOf(peak) + 2 >= pads;
+    float pad = mean_pad + peak_pad;
+    if ((low_edge && pad > peak_pad) || (high_edge && pad < peak_pad)) pad = peak_pad;
+
+    const int q_tot = (sums.charge + kChargeScale / 2) / kChargeScale;
+    const bool dropped = q_tot <= settings.q_tot_cutoff ||
+                         (sigma_pad == 0 && Charge(peak) <= settings.single_pad_cutoff) ||
+                         (sigma_time == 0 && Charge(peak) <= settings.single_time_cutoff);
+    const uint32_t flags = (sums.split_in_pad >= settings.min_split ? Cluster::kSplitPad : 0) |
+                           (sums.split_in_time >= settings.min_split ? Cluster::kSplitTime : 0) |
+                           (low_edge || high_edge ? Cluster::kEdge : 0) |
+                           (sigma_pad == 0 || sigma_time == 0 ? Cluster::kSingle : 0) | (dropped ? kDroppedCluster : 0);
+    return {Packed(mean_time + static_cast<float>(time), Cluster::kPositionScale) | flags << Cluster::kTimeBits,
+            static_cast<uint16_t>(Packed(pad, Cluster::kPositionScale)),
+            static_cast<uint8_t>(Packed(sigma_time, Cluster::kSigmaScale)),
+            static_cast<uint8_t>(Packed(sigma_pad, Cluster::kSigmaScale)),
+            static_cast<uint16_t>(Charge(peak) / kChargeScale),
+            static_cast<uint16_t>(q_tot)};
+  }
+
+ private:
+  // A cell's value is its charge and these.
+  static constexpr uint32_t kHasDigit = 1 << 14;
+  static constexpr uint32_t kLive = 1 << 15;
+  // Its marks count up to 8 claims from its outer ring, up to 4 from nearer, and say whether it is a peak.
+  static constexpr uint32_t kInnerClaim = 1 << 4;
+  static constexpr uint32_t kPeak = 1 << 7;
+
+  struct Sums {
+    int charge, pad, time, pad2, time2;
+    int split_in_pad, split_in_time;
+  };
+  struct Share {
+    int charge;
+    bool split;
+    bool near;
+  };
+
+  LEVEE_HD static constexpr int Offset(int pads, int bins) { return bins * kWidth + pads; }
+  LEVEE_HD static constexpr int Sign(int value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
+  LEVEE_HD static constexpr bool IsInner(int pads, int bins) { return pads * pads <= 1 && bins * bins <= 1; }
+
+  // floor(scale * value + 0.5), without the rounding of that sum.
+  LEVEE_HD static uint32_t Packed(float value, float scale) {
+    const auto whole = static_cast<uint32_t>(value * scale);
+    return whole + (value * scale - static_cast<float>(whole) >= 0.5F ? 1 : 0);
+  }
+
+  LEVEE_HD uint32_t Value(int cell) const { return LoadHalf(words_.data(), cell); }
+  LEVEE_HD uint32_t Marks(int cell) const { return reinterpret_cast<const uint8_t*>(&words_[kCells / 2])[cell]; }
+  LEVEE_HD uint32_t& MarkWord(int cell) { return words_[kCells / 2 + cell / 4U]; }
+
+  LEVEE_HD Share ShareOf(int cell) const {
+    const uint32_t claims = Marks(cell) % kPeak;
+    const bool near = claims >= kInnerClaim;
+    const uint32_t peaks = near ? claims / kInnerClaim : claims;
+    return {peaks > 1 ? static_cast<int>(Charge(cell) / peaks) : Charge(cell), peaks > 1, near};
+  }
+
+  LEVEE_HD Sums SumAround(int peak, const FinderSettings& settings) const {
+    Sums sums{};
+    const auto add = [&](const Share& share, int pads, int bins) {
+      sums.charge += share.charge;
+      sums.pad += share.charge * pads;
+      sums.time += share.charge * bins;
+      sums.pad2 += share.charge * pads * pads;
+      sums.time2 += share.charge * bins * bins;
+      sums.split_in_pad += share.split && pads != 0 ? 1 : 0;
+      sums.split_in_time += share.split && bins != 0 ? 1 : 0;
+    };
+    const auto add_outer = [&](int pads, int bins) {
+      const Share share = ShareOf(peak + Offset(pads, bins));
+      if (!share.near) add(share, pads, bins);
+    };
+    sums.charge = Charge(peak);
+    LEVEE_UNROLL
+    for (int i = 0; i < 9; ++i) {
+      const int pads = i % 3 - 1;
+      const int bins = i / 3 - 1;
+      if (pads == 0 && bins == 0) continue;
+      const Share gate = ShareOf(peak + Offset(pads, bins));
+      add(gate, pads, bins);
+      if (gate.charge <= settings.inner_threshold) continue;
+      add_outer(2 * pads, 2 * bins);
+      if (pads == 0 || bins == 0) continue;
+      add_outer(2 * pads, bins);
+      add_outer(pads, 2 * bins);
+    }
+    return sums;
+  }
+
+  alignas(16) std::array<uint32_t, kCells / 2 + kCells / 4> words_;  // 16 bits of value, then 8 of marks, for each.
+};
+
+}  // namespace levee::tpc

@@ -1,0 +1,184 @@
+// The cluster finder proper. A block takes a row, and goes through its tiles in shared memory.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/device/launch.h"
+#include "kernels/reduce/scan.h"
+#include "kernels/tpc/cluster/grid.h"
+#include "kernels/tpc/cluster/noisy_pads.h"
+
+namespace levee::tpc {
+
+// By SectorRow. They start as zeros.
+struct RowCounts {
+  Span<uint32_t> duplicates;
+  Span<uint32_t> peaks;
+  Span<uint32_t> kept_peaks;
+  Span<uint32_t> clusters;
+};
+
+// A candidate for each kept peak, in order of the peaks' times within a row.
+//
+// Before any peak is known, rows share the pool as they share the digits. If that is too little for one of them, the
+// scan is made again, with the counts of the first.
+struct CandidatePool {
+  Span<Cluster> candidates;
+  Span<const uint32_t> digit_offsets;
+  Span<uint32_t> exact_offsets;
+  uint32_t* guess_failed;
+
+  LEVEE_HD Span<Cluster> RoomOf(uint32_t row, bool exact) const {
+    const auto start = [&](uint32_t of) -> uint64_t {
+      return exact ? exact_offsets[of] : digit_offsets[of] * candidates.size() / Max(digit_offsets[kSectorRows], 1);
+    };
+    return candidates.Sub(start(row), start(row + 1) - start(row));
+  }
+};
+
+struct ScanRows {
+  static constexpr int kThreads = 256;
+  static constexpr int kBlocksPerProcessor = 5;
+  struct Totals {
+    uint32_t duplicates, peaks, kept_peaks, clusters;
+  };
+  struct Shared {
+    Grid grid;
+    std::array<uint16_t, Grid::kMaxPeaks> peaks;  // Their cells, or kNotKept.
+    uint32_t peak_count;
+    std::array<uint32_t, kTileBins> places;  // For each bin its kept peaks, and then where the next one goes.
+    std::array<float, kMaxPads> gains;
+    PadFlags noisy;
+    Totals totals;
+  };
+
+  FrameDigits digits;
+  const Conditions* conditions;
+  Span<const PadFlags> noisy;
+  FinderSettings settings;
+  CandidatePool pool;
+  RowCounts counts;
+  bool again;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    if (again && *pool.guess_failed == 0) return;
+    shared.grid.Clear(thread);
+    ForEachByBlock(thread, kSectorRows, [&](uint32_t turn) {
+      const uint32_t row = InnerRowsFirst(turn);
+      const RowDigits own = digits.Row(row);
+      if (!own.all.empty()) ScanRow(thread, shared, row, own);
+    });
+  }
+
+ private:
+  static constexpr uint16_t kNotKept = 0;  // A cell of the margin.
+
+  struct Tile {
+    Span<const Digit> digits;  // With those of the tiles on both sides.
+    uint32_t first_time;       // Of the grid, modulo 2^32.
+    uint32_t pads;
+    Span<Cluster> room;
+  };
+
+  template <class Thread>
+  LEVEE_HD void ScanRow(const Thread& thread, Shared& shared, uint32_t row, const RowDigits& own) const {
+    ForEachInBlock(thread, kMaxPads, [&](size_t pad) {
+      shared.gains[pad] = conditions->gains[row][pad];
+      shared.noisy[pad] = noisy[row][pad];
+    });
+    if (thread.index() == 0) shared.totals = {};
+    Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .room = pool.RoomOf(row, again)};
+    for (uint32_t number = 0; number < own.tiles(); ++number) {
+      if (own.tile_offsets[number] == own.tile_offsets[number + 1]) continue;
+      tile.digits = own.InTiles(Max(number, 1) - 1, number + 2);
+      tile.first_time = number * kTileBins - Grid::kMarginBins;
+      ScanTile(thread, shared, tile);
+    }
+    if (thread.index() != 0 || again) return;
+    counts.duplicates[row] = shared.totals.duplicates;
+    counts.peaks[row] = shared.totals.peaks;
+    counts.kept_peaks[row] = shared.totals.kept_peaks;
+    counts.clusters[row] = shared.totals.clusters;
+    if (shared.totals.kept_peaks > tile.room.size()) AtomicOr(*pool.guess_failed, 1);
+  }
+
+  // It finds the grid clear, and leaves it so.
+  template <class Thread>
+  LEVEE_HD void ScanTile(const Thread& thread, Shared& shared, const Tile& tile) const {
+    Grid& grid = shared.grid;
+    ForEachInBlock(thread, kTileBins, [&](size_t bin) { shared.places[bin] = 0; });
+    if (thread.index() == 0) shared.peak_count = 0;
+    thread.SyncBlock();
+    ForEachDigit(thread, tile, Grid::kMarginBins, [&](Digit digit, uint32_t bin, int cell) {
+      const uint32_t charge = ChargeOf(digit.adc(), shared.gains[digit.pad()]);
+      const bool live = static_cast<int>(charge) > settings.inner_threshold && !shared.noisy[digit.pad()];
+      if (!grid.Put(cell, charge, live) && Grid::Within(bin, 0)) AtomicAdd(shared.totals.duplicates, 1);
+    });
+    thread.SyncBlock();
+    ForEachDigit(thread, tile, Grid::kMarginBins - 1, [&](Digit digit, uint32_t /*bin*/, int cell) {
+      if (!grid.IsMaximum(cell) || grid.Charge(cell) <= settings.q_max_cutoff || shared.noisy[digit.pad()]) return;
+      if (grid.MarkPeak(cell)) shared.peaks[AtomicAdd(shared.peak_count, 1)] = static_cast<uint16_t>(cell);
+    });
+    thread.SyncBlock();
+    const uint32_t peaks = shared.peak_count;
+    ForEachInBlock(thread, peaks, [&](size_t i) { Suppress(shared, shared.peaks[i]); });
+    thread.SyncBlock();
+    if (thread.warp() == Thread::kThreads / Thread::kWarp - 1) PlaceBins(thread, shared);
+    ForEachInBlock(thread, 5 * size_t{peaks}, [&](uint32_t i) {
+      if (shared.peaks[i / 5] != kNotKept) grid.Claim(shared.peaks[i / 5], static_cast<int>(i % 5) - 2);
+    });
+    thread.SyncBlock();
+    ForEachInBlock(thread, peaks, [&](size_t i) { Emit(shared, tile, shared.peaks[i]); });
+    thread.SyncBlock();
+    // A block wipes the grid in a few steps, but a lone thread does better to go by the digits.
+    if constexpr (Thread::kThreads > 1) {
+      grid.Clear(thread);
+    } else {
+      ForEachDigit(thread, tile, Grid::kMarginBins, [&](Digit, uint32_t, int cell) { grid.ClearAround(cell); });
+    }
+  }
+
+  template <class Thread, class Visit>
+  LEVEE_HD static void ForEachDigit(const Thread& thread, const Tile& tile, uint32_t reach, Visit visit) {
+    const auto count = static_cast<uint32_t>(tile.digits.size());
+    for (uint32_t i = thread.index(); i < count; i += Thread::kThreads) {
+      const Digit digit = tile.digits[i];
+      const uint32_t bin = digit.BinsAfter(tile.first_time);
+      if (Grid::Within(bin, reach)) visit(digit, bin, Grid::CellAt(bin, digit.pad()));
+    }
+  }
+
+  LEVEE_HD void Suppress(Shared& shared, uint16_t& peak) const {
+    const uint32_t bin = Grid::BinOf(peak);
+    // A peak further out shares no cell with a cluster of this tile.
+    if (!Grid::Within(bin, 4) || !shared.grid.StandsAlone(peak, settings)) peak = kNotKept;
+    if (!Grid::Within(bin, 0)) return;
+    AtomicAdd(shared.totals.peaks, 1);
+    if (peak != kNotKept) AtomicAdd(shared.places[bin - Grid::kMarginBins], 1);
+  }
+
+  // One warp.
+  template <class Thread>
+  LEVEE_HD static void PlaceBins(const Thread& thread, Shared& shared) {
+    uint32_t carried = shared.totals.kept_peaks;
+    for (uint32_t bin = thread.lane(); bin < kTileBins; bin += Thread::kWarp) {
+      const reduce::Prefix prefix = reduce::WarpScan(thread, shared.places[bin]);
+      shared.places[bin] = carried + prefix.before;
+      carried += prefix.total;
+    }
+    thread.SyncWarp();
+    if (thread.lane() == 0) shared.totals.kept_peaks = carried;
+  }
+
+  LEVEE_HD void Emit(Shared& shared, const Tile& tile, int peak) const {
+    const uint32_t bin = Grid::BinOf(peak);
+    if (!Grid::Within(bin, 0)) return;
+    const Cluster cluster = shared.grid.ClusterAt(peak, tile.first_time + bin, tile.pads, settings);
+    tile.room.Store(AtomicAdd(shared.places[bin - Grid::kMarginBins], 1), cluster);
+    if ((cluster.flags() & kDroppedCluster) == 0) AtomicAdd(shared.totals.clusters, 1);
+  }
+};
+
+}  // namespace levee::tpc

@@ -1,0 +1,243 @@
+// The blocks of a page, in each version: Measure checks one, and Decode gives the digits of one that passed.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/tpc/conditions.h"
+#include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/frame.h"
+
+namespace levee::tpc {
+
+// The bytes of a page's blocks, followed by those that its last block has in another page. Past the end they are zero,
+// so a block needs one test, on where it ended.
+struct SplitBytes {
+  const uint8_t* own;
+  uint32_t cut;
+  const uint8_t* rest;
+  uint32_t end;
+
+  LEVEE_HD uint32_t operator[](uint32_t at) const { return at < cut ? own[at] : at < end ? rest[at - cut] : 0; }
+};
+
+// The same in one piece.
+struct JoinedBytes {
+  const uint8_t* data;
+  uint32_t end;
+
+  LEVEE_HD uint32_t operator[](uint32_t at) const { return at < end ? data[at] : 0; }
+};
+
+// A version 4 block with 15 full links.
+inline constexpr uint32_t kMaxBlockBytes = 2 + 15 * (3 + kChannels / 8 + kChannels * 12 / 8);
+
+struct Block {
+  uint32_t end = 0;
+  uint32_t time = 0;
+  uint32_t samples = 0;
+  uint32_t samples_at = 0;  // In version 4.
+  Fault fault;
+};
+
+// `index` is a block's number in its page. visit(row in the region, pad, time, adc) gets each digit.
+template <class Bytes>
+class BlockReader {
+ public:
+  LEVEE_HD BlockReader(const Bytes& bytes, const PageHeader& page, const Frame& frame, const Conditions& conditions)
+      : bytes_(bytes),
+        region_(RegionAt(page.stream / 2 % kRegions)),
+        wiring_(conditions.link_map[page.stream / 2 % kRegions].data()),
+        version_(page.version),
+        endpoint_(page.stream % 2),
+        orbit_(page.orbit - frame.first_orbit),
+        time_offset_(page.time_offset) {}
+
+  // No digit of the page is earlier than this, or more than kMaxSpan bins later.
+  static constexpr uint32_t kMaxSpan = 512;
+  LEVEE_HD uint32_t first_time() const { return TimeOf(0); }
+
+  LEVEE_HD Block Measure(uint32_t at, uint32_t index) const {
+    return version_ == 4 ? MeasureDense(at) : version_ == 3 ? MeasureLink(at) : MeasureRows(at, index);
+  }
+
+  LEVEE_HD uint32_t NextAfter(uint32_t end) const { return version_ <= 2 ? RoundUp(end, 2) : end; }
+
+  // Returns the block's end.
+  template <class Visit>
+  LEVEE_HD uint32_t Decode(uint32_t at, uint32_t index, Visit visit) const {
+    return version_ == 4   ? DecodeDense(at, visit)
+           : version_ == 3 ? DecodeLink(at, visit)
+                           : DecodeRows(at, index, visit);
+  }
+
+ private:
+  static constexpr uint32_t kRowMask = 0x7FFF;
+  static constexpr uint32_t kLinkHeadBytes = 16;
+  static constexpr uint32_t kLinkMagic = 0xFC;
+
+  struct LinkHead {
+    uint32_t link;
+    uint32_t groups;  // A bit for each 8 channels that have a mask byte.
+  };
+
+  LEVEE_HD uint32_t Word(uint32_t at) const { return bytes_[at] | bytes_[at + 1] << 8; }
+  LEVEE_HD uint32_t Sample(uint32_t bit, uint32_t width = 12) const {
+    return Word(bit / 8) >> bit % 8 & ((1U << width) - 1);
+  }
+  LEVEE_HD uint32_t TimeOf(uint32_t crossing) const { return TimeBinOf(orbit_, time_offset_ + crossing); }
+  LEVEE_HD uint32_t RowSampleBits() const { return version_ == 1 ? 10 : 12; }
+
+  LEVEE_HD Fault CheckLink(uint32_t link) const {
+    if (link < static_cast<uint32_t>(region_.links)) return {};
+    return Fault::Of(ErrorKind::kLinkRange, link, region_.links - 1);
+  }
+
+  // Versions 1 and 2: a time bin, by row.
+
+  LEVEE_HD Block MeasureRows(uint32_t start, uint32_t index) const {
+    const RowRange own = RowsOfEndpoint(region_, endpoint_);
+    const uint32_t mask = Word(start);
+    uint32_t rows = mask & kRowMask;
+    Block block{start + 2 * Max(PopCount32(rows), 1), first_time() + index};
+    if (rows != 0 && (rows >> own.count != 0 || mask >> 15 != endpoint_)) {
+      block.fault = Fault::Of(ErrorKind::kRowRange, mask, endpoint_ << 15 | ((1U << own.count) - 1));
+    }
+    for (uint32_t field = start; rows != 0 && !block.fault; rows &= rows - 1, field += 2) {
+      const int row = region_.first_row + own.first + LowestBit32(rows);
+      if (field != start && Word(field) != block.end) {
+        block.fault = Fault::Of(ErrorKind::kRowOffset, Word(field), block.end, row);
+      } else {
+        MeasureRow(row, block);
+      }
+    }
+    return block;
+  }
+
+  LEVEE_HD void MeasureRow(int row, Block& block) const {
+    const uint32_t pads = PadsIn(row);
+    uint32_t samples = 0;
+    for (uint32_t runs = bytes_[block.end++]; runs > 0 && !block.fault; --runs, block.end += 2) {
+      const uint32_t pad = bytes_[block.end];
+      const uint32_t end = bytes_[block.end + 1];
+      if (end < samples) {
+        block.fault = Fault::Of(ErrorKind::kRunOrder, end, samples, row);
+      } else if (end > samples && pad + end - samples > pads) {
+        block.fault = Fault::Of(ErrorKind::kPadRange, pad + end - samples - 1, pads - 1, row);
+      }
+      samples = end;
+    }
+    if (!block.fault) block.end += CeilDiv(samples * RowSampleBits(), 8);
+    block.samples += samples;
+  }
+
+  template <class Visit>
+  LEVEE_HD uint32_t DecodeRows(uint32_t at, uint32_t index, Visit& visit) const {
+    const uint32_t width = RowSampleBits();
+    const uint32_t time = first_time() + index;
+    uint32_t rows = Word(at) & kRowMask;
+    for (at += 2 * Max(PopCount32(rows), 1); rows != 0; rows &= rows - 1) {
+      const uint32_t row = RowsOfEndpoint(region_, endpoint_).first + LowestBit32(rows);
+      const uint32_t samples_at = at + 1 + 2 * bytes_[at];
+      uint32_t sample = 0;
+      for (++at; at < samples_at; at += 2) {
+        for (uint32_t pad = bytes_[at], end = bytes_[at + 1]; sample < end; ++pad, ++sample) {
+          visit(row, pad, time, Sample(8 * samples_at + sample * width, width) << (12 - width));
+        }
+      }
+      at += CeilDiv(sample * width, 8);
+    }
+    return at;
+  }
+
+  // Version 3: one link in one time bin.
+
+  LEVEE_HD Block MeasureLink(uint32_t at) const {
+    const uint32_t words = bytes_[at + 11] >> 4;
+    Block block{at + kLinkHeadBytes + 16 * words, TimeOf(Word(at + 10) & 0xFFF)};
+    for (uint32_t group = 0; group < kChannels / 8; ++group) block.samples += PopCount32(bytes_[at + group]);
+    if (bytes_[at + 15] != kLinkMagic) {
+      block.fault = Fault::Of(ErrorKind::kPageMagic, bytes_[at + 15], kLinkMagic);
+    } else if (block.samples > 10 * words) {
+      block.fault =
+          Fault::Of(ErrorKind::kBlockOverrun, at + kLinkHeadBytes + 16 * CeilDiv(block.samples, 10), block.end);
+    } else {
+      block.fault = CheckLink(bytes_[at + 13]);
+    }
+    return block;
+  }
+
+  template <class Visit>
+  LEVEE_HD uint32_t DecodeLink(uint32_t at, Visit& visit) const {
+    const WiredPad* pads = wiring_ + size_t{bytes_[at + 13]} * kChannels;
+    const uint32_t time = TimeOf(Word(at + 10) & 0xFFF);
+    uint32_t sample = 0;
+    for (uint32_t group = 0; group < kChannels / 8; ++group) {
+      for (uint32_t mask = bytes_[at + group]; mask != 0; mask &= mask - 1, ++sample) {
+        const WiredPad wired = pads[8 * group + LowestBit32(mask)];
+        visit(wired.row, wired.pad, time, Sample(8 * (at + kLinkHeadBytes) + sample / 5 * 64 + sample % 5 * 12));
+      }
+    }
+    return at + kLinkHeadBytes + 16 * (bytes_[at + 11] >> 4);
+  }
+
+  // Version 4: a time bin, by link.
+
+  LEVEE_HD LinkHead TakeLinkHead(uint32_t& at) const {
+    const uint32_t head = bytes_[at];
+    const bool all_groups = (head & 0x20) != 0;
+    const uint32_t groups = all_groups ? 0x3FF : head >> 6 << 8 | bytes_[at + 1];
+    at += all_groups ? 1 : 2;
+    return {head & 0x1F, groups};
+  }
+
+  LEVEE_HD Block MeasureDense(uint32_t at) const {
+    const uint32_t word = Word(at);
+    uint32_t samples = 0;
+    uint32_t highest_link = 0;
+    at += 2;
+    for (uint32_t links = word & 0xF; links > 0; --links) {
+      const LinkHead head = TakeLinkHead(at);
+      highest_link = Max(highest_link, head.link);
+      LEVEE_NO_UNROLL
+      for (const uint32_t end = at + PopCount32(head.groups); at < end; ++at) samples += PopCount32(bytes_[at]);
+    }
+    return {at + CeilDiv(samples * 12, 8), TimeOf(word >> 4), samples, at, CheckLink(highest_link)};
+  }
+
+  // One loop over the samples, and none inside it, keeps the lanes of a warp in step.
+  template <class Visit>
+  LEVEE_HD uint32_t DecodeDense(uint32_t at, Visit& visit) const {
+    const Block block = MeasureDense(at);
+    at += 2;
+    LinkHead head{};
+    uint32_t first_channel = 0;
+    uint32_t mask = 0;
+    for (uint32_t bit = 8 * block.samples_at, end = bit + 12 * block.samples; bit < end;) {
+      if (mask == 0) {
+        if (head.groups == 0) head = TakeLinkHead(at);
+        if (at >= block.samples_at) break;
+        if (head.groups != 0) {
+          first_channel = head.link * kChannels + 8 * LowestBit32(head.groups);
+          head.groups &= head.groups - 1;
+          mask = bytes_[at++];
+        }
+      }
+      if (mask == 0) continue;
+      const WiredPad wired = wiring_[first_channel + LowestBit32(mask)];
+      visit(wired.row, wired.pad, block.time, Sample(bit));
+      mask &= mask - 1;
+      bit += 12;
+    }
+    return block.end;
+  }
+
+  Bytes bytes_;
+  Region region_;
+  const WiredPad* wiring_;
+  uint32_t version_;
+  uint32_t endpoint_;
+  uint32_t orbit_;
+  uint32_t time_offset_;
+};
+
+}  // namespace levee::tpc

@@ -1,0 +1,76 @@
+#include "kernels/tpc/decode/decode.h"
+
+#include "kernels/tpc/decode/find_pages.h"
+#include "kernels/tpc/decode/sort_digits.h"
+#include "kernels/tpc/ration.h"
+
+namespace levee::tpc {
+namespace {
+
+uint64_t TileEntries(const Task& task) {
+  const uint32_t orbits = FrameSettingsOf(task.options).orbits;
+  return uint64_t{kSectorRows} * FrameDigits::EntriesPerRow(TimeBinsIn(orbits != 0 ? orbits : kMaxOrbits));
+}
+
+void FindPages(const FrameJob& job, Span<Page> pages, Span<uint16_t> streams) {
+  Stream& stream = job.batch.stream();
+  const auto stretches = job.batch.Scratch<Stretch>(CeilDiv(job.bytes.size(), Stretch::kBytes));
+  const reduce::Tally orbits{job.batch.ZeroedScratch<uint64_t>(reduce::Tally::SlotsFor(pages.size()))};
+  const FrameSettings settings = FrameSettingsOf(job.task.options);
+  const size_t blocks = CeilDiv(stretches.size(), GuessStretches::kThreads);
+  LaunchStrided(stream, blocks, GuessStretches{job.bytes, stretches});
+  Launch(stream, 1, JoinStretches{job.bytes, stretches, pages.size(), job.frame, job.log()});
+  LaunchStrided(stream, blocks, ListPages{job.bytes, stretches, pages, streams, orbits, job.frame});
+  if (!settings.has_first_orbit) {
+    LaunchStrided(stream, CeilDiv(orbits.slots.size(), WeighWindows::kThreads), WeighWindows{orbits, job.frame});
+  }
+  Launch(stream, 1, SettleFrame{settings, orbits, job.conditions, job.frame, job.log()});
+}
+
+}  // namespace
+
+// Each page with a header takes its 64 bytes, and at most two pieces of rubbish lie between two of them.
+uint64_t PageRoom(const Task& task, uint64_t bytes) {
+  return Min(task.capacity[kPageBuffer], 3 * (bytes / rdh::kBytes + 1));
+}
+
+uint64_t DigitRoom(const Task& task, uint64_t bytes) { return Min(task.capacity[kDigitBuffer], bytes); }
+
+uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes) {
+  const uint64_t pages = PageRoom(task, bytes);
+  return ScratchBytes<Digit>(DigitRoom(task, bytes)) + 2 * ScratchBytes<uint32_t>(kSectorRows + 1) +
+         ScratchBytes<uint32_t>(TileEntries(task)) + ScratchBytes<uint16_t>(pages) +
+         ScratchBytes<Stretch>(CeilDiv(bytes, Stretch::kBytes)) +
+         ScratchBytes<uint64_t>(reduce::Tally::SlotsFor(pages)) + ScratchBytes<PageParts>(pages) +
+         ScratchBytes<PageTiles>(pages) + ScratchBytes<uint8_t>(kSectorRows);
+}
+
+FrameDigits Decode(const FrameJob& job, Span<Page> pages) {
+  Batch& batch = job.batch;
+  Stream& stream = batch.stream();
+  const FrameDigits digits{job.frame, batch.Scratch<Digit>(DigitRoom(job.task, job.bytes.size())),
+                           batch.Scratch<uint32_t>(kSectorRows + 1), batch.Scratch<uint32_t>(TileEntries(job.task))};
+  const auto streams = batch.Scratch<uint16_t>(pages.size());
+  FindPages(job, pages, streams);
+
+  const auto parts = batch.Scratch<PageParts>(pages.size());
+  const auto places = batch.Scratch<PageTiles>(pages.size());
+  const auto row_counts = batch.Scratch<uint32_t>(kSectorRows);
+  LaunchStrided(stream, CeilDiv(pages.size(), CheckPages::kThreads),
+                CheckPages{job.bytes, pages, streams, parts, job.frame, job.conditions});
+  LaunchStrided(stream, kRows, ClearTiles{digits});
+  LaunchStrided(stream, pages.size(),
+                SortDigits<SortPass::kCount>{job.bytes, pages, parts, places, digits, job.conditions});
+  LaunchStrided(stream, CeilDiv(kSectorRows, SumTiles::kThreads), SumTiles{digits, row_counts});
+  Ration(job, {kDigitBuffer, ErrorKind::kDigitsOverflow, Limit::Scope::kFrame}, row_counts,
+         batch.ZeroedScratch<uint8_t>(kSectorRows), digits.row_offsets);
+  LaunchStrided(stream, pages.size(),
+                SortDigits<SortPass::kPlace>{job.bytes, pages, parts, places, digits, job.conditions});
+  return digits;
+}
+
+void ReportPageFaults(const FrameJob& job, Span<const Page> pages, Span<const uint32_t> duplicates) {
+  Launch(job.batch.stream(), 1, ReportFaults{pages, duplicates, job.frame, job.log()});
+}
+
+}  // namespace levee::tpc

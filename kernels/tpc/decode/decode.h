@@ -1,0 +1,23 @@
+// From a frame's raw pages to its digits.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/digits.h"
+
+namespace levee::tpc {
+
+// The room for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
+uint64_t PageRoom(const Task& task, uint64_t bytes);
+uint64_t DigitRoom(const Task& task, uint64_t bytes);
+
+uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes);
+
+// Fills `pages`, which has PageRoom entries, and job.frame.
+FrameDigits Decode(const FrameJob& job, Span<Page> pages);
+
+// Call it after all other stages, so that a storm of these records crowds out none of an overflow.
+void ReportPageFaults(const FrameJob& job, Span<const Page> pages, Span<const uint32_t> duplicates);
+
+}  // namespace levee::tpc

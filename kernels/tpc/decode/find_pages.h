@@ -1,0 +1,182 @@
+// Lists the pages of a frame, and settles its version and orbits.
+//
+// Each page says where the next one starts, and one thread would take longer over that chain than all the rest. So
+// the input is cut into stretches, each of which guesses its first page; the guesses are then checked and mended.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/device/launch.h"
+#include "kernels/reduce/scan.h"
+#include "kernels/reduce/tally.h"
+#include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/frame.h"
+#include "kernels/tpc/schema.h"
+#include "kernels/tpc/settings.h"
+
+namespace levee::tpc {
+
+struct Stretch {
+  static constexpr uint64_t kBytes = uint64_t{16} * kPageBytes;
+
+  uint64_t entry;  // Of the first page that starts in it.
+  uint64_t exit;   // Of the first page after those.
+  uint32_t pages;
+  uint32_t pages_before;
+};
+
+LEVEE_HD Stretch WalkStretch(RawBytes raw, size_t number, uint64_t entry) {
+  Stretch stretch{entry, entry};
+  const uint64_t end = Min((number + 1) * Stretch::kBytes, raw.size());
+  for (; end > stretch.exit; ++stretch.pages) stretch.exit = StepFrom(raw, stretch.exit).next;
+  return stretch;
+}
+
+struct GuessStretches {
+  static constexpr int kThreads = 64;
+  using Shared = NoShared;
+
+  RawBytes raw;
+  Span<Stretch> stretches;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachInGrid<kThreads>(thread, stretches.size(), [&](size_t number) {
+      const uint64_t start = number * Stretch::kBytes;
+      const uint64_t found = number == 0 ? 0 : SeekPage(raw, start, start + kPageBytes);
+      stretches[number] = WalkStretch(raw, number, found < start + kPageBytes ? found : start);
+    });
+  }
+};
+
+// One block.
+struct JoinStretches {
+  static constexpr int kThreads = 256;
+  struct Shared {
+    reduce::ScanShared<kThreads> scan;
+    uint32_t first_wrong;
+  };
+
+  RawBytes raw;
+  Span<Stretch> stretches;
+  uint64_t capacity;
+  Frame* frame;
+  FrameLog report;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const auto count = static_cast<uint32_t>(stretches.size());
+    const auto wrong = [&](size_t i) { return i > 0 && stretches[i].entry != stretches[i - 1].exit; };
+    if (thread.index() == 0) shared.first_wrong = count;
+    thread.SyncBlock();
+    ForEachInBlock(thread, count, [&](size_t i) {
+      if (wrong(i)) AtomicMin(shared.first_wrong, static_cast<uint32_t>(i));
+    });
+    thread.SyncBlock();
+    for (uint32_t i = shared.first_wrong; i < count && thread.index() == 0; ++i) {
+      if (wrong(i)) stretches[i] = WalkStretch(raw, i, stretches[i - 1].exit);
+    }
+    thread.SyncBlock();
+
+    uint32_t pages = 0;
+    for (uint32_t first = 0; first < count; first += Thread::kThreads) {
+      const uint32_t i = first + thread.index();
+      const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, stretches.Load(i).pages);
+      if (i < count) stretches[i].pages_before = pages + prefix.before;
+      pages += prefix.total;
+    }
+    if (thread.index() != 0) return;
+    frame->pages = static_cast<uint32_t>(Min(capacity, pages));
+    AtomicMax(report.demand[kPageBuffer], pages);
+    if (pages <= capacity) return;
+    report.log().Append({.kind = ErrorKind::kPagesOverflow, .value = pages, .limit = static_cast<int64_t>(capacity)});
+  }
+};
+
+struct ListPages {
+  static constexpr int kThreads = 64;
+  using Shared = NoShared;
+
+  RawBytes raw;
+  Span<const Stretch> stretches;
+  Span<Page> pages;
+  Span<uint16_t> streams;  // Of each page once more, close together for searches.
+  reduce::Tally orbits;
+  Frame* frame;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachInGrid<kThreads>(thread, stretches.size(), [&](size_t number) {
+      const Stretch stretch = stretches[number];
+      const uint32_t end = Min(stretch.pages_before + stretch.pages, frame->pages);
+      uint64_t at = stretch.entry;
+      for (uint32_t index = stretch.pages_before; index < end; ++index) {
+        const PageStep step = StepFrom(raw, at);
+        Page page{{.offset = at}};
+        page.fault = ReadHeaders(raw, step, page.header);
+        pages.Store(index, page);
+        streams.Store(index, page.header.stream);
+        if (page.header.stream != kNoStream) orbits.Add(page.header.orbit);
+        AtomicAdd(frame->pages_by_version[page.header.version], 1);
+        at = step.next;
+      }
+    });
+  }
+};
+
+// Counts the pages of the window that starts at each orbit.
+struct WeighWindows {
+  static constexpr int kThreads = 64;
+  using Shared = NoShared;
+
+  reduce::Tally orbits;
+  Frame* frame;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachInGrid<kThreads>(thread, orbits.slots.size(), [&](size_t slot) {
+      if (!orbits.IsUsed(slot)) return;
+      const uint32_t first = orbits.KeyAt(slot);
+      uint64_t pages = 0;
+      for (uint32_t i = 0; i < kMaxOrbits; ++i) pages += orbits.CountOf(first + i);
+      AtomicMax(frame->best_window, pages << 32 | ~first);
+    });
+  }
+};
+
+// One block.
+struct SettleFrame {
+  static constexpr int kThreads = 64;
+  using Shared = uint64_t;
+
+  FrameSettings settings;
+  reduce::Tally orbits;
+  const Conditions* conditions;
+  Frame* frame;
+  FrameLog report;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& last_orbit) const {
+    const uint32_t first = settings.has_first_orbit ? settings.first_orbit : ~static_cast<uint32_t>(frame->best_window);
+    if (thread.index() == 0) last_orbit = 0;
+    thread.SyncBlock();
+    ForEachInBlock(thread, kMaxOrbits, [&](size_t i) {
+      if (orbits.CountOf(first + static_cast<uint32_t>(i)) > 0) AtomicMax(last_orbit, i);
+    });
+    thread.SyncBlock();
+    if (thread.index() != 0) return;
+    frame->first_orbit = first;
+    frame->orbits = settings.orbits != 0 ? settings.orbits : static_cast<uint32_t>(last_orbit) + 1;
+    frame->time_bins = TimeBinsIn(frame->orbits);
+    for (uint32_t version = 1, most = 0; version < frame->pages_by_version.size(); ++version) {
+      if (frame->pages_by_version[version] <= most) continue;
+      most = frame->pages_by_version[version];
+      frame->version = version;
+    }
+    if (frame->version <= 2 || conditions->has_link_map) return;
+    report.log().Append({.kind = ErrorKind::kNoLinkMap, .value = frame->version});
+    frame->pages = 0;
+  }
+};
+
+}  // namespace levee::tpc

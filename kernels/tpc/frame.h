@@ -1,0 +1,54 @@
+// One time frame on its way through the stages.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/guard/error_log.h"
+#include "kernels/guard/span.h"
+#include "kernels/pipeline/batch.h"
+#include "kernels/tpc/conditions.h"
+
+namespace levee::tpc {
+
+// What the pages say about their frame. It lies in device memory, and starts as zeros.
+struct Frame {
+  uint32_t pages;
+  uint32_t version;  // 0 if no page has data.
+  uint32_t first_orbit;
+  uint32_t orbits;
+  uint32_t time_bins;
+
+  // The votes that these are settled by.
+  std::array<uint32_t, 5> pages_by_version;
+  uint64_t best_window;  // Its pages << 32 | ~its first orbit.
+};
+
+// Where a frame's kernels report.
+struct FrameLog {
+  ErrorLog errors;
+  uint32_t event;
+  Span<uint64_t> demand;
+
+  LEVEE_HD EventLog log() const { return errors.Of(event); }
+};
+
+// What the host side of every stage is given. The frames of a batch are queued one after another.
+struct FrameJob {
+  const Task& task;
+  Batch& batch;
+  uint32_t event;
+  Span<const uint8_t> bytes;
+  const Conditions* conditions;
+  Frame* frame;
+
+  FrameLog log() const { return {batch.errors(), event, batch.demand()}; }
+};
+
+// The room that a stage takes from its batch, with the alignment of each part.
+template <class T>
+constexpr uint64_t ScratchBytes(uint64_t count) {
+  return count * sizeof(T) + Arena::kAlignment;
+}
+
+}  // namespace levee::tpc

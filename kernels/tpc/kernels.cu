@@ -1,0 +1,25 @@
+#include "kernels/device/gpu_launch.cuh"
+#include "kernels/tpc/cluster/order_clusters.h"
+#include "kernels/tpc/cluster/write_tables.h"
+#include "kernels/tpc/decode/find_pages.h"
+#include "kernels/tpc/decode/sort_digits.h"
+#include "kernels/tpc/ration.h"
+
+LEVEE_GPU_KERNEL(levee::tpc::GuessStretches);
+LEVEE_GPU_KERNEL(levee::tpc::JoinStretches);
+LEVEE_GPU_KERNEL(levee::tpc::ListPages);
+LEVEE_GPU_KERNEL(levee::tpc::WeighWindows);
+LEVEE_GPU_KERNEL(levee::tpc::SettleFrame);
+LEVEE_GPU_KERNEL(levee::tpc::CheckPages);
+LEVEE_GPU_KERNEL(levee::tpc::ReportFaults);
+LEVEE_GPU_KERNEL(levee::tpc::ClearTiles);
+LEVEE_GPU_KERNEL(levee::tpc::SumTiles);
+LEVEE_GPU_KERNEL(levee::tpc::SortDigits<levee::tpc::SortPass::kCount>);
+LEVEE_GPU_KERNEL(levee::tpc::SortDigits<levee::tpc::SortPass::kPlace>);
+LEVEE_GPU_KERNEL(levee::tpc::RationRows);
+LEVEE_GPU_KERNEL(levee::tpc::FindNoisyPads);
+LEVEE_GPU_KERNEL(levee::tpc::ScanRows);
+LEVEE_GPU_KERNEL(levee::tpc::OrderClusters);
+LEVEE_GPU_KERNEL(levee::tpc::WriteClusters);
+LEVEE_GPU_KERNEL(levee::tpc::CountCells);
+LEVEE_GPU_KERNEL(levee::tpc::WriteDigits);

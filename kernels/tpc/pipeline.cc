@@ -1,0 +1,89 @@
+#include "kernels/tpc/pipeline.h"
+
+#include "kernels/tpc/cluster/find_clusters.h"
+#include "kernels/tpc/decode/decode.h"
+#include "kernels/tpc/schema.h"
+#include "kernels/tpc/settings.h"
+
+namespace levee::tpc {
+namespace {
+
+using TableOffsets = std::array<Span<uint32_t>, kMaxTables>;
+
+// What RunFrame holds from the first stage to the last. The stages take turns with the memory after it.
+uint64_t LastingBytes(const Task& task, uint64_t bytes) {
+  return ScratchBytes<Frame>(1) + ScratchBytes<Page>(PageRoom(task, bytes)) +
+         ScratchBytes<Cluster>(ClusterRoom(task, bytes)) + 2 * ScratchBytes<uint32_t>(kSectorRows + 1);
+}
+
+void RunFrame(const Task& task, Batch& batch, uint32_t event, const TableOffsets& offsets) {
+  const Extent extent = batch.host_extents()[event];
+  const FrameJob job{task,
+                     batch,
+                     event,
+                     batch.events().bytes.Sub(extent.offset, extent.size).As<const uint8_t>(),
+                     task.conditions.As<const Conditions>().data(),
+                     batch.ZeroedScratch<Frame>(1).data()};
+  const auto pages = batch.Scratch<Page>(PageRoom(task, extent.size));
+  const FinderOutput output{batch.Scratch<Cluster>(ClusterRoom(task, extent.size)),
+                            batch.Scratch<uint32_t>(kSectorRows + 1), batch.ZeroedScratch<uint32_t>(kSectorRows)};
+
+  const size_t before_digits = batch.ScratchMark();
+  const FrameDigits digits = Decode(job, pages);
+  const FrameClusters clusters = FindClusters(job, digits, output);
+  if (task.selection.Has(kDigitTable)) WriteDigitTable(job, digits, output.duplicates, offsets[kDigitTable]);
+  batch.ReuseScratch(before_digits);
+
+  if (task.selection.Has(kClusterTable)) WriteClusterTable(job, clusters, offsets[kClusterTable]);
+  ReportPageFaults(job, pages, output.duplicates);
+}
+
+class TpcPipeline : public Pipeline {
+ public:
+  const Schema& schema() const override { return schema_; }
+
+  CompiledConditions CompileConditions(const ConditionsFiles& files) const override {
+    return tpc::CompileConditions(files);
+  }
+  ConditionsFiles BuiltInConditions() const override {
+    return {{std::string(kPadGainsFile), "# A pad that is not listed has gain 1.\nsector,row,pad,gain\n"}};
+  }
+
+  void Check(const Task& task) const override {
+    FrameSettingsOf(task.options);
+    FinderSettingsOf(task.options);
+  }
+
+  EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
+    const uint64_t finding = DecodeScratchBytes(task, event_bytes) + FinderScratchBytes(task, event_bytes);
+    return {kMaxTables * sizeof(uint32_t) + LastingBytes(task, event_bytes) + finding,
+            {DigitRoom(task, event_bytes), ClusterRoom(task, event_bytes)}};
+  }
+
+  void Run(const Task& task, Batch& batch) const override {
+    if (task.conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no TPC conditions");
+    TableOffsets offsets;
+    for (int table = 0; table < kMaxTables; ++table) {
+      if (!task.selection.Has(table)) continue;
+      offsets.at(table) = batch.ZeroedScratch<uint32_t>(batch.events().size() + 1);
+      batch.SetOffsets(table, offsets.at(table));
+    }
+    const size_t mark = batch.ScratchMark();
+    for (uint32_t event = 0; event < batch.events().size(); ++event) {
+      RunFrame(task, batch, event, offsets);
+      batch.ReuseScratch(mark);
+    }
+  }
+
+ private:
+  Schema schema_ = MakeSchema();
+};
+
+}  // namespace
+
+const Pipeline& ThePipeline() {
+  static const TpcPipeline kPipeline;
+  return kPipeline;
+}
+
+}  // namespace levee::tpc

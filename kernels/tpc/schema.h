@@ -1,0 +1,29 @@
+// The places of the TPC's tables, columns and buffers in its schema.
+#pragma once
+
+#include "kernels/pipeline/schema.h"
+
+namespace levee::tpc {
+
+enum Table { kDigitTable, kClusterTable };
+
+struct DigitColumns {
+  enum { kSector, kRow, kTime, kPad, kAdc };
+};
+struct ClusterColumns {
+  enum { kSector, kRow, kTime, kPad, kSigmaTime, kSigmaPad, kQMax, kQTot, kFlags };
+};
+
+enum Buffer {
+  kPageBuffer,
+  kDigitBuffer,
+  kPeakBuffer,
+  kKeptPeakBuffer,
+  kRowClusterBuffer,
+  kSectorClusterBuffer,
+  kClusterBuffer,
+};
+
+Schema MakeSchema();
+
+}  // namespace levee::tpc

@@ -1,0 +1,98 @@
+// The speed of TPC decoding and cluster finding without a server.
+// Usage: levee-bench-tpc [sets] [ORBITS...] times the reference sets on one core, and simulated Pb-Pb frames of these
+// lengths on the back end. Without arguments it does the sets and 32 orbits, or 2 on the CPU.
+#include <optional>
+
+#include "client/simulate/tpc_simulator.h"
+#include "kernels/tpc/pipeline.h"
+#include "kernels/tpc/schema.h"
+#include "tests/bench/measure.h"
+#include "tests/support/environment.h"
+#include "tests/support/tpc_frames.h"
+
+namespace levee::bench {
+namespace {
+
+constexpr int kRepeats = 5;
+
+// The capacities of deploy/tpc-large.textproto.
+void MakeRoomForLargeFrames(Task& task) {
+  task.capacity[tpc::kPageBuffer] = 250'000;
+  task.capacity[tpc::kDigitBuffer] = 360'000'000;
+  task.capacity[tpc::kPeakBuffer] = 2'000'000;
+  task.capacity[tpc::kKeptPeakBuffer] = 60'000'000;
+  task.capacity[tpc::kRowClusterBuffer] = 40'000;
+  task.capacity[tpc::kSectorClusterBuffer] = 1'500'000;
+  task.capacity[tpc::kClusterBuffer] = 36'000'000;
+}
+
+void TimeFrame(Device& device, const CompiledConditions& conditions, const std::string& name, testing::Bytes pages,
+               bool large) {
+  const Pipeline& pipeline = tpc::ThePipeline();
+  const testing::Runner runner(device, pipeline, conditions);
+  Task task = runner.NewTask({}, {"clusters"});
+  if (large) MakeRoomForLargeFrames(task);
+  const testing::PackedEvents input(device, {&pages, 1});
+  const Footprint footprint = testing::FootprintOfBatch(pipeline, task, input.extents);
+  const testing::PinnedBlock output(device, footprint.output_bytes);
+  Lane lane(device, footprint.device_bytes);
+  const auto run = [&] {
+    return lane.Run(pipeline, task, input.block.memory.bytes, input.extents, output.memory.bytes);
+  };
+
+  const Products products = run();
+  std::printf("%s on %s: %lu pages, %zu MB, %lu digits, %lu clusters, %u errors; %.2f GiB of device memory\n",
+              name.c_str(), device.name().c_str(), products.Demand(tpc::kPageBuffer), pages.size() / 1'000'000,
+              products.Demand(tpc::kDigitBuffer), products.Demand(tpc::kClusterBuffer), products.Errors(0).count,
+              static_cast<double>(footprint.device_bytes) / (1 << 30));
+  Print("  kernels", Repeat(kRepeats, [&] { return 1e3 * run().times().kernel_seconds; }), "ms");
+  Print("  host to host", Repeat(kRepeats, [&] { return 1e3 * SecondsOf(run); }), "ms");
+}
+
+void TimeSets(const CompiledConditions& conditions) {
+  const auto cpu = testing::OpenBackend("cpu");
+  for (const std::string set : {"dense", "pp"}) {
+    TimeFrame(*cpu, conditions, set + ", one core",
+              testing::BytesOf(testing::ReadFile(testing::TpcDataPath(set + "/zs_v4.raw.gz"))), false);
+  }
+}
+
+void TimeSimulated(const CompiledConditions& conditions, uint32_t orbits) {
+  const auto& compiled = *reinterpret_cast<const tpc::Conditions*>(conditions.bytes.data());
+  tpc::FrameOptions options = tpc::BaselineFrame();
+  if (orbits != options.orbits) options = tpc::PbPbFrame(orbits, options.model.collisions * orbits / options.orbits);
+  options.truth = false;
+  if (compiled.has_link_map) options.encoding.link_map = &compiled.link_map;
+  tpc::SimulatedFrame frame;
+  const double seconds = SecondsOf([&] { frame = tpc::SimulateFrame(options); });
+  std::printf("Simulated %u orbits in version %d in %.1f s\n", orbits, compiled.has_link_map ? 4 : 2, seconds);
+  const auto device = testing::OpenBackend(testing::TestBackend());
+  TimeFrame(*device, conditions, std::to_string(orbits) + " orbits", std::move(frame.pages), true);
+}
+
+void Main(std::vector<std::string> arguments) {
+  const bool has_data = std::filesystem::exists(testing::TpcDataPath("link_map.csv.gz"));
+  if (!has_data) std::printf("No reference data in LEVEE_SHARED_DIR: no sets, and no link map, so version 2 only\n");
+  const CompiledConditions conditions =
+      tpc::CompileConditions(has_data ? testing::ReferenceTpcConditions() : ConditionsFiles());
+  if (arguments.empty()) arguments = {"sets", testing::TestBackend() == "cpu" ? "2" : "32"};
+  for (const std::string& argument : arguments) {
+    if (argument != "sets") {
+      TimeSimulated(conditions, std::stoul(argument));
+    } else if (has_data) {
+      TimeSets(conditions);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace levee::bench
+
+int main(int argc, char** argv) {
+  try {
+    levee::bench::Main({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "levee-bench-tpc: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,28 @@
+// Frames for the TPC's tests and benchmark, and the pipeline's tables as plain rows.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "kernels/tpc/conditions.h"
+#include "tests/support/runner.h"
+
+namespace levee::testing {
+
+using Numbers = std::vector<int64_t>;
+
+inline const std::vector<std::string> kDigitColumns{"sector", "row", "time", "pad", "adc"};
+inline const std::vector<std::string> kClusterColumns{
+    "sector", "row", "time_packed", "pad_packed", "sigma_time_packed", "sigma_pad_packed", "q_max", "q_tot", "flags"};
+
+// The rows of the table `digits` or `clusters`.
+std::vector<Numbers> TpcRows(const EventResult& result, const std::string& table);
+
+std::filesystem::path TpcDataPath(const std::string& name);
+// Conditions with the link map of the reference data, which has to exist.
+ConditionsFiles ReferenceTpcConditions();
+// Conditions with a link map that wires the pads of each region in order. No detector is wired so.
+ConditionsFiles MadeUpTpcConditions();
+
+}  // namespace levee::testing
