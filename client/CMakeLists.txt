@@ -59,7 +59,8 @@ add_executable(levee
   pipelines/ecal_files.cc
   pipelines/matrix_element_files.cc
   pipelines/pipeline_files.cc
-  pipelines/reduce_files.cc)
+  pipelines/reduce_files.cc
+  pipelines/tpc_files.cc)
 target_link_libraries(levee PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate CLI11::CLI11)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
 set_source_files_properties(command/main.cc PROPERTIES

@@ -108,5 +108,6 @@ Exit LoadConditions(const ConditionsArguments& arguments);
 Exit RetireConditions(const ConditionsArguments& arguments);
 Exit WriteTemplate(const ConditionsArguments& arguments);
 Exit ImportEndcapMap(const ConditionsArguments& arguments);
+Exit ImportLinkMap(const ConditionsArguments& arguments);
 
 }  // namespace levee::client

@@ -11,6 +11,8 @@
 #include "client/tables/output_file.h"
 #include "kernels/ecal/conditions_files.h"
 #include "kernels/registry.h"
+#include "kernels/tpc/conditions.h"
+#include "kernels/tpc/wiring_tables.h"
 #include "server/conditions/files.h"
 #include "server/conditions/store.h"
 
@@ -19,8 +21,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// CMS's own has under 2 MB.
-constexpr size_t kMaxEndcapMapBytes = 64 << 20;
+// The experiments' own have under 2 MB.
+constexpr size_t kMaxWiringBytes = 64 << 20;
+
+std::string ReadWiringTable(const std::string& path) {
+  InputFile file(path);
+  std::string text = file.Read(kMaxWiringBytes);
+  if (file.Peek(1).empty()) return text;
+  throw std::runtime_error(
+      fmt::format("{} has more than {}, so it is no wiring table", path, ByteText(kMaxWiringBytes)));
+}
 
 template <class Texts>
 void PrintSet(const std::string& title, const std::string& hash, const Texts& files, const Texts& notices) {
@@ -114,13 +124,18 @@ Exit WriteTemplate(const ConditionsArguments& arguments) {
 }
 
 Exit ImportEndcapMap(const ConditionsArguments& arguments) {
-  InputFile file(arguments.file);
-  const std::string text = file.Read(kMaxEndcapMapBytes);
-  if (!file.Peek(1).empty()) {
-    throw std::runtime_error(
-        fmt::format("{} has more than {}, so it is no endcap map", arguments.file, ByteText(kMaxEndcapMapBytes)));
-  }
+  const std::string text = ReadWiringTable(arguments.file);
   WriteFiles(arguments, {{std::string(ecal::kEndcapMapFile), ecal::ImportEndcapMap(text, arguments.file)}});
+  return Exit::kOk;
+}
+
+Exit ImportLinkMap(const ConditionsArguments& arguments) {
+  ConditionsFiles tables;
+  for (const std::string_view name : tpc::kWiringTables) {
+    const std::string path = fs::path(arguments.file) / name;
+    tables[path] = ReadWiringTable(path);
+  }
+  WriteFiles(arguments, {{std::string(tpc::kLinkMapFile), tpc::ImportLinkMap(tables)}});
   return Exit::kOk;
 }
 

@@ -128,9 +128,13 @@ void AddJob(CLI::App& command, JobArguments& arguments) {
   command.add_option_function<Strings>("--option", set_options, "An option of the pipeline; see levee describe")
       ->allow_extra_args(false)
       ->type_name("KEY=VALUE");
-  command.add_option_function<std::string>(
-      "--process", [&arguments](const std::string& process) { arguments.options["process"] = process; },
-      "Short for --option process=TEXT");
+  for (const std::string option : {"process", "first_orbit", "orbits"}) {
+    std::string flag = "--" + option;
+    std::ranges::replace(flag, '_', '-');
+    command.add_option_function<std::string>(
+        flag, [&arguments, option](const std::string& value) { arguments.options[option] = value; },
+        "Short for --option " + option + "=TEXT");
+  }
   ClientOptions& client = arguments.target.client;
   command.add_option("--connections", client.connections, "To each server")
       ->transform(Decimal(1, 64))
@@ -176,9 +180,11 @@ void AddGenerate(CLI::App& app, Action& chosen) {
     auto request = std::make_shared<GenerateRequest>();
     command.callback([&chosen, &files, request] { chosen = [&files, request] { return Generate(files, *request); }; });
     command.add_option("--out", request->path, "The file to write")->type_name("FILE")->required();
-    command.add_option("--events", request->events, "How many")
-        ->transform(Decimal(0, 1'000'000'000))
-        ->capture_default_str();
+    if (!files.generates_one_event) {
+      command.add_option("--events", request->events, "How many")
+          ->transform(Decimal(0, 1'000'000'000))
+          ->capture_default_str();
+    }
     command.add_option("--seed", request->seed, "The same seed gives the same file")
         ->transform(Decimal(0, UINT64_MAX))
         ->capture_default_str();
@@ -266,6 +272,12 @@ void AddConditions(CLI::App& app, Action& chosen) {
   command->add_option("FILE", arguments->file, "EEMap.txt")->required();
   add_directory();
   add_force();
+
+  begin("import-link-map", "Turn ALICE's wiring tables into the TPC link map of a set", ImportLinkMap);
+  command->add_option("TABLES", arguments->file, "The directory with TABLE-IROC.txt and TABLE-OROC1.txt to 3")
+      ->required();
+  add_directory();
+  add_force();
 }
 
 void AddReplay(CLI::App& app, Action& chosen) {
@@ -278,6 +290,8 @@ void AddReplay(CLI::App& app, Action& chosen) {
   AddServers(command, arguments.target);
   path->excludes("--server");
   AddBackend(command, arguments.target);
+  command.add_option("--config", arguments.target.config_file, "Memory for a large event: as for levee-server")
+      ->type_name("FILE");
   command.add_option("--save", arguments.save, "Keep the capture and its conditions there")->type_name("DIR");
   command.add_option("--out", arguments.out, "Write the event's tables there, as CSV")->type_name("DIR");
 }

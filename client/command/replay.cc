@@ -99,9 +99,11 @@ Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, c
   const ScratchDirectory conditions;
   for (const auto& [name, text] : loaded.conditions) WriteFile(conditions.path() / name, text);
   const capture::Capture& capture = loaded.capture;
-  const Session session(
-      {.local = true, .backend = arguments.target.backend, .config_text = capture::ConfigTextOf(capture)},
-      conditions.path());
+  const Session session({.local = true,
+                         .backend = arguments.target.backend,
+                         .config_file = arguments.target.config_file,
+                         .config_text = capture::ConfigTextOf(capture)},
+                        conditions.path());
   const Plan plan = session.MakePlan(capture.summary.pipeline, capture.tables, options);
   Client client(plan.client);
   Result result = client.Open(plan.job).Submit({IdOf(capture.summary), capture.bytes}).get();

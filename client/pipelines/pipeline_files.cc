@@ -22,12 +22,14 @@ T Setting(const Settings& settings, const std::string& name, T least, T most) {
 PipelineFiles EcalFiles();
 PipelineFiles ReduceFiles();
 PipelineFiles MatrixElementFiles();
+PipelineFiles TpcFiles();
 
 std::span<const PipelineFiles> AllPipelineFiles() {
   static const std::vector<PipelineFiles> kAll{
       EcalFiles(),
       ReduceFiles(),
       MatrixElementFiles(),
+      TpcFiles(),
   };
   return kAll;
 }

@@ -104,6 +104,7 @@ struct PipelineFiles {
   std::vector<GeneratorSetting> generator_settings;
   // Writes a file that `open` reads. Returns a line that says what it made. Throws InvalidInput.
   std::string (*generate)(const GenerateRequest&);
+  bool generates_one_event = false;
 
   // For `levee replay`. Null if offsets count from the start of the event.
   Region (*region_of)(const ErrorRecord&, std::span<const std::byte> event, const Settings& options);

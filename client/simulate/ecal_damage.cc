@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <iterator>
 #include <utility>
 
+#include "client/simulate/damage_names.h"
 #include "kernels/guard/error_kinds.h"
-#include "kernels/guard/invalid_input.h"
-#include "kernels/text/numbers.h"
 
 namespace levee::ecal {
 namespace {
@@ -135,38 +133,18 @@ std::vector<FragmentWords> BuildFragments(std::span<const FragmentSpec> specs) {
   return fragments;
 }
 
-[[noreturn]] void RefuseDamage(const std::string& name) {
-  std::string message = "there is no damage " + name + "; the kinds are none, all";
-  for (const ErrorKind kind : kKinds) message.append(", ").append(FindError(kind)->name);
-  throw InvalidInput(message);
-}
-
 }  // namespace
 
 std::span<const ErrorKind> DamageKinds() { return kKinds; }
 
-std::vector<ErrorKind> ParseDamage(std::string_view names) {
-  std::vector<ErrorKind> kinds;
-  while (!names.empty()) {
-    const std::string_view item = names.substr(0, names.find(','));
-    names.remove_prefix(std::min(names.size(), item.size() + 1));
-    const std::string_view name = Trim(item);
-    if (EqualsIgnoringCase(name, "none")) continue;
-    const size_t before = kinds.size();
-    std::ranges::copy_if(kKinds, std::back_inserter(kinds), [name](ErrorKind kind) {
-      return EqualsIgnoringCase(name, "all") || EqualsIgnoringCase(name, FindError(kind)->name);
-    });
-    if (kinds.size() == before) RefuseDamage(Quoted(name));
-  }
-  return kinds;
-}
+std::vector<ErrorKind> ParseDamage(std::string_view names) { return ParseDamageNames(names, kKinds); }
 
 // The endcap's SRP count is not checked, and its records without a crystal skip the gain rules.
 bool NeedsBarrel(ErrorKind kind) { return kind == kSrpHeader || kind == kGainZero || kind == kGainSwitch; }
 
 std::vector<std::byte> BuildDamagedEvent(const FrdId& id, std::span<const FragmentSpec> fragments, size_t victim,
                                          ErrorKind kind, Random& random) {
-  if (std::ranges::count(kKinds, kind) == 0) RefuseDamage("number " + std::to_string(static_cast<int>(kind)));
+  if (std::ranges::count(kKinds, kind) == 0) RefuseDamage("number " + std::to_string(static_cast<int>(kind)), kKinds);
   std::vector<FragmentWords> built = BuildFragments(fragments);
   FragmentWords& words = built.at(victim);
   words = BuildDamagedFragment(fragments[victim], kind, random);

@@ -6,7 +6,7 @@ LEVEE_ERROR(1, kFileVersion, "file_version", "", "file", kFatal, false, "The fil
 LEVEE_ERROR(2, kFileTruncated, "file_truncated", "", "file", kFatal, false, "The file ends inside an event", "that event", "offset in the file; value: bytes needed; limit: bytes left", "Copy the file again.")
 LEVEE_ERROR(3, kFileEventCount, "file_event_count", "", "file", kWarning, false, "The number of events differs from the file header", "nothing", "value: events found; limit: events announced", "Check that the file was closed properly.")
 LEVEE_ERROR(4, kFileSize, "file_size", "", "file", kWarning, false, "The size of the file differs from its header", "nothing", "value: bytes found; limit: bytes announced", "Check that the file was closed properly.")
-LEVEE_ERROR(5, kEventTooLarge, "event_too_large", "", "service", kFatal, false, "The event is larger than the service takes", "the event", "value: its bytes; limit: bytes allowed", "Raise the limit in the configuration.")
+LEVEE_ERROR(5, kEventTooLarge, "event_too_large", "", "service", kFatal, false, "The event is larger than the service takes", "the event", "value: its bytes; limit: bytes allowed", "Raise max_event_bytes of the pipeline in the configuration, and if that does not fit, lane_arena_mib or input_pool_mib.")
 LEVEE_ERROR(6, kWorkerCrash, "worker_crash", "", "service", kFatal, false, "The event brought down a worker when run alone", "the event", "none", "Keep the event and report the fault to the Levee developers.")
 
 // ECAL: 32-95
@@ -87,6 +87,7 @@ LEVEE_ERROR(134, kKeptPeaksOverflow, "kept_peaks_overflow", "tpc", "cluster", kE
 LEVEE_ERROR(135, kRowClustersOverflow, "row_clusters_overflow", "tpc", "cluster", kError, true, "A row has more clusters than allowed", "the clusters of that row, unless recovered", "sector, row; value: clusters of the row; limit: capacity", "Raise the capacity or the reserve of the buffer row_clusters.")
 LEVEE_ERROR(136, kSectorClustersOverflow, "sector_clusters_overflow", "tpc", "cluster", kError, true, "A sector has more clusters than allowed", "the clusters of rows of that sector, unless recovered", "sector, and its first row lost; value: clusters of the sector; limit: capacity", "Raise the capacity or the reserve of the buffer sector_clusters.")
 LEVEE_ERROR(137, kClustersOverflow, "clusters_overflow", "tpc", "cluster", kError, true, "The frame has more clusters than its buffer", "the clusters of rows of the fullest sectors, unless recovered", "sector, and its first row lost; value: clusters of the frame; limit: capacity", "Raise the capacity or the reserve of the buffer clusters.")
+LEVEE_ERROR(138, kDigitTableOverflow, "digit_table_overflow", "tpc", "decode", kError, true, "The frame has more digits than the table digits can take", "rows of the fullest sectors in that table only, unless recovered", "sector, and its first row lost; value: digits of the frame; limit: capacity", "Raise the capacity or the reserve of the buffer digit_table.")
 
 // Matrix elements: 192-223
 LEVEE_ERROR(192, kPointSize, "point_size", "matrix-element", "input", kFatal, false, "The event has the wrong size for a phase-space point", "the event", "value: its bytes; limit: the bytes of a point of the process, if the option process is set", "Send alpha_s and 4 doubles a particle with the option process, or 5 with the PDG id first.")

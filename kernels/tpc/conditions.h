@@ -28,8 +28,7 @@ struct Conditions {
   std::array<std::array<float, kMaxPads>, kSectorRows> gains;
 };
 
-// These throw InvalidInput, with file, line and column.
-LinkMap ReadLinkMap(std::string_view text);
+// Throws InvalidInput, with file, line and column.
 CompiledConditions CompileConditions(const ConditionsFiles& files);
 
 }  // namespace levee::tpc

@@ -57,7 +57,7 @@ class TpcPipeline : public Pipeline {
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     const uint64_t finding = DecodeScratchBytes(task, event_bytes) + FinderScratchBytes(task, event_bytes);
     return {kMaxTables * sizeof(uint32_t) + LastingBytes(task, event_bytes) + finding,
-            {DigitRoom(task, event_bytes), ClusterRoom(task, event_bytes)}};
+            {DigitTableRoom(task, event_bytes), ClusterRoom(task, event_bytes)}};
   }
 
   void Run(const Task& task, Batch& batch) const override {

@@ -17,6 +17,7 @@ struct ClusterColumns {
 enum Buffer {
   kPageBuffer,
   kDigitBuffer,
+  kDigitTableBuffer,
   kPeakBuffer,
   kKeptPeakBuffer,
   kRowClusterBuffer,

@@ -1,6 +1,6 @@
 // The speed of TPC decoding and cluster finding without a server.
-// Usage: levee-bench-tpc [sets] [ORBITS...] times the reference sets on one core, and simulated Pb-Pb frames of these
-// lengths on the back end. Without arguments it does the sets and 32 orbits, or 2 on the CPU.
+// Usage: levee-bench-tpc [sets] [ORBITS...] [FILE...] times the reference sets on one core, and on the back end
+// simulated Pb-Pb frames of these lengths and these files. Without arguments: the sets and 32 orbits, or 2 on the CPU.
 #include <optional>
 
 #include "client/simulate/tpc_simulator.h"
@@ -15,15 +15,15 @@ namespace {
 
 constexpr int kRepeats = 5;
 
-// The capacities of deploy/tpc-large.textproto.
-void MakeRoomForLargeFrames(Task& task) {
-  task.capacity[tpc::kPageBuffer] = 250'000;
-  task.capacity[tpc::kDigitBuffer] = 360'000'000;
-  task.capacity[tpc::kPeakBuffer] = 2'000'000;
-  task.capacity[tpc::kKeptPeakBuffer] = 60'000'000;
-  task.capacity[tpc::kRowClusterBuffer] = 40'000;
-  task.capacity[tpc::kSectorClusterBuffer] = 1'500'000;
-  task.capacity[tpc::kClusterBuffer] = 36'000'000;
+// In about the proportions that deploy/tpc-large.textproto has for the baseline frame.
+void MakeRoomFor(uint64_t bytes, Task& task) {
+  for (const auto& [buffer, bytes_each] :
+       {std::pair(tpc::kPageBuffer, 3200.0), std::pair(tpc::kDigitBuffer, 2.25), std::pair(tpc::kPeakBuffer, 400.0),
+        std::pair(tpc::kKeptPeakBuffer, 13.5), std::pair(tpc::kRowClusterBuffer, 20000.0),
+        std::pair(tpc::kSectorClusterBuffer, 540.0), std::pair(tpc::kClusterBuffer, 22.5)}) {
+    uint64_t& capacity = task.capacity.at(buffer);
+    capacity = std::max(capacity, static_cast<uint64_t>(static_cast<double>(bytes) / bytes_each));
+  }
 }
 
 void TimeFrame(Device& device, const CompiledConditions& conditions, const std::string& name, testing::Bytes pages,
@@ -31,7 +31,7 @@ void TimeFrame(Device& device, const CompiledConditions& conditions, const std::
   const Pipeline& pipeline = tpc::ThePipeline();
   const testing::Runner runner(device, pipeline, conditions);
   Task task = runner.NewTask({}, {"clusters"});
-  if (large) MakeRoomForLargeFrames(task);
+  if (large) MakeRoomFor(pages.size(), task);
   const testing::PackedEvents input(device, {&pages, 1});
   const Footprint footprint = testing::FootprintOfBatch(pipeline, task, input.extents);
   const testing::PinnedBlock output(device, footprint.output_bytes);
@@ -77,10 +77,13 @@ void Main(std::vector<std::string> arguments) {
       tpc::CompileConditions(has_data ? testing::ReferenceTpcConditions() : ConditionsFiles());
   if (arguments.empty()) arguments = {"sets", testing::TestBackend() == "cpu" ? "2" : "32"};
   for (const std::string& argument : arguments) {
-    if (argument != "sets") {
+    if (argument == "sets") {
+      if (has_data) TimeSets(conditions);
+    } else if (argument.find_first_not_of("0123456789") == std::string::npos) {
       TimeSimulated(conditions, std::stoul(argument));
-    } else if (has_data) {
-      TimeSets(conditions);
+    } else {
+      TimeFrame(*testing::OpenBackend(testing::TestBackend()), conditions, argument,
+                testing::BytesOf(testing::ReadFile(argument)), true);
     }
   }
 }

@@ -1,5 +1,8 @@
 #include "tests/support/tpc_frames.h"
 
+#include <algorithm>
+
+#include "kernels/tpc/link_map.h"
 #include "tests/support/environment.h"
 
 namespace levee::testing {
@@ -16,6 +19,15 @@ std::vector<Numbers> TpcRows(const EventResult& result, const std::string& table
   return rows;
 }
 
+std::string Version3Page() {
+  std::string page(112, '\0');
+  const auto put = [&page](size_t at, std::initializer_list<uint8_t> bytes) { std::ranges::copy(bytes, &page[at]); };
+  put(0, {7, 64, 21, 0, 0, 0, 0, 0, 112, 0, 112});
+  put(64, {3, 0, 0, 0, 0, 0, 10, 0, 0, 0, 1, 0, 0, 0, 0, 0xFD});
+  put(80, {0xFF, 3, 0, 0, 0, 0, 0, 0, 0, 0, 8, 0x10, 0, 1, 0, 0xFC, 0x44, 0x33, 0x22, 0x11});
+  return page;
+}
+
 std::filesystem::path TpcDataPath(const std::string& name) { return SharedDir() / "tpc" / "data" / name; }
 
 ConditionsFiles ReferenceTpcConditions() {
@@ -23,18 +35,16 @@ ConditionsFiles ReferenceTpcConditions() {
 }
 
 ConditionsFiles MadeUpTpcConditions() {
-  std::string text = "region,link,channel,row,pad\n";
-  for (int row = 0, channel = 0; row < tpc::kRows; ++row) {
-    const int region = tpc::RegionOf(row);
-    if (row == tpc::RegionAt(region).first_row) channel = 0;
-    for (int pad = 0; pad < tpc::PadsIn(row); ++pad, ++channel) {
-      for (const int number : {region, channel / tpc::kChannels, channel % tpc::kChannels, row, pad}) {
-        text.append(std::to_string(number)).append(",");
+  tpc::LinkMap map{};
+  for (int region = 0; region < tpc::kRegions; ++region) {
+    tpc::WiredPad* next = map[region].data();
+    for (int row = 0; row < tpc::RegionAt(region).rows; ++row) {
+      for (int pad = 0; pad < tpc::PadsIn(tpc::RegionAt(region).first_row + row); ++pad) {
+        *next++ = {static_cast<uint8_t>(row), static_cast<uint8_t>(pad)};
       }
-      text.back() = '\n';
     }
   }
-  return {{std::string(tpc::kLinkMapFile), text}};
+  return {{std::string(tpc::kLinkMapFile), tpc::WriteLinkMap(map)}};
 }
 
 }  // namespace levee::testing

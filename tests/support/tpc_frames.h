@@ -19,6 +19,9 @@ inline const std::vector<std::string> kClusterColumns{
 // The rows of the table `digits` or `clusters`.
 std::vector<Numbers> TpcRows(const EventResult& result, const std::string& table);
 
+// The encoder has no version 3. This page has 112 bytes, and from byte 80 one block with ten samples.
+std::string Version3Page();
+
 std::filesystem::path TpcDataPath(const std::string& name);
 // Conditions with the link map of the reference data, which has to exist.
 ConditionsFiles ReferenceTpcConditions();

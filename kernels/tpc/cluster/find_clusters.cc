@@ -18,9 +18,14 @@ uint64_t ClusterRoom(const Task& task, uint64_t bytes) {
   return Min(task.capacity[kClusterBuffer], CandidateRoom(task, bytes));
 }
 
+uint64_t DigitTableRoom(const Task& task, uint64_t bytes) {
+  return Min(task.capacity[kDigitTableBuffer], DigitRoom(task, bytes));
+}
+
 uint64_t FinderScratchBytes(const Task& task, uint64_t bytes) {
   return ScratchBytes<Cluster>(CandidateRoom(task, bytes)) + ScratchBytes<PadFlags>(kSectorRows) +
-         5 * ScratchBytes<uint32_t>(kSectorRows + 1) + ScratchBytes<uint32_t>(1) + ScratchBytes<uint8_t>(kSectorRows);
+         6 * ScratchBytes<uint32_t>(kSectorRows + 1) + ScratchBytes<uint32_t>(1) +
+         2 * ScratchBytes<uint8_t>(kSectorRows);
 }
 
 FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const FinderOutput& output) {
@@ -55,9 +60,11 @@ void WriteDigitTable(const FrameJob& job, const FrameDigits& digits, Span<const 
                      Span<uint32_t> offsets) {
   using C = DigitColumns;
   const Batch& batch = job.batch;
+  const auto counts = batch.Scratch<uint32_t>(kSectorRows);
   const auto cells = batch.Scratch<uint32_t>(kSectorRows + 1);
-  Launch(batch.stream(), 1, CountCells{digits.row_offsets, duplicates, cells});
-  Launch(batch.stream(), 1, reduce::CountsToOffsets{cells});
+  Launch(batch.stream(), 1, CountCells{digits.row_offsets, duplicates, counts});
+  Ration(job, {kDigitTableBuffer, ErrorKind::kDigitTableOverflow, Limit::Scope::kFrame}, counts,
+         batch.ZeroedScratch<uint8_t>(kSectorRows), cells);
   LaunchStrided(batch.stream(), kSectorRows,
                 WriteDigits{digits, cells, offsets.Sub(job.event), batch.Column<uint8_t>(kDigitTable, C::kSector),
                             batch.Column<uint8_t>(kDigitTable, C::kRow), batch.Column<uint32_t>(kDigitTable, C::kTime),

@@ -10,6 +10,7 @@ namespace levee::tpc {
 
 // The room for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
 uint64_t ClusterRoom(const Task& task, uint64_t bytes);
+uint64_t DigitTableRoom(const Task& task, uint64_t bytes);
 
 // For FindClusters and WriteDigitTable.
 uint64_t FinderScratchBytes(const Task& task, uint64_t bytes);

@@ -88,9 +88,10 @@ struct WriteDigits {
     if (thread.block() == 0 && thread.index() == 0) table_offsets[1] = table_offsets[0] + cell_offsets[kSectorRows];
     ForEachInBlock(thread, kCells, [&](size_t cell) { shared.adc[cell] = 0; });
     ForEachByBlock(thread, kSectorRows, [&](uint32_t number) {
+      if (cell_offsets[number] == cell_offsets[number + 1]) return;
       const RowDigits own = digits.Row(number);
       size_t place = size_t{table_offsets[0]} + cell_offsets[number];
-      for (uint32_t tile = 0; tile < own.tiles() && !own.all.empty(); ++tile) {
+      for (uint32_t tile = 0; tile < own.tiles(); ++tile) {
         const Span<const Digit> part = own.InTiles(tile, tile + 1);
         if (!part.empty()) place += WriteTile(thread, shared, part, number, tile * kTileBins, place);
       }

@@ -1,0 +1,356 @@
+// The TPC's guards: damaged pages, unusual but valid ones, overflows and settings.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "client/simulate/tpc_damage.h"
+#include "client/simulate/tpc_encoder.h"
+#include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/pipeline.h"
+#include "kernels/tpc/schema.h"
+#include "tests/support/backend_test.h"
+#include "tests/support/refusal.h"
+#include "tests/support/tpc_frames.h"
+
+namespace levee::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using tpc::kPageBytes;
+using tpc::SectorDigit;
+using Digits = std::vector<SectorDigit>;
+using Rows = std::vector<Numbers>;
+namespace rdh = tpc::rdh;
+
+constexpr uint32_t kFirstOrbit = UINT32_MAX;  // So the orbit counter wraps inside every frame.
+
+const CompiledConditions& MadeUpConditions() {
+  static const CompiledConditions kCompiled = tpc::CompileConditions(MadeUpTpcConditions());
+  return kCompiled;
+}
+
+Bytes Encode(int version, const std::map<int, Digits>& sectors) {
+  const auto* conditions = reinterpret_cast<const tpc::Conditions*>(MadeUpConditions().bytes.data());
+  Bytes frame;
+  for (auto [sector, digits] : sectors) {
+    std::ranges::sort(digits);
+    const Bytes pages = EncodeSector(sector, digits, {kFirstOrbit, version == 4 ? &conditions->link_map : nullptr});
+    frame.insert(frame.end(), pages.begin(), pages.end());
+  }
+  return frame;
+}
+
+// Two rows of each region, filled at random around the border between the two orbits. Row 0 is so full that its
+// blocks run across pages.
+Digits Scattered() {
+  Random random(1);
+  Digits digits;
+  for (uint8_t row = 0; row < tpc::kRows; ++row) {
+    if (row - tpc::RegionAt(tpc::RegionOf(row)).first_row > 1) continue;
+    for (uint32_t time = row < 2 ? 270 : 440; time < 448; ++time) {
+      for (uint8_t pad = 0; pad < tpc::PadsIn(row); ++pad) {
+        if (random.Chance(row == 0 ? 0.9 : 0.1))
+          digits.push_back({time, row, pad, static_cast<uint16_t>(random.Next() >> 52)});
+      }
+    }
+  }
+  return digits;
+}
+
+// Each is a peak and a cluster.
+Digits Isolated(uint8_t rows, uint32_t per_row) {
+  Digits digits;
+  for (uint8_t row = 0; row < rows; ++row) {
+    for (uint32_t i = 0; i < per_row; ++i) digits.push_back({i / 30 * 2, row, static_cast<uint8_t>(i % 30 * 2), 400});
+  }
+  return digits;
+}
+
+Rows InSector(Rows rows, int sector) {
+  std::erase_if(rows, [&](const Numbers& row) { return row[0] != sector; });
+  return rows;
+}
+
+tpc::PageHeader HeaderAt(const Bytes& frame, uint64_t offset) {
+  tpc::PageHeader head{.offset = offset};
+  tpc::ReadHeaders({reinterpret_cast<const uint8_t*>(frame.data()), frame.size()}, {offset + kPageBytes}, head);
+  return head;
+}
+
+void Put16(Bytes& bytes, size_t at, size_t value) { std::memcpy(&bytes.at(at), &value, 2); }
+
+std::vector<Bytes> Split(const Bytes& frame) {
+  std::vector<Bytes> pages;
+  for (auto at = frame.begin(); at != frame.end(); at += kPageBytes) pages.emplace_back(at, at + kPageBytes);
+  return pages;
+}
+
+// Each page takes its memory size and one byte more, so that most start at odd places.
+Bytes Pack(const std::vector<Bytes>& pages) {
+  Bytes frame;
+  for (Bytes page : pages) {
+    page.resize(Min(tpc::Read16(reinterpret_cast<uint8_t*>(&page[rdh::kMemorySize])) + 1, kPageBytes));
+    Put16(page, rdh::kNextPage, page.size());
+    frame.insert(frame.end(), page.begin(), page.end());
+  }
+  return frame;
+}
+
+Numbers Fields(const ErrorRecord& error) { return {error.sector, error.row, error.value, error.limit}; }
+
+class TpcFixture {
+ protected:
+  explicit TpcFixture(const std::string& backend = "cpu") : device_(OpenBackend(backend)) {
+    if (device_) UseConditions(MadeUpConditions());
+  }
+
+  void UseConditions(const CompiledConditions& conditions) {
+    runner_.emplace(*device_, tpc::ThePipeline(), conditions);
+  }
+  Task NewTask(Options options = {}) const { return runner_->NewTask(std::move(options), {"digits", "clusters"}); }
+  EventResult Run(const Bytes& frame, const Task& task) { return runner_->Run(task, {&frame, 1}).at(0); }
+  EventResult Run(const Bytes& frame, Options options = {}) { return Run(frame, NewTask(std::move(options))); }
+  Rows Clusters(const Digits& digits, Options options = {}) {
+    return TpcRows(Run(Encode(2, {{0, digits}}), std::move(options)), "clusters");
+  }
+
+  std::unique_ptr<Device> device_;
+  std::optional<Runner> runner_;
+};
+
+class Tpc : public TpcFixture, public ::testing::Test {
+ protected:
+  using TpcFixture::Run;
+};
+
+TEST_F(Tpc, DecodesWhatWasEncoded) {
+  Rows expected;
+  for (const SectorDigit& d : Scattered()) expected.push_back({35, d.row, d.time, d.pad, d.adc});
+  for (const int version : {2, 4}) {
+    const EventResult result = Run(Encode(version, {{35, Scattered()}}));
+    EXPECT_EQ(result.n_errors, 0);
+    EXPECT_EQ(TpcRows(result, "digits"), expected);
+  }
+}
+
+TEST_F(Tpc, EachFaultHasOneRecordAndCostsAtMostItsPage) {
+  for (const int version : {2, 4}) {
+    const Bytes clean = Encode(version, {{7, Scattered()}});
+    const Rows all = TpcRows(Run(clean), "digits");
+    for (const ErrorKind kind : tpc::DamageKinds(version)) {
+      SCOPED_TRACE(FindError(kind)->name);
+      Bytes frame = clean;
+      Random random(2);
+      const uint64_t offset = tpc::DamagePages(frame, {&kind, 1}, random).at(0);
+      const EventResult result = Run(frame);
+      ASSERT_EQ(result.n_errors, 1);
+      EXPECT_EQ(result.status, EventStatus::kDegraded);
+      EXPECT_EQ(result.errors[0].kind, kind);
+      EXPECT_EQ(result.errors[0].offset, offset);
+      const Rows left = TpcRows(result, "digits");
+      EXPECT_TRUE(std::ranges::includes(all, left));
+      if (kind != ErrorKind::kMissingContinuation) {
+        EXPECT_EQ(all.size() - left.size(), HeaderAt(clean, offset).samples);
+      }
+    }
+  }
+}
+
+TEST_F(Tpc, ChecksTheBlocksOfVersion3) {
+  const std::string clean = Version3Page();
+  for (const auto& [at, value, kind] :
+       {std::tuple(95, 0, ErrorKind::kPageMagic), std::tuple(93, 15, ErrorKind::kLinkRange),
+        std::tuple(91, 0x20, ErrorKind::kBlockOverrun), std::tuple(82, 1, ErrorKind::kBlockOverrun),
+        std::tuple(72, 3, ErrorKind::kBlockOverrun), std::tuple(81, 1, ErrorKind::kSampleCount),
+        std::tuple(69, 0xFF, ErrorKind::kTimeRange)}) {
+    Bytes frame = BytesOf(clean + clean);
+    frame.at(at) = static_cast<std::byte>(value);
+    const EventResult result = Run(frame);
+    ASSERT_EQ(result.n_errors, 1) << at;
+    EXPECT_EQ(result.errors[0].kind, kind) << at;
+    EXPECT_EQ(TpcRows(result, "digits").size(), 10) << at;
+  }
+}
+
+TEST_F(Tpc, ASectorAloneGivesWhatItGivesInItsFrame) {
+  const Options frame{{"first_orbit", std::to_string(kFirstOrbit)}, {"orbits", "2"}};
+  const Rows whole = TpcRows(Run(Encode(4, {{3, Isolated(2, 50)}, {4, Scattered()}}), frame), "clusters");
+  ASSERT_FALSE(InSector(whole, 4).empty());
+  EXPECT_EQ(TpcRows(Run(Encode(4, {{4, Scattered()}}), frame), "clusters"), InSector(whole, 4));
+}
+
+TEST_F(Tpc, ALostPageCostsItselfAndTheBlockThatItEnds) {
+  const Bytes clean = Encode(4, {{7, Scattered()}});
+  ASSERT_TRUE(HeaderAt(clean, 0).continued);
+  std::vector<Bytes> pages = Split(clean);
+  pages.erase(pages.begin() + 1);
+  const EventResult result = Run(Pack(pages));
+  ASSERT_EQ(result.n_errors, 1);
+  EXPECT_EQ(result.errors[0].kind, ErrorKind::kMissingContinuation);
+  EXPECT_THAT(Fields(result.errors[0]), ElementsAre(7, -1, 2, 1));
+  const size_t lost = Scattered().size() - TpcRows(result, "digits").size();
+  EXPECT_THAT(lost - HeaderAt(clean, kPageBytes).samples, ::testing::AllOf(::testing::Gt(0), ::testing::Le(132)));
+}
+
+TEST_F(Tpc, TakesPackedInterleavedPagesWhoseCountersWrap) {
+  const Bytes clean =
+      Encode(4, {{0, Scattered()}, {1, Scattered()}, {2, Scattered()}, {3, Scattered()}, {4, Scattered()}});
+  std::vector<Bytes> pages = Split(clean);
+  std::ranges::stable_sort(pages, {}, [](const Bytes& page) {
+    return std::pair(HeaderAt(page, 0).orbit - kFirstOrbit, HeaderAt(page, 0).counter);
+  });
+  for (Bytes& page : pages) Put16(page, rdh::kPageCounter, HeaderAt(page, 0).counter + UINT16_MAX);
+  EXPECT_TRUE(Run(Pack(pages)) == Run(clean));
+}
+
+TEST_F(Tpc, FindsThePageAfterADamagedOffsetInPackedInput) {
+  const Bytes clean = Encode(2, {{7, Scattered()}});
+  const std::vector<Bytes> pages = Split(clean);
+  const size_t second = Pack({pages.begin(), pages.begin() + 5}).size();
+  for (const size_t offset : {0, 10, 1001, 9000}) {
+    Bytes frame = Pack(pages);
+    Put16(frame, second + rdh::kNextPage, offset);
+    const EventResult result = Run(frame);
+    ASSERT_EQ(result.n_errors, 1) << offset;
+    EXPECT_EQ(result.errors[0].kind, ErrorKind::kPageOffset);
+    EXPECT_EQ(TpcRows(result, "digits").size(), Scattered().size() - HeaderAt(pages[5], 0).samples);
+  }
+}
+
+TEST_F(Tpc, OptionsSetTheFrame) {
+  const Bytes frame = Encode(2, {{0, {{10, 0, 5, 400}, {500, 0, 5, 400}}}});
+  const EventResult shorter = Run(frame, {{"first_orbit", std::to_string(kFirstOrbit - 2)}, {"orbits", "3"}});
+  EXPECT_THAT(TpcRows(shorter, "digits"), ElementsAre(ElementsAre(0, 0, 10 + 891, 5, 400)));
+  ASSERT_EQ(shorter.n_errors, 1);
+  EXPECT_EQ(shorter.errors[0].kind, ErrorKind::kPageOrbit);
+  EXPECT_THAT(Refusal([&] { NewTask({{"orbits", "257"}}); }), HasSubstr("from 1 to 256"));
+}
+
+TEST_F(Tpc, APageSentTwiceIsReportedAndChangesNothing) {
+  const Bytes clean = Encode(2, {{3, Isolated(1, 40)}});
+  Bytes frame = clean;
+  frame.insert(frame.end(), clean.begin(), clean.begin() + kPageBytes);
+  const EventResult result = Run(frame);
+  ASSERT_EQ(result.n_errors, 1);
+  EXPECT_EQ(result.errors[0].kind, ErrorKind::kDuplicateDigits);
+  EXPECT_THAT(Fields(result.errors[0]), ElementsAre(3, 0, 40, 0));
+  EXPECT_EQ(result.columns, Run(clean).columns);
+}
+
+TEST_F(Tpc, OnlyLinkBasedPagesNeedTheLinkMap) {
+  UseConditions(tpc::CompileConditions({}));
+  const EventResult result = Run(Encode(4, {{0, Isolated(1, 5)}}));
+  EXPECT_EQ(result.status, EventStatus::kFailed);
+  EXPECT_THAT(std::string(FindError(result.errors.at(0).kind)->advice), HasSubstr("tpc_link_map.csv"));
+  EXPECT_TRUE(TpcRows(result, "digits").empty());
+  EXPECT_EQ(Clusters(Isolated(1, 5)).size(), 5);
+}
+
+TEST_F(Tpc, GainsScaleTheCharge) {
+  UseConditions(
+      tpc::CompileConditions({{"tpc_pad_gains.csv", "sector,row,pad,gain\n0,0,10,0.5\n0,0,20,2\n0,0,30,0\n"}}));
+  EXPECT_THAT(
+      Clusters({{5, 0, 10, 400}, {5, 0, 20, 4095}, {5, 0, 30, 400}}),
+      ElementsAre(ElementsAre(0, 0, 320, 640, 0, 0, 50, 50, 8), ElementsAre(0, 0, 320, 1280, 0, 0, 1023, 1024, 8)));
+}
+
+TEST_F(Tpc, EachThresholdIsASetting) {
+  // Two peaks of 100 and 200 counts, with a valley of 50 between them that they share.
+  const Digits pair{{5, 0, 10, 400}, {5, 0, 11, 200}, {5, 0, 12, 800}, {5, 0, 13, 8}, {5, 0, 14, 40}};
+  const Rows usual = Clusters(pair);
+  ASSERT_EQ(usual.size(), 2);
+  for (const auto& [name, same, other] : std::vector<std::array<std::string, 3>>{{"q_max_cutoff", "99", "100"},
+                                                                                 {"inner_threshold", "1", "2"},
+                                                                                 {"valley_depth", "49", "50"},
+                                                                                 {"valley_fraction", "127", "128"},
+                                                                                 {"min_split", "1", "2"},
+                                                                                 {"q_tot_cutoff", "124", "125"},
+                                                                                 {"single_time_cutoff", "99", "100"}}) {
+    EXPECT_EQ(Clusters(pair, {{name, same}}), usual) << name;
+    EXPECT_NE(Clusters(pair, {{name, other}}), usual) << name;
+  }
+  EXPECT_TRUE(Clusters({{5, 0, 10, 400}}, {{"single_pad_cutoff", "100"}}).empty());
+
+  Digits stuck;  // For 40 bins, across the border of two passes of the search.
+  for (uint32_t time = 1000; time < 1040; ++time) stuck.push_back({time, 0, 10, 400});
+  EXPECT_EQ(Clusters(stuck, {{"noisy_run", "41"}}).size(), 1);
+  EXPECT_EQ(Clusters(stuck, {{"noisy_run", "40"}}).size(), 0);
+  EXPECT_EQ(Clusters(stuck, {{"noisy_run", "40"}, {"noisy_saturation", "100"}}).size(), 1);
+  EXPECT_EQ(Clusters(stuck, {{"noisy_per_1000", "11"}}).size(), 1);
+  EXPECT_EQ(Clusters(stuck, {{"noisy_per_1000", "10"}}).size(), 0);
+}
+
+TEST_F(Tpc, EachBufferSaysWhereAndHowMuch) {
+  const Bytes frame = Encode(2, {{4, Isolated(2, 5)}, {9, Isolated(3, 200)}, {30, Isolated(1, 7)}});
+  const EventResult whole = Run(frame);
+  ASSERT_EQ(TpcRows(whole, "clusters").size(), 617);
+  const std::vector<std::array<int, 4>> cases{
+      // Buffer, demand, and the place of the first record when one is missing.
+      {tpc::kPageBuffer, 60, -1, -1},    {tpc::kDigitBuffer, 617, 9, 2},      {tpc::kPeakBuffer, 600, 9, 2},
+      {tpc::kKeptPeakBuffer, 617, 9, 2}, {tpc::kRowClusterBuffer, 200, 9, 0}, {tpc::kSectorClusterBuffer, 600, 9, 2},
+      {tpc::kClusterBuffer, 617, 9, 2},  {tpc::kDigitTableBuffer, 617, 9, 2}};
+  for (const auto& [buffer, demand, sector, row] : cases) {
+    const std::string name(tpc::ThePipeline().schema().buffers[buffer].name);
+    SCOPED_TRACE(name);
+    Task task = NewTask();
+    for (const int capacity : {demand + 1, demand, demand - 1, demand / 10}) {
+      task.capacity.at(buffer) = capacity;
+      const EventResult result = Run(frame, task);
+      if (capacity >= demand) {
+        EXPECT_TRUE(result == whole);
+        continue;
+      }
+      ASSERT_TRUE(Overflowed(result.errors));
+      EXPECT_EQ(FindError(result.errors[0].kind)->name, name + "_overflow");
+      const int first_row = capacity == demand - 1 ? row : Min(row, 0);
+      EXPECT_THAT(Fields(result.errors[0]), ElementsAre(sector, first_row, demand, capacity));
+      if (buffer == tpc::kPageBuffer) continue;
+      const std::string table = buffer == tpc::kDigitTableBuffer ? "digits" : "clusters";
+      EXPECT_LT(TpcRows(result, table).size(), 617);
+      for (const int other : {4, 30}) {
+        EXPECT_EQ(InSector(TpcRows(result, table), other), InSector(TpcRows(whole, table), other));
+      }
+    }
+  }
+}
+
+// The same bytes as on the CPU, where each frame runs alone in fresh memory.
+class TpcBackends : public BackendTest {};
+
+TEST_P(TpcBackends, AgreeOnDamageAndOverflowInAPoisonedBatch) {
+  Random random(3);
+  std::vector<Bytes> frames;
+  for (const int version : {2, 4}) {
+    frames.push_back(Encode(version, {{20, Scattered()}}));
+    std::vector<ErrorKind> kinds(tpc::DamageKinds(version).rbegin(), tpc::DamageKinds(version).rend());
+    tpc::DamagePages(frames.back(), kinds, random);
+  }
+  frames.push_back(Pack(Split(Encode(4, {{0, Scattered()}, {9, Isolated(3, 1100)}, {10, Isolated(9, 1000)}}))));
+  frames.emplace_back();
+
+  const auto cpu = OpenBackend("cpu");
+  Runner reference(*cpu, tpc::ThePipeline(), MadeUpConditions());
+  Runner runner(device(), tpc::ThePipeline(), MadeUpConditions());
+  const auto tight = [](const Runner& of) {
+    Task task = of.NewTask({{"orbits", "2"}}, {"digits", "clusters"});
+    task.capacity[tpc::kDigitBuffer] = 25'000;
+    task.capacity[tpc::kKeptPeakBuffer] = 7'000;
+    task.capacity[tpc::kPageBuffer] = 100;
+    return task;
+  };
+  const std::vector<EventResult> results = runner.Run(tight(runner), frames, 0xA5);
+  for (size_t i = 0; i < frames.size(); ++i) {
+    EXPECT_TRUE(results[i] == reference.Run(tight(reference), {&frames[i], 1})[0]) << "frame " << i;
+  }
+  EXPECT_EQ(results[0].n_errors, tpc::DamageKinds(2).size());
+  EXPECT_EQ(results[1].n_errors, tpc::DamageKinds(4).size());
+  EXPECT_EQ(results[2].errors.at(0).kind, ErrorKind::kDigitsOverflow);
+  EXPECT_EQ(results[2].errors.back().kind, ErrorKind::kKeptPeaksOverflow);
+  EXPECT_EQ(results[3].status, EventStatus::kOk);
+}
+
+LEVEE_ON_EVERY_BACKEND(TpcBackends);
+
+}  // namespace
+}  // namespace levee::testing
