@@ -19,6 +19,7 @@ namespace levee::wire {
 inline constexpr const char* kServiceName = "levee.v1.Levee";
 inline constexpr const char* kProcessMethod = "/levee.v1.Levee/Process";
 inline constexpr const char* kProcessStreamMethod = "/levee.v1.Levee/ProcessStream";
+inline constexpr const char* kUploadMethod = "/levee.v1.Levee/Upload";
 // The trailer of a refusal that is worth trying again, in milliseconds.
 inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
 

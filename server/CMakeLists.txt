@@ -28,6 +28,7 @@ add_library(levee_engine STATIC
   engine/request.cc
   engine/scheduler.cc
   engine/supervisor.cc
+  engine/uploads.cc
   engine/work_queue.cc
   worker/fault_switches.cc
   worker/link.cc

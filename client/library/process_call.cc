@@ -4,7 +4,9 @@
 #include <grpcpp/generic/generic_stub.h>
 
 #include <algorithm>
+#include <atomic>
 #include <charconv>
+#include <thread>
 #include <utility>
 
 #include "levee/v1/levee.pb.h"
@@ -17,6 +19,9 @@ namespace {
 constexpr size_t kChunkBytes = 512 << 10;
 // Below this size a copy costs less than a slice of its own.
 constexpr size_t kLendFromBytes = 4096;
+
+// Of an open upload, on each connection: one is sent while the answer to the other comes.
+constexpr size_t kPartsInFlight = 2;
 
 using Slices = std::vector<grpc::Slice>;
 
@@ -135,13 +140,8 @@ class BlockingCall {
   }
 
   Attempt Unary() {
-    const auto rpc = stub_.PrepareUnaryCall(&context_, wire::kProcessMethod,
-                                            wire::Encode(HeadOf(call_), DataOf(call_.events)), &queue_);
     grpc::ByteBuffer message;
-    grpc::Status status;
-    rpc->StartCall();
-    rpc->Finish(&message, &status, this);
-    Wait();
+    const grpc::Status status = Ask(wire::kProcessMethod, wire::Encode(HeadOf(call_), DataOf(call_.events)), message);
     if (!status.ok()) return FailureOf(status);
     Assembly assembly(call_);
     assembly.Add(message);
@@ -153,19 +153,90 @@ class BlockingCall {
     const auto rpc = stub_.PrepareCall(&context_, wire::kProcessStreamMethod, &queue_);
     rpc->StartCall(this);
     if (Wait()) WriteChunks(*rpc);
+    return ReadAnswer(*rpc, Assembly(call_), /*more=*/true);
+  }
+
+  // Empty if a part did not arrive, as behind a balancer that gives each connection another server.
+  std::optional<Attempt> SharedUpload() {
+    const auto rpc = stub_.PrepareCall(&context_, wire::kProcessStreamMethod, &queue_);
+    rpc->StartCall(this);
+    v1::ProcessRequest head = HeadOf(call_);
+    head.set_more(true);
+    head.set_open_upload(true);
+    grpc::ByteBuffer message;
     Assembly assembly(call_);
-    bool more = true;
-    for (grpc::ByteBuffer message; more; more = assembly.Add(message)) {
-      rpc->Read(&message, this);
-      if (!Wait()) break;
-    }
+    if (!Wait() || !Write(*rpc, head) || !Read(*rpc, message)) return ReadAnswer(*rpc, std::move(assembly), true);
+    v1::ProcessResponse opened;
+    Decode(message, opened);
+    const bool refused = opened.upload_key().empty();
+    const bool sent = refused || SendParts(opened.upload_key());
+    // Even after a failure, since the server's answer shows that it has given the room back.
+    if (Write(*rpc, {})) EndWrites(*rpc);
+    const bool more = !refused || assembly.Add(message);
+    Attempt attempt = ReadAnswer(*rpc, std::move(assembly), more);
+    return sent || attempt.response ? std::optional(std::move(attempt)) : std::nullopt;
+  }
+
+ private:
+  using Rpc = grpc::GenericClientAsyncReaderWriter;
+
+  grpc::Status Ask(const char* method, const grpc::ByteBuffer& request, grpc::ByteBuffer& response) {
+    const auto rpc = stub_.PrepareUnaryCall(&context_, method, request, &queue_);
     grpc::Status status;
-    rpc->Finish(&status, this);
+    rpc->StartCall();
+    rpc->Finish(&response, &status, this);
+    Wait();
+    return status;
+  }
+
+  bool Read(Rpc& rpc, grpc::ByteBuffer& message) {
+    rpc.Read(&message, this);
+    return Wait();
+  }
+
+  bool Write(Rpc& rpc, const v1::ProcessRequest& head, Slices data = {}) {
+    rpc.Write(wire::Encode(head, std::move(data)), this);
+    return Wait();
+  }
+
+  void EndWrites(Rpc& rpc) {
+    rpc.WritesDone(this);
+    Wait();
+  }
+
+  Attempt ReadAnswer(Rpc& rpc, Assembly assembly, bool more) {
+    for (grpc::ByteBuffer message; more && Read(rpc, message);) more = assembly.Add(message);
+    grpc::Status status;
+    rpc.Finish(&status, this);
     Wait();
     return more && !status.ok() ? FailureOf(status) : assembly.Finish();
   }
 
- private:
+  bool SendParts(const std::string& key) const {
+    const Event& event = call_.events.front();
+    std::atomic<size_t> next = 0;
+    std::atomic<bool> failed = false;
+    const auto send = [&](const std::shared_ptr<grpc::Channel>& channel) {
+      v1::UploadRequest part;
+      part.set_upload_key(key);
+      for (size_t at = 0; !failed && (at = next.fetch_add(kChunkBytes)) < event.bytes.size();) {
+        part.set_offset(at);
+        const auto bytes = event.bytes.subspan(at, std::min(kChunkBytes, event.bytes.size() - at));
+        grpc::ByteBuffer response;
+        BlockingCall call(channel, call_);
+        if (!call.Ask(wire::kUploadMethod, wire::Encode(part, {wire::Lend(bytes, event.owner)}), response).ok()) {
+          failed = true;
+        }
+      }
+    };
+    std::vector<std::jthread> senders;
+    for (size_t i = 0; i < kPartsInFlight * call_.upload_channels.size(); ++i) {
+      senders.emplace_back(send, call_.upload_channels[i / kPartsInFlight]);
+    }
+    senders.clear();
+    return !failed;
+  }
+
   bool Wait() {
     void* tag = nullptr;
     bool ok = false;
@@ -173,18 +244,16 @@ class BlockingCall {
   }
 
   // The head goes alone, so that the server can admit the request before its data comes.
-  void WriteChunks(grpc::GenericClientAsyncReaderWriter& rpc) {
+  void WriteChunks(Rpc& rpc) {
     std::vector<Slices> chunks = CutIntoChunks(DataOf(call_.events));
     chunks.emplace(chunks.begin());
     v1::ProcessRequest head = HeadOf(call_);
     for (Slices& chunk : chunks) {
       head.set_more(&chunk != &chunks.back());
-      rpc.Write(wire::Encode(head, std::move(chunk)), this);
-      if (!Wait()) return;
+      if (!Write(rpc, head, std::move(chunk))) return;
       head.Clear();
     }
-    rpc.WritesDone(this);
-    Wait();
+    EndWrites(rpc);
   }
 
   Attempt FailureOf(const grpc::Status& status) const {
@@ -209,6 +278,9 @@ class BlockingCall {
 
 Attempt Process(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call) {
   try {
+    if (!call.upload_channels.empty()) {
+      if (std::optional<Attempt> attempt = BlockingCall(channel, call).SharedUpload()) return std::move(*attempt);
+    }
     BlockingCall blocking(channel, call);
     return call.in_chunks ? blocking.Stream() : blocking.Unary();
   } catch (const CallError& error) {

@@ -12,6 +12,8 @@ namespace {
 
 // Beyond this, a batch goes in chunks without first being tried as one message.
 constexpr size_t kUnaryBytes = 8 << 20;
+// From this size an event goes over all connections to its server at once.
+constexpr size_t kSharedUploadBytes = 32 << 20;
 
 // The fault lay with the server or the way to it. Processing has no side effects, so it is safe to ask again.
 bool IsTransient(const Attempt& attempt) {
@@ -56,8 +58,11 @@ class Sender {
   Attempt Persist(std::span<const Event> events, bool in_chunks) {
     std::string cause;
     while (const std::optional<ServerPool::Lease> lease = servers_.Acquire(deadline_)) {
-      Attempt attempt =
-          Process(lease->channel, {batch_.job->job, events, in_chunks, AttemptDeadline(), options_.max_response_bytes});
+      ProcessCall call{batch_.job->job, events, in_chunks, AttemptDeadline(), options_.max_response_bytes};
+      if (events.size() == 1 && events[0].bytes.size() >= kSharedUploadBytes && options_.connections > 1) {
+        call.upload_channels = servers_.ChannelsOf(*lease);
+      }
+      Attempt attempt = Process(lease->channel, call);
       if (attempt.response) {
         servers_.Answered(*lease);
         return attempt;

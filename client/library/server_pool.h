@@ -29,6 +29,10 @@ class ServerPool {
   // empty if that would take until the deadline.
   std::optional<Lease> Acquire(Clock::time_point deadline);
 
+  const std::vector<std::shared_ptr<grpc::Channel>>& ChannelsOf(const Lease& lease) const {
+    return servers_[lease.server].channels;
+  }
+
   // One of these ends a lease.
   void Answered(const Lease& lease);
   // The server is left alone for as long as it asked.

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <string>
@@ -47,29 +48,42 @@ class CudaStream : public Stream {
  public:
   explicit CudaStream(int ordinal) : ordinal_(ordinal) {
     Select(ordinal);
-    Check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
+    int lowest = 0;
+    int highest = 0;
+    Check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "describe the GPU");
+    Check(cudaStreamCreateWithPriority(&usual_, cudaStreamNonBlocking, highest), "create a stream");
+    Check(cudaStreamCreateWithPriority(&giving_way_, cudaStreamNonBlocking, lowest), "create a stream");
     for (cudaEvent_t& mark : marks_) Check(cudaEventCreate(&mark), "create an event");
   }
   ~CudaStream() override {
     for (cudaEvent_t mark : marks_) cudaEventDestroy(mark);
-    cudaStreamDestroy(stream_);
+    cudaStreamDestroy(usual_);
+    cudaStreamDestroy(giving_way_);
   }
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
 
   cudaStream_t native() const {
     Select(ordinal_);
-    return stream_;
+    return gives_way_ ? giving_way_ : usual_;
   }
 
   Backend backend() const override { return Backend::kCuda; }
   void Copy(void* to, const void* from, size_t bytes) override {
-    if (bytes > 0) Check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, native()), "copy");
+    // Copy engines know no priorities, so they get a piece at a time, and are free for other streams in between.
+    const size_t piece = gives_way_ ? kPieceBytes : bytes;
+    for (size_t at = 0; at < bytes; at += piece) {
+      Check(cudaMemcpyAsync(static_cast<std::byte*>(to) + at, static_cast<const std::byte*>(from) + at,
+                            std::min(piece, bytes - at), cudaMemcpyDefault, native()),
+            "copy");
+      if (bytes - at > piece) Wait();
+    }
   }
   void Fill(void* to, uint8_t byte, size_t bytes) override {
     if (bytes > 0) Check(cudaMemsetAsync(to, byte, bytes, native()), "fill memory");
   }
   void Wait() override { Check(cudaStreamSynchronize(native()), "finish its work"); }
+  void GiveWay(bool on) override { gives_way_ = on; }
   std::byte* Mapped(std::byte* pinned) override {
     void* mapped = nullptr;
     Check(cudaHostGetDevicePointer(&mapped, pinned, 0), "reach host memory that should be pinned");
@@ -83,8 +97,12 @@ class CudaStream : public Stream {
   }
 
  private:
+  static constexpr size_t kPieceBytes = 16 << 20;
+
   int ordinal_;
-  cudaStream_t stream_ = nullptr;
+  cudaStream_t usual_ = nullptr;
+  cudaStream_t giving_way_ = nullptr;
+  bool gives_way_ = false;
   std::array<cudaEvent_t, kMarks> marks_{};
 };
 

@@ -43,6 +43,8 @@ class Stream {
   virtual void Copy(void* to, const void* from, size_t bytes) = 0;
   virtual void Fill(void* to, uint8_t byte, size_t bytes) = 0;
   virtual void Wait() = 0;
+  // While this is on, the work of other streams goes ahead of this one's. Call it only when the stream is idle.
+  virtual void GiveWay(bool /*on*/) {}
   // The address at which kernels reach pinned host memory.
   virtual std::byte* Mapped(std::byte* pinned) { return pinned; }
 

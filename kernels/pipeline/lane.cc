@@ -215,6 +215,7 @@ struct Lane::State {
   size_t arena_after_upload = 0;
   std::vector<Series> series;
   std::vector<Pending> pending;
+  bool gives_way = false;
 };
 
 Lane::Lane(Device& device, size_t arena_bytes) : state_(std::make_unique<State>(device, arena_bytes)) {
@@ -251,6 +252,11 @@ void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> even
                          events.size());
   const Span<std::byte> block = state.batch.Scratch<std::byte>(FindSeries(events, input.size(), state.series));
   const Span<Extent> extents = state.batch.Scratch<Extent>(events.size());
+  if (const bool large = std::ranges::any_of(events, [](const Extent& e) { return e.size > kLargeEventBytes; });
+      std::exchange(state.gives_way, large) != large) {
+    stream().Wait();
+    stream().GiveWay(large);
+  }
   stream().Mark(kStarted);
   const std::span<const Series> all = state.series;
   for (size_t first = 0, end = 0; first < all.size(); first = end) {

@@ -21,6 +21,9 @@ struct Footprint {
 
 inline constexpr Footprint kBatchOverhead{256 << 10, 128 << 10};
 
+// A batch with an event above this size takes so long that it has to give way to others.
+inline constexpr uint64_t kLargeEventBytes = 32 << 20;
+
 Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event_bytes);
 
 // One host thread uses a lane at a time. Its calls throw DeviceError, and std::length_error if a batch does not fit.
@@ -40,7 +43,7 @@ class Lane {
   Products Run(const Pipeline& pipeline, const Task& task, std::span<const std::byte> input,
                std::span<const Extent> events, std::span<std::byte> output);
 
-  // The three steps of Run. Compute can be repeated on what was uploaded. Only Download waits.
+  // The three steps of Run. Compute can be repeated on what was uploaded. Only Download waits for kernels.
   void Upload(std::span<const std::byte> input, std::span<const Extent> events, std::span<std::byte> output);
   void Compute(const Pipeline& pipeline, const Task& task);
   Products Download();

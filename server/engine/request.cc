@@ -168,6 +168,12 @@ void Request::Write(std::span<const std::byte> bytes) {
   }
 }
 
+std::span<std::byte> Request::TakeRoom() {
+  if (events.size() != 1) throw Refusal(Reason::kInvalid, "an open upload takes exactly one event");
+  written_ = data_bytes;
+  return input_.first(data_bytes);
+}
+
 void Request::CheckComplete() const {
   if (written_ != data_bytes) throw WrongDataSize(std::to_string(written_), data_bytes);
 }

@@ -86,7 +86,9 @@ class Request {
 
   // Copies the next bytes of its events into the pool. Throws Refusal if there are more than were announced.
   void Write(std::span<const std::byte> bytes);
-  // Throws Refusal if there were fewer.
+  // In place of Write: the room of its only event, which the caller has to fill. Throws Refusal if it has several.
+  std::span<std::byte> TakeRoom();
+  // Throws Refusal if fewer bytes were written.
   void CheckComplete() const;
   // Valid until it is answered.
   std::span<const std::byte> BytesOf(uint32_t event) const {

@@ -145,9 +145,13 @@ Batch Scheduler::NextBatch(Worker& worker) {
   }
   if (queue_.empty() || std::ranges::any_of(worker.running, [](const auto& b) { return b && b->of_suspect(); }))
     return {};
+  // Large events leave one lane to the small ones.
+  const auto large =
+      std::ranges::count_if(worker.running, [](const auto& b) { return b && b->works.front().StartsLarge(); });
+  const bool large_too = large == 0 || large + 1 < worker.plan.lanes;
   std::vector<Work> dead;
   Batch batch = queue_.Take(
-      worker.plan, [this, now = Clock::now()](const Work& work) { return IsDead(work, now); }, dead);
+      worker.plan, large_too, [this, now = Clock::now()](const Work& work) { return IsDead(work, now); }, dead);
   Drop(dead);
   return batch;
 }

@@ -55,13 +55,13 @@ void WorkQueue::Push(Work work) {
 }
 
 // A caller that is served goes to the back. One that cannot join this batch keeps its place, and starts the next.
-Batch WorkQueue::Take(const WorkerPlan& plan, const std::function<bool(const Work&)>& is_dead,
+Batch WorkQueue::Take(const WorkerPlan& plan, bool large_too, const std::function<bool(const Work&)>& is_dead,
                       std::vector<Work>& dead) {
   Batch batch;
   for (auto line = turns_.begin(); line != turns_.end();) {
     Work& work = line->works.front();
     const bool alive = !is_dead(work);
-    if (alive && !CanJoin(batch, work)) {
+    if (alive && (!CanJoin(batch, work) || (work.StartsLarge() && !large_too))) {
       ++line;
       continue;
     }

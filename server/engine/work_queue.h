@@ -27,6 +27,7 @@ struct Work {
   const Footprint& FootprintOf(uint32_t event) const {
     return rerun ? rerun->footprint : request->events[event].footprint;
   }
+  bool StartsLarge() const { return request->events[first].place.size > kLargeEventBytes; }
 
   RequestPtr request;
   uint32_t first = 0;
@@ -55,7 +56,9 @@ class WorkQueue {
   // A rerun goes before its caller's other work.
   void Push(Work work);
   // The next caller's work, with whatever can join it. Work for which `is_dead` holds goes to `dead` instead.
-  Batch Take(const WorkerPlan& plan, const std::function<bool(const Work&)>& is_dead, std::vector<Work>& dead);
+  // Without `large_too`, a caller whose next event is large keeps its place and waits.
+  Batch Take(const WorkerPlan& plan, bool large_too, const std::function<bool(const Work&)>& is_dead,
+             std::vector<Work>& dead);
   // Takes out the work for which `is_dead` holds, of one caller or of all.
   std::vector<Work> Remove(const std::function<bool(const Work&)>& is_dead, const std::string* caller = nullptr);
 

@@ -56,6 +56,15 @@ grpc::Status Service::AsAdmin(Context& context, std::string_view call, const std
   }
 }
 
+grpc::Status Service::Upload(Context* context, const v1::UploadRequest* request, v1::UploadResponse* /*response*/) {
+  try {
+    uploads_.Write(request->upload_key(), request->offset(), std::as_bytes(std::span(request->data())));
+  } catch (const Refusal& refusal) {
+    return StatusOf(refusal, *context);
+  }
+  return grpc::Status::OK;
+}
+
 grpc::Status Service::Describe(Context* /*context*/, const v1::DescribeRequest* /*request*/,
                                v1::DescribeResponse* response) {
   *response = server::Describe(engine_.config());

@@ -1,9 +1,10 @@
 // The service levee.v1.Levee. Events come as raw bytes on a completion queue, which spares Protobuf's copies and the
-// hand-overs of the callback interface. The other calls are rare, and may block, so they are synchronous.
+// hand-overs of the callback interface. The other calls may block, so they are synchronous.
 #pragma once
 
 #include "levee/v1/service.grpc.pb.h"
 #include "server/engine/engine.h"
+#include "server/engine/uploads.h"
 #include "server/rpc/listeners.h"
 
 namespace levee::server {
@@ -13,9 +14,12 @@ class Service final
  public:
   Service(Engine& engine, AdminRules admins) : engine_(engine), admins_(std::move(admins)) {}
 
+  Uploads& uploads() { return uploads_; }
+
  private:
   using Context = grpc::ServerContext;
 
+  grpc::Status Upload(Context* context, const v1::UploadRequest* request, v1::UploadResponse* response) override;
   grpc::Status Describe(Context* context, const v1::DescribeRequest* request, v1::DescribeResponse* response) override;
   grpc::Status GetStatus(Context* context, const v1::StatusRequest* request, v1::StatusResponse* response) override;
   grpc::Status ListConditions(Context* context, const v1::ListConditionsRequest* request,
@@ -35,6 +39,7 @@ class Service final
 
   Engine& engine_;
   const AdminRules admins_;
+  Uploads uploads_;
 };
 
 // Also sets the trailer with the retry hint.

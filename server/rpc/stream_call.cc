@@ -35,6 +35,7 @@ class StreamCall final : public Call {
   struct Outgoing {
     uint64_t id;
     Answer answer;
+    std::string upload_key;  // If set, this is sent in place of the answer.
     uint64_t sent = 0;
   };
 
@@ -110,12 +111,14 @@ class StreamCall final : public Call {
       for (const wire::Bytes piece : data.pieces) {
         if (upload_->request) upload_->request->Write(piece);
       }
+      if (open_ && !head.more()) open_->Finish();
     } catch (const Refusal& refusal) {
       AbandonUpload(refusal.reason());
       const std::lock_guard lock(mutex_);
       outbox_.push_back({upload_->id, refusal});
     }
     if (head.more()) return;
+    open_.reset();
     const Upload whole = *std::exchange(upload_, std::nullopt);
     if (whole.request) Submit(whole);
   }
@@ -126,9 +129,14 @@ class StreamCall final : public Call {
     if (!head.more()) spec.data_bytes = data_bytes;
     upload_->request = host_.engine.Admit(spec);
     read_deadline_ = TransferDeadline(upload_->request->data_bytes);
+    if (!head.open_upload()) return;
+    open_.emplace(host_.service.uploads(), upload_->request->TakeRoom());
+    const std::lock_guard lock(mutex_);
+    outbox_.push_back({.id = upload_->id, .upload_key = open_->key()});
   }
 
   void AbandonUpload(Reason reason) {
+    open_.reset();  // No part may land once the room is given back.
     if (upload_ && upload_->request) host_.engine.Abandon(std::exchange(upload_->request, nullptr), reason);
   }
 
@@ -157,7 +165,10 @@ class StreamCall final : public Call {
     Outgoing& next = outbox_.front();
     v1::ProcessResponse head;
     std::vector<grpc::Slice> data;
-    if (const auto* refusal = std::get_if<Refusal>(&next.answer)) {
+    if (!next.upload_key.empty()) {
+      head.set_upload_key(next.upload_key);
+      write_deadline_ = TransferDeadline(0);
+    } else if (const auto* refusal = std::get_if<Refusal>(&next.answer)) {
       head.mutable_refusal()->set_code(CodeOf(refusal->reason()));
       head.mutable_refusal()->set_message(refusal->what());
       head.mutable_refusal()->set_retry_after_ms(refusal->retry_after_ms());
@@ -190,6 +201,7 @@ class StreamCall final : public Call {
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
   grpc::ByteBuffer message_;
   std::optional<Upload> upload_;
+  std::optional<Uploads::Open> open_;  // If the data of `upload_` comes through other calls.
 
   std::mutex mutex_;  // Guards what follows. It is never held while a request is submitted or cancelled.
   std::unordered_map<const Request*, std::weak_ptr<Request>> unanswered_;

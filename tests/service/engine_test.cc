@@ -112,6 +112,19 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
   }));
 }
 
+TEST(Engine, LargeEventsLeaveALaneToSmallOnes) {
+  Config config = SmallConfig();
+  config.cpu_workers = 1;
+  config.input_pool_mib = 128;
+  Engine engine(config);
+  const Workload large = testing::Switched(std::string(kSleepSwitch) + "700", kLargeEventBytes + 8);
+  const std::array requests{Admit(engine, large, "first"), Admit(engine, large, "second")};
+  std::array answers{Submit(engine, requests[0]), Submit(engine, requests[1])};
+  EXPECT_FALSE(BytesOf(Submit(engine, Admit(engine, testing::Arrays(1), "small")).get()).empty());
+  for (const auto& answer : answers) EXPECT_EQ(answer.wait_for(Milliseconds(0)), std::future_status::timeout);
+  for (auto& answer : answers) EXPECT_FALSE(BytesOf(answer.get()).empty());
+}
+
 TEST(Engine, StoppingAnswersWhatRunsWhatWaitsAndWhatComesLate) {
   Engine engine(SmallConfig());
   const Workload slow = testing::Switched(std::string(kSleepSwitch) + "200", 16 << 10);

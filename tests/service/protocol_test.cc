@@ -98,6 +98,75 @@ TEST(Protocol, AStreamThatBreaksTheRulesEndsWithTheCause) {
   EXPECT_TRUE(EmptiesOut(server));
 }
 
+// One large event, announced on a stream of its own.
+class OpenUpload {
+ public:
+  OpenUpload(Connection& connection, const Workload& workload) : stream_(connection.Open()) {
+    v1::ProcessRequest request = RequestOf(workload);
+    data_ = std::exchange(*request.mutable_data(), "");
+    request.set_more(true);
+    request.set_open_upload(true);
+    stream_->Write(request.SerializeAsString());
+    opened_ = ReadAnswer(*stream_);
+  }
+
+  const v1::ProcessResponse& opened() const { return opened_; }
+  Outcome Send(Connection& over, size_t offset, size_t size, size_t shift = 0) const {
+    v1::UploadRequest part;
+    part.set_upload_key(opened_.upload_key());
+    part.set_offset(offset + shift);
+    part.set_data(data_.substr(offset, size));
+    return over.Call("Upload", part.SerializeAsString());
+  }
+  v1::ProcessResponse Finish() {
+    stream_->Write("");
+    return ReadAnswer(*stream_);
+  }
+
+ private:
+  std::unique_ptr<BareStream> stream_;
+  std::string data_;
+  v1::ProcessResponse opened_;
+};
+
+TEST(Protocol, AnOpenUploadTakesPartsInAnyOrderOnAnyConnection) {
+  const ServerProcess server;
+  Connection first(server.address());
+  Connection second(server.address());
+  const Workload workload = Arrays(1, 3000);
+  OpenUpload upload(first, workload);
+  EXPECT_EQ(upload.Send(second, 2000, 1000).code, kOk);
+  EXPECT_EQ(upload.Send(first, 0, 999).code, kOk);
+  EXPECT_THAT(upload.Send(second, 998, 10).message, HasSubstr("overlaps"));
+  EXPECT_THAT(upload.Send(second, 999, 1002).message, HasSubstr("overlaps"));
+  EXPECT_THAT(upload.Send(second, 2999, 1, 1).message, HasSubstr("passes the end"));
+  EXPECT_EQ(upload.Send(second, 999, 1001).code, kOk);
+  EXPECT_TRUE(ResultsOf(upload.Finish()) == Expected(workload));
+  EXPECT_EQ(upload.Send(second, 0, 1).code, kNotFound);
+}
+
+TEST(Protocol, ABrokenUploadFreesWhatItHeld) {
+  const ServerProcess server({.config = "stall_timeout_ms: 1000"});
+  Connection connection(server.address());
+  const Workload workload = Arrays(1, 3000);
+  EXPECT_THAT(OpenUpload(connection, Arrays(2)).opened().refusal().message(), HasSubstr("exactly one event"));
+
+  OpenUpload with_gap(connection, workload);
+  EXPECT_EQ(with_gap.Send(connection, 0, 2999).code, kOk);
+  EXPECT_THAT(with_gap.Finish().refusal().message(), HasSubstr("have 2999 bytes"));
+  EXPECT_TRUE(EmptiesOut(server));
+
+  const OpenUpload silent(connection, workload);
+  EXPECT_TRUE(EmptiesOut(server));
+  EXPECT_EQ(silent.Send(connection, 0, 1).code, kNotFound);
+
+  {
+    Connection lost(server.address());
+    EXPECT_EQ(OpenUpload(lost, Arrays(1, 1 << 20)).Send(connection, 0, 10).code, kOk);
+  }
+  EXPECT_TRUE(EmptiesOut(server));
+}
+
 TEST(Protocol, AWrongRequestIsRefusedWithTheCause) {
   const ServerProcess server({.config = "max_request_events: 4 input_pool_mib: 2 max_message_mib: 2"});
   Connection connection(server.address());
