@@ -1,4 +1,4 @@
-// `levee submit ecal` against the reference results, through a running server.
+// `levee submit` against the reference results, through a running server.
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -89,6 +89,19 @@ TEST_P(SubmitConformance, ProductsAndErrorsEqualTheReference) {
 INSTANTIATE_TEST_SUITE_P(Files, SubmitConformance,
                          ::testing::Values("real_run180250", "physics", "full_readout", "variants", "damaged"),
                          [](const auto& info) { return info.param; });
+
+using TpcSubmitConformance = ScratchTest;
+
+// The frame of version 2 is large enough to go over several connections.
+TEST_F(TpcSubmitConformance, TheDefaultConfigurationTakesTheReferenceSets) {
+  LEVEE_SKIP_WITHOUT_SHARED();
+  const ServerProcess server({.arguments = {"--conditions", ReferenceConditionsDir()}});
+  for (const std::filesystem::path file : {"pp/zs_v2.raw.gz", "dense/zs_v4.raw.gz"}) {
+    const std::filesystem::path path = SharedDir() / "tpc/data" / file;
+    ASSERT_TRUE(Ends(Levee({"submit", "tpc", path, "--server", server.address(), "--out", Path("out")}), 0, "1 ok"));
+    EXPECT_TRUE(Ends(Levee({"compare", Path("out"), path.parent_path() / "clusters.csv.gz"}), 0, "agrees"));
+  }
+}
 
 using ContainerConformance = ScratchTest;
 
