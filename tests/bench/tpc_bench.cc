@@ -1,7 +1,8 @@
 // The speed of TPC decoding and cluster finding without a server.
-// Usage: levee-bench-tpc [sets] [ORBITS...] [FILE...] times the reference sets on one core, and on the back end
-// simulated Pb-Pb frames of these lengths and these files. Without arguments: the sets and 32 orbits, or 2 on the CPU.
-#include <optional>
+// Usage: levee-bench-tpc [sets] [FILE] [ORBITS...] times the reference sets on one core, and on the back end the
+// baseline frame, cut or repeated to these lengths. FILE is that frame from `levee generate tpc`, which saves making
+// it.
+#include <cstring>
 
 #include "client/simulate/tpc_simulator.h"
 #include "kernels/tpc/pipeline.h"
@@ -26,8 +27,8 @@ void MakeRoomFor(uint64_t bytes, Task& task) {
   }
 }
 
-void TimeFrame(Device& device, const CompiledConditions& conditions, const std::string& name, testing::Bytes pages,
-               bool large) {
+void TimeFrame(Device& device, const CompiledConditions& conditions, const std::string& name,
+               const testing::Bytes& pages, bool large) {
   const Pipeline& pipeline = tpc::ThePipeline();
   const testing::Runner runner(device, pipeline, conditions);
   Task task = runner.NewTask({}, {"clusters"});
@@ -46,6 +47,10 @@ void TimeFrame(Device& device, const CompiledConditions& conditions, const std::
               products.Demand(tpc::kDigitBuffer), products.Demand(tpc::kClusterBuffer), products.Errors(0).count,
               static_cast<double>(footprint.device_bytes) / (1 << 30));
   Print("  kernels", Repeat(kRepeats, [&] { return 1e3 * run().times().kernel_seconds; }), "ms");
+  if (device.backend() != Backend::kCpu) {
+    Print("  copy in", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_in_seconds; }), "ms");
+    Print("  copy out", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_out_seconds; }), "ms");
+  }
   Print("  host to host", Repeat(kRepeats, [&] { return 1e3 * SecondsOf(run); }), "ms");
 }
 
@@ -57,17 +62,32 @@ void TimeSets(const CompiledConditions& conditions) {
   }
 }
 
-void TimeSimulated(const CompiledConditions& conditions, uint32_t orbits) {
+testing::Bytes Simulate(const CompiledConditions& conditions, uint32_t orbits) {
   const auto& compiled = *reinterpret_cast<const tpc::Conditions*>(conditions.bytes.data());
   tpc::FrameOptions options = tpc::BaselineFrame();
-  if (orbits != options.orbits) options = tpc::PbPbFrame(orbits, options.model.collisions * orbits / options.orbits);
+  if (orbits < options.orbits) options = tpc::PbPbFrame(orbits, options.model.collisions * orbits / options.orbits);
   options.truth = false;
   if (compiled.has_link_map) options.encoding.link_map = &compiled.link_map;
   tpc::SimulatedFrame frame;
   const double seconds = SecondsOf([&] { frame = tpc::SimulateFrame(options); });
-  std::printf("Simulated %u orbits in version %d in %.1f s\n", orbits, compiled.has_link_map ? 4 : 2, seconds);
-  const auto device = testing::OpenBackend(testing::TestBackend());
-  TimeFrame(*device, conditions, std::to_string(orbits) + " orbits", std::move(frame.pages), true);
+  std::printf("Simulated %u orbits in version %d in %.1f s\n", options.orbits, compiled.has_link_map ? 4 : 2, seconds);
+  return std::move(frame.pages);
+}
+
+// Its first orbits, or more by repeating it.
+testing::Bytes WithLength(const testing::Bytes& baseline, uint32_t orbits) {
+  const uint32_t period = tpc::BaselineFrame().orbits;
+  testing::Bytes frame;
+  frame.reserve(baseline.size() * CeilDiv(orbits, period));
+  for (size_t at = 0; at + tpc::kPageBytes <= baseline.size(); at += tpc::kPageBytes) {
+    const std::byte* page = &baseline[at];
+    for (uint32_t orbit = tpc::Read32(reinterpret_cast<const uint8_t*>(page) + tpc::rdh::kOrbit); orbit < orbits;
+         orbit += period) {
+      const auto copy = frame.insert(frame.end(), page, page + tpc::kPageBytes);
+      std::memcpy(&copy[tpc::rdh::kOrbit], &orbit, sizeof orbit);
+    }
+  }
+  return frame;
 }
 
 void Main(std::vector<std::string> arguments) {
@@ -75,16 +95,24 @@ void Main(std::vector<std::string> arguments) {
   if (!has_data) std::printf("No reference data in LEVEE_SHARED_DIR: no sets, and no link map, so version 2 only\n");
   const CompiledConditions conditions =
       tpc::CompileConditions(has_data ? testing::ReferenceTpcConditions() : ConditionsFiles());
-  if (arguments.empty()) arguments = {"sets", testing::TestBackend() == "cpu" ? "2" : "32"};
+  if (arguments.empty() && testing::TestBackend() == "cpu") arguments = {"sets", "2"};
+  if (arguments.empty()) arguments = {"sets", "3", "8", "16", "32"};
+  testing::Bytes baseline;
+  std::vector<uint32_t> lengths;
   for (const std::string& argument : arguments) {
     if (argument == "sets") {
       if (has_data) TimeSets(conditions);
     } else if (argument.find_first_not_of("0123456789") == std::string::npos) {
-      TimeSimulated(conditions, std::stoul(argument));
+      lengths.push_back(std::min<uint64_t>(std::stoul(argument), tpc::kMaxOrbits));
     } else {
-      TimeFrame(*testing::OpenBackend(testing::TestBackend()), conditions, argument,
-                testing::BytesOf(testing::ReadFile(argument)), true);
+      baseline = testing::BytesOf(testing::ReadFile(argument));
     }
+  }
+  if (lengths.empty()) return;
+  if (baseline.empty()) baseline = Simulate(conditions, std::ranges::max(lengths));
+  const auto device = testing::OpenBackend(testing::TestBackend());
+  for (const uint32_t orbits : lengths) {
+    TimeFrame(*device, conditions, std::to_string(orbits) + " orbits", WithLength(baseline, orbits), true);
   }
 }
 

@@ -33,6 +33,16 @@ class Grid {
     return bin - (kMarginBins - reach) < kTileBins + 2 * reach;
   }
 
+  // Once, before the first tile.
+  template <class Thread>
+  LEVEE_HD void Prepare(const Thread& thread) {
+    Clear(thread);
+    for (uint32_t claims = thread.index(); claims < kPeak; claims += Thread::kThreads) {
+      const uint32_t peaks = claims >= kInnerClaim ? claims / kInnerClaim : claims;
+      inverses_[claims] = CeilDiv(kWholeShare, Max(peaks, 1));
+    }
+  }
+
   template <class Thread>
   LEVEE_HD void Clear(const Thread& thread) {
     struct alignas(16) Chunk {
@@ -67,19 +77,28 @@ class Grid {
 
   // Whether a valley parts this peak from every higher one nearby.
   LEVEE_HD bool StandsAlone(int cell, const FinderSettings& settings) const {
+    constexpr int kAcross = 5;
+    constexpr int kAlong = 7;
+    uint64_t others = 0;  // There are few, so all marks are read before the first branch.
+    LEVEE_UNROLL
+    for (int bins = -3; bins <= 3; ++bins) {
+      uint32_t line = 0;
+      LEVEE_UNROLL
+      for (int pads = -2; pads <= 2; ++pads) {
+        if (!IsInner(pads, bins)) line |= Marks(cell + Offset(pads, bins)) / kPeak << (pads + kAcross / 2);
+      }
+      others |= uint64_t{line} << kAcross * (bins + kAlong / 2);
+    }
     const int charge = Charge(cell);
     const auto valley = [&](int pads, int bins) {
       const int depth = charge - Charge(cell + Offset(pads, bins));
       return depth > settings.valley_depth && 255 * depth > settings.valley_fraction * charge;
     };
-    LEVEE_UNROLL
-    for (int bins = -3; bins <= 3; ++bins) {
-      LEVEE_UNROLL
-      for (int pads = -2; pads <= 2; ++pads) {
-        const int other = cell + Offset(pads, bins);
-        if (IsInner(pads, bins) || (Marks(other) & kPeak) == 0 || Charge(other) <= charge) continue;
-        if (!valley(Sign(pads), Sign(bins)) && !(bins * bins == 9 && valley(Sign(pads), 2 * Sign(bins)))) return false;
-      }
+    for (; others != 0; others &= others - 1) {
+      const int pads = LowestBit(others) % kAcross - kAcross / 2;
+      const int bins = LowestBit(others) / kAcross - kAlong / 2;
+      if (Charge(cell + Offset(pads, bins)) <= charge) continue;
+      if (!valley(Sign(pads), Sign(bins)) && !(bins * bins == 9 && valley(Sign(pads), 2 * Sign(bins)))) return false;
     }
     return true;
   }
@@ -134,6 +153,8 @@ class Grid {
   // Its marks count up to 8 claims from its outer ring, up to 4 from nearer, and say whether it is a peak.
   static constexpr uint32_t kInnerClaim = 1 << 4;
   static constexpr uint32_t kPeak = 1 << 7;
+  // A product with this over n, rounded up, divides every charge by any n up to 8 exactly.
+  static constexpr uint32_t kWholeShare = 8 * (kMaxCharge + 1);
 
   struct Sums {
     int charge, pad, time, pad2, time2;
@@ -161,25 +182,22 @@ class Grid {
 
   LEVEE_HD Share ShareOf(int cell) const {
     const uint32_t claims = Marks(cell) % kPeak;
-    const bool near = claims >= kInnerClaim;
-    const uint32_t peaks = near ? claims / kInnerClaim : claims;
-    return {peaks > 1 ? static_cast<int>(Charge(cell) / peaks) : Charge(cell), peaks > 1, near};
+    const uint32_t inverse = inverses_[claims];
+    return {static_cast<int>(Charge(cell) * inverse / kWholeShare), inverse != kWholeShare, claims >= kInnerClaim};
   }
 
+  // It has no branch, so that its loads overlap.
   LEVEE_HD Sums SumAround(int peak, const FinderSettings& settings) const {
     Sums sums{};
-    const auto add = [&](const Share& share, int pads, int bins) {
-      sums.charge += share.charge;
-      sums.pad += share.charge * pads;
-      sums.time += share.charge * bins;
-      sums.pad2 += share.charge * pads * pads;
-      sums.time2 += share.charge * bins * bins;
-      sums.split_in_pad += share.split && pads != 0 ? 1 : 0;
-      sums.split_in_time += share.split && bins != 0 ? 1 : 0;
-    };
-    const auto add_outer = [&](int pads, int bins) {
-      const Share share = ShareOf(peak + Offset(pads, bins));
-      if (!share.near) add(share, pads, bins);
+    const auto add = [&](const Share& share, int pads, int bins, int counts) {
+      const int charge = share.charge * counts;
+      sums.charge += charge;
+      sums.pad += charge * pads;
+      sums.time += charge * bins;
+      sums.pad2 += charge * pads * pads;
+      sums.time2 += charge * bins * bins;
+      sums.split_in_pad += share.split && pads != 0 ? counts : 0;
+      sums.split_in_time += share.split && bins != 0 ? counts : 0;
     };
     sums.charge = Charge(peak);
     LEVEE_UNROLL
@@ -188,8 +206,12 @@ class Grid {
       const int bins = i / 3 - 1;
       if (pads == 0 && bins == 0) continue;
       const Share gate = ShareOf(peak + Offset(pads, bins));
-      add(gate, pads, bins);
-      if (gate.charge <= settings.inner_threshold) continue;
+      add(gate, pads, bins, 1);
+      const int open = gate.charge > settings.inner_threshold ? 1 : 0;
+      const auto add_outer = [&](int outer_pads, int outer_bins) {
+        const Share share = ShareOf(peak + Offset(outer_pads, outer_bins));
+        add(share, outer_pads, outer_bins, share.near ? 0 : open);
+      };
       add_outer(2 * pads, 2 * bins);
       if (pads == 0 || bins == 0) continue;
       add_outer(2 * pads, bins);
@@ -199,6 +221,7 @@ class Grid {
   }
 
   alignas(16) std::array<uint32_t, kCells / 2 + kCells / 4> words_;  // 16 bits of value, then 8 of marks, for each.
+  std::array<uint32_t, kPeak> inverses_;                             // By a cell's claims.
 };
 
 }  // namespace levee::tpc

@@ -64,7 +64,7 @@ struct ScanRows {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     if (again && *pool.guess_failed == 0) return;
-    shared.grid.Clear(thread);
+    shared.grid.Prepare(thread);
     ForEachByBlock(thread, kSectorRows, [&](uint32_t turn) {
       const uint32_t row = InnerRowsFirst(turn);
       const RowDigits own = digits.Row(row);
