@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import levee
+from parity import Parity
 from programs import SHARED, Server, run_levee
 
 
@@ -14,6 +16,12 @@ def server(tmp_path_factory):
     started = Server(tmp_path_factory.mktemp("server"))
     yield started
     started.stop()
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with levee.Client(server.address) as connected:
+        yield connected
 
 
 @pytest.fixture
@@ -43,6 +51,11 @@ def generate(tmp_path_factory):
         return made[arguments]
 
     return make
+
+
+@pytest.fixture
+def parity(server, client, tmp_path):
+    return Parity(server, client, tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,24 @@
+"""The client of Levee: events in, NumPy columns and error records out."""
+
+from levee.client import Client
+from levee.events import Event, points
+from levee.exceptions import CallError, InputError, LeveeError
+from levee.records import ErrorRecord, Status
+from levee.result import Result, Table
+from levee.root import write_root
+from levee.servers import Tls
+
+__all__ = [
+    "CallError",
+    "Client",
+    "ErrorRecord",
+    "Event",
+    "InputError",
+    "LeveeError",
+    "Result",
+    "Status",
+    "Table",
+    "Tls",
+    "points",
+    "write_root",
+]

@@ -1,0 +1,100 @@
+"""Turns a job's inputs into batches, in their order and only as fast as they are taken."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levee import readers
+from levee.events import Batch, Bytes, Event
+from levee.exceptions import InputError
+from levee.readers.reading import FileFault, Reading, Rows
+
+Input = str | os.PathLike[str] | NDArray[Any] | Bytes | Event
+
+
+@dataclass
+class Remarks:
+    """What there is to say of an input besides its events."""
+
+    file: str
+    notices: list[str]
+    faults: list[FileFault] = field(default_factory=list)
+    failure: InputError | None = None
+
+
+class Batcher:
+    def __init__(self, pipeline: str, options: dict[str, str], max_event_bytes: int, size: int, events: int) -> None:
+        self._pipeline = pipeline
+        self._options = options
+        self._max_event_bytes = max_event_bytes
+        self._full_bytes = size
+        self._full_events = events
+        self._count = 0
+        self._open: list[Event] = []
+        self._open_bytes = 0
+        self._open_options = options
+
+    def batches(self, inputs: Input | Iterable[Input]) -> Iterator[Batch | Remarks]:
+        single = isinstance(inputs, (str, os.PathLike, np.ndarray, bytes, bytearray, memoryview, Event))
+        items: Iterable[Any] = [inputs] if single else inputs  # type: ignore[assignment]
+        for item in items:
+            if isinstance(item, (str, os.PathLike)):
+                yield from self._add_file(os.fspath(item))
+            elif isinstance(item, np.ndarray):
+                reading = Reading(self._options, self._max_event_bytes, self._count)
+                yield from self._add_rows(readers.rows_of(self._pipeline, item, reading), reading.options)
+            elif isinstance(item, (bytes, bytearray, memoryview, Event)):
+                event = item if isinstance(item, Event) else readers.event_of(self._pipeline, item, self._options)
+                # A copy, unless it cannot change: the caller may fill the same buffer with the next event.
+                data = event.data if isinstance(event.data, bytes) else memoryview(event.data).tobytes()
+                yield from self._add_event(event._replace(data=data), self._options)
+            else:
+                raise TypeError(f"an input is a path, a NumPy array, bytes or an Event, not {type(item).__name__}")
+        yield from self._close()
+
+    def _add_file(self, path: str) -> Iterator[Batch | Remarks]:
+        reading = Reading(self._options, self._max_event_bytes, self._count)
+        remarks = Remarks(path, reading.notices, reading.faults)
+        try:
+            for item in readers.read_file(self._pipeline, path, reading):
+                if isinstance(item, Event):
+                    yield from self._add_event(item, reading.options)
+                else:
+                    yield from self._add_rows(item, reading.options)
+        except InputError as error:
+            remarks.failure = error
+        if remarks.notices or remarks.faults or remarks.failure:
+            yield from self._close()
+            yield remarks
+
+    def _add_event(self, event: Event, options: dict[str, str]) -> Iterator[Batch]:
+        if options != self._open_options or self._open_bytes + len(event.data) > self._full_bytes:
+            yield from self._close()
+        self._open_options = options
+        self._open.append(Event(event.data, self._count, event.run, event.lumi) if event.event is None else event)
+        self._open_bytes += len(event.data)
+        self._count += 1
+        if len(self._open) >= self._full_events or self._open_bytes >= self._full_bytes:
+            yield from self._close()
+
+    def _add_rows(self, rows: Rows, options: dict[str, str]) -> Iterator[Batch]:
+        if len(rows.values) == 1:
+            yield from self._add_event(Event(np.asarray(rows.values, rows.sent_as).tobytes()), options)
+            return
+        yield from self._close()
+        row_bytes = max(rows.values.shape[1] * rows.sent_as.itemsize, 1)
+        step = min(max(self._full_bytes // row_bytes, 1), self._full_events)
+        for start in range(0, len(rows.values), step):
+            copy = np.array(rows.values[start : start + step], rows.sent_as, order="C")
+            batch = Batch.of_rows(options, copy, self._count)
+            self._count += len(batch)
+            yield batch
+
+    def _close(self) -> Iterator[Batch]:
+        events, self._open, self._open_bytes = self._open, [], 0
+        if events:
+            yield Batch.of_events(self._open_options, events)

@@ -1,0 +1,81 @@
+"""Events on their way to a server: singly, as rows of an array, and in batches."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Bytes = bytes | bytearray | memoryview
+
+
+class Event(NamedTuple):
+    """The bytes of one event as its pipeline takes them. Without a number, it gets its place in the job."""
+
+    data: Bytes
+    event: int | None = None
+    run: int = 0
+    lumi: int = 0
+
+
+def points(momenta: ArrayLike, alpha_s: ArrayLike, pdg: ArrayLike | None = None) -> NDArray[np.float64]:
+    """The input of `matrix-element`, from momenta of the shape (points, particles, 4) as E, px, py, pz in GeV.
+
+    `alpha_s` is one value, or one a point. `pdg` has the particles' ids, for all points or for each; without it, give
+    the option `process`.
+    """
+    particles = np.asarray(momenta, np.float64)
+    if particles.ndim != 3 or particles.shape[2] != 4:
+        raise ValueError(f"momenta have the shape {particles.shape}, but need (points, particles, 4)")
+    if pdg is not None:
+        particles = np.dstack([np.broadcast_to(pdg, particles.shape[:2]), particles])
+    count, size, numbers = particles.shape
+    couplings = np.broadcast_to(np.asarray(alpha_s, np.float64), count)
+    return np.column_stack([couplings, particles.reshape(count, size * numbers)])
+
+
+@dataclass
+class Batch:
+    """The events of one request. Each array has an entry for each of them."""
+
+    options: dict[str, str]
+    data: memoryview
+    sizes: NDArray[np.uint64]
+    numbers: NDArray[np.uint64]
+    runs: NDArray[np.uint32]
+    lumis: NDArray[np.uint32]
+
+    @classmethod
+    def of_events(cls, options: dict[str, str], events: list[Event]) -> Batch:
+        data = events[0].data if len(events) == 1 else b"".join(event.data for event in events)
+        return cls(
+            options,
+            memoryview(data),
+            np.array([len(event.data) for event in events], np.uint64),
+            np.array([event.event for event in events], np.uint64),
+            np.array([event.run for event in events], np.uint32),
+            np.array([event.lumi for event in events], np.uint32),
+        )
+
+    @classmethod
+    def of_rows(cls, options: dict[str, str], rows: NDArray[Any], first_number: int) -> Batch:
+        """`rows` is contiguous, and is not copied."""
+        count = len(rows)
+        sizes = np.full(count, rows.nbytes // count, np.uint64)
+        numbers = np.arange(first_number, first_number + count, dtype=np.uint64)
+        zeros = np.zeros(count, np.uint32)
+        return cls(options, rows.reshape(-1).view(np.uint8).data, sizes, numbers, zeros, zeros)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def halves(self) -> tuple[Batch, Batch]:
+        def part(events: slice, data: memoryview) -> Batch:
+            arrays = self.sizes[events], self.numbers[events], self.runs[events], self.lumis[events]
+            return Batch(self.options, data, *arrays)
+
+        middle = len(self) // 2
+        cut = int(self.sizes[:middle].sum())
+        return part(slice(middle), self.data[:cut]), part(slice(middle, None), self.data[cut:])

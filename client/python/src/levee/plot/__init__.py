@@ -1,0 +1,6 @@
+"""Pictures of results. Each function takes a Result or a `Client.stream`, and gives a matplotlib Figure."""
+
+from levee.plot.ecal import ecal_map
+from levee.plot.errors import error_counts
+
+__all__ = ["ecal_map", "error_counts"]

@@ -1,0 +1,112 @@
+"""The command levee-plot."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from levee import Client, LeveeError, Result, Tls
+from levee.exceptions import optional_module
+from levee.plot import ecal, errors
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMATS = (".png", ".pdf", ".svg")
+# What errors are counted by, and a small column for which every stage that can find one has to run.
+_ERROR_JOBS = {"ecal": ("fed", "sums.n_hits"), "tpc": ("sector", "clusters.row")}
+
+
+def _option(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return name, value
+
+
+def _picture(text: str) -> Path:
+    if Path(text).suffix.lower() not in _FORMATS:
+        raise argparse.ArgumentTypeError(f"{text!r} does not end in one of {', '.join(_FORMATS)}")
+    return Path(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    common = argparse.ArgumentParser(add_help=False)
+    add = common.add_argument
+    add("--out", type=_picture, metavar="FILE", help="a .png, .pdf or .svg; by default the picture's name with .png")
+    add("--label", default="", metavar="TEXT", help="for the top right corner, such as Simulation")
+    add("--server", default="127.0.0.1:7400", metavar="ADDR[,ADDR...]", help="default: %(default)s")
+    add("--timeout", type=float, default=60, metavar="SECONDS", help="for one answer; default: %(default)s")
+    add("--conditions", default="", metavar="NAME", help="a set on the server")
+    add("--option", type=_option, action="append", default=[], metavar="KEY=VALUE", help="an option of the pipeline")
+    add("--tls", action="store_true", help="use TLS; the flags below imply it")
+    add("--tls-ca", metavar="FILE", help="who may sign the server's certificate")
+    add("--tls-cert", metavar="FILE", help="this client's certificate")
+    add("--tls-key", metavar="FILE", help="its key")
+    add("--tls-server-name", metavar="NAME", help="the name in the server's certificate")
+
+    parser = argparse.ArgumentParser("levee-plot", description="Sends raw files to a server, and draws its answer.")
+    pictures = parser.add_subparsers(dest="picture", required=True)
+    add = pictures.add_parser("ecal", parents=[common], help="the energy map, with damaged towers").add_argument
+    add("files", nargs="+", metavar="FILE")
+    add("--event", type=int, metavar="NUMBER", help="only the first event with this number, and not the sum of all")
+    add("--endcap-map", metavar="FILE", help="ecal_endcap_map.csv, to mark whole endcap towers whatever their hits")
+    add = pictures.add_parser("errors", parents=[common], help="error counts by FED or sector").add_argument
+    add("pipeline", choices=_ERROR_JOBS)
+    add("files", nargs="+", metavar="FILE")
+    return parser
+
+
+def _only_event(results: Iterator[Result], number: int) -> Result:
+    for result in results:
+        if number in (numbers := result["events"]["event"].tolist()):
+            return result.of_events(numbers.index(number))
+    raise LeveeError(f"there is no event {number} in the input")
+
+
+def _draw(client: Client, arguments: argparse.Namespace, problems: list[str]) -> Figure:
+    options = dict(arguments.option)
+
+    def answers(pipeline: str, tables: Sequence[str]) -> Iterator[Result]:
+        anything = False
+        for result in client.stream(
+            pipeline, arguments.files, tables=tables, options=options, conditions=arguments.conditions, keep_going=True
+        ):
+            problems.extend(result.problems)
+            anything |= len(result) > 0
+            yield result
+        if not anything:
+            raise LeveeError("there is no event to draw")
+
+    if arguments.picture == "errors":
+        unit, column = _ERROR_JOBS[arguments.pipeline]
+        return errors.error_counts(answers(arguments.pipeline, [column]), unit, label=arguments.label)
+    results = answers("ecal", ecal.TABLES)
+    chosen = results if arguments.event is None else _only_event(results, arguments.event)
+    return ecal.ecal_map(chosen, label=arguments.label, endcap_map=arguments.endcap_map)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Gives the exit status: 1 if the picture lacks part of the input or was not made, 2 for wrong usage."""
+    arguments = _parser().parse_args(words)
+    logging.basicConfig(format="levee-plot: %(message)s")
+    tls_fields = arguments.tls_ca, arguments.tls_cert, arguments.tls_key, arguments.tls_server_name
+    tls = Tls(*tls_fields) if arguments.tls or any(tls_fields) else None
+    out = arguments.out or Path(f"{arguments.picture}.png")
+    problems: list[str] = []
+    try:
+        optional_module("mplhep", "plot")  # Before the work, not after it.
+        with Client(arguments.server, timeout=arguments.timeout, tls=tls) as client:
+            figure = _draw(client, arguments, problems)
+        figure.savefig(out, dpi=110)
+    except (LeveeError, ValueError, OSError, ModuleNotFoundError) as error:
+        print(f"levee-plot: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    print(f"Written to {out}")
+    return 1 if problems else 0

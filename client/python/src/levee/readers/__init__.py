@@ -1,0 +1,78 @@
+"""Turns files and arrays into the events of each pipeline, by the same rules as `levee submit`."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levee.events import Bytes, Event
+from levee.exceptions import InputError
+from levee.readers import arrays, frd, lhe, number_list, point_table
+from levee.readers.input_file import InputFile
+from levee.readers.reading import Reading, Rows
+
+
+def _whole_file(file: InputFile, reading: Reading) -> Iterator[Event]:
+    data = file.read(reading.max_event_bytes)
+    if file.peek(1):
+        raise InputError(
+            f"{file.path} is one event, and has more than the {reading.max_event_bytes} bytes that the server takes; "
+            "raise the limits in its configuration"
+        )
+    yield Event(data)
+
+
+def _ecal(file: InputFile, reading: Reading) -> Iterator[Event]:
+    if reading.options.get("input", "frd") == "frd":
+        return frd.read(file, reading)
+    if file.peek(4) == b"RAW_" and reading.options["input"] == "fragments":
+        raise InputError(f"{file.path} is an FRD file; leave out input=fragments")
+    return _whole_file(file, reading)
+
+
+def _reduce(file: InputFile, reading: Reading) -> Iterator[Event | Rows]:
+    return (arrays.read if file.peek(6) == b"\x93NUMPY" else number_list.read)(file, reading)
+
+
+def _matrix_element(file: InputFile, reading: Reading) -> Iterator[Event]:
+    return (lhe.read if lhe.looks_like(file) else point_table.read)(file, reading)
+
+
+_READERS: dict[str, Callable[[InputFile, Reading], Iterator[Event | Rows]]] = {
+    "ecal": _ecal,
+    "tpc": _whole_file,
+    "matrix-element": _matrix_element,
+    "reduce": _reduce,
+}
+
+
+def read_file(pipeline: str, path: str, reading: Reading) -> Iterator[Event | Rows]:
+    """Raises InputError; the events before that stand."""
+    if pipeline not in _READERS:
+        raise ValueError(f"this client cannot read the files of the pipeline {pipeline}; give each event as bytes")
+    with InputFile(path) as file:
+        yield from _READERS[pipeline](file, reading)
+
+
+def rows_of(pipeline: str, array: NDArray[Any], reading: Reading) -> Rows:
+    if isinstance(array, np.ma.MaskedArray):
+        raise ValueError("the mask of an array would be lost; give array.compressed() or array.filled()")
+    if array.ndim > 2:
+        hint = "make it with levee.points" if pipeline == "matrix-element" else "reshape it to one event a row"
+        raise ValueError(f"the array has {array.ndim} dimensions; {hint}")
+    rows = np.atleast_2d(array)
+    if pipeline == "reduce":
+        return Rows(rows, arrays.choose_type(array.dtype, reading))
+    if pipeline == "matrix-element" and array.dtype.kind in "fiu":
+        return Rows(rows, np.dtype("<f8"))
+    if pipeline != "matrix-element" and array.dtype.kind == "u":
+        return Rows(rows, array.dtype.newbyteorder("<"))
+    wanted = "real numbers" if pipeline == "matrix-element" else "raw bytes or words, as unsigned integers"
+    raise ValueError(f"the array has the type {array.dtype}, but {pipeline} takes {wanted}")
+
+
+def event_of(pipeline: str, data: Bytes, options: dict[str, str]) -> Event:
+    if pipeline == "ecal" and options.get("input", "frd") == "frd":
+        return frd.named(data)
+    return Event(data)

@@ -1,0 +1,103 @@
+"""A file or pipe, gzipped or not, as bytes or lines."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from levee.exceptions import InputError
+
+_STEP_BYTES = 1 << 20
+_TEXT_STEP_BYTES = 64 << 10
+
+
+class InputFile:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.offset = 0  # Of the next byte, after decompression.
+        self.cut = False  # Whether the gzip data was found to end early.
+        self._pending = bytearray()
+        try:
+            self._stored = Path(path).open("rb")  # noqa: SIM115
+            zipped = self._stored.peek(2).startswith(b"\x1f\x8b")
+        except OSError as error:
+            raise InputError(f"cannot open {path}: {error.strerror}") from None
+        self._source: io.BufferedIOBase | None = gzip.GzipFile(fileobj=self._stored) if zipped else self._stored
+
+    def __enter__(self) -> InputFile:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stored.close()
+
+    def peek(self, size: int, *, may_be_cut: bool = False) -> bytearray:
+        self._fill(size, may_be_cut)
+        return self._pending[:size]
+
+    def read(self, size: int, *, may_be_cut: bool = False) -> bytearray:
+        """Fewer bytes mean the end of the file. Gzip data that ends early is an error, unless `may_be_cut`."""
+        self._fill(size, may_be_cut)
+        data, self._pending = self._pending, self._pending[size:]
+        del data[size:]
+        self.offset += len(data)
+        return data
+
+    def skip(self, size: int, *, may_be_cut: bool = False) -> int:
+        start = self.offset
+        while self.read(min(start + size - self.offset, _STEP_BYTES), may_be_cut=may_be_cut):
+            pass
+        return self.offset - start
+
+    def lines(self, max_bytes: int) -> Iterator[bytes]:
+        """With their ends, which may be of any system."""
+        rest = b""
+        number = 0
+        while True:
+            chunk = self.read(_TEXT_STEP_BYTES)
+            lines = (rest + chunk).splitlines(keepends=True)
+            # A CR may be half of a line end.
+            rest = lines.pop() if chunk and not lines[-1].endswith(b"\n") else b""
+            for line in lines:
+                number += 1
+                self._check_length(line, number, max_bytes)
+                yield line
+            self._check_length(rest, number + 1, max_bytes)
+            if not chunk:
+                return
+
+    def text_lines(self, max_bytes: int) -> Iterator[str]:
+        """Without their ends and a byte order mark."""
+        for number, line in enumerate(self.lines(max_bytes), start=1):
+            if 0 in line:
+                raise self.error(number, "this is binary data, an archive or UTF-16 text; save it as text in UTF-8")
+            yield line.decode(errors="replace").rstrip("\r\n").removeprefix("\ufeff")
+
+    def error(self, line: int, problem: str) -> InputError:
+        return InputError(f"{self.path}, line {line}: {problem}")
+
+    def _check_length(self, line: bytes, number: int, max_bytes: int) -> None:
+        if len(line) > max_bytes and len(line.rstrip(b"\r\n")) > max_bytes:
+            raise self.error(number, f"the line is longer than the limit of {max_bytes} bytes")
+
+    # Grows only as bytes arrive, so that a damaged size field allocates next to nothing.
+    def _fill(self, size: int, may_be_cut: bool) -> None:
+        while self._source is not None and len(self._pending) < size:
+            chunk = b""
+            try:
+                chunk = self._source.read1(min(size - len(self._pending), _STEP_BYTES))
+            except EOFError:
+                self.cut = True
+            except (gzip.BadGzipFile, zlib.error) as error:
+                # Like gzip itself, take no notice of what follows the last member.
+                if not str(error).startswith("Not a gzipped file"):
+                    raise InputError(f"cannot read {self.path}: its gzip data is damaged") from None
+            except OSError as error:
+                raise InputError(f"cannot read {self.path}: {error.strerror}") from None
+            self._pending += chunk
+            if not chunk:
+                self._source = None
+        if self.cut and len(self._pending) < size and not may_be_cut:
+            raise InputError(f"cannot read {self.path}: its gzip data ends early; copy the file again")

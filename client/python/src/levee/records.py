@@ -1,0 +1,64 @@
+"""What was wrong with an event. docs/errors.md explains every kind and field."""
+
+import enum
+from dataclasses import dataclass, field
+
+from levee import _wire
+
+SEVERITIES = {1: "warning", 2: "error", 3: "fatal"}
+
+
+class Status(enum.IntEnum):
+    """The values of the column events.status."""
+
+    OK = 0
+    RECOVERED = 1
+    DEGRADED = 2
+    FAILED = 3
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorRecord:
+    """A field that does not apply has its default. `event` is None for a fault of a file that names no event."""
+
+    event: int | None
+    run: int
+    lumi: int
+    kind: str
+    severity: str
+    stage: str
+    fed: int = 0
+    tower: int = 0
+    strip: int = 0
+    crystal: int = 0
+    detid: int = 0
+    sector: int = -1
+    row: int = -1
+    vertex: int = -1
+    parameter: int = -1
+    offset: int = -1
+    value: int = 0
+    limit: int = 0
+    recovered: bool = False
+    known: bool = False
+    file: str = ""  # Only for the faults that this client found in a file.
+    meaning: str = field(default="", repr=False)
+    loss: str = field(default="", repr=False)
+    advice: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        place = [self.file] if self.file else []
+        place += [] if self.event is None else [f"event {self.event}"]
+        place += [f"{name} {value}" for name, absent in _PLACES.items() if (value := getattr(self, name)) != absent]
+        numbers = f"{self.kind}, value {self.value}, limit {self.limit}"
+        return f"{', '.join(place)}: {self.meaning} ({numbers}). Lost: {self.loss}. {self.advice}"
+
+
+_PLACES = dict.fromkeys(("fed", "tower", "strip", "crystal", "detid"), 0)
+_PLACES |= dict.fromkeys(("sector", "row", "vertex", "parameter", "offset"), -1)
+NUMBERS = (*_PLACES, "value", "limit")
+
+
+def texts_of(kind: _wire.ErrorInfo) -> dict[str, str]:
+    """The fields that all records of a kind share."""
+    return {"kind": kind.name, "meaning": kind.meaning, "loss": kind.loss, "advice": kind.advice}

@@ -1,0 +1,169 @@
+"""Answers: tables of NumPy columns, which offsets cut into events."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from levee import _wire
+from levee.exceptions import LeveeError, optional_module
+from levee.records import NUMBERS, SEVERITIES, ErrorRecord, Status, texts_of
+
+
+class Table(Mapping[str, NDArray[Any]]):
+    """Columns by name. The event at index i has the rows from offsets[i] up to offsets[i + 1].
+
+    The first column, `event`, is made when it is asked for. The others are in `columns`.
+    """
+
+    def __init__(self, columns: dict[str, NDArray[Any]], offsets: NDArray[np.int64], numbers: NDArray[np.uint64]):
+        self.columns = columns
+        self.offsets = offsets
+        self._numbers = numbers
+
+    @property
+    def rows(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def counts(self) -> NDArray[np.int64]:
+        """The rows of each event."""
+        return np.diff(self.offsets)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name == "event":
+            return np.repeat(self._numbers, self.counts)
+        if name not in self.columns:
+            raise KeyError(f"there is no column {name!r}; there are: {', '.join(self)}")
+        return self.columns[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(("event", *self.columns))
+
+    def __len__(self) -> int:
+        return 1 + len(self.columns)
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.rows} rows in {len(self._numbers)} events: {', '.join(self)}>"
+
+    def of_events(self, start: int, stop: int | None = None) -> Table:
+        """A view of the event at index `start`, or of those from `start` up to `stop`."""
+        indices = range(len(self._numbers))
+        chosen = range(indices[start], indices[start] + 1) if stop is None else indices[start:stop]
+        start, stop = chosen.start, chosen.start + len(chosen)
+        first, last = self.offsets[start], self.offsets[stop]
+        columns = {name: values[first:last] for name, values in self.columns.items()}
+        return Table(columns, self.offsets[start : stop + 1] - first, self._numbers[start:stop])
+
+    def to_awkward(self) -> Any:
+        """An Awkward array with a list of records for each event. It shares the memory of the columns."""
+        ak = optional_module("awkward", "awkward")
+        contents = [ak.contents.NumpyArray(values) for values in self.columns.values()]
+        records = ak.contents.RecordArray(contents, list(self.columns))
+        return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(self.offsets), records))
+
+
+@dataclass(repr=False, eq=False)
+class Result:
+    """The answers to some events, in the order of the input. `result["rechits"]` is a table."""
+
+    tables: dict[str, Table]
+    conditions: str = ""
+    conditions_hash: str = ""
+    notices: list[str] = field(default_factory=list)
+    # Why parts of the input were not answered. Empty if every event was.
+    problems: list[str] = field(default_factory=list)
+    # By kind: errors that events.n_errors counts, but that found no room in their event's log.
+    dropped_errors: Counter[str] = field(default_factory=Counter)
+    _kinds: Mapping[int, _wire.ErrorInfo] = field(default_factory=dict)
+    # Each with the number of rows of the table errors that come before it.
+    _file_faults: list[tuple[int, ErrorRecord]] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Table:
+        if name not in self.tables:
+            raise KeyError(f"there is no table {name!r}; there are: {', '.join(self.tables)}")
+        return self.tables[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.tables
+
+    def __len__(self) -> int:
+        return self["events"].rows
+
+    def __repr__(self) -> str:
+        counts = np.bincount(self["events"]["status"], minlength=len(Status))
+        statuses = "".join(f", {counts[status]} {status.name.lower()}" for status in Status if counts[status])
+        tables = ", ".join(f"{name} ({table.rows})" for name, table in self.tables.items() if name != "events")
+        return f"<Result of {len(self)} events{statuses}: {tables}>"
+
+    @property
+    def products(self) -> dict[str, Table]:
+        """The tables other than `events` and `errors`."""
+        return {name: table for name, table in self.tables.items() if name not in ("events", "errors")}
+
+    def of_events(self, start: int, stop: int | None = None) -> Result:
+        """A view as in `Table.of_events`, without what concerns the whole job."""
+        tables = {name: table.of_events(start, stop) for name, table in self.tables.items()}
+        return Result(tables, self.conditions, self.conditions_hash, _kinds=self._kinds)
+
+    @cached_property
+    def errors(self) -> list[ErrorRecord]:
+        """The rows of the table `errors`, and between them the faults that this client found in files."""
+        table = self["errors"]
+        columns = {name: table[name].tolist() for name in ("event", *NUMBERS)}
+        columns |= {name: np.repeat(self["events"][name], table.counts).tolist() for name in ("run", "lumi")}
+        columns |= {name: table[name].astype(bool).tolist() for name in ("recovered", "known")}
+        columns["severity"] = [SEVERITIES[code] for code in table["severity"].tolist()]
+        kinds = table["kind"].tolist()
+        texts = {code: texts_of(self._kinds[code]) | {"stage": self._kinds[code].stage} for code in set(kinds)}
+        records = [
+            ErrorRecord(**dict(zip(columns, row, strict=True)), **texts[kind])  # type: ignore[arg-type]
+            for kind, *row in zip(kinds, *columns.values(), strict=True)
+        ]
+        for place, fault in reversed(self._file_faults):
+            records.insert(place, fault)
+        return records
+
+    def to_awkward(self) -> Any:
+        """A record for each event: the columns of `events`, and a list of records for each other table."""
+        ak = optional_module("awkward", "awkward")
+        lists = {name: table.to_awkward() for name, table in self.tables.items() if name != "events"}
+        return ak.zip({**self["events"], **lists}, depth_limit=1)
+
+
+def concatenate(parts: Sequence[Result]) -> Result:
+    """Joins one or more results. Each column is copied once, unless a single part has all the events."""
+    filled = [part for part in parts if len(part)] or [parts[0]]
+    whole = Result(filled[0].tables, filled[0].conditions, filled[0].conditions_hash)
+    if len(filled) > 1:
+        numbers = np.concatenate([part["events"]["event"] for part in filled])
+        whole.tables = {name: _join(name, [part[name] for part in filled], numbers) for name in whole.tables}
+    error_rows = 0
+    for part in parts:
+        whole.notices += part.notices
+        whole.problems += part.problems
+        whole.dropped_errors += part.dropped_errors
+        whole._kinds = {**whole._kinds, **part._kinds}
+        whole._file_faults += [(error_rows + place, fault) for place, fault in part._file_faults]
+        error_rows += part["errors"].rows
+    return whole
+
+
+def _join(name: str, tables: list[Table], numbers: NDArray[np.uint64]) -> Table:
+    columns = {}
+    for column in tables[0].columns:
+        pieces = [table[column] for table in tables]
+        if len(types := {piece.dtype for piece in pieces}) > 1:
+            raise LeveeError(
+                f"{name}.{column} is {' and '.join(sorted(map(str, types)))} for different inputs, and one array "
+                "cannot hold them exactly; submit them apart, or use Client.stream"
+            )
+        columns[column] = np.concatenate(pieces)
+    counts = np.concatenate([np.zeros(1, np.int64), *(table.counts for table in tables)])
+    return Table(columns, np.cumsum(counts), numbers)

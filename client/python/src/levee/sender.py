@@ -1,0 +1,110 @@
+"""Gets the answer to a batch: on a stream, in chunks, and again if a server is busy or lost."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import grpc
+
+from levee import _wire
+from levee.answer import read_answer
+from levee.events import Batch
+from levee.exceptions import CallError
+from levee.result import Result
+from levee.servers import Server, Servers, is_transient
+
+# Fits the smallest limit on messages that a server can have.
+_CHUNK_BYTES = 512 << 10
+
+
+class Sender:
+    """Serves one job, from several threads. `job` has the fields that all its requests share."""
+
+    def __init__(
+        self, servers: Servers, job: _wire.ProcessRequest, kinds: Mapping[int, _wire.ErrorInfo], timeout: float
+    ) -> None:
+        self._servers = servers
+        self._job = job
+        self._kinds = kinds
+        self._timeout = timeout
+        self._stopped = threading.Event()
+        self._calls: set[Any] = set()
+
+    def stop(self) -> None:
+        """Makes every `send` end soon."""
+        self._stopped.set()
+        for call in self._calls.copy():
+            call.cancel()
+
+    def send(self, batch: Batch) -> list[Result | CallError]:
+        """A refusal for size is met with halves, so that it ends with the one event that causes it."""
+        try:
+            return [self._persist(batch)]
+        except CallError as error:
+            if error.code != grpc.StatusCode.RESOURCE_EXHAUSTED or len(batch) == 0:
+                return [error]
+            if len(batch) == 1:
+                return [CallError(f"event {batch.numbers[0]}: {error}", error.code)]
+        first, second = batch.halves()
+        answers = self.send(first)
+        return answers if isinstance(answers[-1], CallError) else answers + self.send(second)
+
+    def _persist(self, batch: Batch) -> Result:
+        deadline = time.monotonic() + self._timeout
+        failures: Counter[Server] = Counter()
+        cause = "every server is busy or out of reach"
+        while (left := deadline - time.monotonic()) > 0 and not self._stopped.is_set():
+            choice = self._servers.acquire(failures)
+            if not isinstance(choice, tuple):
+                self._stopped.wait(min(choice, left))
+                continue
+            server, channel = choice
+            # A server that hangs must leave time to ask another.
+            allowed = left if len(self._servers) == 1 else min(left, self._timeout / 3)
+            failure = None
+            try:
+                return self._attempt(server, channel, batch, allowed)
+            except CallError as error:
+                failure = error
+                if not is_transient(error):
+                    raise
+                # An attempt that had next to no time says less than the one before it.
+                if not failures or error.code != grpc.StatusCode.DEADLINE_EXCEEDED or allowed > self._timeout / 4:
+                    cause = str(error)
+                failures[server] += 1
+            finally:
+                self._servers.release(server, failure, allowed)
+        raise CallError(f"no answer within {self._timeout:g} s: {cause}", grpc.StatusCode.DEADLINE_EXCEEDED)
+
+    def _attempt(self, server: Server, channel: grpc.Channel, batch: Batch, timeout: float) -> Result:
+        method: Any = channel.stream_stream(
+            "/levee.v1.Levee/ProcessStream", _wire.ProcessRequest.SerializeToString, _wire.ProcessResponse.FromString
+        )
+        call = method(self._messages(batch), timeout=timeout)
+        self._calls.add(call)
+        try:
+            if self._stopped.is_set():
+                call.cancel()
+            return read_answer(call, batch, self._kinds)
+        except grpc.RpcError as error:
+            raise server.explain(error) from None
+        finally:
+            call.cancel()  # After a refusal, this spares the rest of the upload.
+            self._calls.discard(call)
+
+    def _messages(self, batch: Batch) -> Iterator[_wire.ProcessRequest]:
+        head = _wire.ProcessRequest(
+            options=batch.options,
+            event_sizes=batch.sizes.tolist(),
+            events=batch.numbers.tolist(),
+            runs=batch.runs.tolist() if batch.runs.any() else (),
+            lumis=batch.lumis.tolist() if batch.lumis.any() else (),
+            more=len(batch.data) > 0,
+        )
+        head.MergeFrom(self._job)
+        yield head  # Alone, so that the server can admit the request before its data comes.
+        for start in range(0, len(batch.data), _CHUNK_BYTES):
+            end = start + _CHUNK_BYTES
+            yield _wire.ProcessRequest(data=bytes(batch.data[start:end]), more=end < len(batch.data))

@@ -1,0 +1,72 @@
+"""What no real server does on demand. A relay in front of one changes its answers."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+
+import levee
+from levee import _wire
+
+
+@pytest.fixture
+def relay(server):
+    """relay(change) gives a client whose answers have passed through `change`."""
+    channel = grpc.insecure_channel(server.unix_address)
+    front = grpc.server(ThreadPoolExecutor(2))
+    address = f"127.0.0.1:{front.add_insecure_port('127.0.0.1:0')}"
+
+    def start(change):
+        def process(requests, _):
+            for message in channel.stream_stream("/levee.v1.Levee/ProcessStream")(iter(list(requests))):
+                answer = _wire.ProcessResponse.FromString(message)
+                change(answer)
+                yield answer.SerializeToString()
+
+        describe = channel.unary_unary("/levee.v1.Levee/Describe")
+        handlers = {
+            "Describe": grpc.unary_unary_rpc_method_handler(lambda request, _: describe(request)),
+            "ProcessStream": grpc.stream_stream_rpc_method_handler(process),
+        }
+        front.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("levee.v1.Levee", handlers)])
+        front.start()
+        return levee.Client(address)
+
+    yield start
+    front.stop(None).wait()
+    channel.close()
+
+
+def test_the_retry_hint_is_obeyed(relay):
+    times = []
+
+    def busy_at_first(answer):
+        times.append(time.monotonic())
+        if len(times) == 1:
+            answer.refusal.CopyFrom(_wire.Refusal(code=8, message="busy", retry_after_ms=600))
+
+    with relay(busy_at_first) as client:
+        assert client.submit("reduce", np.arange(4))["sums"]["sum"].tolist() == [6]
+    first, second = times
+    assert second - first >= 0.6
+
+
+@pytest.mark.parametrize(
+    ("change", "text"),
+    [
+        (lambda answer: setattr(answer, "event_count", 2), "2 events, not 1"),
+        (lambda answer: setattr(answer, "data_size", 8), "more data"),
+        (lambda answer: setattr(answer, "data_size", 1 << 60), "announces"),
+        (lambda answer: setattr(answer, "data", answer.data[:-8]), "less data"),
+        (lambda answer: setattr(answer.tables[2], "rows", 5), "offsets of table sums"),
+        (lambda answer: setattr(answer.tables[2].columns[0].values, "offset", 1 << 40), "does not lie in its data"),
+        (lambda answer: setattr(answer.tables[2].columns[0], "type", 99), "unknown type"),
+        (lambda answer: answer.tables.pop(0), "lacks the table events"),
+    ],
+)
+def test_a_malformed_answer_is_not_believed(relay, change, text):
+    with relay(change) as client, pytest.raises(levee.CallError, match=text) as caught:
+        client.submit("reduce", np.arange(4))
+    assert caught.value.code == grpc.StatusCode.DATA_LOSS

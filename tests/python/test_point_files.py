@@ -1,0 +1,142 @@
+"""Tables of points and LHE files give what `levee submit` gives."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+import levee
+
+PIPELINE = "matrix-element"
+PROCESS = {"process": "g g > t t~"}
+IDS = [21, 21, 6, -6]
+
+
+@pytest.fixture(scope="module")
+def table(generate):
+    return generate(PIPELINE, "--events", 3).read_text()
+
+
+@pytest.fixture(scope="module")
+def momenta(table):
+    return np.loadtxt(table.splitlines(), delimiter=",", skiprows=1)[:, 2:18].reshape(3, 4, 4)
+
+
+@pytest.fixture(scope="module")
+def me2(client, momenta):
+    return client.submit(PIPELINE, levee.points(momenta, 0.118), options=PROCESS)["matrix_elements"]["me2"].tolist()
+
+
+@pytest.fixture(scope="module")
+def lhe(momenta):
+    text = '<LesHouchesEvents version="3.0">\n'
+    text += "<header>\nq & <event>\n<slha>\nBlock mass\n 6 1.73d2 # MT\n</slha>\n</header>\n"
+    for point in momenta:
+        text += "<event id='a'>\n5 1 1.0 91.0 7.5e-3 0.118\n"
+        for index, (e, px, py, pz) in enumerate(point):
+            text += f"  {IDS[index]} {-1 if index < 2 else 1} 0 0 0 0 {px:+.17e} {py} {pz} {e} 0. 0. 9.\n"
+        text += "25 2 0 0 0 0 1 1 1 1 0 0 9\n# a remark\n<rwgt> 1 </rwgt>\n</event>\n"
+    return text + "</LesHouchesEvents>\n"
+
+
+def values(result):
+    return result["matrix_elements"]["me2"].tolist()
+
+
+def test_points_with_their_own_ids(client, momenta, me2):
+    assert len(me2) == 3
+    assert values(client.submit(PIPELINE, levee.points(momenta, 0.118, IDS))) == me2
+    result = client.submit(PIPELINE, levee.points(momenta, [0.118, -1, 0.236], [IDS] * 3))
+    assert values(result) == pytest.approx([me2[0], np.nan, 4 * me2[2]], nan_ok=True)
+    assert [(error.event, error.kind) for error in result.errors] == [(1, "bad_alpha_s")]
+    with pytest.raises(ValueError, match=r"levee\.points"):
+        client.submit(PIPELINE, momenta)
+
+
+SAVED = {
+    "plain": lambda text: text,
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "german": lambda text: "sep=;\n" + text.replace(",", ";").replace(".", ","),
+    "tabs under a title": lambda text: "My points\n\n" + text.replace(",", "\t").upper(),
+    "numpy": lambda text: "# " + text + "# the end\n,,\n",
+    "quoted and padded": lambda text: '"' + text.strip().replace(",", '" , "').replace("\n", '"\n"') + '"',
+    "gzipped": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_tables_as_people_save_them(parity, table, me2, form):
+    assert values(parity.of_bytes(PIPELINE, SAVED[form](table))) == me2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "options", "events", "cause"),
+    [
+        ("\n2,0.118", "\n2,x", None, 2, "line 4, column alpha_s: 'x' is not a number"),
+        ("\n2,0.118", "\n2,", None, 2, "the cell is empty"),
+        ("\n2,0.118", "\n2,0,118", None, 2, "this row has 23"),
+        ("\n2,0.118", '\n2,"0.118', None, 2, "a quote"),
+        ("\n2,", "\n-2,", None, 2, "column event"),
+        ("px2", "x2", None, 0, "the header lacks px2"),
+        ("px4", "x4", None, 0, "lacks the column px4"),
+        ("px4", "px3", None, 0, "twice"),
+        ("pdg", "id", None, 0, "give the option process"),
+        ("", "", {"process": "g g > t~ t"}, 0, "column pdg3"),
+        ("", "", {"process": "g g > t t~ g"}, 0, "the process has 5"),
+    ],
+)
+def test_a_bad_line_ends_its_table(parity, table, old, new, options, events, cause):
+    result = parity.of_bytes(PIPELINE, table.replace(old, new), options=options)
+    assert len(result) == events
+    assert cause in result.problems[0]
+
+
+def test_a_long_table_whose_gzip_data_is_cut(parity, generate):
+    zipped = gzip.compress(generate(PIPELINE, "--events", 1000).read_bytes())
+    result = parity.of_bytes(PIPELINE, zipped[:-5000], options=PROCESS)
+    assert 0 < len(result) < 1000
+    assert "ends early" in result.problems[0]
+
+
+def test_lhe(parity, lhe, me2):
+    for text in (lhe, "\ufeff" + lhe.replace("\n", "\r\n"), lhe.replace("\n<event", "<!-- <event> --><event")):
+        result = parity.of_bytes(PIPELINE, text)
+        assert (values(result), result.notices) == (me2, [])
+
+
+def test_lhe_notices(parity, lhe):
+    notices = parity.of_bytes(PIPELINE, lhe.replace("1.73d2", "172.5"), options=PROCESS).notices
+    assert [("172.5" in notice, "does not apply" in notice) for notice in notices] == [(True, False), (False, True)]
+
+
+def test_lhe_cut_anywhere(parity, lhe):
+    for size in range(1, len(lhe) - 2, 113):
+        assert parity.of_bytes(PIPELINE, lhe[:size]).problems
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("5 1 1.0", "4 1 1.0", "more than the 4 particles"),
+        ("5 1 1.0", "6 1 1.0", "fewer than the 6 particles"),
+        ("0.118", "0.1x8", "line 10: '0.1x8' is not a number"),
+        (" 0. 9.", " 9.", "13 fields, not 12"),
+        ("</event>", "", "before the last one has ended"),
+        ("<event id='a'>", "", "has no <event> before it"),
+    ],
+)
+def test_a_bad_line_ends_its_lhe_file(parity, lhe, old, new, cause):
+    assert cause in parity.of_bytes(PIPELINE, lhe.replace(old, new)).problems[0]
+
+
+def test_lhe_events_of_other_processes_fail_alone(parity, lhe, me2):
+    result = parity.of_bytes(PIPELINE, lhe.replace("  6 1 ", "  5 1 ", 1))
+    np.testing.assert_equal(values(result), [np.nan, *me2[1:]])
+    assert [error.kind for error in result.errors] == ["unsupported_process"]
+
+
+def test_reference_files(parity, shared):
+    data = shared / "matrix-element" / "data"
+    assert len(values(parity.of_files(PIPELINE, [data / "pp_ttw_sample.lhe.gz"]))) == 400
+    files = [data / "gg_ttg.csv.gz", data / "bad_inputs_gg_ttg.csv.gz"]
+    assert np.isfinite(values(parity.of_files(PIPELINE, files, options={"process": "g g > t t~ g"}))).sum() == 257

@@ -1,0 +1,128 @@
+"""Columns, Awkward arrays, error records and ROOT files."""
+
+import awkward as ak
+import numpy as np
+import pytest
+import uproot
+
+import levee
+from programs import ROOT
+
+
+@pytest.fixture(scope="module")
+def path(generate):
+    damage = ["--damage", "tower_sync,frd_crc32c", "--damaged-fraction", 0.25]
+    return generate("ecal", "--events", 8, "--occupancy", 0.2, "--run", 9, *damage)
+
+
+@pytest.fixture(scope="module")
+def result(client, path):
+    return client.submit("ecal", path, tables="rechits.detid, rechits.energy, sums")
+
+
+def test_columns_are_views_of_one_block(result):
+    hits = result["rechits"]
+    assert list(hits) == ["event", "detid", "energy"]
+    assert (hits["detid"].dtype, hits["energy"].dtype) == (np.uint32, np.float32)
+    assert hits["detid"].base is hits["energy"].base is result["sums"]["n_hits"].base is not None
+    assert hits["energy"].flags.aligned
+
+
+def test_offsets_cut_the_rows_into_events(result):
+    hits = result["rechits"]
+    answered = result["events"]["status"] != levee.Status.FAILED
+    assert hits.counts[answered].tolist() == result["sums"]["n_hits"].tolist()
+    assert hits.counts[~answered].tolist() == [0]
+    second = hits.of_events(1)
+    assert np.array_equal(second["energy"], hits["energy"][hits["event"] == 2])
+    assert np.shares_memory(second["energy"], hits["energy"])
+    assert result.of_events(-2, 99)["events"]["event"].tolist() == [7, 8]
+    with pytest.raises(IndexError):
+        hits.of_events(8)
+
+
+def test_wrong_names_list_the_right_ones(result):
+    with pytest.raises(KeyError, match="there are: events, errors, rechits, sums"):
+        result["digis"]
+    with pytest.raises(KeyError, match="there are: event, detid, energy"):
+        result["rechits"]["time"]
+
+
+def test_errors_are_records(result):
+    sync, crc = result.errors
+    assert (sync.kind, sync.severity, sync.stage, sync.run) == ("tower_sync", "error", "unpack", 9)
+    assert f"event {sync.event}, fed {sync.fed}, tower {sync.tower}" in str(sync)
+    assert "resynchronisation" in sync.advice
+    assert (crc.kind, crc.severity, crc.loss) == ("frd_crc32c", "fatal", "the event")
+    assert repr(result).startswith("<Result of 8 events, 6 ok, 1 degraded, 1 failed: errors (2)")
+
+
+def test_errors_beyond_the_log_are_counted(client):
+    result = client.submit("reduce", [np.full(100, np.nan), np.full((2, 20), np.inf)])
+    assert result["events"]["n_errors"].tolist() == [100, 20, 20]
+    assert result.dropped_errors == {"not_finite": 140 - len(result.errors)}
+
+
+def test_awkward_arrays_share_the_columns(result):
+    events = result.to_awkward()
+    assert events.event.tolist() == list(range(1, 9))
+    assert ak.num(events.errors).tolist() == result["events"]["n_errors"].tolist()
+    assert ak.drop_none(ak.max(events.rechits.energy, axis=1)).tolist() == result["sums"]["max_energy"].tolist()
+    assert np.shares_memory(ak.to_numpy(ak.flatten(events.rechits.energy)), result["rechits"]["energy"])
+
+
+def test_sums_of_different_types_are_not_mixed(client, tmp_path):
+    inputs = [np.array([2**60 + 1]), np.array([0.5])]
+    with pytest.raises(levee.LeveeError, match="float64 and int64"):
+        client.submit("reduce", inputs)
+    with pytest.raises(levee.LeveeError, match="differ in their columns or types"):
+        levee.write_root(tmp_path / "out.root", client.stream("reduce", inputs))
+    assert [part["sums"]["sum"].tolist() for part in client.stream("reduce", inputs)] == [[2**60 + 1], [0.5]]
+
+
+def test_root_from_a_stream(server, path, result, tmp_path):
+    (tmp_path / "cut").write_bytes(b"RAW_")
+    with levee.Client(server.address, batch_events=3) as client:
+        levee.write_root(tmp_path / "out.root", client.stream("ecal", [path, tmp_path / "cut"], tables="rechits"))
+    with uproot.open(tmp_path / "out.root") as file:
+        assert set(file.classnames().values()) == {"TTree"}
+        events, errors = file["Events"].arrays(), file["Errors"].arrays()
+    assert (events.event.tolist(), events.run[0]) == (list(range(1, 9)), 9)
+    assert events.status.tolist() == result["events"]["status"].tolist()
+    assert events.nrechits.tolist() == result["rechits"].counts.tolist()
+    assert events.rechits_energy.tolist() == result["rechits"].to_awkward().energy.tolist()
+    assert errors.kind.tolist() == ["tower_sync", "frd_crc32c", "file_truncated"]
+    assert errors.event.tolist() == [*result["errors"]["event"].tolist(), 2**64 - 1]
+
+
+def test_root_in_several_baskets(result, tmp_path, monkeypatch):
+    monkeypatch.setattr(levee.root, "_BASKET_ROWS", 2000)
+    levee.write_root(tmp_path / "out.root", result)
+    with uproot.open(tmp_path / "out.root") as file:
+        energy = file["Events/rechits_energy"]
+        assert energy.num_baskets > 2
+        assert energy.array().tolist() == result["rechits"].to_awkward().energy.tolist()
+
+
+def test_a_failed_job_leaves_the_old_file_or_a_whole_new_one(client, path, tmp_path):
+    out = tmp_path / "out.root"
+    levee.write_root(out, client.submit("ecal", []))
+    with pytest.raises(levee.InputError):
+        levee.write_root(out, client.stream("ecal", tmp_path / "absent"))
+    with uproot.open(out) as file:
+        assert file["Events/rechits_energy"].num_entries == 0
+    with pytest.raises(levee.InputError):
+        levee.write_root(out, client.stream("ecal", [path, tmp_path / "absent"]))
+    with uproot.open(out) as file:
+        assert file["Events"].num_entries == 8
+
+
+def test_the_example_of_the_manual(server, path, result, tmp_path, monkeypatch, capsys):
+    example = (ROOT / "docs/python.md").read_text().split("```python")[1].split("```")[0]
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "events.raw").symlink_to(path)
+    exec(example.replace("127.0.0.1:7400", server.address), {})
+    sync = result.errors[0]
+    assert f"{sync.event} tower_sync {sync.fed} {sync.tower}\n" in capsys.readouterr().out
+    with uproot.open("events.root") as file:
+        assert file["Events"].num_entries == 8
