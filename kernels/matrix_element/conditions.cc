@@ -68,10 +68,7 @@ void AddParameters(const ParamCard& card, const Model& model, const Shape& shape
 
 }  // namespace
 
-size_t SlotsOf(int shape) {
-  const Plan& plan = TheLibrary().plans.at(shape);
-  return plan.fixed_slots + plan.work_slots;
-}
+const Plan& BarePlanOf(int shape) { return TheLibrary().plans.at(shape); }
 
 CompiledConditions CompileConditions(const ConditionsFiles& files) {
   const auto file = files.find(kCardFile);

@@ -14,8 +14,8 @@ inline constexpr size_t kMostConditionsBytes = 1 << 20;
 // Throws InvalidInput.
 CompiledConditions CompileConditions(const ConditionsFiles& files);
 
-// The fixed and work slots of a shape's plan, which no parameter changes.
-size_t SlotsOf(int shape);
+// As far as no parameter changes it.
+const Plan& BarePlanOf(int shape);
 
 const Conditions& ConditionsIn(std::span<const std::byte> bytes);
 // The values that the conditions were compiled from.

@@ -62,6 +62,13 @@ LEVEE_HD Outcome<Real> Evaluate(const Steps& steps, const Model& model, Slots fi
   return outcome;
 }
 
+// For kernels that give each state a thread. It adds in the order of Evaluate.
+LEVEE_HD double SumOfStates(const double* squares, int states) {
+  double sum = 0;
+  for (int state = 0; state < states; ++state) sum += squares[state];
+  return sum;
+}
+
 // Slots of one point among those of its neighbours.
 struct Interleaved {
   double* first;

@@ -3,6 +3,7 @@
 #include "kernels/matrix_element/specialised.h"
 
 LEVEE_GPU_KERNEL(levee::matrix_element::EvaluateAny);
+LEVEE_GPU_KERNEL(levee::matrix_element::EvaluateLarge);
 LEVEE_GPU_KERNEL(levee::matrix_element::WriteValues);
 LEVEE_GPU_KERNEL(levee::matrix_element::TopsTwoGluons);
 LEVEE_GPU_KERNEL(levee::matrix_element::TopsThreeGluons);

@@ -1,6 +1,7 @@
 // The kernels of the general path, and the one that writes the table.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/device/launch.h"
@@ -18,7 +19,7 @@ struct EvaluateAny {
   using Shared = NoShared;
 
   Job job;
-  uint64_t skipped_shapes;  // A bit for each that a specialised kernel takes.
+  uint64_t skipped_shapes;  // A bit for each that another kernel takes.
   uint32_t workers;
   Span<double> slots;  // For each worker, enough for the largest plan that an event of the batch can have.
 
@@ -39,6 +40,50 @@ struct EvaluateAny {
 
   // Takes every shape, with a point in each lane of a pack.
   void RunOnCpu() const;
+};
+
+// The shapes of seven particles, by stored steps. A point has up to 700,000 steps, which one thread would take a good
+// part of a second over. So a block takes a point at a time, and each of its threads a spin state.
+struct EvaluateLarge {
+  static constexpr int kThreads = kMostStates;
+  static constexpr int kBlocksPerProcessor = 8;
+
+  struct Shared {
+    std::array<double, kMostFixedSlots> fixed;
+    std::array<double, kMostStates> squares;
+    double singular_legs;
+    bool admitted;
+  };
+
+  Job job;
+  uint64_t shapes;     // A bit for each that it takes.
+  Span<double> slots;  // An equal part for each block, with the work slots of all its threads.
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    double* const work = &slots[slots.size() / thread.blocks() * thread.block()];
+    for (size_t event = thread.block(); event < job.events.size(); event += thread.blocks()) {
+      const Point point = job.Identify(event);
+      if (!HasShape(shapes, point.process.shape)) continue;
+      const Plan& plan = job.PlanOf(point);
+      const StoredSteps steps{job.conditions->StepsOf(plan), plan};
+      if (thread.index() == 0) {
+        shared.admitted = job.Admit(point);
+        if (shared.admitted) {
+          Job::LoadLegs(point, kMostParticles, shared.fixed.data());
+          shared.singular_legs = Prepare<double>(steps, job.model, shared.fixed.data());
+        }
+      }
+      thread.SyncBlock();
+      ForEachInBlock(thread, shared.admitted ? plan.states : 0, [&](size_t state) {
+        shared.squares[state] = SquareOfState<double>(steps, job.model, shared.fixed.data(),
+                                                      Interleaved{work + state, kMostStates}, static_cast<int>(state));
+      });
+      thread.SyncBlock();
+      if (thread.index() == 0 && shared.admitted)
+        job.Finish(point, {shared.singular_legs, SumOfStates(shared.squares.data(), plan.states)});
+    }
+  }
 };
 
 // Leaves out the failed events. Launch it with a block for each tile.

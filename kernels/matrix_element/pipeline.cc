@@ -61,16 +61,43 @@ uint64_t SpecialisedShapes(const Task& task) {
   return shapes;
 }
 
-// The slots that the general path may need for an event of this size; 0 if it has no need to see it.
-size_t SlotsFor(uint64_t event_bytes, const Task& task, const Process& process) {
-  const uint64_t specialised = SpecialisedShapes(task);
-  size_t slots = 0;
-  for (int shape = 0; shape < kShapes; ++shape) {
-    const bool possible =
-        process.refused() ? EventBytes(Shape::At(shape).particles(), true) == event_bytes : shape == process.shape;
-    if (possible && !HasShape(specialised, shape)) slots = Max(slots, SlotsOf(shape));
+constexpr uint64_t kLargeShapes = [] {
+  uint64_t shapes = 0;
+  for (int shape = 0; shape < 64; ++shape) shapes |= uint64_t{Shape::At(shape).particles() == kMostParticles} << shape;
+  return shapes;
+}();
+
+// The slots of a thread of EvaluateAny, and of a block of EvaluateLarge. 0 if the kernel has nothing to evaluate.
+struct SlotNeeds {
+  size_t thread = 0;
+  size_t block = 0;
+
+  // Makes room for any event of this size.
+  void Include(uint64_t event_bytes, const Task& task, const Process& process) {
+    const uint64_t specialised = SpecialisedShapes(task);
+    for (int shape = 0; shape < kShapes; ++shape) {
+      const bool possible =
+          process.refused() ? EventBytes(Shape::At(shape).particles(), true) == event_bytes : shape == process.shape;
+      if (!possible || HasShape(specialised, shape)) continue;
+      const Plan& plan = BarePlanOf(shape);
+      if (HasShape(kLargeShapes, shape)) {
+        block = Max(block, size_t{kMostStates} * plan.work_slots);
+      } else {
+        thread = Max(thread, static_cast<size_t>(plan.fixed_slots) + plan.work_slots);
+      }
+    }
   }
-  return slots;
+};
+
+SlotNeeds SlotNeedsOf(const Task& task, const Batch& batch, const Process& process) {
+  uint64_t sizes = 1;  // A bit for each that events have, in doubles. With a process, sizes do not matter.
+  for (const Extent& event : process.refused() ? batch.host_extents() : std::span<const Extent>()) {
+    if (event.size % sizeof(double) == 0 && event.size / sizeof(double) < 64)
+      sizes |= uint64_t{1} << event.size / sizeof(double);
+  }
+  SlotNeeds needs;
+  for (; sizes != 0; sizes &= sizes - 1) needs.Include(LowestBit(sizes) * sizeof(double), task, process);
+  return needs;
 }
 
 void LaunchEvaluation(const Task& task, Batch& batch, const Job& job) {
@@ -84,21 +111,16 @@ void LaunchEvaluation(const Task& task, Batch& batch, const Job& job) {
   }
   if (HasShape(specialised, job.process.shape)) return;
 
-  size_t slots = SlotsFor(0, task, job.process);
-  if (job.process.refused()) {
-    uint64_t sizes = 0;  // A bit for each that events have, in doubles.
-    for (const Extent& event : batch.host_extents()) {
-      if (event.size % sizeof(double) == 0 && event.size / sizeof(double) < 64)
-        sizes |= uint64_t{1} << event.size / sizeof(double);
-    }
-    for (; sizes != 0; sizes &= sizes - 1)
-      slots = Max(slots, SlotsFor(LowestBit(sizes) * sizeof(double), task, job.process));
-  }
-  // Each event has paid for its own slots, so there is room for at least one worker.
-  const size_t paid = (batch.needs().scratch_bytes - job.events.size() * kBytesBesideSlots) / sizeof(double);
-  const size_t workers = Min(Min(job.events.size(), kMostWorkers), slots == 0 ? kMostWorkers : paid / slots);
+  // Each event has paid for its own slots, so there is room for at least one worker. The kernels use them in turn.
+  const size_t events = job.events.size();
+  const size_t paid = (batch.needs().scratch_bytes - events * kBytesBesideSlots) / sizeof(double);
+  const SlotNeeds needs = SlotNeedsOf(task, batch, job.process);
+  const size_t blocks = needs.block == 0 ? 0 : Min(events, paid / needs.block);
+  const size_t workers = Min(Min(events, kMostWorkers), needs.thread == 0 ? kMostWorkers : paid / needs.thread);
+  const Span<double> slots = batch.Scratch<double>(Max(blocks * needs.block, workers * needs.thread));
+  Launch(batch.stream(), blocks, EvaluateLarge{job, kLargeShapes, slots.Sub(0, blocks * needs.block)});
   Launch(batch.stream(), CeilDiv(workers, EvaluateAny::kThreads),
-         EvaluateAny{job, specialised, static_cast<uint32_t>(workers), batch.Scratch<double>(workers * slots)});
+         EvaluateAny{job, specialised | kLargeShapes, static_cast<uint32_t>(workers), slots});
 }
 
 class MatrixElementPipeline : public PipelineWithNotices {
@@ -138,7 +160,10 @@ class MatrixElementPipeline : public PipelineWithNotices {
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
-    return {kBytesBesideSlots + SlotsFor(event_bytes, task, ProcessOf(task)) * sizeof(double), {1}};
+    // The CPU uses no slots here. They still count, since they keep a batch of slow points short.
+    SlotNeeds needs;
+    needs.Include(event_bytes, task, ProcessOf(task));
+    return {kBytesBesideSlots + Max(needs.thread, needs.block) * sizeof(double), {1}};
   }
 
   void Run(const Task& task, Batch& batch) const override {

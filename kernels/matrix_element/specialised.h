@@ -80,9 +80,7 @@ struct EvaluateByState {
     thread.SyncBlock();
     ForEachInBlock(thread, points, [&](size_t i) {
       if (!shared.admitted[i]) return;
-      double sum = 0;
-      for (int state = 0; state < kStates; ++state) sum += shared.squares[i][state];
-      job.Finish(job.Identify(first + i), {shared.singular_legs[i], sum});
+      job.Finish(job.Identify(first + i), {shared.singular_legs[i], SumOfStates(shared.squares[i].data(), kStates)});
     });
   }
 };

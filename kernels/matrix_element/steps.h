@@ -17,6 +17,7 @@ inline constexpr int kLegSlots = 5;
 // No plan takes more.
 inline constexpr int kMostFixedSlots = 512;
 inline constexpr int kMostWorkSlots = 1536;
+inline constexpr int kMostStates = 64;
 
 // In the comments, capitals are slots and small letters are numbers.
 enum class Op : uint16_t {

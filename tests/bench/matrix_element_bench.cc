@@ -76,7 +76,7 @@ void Run(const std::string& filter) {
                                         {"gg_ttg", "g g > t t~ g", kMillion, 40'000},
                                         {"gd_ttwu", "g d > t t~ w- u", kMillion, 40'000},
                                         {"gg_ttgg", "g g > t t~ g g", 1 << 17, 4'000},
-                                        {"gg_ttggg", "g g > t t~ g g g", 1 << 16, 400}};
+                                        {"gg_ttggg", "g g > t t~ g g g", 1 << 10, 400}};
   const auto wanted = [&](const std::string& row) { return row.find(filter) != std::string::npos; };
   const auto print = [&](const std::string& row, auto rate) {
     if (wanted(row)) Print(row, Repeat(kRepeats, rate), "M/s");

@@ -105,11 +105,12 @@ TEST_P(MatrixElementGuards, FailEventsWithOtherParticlesOrWithoutTheirParameters
 TEST_P(MatrixElementGuards, GiveAPointTheBitsThatItHasAloneOnTheCpu) {
   std::vector<PhasePoint> points = MixedPoints(3);
   points[11].back() += 1;
+  points[17].back() += 1;
   const std::unique_ptr<Device> cpu = OpenBackend("cpu");
   MatrixElements alone(*cpu), together(device());
   std::vector<EventResult> expected;
   for (const PhasePoint& point : points) expected.push_back(alone.Run("", {point})[0]);
-  EXPECT_EQ(std::ranges::count(expected, EventStatus::kFailed, &EventResult::status), 1);
+  EXPECT_EQ(std::ranges::count(expected, EventStatus::kFailed, &EventResult::status), 2);
   EXPECT_TRUE(together.Run("", points) == expected);
   EXPECT_TRUE(together.Run("", points, {}, 0xFF) == expected);
   EXPECT_TRUE(together.Run("", points, {{"path", "general"}}, 0x7F) == expected);
