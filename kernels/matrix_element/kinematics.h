@@ -18,7 +18,8 @@ class Kinematics {
  public:
   LEVEE_HD Kinematics(const Model& model, Slots fixed) : model_(model), fixed_(fixed) {}
 
-  LEVEE_HD void Do(Op op, int a, int b, int /*c*/, int /*d*/, double weight) {
+  template <class OpOrKnown>
+  LEVEE_HD void Do(OpOrKnown op, int a, int b, int /*c*/, int /*d*/, double weight) {
     switch (op) {
       case Op::kMomentum: Momentum(a, b, weight); break;
       case Op::kMasslessPole: MasslessPole(a, b, Momentum(a, b, weight)); break;

@@ -13,7 +13,8 @@ class Recursion {
   LEVEE_HD Recursion(const Model& model, Fixed fixed, Work work, int state)
       : model_(model), fixed_(fixed), work_(work), state_(state) {}
 
-  LEVEE_HD void Do(Op op, int a, int b, int c, int d, double weight) {
+  template <class OpOrKnown>
+  LEVEE_HD void Do(OpOrKnown op, int a, int b, int c, int d, double weight) {
     const Real w = Broadcast<Real>(weight);
     switch (op) {
       case Op::kPolarisation: return Store(work_, a, Polarisation(b, Bit(c)));

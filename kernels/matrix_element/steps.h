@@ -52,6 +52,12 @@ enum class Op : uint16_t {
   kLeptons,        // Result: the lines whose fixed spinors start at A and at B, by the poles C (photon) and D (Z).
 };
 
+// An Op in a type. A constant step then inlines only its own case, which halves the time to compile the kernels.
+template <Op kOp>
+struct Known {
+  LEVEE_HD constexpr operator Op() const { return kOp; }  // NOLINT(google-explicit-constructor)
+};
+
 struct alignas(16) Step {
   Op op;
   uint16_t a, b, c, d;

@@ -10,8 +10,8 @@ namespace {
 void WriteMethod(std::FILE* out, const char* name, std::span<const Step> steps) {
   std::fprintf(out, "  template <class Machine>\n  LEVEE_HD static void %s(Machine& machine) {\n", name);
   for (const Step& step : steps) {
-    std::fprintf(out, "    machine.Do(Op{%d}, %d, %d, %d, %d, %.9g);\n", static_cast<int>(step.op), step.a, step.b,
-                 step.c, step.d, step.weight);
+    std::fprintf(out, "    machine.Do(Known<Op{%d}>(), %d, %d, %d, %d, %.9g);\n", static_cast<int>(step.op), step.a,
+                 step.b, step.c, step.d, step.weight);
   }
   std::fputs("  }\n", out);
 }
