@@ -19,7 +19,9 @@ target_include_directories(levee_matrix_element PRIVATE ${PROJECT_BINARY_DIR})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(levee_matrix_element PRIVATE cpu_packs_avx2.cc cpu_packs_avx512.cc)
-  # Flattening needs the optimiser, in a debug build too.
-  set_source_files_properties(cpu_packs_avx2.cc PROPERTIES COMPILE_OPTIONS "-O2;-mavx2;-mfma")
-  set_source_files_properties(cpu_packs_avx512.cc PROPERTIES COMPILE_OPTIONS "-O2;-mavx512dq;-mfma")
+  # Flattening needs the optimiser, in a debug build too. Sanitizers make it ten times slower to compile, and see the
+  # same code on plain doubles in cpu_packs.cc.
+  set(flat -O2 -mfma -fno-sanitize=all)
+  set_source_files_properties(cpu_packs_avx2.cc PROPERTIES COMPILE_OPTIONS "${flat};-mavx2")
+  set_source_files_properties(cpu_packs_avx512.cc PROPERTIES COMPILE_OPTIONS "${flat};-mavx512dq")
 endif()

@@ -252,7 +252,8 @@ void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> even
                          events.size());
   const Span<std::byte> block = state.batch.Scratch<std::byte>(FindSeries(events, input.size(), state.series));
   const Span<Extent> extents = state.batch.Scratch<Extent>(events.size());
-  if (const bool large = std::ranges::any_of(events, [](const Extent& e) { return e.size > kLargeEventBytes; });
+  if (const bool large =
+          std::ranges::any_of(state.series, [](const Series& s) { return s.event_bytes > kLargeEventBytes; });
       std::exchange(state.gives_way, large) != large) {
     stream().Wait();
     stream().GiveWay(large);
