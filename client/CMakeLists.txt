@@ -10,7 +10,7 @@ pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 add_library(levee_client_result STATIC library/response.cc library/result.cc library/table.cc)
 target_link_libraries(levee_client_result PUBLIC levee_proto)
 
-# What a farm node links. It needs none of the kernels.
+# What a farm node links. Of the kernels it needs only the decompressor, which runs on the host.
 add_library(levee_client STATIC
   library/batch_queue.cc
   library/channel.cc
@@ -19,31 +19,35 @@ add_library(levee_client STATIC
   library/process_call.cc
   library/sender.cc
   library/server_pool.cc)
-target_link_libraries(levee_client PUBLIC levee_client_result levee_grpc_proto Threads::Threads)
+target_link_libraries(levee_client PUBLIC levee_client_result levee_grpc_proto levee_tpc_decompress Threads::Threads)
 
 # Files in and out.
 add_library(levee_client_files STATIC
   compare/compare_tables.cc
   compare/table_reader.cc
   compare/tolerance.cc
+  compare/tpc_truth.cc
   io/input_file.cc
   io/lhe_reader.cc
   io/npy_reader.cc
   io/number_list.cc
   io/point_table.cc
+  tables/compressed_file.cc
   tables/npy_header.cc
   tables/npz_writer.cc
   tables/output_file.cc
   tables/table_writer.cc
   tables/text_writer.cc)
 target_link_libraries(levee_client_files PUBLIC levee_client_result levee_guard levee_matrix_element_text fmt::fmt
-  PRIVATE PkgConfig::LIBZIP ZLIB::ZLIB)
+  levee_tpc_decompress levee_tpc_quality
+  PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
 
 add_executable(levee
   command/bench.cc
   command/capture_finder.cc
   command/compare.cc
   command/conditions.cc
+  command/decompress.cc
   command/describe.cc
   command/error_text.cc
   command/generate.cc

@@ -80,8 +80,16 @@ struct CompareArguments {
   double absolute = 0;
   double relative = 0;
   bool subset = false;
+  bool truth = false;  // `expected` is the truth of a simulated TPC frame.
 };
 Exit Compare(const CompareArguments& arguments);
+
+struct DecompressArguments {
+  std::vector<std::string> files;
+  std::string out;
+  Format format = Format::kCsv;
+};
+Exit Decompress(const DecompressArguments& arguments);
 
 struct ReplayArguments {
   Target target;  // The servers to ask, without a `path`, and the back end to run on.

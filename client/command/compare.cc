@@ -6,6 +6,7 @@
 #include "client/command/commands.h"
 #include "client/command/terminal.h"
 #include "client/compare/compare_tables.h"
+#include "client/compare/tpc_truth.h"
 #include "kernels/guard/invalid_input.h"
 #include "kernels/text/numbers.h"
 
@@ -95,6 +96,10 @@ bool CompareDirectories(const fs::path& actual, const fs::path& expected, const 
 }  // namespace
 
 Exit Compare(const CompareArguments& arguments) {
+  if (arguments.truth) {
+    fmt::print("{}", tpc::Describe(JudgeAgainstTruth(arguments.actual, arguments.expected)));
+    return Exit::kOk;
+  }
   const CompareOptions options = OptionsOf(arguments);
   fs::path actual = arguments.actual;
   fs::path expected = arguments.expected;

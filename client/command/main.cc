@@ -146,21 +146,24 @@ void AddJob(CLI::App& command, JobArguments& arguments) {
       ->transform(Decimal(1, 65536));
 }
 
+void AddOutput(CLI::App& command, std::string& directory, Format& format, const std::string& help) {
+  CLI::Option* out = command.add_option("--out", directory, help)->type_name("DIR");
+  const auto set_format = [&format](const std::string& name) {
+    for (const Format known : {Format::kCsv, Format::kNpz, Format::kJson}) {
+      format = known;
+      if (EqualsIgnoringCase(ExtensionOf(known).substr(1), name)) return;
+    }
+    throw UsageError("--format takes csv, npz or json, not " + Quoted(name));
+  };
+  command.add_option_function<std::string>("--format", set_format, "csv, npz or json [csv]")->needs(out);
+}
+
 void AddSubmit(CLI::App& app, Action& chosen) {
   CLI::App& command = *app.add_subcommand("submit", "Reconstruct the events of files");
   SubmitArguments& arguments = Bind(command, chosen, Submit);
   AddJob(command, arguments);
   command.get_option("FILE")->required();
-  CLI::Option* out =
-      command.add_option("--out", arguments.out, "Write the tables there, in place of a summary")->type_name("DIR");
-  const auto set_format = [&arguments](const std::string& name) {
-    for (const Format format : {Format::kCsv, Format::kNpz, Format::kJson}) {
-      arguments.format = format;
-      if (EqualsIgnoringCase(ExtensionOf(format).substr(1), name)) return;
-    }
-    throw UsageError("--format takes csv, npz or json, not " + Quoted(name));
-  };
-  command.add_option_function<std::string>("--format", set_format, "csv, npz or json [csv]")->needs(out);
+  AddOutput(command, arguments.out, arguments.format, "Write the tables there, in place of a summary");
   command.add_flag("--strict", arguments.strict, "Exit with 3 if an event was degraded or failed");
 }
 
@@ -231,6 +234,15 @@ void AddCompare(CLI::App& app, Action& chosen) {
   command.add_option("--rtol", arguments.relative, "Relative tolerance for fractions")->check(Between(0.0, 1e300));
   AddList(command, "--tolerance", arguments.tolerance, "For one column")->type_name("COLUMN=ABS[,REL[,SHARE]]");
   command.add_option("--tolerances", arguments.tolerances, "A named set: ecal-float or ecal-double")->type_name("NAME");
+  command.add_flag("--truth", arguments.truth, "Print the quality of TPC tracks; EXPECTED is their simulated frame")
+      ->excludes("--key", "--ignore", "--skip", "--subset", "--atol", "--rtol", "--tolerance", "--tolerances");
+}
+
+void AddDecompress(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("decompress", "Turn compressed.bin back into TPC clusters, without a server");
+  DecompressArguments& arguments = Bind(command, chosen, Decompress);
+  command.add_option("FILE", arguments.files, "As levee submit tpc wrote it, gzipped or not")->required();
+  AddOutput(command, arguments.out, arguments.format, "Write the table clusters there; without it, only check");
 }
 
 void AddConditions(CLI::App& app, Action& chosen) {
@@ -303,7 +315,7 @@ Exit Run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   Action chosen;
   for (const auto add :
-       {AddSubmit, AddGenerate, AddDescribe, AddStatus, AddCompare, AddBench, AddConditions, AddReplay})
+       {AddSubmit, AddGenerate, AddDescribe, AddStatus, AddCompare, AddDecompress, AddBench, AddConditions, AddReplay})
     add(app, chosen);
   try {
     app.parse(argc, argv);

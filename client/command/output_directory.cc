@@ -5,7 +5,7 @@
 
 #include "client/command/error_text.h"
 #include "client/library/response.h"
-#include "client/tables/output_file.h"
+#include "client/tables/compressed_file.h"
 
 namespace levee::client {
 namespace {
@@ -88,6 +88,11 @@ void OutputDirectory::AppendBlankRow(const EventId& id, Table table) {
 }
 
 void OutputDirectory::Append(const EventId& id, const Table& table, bool blank) {
+  if (table.name == "compressed") {
+    if (!compressed_) compressed_.emplace(directory_ / "compressed.bin");
+    if (table.rows > 0) AppendStream(*compressed_, id.event, table.column("bytes").bytes);
+    return;
+  }
   event_column_.assign(table.rows, id.event);
   columns_.assign({ColumnOf<uint64_t>("event", event_column_)});
   if (table.name == "events") {
@@ -113,6 +118,7 @@ void OutputDirectory::Close() {
     Append({}, empty);
   }
   for (auto& [name, table] : tables_) table.writer->Close();
+  if (compressed_) compressed_->Close();
 }
 
 }  // namespace levee::client

@@ -1,14 +1,17 @@
-// The files that `levee submit --out` writes: one for each table, each starting with the column `event`.
+// The files that `levee submit --out` writes: one for each table, each starting with the column `event`. The
+// table "compressed" is not rows but a stream, and is written as it is.
 #pragma once
 
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "client/command/catalog.h"
 #include "client/pipelines/pipeline_files.h"
+#include "client/tables/output_file.h"
 #include "client/tables/table_writer.h"
 
 namespace levee::client {
@@ -38,6 +41,7 @@ class OutputDirectory {
     size_t columns;
   };
   std::map<std::string, OpenTable, std::less<>> tables_;
+  std::optional<OutputFile> compressed_;
   std::vector<uint64_t> event_column_;
   std::vector<OutputColumn> columns_;
 };

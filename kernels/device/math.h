@@ -53,4 +53,17 @@ LEVEE_HD Real Log2(Real x) {
   return Fma(Polynomial(series, rest), rest, BitCast<Real>(BitsOf(kIntegerMaker) + exponent) - kIntegerMaker);
 }
 
+LEVEE_HD float Abs(float value) { return BitCast<float>(BitsOf(value) & 0x7FFFFFFFU); }
+
+// The angle of the point (x, y), to 2e-5. The point is not the origin.
+LEVEE_HD float Atan2(float y, float x) {
+  constexpr float kPi = 3.14159265F;
+  const float ratio = Min(Abs(x), Abs(y)) / Max(Abs(x), Abs(y));
+  const std::array<float, 5> series{0.9998660F, -0.3302995F, 0.1801410F, -0.0851330F, 0.0208351F};
+  float angle = ratio * Polynomial(series, ratio * ratio);
+  if (Abs(y) > Abs(x)) angle = kPi / 2 - angle;
+  if (x < 0) angle = kPi - angle;
+  return y < 0 ? -angle : angle;
+}
+
 }  // namespace levee

@@ -61,6 +61,15 @@ LEVEE_HD int PopCount(uint64_t bits) {
 #endif
 }
 
+// The fewest bits that hold the value.
+LEVEE_HD int BitWidth(uint32_t value) {
+#if defined(__CUDA_ARCH__)
+  return 32 - __clz(static_cast<int>(value));
+#else
+  return static_cast<int>(std::bit_width(value));
+#endif
+}
+
 // The index of the lowest set bit. `bits` is not zero.
 LEVEE_HD int LowestBit(uint64_t bits) {
 #if defined(__CUDA_ARCH__)

@@ -4,6 +4,7 @@
 #include "kernels/tpc/decode/decode.h"
 #include "kernels/tpc/schema.h"
 #include "kernels/tpc/settings.h"
+#include "kernels/tpc/tracking/stage.h"
 
 namespace levee::tpc {
 namespace {
@@ -35,6 +36,7 @@ void RunFrame(const Task& task, Batch& batch, uint32_t event, const TableOffsets
   batch.ReuseScratch(before_digits);
 
   if (task.selection.Has(kClusterTable)) WriteClusterTable(job, clusters, offsets[kClusterTable]);
+  TrackAndCompress(job, clusters, offsets);
   ReportPageFaults(job, pages, output.duplicates);
 }
 
@@ -52,12 +54,17 @@ class TpcPipeline : public Pipeline {
   void Check(const Task& task) const override {
     FrameSettingsOf(task.options);
     FinderSettingsOf(task.options);
+    CheckTrackingOptions(task.options);
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     const uint64_t finding = DecodeScratchBytes(task, event_bytes) + FinderScratchBytes(task, event_bytes);
-    return {kMaxTables * sizeof(uint32_t) + LastingBytes(task, event_bytes) + finding,
-            {DigitTableRoom(task, event_bytes), ClusterRoom(task, event_bytes)}};
+    EventNeeds needs = TrackingNeeds(task, ClusterRoom(task, event_bytes));
+    needs.scratch_bytes =
+        kMaxTables * sizeof(uint32_t) + LastingBytes(task, event_bytes) + Max(finding, needs.scratch_bytes);
+    needs.rows[kDigitTable] = DigitTableRoom(task, event_bytes);
+    needs.rows[kClusterTable] = ClusterRoom(task, event_bytes);
+    return needs;
   }
 
   void Run(const Task& task, Batch& batch) const override {

@@ -1,6 +1,7 @@
 #include "kernels/tpc/schema.h"
 
 #include "kernels/tpc/conditions.h"
+#include "kernels/tpc/tracking/stage.h"
 
 namespace levee::tpc {
 namespace {
@@ -57,9 +58,9 @@ std::vector<OptionSchema> FinderOptions() {
 }  // namespace
 
 Schema MakeSchema() {
-  return {
+  Schema schema{
       .name = "tpc",
-      .summary = "ALICE TPC: zero-suppressed raw pages to digits and clusters",
+      .summary = "ALICE TPC: zero-suppressed raw pages to clusters, tracks and a compressed stream",
       .input = "The raw pages of one time frame, in versions 1 to 4",
       .max_event_bytes = uint64_t{8} << 30,
       .error_records = 1024,
@@ -77,6 +78,8 @@ Schema MakeSchema() {
       .conditions_files = {kLinkMapFile, kPadGainsFile},
       .conditions_bytes = sizeof(Conditions),
   };
+  AddTrackingToSchema(schema);
+  return schema;
 }
 
 }  // namespace levee::tpc

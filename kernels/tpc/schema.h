@@ -5,7 +5,7 @@
 
 namespace levee::tpc {
 
-enum Table { kDigitTable, kClusterTable };
+enum Table { kDigitTable, kClusterTable, kTrackTable, kTrackClusterTable, kCompressedTable };
 
 struct DigitColumns {
   enum { kSector, kRow, kTime, kPad, kAdc };
@@ -23,6 +23,15 @@ enum Buffer {
   kRowClusterBuffer,
   kSectorClusterBuffer,
   kClusterBuffer,
+  kRowSeedBuffer,
+  kSectorSeedBuffer,
+  kCandidateBuffer,
+  kCandidateHitBuffer,
+  kSectorTrackBuffer,
+  kPieceBuffer,
+  kTrackBuffer,
+  kTrackHitBuffer,
+  kCompressedBuffer,
 };
 
 Schema MakeSchema();

@@ -11,7 +11,11 @@ namespace {
 
 constexpr int kMaxCounts = 1023;
 
-uint32_t Whole(const Options& options, const std::string& name, uint32_t least, uint32_t most) {
+uint32_t UnlessOff(uint32_t threshold) { return threshold == 0 ? UINT32_MAX : threshold; }
+
+}  // namespace
+
+uint32_t WholeOption(const Options& options, const std::string& name, uint32_t least, uint32_t most) {
   const std::string& text = options.at(name);
   uint64_t value = 0;
   if (NumberParser().Parse(Trim(text), value) != NumberFault::kNone || value < least || value > most) {
@@ -21,19 +25,17 @@ uint32_t Whole(const Options& options, const std::string& name, uint32_t least, 
   return static_cast<uint32_t>(value);
 }
 
-uint32_t UnlessOff(uint32_t threshold) { return threshold == 0 ? UINT32_MAX : threshold; }
-
-}  // namespace
-
 FrameSettings FrameSettingsOf(const Options& options) {
   FrameSettings settings{.has_first_orbit = options.at("first_orbit") != "auto"};
-  if (settings.has_first_orbit) settings.first_orbit = Whole(options, "first_orbit", 0, UINT32_MAX);
-  if (options.at("orbits") != "auto") settings.orbits = Whole(options, "orbits", 1, kMaxOrbits);
+  if (settings.has_first_orbit) settings.first_orbit = WholeOption(options, "first_orbit", 0, UINT32_MAX);
+  if (options.at("orbits") != "auto") settings.orbits = WholeOption(options, "orbits", 1, kMaxOrbits);
   return settings;
 }
 
 FinderSettings FinderSettingsOf(const Options& options) {
-  const auto up_to = [&](const char* name, uint32_t most) { return static_cast<int>(Whole(options, name, 0, most)); };
+  const auto up_to = [&](const char* name, uint32_t most) {
+    return static_cast<int>(WholeOption(options, name, 0, most));
+  };
   const auto charge = [&](const char* name) { return kChargeScale * up_to(name, kMaxCounts); };
   return {.noise = {.bins = UnlessOff(up_to("noisy_per_1000", 1000) * kNoisyWindow / 1000),
                     .run = UnlessOff(up_to("noisy_run", kNoisyWindow)),

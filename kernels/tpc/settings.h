@@ -40,6 +40,7 @@ struct FinderSettings {
 };
 
 // These throw InvalidInput.
+uint32_t WholeOption(const Options& options, const std::string& name, uint32_t least, uint32_t most);
 FrameSettings FrameSettingsOf(const Options& options);
 FinderSettings FinderSettingsOf(const Options& options);
 

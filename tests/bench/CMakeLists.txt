@@ -5,7 +5,7 @@ add_executable(levee-bench-matrix-element matrix_element_bench.cc)
 target_link_libraries(levee-bench-matrix-element PRIVATE levee_test_support)
 
 add_executable(levee-bench-tpc tpc_bench.cc)
-target_link_libraries(levee-bench-tpc PRIVATE levee_test_support)
+target_link_libraries(levee-bench-tpc PRIVATE levee_test_tracks)
 
 if(LEVEE_WITH_CUDA)
   add_executable(levee-bench-reduce reduce_bench.cu)

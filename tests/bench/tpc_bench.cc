@@ -1,7 +1,7 @@
-// The speed of TPC decoding and cluster finding without a server.
-// Usage: levee-bench-tpc [sets] [FILE] [ORBITS...] times the reference sets on one core, and on the back end the
-// baseline frame, cut or repeated to these lengths. FILE is that frame from `levee generate tpc`, which saves making
-// it.
+// The speed of the TPC's stages without a server.
+// Usage: levee-bench-tpc [sets] [quality] [FILE] [ORBITS...] times the reference sets on one core, and on the back end
+// the baseline frame, cut or repeated to these lengths. FILE is that frame from `levee generate tpc`, which saves
+// making it. Without FILE, `quality` judges the tracks against the truth, which takes 8 GB for 32 orbits.
 #include <cstring>
 
 #include "client/simulate/tpc_simulator.h"
@@ -10,6 +10,7 @@
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"
 #include "tests/support/tpc_frames.h"
+#include "tests/support/tpc_tracks.h"
 
 namespace levee::bench {
 namespace {
@@ -21,19 +22,19 @@ void MakeRoomFor(uint64_t bytes, Task& task) {
   for (const auto& [buffer, bytes_each] :
        {std::pair(tpc::kPageBuffer, 3200.0), std::pair(tpc::kDigitBuffer, 2.25), std::pair(tpc::kPeakBuffer, 400.0),
         std::pair(tpc::kKeptPeakBuffer, 13.5), std::pair(tpc::kRowClusterBuffer, 20000.0),
-        std::pair(tpc::kSectorClusterBuffer, 540.0), std::pair(tpc::kClusterBuffer, 22.5)}) {
+        std::pair(tpc::kSectorClusterBuffer, 540.0), std::pair(tpc::kClusterBuffer, 22.5),
+        std::pair(tpc::kRowSeedBuffer, 40000.0), std::pair(tpc::kSectorSeedBuffer, 8000.0),
+        std::pair(tpc::kCandidateBuffer, 16000.0), std::pair(tpc::kCandidateHitBuffer, 200.0),
+        std::pair(tpc::kSectorTrackBuffer, 27000.0), std::pair(tpc::kPieceBuffer, 100000.0),
+        std::pair(tpc::kTrackBuffer, 1600.0), std::pair(tpc::kTrackHitBuffer, 22.5),
+        std::pair(tpc::kCompressedBuffer, 4.0)}) {
     uint64_t& capacity = task.capacity.at(buffer);
     capacity = std::max(capacity, static_cast<uint64_t>(static_cast<double>(bytes) / bytes_each));
   }
 }
 
-void TimeFrame(Device& device, const CompiledConditions& conditions, const std::string& name,
-               const testing::Bytes& pages, bool large) {
+testing::EventResult TimeTables(Device& device, const Task& task, const testing::PackedEvents& input) {
   const Pipeline& pipeline = tpc::ThePipeline();
-  const testing::Runner runner(device, pipeline, conditions);
-  Task task = runner.NewTask({}, {"clusters"});
-  if (large) MakeRoomFor(pages.size(), task);
-  const testing::PackedEvents input(device, {&pages, 1});
   const Footprint footprint = testing::FootprintOfBatch(pipeline, task, input.extents);
   const testing::PinnedBlock output(device, footprint.output_bytes);
   Lane lane(device, footprint.device_bytes);
@@ -42,16 +43,39 @@ void TimeFrame(Device& device, const CompiledConditions& conditions, const std::
   };
 
   const Products products = run();
-  std::printf("%s on %s: %lu pages, %zu MB, %lu digits, %lu clusters, %u errors; %.2f GiB of device memory\n",
-              name.c_str(), device.name().c_str(), products.Demand(tpc::kPageBuffer), pages.size() / 1'000'000,
-              products.Demand(tpc::kDigitBuffer), products.Demand(tpc::kClusterBuffer), products.Errors(0).count,
+  std::printf("%u errors; %.2f GiB of device memory;", products.Errors(0).count,
               static_cast<double>(footprint.device_bytes) / (1 << 30));
+  for (int i = 0; const BufferSchema& buffer : pipeline.schema().buffers) {
+    if (const uint64_t demand = products.Demand(i++)) std::printf(" %s %lu", std::string(buffer.name).c_str(), demand);
+  }
+  std::printf("\n");
   Print("  kernels", Repeat(kRepeats, [&] { return 1e3 * run().times().kernel_seconds; }), "ms");
   if (device.backend() != Backend::kCpu) {
     Print("  copy in", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_in_seconds; }), "ms");
     Print("  copy out", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_out_seconds; }), "ms");
   }
   Print("  host to host", Repeat(kRepeats, [&] { return 1e3 * SecondsOf(run); }), "ms");
+  return testing::ResultOf(pipeline.schema(), task.selection, run(), 0);
+}
+
+// Times the chain up to each of its stages, and returns all that it made.
+testing::EventResult TimeFrame(Device& device, const CompiledConditions& conditions, const std::string& name,
+                               const testing::Bytes& pages, bool large) {
+  const testing::Runner runner(device, tpc::ThePipeline(), conditions);
+  const testing::PackedEvents input(device, {&pages, 1});
+  testing::EventResult all;
+  for (const std::vector<std::string>& tables : {std::vector<std::string>{"clusters"},
+                                                 {"tracks", "track_clusters"},
+                                                 {"compressed", "tracks", "track_clusters"}}) {
+    Task task = runner.NewTask({}, tables);
+    if (large) MakeRoomFor(pages.size(), task);
+    std::printf("%s, %zu MB, to %s on %s: ", name.c_str(), pages.size() / 1'000'000, tables[0].c_str(),
+                device.name().c_str());
+    all.columns.merge(TimeTables(device, task, input).columns);
+  }
+  std::printf("  %.2f bits a cluster\n", 8.0 * static_cast<double>(all.columns.at("compressed.bytes").size()) /
+                                             static_cast<double>(all.columns.at("clusters.row").size()));
+  return all;
 }
 
 void TimeSets(const CompiledConditions& conditions) {
@@ -62,16 +86,16 @@ void TimeSets(const CompiledConditions& conditions) {
   }
 }
 
-testing::Bytes Simulate(const CompiledConditions& conditions, uint32_t orbits) {
+tpc::SimulatedFrame Simulate(const CompiledConditions& conditions, uint32_t orbits, bool truth) {
   const auto& compiled = *reinterpret_cast<const tpc::Conditions*>(conditions.bytes.data());
   tpc::FrameOptions options = tpc::BaselineFrame();
   if (orbits < options.orbits) options = tpc::PbPbFrame(orbits, options.model.collisions * orbits / options.orbits);
-  options.truth = false;
+  options.truth = truth;
   if (compiled.has_link_map) options.encoding.link_map = &compiled.link_map;
   tpc::SimulatedFrame frame;
   const double seconds = SecondsOf([&] { frame = tpc::SimulateFrame(options); });
   std::printf("Simulated %u orbits in version %d in %.1f s\n", options.orbits, compiled.has_link_map ? 4 : 2, seconds);
-  return std::move(frame.pages);
+  return frame;
 }
 
 // Its first orbits, or more by repeating it.
@@ -95,24 +119,31 @@ void Main(std::vector<std::string> arguments) {
   if (!has_data) std::printf("No reference data in LEVEE_SHARED_DIR: no sets, and no link map, so version 2 only\n");
   const CompiledConditions conditions =
       tpc::CompileConditions(has_data ? testing::ReferenceTpcConditions() : ConditionsFiles());
-  if (arguments.empty() && testing::TestBackend() == "cpu") arguments = {"sets", "2"};
-  if (arguments.empty()) arguments = {"sets", "3", "8", "16", "32"};
-  testing::Bytes baseline;
+  if (arguments.empty() && testing::TestBackend() == "cpu") arguments = {"sets", "quality", "2"};
+  if (arguments.empty()) arguments = {"sets", "quality", "3", "8", "16", "32"};
+  tpc::SimulatedFrame baseline;
+  bool quality = false;
   std::vector<uint32_t> lengths;
   for (const std::string& argument : arguments) {
     if (argument == "sets") {
       if (has_data) TimeSets(conditions);
+    } else if (argument == "quality") {
+      quality = true;
     } else if (argument.find_first_not_of("0123456789") == std::string::npos) {
       lengths.push_back(std::min<uint64_t>(std::stoul(argument), tpc::kMaxOrbits));
     } else {
-      baseline = testing::BytesOf(testing::ReadFile(argument));
+      baseline.pages = testing::BytesOf(testing::ReadFile(argument));
     }
   }
   if (lengths.empty()) return;
-  if (baseline.empty()) baseline = Simulate(conditions, std::ranges::max(lengths));
+  const uint32_t simulated = Min(std::ranges::max(lengths), tpc::BaselineFrame().orbits);
+  if (baseline.pages.empty()) baseline = Simulate(conditions, simulated, quality);
   const auto device = testing::OpenBackend(testing::TestBackend());
   for (const uint32_t orbits : lengths) {
-    TimeFrame(*device, conditions, std::to_string(orbits) + " orbits", WithLength(baseline, orbits), true);
+    const auto result =
+        TimeFrame(*device, conditions, std::to_string(orbits) + " orbits", WithLength(baseline.pages, orbits), true);
+    if (!quality || orbits != simulated || baseline.particles.empty()) continue;
+    std::printf("%s", tpc::Describe(testing::JudgeSimulated(baseline, result)).c_str());
   }
 }
 

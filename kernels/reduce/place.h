@@ -1,0 +1,36 @@
+// Compaction by one block: items of any size get places that follow from their order alone.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/reduce/scan.h"
+
+namespace levee::reduce {
+
+// Calls place(i, offset, size) for each i below `count` whose size_of(i) is not 0, where `offset` is `start` plus the
+// sizes before it. Returns `start` plus all sizes. Every thread of the block calls it.
+template <class Thread, size_t kWarps, class SizeOf, class Place>
+LEVEE_HD uint32_t PlaceInBlock(const Thread& thread, std::array<uint32_t, kWarps>& shared, uint32_t count,
+                               uint32_t start, SizeOf size_of, Place place) {
+  constexpr uint32_t kRun = 4;  // Items for each thread between two barriers.
+  for (uint32_t tile = 0; tile < count; tile += kRun * Thread::kThreads) {
+    const uint32_t first = tile + kRun * thread.index();
+    std::array<uint32_t, kRun> sizes{};
+    uint32_t sum = 0;
+    for (uint32_t i = 0; i < kRun; ++i) {
+      if (first + i < count) sizes[i] = size_of(first + i);
+      sum += sizes[i];
+    }
+    const Prefix prefix = BlockScan(thread, shared, sum);
+    uint32_t offset = start + prefix.before;
+    for (uint32_t i = 0; i < kRun; ++i) {
+      if (sizes[i] != 0) place(first + i, offset, sizes[i]);
+      offset += sizes[i];
+    }
+    start += prefix.total;
+  }
+  return start;
+}
+
+}  // namespace levee::reduce

@@ -1,0 +1,3 @@
+levee_kernel_library(levee_tpc_compress SOURCES compress.cc GPU kernels.cu LINK levee_device)
+# The client library links this one, so it needs no back end.
+levee_kernel_library(levee_tpc_decompress SOURCES decompress.cc)

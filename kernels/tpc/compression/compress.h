@@ -1,0 +1,51 @@
+// From the clusters and tracks of one time frame to its compressed stream.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/tpc/compression/format.h"
+#include "kernels/tpc/tracking/tracker.h"
+
+namespace levee::tpc {
+
+// A token's share of 2^kProbabilityBits.
+struct alignas(4) Share {
+  uint16_t start, size;
+};
+
+// It starts at zero.
+struct CompressionState {
+  std::array<uint32_t, size_t{kTables} * kTokens> counts;
+  std::array<Share, size_t{kTables} * kTokens> shares;
+  std::array<uint32_t, kSectors> free_clusters;
+  uint32_t track_clusters;
+  uint32_t stored_chunks, stored_words;
+  uint64_t checksum;
+};
+
+// Each array has an entry for every cluster, track or chunk that there can be, so none can overflow.
+struct CompressionSpace {
+  CompressionState* state = nullptr;
+  Span<uint32_t> keepers;        // For a cluster: the track hit that stores it, or kNone.
+  Span<uint32_t> free_clusters;  // Those of a sector start where its clusters do.
+  Span<uint32_t> track_records;  // For a track: first the count of its records, then their place.
+  Span<Record> records;          // Those of tracks, then the free ones.
+  Span<uint32_t> chunk_ends;     // For a chunk: first the count of its words, then where they end.
+};
+
+struct CompressedColumn {
+  Precision precision = Precision::kLossless;
+  Span<uint8_t> bytes;
+  uint32_t capacity = 0;   // For this frame.
+  Span<uint32_t> offsets;  // Two entries: where the stream starts, which is read and even, and where it ends.
+};
+
+// Its large arrays are those of the tracker that are spent once FindTracks has run.
+CompressionSpace MakeCompressionSpace(const Workspace& tracker, const TakeMemory& take);
+
+// Queues the kernels. The first entry of report.demand is that of the stream's bytes.
+void Compress(Stream& stream, const CompressionSpace& space, const FrameClusters& frame, const FrameTracks& tracks,
+              const CompressedColumn& column, const FrameLog& report);
+
+}  // namespace levee::tpc

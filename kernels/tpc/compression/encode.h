@@ -1,0 +1,237 @@
+// Entropy coding of the records: count the tokens, make the tables, and code each chunk twice, for its size and then
+// in its place.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/guard/error_kinds.h"
+#include "kernels/reduce/place.h"
+#include "kernels/tpc/compression/compress.h"
+
+namespace levee::tpc {
+
+struct Symbol {
+  uint32_t entry = kNone;  // Among the tokens of all tables; kNone if the record does not have this field.
+  uint32_t raw = 0, raw_bits = 0;
+};
+
+struct Encoding {
+  CompressionSpace space;
+  FrameClusters frame;
+  CompressedColumn column;
+
+  LEVEE_HD uint32_t chunks() const { return CeilDiv(frame.count(), kChunkRecords); }
+  LEVEE_HD Span<uint8_t> bytes() const { return column.bytes.Sub(column.offsets[0], column.capacity); }
+  LEVEE_HD Span<uint16_t> words() const { return bytes().As<uint16_t>(); }
+
+  LEVEE_HD std::array<Symbol, kFields> SymbolsOf(uint32_t record) const {
+    std::array<Symbol, kFields> symbols{};
+    const Record given = space.records[record];
+    const Record before = record % kChunkRecords == 0 ? Record{} : space.records[record - 1];
+    CodeRecord(given, before, column.precision, [&](int index, const Field& field, uint32_t value) {
+      const Token token = field.TokenOf(value);
+      symbols[index] = {field.table * kTokens + (token.token - field.shift) % kTokens,
+                        value & ((1U << token.raw_bits) - 1), token.raw_bits};
+      return value;
+    });
+    return symbols;
+  }
+};
+
+struct CountTokens {
+  static constexpr int kThreads = 256;
+  static constexpr int kRecordsPerBlock = 32 * kThreads;
+  using Shared = decltype(CompressionState::counts);
+
+  Encoding encoding;
+
+  LEVEE_HD void Count(uint32_t record, Shared& counts) const {
+    const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(record);
+    LEVEE_UNROLL
+    for (int i = 0; i < kFields; ++i) {
+      if (symbols[i].entry != kNone) AtomicAdd(counts[symbols[i].entry], 1);
+    }
+  }
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& counts) const {
+    if (size_t{thread.block()} * kRecordsPerBlock >= encoding.frame.count()) return;
+    ForEachInBlock(thread, counts.size(), [&](size_t i) { counts[i] = 0; });
+    thread.SyncBlock();
+    ForEachInGrid<kRecordsPerBlock>(thread, encoding.frame.count(), [&](size_t record) { Count(record, counts); });
+    thread.SyncBlock();
+    ForEachInBlock(thread, counts.size(), [&](size_t i) {
+      if (counts[i] != 0) AtomicAdd(encoding.space.state->counts[i], counts[i]);
+    });
+  }
+};
+
+struct ShareOutTables {
+  Encoding encoding;
+
+  LEVEE_HD size_t count() const { return kTables; }
+  LEVEE_HD void operator()(uint32_t table) const {
+    const Span<const uint32_t> counts(&encoding.space.state->counts[size_t{table} * kTokens], kTokens);
+    const Span<Share> shares(&encoding.space.state->shares[size_t{table} * kTokens], kTokens);
+    uint64_t total = 0;
+    uint32_t spare = 1U << kProbabilityBits;
+    for (const uint32_t count : counts) {
+      total += count;
+      spare -= Min(count, 1);
+    }
+    // Each token that occurs has 1, and the rest goes by the running count, so that the sum is exact.
+    uint64_t so_far = 0;
+    for (uint32_t token = 0, used = 0, start = 0; token < kTokens; ++token) {
+      if (counts[token] == 0) continue;
+      so_far += counts[token];
+      const auto end = static_cast<uint32_t>(++used + so_far * spare / total);
+      shares[token] = {static_cast<uint16_t>(start), static_cast<uint16_t>(end - start)};
+      start = end;
+    }
+  }
+};
+
+// Writes a table, or as much of it as `out` has room for, and returns its bytes.
+LEVEE_HD uint32_t WriteTable(Span<const Share> shares, Span<uint8_t> out) {
+  uint32_t first = 0, end = kTokens, bytes = 0;
+  while (end > 0 && shares[end - 1].size == 0) --end;
+  while (first < end && shares[first].size == 0) ++first;
+  out.Store(bytes++, first);
+  out.Store(bytes++, end - first);
+  for (const Share& share : shares.Sub(first, end - first)) {
+    if (share.size >= 0x80) out.Store(bytes++, 0x80 | share.size >> 8);
+    out.Store(bytes++, share.size & 0xFF);
+  }
+  return bytes;
+}
+
+// rANS works backwards, so this one writes from the end of its chunk.
+class ChunkWriter {
+ public:
+  LEVEE_HD ChunkWriter(Span<uint16_t> out, uint32_t end) : out_(out), end_(end) {}
+
+  LEVEE_HD void Put(const Symbol& symbol, const Share& share) {
+    if (symbol.raw_bits > kMostRawBits) PutRaw(symbol.raw >> kMostRawBits, symbol.raw_bits - kMostRawBits);
+    if (symbol.raw_bits > 0) PutRaw(symbol.raw % (1U << kMostRawBits), Min(symbol.raw_bits, kMostRawBits));
+    if (state_ >> (32 - kProbabilityBits) >= share.size) Spill();
+    state_ = (state_ / share.size << kProbabilityBits) + state_ % share.size + share.start;
+  }
+
+  // Returns the count of words.
+  LEVEE_HD uint32_t Finish() {
+    Spill();
+    Spill();
+    return words_;
+  }
+
+ private:
+  LEVEE_HD void PutRaw(uint32_t value, uint32_t bits) {
+    if (state_ >> (32 - bits) != 0) Spill();
+    state_ = state_ << bits | value;
+  }
+
+  LEVEE_HD void Spill() {
+    out_.Store(size_t{end_} - ++words_, state_ & 0xFFFF);
+    state_ >>= 16;
+  }
+
+  Span<uint16_t> out_;
+  uint32_t end_;
+  uint32_t words_ = 0;
+  uint32_t state_ = kLowestState;
+};
+
+struct CodeChunks {
+  Encoding encoding;
+  bool placed;
+
+  LEVEE_HD size_t count() const { return placed ? encoding.space.state->stored_chunks : encoding.chunks(); }
+  LEVEE_HD void operator()(uint32_t chunk) const {
+    const CompressionSpace& space = encoding.space;
+    ChunkWriter writer = placed ? ChunkWriter(encoding.words(), space.chunk_ends[chunk]) : ChunkWriter({}, 0);
+    const uint32_t first = chunk * kChunkRecords;
+    for (uint32_t record = Min(first + kChunkRecords, encoding.frame.count()); record-- > first;) {
+      const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(record);
+      LEVEE_UNROLL
+      for (int i = kFields - 1; i >= 0; --i) {
+        if (symbols[i].entry != kNone) writer.Put(symbols[i], space.state->shares[symbols[i].entry]);
+      }
+    }
+    const uint32_t words = writer.Finish();
+    if (!placed) space.chunk_ends[chunk] = words;
+  }
+};
+
+// Writes the tables and the header. The chunks that find no room are left out, and the rest is a valid stream.
+// One block.
+struct PlaceChunks {
+  static constexpr int kThreads = kPlacingThreads;
+  using Shared = reduce::ScanShared<kThreads>;
+
+  Encoding encoding;
+  FrameLog report;
+
+  LEVEE_HD void Finish(uint32_t wanted_words) const {
+    CompressionState& state = *encoding.space.state;
+    const Span<uint16_t> words = encoding.words();
+    const Span<uint32_t> ends = encoding.space.chunk_ends;
+    state.stored_chunks =
+        reduce::SegmentOf(words.size(), encoding.chunks() + 1, [&](uint32_t chunks) { return ends[chunks - 1]; });
+    state.stored_words = state.stored_chunks > 0 ? ends[state.stored_chunks - 1] : kHeaderWords;
+    if (words.size() < kHeaderWords) state.stored_words = 0;
+    const auto header = BitCast<std::array<uint16_t, kHeaderWords>>(
+        StreamHeader{.precision = encoding.column.precision,
+                     .clusters = Min(encoding.frame.count(), state.stored_chunks * kChunkRecords),
+                     .bytes = 2 * state.stored_words});
+    for (uint32_t i = 0; i < kHeaderWords; ++i) words.Store(i, header[i]);
+    encoding.column.offsets[1] = encoding.column.offsets[0] + 2 * state.stored_words;
+
+    const int64_t wanted = int64_t{2} * wanted_words;
+    AtomicMax(report.demand[0], wanted);
+    if (wanted_words == state.stored_words) return;
+    report.log().Append({.kind = ErrorKind::kCompressedOverflow, .value = wanted, .limit = encoding.column.capacity});
+  }
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const CompressionSpace& space = encoding.space;
+    const auto shares = [&](size_t table) { return Span<const Share>(&space.state->shares[table * kTokens], kTokens); };
+    const uint32_t tables_end = reduce::PlaceInBlock(
+        thread, shared, encoding.chunks() > 0 ? kTables : 0, sizeof(StreamHeader),
+        [&](uint32_t table) { return WriteTable(shares(table), {}); },
+        [&](uint32_t table, uint32_t offset, uint32_t) { WriteTable(shares(table), encoding.bytes().Sub(offset)); });
+    const uint32_t words = reduce::PlaceInBlock(
+        thread, shared, encoding.chunks(), CeilDiv(tables_end, 2), [&](uint32_t i) { return space.chunk_ends[i]; },
+        [&](uint32_t i, uint32_t offset, uint32_t size) { space.chunk_ends[i] = offset + size; });
+    thread.SyncBlock();
+    if (thread.index() != 0) return;
+    if (tables_end % 2 != 0) encoding.bytes().Store(tables_end, 0);
+    Finish(words);
+  }
+};
+
+struct SumWords {
+  static constexpr uint32_t kWordsPerItem = 512;
+
+  Encoding encoding;
+
+  LEVEE_HD size_t count() const { return CeilDiv(encoding.space.state->stored_words, kWordsPerItem); }
+  LEVEE_HD void operator()(uint32_t item) const {
+    const Span<uint16_t> words = encoding.words().Sub(0, encoding.space.state->stored_words);
+    uint64_t sum = 0;
+    for (size_t i = item, stride = count(); i < words.size(); i += stride) sum += ChecksumTerm(i, words[i]);
+    AtomicAdd(encoding.space.state->checksum, sum);
+  }
+};
+
+struct WriteChecksum {
+  Encoding encoding;
+
+  LEVEE_HD size_t count() const { return kHeaderWords - kChecksumWord; }
+  LEVEE_HD void operator()(uint32_t word) const {
+    encoding.words().Store(kChecksumWord + word, encoding.space.state->checksum >> (16 * word) & 0xFFFF);
+  }
+};
+
+}  // namespace levee::tpc

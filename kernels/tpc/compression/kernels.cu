@@ -1,0 +1,16 @@
+#include "kernels/device/each_item.h"
+#include "kernels/device/gpu_launch.cuh"
+#include "kernels/tpc/compression/encode.h"
+#include "kernels/tpc/compression/model.h"
+
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ChooseKeepers>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::CountTrackRecords>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::RecordTracks>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::RecordFreeClusters>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ShareOutTables>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::CodeChunks>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::SumWords>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::WriteChecksum>);
+LEVEE_GPU_KERNEL(levee::tpc::PlaceRecords);
+LEVEE_GPU_KERNEL(levee::tpc::CountTokens);
+LEVEE_GPU_KERNEL(levee::tpc::PlaceChunks);

@@ -1,0 +1,197 @@
+// A track's state at one x of a sector's frame, and the Kalman filter that moves and updates it.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/device/math.h"
+#include "kernels/guard/finite.h"
+#include "kernels/tpc/tracking/settings.h"
+
+namespace levee::tpc {
+
+LEVEE_HD float Square(float value) { return value * value; }
+
+// The curvature, in 1/cm, of a track whose q/pT is 1.
+LEVEE_HD float BendOf(const TrackingSettings& settings) { return -0.00299792458F * settings.field_tesla; }
+
+struct Position {
+  float x, y, z;
+};
+
+struct Turn {
+  float cos, sin;
+
+  // In a frame that is turned by this angle about z.
+  LEVEE_HD Position operator()(const Position& at) const {
+    return {at.x * cos + at.y * sin, at.y * cos - at.x * sin, at.z};
+  }
+};
+
+// From the frame of one sector to that of another.
+LEVEE_HD Turn TurnBetween(int from, int to) {
+  constexpr Turn kOneSector{0.939692621F, 0.342020143F};
+  const int ahead = (to - from + 2 * kSectors) % kSectorsPerSide;
+  const bool back = ahead > kSectorsPerSide / 2;
+  Position axis{1, 0, 0};
+  for (int left = back ? kSectorsPerSide - ahead : ahead; left > 0; --left) axis = kOneSector(axis);
+  return {axis.x, back ? axis.y : -axis.y};
+}
+
+// What a cm of gas does to a particle of one momentum.
+struct Material {
+  float scattering = 0;  // The variance of the angle.
+  float loss = 0;        // The relative loss of momentum.
+
+  // Both are for a cm of transverse path.
+  LEVEE_HD static Material For(const TrackingSettings& settings, float q_over_pt, float tan_lambda) {
+    constexpr float kPionMass2 = 0.01948F;
+    constexpr float kHeavierSpecies = 1.4F;  // Kaons and protons scatter more, and the species is not known.
+    constexpr float kMostInverseP2 = 900;    // Slower particles stop within a few rows.
+    const float secant2 = 1 + Square(tan_lambda);
+    const float path = Sqrt(secant2);
+    const float inverse_p2 = Min(Square(q_over_pt) / secant2, kMostInverseP2);
+    const float inverse_beta2 = 1 + kPionMass2 * inverse_p2;
+    return {kHeavierSpecies * 0.0136F * 0.0136F * inverse_p2 * inverse_beta2 * path / settings.radiation_length,
+            settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
+  }
+};
+
+// A measurement or a prediction of y and z.
+struct Estimate {
+  float y, z;
+  float var_y, var_z;
+
+  LEVEE_HD float Chi2To(const Estimate& other) const {
+    return Square(y - other.y) / (var_y + other.var_y) + Square(z - other.z) / (var_z + other.var_z);
+  }
+};
+
+// The bending plane and z are filtered apart: they are coupled only through the path length, which is well known.
+// The operations that return false leave the state as it was.
+struct Helix {
+  static constexpr float kMostSine = 0.98F;
+
+  float x, y, z;
+  float s;  // sin(phi).
+  float t;  // tan(lambda).
+  float q;  // q/pT.
+  float yy, ys, yq, ss, sq, qq;
+  float zz, zt, tt;
+
+  // At `first`, on the circle through three points in the order of rising x. The covariance claims no knowledge.
+  LEVEE_HD static Helix Through(const Position& first, const Position& middle, const Position& last, float bend) {
+    const float ax = middle.x - first.x, ay = middle.y - first.y;
+    const float bx = last.x - first.x, by = last.y - first.y;
+    const float chord = Sqrt(Square(bx) + Square(by));
+    const float sides = Sqrt((Square(ax) + Square(ay)) * (Square(bx - ax) + Square(by - ay)));
+    const float half_turn = Min(Max((ax * by - ay * bx) / sides, -0.9F), 0.9F);  // As its sine.
+    const float sine = (by * Sqrt(1 - Square(half_turn)) - bx * half_turn) / chord;
+    Helix helix{first.x, first.y, first.z, Min(Max(sine, -0.95F), 0.95F)};
+    helix.t = (last.z - first.z) / (chord * (1 + Square(half_turn) / 6));
+    helix.q = 2 * half_turn / (chord * bend);
+    helix.Forget(bend);
+    return helix;
+  }
+
+  LEVEE_HD void Forget(float bend) {
+    ys = yq = sq = zt = 0;
+    yy = zz = 4;
+    ss = 0.02F;
+    tt = 0.1F;
+    qq = Square(0.01F / bend);
+  }
+
+  LEVEE_HD void Widen(float factor) {
+    yy *= factor, ys *= factor, yq *= factor, ss *= factor, sq *= factor, qq *= factor;
+    zz *= factor, zt *= factor, tt *= factor;
+  }
+
+  LEVEE_HD Estimate estimate() const { return {y, z, yy, zz}; }
+
+  LEVEE_HD bool finite() const { return IsFinite(y + z + s + t + q + yy + ss + qq + zz + tt); }
+
+  // False if the track turns back before it gets there.
+  LEVEE_HD bool MoveTo(float new_x, float bend, const Material& material) {
+    const float dx = new_x - x;
+    const float ds_dq = bend * dx;
+    const float new_s = s + q * ds_dq;
+    if (!(Abs(new_s) < kMostSine && Abs(s) < kMostSine)) return false;
+    const float cos2 = 1 - Square(new_s);
+    const float slope = (s + new_s) / (Sqrt(1 - Square(s)) + Sqrt(cos2));
+    const float stretch2 = 1 + Square(slope);
+    const float chord = dx * Sqrt(stretch2);
+    const float path = chord * (1 + Square(chord * bend * q) * (1.0F / 24));
+    x = new_x;
+    y += slope * dx;
+    z += t * path;
+    s = new_s;
+
+    const float dy_ds = chord * stretch2;
+    const float dy_dq = 0.5F * dy_ds * ds_dq;
+    const float with_y = yy + dy_ds * ys + dy_dq * yq;
+    const float with_s = ys + dy_ds * ss + dy_dq * sq;
+    const float with_q = yq + dy_ds * sq + dy_dq * qq;
+    yy = with_y + dy_ds * with_s + dy_dq * with_q;
+    ys = with_s + ds_dq * with_q;
+    yq = with_q;
+    ss += ds_dq * (2 * sq + ds_dq * qq);
+    sq += ds_dq * qq;
+    zz += path * (2 * zt + path * tt);
+    zt += path * tt;
+
+    const float angle2 = material.scattering * Abs(path);
+    const float secant2 = 1 + Square(t);
+    ss += angle2 * cos2 * secant2;
+    tt += angle2 * Square(secant2);
+    // The mass is unknown, so the loss is uncertain by more than itself, and in the same sense all along the track.
+    constexpr float kLossCoherence = 100;
+    qq += Square(q) * (angle2 * Square(t) + Square(material.loss) * kLossCoherence * Abs(path));
+    q += q * material.loss * path;
+    return true;
+  }
+
+  // Into a turned frame, at the same point in space. False if the track does not point outwards there.
+  LEVEE_HD bool Rotate(const Turn& turn, float bend) {
+    if (!(Abs(s) < kMostSine)) return false;
+    const float cos = Sqrt(1 - Square(s));
+    const Position heading = turn({cos, s, 0});
+    if (!(heading.x > 0 && Abs(heading.y) < kMostSine)) return false;
+    const Position at = turn({x, y, z});
+    x = at.x;
+    y = at.y;
+    s = heading.y;
+    // A shift along the old y leaves the plane of the new x, and the way back to that plane bends the track.
+    const float dy_dy = cos / heading.x;
+    const float ds_ds = heading.x / cos;
+    const float ds_dy = -turn.sin * bend * q;
+    ss = ds_ds * (ds_ds * ss + 2 * ds_dy * ys) + Square(ds_dy) * yy;
+    sq = ds_ds * sq + ds_dy * yq;
+    ys = dy_dy * (ds_ds * ys + ds_dy * yy);
+    yq *= dy_dy;
+    yy *= Square(dy_dy);
+    return true;
+  }
+
+  LEVEE_HD void Update(const Estimate& measured) {
+    const float weight_y = 1 / (yy + measured.var_y);
+    const float gain_s = ys * weight_y, gain_q = yq * weight_y, keep_y = measured.var_y * weight_y;
+    const float dy = measured.y - y;
+    y += yy * weight_y * dy;
+    s += gain_s * dy;
+    q += gain_q * dy;
+    ss -= gain_s * ys;
+    sq -= gain_s * yq;
+    qq -= gain_q * yq;
+    yy *= keep_y, ys *= keep_y, yq *= keep_y;
+
+    const float weight_z = 1 / (zz + measured.var_z);
+    const float gain_t = zt * weight_z, keep_z = measured.var_z * weight_z;
+    const float dz = measured.z - z;
+    z += zz * weight_z * dz;
+    t += gain_t * dz;
+    tt -= gain_t * zt;
+    zz *= keep_z, zt *= keep_z;
+  }
+};
+
+}  // namespace levee::tpc

@@ -1,0 +1,131 @@
+// Reports what the tracker had to drop, and writes the tables.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/guard/error_kinds.h"
+#include "kernels/reduce/place.h"
+#include "kernels/tpc/tracking/tracker.h"
+
+namespace levee::tpc {
+
+// One block.
+struct FinishTracks {
+  static constexpr int kThreads = kPlacingThreads;
+  using Shared = reduce::ScanShared<kThreads>;
+
+  static constexpr uint32_t kSectorBuffers = kMergedTracks - kSectorSeeds;
+  static constexpr uint32_t kUses = kSectorRows + kSectorBuffers * kSectors + 2;
+
+  Workspace work;
+  Span<uint32_t> track_offsets, hit_offsets;
+  FrameLog report;
+
+  // The demand on one buffer at one place.
+  struct Use {
+    uint32_t buffer, demand, capacity;
+    int16_t sector = -1, row = -1;
+  };
+
+  LEVEE_HD Use UseAt(uint32_t i) const {
+    const TrackingDemand& demand = *work.demand;
+    const TrackingCapacities& room = work.room;
+    if (i < kSectorRows) {
+      return {kRowSeeds, demand.row_seeds[i], room.row_seeds, static_cast<int16_t>(i / kRows),
+              static_cast<int16_t>(i % kRows)};
+    }
+    const uint32_t buffer = kSectorSeeds + (i - kSectorRows) / kSectors;
+    const auto sector = static_cast<int16_t>((i - kSectorRows) % kSectors);
+    if (buffer == kSectorSeeds) return {buffer, demand.sector_seeds[sector], room.sector_seeds, sector};
+    if (buffer == kCandidates) return {buffer, demand.candidates[sector], room.candidates, sector};
+    if (buffer == kCandidateHits) return {buffer, demand.candidate_hits[sector], room.candidate_hits, sector};
+    if (buffer == kSectorTracks) return {buffer, demand.sector_tracks[sector], room.sector_tracks, sector};
+    if (buffer == kPieces) return {buffer, demand.pieces[sector], room.pieces, sector};
+    return sector == 0 ? Use{kMergedTracks, demand.tracks, room.tracks}
+                       : Use{kMergedHits, demand.track_hits, room.track_hits};
+  }
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const EventLog log = report.log();
+    const Span<Track> tracks = work.tracks.Sub(0, work.stored_tracks());
+    const auto count = static_cast<uint32_t>(tracks.size());
+    uint32_t records = reduce::PlaceInBlock(
+        thread, shared, kUses, log.count(),
+        [&](uint32_t i) {
+          const Use use = UseAt(i);
+          if (use.demand > 0) AtomicMax(report.demand[use.buffer], use.demand);
+          return use.demand > use.capacity ? 1U : 0U;
+        },
+        [&](uint32_t i, uint32_t place, uint32_t) {
+          const Use use = UseAt(i);
+          const auto kind = static_cast<ErrorKind>(static_cast<uint32_t>(ErrorKind::kRowSeedsOverflow) + use.buffer);
+          log.Put(place,
+                  {.kind = kind, .sector = use.sector, .row = use.row, .value = use.demand, .limit = use.capacity},
+                  use.sector);
+        });
+    records = reduce::PlaceInBlock(
+        thread, shared, count, records,
+        [&](uint32_t i) { return tracks[i].outcome == FitOutcome::kNotFinite ? 1U : 0U; },
+        [&](uint32_t i, uint32_t place, uint32_t) {
+          const Track& track = tracks[i];
+          log.Put(place,
+                  {.kind = ErrorKind::kTrackNotFinite,
+                   .sector = track.sector,
+                   .row = track.row,
+                   .value = work.sector_tracks[track.head].merged_hits},
+                  track.sector);
+        });
+    const uint32_t rows = reduce::PlaceInBlock(
+        thread, shared, count, 0, [&](uint32_t i) { return Min(tracks[i].hits, 1); },
+        [&](uint32_t i, uint32_t offset, uint32_t) { tracks[i].row_out = offset; });
+    const uint32_t hits = reduce::PlaceInBlock(
+        thread, shared, count, 0, [&](uint32_t i) { return tracks[i].hits; },
+        [&](uint32_t i, uint32_t offset, uint32_t) { tracks[i].hits_out = offset; });
+    if (thread.index() != 0) return;
+    log.SetCount(records);
+    track_offsets[1] = track_offsets[0] + rows;
+    hit_offsets[1] = hit_offsets[0] + hits;
+  }
+};
+
+struct WriteTracks {
+  FrameTracks tracks;
+  TrackColumns columns;
+
+  LEVEE_HD size_t count() const { return tracks.count(); }
+  LEVEE_HD void operator()(uint32_t number) const {
+    const Track track = tracks.tracks[number];
+    if (track.hits == 0) return;
+    const Helix& helix = track.helix;
+    const size_t row = columns.track_offsets[0] + track.row_out;
+    const std::array<float, TrackColumns::kReals> reals{SectorAngle(track.sector),
+                                                        helix.x,
+                                                        helix.y,
+                                                        helix.z,
+                                                        helix.s,
+                                                        helix.t,
+                                                        helix.q,
+                                                        track.t0,
+                                                        track.chi2,
+                                                        Sqrt(helix.yy),
+                                                        Sqrt(helix.zz),
+                                                        Sqrt(helix.ss),
+                                                        Sqrt(helix.tt),
+                                                        Sqrt(helix.qq)};
+    for (int i = 0; i < TrackColumns::kReals; ++i) columns.reals[i].Store(row, reals[i]);
+    columns.track.Store(row, track.row_out);
+    columns.n_clusters.Store(row, track.hits);
+    if (columns.hit_track.empty() && columns.hit_cluster.empty()) return;
+    // The table lists hits from the outside in.
+    size_t hit_row = size_t{columns.hit_offsets[0]} + track.hits_out + track.hits;
+    for (const uint32_t hit : tracks.HitsOf(number)) {
+      if (hit == kNone) continue;
+      columns.hit_track.Store(--hit_row, track.row_out);
+      columns.hit_cluster.Store(hit_row, hit);
+    }
+  }
+};
+
+}  // namespace levee::tpc

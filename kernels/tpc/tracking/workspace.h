@@ -1,0 +1,184 @@
+// The tracker's device memory, and the records that pass from stage to stage.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/guard/span.h"
+#include "kernels/reduce/scan.h"
+#include "kernels/tpc/clusters.h"
+#include "kernels/tpc/tracking/helix.h"
+#include "kernels/tpc/tracking/settings.h"
+
+namespace levee::tpc {
+
+inline constexpr uint32_t kNone = UINT32_MAX;
+
+// A cluster as the tracker uses it, in one load.
+struct alignas(16) Point {
+  static constexpr float kVarianceUnit = 1.0F / 32768;
+
+  int32_t time;  // Packed.
+  float y;
+  uint16_t var_y, var_z;  // Without the part that depends on the track's angle.
+  uint8_t sector, row;
+};
+
+struct alignas(16) RowInfo {
+  uint32_t first, count;  // Of its points. The row has as many cells of equal length in time as it has points.
+  int32_t first_time;
+  uint32_t cell_time;
+  float x, half_width, height;
+};
+
+// A helix and what its z refers to: z = side * (anchor - time) * drift.
+struct Anchored {
+  Helix helix;
+  int32_t anchor;
+};
+
+struct Seed {
+  Anchored outer;  // At the outermost point that it was followed to.
+  uint32_t point;  // At first the start of its chain, then that outermost point. kNone if the seed came to nothing.
+  uint32_t weight;
+  uint32_t hits_at;  // For its candidate; kNone if there is no room.
+};
+
+// Its hits are a slot for each row from 0 to `last_row`, which holds a point or kNone.
+struct Candidate {
+  uint32_t seed;
+  uint32_t hits_at;
+  uint32_t weight;
+  uint8_t first_row, last_row;
+  bool selected;
+};
+
+enum End : uint8_t { kInner = 0, kOuter = 1 };
+
+// What lies beyond one end of a sector track.
+struct Extension {
+  uint32_t partner;  // The sector track that this one runs into, or kNone.
+  uint32_t piece;    // Where the free points on the way are stored, or kNone.
+  uint8_t entry_row;
+  uint8_t piece_hits;
+  bool crosses_electrode;
+};
+
+struct SectorTrack {
+  std::array<uint64_t, 2> joins;  // The best claim on each end: a weight and the other track, or 0.
+  std::array<Extension, 2> ends;
+  uint32_t candidate;
+  uint32_t hits_at;
+  uint32_t merged_hits;  // Of the chain that starts here; 0 if none does.
+  uint32_t merged_at;
+  float reach2;                 // The squared radius of its outermost point.
+  std::array<uint8_t, 2> rows;  // Of its two ends, which have hits.
+  uint8_t hits;
+};
+
+// The free points beyond an end, in the order in which they were met.
+struct Piece {
+  static constexpr uint32_t kMostHits = 62;
+
+  uint32_t track;
+  End end;
+  std::array<uint32_t, kMostHits> hits;
+};
+
+enum class FitOutcome : uint8_t { kGood, kNoRoom, kTooShort, kNotFinite };
+
+struct Track {
+  Helix helix;  // At the innermost hit.
+  float t0, chi2;
+  uint32_t head;                // The innermost sector track.
+  uint32_t hits_at, hit_slots;  // From the inside out. The fit puts kNone in place of a hit that it drops.
+  uint32_t hits;                // Those left.
+  uint32_t row_out, hits_out;   // Its places in the two tables.
+  uint8_t sector, row;
+  FitOutcome outcome;
+};
+
+// How many items each buffer was asked to hold. It starts at zero.
+struct TrackingDemand {
+  using BySector = std::array<uint32_t, kSectors>;
+
+  // Seeds are the most of any pass; the other buffers fill up from pass to pass.
+  std::array<uint32_t, kSectorRows> row_seeds;
+  BySector sector_seeds, candidates, candidate_hits, sector_tracks, pieces;
+  uint32_t tracks, track_hits;
+
+  // The slots of each sector that the next kernels work on.
+  BySector begin, end;
+};
+
+// Sector s has the slots [s * capacity, (s + 1) * capacity) of each buffer that is sized by sector.
+struct Workspace {
+  TrackingSettings settings;
+  TrackingCapacities room;
+  FrameClusters frame;
+  TrackingDemand* demand = nullptr;
+  Span<RowInfo> rows;
+
+  // One of each for a cluster.
+  Span<Point> points;
+  Span<uint32_t> cells;  // The first point that is not before the cell.
+  Span<uint32_t> up, down;
+  Span<uint64_t> claims;
+  Span<uint32_t> owners;  // A sector track, or kNone.
+
+  Span<Seed> seeds;
+  Span<Candidate> candidates;
+  Span<uint32_t> candidate_hits;
+  Span<SectorTrack> sector_tracks;
+  Span<Piece> pieces;
+  Span<Track> tracks;
+  Span<uint32_t> track_hits;
+  Span<Estimate> predictions;  // One for a track hit.
+
+  LEVEE_HD uint32_t stored_tracks() const { return Min(demand->tracks, room.tracks); }
+  LEVEE_HD float bend() const { return BendOf(settings); }
+  // The z of one step of packed time.
+  LEVEE_HD float drift() const { return settings.drift_per_bin * (1.0F / Cluster::kPositionScale); }
+  LEVEE_HD const RowInfo& RowOf(const Point& point) const { return rows[SectorRow(point.sector, point.row)]; }
+
+  LEVEE_HD Position PositionOf(const Point& point, int32_t anchor) const {
+    return {RowOf(point).x, point.y, SideOf(point.sector) * static_cast<float>(anchor - point.time) * drift()};
+  }
+};
+
+// Numbers the items of all sectors so that a warp's threads work on neighbours of one sector, and the empty end of
+// the buffers is never visited.
+class SectorItems {
+ public:
+  static constexpr uint32_t kRun = 64;
+
+  struct Item {
+    int sector;
+    uint32_t slot;  // kNone if the sector has fewer items.
+  };
+
+  LEVEE_HD SectorItems(const TrackingDemand& demand, uint32_t capacity) : demand_(demand), capacity_(capacity) {}
+
+  static size_t Most(uint32_t capacity) { return size_t{kSectors} * RoundUp(capacity, kRun); }
+
+  LEVEE_HD size_t count() const {
+    uint32_t most = 0;
+    for (int sector = 0; sector < kSectors; ++sector) most = Max(most, demand_.end[sector] - demand_.begin[sector]);
+    return size_t{kSectors} * RoundUp(most, kRun);
+  }
+
+  LEVEE_HD Item operator[](uint32_t item) const {
+    const uint32_t sector = item / kRun % kSectors;
+    const uint32_t index = demand_.begin[sector] + item / (kRun * kSectors) * kRun + item % kRun;
+    return {static_cast<int>(sector), index < demand_.end[sector] ? sector * capacity_ + index : kNone};
+  }
+
+ private:
+  const TrackingDemand& demand_;
+  uint32_t capacity_;
+};
+
+// The kernels that hand out slots have this many threads in a block.
+inline constexpr int kPlacingThreads = 256;
+
+}  // namespace levee::tpc

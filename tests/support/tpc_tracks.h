@@ -1,0 +1,21 @@
+// The TPC's clusters and tracks from an event's tables, and their quality against a simulated frame's truth.
+#pragma once
+
+#include <vector>
+
+#include "client/simulate/tpc_simulator.h"
+#include "kernels/tpc/compression/decompress.h"
+#include "kernels/tpc/tracking/quality.h"
+#include "tests/support/runner.h"
+
+namespace levee::testing {
+
+// The table `clusters`, as its compressed stream should come back.
+tpc::DecompressedFrame ClustersOf(const EventResult& result);
+
+// The tables `tracks` and `track_clusters`.
+std::vector<tpc::JudgedTrack> TracksOf(const EventResult& result);
+
+tpc::TrackQuality JudgeSimulated(const tpc::SimulatedFrame& frame, const EventResult& result);
+
+}  // namespace levee::testing
