@@ -2,5 +2,6 @@
 
 from levee.plot.ecal import ecal_map
 from levee.plot.errors import error_counts
+from levee.plot.tpc import tpc_display
 
-__all__ = ["ecal_map", "error_counts"]
+__all__ = ["ecal_map", "error_counts", "tpc_display"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import logging
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,14 +12,14 @@ from typing import TYPE_CHECKING
 
 from levee import Client, LeveeError, Result, Tls
 from levee.exceptions import optional_module
-from levee.plot import ecal, errors
+from levee.plot import ecal, errors, tpc
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _FORMATS = (".png", ".pdf", ".svg")
 # What errors are counted by, and a small column for which every stage that can find one has to run.
-_ERROR_JOBS = {"ecal": ("fed", "sums.n_hits"), "tpc": ("sector", "clusters.row")}
+_ERROR_JOBS = {"ecal": ("fed", "sums.n_hits"), "tpc": ("sector", "tracks.track")}
 
 
 def _option(text: str) -> tuple[str, str]:
@@ -55,6 +56,9 @@ def _parser() -> argparse.ArgumentParser:
     add("files", nargs="+", metavar="FILE")
     add("--event", type=int, metavar="NUMBER", help="only the first event with this number, and not the sum of all")
     add("--endcap-map", metavar="FILE", help="ecal_endcap_map.csv, to mark whole endcap towers whatever their hits")
+    add = pictures.add_parser("tpc", parents=[common], help="the clusters and tracks of one time frame").add_argument
+    add("files", nargs=1, metavar="FILE")
+    add("--time-bins", type=float, nargs=2, default=(0, math.inf), metavar=("FIRST", "LAST"), help="default: all")
     add = pictures.add_parser("errors", parents=[common], help="error counts by FED or sector").add_argument
     add("pipeline", choices=_ERROR_JOBS)
     add("files", nargs="+", metavar="FILE")
@@ -85,6 +89,10 @@ def _draw(client: Client, arguments: argparse.Namespace, problems: list[str]) ->
     if arguments.picture == "errors":
         unit, column = _ERROR_JOBS[arguments.pipeline]
         return errors.error_counts(answers(arguments.pipeline, [column]), unit, label=arguments.label)
+    if arguments.picture == "tpc":
+        frame, *_ = answers("tpc", tpc.TABLES)
+        field = float(options.get("field_tesla", 0.5))
+        return tpc.tpc_display(frame, time_bins=arguments.time_bins, field_tesla=field, label=arguments.label)
     results = answers("ecal", ecal.TABLES)
     chosen = results if arguments.event is None else _only_event(results, arguments.event)
     return ecal.ecal_map(chosen, label=arguments.label, endcap_map=arguments.endcap_map)

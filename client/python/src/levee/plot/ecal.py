@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levee.plot import ecal_geometry as geometry
-from levee.plot.style import counted, each, new_figure
+from levee.plot.style import counted, each, footnote, new_figure
 from levee.records import Status
 from levee.result import Result
 
@@ -57,17 +57,16 @@ class EnergyMap:
             else:
                 self.damaged_dccs.add(error.fed - _FED_BEFORE_FIRST)
 
-    def notes(self) -> list[str]:
+    def hidden(self) -> dict[str, int]:
         """What the picture cannot show."""
         known = np.unique(self.towers)
         lost = len(self.damaged_towers - set(known.tolist())) + len(self.damaged_dccs - set((known >> 7).tolist()))
-        counts = {
+        return {
             "failed events": self.failed,
             "endcap hits, for lack of the endcap map": self.hits_without_place,
             "damaged endcap towers or FEDs of unknown place": lost,
             "errors beyond their event's log": self.dropped_errors,
         }
-        return [f"{what}: {count:,}" for what, count in counts.items() if count]
 
 
 def ecal_map(
@@ -96,8 +95,7 @@ def ecal_map(
         panels[0].fill([], [], fill=False, label=f"Damaged tower ({len(sums.damaged_towers)})", **_TOWER_LINE)
         panels[0].fill([], [], fill=False, label=f"FED with other damage ({len(sums.damaged_dccs)})", **_FED_LINE)
         panels[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=2, borderaxespad=0, handlelength=0.8)
-        if notes := sums.notes():
-            figure.supxlabel("Not shown \u2013 " + "; ".join(notes), x=0.01, ha="left", size=11, color="0.35")
+        footnote(figure, "Not shown", sums.hidden())
     return figure
 
 

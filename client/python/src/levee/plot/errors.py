@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from levee.plot.style import counted, each, new_figure
+from levee.plot.style import counted, each, footnote, new_figure
 from levee.result import Result
 
 if TYPE_CHECKING:
@@ -65,6 +65,5 @@ def error_counts(results: Result | Iterable[Result], by: str = "fed", *, label: 
         if stacks:
             axes.legend(loc="upper left", bbox_to_anchor=(1.005, 1), borderaxespad=0, handlelength=1)
         hidden = {f"errors that name no {name}": elsewhere, "errors beyond their event's log": dropped}
-        if notes := [f"{what}: {count:,}" for what, count in hidden.items() if count]:
-            figure.supxlabel("Not shown \u2013 " + "; ".join(notes), x=0.01, ha="left", size=11, color="0.35")
+        footnote(figure, "Not shown", hidden)
     return figure

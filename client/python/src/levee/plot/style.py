@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,13 @@ def new_figure(width: float, height: float, title: str, label: str) -> Iterator[
         figure.text(0.99, 1 - 0.08 / height, label, ha="right", va="top", style="italic", size=14, parse_math=False)
         yield figure
         figure.draw_without_rendering()  # Ticks are made late, and take the style of that moment.
+
+
+def footnote(figure: Figure, heading: str, counts: Mapping[str, int]) -> None:
+    """A line under the picture with those of the counts that are not 0."""
+    if notes := [f"{what}: {count:,}" for what, count in counts.items() if count]:
+        text = textwrap.fill(f"{heading} \u2013 {'; '.join(notes)}", 170)
+        figure.supxlabel(text, x=0.01, ha="left", size=11, color="0.35")
 
 
 def each(results: Result | Iterable[Result]) -> Iterable[Result]:
