@@ -51,7 +51,6 @@ struct EvaluateLarge {
   struct Shared {
     std::array<double, kMostFixedSlots> fixed;
     std::array<double, kMostStates> squares;
-    double singular_legs;
     bool admitted;
   };
 
@@ -67,12 +66,12 @@ struct EvaluateLarge {
       if (!HasShape(shapes, point.process.shape)) continue;
       const Plan& plan = job.PlanOf(point);
       const StoredSteps steps{job.conditions->StepsOf(plan), plan};
-      if (thread.index() == 0) {
-        shared.admitted = job.Admit(point);
-        if (shared.admitted) {
-          Job::LoadLegs(point, kMostParticles, shared.fixed.data());
-          shared.singular_legs = Prepare<double>(steps, job.model, shared.fixed.data());
-        }
+      const bool finishes = thread.index() == 0 && job.Admit(point);
+      if (thread.index() == 0) shared.admitted = finishes;
+      double singular_legs = 0;
+      if (finishes) {
+        Job::LoadLegs(point, kMostParticles, shared.fixed.data());
+        singular_legs = Prepare<double>(steps, job.model, shared.fixed.data());
       }
       thread.SyncBlock();
       ForEachInBlock(thread, shared.admitted ? plan.states : 0, [&](size_t state) {
@@ -80,8 +79,7 @@ struct EvaluateLarge {
                                                       Interleaved{work + state, kMostStates}, static_cast<int>(state));
       });
       thread.SyncBlock();
-      if (thread.index() == 0 && shared.admitted)
-        job.Finish(point, {shared.singular_legs, SumOfStates(shared.squares.data(), plan.states)});
+      if (finishes) job.Finish(point, {singular_legs, SumOfStates(shared.squares.data(), plan.states)});
     }
   }
 };
