@@ -136,8 +136,9 @@ Exit Bench(const BenchArguments& arguments) {
   const Submitter submitter = client.Open(plan.job);
   const Seconds duration(arguments.seconds);
   MeasureThroughput(client, submitter, sample, duration / 10);  // Opens the connections and their windows.
-  Grid grid = MeasureThroughput(client, submitter, sample, duration);
-  grid.push_back({"One at a time", MeasureLatency(submitter, sample, duration / 4)});
+  Grid grid = arguments.latency_only ? Grid() : MeasureThroughput(client, submitter, sample, duration);
+  grid.push_back(
+      {"One at a time", MeasureLatency(submitter, sample, arguments.latency_only ? duration : duration / 4)});
   for (const ServerCounts& server : client.counts()) {
     grid.push_back({server.address, fmt::format("{} answered, {} refused or failed and sent again",
                                                 Counted(server.answered_calls, "call"), server.failed_calls)});

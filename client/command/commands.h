@@ -49,6 +49,7 @@ Exit Submit(const SubmitArguments& arguments);
 
 struct BenchArguments : JobArguments {
   double seconds = 5;
+  bool latency_only = false;
 };
 Exit Bench(const BenchArguments& arguments);
 

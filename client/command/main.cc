@@ -174,6 +174,7 @@ void AddBench(CLI::App& app, Action& chosen) {
   command.add_option("--seconds", arguments.seconds, "Under full load")
       ->check(Between(0.01, 86400.0))
       ->capture_default_str();
+  command.add_flag("--latency-only", arguments.latency_only, "Spend that time on one event at a time instead");
 }
 
 void AddGenerate(CLI::App& app, Action& chosen) {

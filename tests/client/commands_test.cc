@@ -71,6 +71,8 @@ TEST_F(CommandTest, BenchReportsWhatTheServerAnswered) {
   EXPECT_TRUE(Ends(outcome, 0, "all answered, 0 degraded"));
   EXPECT_THAT(outcome.out,
               AllOf(ContainsRegex("Throughput +[1-9][0-9]* events/s"), ContainsRegex("median [1-9][0-9]* us")));
+  EXPECT_THAT(Levee({"bench", "reduce", "--server", server.address(), "--seconds", "0.1", "--latency-only"}).out,
+              AllOf(::testing::Not(HasSubstr("Throughput")), HasSubstr("median")));
 }
 
 TEST_F(CommandTest, CompareTakesFilesAndDirectories) {
