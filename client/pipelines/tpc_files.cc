@@ -27,7 +27,11 @@ std::unique_ptr<EventSource> Open(const SourceRequest& request) {
                     "lane_arena_mib and any max_event_bytes in its configuration, as deploy/tpc-large.textproto does",
                     request.path, request.max_event_bytes));
   }
-  return std::make_unique<SingleEvent>(OwningEvent({.event = request.first_event}, std::move(bytes)), request.options);
+  const bool empty = bytes.empty();
+  auto source =
+      std::make_unique<SingleEvent>(OwningEvent({.event = request.first_event}, std::move(bytes)), request.options);
+  if (empty) source->notices.push_back(request.path + " is empty, so it is a frame without pages");
+  return source;
 }
 
 const std::string& OneOf(const GenerateRequest& request, const std::string& name, std::vector<std::string> known) {
@@ -92,9 +96,12 @@ std::string Generate(const GenerateRequest& request) {
   const std::optional<tpc::LinkMap> link_map = LinkMapOf(request);
   if (link_map) options.encoding.link_map = &*link_map;
   const int version = link_map ? 4 : 2;
-  const std::vector<ErrorKind> damage = DamageOf(request, version);
+  std::vector<ErrorKind> damage = DamageOf(request, version);
 
   tpc::SimulatedFrame frame = tpc::SimulateFrame(options);
+  if (EqualsIgnoringCase(Trim(request.settings.at("damage")), "all")) {
+    std::erase_if(damage, [&](ErrorKind kind) { return !tpc::CanHave(frame.pages, kind); });
+  }
   Random random(request.seed);
   tpc::DamagePages(frame.pages, damage, random);
   WriteFile(request.path, {reinterpret_cast<const char*>(frame.pages.data()), frame.pages.size()});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <string>
 
 #include "kernels/guard/invalid_input.h"
@@ -57,25 +58,49 @@ bool Strike(uint8_t* page, const PageHeader& head, bool in_last_orbit, ErrorKind
   }
 }
 
+uint64_t LastPageOf(std::span<const std::byte> pages) {
+  return RoundUp(std::max<size_t>(pages.size(), 1), kPageBytes) - kPageBytes;
+}
+
+struct Victims {
+  std::vector<PageHeader> pages;
+  uint32_t last_orbit = 0;
+};
+
+// Not the last page, which may be cut, and none that ends another's block, which would cost that one a record too.
+Victims VictimsIn(std::span<const std::byte> pages) {
+  const RawBytes raw(reinterpret_cast<const uint8_t*>(pages.data()), pages.size());
+  const uint32_t first_orbit = pages.size() < kPageBytes ? 0 : Read32(&raw[rdh::kOrbit]);
+  Victims victims{.last_orbit = first_orbit};
+  for (uint64_t at = 0; at < LastPageOf(pages); at += kPageBytes) {
+    PageHeader head{.offset = at};
+    if (ReadHeaders(raw, {at + kPageBytes}, head)) continue;
+    if (head.orbit - first_orbit > victims.last_orbit - first_orbit) victims.last_orbit = head.orbit;
+    if (head.blocks > 0 && (head.version != 4 || head.first == rdh::kBytes)) victims.pages.push_back(head);
+  }
+  return victims;
+}
+
 }  // namespace
 
 std::span<const ErrorKind> DamageKinds(int version) {
   return version == 4 ? std::span<const ErrorKind>(kOfVersion4) : kOfVersion2;
 }
 
+bool CanHave(std::span<const std::byte> pages, ErrorKind kind) {
+  const Victims victims = VictimsIn(pages);
+  return kind == kPageTruncated || std::ranges::any_of(victims.pages, [&](const PageHeader& head) {
+           std::array<uint8_t, kPageBytes> copy{};
+           std::memcpy(copy.data(), &pages[head.offset], copy.size());
+           return Strike(copy.data(), head, head.orbit == victims.last_orbit, kind);
+         });
+}
+
 std::vector<uint64_t> DamagePages(std::vector<std::byte>& pages, std::span<const ErrorKind> kinds, Random& random) {
   auto* bytes = reinterpret_cast<uint8_t*>(pages.data());
-  const uint64_t last_page = RoundUp(std::max<size_t>(pages.size(), 1), kPageBytes) - kPageBytes;
-  // A page that ends another's block would cost that one a record too.
-  std::vector<PageHeader> victims;
-  uint32_t last_orbit = 0;
-  const uint32_t first_orbit = pages.size() < kPageBytes ? 0 : Read32(bytes + rdh::kOrbit);
-  for (uint64_t at = 0; at < last_page; at += kPageBytes) {
-    PageHeader head{.offset = at};
-    if (ReadHeaders({bytes, pages.size()}, {at + kPageBytes}, head)) continue;
-    last_orbit = std::max(last_orbit, head.orbit - first_orbit);
-    if (head.blocks > 0 && (head.version != 4 || head.first == rdh::kBytes)) victims.push_back(head);
-  }
+  const uint64_t last_page = LastPageOf(pages);
+  Victims found = VictimsIn(pages);
+  std::vector<PageHeader>& victims = found.pages;
   for (size_t left = victims.size(); left > 1; --left) std::swap(victims[left - 1], victims[random.Below(left)]);
 
   std::vector<uint64_t> offsets;
@@ -86,7 +111,7 @@ std::vector<uint64_t> DamagePages(std::vector<std::byte>& pages, std::span<const
       continue;
     }
     const auto victim = std::ranges::find_if(victims, [&](const PageHeader& head) {
-      return Strike(bytes + head.offset, head, head.orbit - first_orbit == last_orbit, kind);
+      return Strike(bytes + head.offset, head, head.orbit == found.last_orbit, kind);
     });
     if (victim == victims.end()) {
       throw InvalidInput("no page of this frame can have the damage " + std::string(FindError(kind)->name) +

@@ -14,6 +14,8 @@ namespace levee::tpc {
 // Those that pages of version 2, or of version 4, can have.
 std::span<const ErrorKind> DamageKinds(int version);
 
+bool CanHave(std::span<const std::byte> pages, ErrorKind kind);
+
 // Gives each of `kinds` to a page of its own, and returns the offsets of those pages. `pages` are as EncodeSector
 // writes them. Throws InvalidInput if no page is left that can have one of the faults.
 std::vector<uint64_t> DamagePages(std::vector<std::byte>& pages, std::span<const ErrorKind> kinds, Random& random);

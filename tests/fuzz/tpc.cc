@@ -1,4 +1,6 @@
 // The TPC pipeline. The first byte says whether the GPU's code runs too, and the rest is a frame.
+#include <algorithm>
+
 #include "client/simulate/tpc_encoder.h"
 #include "kernels/tpc/link_map.h"
 #include "kernels/tpc/pipeline.h"

@@ -49,7 +49,7 @@ Digits Scattered() {
   for (uint8_t row = 0; row < tpc::kRows; ++row) {
     if (row - tpc::RegionAt(tpc::RegionOf(row)).first_row > 1) continue;
     for (uint32_t time = row < 2 ? 270 : 440; time < 448; ++time) {
-      for (uint8_t pad = 0; pad < tpc::PadsIn(row); ++pad) {
+      for (uint8_t pad = 0; pad < static_cast<uint8_t>(tpc::PadsIn(row)); ++pad) {
         if (random.Chance(row == 0 ? 0.9 : 0.1))
           digits.push_back({time, row, pad, static_cast<uint16_t>(random.Next() >> 52)});
       }
@@ -140,6 +140,7 @@ TEST_F(Tpc, EachFaultHasOneRecordAndCostsAtMostItsPage) {
     const Rows all = TpcRows(Run(clean), "digits");
     for (const ErrorKind kind : tpc::DamageKinds(version)) {
       SCOPED_TRACE(FindError(kind)->name);
+      EXPECT_TRUE(tpc::CanHave(clean, kind));
       Bytes frame = clean;
       Random random(2);
       const uint64_t offset = tpc::DamagePages(frame, {&kind, 1}, random).at(0);
@@ -183,6 +184,7 @@ TEST_F(Tpc, ASectorAloneGivesWhatItGivesInItsFrame) {
 TEST_F(Tpc, ALostPageCostsItselfAndTheBlockThatItEnds) {
   const Bytes clean = Encode(4, {{7, Scattered()}});
   ASSERT_TRUE(HeaderAt(clean, 0).continued);
+  EXPECT_FALSE(tpc::CanHave(Encode(4, {{7, Isolated(1, 5)}}), ErrorKind::kMissingContinuation));
   std::vector<Bytes> pages = Split(clean);
   pages.erase(pages.begin() + 1);
   const EventResult result = Run(Pack(pages));

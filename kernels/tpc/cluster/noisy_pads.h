@@ -13,7 +13,7 @@ namespace levee::tpc {
 using PadFlags = std::array<bool, kMaxPads>;
 
 LEVEE_HD uint32_t ChargeOf(uint32_t adc, float gain) {
-  return Min(static_cast<uint32_t>(static_cast<float>(adc * (kChargeScale / 4)) * gain), kMaxCharge);
+  return Min(static_cast<uint32_t>(static_cast<float>(adc) * (kChargeScale / 4.0F) * gain), kMaxCharge);
 }
 
 // A block takes a row. It writes the flags of each row that has digits.
