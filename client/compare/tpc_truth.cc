@@ -52,6 +52,13 @@ T Whole(const CsvRow& row, size_t column, int64_t least, int64_t most) {
   return static_cast<T>(row.Integer(column, least, most));
 }
 
+// The number of a row of another table, which has `count` of them.
+int32_t Index(const CsvRow& row, size_t column, int64_t count, std::string_view table, int64_t least = 0) {
+  const auto index = Whole<int32_t>(row, column, least, INT32_MAX);
+  if (index >= count) row.Reject(column, fmt::format("is not among the {} rows of the table {}", count, table));
+  return index;
+}
+
 // Other tables refer to a row by its place.
 void RequireNumber(const CsvRow& row, size_t column, size_t place) {
   if (row.Number<uint64_t>(column) == place) return;
@@ -98,8 +105,8 @@ std::vector<tpc::LabelledCluster> ReadLabels(const std::string& path, const std:
                                              int64_t particles) {
   std::vector<tpc::LabelledCluster> clusters;
   const std::vector<Place> places = ReadPlaces(path, {{"label"}, {"label2"}}, [&](const CsvRow& row) {
-    clusters.push_back({Whole<int>(row, 1, 0, tpc::kRows - 1), Whole<int32_t>(row, 4, -1, particles - 1),
-                        Whole<int32_t>(row, 5, -1, particles - 1)});
+    clusters.push_back({Whole<int>(row, 1, 0, tpc::kRows - 1), Index(row, 4, particles, "particles", -1),
+                        Index(row, 5, particles, "particles", -1)});
   });
   if (found && ReadPlaces(*found) != places) {
     throw InvalidInput(
@@ -114,7 +121,7 @@ std::vector<tpc::LabelledCluster> LabelByCharges(const std::string& path, const 
     sectors[Whole<size_t>(row, 0, 0, tpc::kSectors - 1)].charges.push_back(
         {Whole<uint32_t>(row, 1, 0, INT32_MAX), Whole<uint8_t>(row, 2, 0, tpc::kRows - 1),
          Whole<uint8_t>(row, 3, 0, tpc::kMaxPads - 1), Whole<uint16_t>(row, 4, 0, UINT16_MAX),
-         Whole<int32_t>(row, 5, 0, particles - 1)});
+         Index(row, 5, particles, "particles")});
   });
   for (tpc::SectorSignal& sector : sectors) {
     std::ranges::sort(sector.charges, {},
@@ -146,8 +153,7 @@ std::vector<tpc::JudgedTrack> ReadTracks(const std::string& path, const std::str
       track.*field = row.Number<double>(column++);
   });
   ReadTable(hits_path, {{"track"}, {"cluster"}}, [&](const CsvRow& row) {
-    tracks[Whole<size_t>(row, 0, 0, std::ssize(tracks) - 1)].clusters.push_back(
-        Whole<uint32_t>(row, 1, 0, clusters - 1));
+    tracks[Index(row, 0, std::ssize(tracks), "tracks")].clusters.push_back(Index(row, 1, clusters, "clusters"));
   });
   for (size_t i = 0; i < tracks.size(); ++i) {
     if (tracks[i].clusters.size() == counts[i]) continue;

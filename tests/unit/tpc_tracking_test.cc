@@ -149,6 +149,7 @@ TEST(TpcTracks, ReportsEachBufferAtItsCapacity) {
   const tpc::DecompressedFrame frame = ClustersOf(SmallResult());
   const TrackedClusters whole = TrackClusters(*device, frame, kRoomy);
   ASSERT_EQ(whole.n_errors, 0);
+  EXPECT_TRUE(whole.stream() == SmallResult().columns.at("compressed.bytes"));
   for (size_t buffer = 0; buffer < whole.demand.size(); ++buffer) {
     const std::string name(tpc::ThePipeline().schema().buffers.at(tpc::kRowSeedBuffer + buffer).name);
     SCOPED_TRACE(name);
