@@ -24,3 +24,4 @@ LEVEE_GPU_KERNEL(levee::tpc::PlaceSectorTracks);
 LEVEE_GPU_KERNEL(levee::tpc::PlacePieces);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceTracks);
 LEVEE_GPU_KERNEL(levee::tpc::FinishTracks);
+LEVEE_GPU_KERNEL(levee::tpc::WriteTrackHits);

@@ -96,7 +96,7 @@ struct WriteTracks {
 
   LEVEE_HD size_t count() const { return tracks.count(); }
   LEVEE_HD void operator()(uint32_t number) const {
-    const Track track = tracks.tracks[number];
+    const Track& track = tracks.tracks[number];
     if (track.hits == 0) return;
     const Helix& helix = track.helix;
     const size_t row = columns.track_offsets[0] + track.row_out;
@@ -117,13 +117,36 @@ struct WriteTracks {
     for (int i = 0; i < TrackColumns::kReals; ++i) columns.reals[i].Store(row, reals[i]);
     columns.track.Store(row, track.row_out);
     columns.n_clusters.Store(row, track.hits);
-    if (columns.hit_track.empty() && columns.hit_cluster.empty()) return;
-    // The table lists hits from the outside in.
-    size_t hit_row = size_t{columns.hit_offsets[0]} + track.hits_out + track.hits;
-    for (const uint32_t hit : tracks.HitsOf(number)) {
-      if (hit == kNone) continue;
-      columns.hit_track.Store(--hit_row, track.row_out);
-      columns.hit_cluster.Store(hit_row, hit);
+  }
+};
+
+// A warp for each track. The table lists hits from the outside in.
+struct WriteTrackHits {
+  static constexpr int kThreads = 128;
+  using Shared = NoShared;
+
+  FrameTracks tracks;
+  TrackColumns columns;
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
+    const uint64_t lower_lanes = (uint64_t{1} << thread.lane()) - 1;
+    for (uint32_t number = thread.block() * kWarps + thread.warp(); number < tracks.count();
+         number += thread.blocks() * kWarps) {
+      const Track& track = tracks.tracks[number];
+      const Span<const uint32_t> hits = tracks.HitsOf(number);
+      size_t end = size_t{columns.hit_offsets[0]} + track.hits_out + track.hits;
+      for (size_t first = 0; first < hits.size(); first += Thread::kWarp) {
+        const uint32_t hit = hits.Load(first + thread.lane(), kNone);
+        const uint64_t kept = thread.Ballot(hit != kNone);
+        if (hit != kNone) {
+          const size_t row = end - 1 - PopCount(kept & lower_lanes);
+          columns.hit_track.Store(row, track.row_out);
+          columns.hit_cluster.Store(row, hit);
+        }
+        end -= PopCount(kept);
+      }
     }
   }
 };

@@ -75,6 +75,9 @@ FrameTracks FindTracks(Stream& stream, Workspace work, const FrameClusters& fram
   Launch(stream, 1, FinishTracks{work, columns.track_offsets, columns.hit_offsets, report});
   const FrameTracks tracks{work.tracks, work.track_hits, &work.demand->tracks};
   LaunchEach(stream, work.room.tracks, WriteTracks{tracks, columns});
+  if (!columns.hit_track.empty() || !columns.hit_cluster.empty()) {
+    LaunchStrided(stream, work.room.tracks, WriteTrackHits{tracks, columns});
+  }
   return tracks;
 }
 

@@ -14,7 +14,7 @@ namespace levee::tpc {
 
 inline constexpr uint32_t kNone = UINT32_MAX;
 
-// A cluster as the tracker uses it, in one load.
+// A cluster as the tracker uses it, in one load. Such a load reads padding too, so that has a name and is written.
 struct alignas(16) Point {
   static constexpr float kVarianceUnit = 1.0F / 32768;
 
@@ -22,6 +22,7 @@ struct alignas(16) Point {
   float y;
   uint16_t var_y, var_z;  // Without the part that depends on the track's angle.
   uint8_t sector, row;
+  uint16_t padding = 0;
 };
 
 struct alignas(16) RowInfo {
@@ -29,6 +30,7 @@ struct alignas(16) RowInfo {
   int32_t first_time;
   uint32_t cell_time;
   float x, half_width, height;
+  uint32_t padding = 0;
 };
 
 // A helix and what its z refers to: z = side * (anchor - time) * drift.
@@ -51,6 +53,7 @@ struct Candidate {
   uint32_t weight;
   uint8_t first_row, last_row;
   bool selected;
+  uint8_t padding = 0;
 };
 
 enum End : uint8_t { kInner = 0, kOuter = 1 };
@@ -163,6 +166,7 @@ class SectorItems {
 
   LEVEE_HD size_t count() const {
     uint32_t most = 0;
+    LEVEE_NO_UNROLL  // Unrolled, this loop would set the registers of every kernel that calls it.
     for (int sector = 0; sector < kSectors; ++sector) most = Max(most, demand_.end[sector] - demand_.begin[sector]);
     return size_t{kSectors} * RoundUp(most, kRun);
   }
