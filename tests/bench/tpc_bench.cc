@@ -1,7 +1,7 @@
 // The speed of the TPC's stages without a server.
 // Usage: levee-bench-tpc [sets] [quality] [FILE] [ORBITS...] times the reference sets on one core, and on the back end
 // the baseline frame, cut or repeated to these lengths. FILE is that frame from `levee generate tpc`, which saves
-// making it. Without FILE, `quality` judges the tracks against the truth, which takes 8 GB for 32 orbits.
+// making it. Without FILE, `quality` judges the tracks against the truth, which takes about 24 bytes a digit.
 #include <cstring>
 
 #include "client/simulate/tpc_simulator.h"
