@@ -1,6 +1,9 @@
 // TPC frames through the command and a running server.
 #include <gmock/gmock.h>
 
+#include <array>
+
+#include "client/library/client.h"
 #include "client/simulate/tpc_encoder.h"
 #include "kernels/tpc/format.h"
 #include "tests/client/command_fixture.h"
@@ -18,6 +21,14 @@ std::string IsolatedDigits(int sector, uint32_t count) {
     digits.push_back({i / 100 * 2, static_cast<uint8_t>(i / 25 % 4), static_cast<uint8_t>(i % 25 * 2), 400});
   }
   return BytesOf(tpc::EncodeSector(sector, digits, {}));
+}
+
+// It has 500 clusters, in its first chunk and in its last, and empty pages between.
+std::string LargeFrame() {
+  std::string frame = IsolatedDigits(0, 300);
+  const std::string empty = IsolatedDigits(1, 0);
+  while (frame.size() < 33 << 20) frame += empty;
+  return frame + IsolatedDigits(35, 200);
 }
 
 class TpcCommand : public ScratchTest {
@@ -73,11 +84,7 @@ TEST_F(TpcCommand, IsolatedDigitsAreRecoveredOrCostOnlyTheirSector) {
 }
 
 TEST_F(TpcCommand, ALargeFrameGoesOverOneConnectionOrSeveralOrIsRefusedWithTheSetting) {
-  // Empty pages in the middle, so that data lies in the first chunk and in the last.
-  std::string frame = IsolatedDigits(0, 300);
-  const std::string empty = IsolatedDigits(1, 0);
-  while (frame.size() < 33 << 20) frame += empty;
-  const std::string file = Write("frame.raw", frame + IsolatedDigits(35, 200));
+  const std::string file = Write("frame.raw", LargeFrame());
   const ServerProcess server({.config = "max_message_mib: 1"});
   for (const std::string connections : {"1", "3"}) {
     ASSERT_TRUE(Ends(Save(server, file, connections, {"--connections", connections}), 0, "1 ok"));
@@ -86,6 +93,22 @@ TEST_F(TpcCommand, ALargeFrameGoesOverOneConnectionOrSeveralOrIsRefusedWithTheSe
   EXPECT_TRUE(Read("1/clusters.csv") == Read("3/clusters.csv"));
   EXPECT_EQ(server.Metric({"levee_requests_total", "tpc"}), 2);
   EXPECT_TRUE(Ends(Save(ServerProcess({.config = "input_pool_mib: 64"}), file, "none"), 1, "Raise input_pool_mib"));
+}
+
+// gRPC takes turns between the addresses of one name, as a balancer would.
+TEST_F(TpcCommand, BehindABalancerALargeFrameFallsBackToOneStream) {
+  const std::array<ServerProcess, 2> servers{ServerProcess(), ServerProcess()};
+  client::Client client({.servers = {"ipv4:" + servers[0].address() + "," + servers[1].address()}});
+  const std::string frame = LargeFrame();
+  const client::Result result =
+      client.Open({.pipeline = "tpc", .tables = {"clusters"}}).Submit({{}, std::as_bytes(std::span(frame))}).get();
+  EXPECT_EQ(result.table("clusters").values<uint8_t>("row").size(), 500);
+  const auto requests = [&](const std::string& outcome) {
+    const std::vector<std::string> words{"levee_requests_total", "tpc", "outcome=\"" + outcome};
+    return servers[0].Metric(words) + servers[1].Metric(words);
+  };
+  EXPECT_EQ(requests("invalid"), 1) << "the upload that lacked parts";
+  EXPECT_EQ(requests("ok"), 1);
 }
 
 }  // namespace
