@@ -19,7 +19,7 @@ Config SmallConfig() {
   Config config{.backend = Backend::kCpu, .isolation = Isolation::kThread, .fault_switches = true};
   config.cpu_workers = 2;
   config.lanes = 2;
-  config.lane_arena_mib = 64;
+  config.lane_arena_mib = 320;
   config.lane_output_mib = 32;
   config.input_pool_mib = 1;
   config.batch_kib = 16;
