@@ -17,8 +17,10 @@ add_library(levee_client STATIC
   library/client.cc
   library/control.cc
   library/process_call.cc
+  library/region.cc
   library/sender.cc
-  library/server_pool.cc)
+  library/server_pool.cc
+  library/staging.cc)
 target_link_libraries(levee_client PUBLIC levee_client_result levee_grpc_proto levee_tpc_decompress Threads::Threads)
 
 # Files in and out.
@@ -70,5 +72,6 @@ target_link_libraries(levee PRIVATE levee_client levee_client_files levee_phase_
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
 
-add_executable(levee-example example/count_digis.cc)
-target_link_libraries(levee-example PRIVATE levee_client levee_frd)
+# A test builds the examples against an installation. This only gives them compile commands, for clang-tidy.
+add_library(levee_examples OBJECT EXCLUDE_FROM_ALL example/farm_node.cc example/kernels_alone.cc)
+target_link_libraries(levee_examples PRIVATE levee_headers)

@@ -4,7 +4,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
 
 add_library(levee_headers INTERFACE)
-target_include_directories(levee_headers INTERFACE ${PROJECT_SOURCE_DIR})
+target_include_directories(levee_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_options(levee_headers INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>")
 
 # Only code that launches kernels needs to know which back ends there are.

@@ -5,30 +5,31 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET GLOBAL grpc++)
 find_program(LEVEE_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
-# A library of the messages in levee/v1/NAME.proto, and with GRPC, of its stubs too.
+# A library of the messages in NAME.proto, and with GRPC, of its stubs too.
 function(levee_proto_library target name)
   cmake_parse_arguments(ARG "GRPC" "" "LINK" ${ARGN})
   set(out ${CMAKE_CURRENT_BINARY_DIR})
-  set(files ${out}/levee/v1/${name}.pb.cc ${out}/levee/v1/${name}.pb.h)
+  set(files ${out}/${name}.pb.cc ${out}/${name}.pb.h)
   set(flags --cpp_out=${out})
   if(ARG_GRPC)
-    list(APPEND files ${out}/levee/v1/${name}.grpc.pb.cc ${out}/levee/v1/${name}.grpc.pb.h)
+    list(APPEND files ${out}/${name}.grpc.pb.cc ${out}/${name}.grpc.pb.h)
     list(APPEND flags --grpc_out=${out} --plugin=protoc-gen-grpc=${LEVEE_GRPC_PLUGIN})
   endif()
   add_custom_command(OUTPUT ${files}
-    COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${flags} levee/v1/${name}.proto
-    DEPENDS levee/v1/${name}.proto)
+    COMMAND protobuf::protoc -I ${CMAKE_CURRENT_SOURCE_DIR} ${flags} ${name}.proto
+    DEPENDS ${name}.proto)
   add_library(${target} STATIC ${files})
-  target_include_directories(${target} SYSTEM PUBLIC ${out})
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf ${ARG_LINK})
   target_compile_options(${target} PRIVATE -w)
 endfunction()
 
 add_library(levee_wire STATIC split_message.cc)
-target_include_directories(levee_wire PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(levee_wire PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 
-levee_proto_library(levee_proto levee)
-levee_proto_library(levee_config_proto config)
-levee_proto_library(levee_error_kind_proto error_kind)
-levee_proto_library(levee_grpc_proto service GRPC LINK levee_proto levee_wire PkgConfig::GRPC)
+levee_proto_library(levee_proto levee/v1/levee)
+levee_proto_library(levee_config_proto levee/v1/config)
+levee_proto_library(levee_error_kind_proto levee/v1/error_kind)
+levee_proto_library(levee_kserve_proto inference/kserve)
+levee_proto_library(levee_grpc_proto levee/v1/service GRPC LINK levee_proto levee_wire PkgConfig::GRPC)

@@ -8,7 +8,8 @@ namespace {
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
 constexpr int kTypeBits = 3;
-constexpr uint64_t kDataTag = kDataField << kTypeBits | kDelimited;
+
+uint64_t TagOf(uint32_t number) { return uint64_t{number} << kTypeBits | kDelimited; }
 
 class PieceReader {
  public:
@@ -68,30 +69,37 @@ bool CopyField(uint64_t tag, PieceReader& reader, std::string& head) {
   return type == kVarint || reader.Consume(*value, append);
 }
 
-bool ViewData(PieceReader& reader, SplitResult& result) {
+bool ViewField(PieceReader& reader, std::vector<Field>& fields) {
   const std::optional<uint64_t> size = reader.Varint();
-  if (!size) return false;
-  result.data.clear();
-  result.data_size = *size;
-  return reader.Consume(*size, [&result](Bytes bytes) { result.data.push_back(bytes); });
+  if (!size || fields.size() == kMaxOccurrences) return false;
+  Field& field = fields.emplace_back(Field{.size = *size});
+  return reader.Consume(*size, [&field](Bytes bytes) { field.pieces.push_back(bytes); });
 }
 
 }  // namespace
 
-std::optional<SplitResult> SplitMessage(std::span<const Bytes> pieces) {
-  SplitResult result;
+std::optional<FieldSplit> SplitField(std::span<const Bytes> pieces, uint32_t number) {
+  FieldSplit split;
   PieceReader reader(pieces);
   while (!reader.AtEnd()) {
     const std::optional<uint64_t> tag = reader.Varint();
     if (!tag || *tag > UINT32_MAX) return std::nullopt;
-    if (!(*tag == kDataTag ? ViewData(reader, result) : CopyField(*tag, reader, result.head))) return std::nullopt;
+    if (!(*tag == TagOf(number) ? ViewField(reader, split.fields) : CopyField(*tag, reader, split.head)))
+      return std::nullopt;
   }
-  return result;
+  return split;
 }
 
-void AppendDataPrefix(uint64_t data_size, std::string& head) {
-  AppendVarint(kDataTag, head);
-  AppendVarint(data_size, head);
+std::optional<SplitResult> SplitMessage(std::span<const Bytes> pieces) {
+  std::optional<FieldSplit> split = SplitField(pieces, kDataField);
+  if (!split) return std::nullopt;
+  Field data = split->fields.empty() ? Field{} : std::move(split->fields.back());
+  return SplitResult{std::move(split->head), std::move(data.pieces), data.size};
+}
+
+void AppendFieldPrefix(uint32_t number, uint64_t size, std::string& head) {
+  AppendVarint(TagOf(number), head);
+  AppendVarint(size, head);
 }
 
 }  // namespace levee::wire

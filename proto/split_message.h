@@ -15,17 +15,32 @@ inline constexpr uint32_t kDataField = 15;
 
 using Bytes = std::span<const std::byte>;
 
+// One occurrence of a field of bytes, as views of the message's pieces.
+struct Field {
+  std::vector<Bytes> pieces;
+  uint64_t size = 0;
+};
+
+struct FieldSplit {
+  std::string head;  // Every other field, still serialised.
+  std::vector<Field> fields;
+};
+
+inline constexpr size_t kMaxOccurrences = 64;
+
+// `pieces` are the message, cut anywhere. Empty if it is malformed, or has the field more than kMaxOccurrences times.
+std::optional<FieldSplit> SplitField(std::span<const Bytes> pieces, uint32_t number);
+
 struct SplitResult {
   std::string head;         // Every other field, still serialised.
   std::vector<Bytes> data;  // Views of the pieces.
   uint64_t data_size = 0;
 };
 
-// `pieces` are the message, cut anywhere. Empty if it is malformed. Of several `data` fields the last counts, as in
-// Protobuf.
+// The same for the field `data`. Of several the last counts, as in Protobuf.
 std::optional<SplitResult> SplitMessage(std::span<const Bytes> pieces);
 
-// Appends the tag and length of a `data` field, whose bytes are to follow.
-void AppendDataPrefix(uint64_t data_size, std::string& head);
+// Appends the tag and length of a field, whose bytes are to follow.
+void AppendFieldPrefix(uint32_t number, uint64_t size, std::string& head);
 
 }  // namespace levee::wire

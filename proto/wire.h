@@ -23,8 +23,20 @@ inline constexpr const char* kUploadMethod = "/levee.v1.Levee/Upload";
 // The trailer of a refusal that is worth trying again, in milliseconds.
 inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
 
-// The field `data` of a message, where gRPC received it. It can be moved but not copied, since small slices hold
-// their bytes inside themselves.
+// A message, where gRPC received it. It can be moved but not copied, since small slices hold their bytes inside
+// themselves.
+struct Slices {
+  explicit Slices(const grpc::ByteBuffer& buffer) : readable(buffer.Dump(owner.get()).ok()) {
+    pieces.reserve(owner->size());
+    for (const grpc::Slice& slice : *owner) pieces.push_back(std::as_bytes(std::span(slice.begin(), slice.size())));
+  }
+
+  std::unique_ptr<std::vector<grpc::Slice>> owner = std::make_unique<std::vector<grpc::Slice>>();
+  bool readable;
+  std::vector<Bytes> pieces;
+};
+
+// The field `data` of such a message.
 struct Data {
   std::unique_ptr<std::vector<grpc::Slice>> owner;
   std::vector<Bytes> pieces;
@@ -40,15 +52,11 @@ struct Data {
 
 // Leaves every field but `data` in `head`, still serialised. Empty if the message is malformed.
 inline std::optional<Data> Split(const grpc::ByteBuffer& buffer, std::string& head) {
-  auto slices = std::make_unique<std::vector<grpc::Slice>>();
-  if (!buffer.Dump(slices.get()).ok()) return std::nullopt;
-  std::vector<Bytes> pieces;
-  pieces.reserve(slices->size());
-  for (const grpc::Slice& slice : *slices) pieces.push_back(std::as_bytes(std::span(slice.begin(), slice.size())));
-  std::optional<SplitResult> split = SplitMessage(pieces);
-  if (!split) return std::nullopt;
+  Slices slices(buffer);
+  std::optional<SplitResult> split = SplitMessage(slices.pieces);
+  if (!slices.readable || !split) return std::nullopt;
   head = std::move(split->head);
-  return Data{std::move(slices), std::move(split->data), split->data_size};
+  return Data{std::move(slices.owner), std::move(split->data), split->data_size};
 }
 
 // The same, with `head` parsed.
@@ -64,7 +72,7 @@ inline grpc::ByteBuffer Encode(const google::protobuf::MessageLite& head, std::v
   uint64_t size = 0;
   for (const grpc::Slice& slice : data) size += slice.size();
   std::string prefix = head.SerializeAsString();
-  AppendDataPrefix(size, prefix);
+  AppendFieldPrefix(kDataField, size, prefix);
   data.insert(data.begin(), grpc::Slice(prefix));
   return {data.data(), data.size()};
 }

@@ -15,6 +15,7 @@ add_library(levee_engine STATIC
   conditions/files.cc
   conditions/known_faults.cc
   conditions/store.cc
+  engine/answer_pool.cc
   engine/budget.cc
   engine/capturing.cc
   engine/config.cc
@@ -24,6 +25,7 @@ add_library(levee_engine STATIC
   engine/lane_port.cc
   engine/part.cc
   engine/quarantine.cc
+  engine/regions.cc
   engine/reply.cc
   engine/request.cc
   engine/scheduler.cc
@@ -48,18 +50,26 @@ pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 find_library(LEVEE_CIVETWEB civetweb REQUIRED)
 find_library(LEVEE_GRPC_REFLECTION grpc++_reflection REQUIRED)
 
-add_library(levee_messages STATIC rpc/messages.cc)
-target_link_libraries(levee_messages PUBLIC levee_engine levee_proto)
+add_library(levee_messages STATIC
+  rpc/messages.cc
+  triton/inputs.cc
+  triton/model.cc
+  triton/outputs.cc
+  triton/repository.cc
+  triton/segments.cc)
+target_link_libraries(levee_messages PUBLIC levee_engine levee_kserve_proto levee_proto levee_wire)
 
 # The engine behind gRPC, with LocalServer.
 add_library(levee_server STATIC
   config_file.cc
   local_server.cc
   rpc/call.cc
+  rpc/lender.cc
   rpc/listeners.cc
   rpc/rpc_server.cc
   rpc/service.cc
-  rpc/stream_call.cc)
+  rpc/stream_call.cc
+  rpc/triton_call.cc)
 target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto PRIVATE levee_config_proto OpenSSL::Crypto)
 
 # The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.

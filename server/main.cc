@@ -29,6 +29,8 @@ constexpr unsigned kExitSeconds = 5;
 Config ConfigOf(const CommandLine& given) {
   Config config{
       .backend = ParseBackend(given.backend), .fault_switches = given.fault_switches, .capture_dir = given.capture_dir};
+  config.lends_regions =
+      std::ranges::any_of(given.listen, [](const std::string& at) { return at.starts_with(wire::kUnixPrefix); });
   if (!given.config_file.empty()) ApplyConfigFile(given.config_file, config);
   return config;
 }

@@ -60,6 +60,7 @@ struct DescribeArguments {
   std::string pipeline;
   bool errors = false;
   bool json = false;
+  std::string triton_models;  // A directory.
 };
 Exit Describe(const DescribeArguments& arguments);
 

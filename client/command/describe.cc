@@ -8,7 +8,9 @@
 #include "client/command/terminal.h"
 #include "client/library/control.h"
 #include "client/library/response.h"
+#include "client/tables/output_file.h"
 #include "kernels/text/numbers.h"
+#include "server/triton/model.h"
 
 namespace levee::client {
 namespace {
@@ -79,13 +81,27 @@ void PrintErrors(const v1::DescribeResponse& description) {
   }
 }
 
+void WriteTritonModels(const v1::DescribeResponse& description, const std::filesystem::path& directory) {
+  for (const v1::PipelineInfo& pipeline : description.pipelines()) {
+    std::string plain = pipeline.name();
+    std::ranges::replace(plain, '-', '_');
+    if (!IsIdentifier(plain)) ThrowMalformed("its description has the name " + Quoted(pipeline.name()));
+    const std::filesystem::path file = directory / pipeline.name() / "config.pbtxt";
+    MakeDirectory(file.parent_path());
+    WriteFile(file, triton::TextOf(triton::ModelOf(pipeline, description)));
+    fmt::print("Wrote {}\n", Printable(file.string()));
+  }
+}
+
 }  // namespace
 
 Exit Describe(const DescribeArguments& arguments) {
   const Session session(arguments.target);
   v1::DescribeResponse description = session.FirstAnswering().Describe();
   if (!arguments.pipeline.empty()) KeepOnly(arguments.pipeline, description);
-  if (arguments.json) {
+  if (!arguments.triton_models.empty()) {
+    WriteTritonModels(description, arguments.triton_models);
+  } else if (arguments.json) {
     PrintJson(description);
   } else if (arguments.errors) {
     PrintErrors(description);

@@ -206,6 +206,8 @@ void AddDescribe(CLI::App& app, Action& chosen) {
   AddTarget(command, arguments.target);
   command.add_flag("--errors", arguments.errors, "List the kinds of error instead");
   command.add_flag("--json", arguments.json, "Print all of it as JSON");
+  command.add_option("--triton-models", arguments.triton_models, "Write DIR/PIPELINE/config.pbtxt, for SONIC")
+      ->type_name("DIR");
 }
 
 void AddStatus(CLI::App& app, Action& chosen) {

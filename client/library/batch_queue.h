@@ -20,6 +20,8 @@ struct OpenJob {
   Job job;
   // Set once a batch has proved too large for single messages, so that later ones do not have to find out again.
   std::atomic<bool> needs_stream = false;
+  // The bytes of recent answers for each byte of their events, by which room is set aside in shared memory.
+  std::atomic<double> answer_ratio = 1;
 };
 
 struct Batch {

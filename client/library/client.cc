@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "client/library/batch_queue.h"
+#include "client/library/response.h"
 #include "client/library/sender.h"
 #include "client/library/server_pool.h"
 
@@ -82,6 +83,15 @@ Submitter Client::Open(Job job) {
   auto open = std::make_shared<OpenJob>();
   open->job = std::move(job);
   return {state_->queue, std::move(open)};
+}
+
+Buffer Client::Allocate(size_t bytes) {
+  for (size_t server = 0; server < state_->servers.size(); ++server) {
+    const std::shared_ptr<Region> region = state_->servers.RegionOf(server);
+    if (const auto piece = region ? region->Take(bytes) : nullptr) return {piece->bytes(), piece};
+  }
+  const Block block(bytes);
+  return {{block.data.get(), bytes}, block.data};
 }
 
 void Client::Wait() { state_->queue.WaitUntilIdle(); }

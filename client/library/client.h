@@ -28,6 +28,12 @@ struct Event {
   std::shared_ptr<const void> owner;
 };
 
+// Room for the bytes of one or more events. As an Event's `bytes` and `owner`, it is sent with no copy.
+struct Buffer {
+  std::span<std::byte> bytes;
+  std::shared_ptr<const void> owner;
+};
+
 // Runs once for each event, on a thread of the library, in no fixed order, and possibly beside other callbacks. It
 // must not throw, call Wait or wait for another result. It may call Submit.
 using Callback = std::function<void(const Result&)>;
@@ -53,7 +59,8 @@ class Submitter {
 struct ServerCounts {
   std::string address;
   uint64_t answered_calls = 0;
-  uint64_t failed_calls = 0;  // Most of them were tried again.
+  uint64_t failed_calls = 0;         // Most of them were tried again.
+  uint64_t shared_memory_calls = 0;  // The answered ones whose events went through shared memory.
 };
 
 class Client {
@@ -67,6 +74,10 @@ class Client {
 
   // Makes no call: if the job is wrong, its results say so.
   Submitter Open(Job job);
+
+  // Memory that a server on this host reads directly, if one lends any and it has room, and else ordinary memory. It is
+  // not cleared. Safe in any thread.
+  Buffer Allocate(size_t bytes);
 
   // Returns when no event is waiting for its callback.
   void Wait();

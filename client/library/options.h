@@ -50,6 +50,9 @@ struct ClientOptions {
 
   // For a server inside this process: makes the channels, in place of `servers` and `tls`.
   std::function<std::shared_ptr<grpc::Channel>()> make_channel;
+
+  // Whether to borrow shared memory from servers at unix:PATH, and send events and answers through it.
+  bool shared_memory = true;
 };
 
 // What to do with events. `levee describe` lists the names.

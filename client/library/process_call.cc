@@ -38,13 +38,15 @@ v1::ProcessRequest HeadOf(const ProcessCall& call) {
     head.add_lumis(event.id.lumi);
     head.add_events(event.id.event);
   }
+  if (call.staging != nullptr) call.staging->Describe(*head.mutable_region());
   return head;
 }
 
-Slices DataOf(std::span<const Event> events) {
+Slices DataOf(const ProcessCall& call) {
+  if (call.staging != nullptr) return {};
   Slices slices;
   std::string small;
-  for (const Event& event : events) {
+  for (const Event& event : call.events) {
     if (event.bytes.size() < kLendFromBytes) {
       small.append(reinterpret_cast<const char*>(event.bytes.data()), event.bytes.size());
       continue;
@@ -110,6 +112,10 @@ class Assembly {
 
  private:
   void Reserve() {
+    if (head_.in_region() && call_.staging != nullptr) {
+      filled_ = block_.emplace(call_.staging->Answer(head_.data_size())).size;
+      return;
+    }
     if (head_.data_size() > call_.max_response_bytes) {
       throw CallError(grpc::StatusCode::RESOURCE_EXHAUSTED, "the answer has " + std::to_string(head_.data_size()) +
                                                                 " bytes, and this client takes " +
@@ -141,7 +147,7 @@ class BlockingCall {
 
   Attempt Unary() {
     grpc::ByteBuffer message;
-    const grpc::Status status = Ask(wire::kProcessMethod, wire::Encode(HeadOf(call_), DataOf(call_.events)), message);
+    const grpc::Status status = Ask(wire::kProcessMethod, wire::Encode(HeadOf(call_), DataOf(call_)), message);
     if (!status.ok()) return FailureOf(status);
     Assembly assembly(call_);
     assembly.Add(message);
@@ -245,7 +251,7 @@ class BlockingCall {
 
   // The head goes alone, so that the server can admit the request before its data comes.
   void WriteChunks(Rpc& rpc) {
-    std::vector<Slices> chunks = CutIntoChunks(DataOf(call_.events));
+    std::vector<Slices> chunks = CutIntoChunks(DataOf(call_));
     chunks.emplace(chunks.begin());
     v1::ProcessRequest head = HeadOf(call_);
     for (Slices& chunk : chunks) {

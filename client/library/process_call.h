@@ -9,6 +9,7 @@
 
 #include "client/library/batch_queue.h"
 #include "client/library/response.h"
+#include "client/library/staging.h"
 
 namespace levee::client {
 
@@ -20,6 +21,7 @@ struct ProcessCall {
   size_t max_response_bytes;
   // If there are any, they reach the same server, and share the upload of the only event.
   std::span<const std::shared_ptr<grpc::Channel>> upload_channels;
+  const Staging* staging = nullptr;  // If the events lie in shared memory.
 };
 
 struct Attempt {

@@ -21,8 +21,9 @@ namespace levee::client {
 // Memory that is not cleared first, aligned for any column.
 struct Block {
   explicit Block(size_t bytes) : data(std::make_unique_for_overwrite<std::byte[]>(bytes)), size(bytes) {}
+  Block(std::shared_ptr<std::byte[]> memory, size_t bytes) : data(std::move(memory)), size(bytes) {}
 
-  std::unique_ptr<std::byte[]> data;
+  std::shared_ptr<std::byte[]> data;
   size_t size;
 };
 
@@ -58,6 +59,7 @@ class Response {
   uint64_t ErrorCountOf(uint32_t event) const { return static_cast<uint64_t>(error_count_->IntegerAt(event)); }
   std::vector<DroppedErrorCount> DroppedOf(uint32_t event) const;
 
+  size_t bytes() const { return data_.size; }
   const std::string& conditions() const { return conditions_; }
   const std::string& conditions_hash() const { return conditions_hash_; }
   std::span<const std::string> notices() const { return notices_; }

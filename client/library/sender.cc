@@ -15,6 +15,16 @@ constexpr size_t kUnaryBytes = 8 << 20;
 // From this size an event goes over all connections to its server at once.
 constexpr size_t kSharedUploadBytes = 32 << 20;
 
+// The room for an answer in shared memory. One that is larger comes through the socket.
+constexpr double kAnswerMargin = 1.25;
+constexpr size_t kLeastAnswerBytes = 64 << 10;
+
+double BytesOf(std::span<const Event> events) {
+  size_t bytes = 0;
+  for (const Event& event : events) bytes += event.bytes.size();
+  return static_cast<double>(bytes);
+}
+
 // The fault lay with the server or the way to it. Processing has no side effects, so it is safe to ask again.
 bool IsTransient(const Attempt& attempt) {
   using grpc::StatusCode;
@@ -26,6 +36,13 @@ bool IsTransient(const Attempt& attempt) {
 bool IsTooLarge(const Attempt& attempt) {
   return !attempt.retry_after &&
          (attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED || attempt.code == grpc::StatusCode::OUT_OF_RANGE);
+}
+
+// Only the server gives these, and it has then finished with the request.
+bool IsRefusal(const Attempt& attempt) {
+  using grpc::StatusCode;
+  return attempt.retry_after || attempt.code == StatusCode::INVALID_ARGUMENT || attempt.code == StatusCode::NOT_FOUND ||
+         attempt.code == StatusCode::FAILED_PRECONDITION || attempt.code == StatusCode::RESOURCE_EXHAUSTED;
 }
 
 class Sender {
@@ -58,15 +75,14 @@ class Sender {
   Attempt Persist(std::span<const Event> events, bool in_chunks) {
     std::string cause;
     while (const std::optional<ServerPool::Lease> lease = servers_.Acquire(deadline_)) {
-      ProcessCall call{batch_.job->job, events, in_chunks, AttemptDeadline(), options_.max_response_bytes};
-      if (events.size() == 1 && events[0].bytes.size() >= kSharedUploadBytes && options_.connections > 1) {
-        call.upload_channels = servers_.ChannelsOf(*lease);
-      }
-      Attempt attempt = Process(lease->channel, call);
+      const std::optional<Staging> staging = Stage(*lease, events);
+      Attempt attempt = Try(*lease, events, in_chunks, staging);
       if (attempt.response) {
-        servers_.Answered(*lease);
+        servers_.Answered(*lease, staging.has_value());
+        LearnAnswerSize(events, attempt.response->bytes());
         return attempt;
       }
+      if (staging && !IsRefusal(attempt)) staging->region().Retire();
       const CallError error = ExplainFailure(options_, lease->address, attempt.code, attempt.message);
       cause = attempt.message = error.what();
       if (attempt.retry_after) {
@@ -79,6 +95,30 @@ class Sender {
       }
     }
     return TimedOut(cause.empty() ? servers_.last_failure() : cause);
+  }
+
+  Attempt Try(const ServerPool::Lease& lease, std::span<const Event> events, bool in_chunks,
+              const std::optional<Staging>& staging) const {
+    ProcessCall call{batch_.job->job, events, in_chunks, AttemptDeadline(), options_.max_response_bytes};
+    if (staging) {
+      call.staging = &*staging;
+    } else if (events.size() == 1 && events[0].bytes.size() >= kSharedUploadBytes && options_.connections > 1) {
+      call.upload_channels = servers_.ChannelsOf(lease);
+    }
+    return Process(lease.channel, call);
+  }
+
+  std::optional<Staging> Stage(const ServerPool::Lease& lease, std::span<const Event> events) const {
+    std::shared_ptr<Region> region = servers_.RegionOf(lease.server);
+    if (!region) return std::nullopt;
+    const double expected = batch_.job->answer_ratio * BytesOf(events);
+    return Staging::In(std::move(region), events, static_cast<size_t>(kAnswerMargin * expected) + kLeastAnswerBytes);
+  }
+
+  // A larger answer counts at once, and a smaller one by and by.
+  void LearnAnswerSize(std::span<const Event> events, size_t answer_bytes) const {
+    const double ratio = static_cast<double>(answer_bytes) / (BytesOf(events) + kLeastAnswerBytes);
+    batch_.job->answer_ratio = std::max(ratio, (ratio + 3 * batch_.job->answer_ratio) / 4);
   }
 
   // A server that hangs must leave time to ask another.

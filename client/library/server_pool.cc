@@ -1,10 +1,10 @@
 #include "client/library/server_pool.h"
 
 #include <grpcpp/channel.h>
+#include <grpcpp/completion_queue.h>
 
 #include <algorithm>
 #include <numeric>
-#include <thread>
 #include <tuple>
 
 #include "client/library/channel.h"
@@ -22,11 +22,20 @@ int SicknessOf(grpc::Channel& channel) {
   return state == GRPC_CHANNEL_TRANSIENT_FAILURE ? 2 : 1;
 }
 
+// gRPC connects only while some thread polls, and its own does so once in five seconds.
+void PollUntil(Clock::time_point end) {
+  grpc::CompletionQueue queue;
+  void* tag = nullptr;
+  bool ok = false;
+  queue.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + (end - Clock::now()));
+}
+
 }  // namespace
 
 ServerPool::ServerPool(const ClientOptions& options) {
   for (const std::string& address : AddressesOf(options)) {
     Server& server = servers_.emplace_back(Server{.counts = {address}});
+    server.regions = std::make_unique<RegionSource>(options.shared_memory ? address : "");
     server.calls.resize(static_cast<size_t>(options.connections));
     for (int i = 0; i < options.connections; ++i) {
       server.channels.push_back(OpenChannel(options, address, Health::kWatched));
@@ -42,7 +51,7 @@ std::optional<ServerPool::Lease> ServerPool::Acquire(Clock::time_point deadline)
     const Clock::time_point first_free = std::ranges::min_element(servers_, {}, &Server::paused_until)->paused_until;
     lock.unlock();
     if (first_free >= deadline) break;
-    std::this_thread::sleep_until(first_free);
+    PollUntil(first_free);
   }
   return std::nullopt;
 }
@@ -74,10 +83,11 @@ ServerPool::Server& ServerPool::Release(const Lease& lease) {
   return server;
 }
 
-void ServerPool::Answered(const Lease& lease) {
+void ServerPool::Answered(const Lease& lease, bool in_shared_memory) {
   const std::lock_guard lock(mutex_);
   Server& server = Release(lease);
   ++server.counts.answered_calls;
+  server.counts.shared_memory_calls += in_shared_memory ? 1 : 0;
   server.backoff = {};
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "client/library/batch_queue.h"
+#include "client/library/region.h"
 
 namespace levee::client {
 
@@ -33,8 +34,11 @@ class ServerPool {
     return servers_[lease.server].channels;
   }
 
+  // Null unless that server lends one.
+  std::shared_ptr<Region> RegionOf(size_t server) { return servers_[server].regions->Get(); }
+
   // One of these ends a lease.
-  void Answered(const Lease& lease);
+  void Answered(const Lease& lease, bool in_shared_memory);
   // The server is left alone for as long as it asked.
   void Refused(const Lease& lease, Clock::duration pause);
   // The server is left alone for a time that doubles with each failure in a row.
@@ -51,6 +55,7 @@ class ServerPool {
     std::vector<int> calls;  // In flight, on each channel.
     Clock::time_point paused_until;
     Clock::duration backoff{};
+    std::unique_ptr<RegionSource> regions;
   };
 
   std::optional<Lease> Choose(Clock::time_point now);

@@ -1,5 +1,7 @@
 #include "kernels/ecal/pipeline.h"
 
+#include <cstring>
+
 #include "kernels/ecal/conditions_files.h"
 #include "kernels/ecal/reco/reconstruct.h"
 #include "kernels/ecal/schema.h"
@@ -56,6 +58,13 @@ class EcalPipeline : public Pipeline {
   void Check(const Task& task) const override {
     InputOf(task);
     CheckFitOptions(task);
+  }
+
+  std::optional<EventName> Identify(std::span<const std::byte> event, const Task& task) const override {
+    FrdEventHeader header{};
+    if (InputOf(task) != InputKind::kFrd || event.size() < sizeof(header)) return std::nullopt;
+    std::memcpy(&header, event.data(), sizeof(header));
+    return EventName{header.run, header.lumi, header.event};
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {

@@ -6,7 +6,6 @@
 #include "kernels/matrix_element/process_name.h"
 #include "kernels/matrix_element/specialised.h"
 #include "kernels/pipeline/batch.h"
-#include "kernels/pipeline/task_notices.h"
 #include "kernels/text/numbers.h"
 
 namespace levee::matrix_element {
@@ -123,7 +122,7 @@ void LaunchEvaluation(const Task& task, Batch& batch, const Job& job) {
          EvaluateAny{job, specialised | kLargeShapes, static_cast<uint32_t>(workers), slots});
 }
 
-class MatrixElementPipeline : public PipelineWithNotices {
+class MatrixElementPipeline : public Pipeline {
  public:
   const Schema& schema() const override { return schema_; }
 

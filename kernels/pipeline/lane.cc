@@ -129,13 +129,41 @@ struct Lane::State {
     Launch(*stream, pending.size() * CopyOut::kBlocksPerTransfer, kernel);
   }
 
-  void CopyOutByEngine() {
+  // Packs the columns into `room`, once their offsets have arrived. Returns false if they do not fit.
+  bool CopyColumnsTo(std::span<std::byte> room) {
+    const auto address = reinterpret_cast<uintptr_t>(room.data());
+    ProductDirectory places = directory();
+    std::vector<Transfer> copies;
+    uint64_t end = 1;  // A place of 0 would stand for absent.
+    for (int table = 0; table < kMaxTables; ++table) {
+      auto& [offsets_at, column_at, width] = places.tables.at(table);
+      const uint32_t rows =
+          reinterpret_cast<const uint32_t*>(output.data() + offsets_at)[offsets_at ? places.events : 0];
+      for (int column = 0; column < kMaxColumns; ++column) {
+        if (column_at.at(column) == 0) continue;
+        const Span<std::byte> values =
+            batch.tables_.at(table).columns.at(column).Sub(0, size_t{rows} * width.at(column));
+        column_at.at(column) = RoundUp(address + end, kColumnAlignment) - address;
+        end = column_at.at(column) + values.size();
+        if (end > room.size()) return false;
+        if (!values.empty()) copies.push_back({values, room.data() + column_at.at(column)});
+      }
+    }
+    for (const Transfer& copy : copies) stream->Copy(copy.to, copy.from.data(), copy.from.size());
+    places.columns_in_room = true;
+    directory() = places;
+    return true;
+  }
+
+  void CopyOutByEngine(std::span<std::byte> column_room) {
     for (const auto& [transfer, rows_at] : pending) {
       if (transfer.rows == nullptr) stream->Copy(transfer.to, transfer.from.data(), transfer.from.size());
     }
     stream->Wait();
+    const bool columns_done = !column_room.empty() && CopyColumnsTo(column_room);
     for (const auto& [transfer, rows_at] : pending) {
-      if (transfer.rows == nullptr) continue;
+      const bool of_errors = transfer.to == output.data() + directory().records_at;
+      if (transfer.rows == nullptr || (columns_done && !of_errors)) continue;
       const uint32_t rows = *reinterpret_cast<const uint32_t*>(output.data() + rows_at);
       stream->Copy(transfer.to, transfer.from.data(), transfer.BytesOf(rows));
     }
@@ -230,7 +258,7 @@ Stream& Lane::stream() { return *state_->stream; }
 void Lane::Poison(uint8_t byte) { stream().Fill(state_->arena.block().data(), byte, state_->arena.block().size()); }
 
 Products Lane::Run(const Pipeline& pipeline, const Task& task, std::span<const std::byte> input,
-                   std::span<const Extent> events, std::span<std::byte> output) {
+                   std::span<const Extent> events, std::span<std::byte> output, std::span<std::byte> column_room) {
   try {
     Upload(input, events, output);
     Compute(pipeline, task);
@@ -238,7 +266,7 @@ Products Lane::Run(const Pipeline& pipeline, const Task& task, std::span<const s
     stream().Wait();  // The caller may reuse its memory at once.
     throw;
   }
-  return Download();
+  return Download(column_room);
 }
 
 void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> events, std::span<std::byte> output) {
@@ -300,12 +328,14 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
   stream().Mark(kComputed);
 }
 
-Products Lane::Download() {
+Products Lane::Download(std::span<std::byte> column_room) {
   State& state = *state_;
-  if (!state.on_cpu() && state.output_used <= kSmallOutputBytes && state.pending.size() <= CopyOut::kMaxTransfers) {
+  if (state.output_used < kLeastColumnRoomBytes) column_room = {};
+  if (!state.on_cpu() && column_room.empty() && state.output_used <= kSmallOutputBytes &&
+      state.pending.size() <= CopyOut::kMaxTransfers) {
     state.CopyOutByKernel();
   } else {
-    state.CopyOutByEngine();
+    state.CopyOutByEngine(column_room);
   }
   stream().Mark(kDownloaded);
   stream().Wait();
@@ -313,7 +343,7 @@ Products Lane::Download() {
   state.directory().times = {stream().SecondsBetween(kStarted, kUploaded),
                              stream().SecondsBetween(kUploaded, kComputed),
                              stream().SecondsBetween(kComputed, kDownloaded)};
-  return Products(state.output);
+  return Products(state.output, column_room);
 }
 
 void WarmUp(Lane& lane, const Pipeline& pipeline, Task task, std::span<std::byte> block) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,6 +46,12 @@ struct EventNeeds {
   std::array<uint64_t, kMaxTables> rows{};
 };
 
+struct EventName {
+  uint32_t run;
+  uint32_t lumi;
+  uint64_t number;
+};
+
 // Stateless, and safe to call from any thread. Only Run touches a device.
 class Pipeline {
  public:
@@ -61,9 +68,17 @@ class Pipeline {
   // Throws InvalidInput if the values of the options, with these conditions, ask for something it cannot do.
   virtual void Check(const Task& /*task*/) const {}
 
+  // What an answer has to say about the options, which have passed Check.
+  virtual std::vector<std::string> Notices(const Task& /*task*/) const { return {}; }
+
   // The type of a column, where options can change it. It is never wider than the schema's.
   virtual DataType TypeOf(int table, int column, const Options& /*options*/) const {
     return schema().tables.at(table).columns.at(column).type;
+  }
+
+  // What an event calls itself, if its format has such a header.
+  virtual std::optional<EventName> Identify(std::span<const std::byte> /*event*/, const Task& /*task*/) const {
+    return std::nullopt;
   }
 
   virtual EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const = 0;

@@ -3,17 +3,28 @@
 #include <stdexcept>
 
 namespace levee {
+namespace {
 
 // The block may come from a process that failed, so no place in it is trusted.
 template <class T>
-std::span<const T> Products::At(uint64_t place, size_t count) const {
-  if (place > block_.size() || count > (block_.size() - place) / sizeof(T) || place % alignof(T) != 0) {
+std::span<const T> Inside(std::span<const std::byte> block, uint64_t place, size_t count) {
+  if (place > block.size() || count > (block.size() - place) / sizeof(T) || place % alignof(T) != 0) {
     throw std::out_of_range("the products point outside their block");
   }
-  return {reinterpret_cast<const T*>(block_.data() + place), count};
+  return {reinterpret_cast<const T*>(block.data() + place), count};
 }
 
-Products::Products(std::span<const std::byte> block) : block_(block), directory_(At<ProductDirectory>(0, 1).data()) {}
+}  // namespace
+
+template <class T>
+std::span<const T> Products::At(uint64_t place, size_t count) const {
+  return Inside<T>(block_, place, count);
+}
+
+Products::Products(std::span<const std::byte> block, std::span<const std::byte> column_room)
+    : block_(block),
+      directory_(At<ProductDirectory>(0, 1).data()),
+      columns_(directory_->columns_in_room ? column_room : block) {}
 
 uint64_t Products::Demand(int buffer) const {
   return At<uint64_t>(directory_->demand_at + buffer * sizeof(uint64_t), 1)[0];
@@ -41,7 +52,7 @@ std::span<const std::byte> Products::Column(int table, int column, uint32_t firs
   const uint64_t place = directory_->tables.at(table).column_at.at(column);
   if (place == 0 || size_t{first} + count > events()) throw std::out_of_range("the column or event was not selected");
   const size_t width = directory_->tables.at(table).width.at(column);
-  return At<std::byte>(place + offsets[first] * width, (offsets[first + count] - offsets[first]) * width);
+  return Inside<std::byte>(columns_, place + offsets[first] * width, (offsets[first + count] - offsets[first]) * width);
 }
 
 }  // namespace levee

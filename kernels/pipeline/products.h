@@ -33,6 +33,7 @@ struct ProductDirectory {
   uint64_t dropped_at;
   std::array<Table, kMaxTables> tables;
   BatchTimes times;
+  bool columns_in_room;  // Each `column_at` is then a place in the column room that Lane::Run was given.
 };
 
 struct EventErrors {
@@ -44,7 +45,7 @@ struct EventErrors {
 // A view of the block that Lane::Run filled. It is valid until the block is used again.
 class Products {
  public:
-  explicit Products(std::span<const std::byte> block);
+  explicit Products(std::span<const std::byte> block, std::span<const std::byte> column_room = {});
 
   uint32_t events() const { return directory_->events; }
   const BatchTimes& times() const { return directory_->times; }
@@ -64,6 +65,7 @@ class Products {
 
   std::span<const std::byte> block_;
   const ProductDirectory* directory_;
+  std::span<const std::byte> columns_;
 };
 
 }  // namespace levee

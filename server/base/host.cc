@@ -10,6 +10,7 @@
 #include <cstring>
 #include <fstream>
 #include <memory>
+#include <random>
 
 #include "kernels/guard/invalid_input.h"
 
@@ -97,6 +98,13 @@ std::string Sha256(std::span<const std::string_view> parts) {
     throw std::runtime_error("OpenSSL cannot compute SHA-256");
   }
   return Hex(digest);
+}
+
+std::string NewKey() {
+  std::random_device random;
+  std::string key;
+  for (int word = 0; word < 4; ++word) key.append(word == 0 ? "" : "-").append(std::to_string(random()));
+  return key;
 }
 
 }  // namespace levee::server

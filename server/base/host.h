@@ -26,4 +26,7 @@ std::string ReadWholeFile(const std::filesystem::path& path, uint64_t max_bytes)
 // Of the parts back to back, in hex.
 std::string Sha256(std::span<const std::string_view> parts);
 
+// 128 bits that cannot be guessed, for when a key is all that a caller shows.
+std::string NewKey();
+
 }  // namespace levee::server

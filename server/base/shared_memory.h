@@ -15,8 +15,10 @@ class SharedMemory {
 
   // Makes a block whose size is sealed, so that no holder can pull it away from under another.
   SharedMemory(const char* label, size_t bytes);
-  // Maps a block that another process made.
-  SharedMemory(Descriptor descriptor, Access access);
+  // The same, for a block whose other holders IsOpenOnlyHere can see.
+  static SharedMemory ForLending(const char* label, size_t bytes);
+  // Maps a block that another process made, and right after it the writable `more`. All but the last are whole pages.
+  SharedMemory(Descriptor descriptor, Access access, std::span<const Descriptor> more = {});
   SharedMemory(SharedMemory&& other) noexcept;
   ~SharedMemory();
 
@@ -25,9 +27,12 @@ class SharedMemory {
   // Maps every page now, so that no request waits for that.
   void Touch() const;
 
- private:
-  void Map(size_t bytes, Access access);
+  // A descriptor that is no duplicate of this one. Only the server's own user can open the block by way of it.
+  Descriptor OpenAgain() const;
+  // Whether all that OpenAgain gave out is closed and unmapped, in every process.
+  bool IsOpenOnlyHere() const;
 
+ private:
   Descriptor descriptor_;
   std::span<std::byte> bytes_;
 };

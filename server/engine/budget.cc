@@ -35,7 +35,7 @@ std::unique_ptr<Lease> Budget::Take(const std::string& caller, const Holding& wa
                std::to_string(wanted.*amount);
     return nullptr;
   }
-  const std::optional<uint64_t> offset = TakeRange(wanted.input_bytes);
+  const std::optional<uint64_t> offset = input_pool_.Take(wanted.input_bytes);
   if (!offset) {
     shortage = "its input pool has no " + std::to_string(wanted.input_bytes) + " free bytes in one piece";
     return nullptr;
@@ -55,35 +55,13 @@ Holding Budget::used() const {
 
 void Budget::Exchange(const std::string& caller, const Holding& held, uint64_t input_offset, uint64_t response_bytes) {
   const std::lock_guard lock(mutex_);
-  FreeRange(input_offset, held.input_bytes);
+  input_pool_.Free(input_offset, held.input_bytes);
   Holding& holding = callers_[caller];
   for (Holding* total : {&holding, &used_}) {
     for (const Resource& resource : kResources) total->*resource.amount -= held.*resource.amount;
     total->response_bytes += response_bytes;
   }
   if (holding.requests == 0 && holding.response_bytes == 0) callers_.erase(caller);
-}
-
-// The lowest range that fits. Requests that arrive together then lie together, and reach the device in one copy.
-std::optional<uint64_t> Budget::TakeRange(uint64_t bytes) {
-  if (bytes == 0) return 0;
-  const auto range = std::ranges::find_if(free_ranges_, [bytes](const auto& free) { return free.second >= bytes; });
-  if (range == free_ranges_.end()) return std::nullopt;
-  const auto [offset, size] = *range;
-  free_ranges_.erase(range);
-  if (size > bytes) free_ranges_.emplace(offset + bytes, size - bytes);
-  return offset;
-}
-
-void Budget::FreeRange(uint64_t offset, uint64_t bytes) {
-  if (bytes == 0) return;
-  if (const auto after = free_ranges_.extract(offset + bytes)) bytes += after.mapped();
-  const auto range = free_ranges_.emplace(offset, bytes).first;
-  if (range == free_ranges_.begin()) return;
-  if (const auto before = std::prev(range); before->first + before->second == offset) {
-    before->second += bytes;
-    free_ranges_.erase(range);
-  }
 }
 
 }  // namespace levee::server

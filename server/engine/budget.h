@@ -5,8 +5,9 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
+
+#include "proto/free_ranges.h"
 
 namespace levee::server {
 
@@ -42,7 +43,7 @@ class Lease {
 // can fill half, n callers n/(n+1), and a newcomer finds room however greedy the others are. Safe in any thread.
 class Budget : public std::enable_shared_from_this<Budget> {
  public:
-  explicit Budget(const Holding& capacity) : capacity_(capacity), free_ranges_{{0, capacity.input_bytes}} {}
+  explicit Budget(const Holding& capacity) : capacity_(capacity), input_pool_(capacity.input_bytes) {}
 
   // Null if there is no room, and `shortage` then says of what. `wanted.input_bytes` is a multiple of kEventAlignment.
   std::unique_ptr<Lease> Take(const std::string& caller, const Holding& wanted, std::string& shortage);
@@ -52,14 +53,12 @@ class Budget : public std::enable_shared_from_this<Budget> {
   friend class Lease;
 
   void Exchange(const std::string& caller, const Holding& held, uint64_t input_offset, uint64_t response_bytes);
-  std::optional<uint64_t> TakeRange(uint64_t bytes);
-  void FreeRange(uint64_t offset, uint64_t bytes);
 
   const Holding capacity_;
   mutable std::mutex mutex_;
   Holding used_;
-  std::map<std::string, Holding> callers_;    // Those that hold something.
-  std::map<uint64_t, uint64_t> free_ranges_;  // Of the input pool: the size, by offset.
+  std::map<std::string, Holding> callers_;  // Those that hold something.
+  wire::FreeRanges input_pool_;
 };
 
 }  // namespace levee::server

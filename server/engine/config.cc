@@ -100,12 +100,13 @@ WorkerPlan PlanOf(const Config& config, Backend backend, uint32_t workers) {
 
 void CheckHostMemory(const Config& config, std::span<const WorkerPlan> plans) {
   uint64_t bytes = FromMib(config.input_pool_mib) + FromMib(config.response_pool_mib) +
+                   FromMib(config.pinned_answers_mib) + config.region_count() * FromMib(config.region_mib) +
                    ConditionsStore::MemoryBytes(config.conditions_sets);
   for (const WorkerPlan& plan : plans) bytes += plan.lanes * (FromMib(config.lane_output_mib) + LaneBlock::kListBytes);
   if (bytes <= HostMemoryBytes()) return;
   throw InvalidInput("the configuration cannot fit: it needs " + MibText(bytes) + " of host memory, and there are " +
                      MibText(HostMemoryBytes()) +
-                     "; lower input_pool_mib, response_pool_mib, lanes or lane_output_mib");
+                     "; lower input_pool_mib, response_pool_mib, region_mib, lanes or lane_output_mib");
 }
 
 }  // namespace
@@ -137,6 +138,9 @@ std::span<const Setting> Settings() {
       {"batch_kib", &Config::batch_kib, 1, 1 << 22},
       {"spin_us", &Config::spin_us, 0, 100'000},
       {"conditions_sets", &Config::conditions_sets, 1, 64},
+      {"pinned_answers_mib", &Config::pinned_answers_mib, 0, kMaxMib},
+      {"regions", &Config::regions, 0, kMaxRegions},
+      {"region_mib", &Config::region_mib, 1, kMaxMib},
       {"max_message_mib", &Config::max_message_mib, 1, 2047},
       {"max_request_events", &Config::max_request_events, 1, 1 << 24},
       {"max_requests", &Config::max_requests, 1, 1 << 20},

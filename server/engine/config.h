@@ -34,7 +34,8 @@ struct Config {
   std::optional<Backend> backend;  // Empty for CUDA where there is a GPU, and else the CPU.
   Isolation isolation = Isolation::kProcess;
   bool fault_switches = false;
-  std::string capture_dir;  // Empty for no captures.
+  bool lends_regions = false;  // Only a server with a Unix socket can.
+  std::string capture_dir;     // Empty for no captures.
 
   std::vector<uint32_t> devices;  // Empty for GPU 0.
   bool cpu_fallback = false;
@@ -46,6 +47,9 @@ struct Config {
   uint32_t batch_kib = kByBackend;
   uint32_t spin_us = kByBackend;
   uint32_t conditions_sets = 4;
+  uint32_t pinned_answers_mib = 128;
+  uint32_t regions = 2;
+  uint32_t region_mib = 128;
 
   uint32_t max_message_mib = 64;
   uint32_t max_request_events = 1 << 16;
@@ -70,6 +74,7 @@ struct Config {
   // Half the pool, so that one request cannot shut out all others.
   uint64_t max_request_bytes() const { return FromMib(input_pool_mib) / 2; }
   uint64_t max_response_bytes() const { return std::min<uint64_t>(FromMib(response_pool_mib), UINT32_MAX); }
+  uint32_t region_count() const { return lends_regions ? regions : 0; }
   // What one lane has for the events of a batch.
   Footprint lane_room() const;
 };

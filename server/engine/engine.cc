@@ -34,6 +34,10 @@ Engine::Engine(Config config, std::map<std::string, ConditionsFiles> conditions)
     : config_(Checked(std::move(config))),
       conditions_(config_.conditions_sets),
       input_("levee-input", FromMib(config_.input_pool_mib)),
+      regions_(config_.region_count(), FromMib(config_.region_mib), input_.bytes().size()),
+      answers_(
+          std::make_shared<AnswerPool>(FromMib(config_.pinned_answers_mib),
+                                       input_.bytes().size() + config_.region_count() * FromMib(config_.region_mib))),
       budget_(std::make_shared<Budget>(
           Holding{config_.max_requests, FromMib(config_.input_pool_mib), FromMib(config_.response_pool_mib)})),
       quarantine_(Milliseconds(config_.quarantine_ms)) {
@@ -67,8 +71,8 @@ void Engine::StartWorkers(Backend backend) {
   try {
     for (const WorkerPlan& plan : plans) {
       supervisors_.push_back(std::make_unique<Supervisor>(
-          plan,
-          Supervisor::Surroundings{config_, input_, conditions_, *scheduler_, counters_, [this] { PublishState(); }}));
+          plan, Supervisor::Surroundings{config_, input_, regions_.memory(), answers_->memory(), conditions_,
+                                         *scheduler_, counters_, [this] { PublishState(); }}));
     }
     std::vector<std::future<void>> starts;
     for (const auto& supervisor : supervisors_) starts.push_back(supervisor->Start());
@@ -102,7 +106,7 @@ RequestPtr Engine::Admit(const RequestSpec& spec) {
   try {
     return Reserve(spec);
   } catch (const Refusal& refusal) {
-    counters_.CountRefusal(PipelineIndex(spec.pipeline), refusal.reason());
+    CountRefusal(spec.pipeline, refusal.reason());
     throw;
   }
 }
@@ -131,6 +135,7 @@ RequestPtr Engine::Reserve(const RequestSpec& spec) {
   }
   auto request = std::make_shared<Request>(spec, std::move(job), demand, std::move(lease), input_.bytes());
   request->max_response_bytes = std::min(spec.max_response_bytes, config_.max_response_bytes());
+  if (!spec.loan) request->answer_room = answers_->Take(demand.holding.response_bytes);
   return request;
 }
 
@@ -170,8 +175,9 @@ void Engine::Cancel(const RequestPtr& request) {
 }
 
 void Engine::Abandon(const RequestPtr& request, Reason reason) {
-  counters_.CountRefusal(request ? request->job.pipeline : Pipelines().size(), reason);
-  if (request) request->lease.reset();
+  counters_.CountRefusal(request->job.pipeline, reason);
+  request->lease.reset();
+  request->answer_room = {};
 }
 
 // The books are closed before the caller hears, so that what it asks next already shows this request.
@@ -181,6 +187,7 @@ void Engine::Finish(Request& request) {
   const Answer answer = AnswerOf(request);
   request.lease.reset();
   request.reply.reset();
+  request.answer_room = {};
   request.parts.clear();
   std::exchange(request.on_answer, nullptr)(answer);
 }
@@ -199,7 +206,7 @@ Answer Engine::AnswerOf(Request& request) {
     return *request.refusal;
   }
   counters_.CountAnswer(request, *request.reply);
-  request.lease->KeepOnlyResponse(std::max(request.reply->size, kLeastResponseBytes));
+  request.lease->KeepOnlyResponse(std::max(request.reply->bytes().size(), kLeastResponseBytes));
   request.reply->lease = std::move(request.lease);
   return request.reply;
 }

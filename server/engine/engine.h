@@ -56,8 +56,12 @@ class Engine {
   void Submit(const RequestPtr& request, AnswerCallback on_answer);
   // For a submitted request whose caller is gone. It does nothing to one that is answered.
   void Cancel(const RequestPtr& request);
-  // Counts a request that is refused without having been submitted. Null if it was not even admitted.
+  // For an admitted request that is refused without having been submitted.
   void Abandon(const RequestPtr& request, Reason reason);
+  // For one that did not get as far as Admit. `pipeline` is the name that it gave, if any.
+  void CountRefusal(std::string_view pipeline, Reason reason) {
+    counters_.CountRefusal(PipelineIndex(pipeline), reason);
+  }
   void CountStalledCall() { ++stalled_calls_; }
 
   // From now on it admits nothing.
@@ -77,6 +81,7 @@ class Engine {
   const std::string& no_gpu_reason() const { return no_gpu_reason_; }
   ConditionsStore& conditions() { return conditions_; }
   const ConditionsStore& conditions() const { return conditions_; }
+  Regions& regions() { return regions_; }
   // Null if captures are off.
   const CaptureStore* captures() const { return captures_.get(); }
 
@@ -94,6 +99,8 @@ class Engine {
   const Clock::time_point started_at_ = Clock::now();
   ConditionsStore conditions_;
   SharedMemory input_;
+  Regions regions_;
+  std::shared_ptr<AnswerPool> answers_;
   std::shared_ptr<Budget> budget_;
   Counters counters_;
   Quarantine quarantine_;

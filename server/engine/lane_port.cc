@@ -18,6 +18,9 @@ void LanePort::Launch(const Batch& batch, const Config& config) const {
   Order order = OrderOf(batch.job());
   order.in_reserve = batch.in_reserve();
   if (order.in_reserve) order.capacity = config.pipelines[order.pipeline].reserve;
+  if (const Request& only = *batch.works.front().request; batch.is_one_request()) {
+    order.column_room = {only.answer_room.input_offset, only.answer_room.bytes.size()};
+  }
   for (const Work& work : batch.works) {
     for (const Event& event : std::span(work.request->events).subspan(work.first, work.count)) {
       block.events()[order.events++] = {work.request->input_offset + event.place.offset, event.place.size};

@@ -4,19 +4,16 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "kernels/pipeline/task_notices.h"
 #include "server/engine/request.h"
 
 namespace levee::server {
 namespace {
 
-constexpr size_t kAlignment = 8;
-
 enum EventsColumn { kStatus, kErrorCount };
 // The table "errors" has these, and between kStage and the last column, `known`, the fields of a record after `kind`.
 enum ErrorsColumn { kKind, kSeverity, kStage };
 
-// Decides where everything lies, and then fills it in.
+// Decides where everything lies, and then fills it in. It never reads what it wrote, which a caller can change.
 class Builder {
  public:
   Builder(const Request& request, std::span<const Part> parts, Reply& reply)
@@ -25,13 +22,8 @@ class Builder {
   void Build() {
     reply_.events = request_.events.size();
     reply_.tables.reserve(CommonTables().size() + schema_.tables.size());
-    Plan();
-    if (reply_.size > request_.max_response_bytes) {
-      throw TooLarge("the answer", reply_.size, "bytes", request_.max_response_bytes,
-                     "send fewer events at once, ask for fewer columns, or use ProcessStream");
-    }
-    reply_.data = std::make_unique_for_overwrite<std::byte[]>(reply_.size);
-    for (const uint64_t end : ends_) std::memset(reply_.data.get() + end, 0, RoundUp(end, kAlignment) - end);
+    Place();
+    for (const Extent gap : gaps_) std::memset(start_ + gap.offset, 0, gap.size);
     FillEvents(reply_.tables[0]);
     FillErrors(reply_.tables[1]);
     auto next = reply_.tables.begin() + std::ssize(CommonTables());
@@ -41,10 +33,45 @@ class Builder {
   }
 
  private:
+  // In the request's room if it fits there, and else on the heap.
+  void Place() {
+    const AnswerRoom& room = request_.answer_room;
+    if (!room.bytes.empty()) Plan(room.bytes);
+    const bool in_room = !room.bytes.empty() && reply_.size <= room.bytes.size();
+    if (!in_room) Plan({});
+    reply_.in_region = in_room && !room.pooled;
+    if (!reply_.in_region && reply_.size > request_.max_response_bytes) {
+      throw TooLarge("the answer", reply_.size, "bytes", request_.max_response_bytes,
+                     "send fewer events at once, ask for fewer columns, or use ProcessStream");
+    }
+    reply_.data = in_room ? room.pooled : std::make_unique_for_overwrite<std::byte[]>(reply_.size);
+    start_ = in_room ? room.bytes.data() : reply_.data.get();
+  }
+
+  // Where the device has put a column, if that is in `room`. The column then stays there.
+  std::optional<Extent> PlaceIn(std::span<const std::byte> room, int table, size_t selected) const {
+    if (parts_.size() != 1 || selected >= parts_[0].rows(table).columns.size()) return std::nullopt;
+    const std::span<const std::byte> values = parts_[0].rows(table).columns[selected];
+    const uint64_t offset = reinterpret_cast<uintptr_t>(values.data()) - reinterpret_cast<uintptr_t>(room.data());
+    return offset < room.size() ? std::optional(Extent{offset, values.size()}) : std::nullopt;
+  }
+
+  // Takes the room up to the end of such columns.
+  void TakeColumnsIn(std::span<const std::byte> room) {
+    for (int table = 0; table < kMaxTables; ++table) {
+      for (size_t column = 0; const std::optional<Extent> place = PlaceIn(room, table, column); ++column) {
+        if (place->offset < reply_.size) throw std::out_of_range("the columns of the products overlap");
+        gaps_.push_back({reply_.size, place->offset - reply_.size});
+        reply_.size = place->offset;
+        Take(place->size);
+      }
+    }
+  }
+
   Extent Take(uint64_t bytes) {
     const Extent place{reply_.size, bytes};
-    ends_.push_back(place.offset + bytes);
-    reply_.size = RoundUp(ends_.back(), kAlignment);
+    reply_.size = RoundUp(place.offset + bytes, Reply::kAlignment);
+    gaps_.push_back({place.offset + bytes, reply_.size - place.offset - bytes});
     return place;
   }
 
@@ -53,11 +80,16 @@ class Builder {
     return reply_.tables.back();
   }
 
-  void AddColumn(Reply::Table& table, std::string_view name, DataType type) {
-    table.columns.push_back({name, type, Take(table.rows * SizeOf(type))});
+  void AddColumn(Reply::Table& table, std::string_view name, DataType type,
+                 std::optional<Extent> place = std::nullopt) {
+    table.columns.push_back({name, type, place ? *place : Take(table.rows * SizeOf(type))});
   }
 
-  void Plan() {
+  void Plan(std::span<const std::byte> room) {
+    reply_.tables.clear();
+    gaps_.clear();
+    reply_.size = 0;
+    TakeColumnsIn(room);
     uint64_t records = 0;
     for (const Part& part : parts_) records += part.records().size();
     for (const TableSchema& common : CommonTables()) {
@@ -72,14 +104,15 @@ class Builder {
       for (int column = 0; column < std::ssize(schema_.tables[index].columns); ++column) {
         if (!job_.task.selection.Has(index, column)) continue;
         AddColumn(table, schema_.tables[index].columns[column].name,
-                  job_.definition().TypeOf(index, column, job_.task.options));
+                  job_.definition().TypeOf(index, column, job_.task.options),
+                  PlaceIn(room, index, table.columns.size()));
       }
     }
   }
 
   template <class T>
   T* At(Extent place) const {
-    return reinterpret_cast<T*>(reply_.data.get() + place.offset);
+    return reinterpret_cast<T*>(start_ + place.offset);
   }
 
   static void Label(Reply::Column& column, uint32_t value, std::string_view name) {
@@ -105,10 +138,7 @@ class Builder {
     auto* offset = At<uint32_t>(table.offsets);
     *offset = 0;
     for (size_t row = 0; const Part& part : parts_) {
-      for (const EventVerdict& verdict : part.events()) {
-        offset[1] = offset[0] + verdict.records;
-        ++offset;
-      }
+      for (uint32_t end = row; const EventVerdict& verdict : part.events()) *++offset = end += verdict.records;
       for (const Part::Record& record : part.records()) FillError(table, row++, record);
       for (const auto& [event, counts] : part.dropped()) {
         for (uint32_t kind = 0; kind < kErrorKindLimit; ++kind) {
@@ -137,9 +167,9 @@ class Builder {
   void FillProducts(int index, Reply::Table& table) {
     auto* offset = At<uint32_t>(table.offsets);
     *offset = 0;
-    for (const Part& part : parts_) {
+    for (uint32_t end = 0; const Part& part : parts_) {
       const Part::Rows& rows = part.rows(index);
-      const uint32_t before = *offset;
+      const uint32_t before = std::exchange(end, end + rows.count());
       for (size_t event = 1; event <= part.events().size(); ++event) {
         *++offset = before + (rows.offsets.empty() ? 0 : rows.offsets[event]);
       }
@@ -148,8 +178,9 @@ class Builder {
         const std::span<const std::byte> values = rows.columns[column];
         if (values.size() != rows.count() * width)
           throw std::out_of_range("a column of the products has the wrong width");
+        std::byte* to = At<std::byte>(table.columns[column].values) + before * width;
         // The std::ranges::copy of g++ 12 moves these a byte at a time.
-        std::copy_n(values.data(), values.size(), At<std::byte>(table.columns[column].values) + before * width);
+        if (to != values.data()) std::copy_n(values.data(), values.size(), to);
       }
     }
   }
@@ -159,7 +190,8 @@ class Builder {
   const Schema& schema_;
   std::span<const Part> parts_;
   Reply& reply_;
-  std::vector<uint64_t> ends_;  // Of each range, where its padding starts.
+  std::byte* start_ = nullptr;
+  std::vector<Extent> gaps_;  // Between the ranges. They would else hold an earlier caller's bytes.
 };
 
 std::array<TableSchema, 2> MakeCommonTables() {
@@ -206,7 +238,7 @@ std::shared_ptr<Reply> Assemble(const Request& request, std::span<const Part> pa
   reply->conditions = request.job.conditions->name;
   reply->conditions_hash = request.job.conditions->hash;
   reply->notices = request.job.conditions->pipelines[request.job.pipeline].notices;
-  for (std::string& notice : NoticesOf(request.job.definition(), request.job.task)) {
+  for (std::string& notice : request.job.definition().Notices(request.job.task)) {
     reply->notices.push_back(std::move(notice));
   }
   Builder(request, parts, *reply).Build();

@@ -35,7 +35,10 @@ struct Reply {
     uint32_t count;
   };
 
-  std::span<const std::byte> bytes() const { return {data.get(), size}; }
+  static constexpr size_t kAlignment = 8;  // Of every range.
+
+  // What has to be sent.
+  std::span<const std::byte> bytes() const { return {data.get(), in_region ? 0 : size}; }
 
   uint32_t events = 0;
   std::vector<Table> tables;  // "events" and "errors", then the products.
@@ -44,8 +47,9 @@ struct Reply {
   std::string conditions_hash;
   std::vector<std::string> notices;
 
-  std::unique_ptr<std::byte[]> data;
+  std::shared_ptr<std::byte[]> data;
   uint64_t size = 0;
+  bool in_region = false;        // It lies in the room that its caller gave, and not in `data`.
   std::unique_ptr<Lease> lease;  // Charges the memory to the caller until it has been read.
 };
 

@@ -37,6 +37,36 @@ void CheckEventNames(const RequestSpec& spec) {
   }
 }
 
+void CheckRegionUse(const RequestSpec& spec, uint64_t data_bytes) {
+  const uint64_t limit = spec.loan->bytes.size();
+  const auto check = [limit](const auto& name, uint64_t offset, uint64_t size) {
+    if (offset <= limit && size <= limit - offset) return;
+    throw Refusal(Reason::kInvalid, name() + ", with " + std::to_string(size) + " bytes at offset " +
+                                        std::to_string(offset) + ", passes the region's end, at " +
+                                        std::to_string(limit));
+  };
+  if (spec.data_bytes.value_or(0) != 0) throw Refusal(Reason::kInvalid, "a request in a region must have no data");
+  if (spec.event_offsets.size() != spec.event_sizes.size()) {
+    throw Refusal(Reason::kInvalid, "the field event_offsets has " + std::to_string(spec.event_offsets.size()) +
+                                        " entries, and event_sizes has " + std::to_string(spec.event_sizes.size()));
+  }
+  for (size_t i = 0; i < spec.event_sizes.size(); ++i) {
+    check([i] { return "event " + std::to_string(i); }, spec.event_offsets[i], spec.event_sizes[i]);
+  }
+  check([] { return std::string("the answer's room"); }, spec.answer_place.offset, spec.answer_place.size);
+  if (spec.answer_place.offset % Reply::kAlignment != 0)
+    throw Refusal(Reason::kInvalid, "the answer's room has to start at a multiple of 8");
+  if (data_bytes > limit) throw TooLarge("the request", data_bytes, "bytes", limit, "its events overlap");
+}
+
+void CheckData(const RequestSpec& spec, uint64_t data_bytes, const Config& config) {
+  if (spec.data_bytes && *spec.data_bytes != data_bytes)
+    throw WrongDataSize(std::to_string(*spec.data_bytes), data_bytes);
+  if (data_bytes > config.max_request_bytes()) {
+    throw TooLarge("the request", data_bytes, "bytes", config.max_request_bytes(), "split it, or raise input_pool_mib");
+  }
+}
+
 // The most that the products of such an event take.
 uint64_t ProductBytes(const Job& job, uint64_t event_bytes) {
   const std::vector<TableSchema>& tables = job.definition().schema().tables;
@@ -107,23 +137,25 @@ Demand DemandOf(const RequestSpec& spec, const Job& job, const Config& config) {
   for (const uint64_t size : spec.event_sizes) {
     if (__builtin_add_overflow(demand.data_bytes, size, &demand.data_bytes)) demand.data_bytes = UINT64_MAX;
   }
-  if (spec.data_bytes && *spec.data_bytes != demand.data_bytes) {
-    throw WrongDataSize(std::to_string(*spec.data_bytes), demand.data_bytes);
-  }
-  if (demand.data_bytes > config.max_request_bytes()) {
-    throw TooLarge("the request", demand.data_bytes, "bytes", config.max_request_bytes(),
-                   "split it, or raise input_pool_mib");
+  if (spec.loan) {
+    CheckRegionUse(spec, demand.data_bytes);
+  } else {
+    CheckData(spec, demand.data_bytes, config);
   }
   uint64_t product_bytes = 0;
+  uint64_t all_products = 0;
   for (uint64_t last_size = UINT64_MAX; const uint64_t size : spec.event_sizes) {
     if (std::exchange(last_size, size) != size) product_bytes = ProductBytes(job, size);
-    demand.holding.input_bytes += RoundUp(size, kEventAlignment);
-    demand.holding.response_bytes += product_bytes + kBytesPerEvent;
+    if (!spec.loan) demand.holding.input_bytes += RoundUp(size, kEventAlignment);
+    demand.holding.response_bytes += kBytesPerEvent;
+    all_products += product_bytes;
   }
   if (demand.holding.input_bytes > FromMib(config.input_pool_mib)) {
     throw TooLarge("the request", demand.holding.input_bytes, "bytes with padding", FromMib(config.input_pool_mib),
                    "split it");
   }
+  // What the caller's region has room for takes none of the server's.
+  demand.holding.response_bytes += all_products - std::min(all_products, spec.loan ? spec.answer_place.size : 0);
   // The estimate is the worst case, which must not bar a request whose true answer fits.
   demand.holding.response_bytes = std::min(demand.holding.response_bytes, FromMib(config.response_pool_mib) / 2);
   return demand;
@@ -135,15 +167,19 @@ Request::Request(const RequestSpec& spec, Job request_job, const Demand& demand,
       caller(spec.caller),
       deadline(spec.deadline),
       data_bytes(demand.data_bytes),
-      input_offset(request_lease->input_offset()),
+      input_offset(spec.loan ? spec.loan->input_offset : request_lease->input_offset()),
       events(spec.event_sizes.size()),
       lease(std::move(request_lease)),
-      input_(pool.subspan(input_offset, demand.holding.input_bytes)) {
+      loan_(spec.loan),
+      input_(loan_ ? loan_->bytes : pool.subspan(input_offset, demand.holding.input_bytes)),
+      written_(loan_ ? data_bytes : 0) {
+  if (const auto [place, size] = spec.answer_place; loan_)
+    answer_room = {input_.subspan(place, size), input_offset + place};
   uint64_t offset = 0;
   for (size_t i = 0; i < events.size(); ++i) {
     const uint64_t size = spec.event_sizes[i];
     const bool as_before = i > 0 && size == spec.event_sizes[i - 1];
-    events[i] = {{offset, size},
+    events[i] = {{loan_ ? spec.event_offsets[i] : offset, size},
                  as_before ? events[i - 1].footprint : FootprintOf(job.definition(), job.task, size),
                  spec.runs.empty() ? 0 : spec.runs[i],
                  spec.lumis.empty() ? 0 : spec.lumis[i],
@@ -172,6 +208,21 @@ std::span<std::byte> Request::TakeRoom() {
   if (events.size() != 1) throw Refusal(Reason::kInvalid, "an open upload takes exactly one event");
   written_ = data_bytes;
   return input_.first(data_bytes);
+}
+
+void Request::Fill(const std::function<void(std::span<std::byte>)>& fill) {
+  for (const Event& event : events) fill(input_.subspan(event.place.offset, event.place.size));
+  written_ = data_bytes;
+}
+
+void Request::NameEventsByContents() {
+  for (uint32_t index = 0; index < events.size(); ++index) {
+    const std::optional<EventName> name = job.definition().Identify(BytesOf(index), job.task);
+    if (!name) continue;
+    events[index].run = name->run;
+    events[index].lumi = name->lumi;
+    events[index].number = name->number;
+  }
 }
 
 void Request::CheckComplete() const {

@@ -15,9 +15,11 @@
 #include "server/base/clock.h"
 #include "server/base/refusal.h"
 #include "server/conditions/store.h"
+#include "server/engine/answer_pool.h"
 #include "server/engine/budget.h"
 #include "server/engine/config.h"
 #include "server/engine/part.h"
+#include "server/engine/regions.h"
 #include "server/engine/reply.h"
 
 namespace levee::server {
@@ -34,6 +36,11 @@ struct RequestSpec {
   std::span<const uint32_t> lumis;
   std::span<const uint64_t> event_numbers;
   std::optional<uint64_t> data_bytes;  // If they are all there already.
+
+  // With a loan, the events lie in its region, and none are written.
+  std::shared_ptr<const Loan> loan;
+  std::span<const uint64_t> event_offsets;
+  Extent answer_place;
 
   std::string caller;  // Requests of one caller share one turn and one part of the budget.
   Clock::time_point deadline = kNever;
@@ -88,6 +95,10 @@ class Request {
   void Write(std::span<const std::byte> bytes);
   // In place of Write: the room of its only event, which the caller has to fill. Throws Refusal if it has several.
   std::span<std::byte> TakeRoom();
+  // In place of Write: has `fill` write each event in turn.
+  void Fill(const std::function<void(std::span<std::byte>)>& fill);
+  // For a caller that has no other way to name its events.
+  void NameEventsByContents();
   // Throws Refusal if fewer bytes were written.
   void CheckComplete() const;
   // Valid until it is answered.
@@ -100,7 +111,8 @@ class Request {
   const Clock::time_point deadline;
   uint64_t max_response_bytes = UINT64_MAX;
   const uint64_t data_bytes;
-  const uint64_t input_offset;  // In the pool.
+  const uint64_t input_offset;  // Of its room in the pool, or of its region, as the workers see them.
+  AnswerRoom answer_room;
   std::vector<Event> events;
   std::unique_ptr<Lease> lease;
 
@@ -115,6 +127,7 @@ class Request {
   std::optional<Refusal> refusal;
 
  private:
+  std::shared_ptr<const Loan> loan_;
   std::span<std::byte> input_;
   uint64_t written_ = 0;
   size_t next_event_ = 0;

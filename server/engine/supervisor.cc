@@ -128,6 +128,8 @@ void Supervisor::StartWorker(Life& life) {
     descriptors.push_back(block.descriptor());
     descriptors.push_back(far_ends.emplace_back(std::move(far_end)).descriptor());
   }
+  for (const SharedMemory& region : around_.regions) descriptors.push_back(region.descriptor());
+  descriptors.push_back(around_.answers.descriptor());
   const Setup setup{plan_.backend, plan_.ordinal,        plan_.index, plan_.lanes, FromMib(config.lane_arena_mib),
                     plan_.spin_us, config.fault_switches};
   if (!control.Send(setup, descriptors)) throw kLost;
@@ -137,6 +139,8 @@ void Supervisor::StartWorker(Life& life) {
   // A GPU has pinned these, so they are resident anyway.
   if (plan_.backend != Backend::kCpu && first_start_) {
     around_.input.Touch();
+    around_.answers.Touch();
+    for (const SharedMemory& region : around_.regions) region.Touch();
     for (const SharedMemory& block : blocks_) block.Touch();
   }
 }
@@ -208,7 +212,8 @@ void Supervisor::Collect(Life& life, uint32_t lane) {
     if (report.result != Report::Result::kDone || !batch) return life.Fail(FaultOf(report));
     Harvest harvest;
     try {
-      const Products products(port.block.output());
+      const AnswerRoom& room = batch->works.front().request->answer_room;
+      const Products products(port.block.output(), batch->is_one_request() ? room.bytes : std::span<std::byte>());
       harvest = Reap(*batch, products, around_.config);
       around_.counters.CountBatch(*batch, products);
     } catch (const std::logic_error& error) {

@@ -30,6 +30,8 @@ class Supervisor {
   struct Surroundings {
     const Config& config;
     const SharedMemory& input;
+    std::span<const SharedMemory> regions;
+    const SharedMemory& answers;
     const ConditionsStore& conditions;
     Scheduler& scheduler;
     Counters& counters;

@@ -1,23 +1,12 @@
 #include "server/engine/uploads.h"
 
 #include <algorithm>
-#include <random>
 #include <shared_mutex>
 
+#include "server/base/host.h"
 #include "server/base/refusal.h"
 
 namespace levee::server {
-namespace {
-
-// 128 bits that cannot be guessed, since the key is all that another connection shows.
-std::string NewKey() {
-  std::random_device random;
-  std::string key;
-  for (int word = 0; word < 4; ++word) key.append(word == 0 ? "" : "-").append(std::to_string(random()));
-  return key;
-}
-
-}  // namespace
 
 struct Uploads::Room {
   explicit Room(std::span<std::byte> room) : bytes(room) {}
@@ -83,7 +72,7 @@ void Uploads::Write(const std::string& key, uint64_t offset, std::span<const std
   room->Claim(offset, offset + part.size());
   const std::shared_lock copying(room->copying);
   lock.unlock();
-  std::ranges::copy(part, room->bytes.data() + offset);
+  std::copy_n(part.data(), part.size(), room->bytes.data() + offset);
 }
 
 }  // namespace levee::server

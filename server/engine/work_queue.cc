@@ -7,8 +7,17 @@
 namespace levee::server {
 namespace {
 
+// From this size, a request gains less from company than from having its columns sent straight to its answer.
+constexpr uint64_t kAloneFromBytes = 4 << 20;
+
+bool GoesAlone(const Work& work) {
+  return !work.request->answer_room.bytes.empty() && work.request->data_bytes >= kAloneFromBytes;
+}
+
 bool CanJoin(const Batch& batch, const Work& work) {
-  return batch.works.empty() || (batch.in_reserve() == (work.rerun != nullptr) && batch.job() == work.request->job);
+  if (batch.works.empty()) return true;
+  if (GoesAlone(work) || GoesAlone(batch.works.front())) return false;
+  return batch.in_reserve() == (work.rerun != nullptr) && batch.job() == work.request->job;
 }
 
 // Adds as much of the work as fits, and returns how many events that is. Only the first work of a batch is split,

@@ -42,6 +42,8 @@ struct Batch {
   const Job& job() const { return works.front().request->job; }
   bool in_reserve() const { return works.front().rerun != nullptr; }
   bool of_suspect() const { return works.front().fault != 0; }
+  // Only then may its columns go straight to the answer's room.
+  bool is_one_request() const { return works.size() == 1 && events == works.front().request->events.size(); }
 
   std::vector<Work> works;
   uint32_t events = 0;

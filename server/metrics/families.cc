@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "kernels/registry.h"
 #include "server/base/host.h"
@@ -40,7 +41,7 @@ class Families {
  private:
   prometheus::ClientMetric& Add(std::string_view name, std::string_view help, prometheus::MetricType type,
                                 const Labels& labels) {
-    const std::string full_name = "levee_" + std::string(name);
+    const std::string full_name = (name.starts_with("nv_") ? "" : "levee_") + std::string(name);
     auto family = std::ranges::find(families_, full_name, &prometheus::MetricFamily::name);
     if (family == families_.end()) family = families_.insert(family, {full_name, std::string(help), type});
     prometheus::ClientMetric& metric = family->metric.emplace_back();
@@ -102,6 +103,26 @@ void AddPipeline(const Schema& schema, const PipelineLimits& limits, const Pipel
   }
 }
 
+// Triton's names, which SuperSONIC scales on. They count the requests of every protocol.
+void AddTritonModel(std::string_view name, const PipelineCounts& counts, Families& out) {
+  const Labels own{{"model", name}, {"version", "1"}};
+  out.Counter("nv_inference_count", "Events answered", own, std::reduce(counts.events.begin(), counts.events.end()));
+  out.Counter("nv_inference_exec_count", "Batches", own, counts.batches);
+  out.Counter("nv_inference_request_success", "Requests answered", own, counts.answered);
+  for (size_t reason = 0; reason < kReasonNames.size(); ++reason) {
+    out.Counter("nv_inference_request_failure", "Requests refused", {own[0], own[1], {"reason", kReasonNames[reason]}},
+                counts.refused[reason]);
+  }
+  const auto add_time = [&](const std::string& stage, std::string_view help, const Histogram& seconds) {
+    out.Counter("nv_inference_" + stage + "_duration_us", help, own, static_cast<uint64_t>(seconds.sum * 1e6));
+  };
+  add_time("request", "Summed over requests", counts.request_seconds);
+  add_time("queue", "Summed over requests", counts.queue_seconds);
+  add_time("compute_input", "Summed over batches", counts.copy_in_seconds);
+  add_time("compute_infer", "Summed over batches", counts.kernel_seconds);
+  add_time("compute_output", "Summed over batches", counts.copy_out_seconds);
+}
+
 void AddWorker(const std::string& index, const WorkerStatus& worker, Families& out) {
   const Labels own{{"worker", index}, {"backend", NameOf(worker.backend)}};
   for (size_t state = 0; state < kWorkerStateNames.size(); ++state) {
@@ -149,6 +170,7 @@ std::string MetricsText(const Engine& engine) {
   Families out;
   for (size_t index = 0; index < Pipelines().size(); ++index) {
     AddPipeline(Pipelines()[index]->schema(), engine.config().pipelines[index], now.pipelines[index], out);
+    AddTritonModel(Pipelines()[index]->schema().name, now.pipelines[index], out);
   }
   AddRequests(kUnknownPipeline, now.pipelines.back(), out);
   for (size_t index = 0; index < now.workers.size(); ++index) AddWorker(std::to_string(index), now.workers[index], out);

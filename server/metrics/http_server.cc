@@ -11,6 +11,8 @@
 namespace levee::server {
 namespace {
 
+constexpr std::string_view kTritonHealth = "/v2/health";
+
 int Respond(mg_connection* connection, int code, const std::string& body) {
   mg_printf(connection,
             "HTTP/1.1 %d %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: %zu\r\n"
@@ -25,8 +27,9 @@ int Respond(mg_connection* connection, int code, const std::string& body) {
 int Handle(mg_connection* connection) {
   const mg_request_info& request = *mg_get_request_info(connection);
   const Engine& engine = *static_cast<const Engine*>(request.user_data);
-  const std::string_view path = request.local_uri == nullptr ? "" : request.local_uri;
+  std::string_view path = request.local_uri == nullptr ? "" : request.local_uri;
   if (path == "/metrics") return Respond(connection, 200, MetricsText(engine));
+  if (path.starts_with(kTritonHealth)) path.remove_prefix(kTritonHealth.size());
   if (path != "/ready" && path != "/live") return Respond(connection, 404, "there are /metrics, /ready and /live\n");
   const EngineState state = engine.state();
   const bool good = path == "/ready" ? state == EngineState::kReady : state != EngineState::kFailed;

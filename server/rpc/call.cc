@@ -17,9 +17,9 @@ constexpr std::chrono::microseconds kLongestDeadline = std::chrono::hours(24 * 3
 constexpr uint64_t kHeadBytes = 256 << 10;
 constexpr uint64_t kHeadBytesPerEvent = 32;
 
-class UnaryCall final : public Call {
+class UnaryCall final : public SingleCall {
  public:
-  using Call::Call;
+  using SingleCall::SingleCall;
 
   void Accept() {
     host_.service.RequestProcess(&context(), &message_, &responder_, &host_.queue, &host_.queue, StartTag());
@@ -34,20 +34,14 @@ class UnaryCall final : public Call {
     } catch (const Refusal& refusal) {
       return Respond(refusal);
     }
-    host_.engine.Submit(request,
-                        host_.OffLane([this, self = shared_from_this()](const Answer& answer) { Respond(answer); }));
-    std::unique_lock lock(mutex_);
-    request_ = request;
-    if (!cancelled_) return;
-    lock.unlock();
-    host_.engine.Cancel(request);
+    Submit(request);
   }
 
   RequestPtr Admit() {
     v1::ProcessRequest head;
     const wire::Data data = Decode(message_, head);
     if (head.more()) {
-      host_.engine.Abandon(nullptr, Reason::kInvalid);
+      host_.engine.CountRefusal(head.pipeline(), Reason::kInvalid);
       throw Refusal(Reason::kInvalid, "a request in chunks needs ProcessStream");
     }
     id_ = head.id();
@@ -59,16 +53,8 @@ class UnaryCall final : public Call {
     return request;
   }
 
-  void OnCancel() override {
-    std::unique_lock lock(mutex_);
-    cancelled_ = true;
-    const RequestPtr request = request_.lock();
-    lock.unlock();
-    if (request) host_.engine.Cancel(request);
-  }
-
-  void Respond(const Answer& answer) {
-    void* tag = Then([this, self = shared_from_this()](bool /*ok*/) { write_deadline_ = kNever; });
+  void Respond(const Answer& answer) override {
+    void* tag = EndTag();
     if (const auto* refusal = std::get_if<Refusal>(&answer))
       return responder_.FinishWithError(StatusOf(*refusal, context()), tag);
     const auto& reply = std::get<std::shared_ptr<const Reply>>(answer);
@@ -81,17 +67,35 @@ class UnaryCall final : public Call {
   grpc::ByteBuffer message_;
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
   uint64_t id_ = 0;
-
-  std::mutex mutex_;
-  std::weak_ptr<Request> request_;
-  bool cancelled_ = false;
 };
 
 }  // namespace
 
 void AcceptUnaryCall(CallHost& host) { std::make_shared<UnaryCall>(host)->Accept(); }
 
-Call::Call(CallHost& host) : host_(host) {
+void SingleCall::Submit(const RequestPtr& request) {
+  host_.engine.Submit(request,
+                      host_.OffLane([this, self = shared_from_this()](const Answer& answer) { Respond(answer); }));
+  std::unique_lock lock(mutex_);
+  request_ = request;
+  if (!cancelled_) return;
+  lock.unlock();
+  host_.engine.Cancel(request);
+}
+
+void SingleCall::OnCancel() {
+  std::unique_lock lock(mutex_);
+  cancelled_ = true;
+  const RequestPtr request = request_.lock();
+  lock.unlock();
+  if (request) host_.engine.Cancel(request);
+}
+
+void* SingleCall::EndTag() {
+  return Then([this, self = shared_from_this()](bool /*ok*/) { write_deadline_ = kNever; });
+}
+
+Call::Call(CallHost& host, std::unique_ptr<grpc::ServerContext> context) : host_(host), context_(std::move(context)) {
   const std::lock_guard lock(host_.mutex_);
   ++host_.calls_;
 }
@@ -120,16 +124,35 @@ void* Call::StartTag() {
   });
 }
 
-RequestSpec Call::SpecFor(const v1::ProcessRequest& head) const {
+RequestSpec Call::SpecFor(const v1::ProcessRequest& head) const try {
   RequestSpec spec = SpecOf(head);
+  AddCaller(spec, head.timeout_us());
+  if (head.has_region()) {
+    host_.service.RequireLocal(context());
+    spec.loan = host_.engine.regions().Find(head.region().key());
+    spec.caller = spec.loan->caller;
+  }
+  return spec;
+} catch (const Refusal& refusal) {
+  host_.engine.CountRefusal(head.pipeline(), refusal.reason());
+  throw;
+}
+
+void Call::AddCaller(RequestSpec& spec, uint64_t timeout_us) const {
   spec.caller = context().peer();
   const auto now = std::chrono::system_clock::now();
   if (context().deadline() < now + kLongestDeadline) spec.deadline = Clock::now() + (context().deadline() - now);
-  if (head.timeout_us() > 0 && std::cmp_less(head.timeout_us(), kLongestDeadline.count())) {
-    spec.deadline =
-        std::min(spec.deadline, Clock::now() + std::chrono::microseconds(static_cast<int64_t>(head.timeout_us())));
+  if (timeout_us > 0 && std::cmp_less(timeout_us, kLongestDeadline.count())) {
+    spec.deadline = std::min(spec.deadline, Clock::now() + std::chrono::microseconds(static_cast<int64_t>(timeout_us)));
   }
-  return spec;
+}
+
+void Call::CheckHeadSize(uint64_t bytes) const {
+  const uint32_t events = host_.engine.config().max_request_events;
+  if (const uint64_t limit = kHeadBytes + events * kHeadBytesPerEvent; bytes > limit) {
+    throw TooLarge("the request, without its data,", bytes, "bytes", limit,
+                   "send " + std::to_string(events) + " events at most");
+  }
 }
 
 Clock::time_point Call::TransferDeadline(uint64_t bytes) const {
@@ -140,15 +163,11 @@ wire::Data Call::Decode(grpc::ByteBuffer& message, v1::ProcessRequest& head) con
   std::string serialised;
   std::optional<wire::Data> data = wire::Split(message, serialised);
   message.Clear();
-  const uint32_t events = host_.engine.config().max_request_events;
-  if (const uint64_t limit = kHeadBytes + events * kHeadBytesPerEvent; serialised.size() > limit) {
-    throw TooLarge("the request, without its data,", serialised.size(), "bytes", limit,
-                   "send " + std::to_string(events) + " events at most");
-  }
+  CheckHeadSize(serialised.size());
   if (data && head.ParseFromString(serialised)) return std::move(*data);
   throw Refusal(Reason::kInvalid, "the message is not a ProcessRequest of levee.v1");
 } catch (const Refusal& refusal) {
-  host_.engine.Abandon(nullptr, refusal.reason());
+  host_.engine.CountRefusal("", refusal.reason());
   throw;
 }
 

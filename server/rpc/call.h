@@ -13,6 +13,13 @@
 #include "proto/wire.h"
 #include "server/rpc/service.h"
 
+namespace grpc {
+class AsyncGenericService;
+}
+namespace levee::triton {
+class Repository;
+}
+
 namespace levee::server {
 
 class Call;
@@ -20,8 +27,13 @@ class Call;
 // What the calls of one server share.
 class CallHost {
  public:
-  CallHost(Engine& host_engine, Service& host_service, grpc::ServerCompletionQueue& host_queue)
-      : engine(host_engine), service(host_service), queue(host_queue) {}
+  CallHost(Engine& host_engine, Service& host_service, grpc::AsyncGenericService& host_other_calls,
+           triton::Repository& host_repository, grpc::ServerCompletionQueue& host_queue)
+      : engine(host_engine),
+        service(host_service),
+        other_calls(host_other_calls),
+        repository(host_repository),
+        queue(host_queue) {}
 
   // Ends each call as soon as all that it brought is answered.
   void Drain();
@@ -38,6 +50,8 @@ class CallHost {
 
   Engine& engine;
   Service& service;
+  grpc::AsyncGenericService& other_calls;
+  triton::Repository& repository;
   grpc::ServerCompletionQueue& queue;
 
  private:
@@ -55,7 +69,7 @@ class CallHost {
 // It is kept alive by its pending operations and its unanswered requests.
 class Call : public std::enable_shared_from_this<Call> {
  public:
-  explicit Call(CallHost& host);
+  explicit Call(CallHost& host, std::unique_ptr<grpc::ServerContext> context = std::make_unique<grpc::ServerContext>());
   virtual ~Call();
 
   virtual void Drain() {}
@@ -70,8 +84,12 @@ class Call : public std::enable_shared_from_this<Call> {
   virtual void OnCancel() = 0;
 
   grpc::ServerContext& context() const { return *context_; }
-  // The engine's view of a request on this call, with the call's deadline.
+  // The engine's view of a request on this call. Throws Refusal, which it has counted.
   RequestSpec SpecFor(const v1::ProcessRequest& head) const;
+  // With the call's deadline, or the timeout if that is not 0 and ends sooner.
+  void AddCaller(RequestSpec& spec, uint64_t timeout_us) const;
+  // For what a message holds beside its bulk bytes. Throws Refusal.
+  void CheckHeadSize(uint64_t bytes) const;
   // By when the caller has to have sent or read so many bytes.
   Clock::time_point TransferDeadline(uint64_t bytes) const;
   // Takes a message apart, and empties it. Throws Refusal, which it has counted.
@@ -82,12 +100,32 @@ class Call : public std::enable_shared_from_this<Call> {
   std::atomic<Clock::time_point> write_deadline_ = kNever;
 
  private:
-  std::unique_ptr<grpc::ServerContext> context_ = std::make_unique<grpc::ServerContext>();
+  std::unique_ptr<grpc::ServerContext> context_;
   std::atomic<bool> cut_ = false;
+};
+
+// A call that brings one request.
+class SingleCall : public Call {
+ public:
+  using Call::Call;
+
+ protected:
+  void Submit(const RequestPtr& request);
+  virtual void Respond(const Answer& answer) = 0;
+  // The tag of the call's last operation.
+  void* EndTag();
+
+ private:
+  void OnCancel() final;
+
+  std::mutex mutex_;
+  std::weak_ptr<Request> request_;
+  bool cancelled_ = false;
 };
 
 // Each makes room for one more call to arrive. A call that arrives does so again.
 void AcceptUnaryCall(CallHost& host);
 void AcceptStreamCall(CallHost& host);
+void AcceptTritonCall(CallHost& host);
 
 }  // namespace levee::server

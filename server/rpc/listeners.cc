@@ -26,16 +26,15 @@ constexpr uint64_t kMaxPemBytes = 1 << 20;
 }
 
 // gRPC would remove the socket of a running server, and take its place.
-void CheckUnixAddress(const std::string& address) {
-  std::string path = address.substr(kUnixPrefix.size());
-  if (path.starts_with("///")) path.erase(0, 2);
+void CheckUnixAddress(const std::string& address, int type) {
+  const std::string path = wire::PathOf(address);
   sockaddr_un place{.sun_family = AF_UNIX};
   if (path.empty() || path.size() >= sizeof(place.sun_path)) {
     CannotListen(address, "the path needs 1 to " + std::to_string(sizeof(place.sun_path) - 1) + " bytes");
   }
   path.copy(place.sun_path, path.size());
   const auto* generic = reinterpret_cast<const sockaddr*>(&place);
-  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const Descriptor probe(socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (std::error_code ignored; std::filesystem::is_socket(path, ignored)) {
     if (connect(probe.get(), generic, sizeof(place)) != 0 && errno == ECONNREFUSED) return;
     CannotListen(address, "another program listens there");
@@ -96,7 +95,10 @@ TlsIdentity ReadTlsIdentity(const std::string& certificate_file, const std::stri
 }
 
 void CheckListenAddress(const std::string& address, bool may_leave_host) {
-  if (address.starts_with(kUnixPrefix)) return CheckUnixAddress(address);
+  if (address.starts_with(wire::kUnixPrefix)) {
+    CheckUnixAddress(address, SOCK_STREAM);
+    return CheckUnixAddress(std::string(wire::kUnixPrefix) + wire::RegionSocketOf(address), SOCK_SEQPACKET);
+  }
   const size_t colon = address.rfind(':');
   std::string host = address.substr(0, colon);
   const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
@@ -127,7 +129,8 @@ void CheckListenAddress(const std::string& address, bool may_leave_host) {
 }
 
 std::string WithPort(const std::string& address, int port) {
-  return address.starts_with(kUnixPrefix) ? address : address.substr(0, address.rfind(':') + 1) + std::to_string(port);
+  return address.starts_with(wire::kUnixPrefix) ? address
+                                                : address.substr(0, address.rfind(':') + 1) + std::to_string(port);
 }
 
 }  // namespace levee::server

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
-namespace levee::server {
+#include "proto/unix_address.h"
 
-inline constexpr std::string_view kUnixPrefix = "unix:";
+namespace levee::server {
 
 // In PEM format, as text.
 struct TlsIdentity {

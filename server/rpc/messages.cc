@@ -13,8 +13,6 @@ using Counts = google::protobuf::RepeatedPtrField<v1::Count>;
 // Protobuf 3.21 takes no string_view.
 std::string Text(std::string_view text) { return std::string(text); }
 
-v1::DataType WireType(DataType type) { return static_cast<v1::DataType>(static_cast<int>(type) + v1::DATA_TYPE_UINT8); }
-
 void SetRange(Extent place, v1::Range& range) {
   range.set_offset(place.offset);
   range.set_size(place.size);
@@ -131,6 +129,8 @@ void ReportRequests(std::span<const PipelineCounts> pipelines, Counts& counts) {
 
 }  // namespace
 
+v1::DataType WireType(DataType type) { return static_cast<v1::DataType>(static_cast<int>(type) + v1::DATA_TYPE_UINT8); }
+
 RequestSpec SpecOf(const v1::ProcessRequest& head) {
   const auto view = [](const auto& field) { return std::span(field.data(), field.size()); };
   return {.pipeline = head.pipeline(),
@@ -141,7 +141,9 @@ RequestSpec SpecOf(const v1::ProcessRequest& head) {
           .event_sizes = view(head.event_sizes()),
           .runs = view(head.runs()),
           .lumis = view(head.lumis()),
-          .event_numbers = view(head.events())};
+          .event_numbers = view(head.events()),
+          .event_offsets = view(head.region().event_offsets()),
+          .answer_place = {head.region().answer().offset(), head.region().answer().size()}};
 }
 
 v1::ProcessResponse HeadOf(const Reply& reply) {
@@ -150,6 +152,7 @@ v1::ProcessResponse HeadOf(const Reply& reply) {
   head.set_conditions(reply.conditions);
   head.set_conditions_hash(reply.conditions_hash);
   head.set_data_size(reply.size);
+  head.set_in_region(reply.in_region);
   for (const std::string& notice : reply.notices) head.add_notices(notice);
   for (const Reply::Table& table : reply.tables) {
     v1::Table& wire_table = *head.add_tables();

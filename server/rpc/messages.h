@@ -6,7 +6,8 @@
 
 namespace levee::server {
 
-// The result points into `head`. It has no caller and no deadline yet.
+v1::DataType WireType(DataType type);
+// The result points into `head`. It has no caller, loan or deadline yet.
 RequestSpec SpecOf(const v1::ProcessRequest& head);
 // All but the data.
 v1::ProcessResponse HeadOf(const Reply& reply);

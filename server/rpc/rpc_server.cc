@@ -1,16 +1,20 @@
 #include "server/rpc/rpc_server.h"
 
 #include <google/protobuf/stubs/logging.h>
+#include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 
+#include <list>
 #include <thread>
 
 #include "proto/wire.h"
 #include "server/base/log.h"
 #include "server/rpc/call.h"
+#include "server/rpc/lender.h"
 #include "server/rpc/transport.h"
+#include "server/triton/repository.h"
 
 namespace levee::server {
 namespace {
@@ -20,7 +24,7 @@ constexpr Milliseconds kStallCheckPeriod{100};
 constexpr Milliseconds kFarewell{100};
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& address, const TlsIdentity& tls) {
-  if (!tls.on() || address.starts_with(kUnixPrefix)) return grpc::InsecureServerCredentials();
+  if (!tls.on() || address.starts_with(wire::kUnixPrefix)) return grpc::InsecureServerCredentials();
   grpc::SslServerCredentialsOptions options(tls.client_ca.empty()
                                                 ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
                                                 : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
@@ -32,20 +36,27 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& addre
 }  // namespace
 
 struct RpcServer::State {
-  State(Engine& engine, const AdminRules& admins) : service(engine, admins) {}
+  State(Engine& engine, const AdminRules& admins) : service(engine, admins), repository(engine) {}
 
   Service service;
+  grpc::AsyncGenericService other_calls;
+  triton::Repository repository;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
   std::optional<CallHost> host;
   std::vector<std::string> addresses;
   std::vector<std::jthread> pollers;
   std::optional<Ticker> stall_check;
+  std::list<Lender> lenders;
 };
 
 RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
     : state_(std::make_unique<State>(engine, options.admins)) {
   State& state = *state_;
+  for (const std::string& address : options.addresses) {
+    if (address.starts_with(wire::kUnixPrefix) && engine.config().region_count() > 0)
+      state.lenders.emplace_back(engine.regions(), wire::RegionSocketOf(address));
+  }
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   TuneTransport(engine.config(), builder);
@@ -54,6 +65,7 @@ RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
     builder.AddListeningPort(options.addresses[i], CredentialsFor(options.addresses[i], options.tls), &ports[i]);
   }
   builder.RegisterService(&state.service);
+  builder.RegisterAsyncGenericService(&state.other_calls);
   state.queue = builder.AddCompletionQueue();
   state.server = builder.BuildAndStart();
   if (!state.server) {
@@ -68,11 +80,11 @@ RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
   engine.Observe([health = state.server->GetHealthCheckService()](EngineState now) {
     for (const char* name : {"", wire::kServiceName}) health->SetServingStatus(name, now == EngineState::kReady);
   });
-  state.host.emplace(engine, state.service, *state.queue);
+  state.host.emplace(engine, state.service, state.other_calls, state.repository, *state.queue);
   for (uint32_t thread = 0; thread < PollingThreads(); ++thread) {
     AcceptStreamCall(*state.host);
-    AcceptUnaryCall(*state.host);
-    AcceptUnaryCall(*state.host);
+    for (const auto accept : {AcceptUnaryCall, AcceptUnaryCall, AcceptTritonCall, AcceptTritonCall})
+      accept(*state.host);
     state.pollers.emplace_back([&state] { RunContinuations(*state.queue); });
   }
   state.stall_check.emplace(kStallCheckPeriod, [&state] { state.host->CutStalledCalls(); });
@@ -80,6 +92,7 @@ RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
 
 RpcServer::~RpcServer() {
   CallHost& host = *state_->host;
+  state_->lenders.clear();
   host.engine.Drain();
   host.Drain();
   host.AwaitQuiet(Clock::now() + Milliseconds(host.engine.config().grace_ms));

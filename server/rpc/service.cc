@@ -14,12 +14,7 @@ namespace {
 constexpr size_t kMaxListedCaptures = 1000;
 constexpr size_t kCaptureChunkBytes = 512 << 10;
 
-bool IsAdmin(const AdminRules& rules, const grpc::ServerContext& context) {
-  const std::string peer = context.peer();
-  if (rules.everyone || peer.starts_with(kUnixPrefix)) return true;
-  const bool on_loopback =
-      peer.starts_with("ipv4:127.") || peer.starts_with("ipv6:[::1]:") || peer.starts_with("ipv6:%5B::1%5D:");
-  if (rules.loopback && on_loopback) return true;
+bool HasAdminCertificate(const AdminRules& rules, const grpc::ServerContext& context) {
   const auto auth = context.auth_context();
   if (auth == nullptr || !auth->IsPeerAuthenticated()) return false;
   for (const char* property : {"x509_common_name", "x509_subject_alternative_name"}) {
@@ -38,8 +33,22 @@ grpc::Status StatusOf(const Refusal& refusal, grpc::ServerContext& context) {
   return {static_cast<grpc::StatusCode>(CodeOf(refusal.reason())), refusal.what()};
 }
 
+bool Service::IsLocal(const grpc::ServerContext& context) const {
+  const std::string peer = context.peer();
+  const bool on_loopback =
+      peer.starts_with("ipv4:127.") || peer.starts_with("ipv6:[::1]:") || peer.starts_with("ipv6:%5B::1%5D:");
+  return admins_.everyone || peer.starts_with(wire::kUnixPrefix) || (admins_.loopback && on_loopback);
+}
+
+void Service::RequireLocal(const grpc::ServerContext& context) const {
+  if (IsLocal(context)) return;
+  throw Refusal(Reason::kConflict,
+                "shared memory is only for callers on a Unix socket (levee-server --listen unix:PATH) or, with "
+                "--admin-loopback, on this host");
+}
+
 grpc::Status Service::AsAdmin(Context& context, std::string_view call, const std::function<void()>& act) const {
-  if (!IsAdmin(admins_, context)) {
+  if (!IsLocal(context) && !HasAdminCertificate(admins_, context)) {
     Log(Level::kWarning, "admin_denied", {{"call", call}, {"caller", context.peer()}});
     return {grpc::StatusCode::PERMISSION_DENIED,
             std::string(call) +

@@ -15,6 +15,8 @@ class Service final
   Service(Engine& engine, AdminRules admins) : engine_(engine), admins_(std::move(admins)) {}
 
   Uploads& uploads() { return uploads_; }
+  // Throws Refusal unless the caller may use shared memory.
+  void RequireLocal(const grpc::ServerContext& context) const;
 
  private:
   using Context = grpc::ServerContext;
@@ -33,6 +35,7 @@ class Service final
   grpc::Status ReadCapture(Context* context, const v1::ReadCaptureRequest* request,
                            grpc::ServerWriter<v1::ReadCaptureResponse>* writer) override;
 
+  bool IsLocal(const grpc::ServerContext& context) const;
   // Runs `act` if the caller is an administrator, and turns what it throws into a status.
   grpc::Status AsAdmin(Context& context, std::string_view call, const std::function<void()>& act) const;
   const CaptureStore& Captures() const;

@@ -177,10 +177,10 @@ class StreamCall final : public Call {
       const auto& reply = std::get<std::shared_ptr<const Reply>>(next.answer);
       if (next.sent == 0) head = HeadOf(*reply);
       const wire::Bytes chunk =
-          reply->bytes().subspan(next.sent, std::min<uint64_t>(kChunkBytes, reply->size - next.sent));
+          reply->bytes().subspan(next.sent, std::min<uint64_t>(kChunkBytes, reply->bytes().size() - next.sent));
       data.push_back(wire::Lend(chunk, reply));
       next.sent += chunk.size();
-      head.set_more(next.sent < reply->size);
+      head.set_more(next.sent < reply->bytes().size());
       write_deadline_ = TransferDeadline(chunk.size());
     }
     head.set_id(next.id);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -26,6 +27,10 @@ class Link {
   bool Send(const Message& message, std::span<const int> descriptors = {}) const {
     static_assert(std::is_trivially_copyable_v<Message>);
     return SendBytes(&message, sizeof(message), descriptors);
+  }
+
+  bool SendText(std::string_view text, std::span<const int> descriptors = {}) const {
+    return SendBytes(text.data(), text.size(), descriptors);
   }
 
   // Waits. False if the link is closed.

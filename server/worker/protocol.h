@@ -16,6 +16,7 @@
 namespace levee::server {
 
 inline constexpr uint32_t kMaxLanes = 64;
+inline constexpr uint32_t kMaxRegions = 24;
 inline constexpr uint32_t kMaxBatchEvents = 1 << 16;
 // Of all names and values together, with a byte after each.
 inline constexpr size_t kMaxOptionsBytes = 1024;
@@ -33,7 +34,8 @@ class FixedText {
   size_t size_ = 0;
 };
 
-// Comes with descriptors: the input pool, the conditions, and for each lane its block and its link.
+// Comes with descriptors: the input pool, the conditions, for each lane its block and its link, the regions, and the
+// pool of answers. The worker's input is the input pool with these last two after it.
 struct Setup {
   Backend backend = Backend::kCpu;
   int ordinal = 0;
@@ -65,6 +67,7 @@ struct Order {
   bool in_reserve = false;
   Selection selection;
   std::array<uint64_t, kMaxBuffers> capacity{};
+  Extent column_room;  // Of the input. If it is not empty, the columns may go there.
   Extent conditions;
   uint64_t conditions_generation = 0;
   FixedText<kMaxOptionsBytes> options;  // Each name and value ends with a zero byte.

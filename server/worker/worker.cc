@@ -35,8 +35,9 @@ Options ParseOptions(std::string_view text) {
 
 struct PinnedMemory {
   // Only writable memory can be pinned. The CPU pins nothing, so there a stray write cannot reach other events.
-  PinnedMemory(Device& device, Descriptor descriptor, SharedMemory::Access access)
-      : memory(std::move(descriptor), device.backend() == Backend::kCpu ? access : SharedMemory::Access::kWrite),
+  PinnedMemory(Device& device, Descriptor descriptor, SharedMemory::Access access,
+               std::span<const Descriptor> more = {})
+      : memory(std::move(descriptor), device.backend() == Backend::kCpu ? access : SharedMemory::Access::kWrite, more),
         pin(device.PinHost(memory.bytes())) {}
 
   SharedMemory memory;
@@ -78,7 +79,8 @@ class Worker {
  public:
   Worker(const Setup& setup, Device& device, std::vector<Descriptor> descriptors)
       : setup_(setup),
-        input_(device, std::move(descriptors.at(0)), SharedMemory::Access::kRead),
+        input_(device, std::move(descriptors.at(0)), SharedMemory::Access::kRead,
+               std::span(descriptors).subspan(2 + 2 * setup.lanes)),
         conditions_(device, std::move(descriptors.at(1))) {
     for (uint32_t lane = 0; lane < setup.lanes; ++lane) {
       lanes_.emplace_back(device, setup, std::move(descriptors.at(2 + 2 * lane)),
@@ -127,7 +129,8 @@ class Worker {
     if (order.events == 0) return WarmUp(state.lane, pipeline, std::move(task), block.output());
     const std::span<const Extent> events = block.events().first(order.events);
     if (setup_.fault_switches) ObeyFaultSwitches(setup_.worker, input_.memory.bytes(), events, state.lane.stream());
-    state.lane.Run(pipeline, task, input_.memory.bytes(), events, block.output());
+    state.lane.Run(pipeline, task, input_.memory.bytes(), events, block.output(),
+                   input_.memory.bytes().subspan(order.column_room.offset, order.column_room.size));
   }
 
   const Setup setup_;

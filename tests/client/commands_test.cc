@@ -95,14 +95,24 @@ TEST_F(CommandTest, TheDemoShowsProductsErrorsAndMetrics) {
               AllOf(ContainsRegex("FED 6[0-9]+, tower"), HasSubstr("energy_eb"), HasSubstr("levee_errors_total{")));
 }
 
-TEST_F(CommandTest, TheExampleOfTheLibraryRuns) {
-  const ServerProcess server;
-  ASSERT_TRUE(Ends(Levee({"generate", "ecal", "--out", Path("a.raw"), "--events", "2", "--damage", "gain_zero",
-                          "--damaged-fraction", "0.5"}),
+TEST_F(CommandTest, TheExamplesBuildAndRunAgainstAnInstallation) {
+  ASSERT_TRUE(Ends(RunProgram({"cmake", "--install", ProgramPath(".."), "--prefix", Path("staged")}), 0));
+  std::filesystem::rename(Path("staged"), Path("prefix"));
+  std::filesystem::copy(SourceDir() / "client/example", Path("source"));
+  ASSERT_TRUE(Ends(RunProgram({"cmake", "-GNinja", "-S", Path("source"), "-B", Path("build"),
+                               "-DCMAKE_PREFIX_PATH=" + Path("prefix")}),
                    0));
-  const Outcome outcome = RunProgram({ProgramPath("levee-example"), Path("a.raw"), server.address()});
+  ASSERT_TRUE(Ends(RunProgram({"cmake", "--build", Path("build")}), 0));
+  EXPECT_TRUE(Ends(RunProgram({Path("build/kernels-alone")}), 0, "5050"));
+
+  ASSERT_TRUE(Ends(RunProgram({Path("prefix/bin/levee"), "generate", "ecal", "--out", Path("a.raw"), "--events", "2",
+                               "--damage", "gain_zero", "--damaged-fraction", "0.5"}),
+                   0));
+  const ServerProcess server;
+  const Outcome outcome =
+      RunProgram({Path("build/farm-node"), Path("a.raw"), "unix:" + Path("absent"), server.admin_address()});
   EXPECT_TRUE(Ends(outcome, 0, "gain_zero in FED 6"));
-  EXPECT_THAT(outcome.out, ContainsRegex("event [12]: ok, [0-9]+ digis"));
+  EXPECT_THAT(outcome.out, ContainsRegex("event [12]: ok, [0-9]+ hits"));
 }
 
 class ConditionsTest : public ScratchTest {

@@ -4,31 +4,18 @@
 #include "proto/split_message.h"
 #include "server/rpc/messages.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/server_parts.h"
 
 namespace levee::fuzz {
 namespace {
 
-struct Admission {
-  Admission() {
-    google::protobuf::SetLogHandler(nullptr);
-    conditions.Load("default", {});
-  }
-
-  server::Config config = server::Checked({.input_pool_mib = 1, .conditions_sets = 1});
-  server::ConditionsStore conditions{1};
-};
-
-void Admit(const Admission& server, const v1::ProcessRequest& head, const wire::SplitResult& split,
+void Admit(const ServerParts& server, const v1::ProcessRequest& head, const wire::SplitResult& split,
            std::string_view data) {
   server::RequestSpec spec = server::SpecOf(head);
   if (!head.more()) spec.data_bytes = split.data_size;
-  server::Job job = server::MakeJob(spec, server.config, server.conditions);
-  const server::Demand demand = server::DemandOf(spec, job, server.config);
-  // The pool is just large enough, so that the sanitizer sees any byte beyond the request's own room.
-  std::vector<std::byte> pool(demand.holding.input_bytes);
-  std::string shortage;
-  auto lease = std::make_shared<server::Budget>(demand.holding)->Take("", demand.holding, shortage);
-  server::Request request(spec, std::move(job), demand, std::move(lease), pool);
+  std::vector<std::byte> pool;
+  const server::RequestPtr admitted = server.Admit(spec, pool);
+  server::Request& request = *admitted;
   for (const wire::Bytes piece : split.data) request.Write(piece);
   request.CheckComplete();
   std::string placed;
@@ -40,7 +27,8 @@ void Admit(const Admission& server, const v1::ProcessRequest& head, const wire::
 
 // The first byte says how long the pieces are in which the message arrives.
 void RunInput(std::string_view input) {
-  static const Admission kServer;
+  static const ServerParts kServer;
+  google::protobuf::SetLogHandler(nullptr);
   if (input.empty()) return;
   const size_t piece_bytes = 1 + static_cast<uint8_t>(input[0]);
   const std::string_view message = input.substr(1);

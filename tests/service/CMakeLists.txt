@@ -14,7 +14,8 @@ target_compile_options(levee_service_calls PRIVATE -Og)
 
 levee_test(levee-service-test
   SOURCES access_test.cc capture_test.cc conditions_test.cc fault_test.cc load_test.cc protocol_test.cc
-  LINK levee_service_calls levee_engine
+    shared_memory_test.cc
+  LINK levee_service_calls levee_client levee_engine
   NEEDS levee-server)
 
 add_executable(levee-soak soak.cc)

@@ -9,7 +9,6 @@
 #include "kernels/guard/error_kinds.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "kernels/matrix_element/process_name.h"
-#include "kernels/pipeline/task_notices.h"
 #include "tests/support/backend_test.h"
 #include "tests/support/matrix_element_points.h"
 #include "tests/support/refusal.h"
@@ -239,7 +238,7 @@ TEST(MatrixElementOptions, AreCheckedAndCompareAnotherCard) {
     const Options options{{name, value}};
     EXPECT_THAT(Refusal([&] { runner.NewTask(options); }), HasSubstr("option " + name));
   }
-  EXPECT_THAT(NoticesOf(me::ThePipeline(), runner.NewTask({{"card", "MT=173 WT=1.3"}})),
+  EXPECT_THAT(me::ThePipeline().Notices(runner.NewTask({{"card", "MT=173 WT=1.3"}})),
               ElementsAre(HasSubstr("DECAY 6 (WT) is 1.3 in the input's own card, and 1.4915 in the conditions")));
 }
 

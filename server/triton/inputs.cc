@@ -1,0 +1,151 @@
+#include "server/triton/inputs.h"
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include "kernels/text/numbers.h"
+
+namespace levee::triton {
+namespace {
+
+using server::Reason;
+using server::Refusal;
+
+constexpr uint64_t kMaxOptionsBytes = 4096;
+
+[[noreturn]] void Refuse(const std::string& message) { throw Refusal(Reason::kInvalid, message); }
+
+std::optional<uint64_t> NumberOf(const Parameters& parameters, const std::string& name) {
+  const auto entry = parameters.find(name);
+  if (entry == parameters.end()) return std::nullopt;
+  const inference::InferParameter& value = entry->second;
+  if (!value.has_int64_param() || value.int64_param() < 0)
+    Refuse("the parameter " + name + " has to be an int64 of 0 or more");
+  return value.int64_param();
+}
+
+Tensor TypedContentsOf(const inference::InferTensor& input) {
+  std::vector<std::byte> bytes;
+  for (const uint32_t value : input.contents().uint_contents()) {
+    if (value > UINT8_MAX) Refuse("the UINT8 input " + input.name() + " holds the value " + std::to_string(value));
+    bytes.push_back(static_cast<std::byte>(value));
+  }
+  return Tensor(std::move(bytes));
+}
+
+void CheckHeader(const inference::InferTensor& input, const std::string& model) {
+  if (input.name() != kRawInput && input.name() != kOptionsInput)
+    Refuse("model " + model + " has no input " + Quoted(input.name()) + "; it has raw and options");
+  const std::string what = "input " + input.name() + " of model " + model;
+  if (input.datatype() != "UINT8") Refuse(what + " has to be UINT8, not " + Quoted(input.datatype()));
+  if (input.shape_size() != 1)
+    Refuse(what + " has to have one dimension, and its shape has " + std::to_string(input.shape_size()));
+}
+
+}  // namespace
+
+std::optional<Window> WindowOf(const Parameters& parameters, const std::function<const Segments&()>& segments) {
+  const auto name = parameters.find("shared_memory_region");
+  if (name == parameters.end()) return std::nullopt;
+  const std::optional<uint64_t> size = NumberOf(parameters, "shared_memory_byte_size");
+  if (!size) Refuse("a tensor with the parameter shared_memory_region needs shared_memory_byte_size too");
+  return segments().Open(name->second.string_param(), NumberOf(parameters, "shared_memory_offset").value_or(0), *size);
+}
+
+void Tensor::Read(std::span<std::byte> to) {
+  if (window_) return window_->Read(std::exchange(read_, read_ + to.size()), to);
+  while (!to.empty()) {
+    wire::Bytes& piece = pieces_.at(piece_);
+    const size_t size = std::min(to.size(), piece.size());
+    std::copy_n(piece.data(), size, to.data());
+    to = to.subspan(size);
+    piece = piece.subspan(size);
+    if (piece.empty()) ++piece_;
+  }
+}
+
+Inputs::Inputs(const inference::ModelInferRequest& head, std::span<const wire::Field> raw_contents,
+               const WindowOpener& open, const server::Config& config)
+    : spec_{.pipeline = head.model_name()} {
+  std::set<std::string> seen;
+  size_t next_raw = 0;
+  for (const inference::InferTensor& input : head.inputs()) {
+    CheckHeader(input, head.model_name());
+    if (!seen.insert(input.name()).second) Refuse("the request has the input " + input.name() + " twice");
+    Tensor tensor;
+    if (std::optional<Window> window = open(input.parameters())) {
+      tensor = Tensor(std::move(*window));
+    } else if (raw_contents.empty()) {
+      tensor = TypedContentsOf(input);
+    } else if (next_raw < raw_contents.size()) {
+      tensor = Tensor(raw_contents[next_raw++]);
+    }
+    if (std::cmp_not_equal(input.shape(0), tensor.size())) {
+      Refuse("input " + input.name() + " of model " + head.model_name() + " has the shape [" +
+             std::to_string(input.shape(0)) + "], but " + std::to_string(tensor.size()) + " bytes");
+    }
+    if (input.name() == kOptionsInput) {
+      ReadOptions(tensor);
+    } else {
+      raw_ = std::move(tensor);
+    }
+  }
+  if (!seen.contains(kRawInput)) Refuse("model " + head.model_name() + " needs the input raw");
+  if (next_raw < raw_contents.size()) Refuse("the request has more raw_input_contents than inputs that take them");
+  CutIntoEvents(config);
+}
+
+void Inputs::ReadOptions(Tensor& tensor) {
+  if (tensor.size() > kMaxOptionsBytes)
+    throw server::TooLarge("the input options", tensor.size(), "bytes", kMaxOptionsBytes, "shorten it");
+  std::string text(tensor.size(), '\0');
+  tensor.Read(std::as_writable_bytes(std::span(text)));
+  // Zero bytes are what a buffer of fixed size is padded with.
+  constexpr std::string_view kSeparators(";\n\r\0", 4);
+  std::set<std::string> seen;
+  for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find_first_of(kSeparators, start), text.size());
+    const std::string_view item = Trim(std::string_view(text).substr(start, end - start));
+    if (item.empty()) continue;
+    const size_t mark = item.find('=');
+    if (mark == std::string_view::npos)
+      Refuse("the input options holds " + Quoted(item) + "; it takes NAME=VALUE, with ; or a new line between them");
+    const std::string name(Trim(item.substr(0, mark)));
+    if (!seen.insert(name).second) Refuse("the input options has " + Quoted(name) + " twice");
+    SetOption(name, std::string(Trim(item.substr(mark + 1))));
+  }
+}
+
+void Inputs::SetOption(const std::string& name, const std::string& value) {
+  if (name == "conditions") {
+    spec_.conditions = value;
+  } else if (name == "conditions_hash") {
+    spec_.conditions_hash = value;
+  } else if (name == "event_bytes") {
+    const auto [end, fault] = std::from_chars(value.data(), value.data() + value.size(), event_bytes_.emplace());
+    if (fault != std::errc() || *end != '\0' || event_bytes_ == 0)
+      Refuse("the option event_bytes is " + Quoted(value) + "; it has to be a whole number above 0");
+  } else {
+    spec_.options[name] = value;
+  }
+}
+
+void Inputs::CutIntoEvents(const server::Config& config) {
+  if (event_bytes_ && raw_.size() % *event_bytes_ != 0) {
+    Refuse("the input raw has " + std::to_string(raw_.size()) + " bytes, which is no multiple of event_bytes, " +
+           std::to_string(*event_bytes_));
+  }
+  const uint64_t events = event_bytes_ ? raw_.size() / *event_bytes_ : 1;
+  if (events > config.max_request_events)
+    throw server::TooLarge("the request", events, "events", config.max_request_events, "split it");
+  event_sizes_.assign(events, event_bytes_.value_or(raw_.size()));
+  spec_.event_sizes = event_sizes_;
+}
+
+void Inputs::WriteTo(server::Request& request) {
+  request.Fill([this](std::span<std::byte> event) { raw_.Read(event); });
+  request.NameEventsByContents();
+}
+
+}  // namespace levee::triton

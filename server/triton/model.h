@@ -1,0 +1,28 @@
+// A pipeline as Triton's clients see it: a model of the same name. docs/triton.md describes the tensors.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "inference/kserve.pb.h"
+#include "levee/v1/levee.pb.h"
+
+namespace levee::triton {
+
+inline constexpr const char* kModelVersion = "1";
+inline constexpr const char* kRawInput = "raw";
+inline constexpr const char* kOptionsInput = "options";
+// TABLE.event_offsets cuts a table's rows into events.
+inline constexpr std::string_view kOffsetsColumn = "event_offsets";
+inline constexpr const char* kNoticesOutput = "response.notices";
+inline constexpr const char* kHashOutput = "response.conditions_hash";
+
+inference::ModelConfig ModelOf(const v1::PipelineInfo& pipeline, const v1::DescribeResponse& description);
+inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& model);
+// As in the file config.pbtxt.
+std::string TextOf(const inference::ModelConfig& model);
+
+// "UINT8" ... "FP64".
+std::string_view DatatypeOf(v1::DataType type);
+
+}  // namespace levee::triton
