@@ -20,7 +20,8 @@ void RunInput(std::string_view input) {
   static const MemoryFile kActual;
   static const MemoryFile kExpected;
   client::CompareOptions options{.tolerances = client::NamedTolerances("ecal-float")};
-  if (const std::string_view text = TakePart(input); !text.empty()) options.tolerances.push_back(client::ParseTolerance(text));
+  if (const std::string_view text = TakePart(input); !text.empty())
+    options.tolerances.push_back(client::ParseTolerance(text));
   const std::string& actual = kActual.Holding(TakePart(input));
   Require(CompareTables(actual, actual, options).differences.empty(), "a table agrees with itself");
   CompareTables(actual, kExpected.Holding(input), options);
