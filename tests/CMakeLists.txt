@@ -1,10 +1,11 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
-# levee_test(NAME SOURCES files... [GPU files...] [LINK targets...] [NEEDS programs...])
-# A GoogleTest program in bin/, each of whose cases is a CTest test. NEEDS names targets that it runs.
+# levee_test(NAME SOURCES files... [GPU files...] [LINK targets...] [NEEDS programs...] [ALONE filter])
+# A GoogleTest program in bin/, each of whose cases is a CTest test. NEEDS names targets that it runs, and
+# ALONE the cases that need the machine to themselves.
 function(levee_test name)
-  cmake_parse_arguments(ARG "" "" "SOURCES;GPU;LINK;NEEDS" ${ARGN})
+  cmake_parse_arguments(ARG "" "ALONE" "SOURCES;GPU;LINK;NEEDS" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   if(LEVEE_WITH_CUDA)
     target_sources(${name} PRIVATE ${ARG_GPU})
@@ -15,7 +16,11 @@ function(levee_test name)
   if(ARG_NEEDS)
     add_dependencies(${name} ${ARG_NEEDS})
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} TEST_FILTER "-${ARG_ALONE}" ${discovery})
+  if(ARG_ALONE)
+    gtest_discover_tests(${name} TEST_FILTER ${ARG_ALONE} ${discovery} RUN_SERIAL TRUE)
+  endif()
 endfunction()
 
 add_subdirectory(support)

@@ -32,7 +32,7 @@ class TritonCall final : public SingleCall {
 
   void OnRead(bool ok) {
     read_deadline_ = kNever;
-    const std::string_view method = std::string_view(generic().method()).substr(triton::kMethodPrefix.size());
+    const std::string_view method = std::string_view{generic().method()}.substr(triton::kMethodPrefix.size());
     RequestPtr request;
     try {
       if (!ok) throw Refusal(Reason::kInvalid, "the call ended without a request that could be read");

@@ -106,7 +106,7 @@ void Inputs::ReadOptions(Tensor& tensor) {
   std::set<std::string> seen;
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
     end = std::min(text.find_first_of(kSeparators, start), text.size());
-    const std::string_view item = Trim(std::string_view(text).substr(start, end - start));
+    const std::string_view item = Trim(std::string_view{text}.substr(start, end - start));
     if (item.empty()) continue;
     const size_t mark = item.find('=');
     if (mark == std::string_view::npos)

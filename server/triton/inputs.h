@@ -60,7 +60,7 @@ class Inputs {
   void WriteTo(server::Request& request);
 
  private:
-  void ReadOptions(Tensor& text);
+  void ReadOptions(Tensor& tensor);
   void SetOption(const std::string& name, const std::string& value);
   void CutIntoEvents(const server::Config& config);
 

@@ -17,7 +17,7 @@ inference::DataType TypeOf(v1::DataType type) {
 }
 
 std::string_view NameOf(inference::DataType type) {
-  return std::string_view(inference::DataType_Name(type)).substr(std::string_view("TYPE_").size());
+  return std::string_view{inference::DataType_Name(type)}.substr(std::string_view("TYPE_").size());
 }
 
 template <class Tensor>

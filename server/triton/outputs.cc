@@ -80,7 +80,7 @@ std::vector<std::string> Outputs::Tables() const {
     const auto first =
         std::find_if(model_->output().begin(), model_->output().end(),
                      [table = table](const auto& output) { return TableAndColumn(output.name()).first == table; });
-    names.emplace_back(column == kOffsetsColumn ? std::string_view(first->name()) : wanted.name);
+    names.emplace_back(column == kOffsetsColumn ? std::string_view{first->name()} : wanted.name);
   }
   return names;
 }

@@ -48,8 +48,8 @@ std::map<std::pair<uint32_t, uint32_t>, Bytes> DigisByFed(const Results& results
     const auto feds = result.Column<uint16_t>("digis.fed");
     for (size_t row = 0; row < feds.size(); ++row) {
       Bytes& bytes = digis[{event, feds[row]}];
-      const auto append = [&](const std::string& column, size_t width) {
-        const std::byte* cell = &result.columns.at(column)[row * width];
+      const auto append = [&, &columns = result.columns](const std::string& column, size_t width) {
+        const std::byte* cell = &columns.at(column)[row * width];
         bytes.insert(bytes.end(), cell, cell + width);
       };
       append("digis.detid", sizeof(uint32_t));

@@ -2,7 +2,7 @@
 add_library(levee_service_events STATIC support/events.cc support/server_process.cc)
 target_link_libraries(levee_service_events PUBLIC levee_test_support)
 target_compile_options(levee_service_events PRIVATE -Og)
-levee_test(levee-engine-test SOURCES engine_test.cc engine_parts_test.cc LINK levee_engine levee_service_events)
+levee_test(levee-test-engine SOURCES engine_test.cc engine_parts_test.cc LINK levee_engine levee_service_events)
 
 if(NOT LEVEE_SERVICE)
   return()
@@ -12,11 +12,12 @@ add_library(levee_service_calls STATIC support/calls.cc support/connection.cc)
 target_link_libraries(levee_service_calls PUBLIC levee_service_events levee_proto PRIVATE PkgConfig::GRPC)
 target_compile_options(levee_service_calls PRIVATE -Og)
 
-levee_test(levee-service-test
+levee_test(levee-test-service
   SOURCES access_test.cc capture_test.cc conditions_test.cc fault_test.cc load_test.cc protocol_test.cc
     shared_memory_test.cc
   LINK levee_service_calls levee_client levee_engine
-  NEEDS levee-server)
+  NEEDS levee-server
+  ALONE Load.*)
 
 add_executable(levee-soak soak.cc)
 target_link_libraries(levee-soak PRIVATE levee_service_calls levee_test_mutation)

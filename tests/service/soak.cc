@@ -25,8 +25,8 @@ constexpr int kReports = 10;
 Workload MixedEvents(uint64_t seed) {
   const auto kinds = ecal::DamageKinds();
   ecal::SimulatorOptions options{.seed = seed, .damage = {kinds.begin(), kinds.end()}, .damaged_fraction = 0.25};
-  std::ranges::rotate(options.damage,
-                      options.damage.begin() + static_cast<int>(seed * kEventsPerRequest / 4 % kinds.size()));
+  const auto first = options.damage.begin() + static_cast<int>(seed * kEventsPerRequest / 4 % kinds.size());
+  std::rotate(options.damage.begin(), first, options.damage.end());
   Workload workload{"ecal", SimulateEvents(options, kEventsPerRequest), {seed % 2 == 0 ? "rechits" : "digis", "sums"}};
   Random random(seed);
   for (size_t event = 1; event < workload.events.size(); event += 4) MutateEcalEvent(workload.events[event], random);

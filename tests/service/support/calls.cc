@@ -54,7 +54,7 @@ Results ResultsOf(const v1::ProcessResponse& response) {
     if (range.offset() % 8 != 0 || range.offset() + range.size() > response.data().size()) {
       throw std::runtime_error("a range of the answer is misplaced");
     }
-    return std::string_view(response.data()).substr(range.offset(), range.size());
+    return std::string_view{response.data()}.substr(range.offset(), range.size());
   };
   Results results(response.event_count());
   for (const v1::Table& table : response.tables()) {
