@@ -28,12 +28,22 @@ class Server:
     def __init__(self, directory, arguments=(), config="", backend=BACKEND):
         (directory / "config").write_text(config)
         self.unix_address = f"unix:{directory}/socket"
+        own = ["--backend", backend, "--config", directory / "config"]
+        own += ["--listen=127.0.0.1:0", "--listen", self.unix_address, "--metrics-listen=127.0.0.1:0"]
+        self._start(directory, [*own, *arguments])
+
+    @classmethod
+    def with_exactly(cls, directory, arguments):
+        """A server with no other arguments than these."""
+        server = cls.__new__(cls)
+        server._start(directory, arguments)
+        return server
+
+    def _start(self, directory, arguments):
         self.log = directory / "log"
-        command = [BIN / "levee-server", "--backend", backend, "--config", directory / "config"]
-        command += ["--listen=127.0.0.1:0", "--listen", self.unix_address, "--metrics-listen=127.0.0.1:0"]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [*command, *map(str, arguments)], stdout=subprocess.PIPE, stderr=log, text=True
+                [BIN / "levee-server", *map(str, arguments)], stdout=subprocess.PIPE, stderr=log, text=True
             )
         started, _, _ = select.select([self.process.stdout], [], [], 90)
         ready = re.search(r"grpc=([^, ]+).* metrics=(\S+)", self.process.stdout.readline() if started else "")

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: levee, type: file, options: {path: /etc/levee/grafana}}
