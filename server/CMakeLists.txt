@@ -29,14 +29,16 @@ add_library(levee_engine STATIC
   engine/reply.cc
   engine/request.cc
   engine/scheduler.cc
+  engine/suggestion.cc
   engine/supervisor.cc
   engine/uploads.cc
   engine/work_queue.cc
   worker/fault_switches.cc
+  worker/gpu_meter.cc
   worker/link.cc
   worker/process.cc
   worker/worker.cc)
-target_link_libraries(levee_engine PUBLIC levee_capture levee_kernels levee_text)
+target_link_libraries(levee_engine PUBLIC levee_capture levee_kernels levee_text PRIVATE ${CMAKE_DL_LIBS})
 
 if(NOT LEVEE_SERVICE)
   return()

@@ -44,7 +44,8 @@ grpc::ChannelArguments ArgumentsOf(const Tls& tls, Health health) {
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);             // gRPC's own stop at 256 KiB; the sender has ours.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);          // A site's web proxy is no way for event data.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);  // The default stays away for two minutes.
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);             // The default stays away for two minutes.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);  // The default finds a new pod 30 s late.
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20);
   if (health == Health::kWatched) arguments.SetServiceConfigJSON(kWatchHealth);

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include "kernels/guard/error_site.h"
 #include "kernels/guard/invalid_input.h"
 #include "server/base/host.h"
 
@@ -36,10 +37,6 @@ auto FieldsOf(Is<Summary> auto& s) {
                   s.conditions_hash);
 }
 auto FieldsOf(Is<BufferLimit> auto& b) { return std::tie(b.name, b.capacity, b.reserve); }
-auto FieldsOf(Is<ErrorRecord> auto& r) {
-  return std::tie(r.kind, r.fed, r.tower, r.strip, r.crystal, r.recovered, r.detid, r.sector, r.row, r.vertex,
-                  r.parameter, r.offset, r.value, r.limit);
-}
 auto FieldsOf(Is<Capture> auto& c) {
   return std::tie(c.summary, c.build, c.backend, c.conditions_name, c.options, c.tables, c.max_event_bytes, c.buffers,
                   c.n_errors, c.errors, c.bytes);

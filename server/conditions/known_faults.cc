@@ -4,29 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "kernels/pipeline/names.h"
 #include "kernels/text/csv.h"
 #include "server/conditions/files.h"
 
 namespace levee::server {
 namespace {
 
-struct Field {
-  const char* name;
-  int64_t least;
-  int64_t most;
-};
-
-// In the order of a FaultSite. The least values are those of a field that does not apply, as errors.csv has them.
-constexpr std::array<Field, std::tuple_size_v<FaultSite>> kFields{{{"kind", 0, 0},
-                                                                   {"fed", 0, UINT16_MAX},
-                                                                   {"tower", 0, UINT8_MAX},
-                                                                   {"strip", 0, UINT8_MAX},
-                                                                   {"crystal", 0, UINT8_MAX},
-                                                                   {"detid", 0, UINT32_MAX},
-                                                                   {"sector", -1, INT16_MAX},
-                                                                   {"row", -1, INT16_MAX},
-                                                                   {"vertex", -1, INT32_MAX},
-                                                                   {"parameter", -1, INT32_MAX}}};
 constexpr size_t kKind = 0;
 
 ErrorKind KindOf(const CsvRow& row) {
@@ -41,34 +25,22 @@ ErrorKind KindOf(const CsvRow& row) {
 
 }  // namespace
 
-FaultSite SiteOf(const ErrorRecord& record) {
-  return {static_cast<int64_t>(record.kind),
-          record.fed,
-          record.tower,
-          record.strip,
-          record.crystal,
-          record.detid,
-          record.sector,
-          record.row,
-          record.vertex,
-          record.parameter};
-}
-
 KnownFaults::KnownFaults(std::string_view csv) {
   std::vector<CsvColumn> columns;
-  for (const Field& field : kFields) columns.push_back({field.name, /*required=*/columns.empty()});
+  for (const SiteField& field : kSiteFields) columns.push_back({field.name, /*required=*/columns.empty()});
   size_t rows = 0;
   ReadCsv(kKnownFaultsFile, csv, std::move(columns), [&](const CsvRow& row) {
     if (++rows > kMaxRows) row.Fail(kKind, "the file has more than " + std::to_string(kMaxRows) + " rows");
     FaultSite site{static_cast<int64_t>(KindOf(row))};
     uint32_t given = 1U << kKind;
-    for (size_t field = kKind + 1; field < kFields.size(); ++field) {
+    for (size_t field = kKind + 1; field < kSiteFields.size(); ++field) {
       if (row.Text(field).empty()) continue;
-      site[field] = row.Integer(field, kFields[field].least, kFields[field].most);
+      site[field] = row.Integer(field, kSiteFields[field].least, kSiteFields[field].most);
       given |= 1U << field;
     }
     // Otherwise a misspelt heading would hide this kind in the whole detector.
-    if (given == 1U << kKind) row.Fail(kKind, "the row gives no location, such as fed, tower or detid");
+    if (given == 1U << kKind)
+      row.Fail(kKind, "the row gives no location; it needs one of " + NamesOf(std::span(kSiteFields).subspan(1)));
     sites_[given].insert(site);
   });
 }

@@ -1,21 +1,15 @@
 // The faults that a detector is known to have. They are recorded and counted, but degrade no event.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <set>
 #include <string_view>
 
-#include "kernels/guard/error_record.h"
+#include "kernels/guard/error_site.h"
 
 namespace levee::server {
-
-// A record's kind, then its fed, tower, strip, crystal, detid, sector, row, vertex and parameter.
-using FaultSite = std::array<int64_t, 10>;
-
-FaultSite SiteOf(const ErrorRecord& record);
 
 class KnownFaults {
  public:

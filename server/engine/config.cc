@@ -22,18 +22,6 @@ constexpr uint64_t kLeastEventBytes = 64 << 10;
 
 std::string MibText(uint64_t bytes) { return std::to_string(CeilDiv(bytes, FromMib(1))) + " MiB"; }
 
-// With every table, in whichever of a normal run and the reserve takes more.
-Footprint WorstFootprint(const Pipeline& pipeline, const PipelineLimits& limits, uint64_t event_bytes) {
-  const std::array<std::string, 1> all{"all"};
-  Task task = MakeTask(pipeline.schema(), {}, all);
-  task.capacity = limits.capacity;
-  const Footprint normal = FootprintOf(pipeline, task, event_bytes);
-  task.capacity = limits.reserve;
-  task.in_reserve = true;
-  const Footprint reserve = FootprintOf(pipeline, task, event_bytes);
-  return {std::max(normal.device_bytes, reserve.device_bytes), std::max(normal.output_bytes, reserve.output_bytes)};
-}
-
 // Empty if such an event fits.
 std::string ShortageFor(const Config& config, const Pipeline& pipeline, const PipelineLimits& limits, uint64_t bytes) {
   const auto needs = [](uint64_t wanted, const std::string& setting, uint32_t mib) {
@@ -128,6 +116,17 @@ Footprint Config::lane_room() const {
           FromMib(lane_output_mib) - kBatchOverhead.output_bytes};
 }
 
+Footprint WorstFootprint(const Pipeline& pipeline, const PipelineLimits& limits, uint64_t event_bytes) {
+  const std::array<std::string, 1> all{"all"};
+  Task task = MakeTask(pipeline.schema(), {}, all);
+  task.capacity = limits.capacity;
+  const Footprint normal = FootprintOf(pipeline, task, event_bytes);
+  task.capacity = limits.reserve;
+  task.in_reserve = true;
+  const Footprint reserve = FootprintOf(pipeline, task, event_bytes);
+  return {std::max(normal.device_bytes, reserve.device_bytes), std::max(normal.output_bytes, reserve.output_bytes)};
+}
+
 std::span<const Setting> Settings() {
   static constexpr auto kSettings = std::to_array<Setting>({
       {"cpu_workers", &Config::cpu_workers, 1, kMaxWorkers},
@@ -147,6 +146,7 @@ std::span<const Setting> Settings() {
       {"response_pool_mib", &Config::response_pool_mib, 1, kMaxMib},
       {"max_calls_per_connection", &Config::max_calls_per_connection, 2, 1 << 16},
       {"stall_timeout_ms", &Config::stall_timeout_ms, 100, kDayMs},
+      {"max_connection_age_ms", &Config::max_connection_age_ms, 100, kDayMs},
       {"batch_timeout_ms", &Config::batch_timeout_ms, 100, kDayMs},
       {"heartbeat_timeout_ms", &Config::heartbeat_timeout_ms, 100, kDayMs},
       {"start_timeout_ms", &Config::start_timeout_ms, 100, kDayMs},

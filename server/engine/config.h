@@ -57,6 +57,7 @@ struct Config {
   uint32_t response_pool_mib = 512;
   uint32_t max_calls_per_connection = 128;
   uint32_t stall_timeout_ms = 10'000;
+  uint32_t max_connection_age_ms = 0;
 
   uint32_t batch_timeout_ms = kByBackend;
   uint32_t heartbeat_timeout_ms = 700;
@@ -90,6 +91,9 @@ std::span<const Setting> Settings();
 
 // "auto" gives nothing. Throws InvalidInput.
 std::optional<Backend> ParseBackend(std::string_view name);
+
+// Of one event with every table, in whichever of a normal run and the reserve takes more.
+Footprint WorstFootprint(const Pipeline& pipeline, const PipelineLimits& limits, uint64_t event_bytes);
 
 // Checks that it can work, and settles each pipeline's max_event_bytes. Throws InvalidInput, with one line.
 Config Checked(Config config);

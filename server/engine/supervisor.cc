@@ -179,19 +179,27 @@ void Supervisor::BecomeReady(const Life& life) {
   if (first_start_) std::exchange(first_start_, std::nullopt)->set_value();
 }
 
+uint64_t Supervisor::Heartbeat(const Link& control) {
+  if (!control.Send(Ping{})) throw kLost;
+  const auto pong = Await<Pong>(control, Milliseconds(around_.config.heartbeat_timeout_ms), FaultCause::kSilent);
+  const std::lock_guard lock(mutex_);
+  if (const std::string_view problem = pong.gpu.problem.view();
+      !problem.empty() && problem != status_.gpu.problem.view()) {
+    Log(Level::kWarning, "gpu_unread", {{"worker", plan_.index}, {"cause", problem}});
+  }
+  status_.gpu = pong.gpu;
+  return pong.allocations;
+}
+
 void Supervisor::Watch(Life& life) {
   const Link& control = life.process->control();
-  const auto ask_allocations = [&] {
-    if (!control.Send(Ping{})) throw kLost;
-    return Await<Pong>(control, Milliseconds(around_.config.heartbeat_timeout_ms), FaultCause::kSilent).allocations;
-  };
-  uint64_t allocations = ask_allocations();
+  uint64_t allocations = Heartbeat(control);
   life.served = true;
   BecomeReady(life);
   Clock::time_point watched = kNever;
   for (Milliseconds busy{0}; !stopping_;) {
     if (control.Wait(kTick)) throw kLost;
-    if (const uint64_t now = ask_allocations(); now != allocations) {
+    if (const uint64_t now = Heartbeat(control); now != allocations) {
       Update([&](WorkerStatus& status) { status.allocations_since_ready += now - allocations; });
       allocations = now;
     }
@@ -230,6 +238,7 @@ bool Supervisor::Bury(Life& life) {
   Update([](WorkerStatus& status) {
     status.state = WorkerState::kDown;
     status.pid = 0;
+    status.gpu = {};
   });
   life.Fail(kLost);
   for (const LanePort& port : life.ports) port.link.Close();

@@ -55,6 +55,8 @@ class Supervisor {
   void StartWorker(Life& life);
   void WarmUp(const Life& life);
   void BecomeReady(const Life& life);
+  // Keeps what the worker says of its GPU, and returns its count of allocations.
+  uint64_t Heartbeat(const Link& control);
   void Watch(Life& life);
   void Collect(Life& life, uint32_t lane);
   // Returns whether another worker is to be started.

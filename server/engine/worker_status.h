@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "kernels/device/device.h"
+#include "server/worker/gpu_reading.h"
 
 namespace levee::server {
 
@@ -43,6 +44,7 @@ struct WorkerStatus {
   double last_recovery_seconds = 0;
   uint64_t device_bytes = 0;
   uint64_t allocations_since_ready = 0;
+  GpuReading gpu;
 };
 
 }  // namespace levee::server

@@ -123,6 +123,19 @@ void AddTritonModel(std::string_view name, const PipelineCounts& counts, Familie
   add_time("compute_output", "Summed over batches", counts.copy_out_seconds);
 }
 
+void AddGpu(const std::string& worker, const GpuReading& gpu, Families& out) {
+  const auto add = [&](std::string_view name, std::string_view tritons_name, std::string_view help, const auto& value) {
+    if (!value) return;
+    out.Gauge(name, help, {{"worker", worker}, {"gpu_uuid", gpu.uuid.view()}}, *value);
+    out.Gauge(tritons_name, help, {{"gpu_uuid", gpu.uuid.view()}}, *value);  // perf_analyzer allows no other label.
+  };
+  add("gpu_utilization", "nv_gpu_utilization", "The share of time in which a kernel ran", gpu.utilization);
+  add("gpu_memory_used_bytes", "nv_gpu_memory_used_bytes", "By all processes and the driver", gpu.memory_used_bytes);
+  add("gpu_memory_total_bytes", "nv_gpu_memory_total_bytes", "What the GPU has", gpu.memory_total_bytes);
+  add("gpu_power_watts", "nv_gpu_power_usage", "What the board draws", gpu.power_watts);
+  add("gpu_power_limit_watts", "nv_gpu_power_limit", "Above this the GPU slows down", gpu.power_limit_watts);
+}
+
 void AddWorker(const std::string& index, const WorkerStatus& worker, Families& out) {
   const Labels own{{"worker", index}, {"backend", NameOf(worker.backend)}};
   for (size_t state = 0; state < kWorkerStateNames.size(); ++state) {
@@ -137,6 +150,7 @@ void AddWorker(const std::string& index, const WorkerStatus& worker, Families& o
   out.Gauge("worker_recovery_seconds", "From noticing the last fault to being ready", own,
             worker.last_recovery_seconds);
   out.Gauge("device_memory_bytes", "Reserved for arenas and conditions", own, worker.device_bytes);
+  AddGpu(index, worker.gpu, out);
 }
 
 void AddServer(const Engine& engine, const Snapshot& now, Families& out) {

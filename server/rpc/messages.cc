@@ -1,9 +1,11 @@
 #include "server/rpc/messages.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "kernels/registry.h"
 #include "server/base/host.h"
+#include "server/engine/suggestion.h"
 
 namespace levee::server {
 namespace {
@@ -75,6 +77,22 @@ void AddCount(std::string_view name, uint64_t count, Counts& counts) {
   added.set_count(count);
 }
 
+void AddOutcomes(const PipelineCounts& requests, Counts& counts) {
+  AddCount("ok", requests.answered, counts);
+  for (size_t reason = 0; reason < kReasonNames.size(); ++reason)
+    AddCount(kReasonNames[reason], requests.refused[reason], counts);
+}
+
+void ReportGpu(const GpuReading& gpu, v1::GpuStatus& status) {
+  status.set_uuid(Text(gpu.uuid.view()));
+  status.set_problem(Text(gpu.problem.view()));
+  if (gpu.utilization) status.set_utilization(*gpu.utilization);
+  if (gpu.memory_used_bytes) status.set_memory_used_bytes(*gpu.memory_used_bytes);
+  if (gpu.memory_total_bytes) status.set_memory_total_bytes(*gpu.memory_total_bytes);
+  if (gpu.power_watts) status.set_power_watts(*gpu.power_watts);
+  if (gpu.power_limit_watts) status.set_power_limit_watts(*gpu.power_limit_watts);
+}
+
 void ReportWorker(const WorkerStatus& worker, v1::WorkerStatus& status) {
   status.set_state(Text(kWorkerStateNames.at(static_cast<size_t>(worker.state))));
   status.set_backend(Text(NameOf(worker.backend)));
@@ -85,6 +103,10 @@ void ReportWorker(const WorkerStatus& worker, v1::WorkerStatus& status) {
   status.set_last_fault(worker.last_fault);
   status.set_last_recovery_seconds(worker.last_recovery_seconds);
   status.set_device_memory_bytes(worker.device_bytes);
+  for (size_t cause = 0; cause < kFaultCauseNames.size(); ++cause) {
+    if (worker.faults[cause] > 0) AddCount(kFaultCauseNames[cause], worker.faults[cause], *status.mutable_faults());
+  }
+  if (!worker.gpu.uuid.view().empty()) ReportGpu(worker.gpu, *status.mutable_gpu());
 }
 
 void ReportPipeline(const Schema& schema, const PipelineLimits& limits, const PipelineCounts& counts,
@@ -94,6 +116,9 @@ void ReportPipeline(const Schema& schema, const PipelineLimits& limits, const Pi
   status.set_input_bytes(counts.input_bytes);
   status.set_output_bytes(counts.output_bytes);
   status.set_batches(counts.batches);
+  AddOutcomes(counts, *status.mutable_requests());
+  status.set_launched_requests(std::reduce(counts.queue_seconds.counts.begin(), counts.queue_seconds.counts.end()));
+  status.set_queue_seconds(counts.queue_seconds.sum);
   for (size_t index = 0; index < counts.events.size(); ++index) {
     AddCount(NameOf(static_cast<EventStatus>(index)), counts.events[index], *status.mutable_events());
   }
@@ -122,9 +147,7 @@ void ReportRequests(std::span<const PipelineCounts> pipelines, Counts& counts) {
     total.answered += pipeline.answered;
     std::ranges::transform(total.refused, pipeline.refused, total.refused.begin(), std::plus());
   }
-  AddCount("ok", total.answered, counts);
-  for (size_t reason = 0; reason < kReasonNames.size(); ++reason)
-    AddCount(kReasonNames[reason], total.refused[reason], counts);
+  AddOutcomes(total, counts);
 }
 
 }  // namespace
@@ -209,6 +232,7 @@ v1::DescribeResponse Describe(const Config& config) {
 }
 
 v1::StatusResponse StatusOf(const Engine& engine) {
+  static const std::string kInstance = NewKey();
   const Snapshot snapshot = engine.Read();
   v1::StatusResponse status;
   status.set_ready(snapshot.state == EngineState::kReady);
@@ -235,6 +259,9 @@ v1::StatusResponse StatusOf(const Engine& engine) {
   status.set_response_bytes_held(snapshot.used.response_bytes);
   status.set_allocations_since_ready(snapshot.allocations_since_ready);
   status.set_host_memory_bytes(snapshot.host_memory_bytes);
+  status.set_stalled_calls(snapshot.stalled_calls);
+  status.set_instance(kInstance);
+  status.set_suggested_config(SuggestedConfig(engine.config(), snapshot.pipelines));
   return status;
 }
 

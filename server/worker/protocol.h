@@ -3,15 +3,15 @@
 // On the control link: Setup and Started, then Ping and Pong. On each lane's link: Order and Report, in turn.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string_view>
 
 #include "kernels/device/device.h"
 #include "kernels/pipeline/pipeline.h"
+#include "server/worker/fixed_text.h"
+#include "server/worker/gpu_reading.h"
 
 namespace levee::server {
 
@@ -20,19 +20,6 @@ inline constexpr uint32_t kMaxRegions = 24;
 inline constexpr uint32_t kMaxBatchEvents = 1 << 16;
 // Of all names and values together, with a byte after each.
 inline constexpr size_t kMaxOptionsBytes = 1024;
-
-// Longer text is cut.
-template <size_t kCapacity>
-class FixedText {
- public:
-  FixedText() = default;
-  explicit FixedText(std::string_view text) : size_(text.copy(letters_.data(), kCapacity)) {}
-  std::string_view view() const { return {letters_.data(), std::min(size_, kCapacity)}; }
-
- private:
-  std::array<char, kCapacity> letters_{};
-  size_t size_ = 0;
-};
 
 // Comes with descriptors: the input pool, the conditions, for each lane its block and its link, the regions, and the
 // pool of answers. The worker's input is the input pool with these last two after it.
@@ -58,6 +45,7 @@ struct Ping {};
 
 struct Pong {
   uint64_t allocations = 0;
+  GpuReading gpu;
 };
 
 // The events are listed in the lane's block.

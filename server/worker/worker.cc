@@ -8,12 +8,14 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 
 #include "kernels/pipeline/lane.h"
 #include "kernels/registry.h"
 #include "server/base/shared_memory.h"
 #include "server/worker/fault_switches.h"
+#include "server/worker/gpu_meter.h"
 #include "server/worker/protocol.h"
 
 namespace levee::server {
@@ -157,7 +159,11 @@ void Work(const Link& control, Host host) {
     return;
   }
   control.Send(Started{Started::Result::kReady, FixedText<256>(device->name()), worker->device_bytes()});
-  for (Ping ping; control.Receive(ping);) control.Send(Pong{device->allocations()});
+  std::optional<GpuMeter> meter;
+  if (host == Host::kOwnProcess) meter.emplace();
+  for (Ping ping; control.Receive(ping);) {
+    control.Send(Pong{device->allocations(), meter ? meter->latest() : GpuReading{}});
+  }
   if (host == Host::kOwnProcess) _exit(0);  // A lane may hang, and must not keep the process alive.
 }
 

@@ -25,6 +25,7 @@ _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),  # A site's web proxy is no way for event data.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),  # The default stays away for two minutes.
+    ("grpc.dns_min_time_between_resolutions_ms", 1000),  # The default finds a new pod 30 s late.
     ("grpc.lb_policy_name", "round_robin"),  # Over the addresses of one DNS name.
 )
 

@@ -1,0 +1,62 @@
+#include "server/engine/suggestion.h"
+
+#include <algorithm>
+
+#include "kernels/registry.h"
+
+namespace levee::server {
+namespace {
+
+// Where the alert LeveeBufferNearLimit fires.
+constexpr double kNearlyFull = 0.9;
+
+// A quarter more, rounded up to two digits.
+uint64_t WithMargin(uint64_t demand) {
+  const uint64_t wanted = std::min<uint64_t>(demand, UINT32_MAX) * 5 / 4 + 1;
+  uint64_t step = 1;
+  while (wanted / step >= 100) step *= 10;
+  return std::min<uint64_t>(CeilDiv(wanted, step) * step, UINT32_MAX);
+}
+
+// Gives a line for each buffer that it raises.
+std::string RaiseBuffers(const Schema& schema, const PipelineCounts& counts, PipelineLimits& limits) {
+  std::string lines;
+  for (size_t buffer = 0; buffer < schema.buffers.size(); ++buffer) {
+    const uint64_t demand = counts.high_water.at(buffer);
+    uint64_t& capacity = limits.capacity.at(buffer);
+    uint64_t& reserve = limits.reserve.at(buffer);
+    if (demand <= capacity && static_cast<double>(demand) <= kNearlyFull * static_cast<double>(reserve)) continue;
+    if (demand > capacity) capacity = WithMargin(demand);
+    reserve = std::max(reserve, WithMargin(demand));
+    lines += "  buffers { name: \"" + std::string(schema.buffers[buffer].name) +
+             "\" capacity: " + std::to_string(capacity) + " reserve: " + std::to_string(reserve) + " }\n";
+  }
+  return lines;
+}
+
+std::string LineIfShort(std::string_view setting, uint32_t mib, uint64_t wanted_bytes) {
+  if (wanted_bytes <= FromMib(mib)) return {};
+  return std::string(setting) + ": " + std::to_string(CeilDiv(wanted_bytes, FromMib(1))) + "  # in place of " +
+         std::to_string(mib) + "\n";
+}
+
+}  // namespace
+
+std::string SuggestedConfig(const Config& config, std::span<const PipelineCounts> counts) {
+  std::string text;
+  Footprint lane;
+  for (size_t index = 0; index < Pipelines().size(); ++index) {
+    const Pipeline& pipeline = *Pipelines()[index];
+    PipelineLimits limits = config.pipelines[index];
+    const std::string buffers = RaiseBuffers(pipeline.schema(), counts[index], limits);
+    if (buffers.empty()) continue;
+    text += "pipelines {\n  name: \"" + std::string(pipeline.schema().name) + "\"\n" + buffers + "}\n";
+    // In lanes of the old size, larger buffers would lower the limit on an event's bytes.
+    const Footprint wanted = WorstFootprint(pipeline, limits, *limits.max_event_bytes);
+    lane = {std::max(lane.device_bytes, wanted.device_bytes), std::max(lane.output_bytes, wanted.output_bytes)};
+  }
+  return text + LineIfShort("lane_arena_mib", config.lane_arena_mib, lane.device_bytes + kBatchOverhead.device_bytes) +
+         LineIfShort("lane_output_mib", config.lane_output_mib, lane.output_bytes + kBatchOverhead.output_bytes);
+}
+
+}  // namespace levee::server

@@ -1,0 +1,38 @@
+// Reads the use of a worker's GPU from NVML, on a thread of its own, since a call to the driver can take seconds.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "server/base/ticker.h"
+#include "server/worker/gpu_reading.h"
+
+namespace levee::server {
+
+class GpuMeter {
+ public:
+  // Of the GPU that the calling thread has opened. It does nothing if there is none.
+  GpuMeter();
+  ~GpuMeter();
+
+  // Never waits for NVML.
+  GpuReading latest() const;
+
+ private:
+  class Nvml;
+
+  void Measure();
+
+  const std::string uuid_;
+  std::unique_ptr<Nvml> nvml_;  // The ticker's own.
+
+  mutable std::mutex mutex_;
+  GpuReading latest_;
+  Clock::time_point measured_at_ = Clock::now();
+
+  std::optional<Ticker> ticker_;
+};
+
+}  // namespace levee::server

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "server/worker/fixed_text.h"
+
+namespace levee::server {
+
+// What NVML says of a worker's whole GPU, other processes included. A GPU may not give every figure.
+struct GpuReading {
+  FixedText<40> uuid;      // Empty if the worker has no NVIDIA GPU.
+  FixedText<256> problem;  // Why there are no figures.
+  std::optional<double> utilization;
+  std::optional<uint64_t> memory_used_bytes;
+  std::optional<uint64_t> memory_total_bytes;
+  std::optional<double> power_watts;
+  std::optional<double> power_limit_watts;
+};
+
+}  // namespace levee::server
