@@ -8,6 +8,8 @@
 #include "kernels/guard/invalid_input.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/registry.h"
+#include "kernels/text/csv.h"
+#include "kernels/text/words.h"
 #include "levee/v1/config.pb.h"
 #include "server/base/host.h"
 #include "server/engine/request.h"
@@ -64,12 +66,19 @@ void Apply(const v1::ServerConfig& given, Config& config) {
 }  // namespace
 
 void ApplyConfigText(const std::string& source, const std::string& text, Config& config) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.find('\0') != std::string::npos) {
+    throw InvalidInput(source + " has zero bytes, so it is binary or UTF-16; save it as plain UTF-8 text");
+  }
+  // The parser knows no BOM, and would let a comment run past a carriage return to the end of the file.
+  std::string_view rest = text;
+  if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+  std::string lines;
+  while (!rest.empty()) lines.append(TakeLine(rest)).append(rest.empty() ? "" : "\n");
   FirstError error;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   v1::ServerConfig given;
-  if (!parser.ParseFromString(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0), &given)) {
+  if (!parser.ParseFromString(lines, &given)) {
     throw InvalidInput(source + ", " + error.text);
   }
   try {
