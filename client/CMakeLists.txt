@@ -44,7 +44,7 @@ target_link_libraries(levee_client_files PUBLIC levee_client_result levee_guard 
   levee_tpc_decompress levee_tpc_quality
   PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
 
-add_executable(levee
+add_library(levee_command OBJECT
   command/bench.cc
   command/capture_finder.cc
   command/compare.cc
@@ -52,6 +52,8 @@ add_executable(levee
   command/decompress.cc
   command/describe.cc
   command/error_text.cc
+  command/error_words.cc
+  command/extract.cc
   command/generate.cc
   command/main.cc
   command/output_directory.cc
@@ -67,7 +69,10 @@ add_executable(levee
   pipelines/pipeline_files.cc
   pipelines/reduce_files.cc
   pipelines/tpc_files.cc)
-target_link_libraries(levee PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate CLI11::CLI11)
+target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
+  CLI11::CLI11)
+add_executable(levee)
+target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
 set_source_files_properties(command/main.cc PROPERTIES
   COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)

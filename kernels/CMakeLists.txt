@@ -31,14 +31,47 @@ levee_kernel_library(levee_pipeline
   LINK levee_device levee_guard levee_text)
 
 add_subdirectory(text)
-add_subdirectory(reduce)
-add_subdirectory(ecal)
-add_subdirectory(matrix_element)
-add_subdirectory(tpc)
 
-levee_kernel_library(levee_kernels SOURCES registry.cc LINK
-  levee_ecal
-  levee_matrix_element
-  levee_reduce
-  levee_tpc
+# The registry: a folder for each pipeline.
+set(pipelines
+  ecal
+  reduce
+  matrix_element
+  tpc
 )
+foreach(folder IN LISTS pipelines)
+  add_subdirectory(${folder})
+endforeach()
+
+# Writes the lists that registry.cc and guard/error_record.cc include, and links the pipelines to `target`.
+function(levee_register target)
+  set(directory ${CMAKE_CURRENT_BINARY_DIR}/${target}_lists)
+  set(names "")
+  set(errors "")
+  foreach(folder IN LISTS ARGN)
+    string(APPEND names "LEVEE_PIPELINE(${folder})\n")
+    file(GLOB own_errors CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/${folder}/errors.inc)
+    if(own_errors)
+      string(APPEND errors "#include \"kernels/${folder}/errors.inc\"\n")
+    endif()
+    target_link_libraries(${target} PUBLIC levee_${folder})
+  endforeach()
+  file(CONFIGURE OUTPUT ${directory}/pipelines.inc CONTENT "${names}")
+  file(CONFIGURE OUTPUT ${directory}/pipeline_errors.inc CONTENT "${errors}")
+  target_include_directories(${target} PRIVATE ${directory})
+endfunction()
+
+levee_kernel_library(levee_kernels SOURCES registry.cc)
+levee_register(levee_kernels ${pipelines})
+target_include_directories(levee_guard PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/levee_kernels_lists)
+
+# The registry with the example's line in it. In a program that links these objects, they stand in for those of the
+# libraries above.
+if(LEVEE_TESTS)
+  if(NOT "example" IN_LIST pipelines)
+    add_subdirectory(example)
+    list(APPEND pipelines example)
+  endif()
+  add_library(levee_example_registry OBJECT guard/error_record.cc registry.cc)
+  levee_register(levee_example_registry ${pipelines})
+endif()

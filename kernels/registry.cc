@@ -2,21 +2,24 @@
 
 #include <array>
 
-#include "kernels/ecal/pipeline.h"
 #include "kernels/guard/invalid_input.h"
-#include "kernels/matrix_element/pipeline.h"
 #include "kernels/pipeline/names.h"
-#include "kernels/reduce/pipeline.h"
-#include "kernels/tpc/pipeline.h"
 
 namespace levee {
 
+// pipelines.inc is written from the list in CMakeLists.txt.
+#define LEVEE_PIPELINE(folder)   \
+  namespace folder {             \
+  const Pipeline& ThePipeline(); \
+  }
+#include "pipelines.inc"
+#undef LEVEE_PIPELINE
+
 std::span<const Pipeline* const> Pipelines() {
   static const std::array kPipelines{
-      &ecal::ThePipeline(),
-      &reduce::ThePipeline(),
-      &matrix_element::ThePipeline(),
-      &tpc::ThePipeline(),
+#define LEVEE_PIPELINE(folder) &folder::ThePipeline(),
+#include "pipelines.inc"
+#undef LEVEE_PIPELINE
   };
   return kPipelines;
 }

@@ -75,9 +75,11 @@ add_library(levee_server STATIC
 target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto PRIVATE levee_config_proto OpenSSL::Crypto)
 
 # The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.
-add_executable(levee-server command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc
-  $<TARGET_OBJECTS:levee_grpc_proto>)
-target_link_libraries(levee-server PRIVATE levee_server CLI11::CLI11 spdlog::spdlog PkgConfig::PROMETHEUS
+add_library(levee_server_main OBJECT command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)
+target_sources(levee_server_main INTERFACE $<TARGET_OBJECTS:levee_grpc_proto>)
+target_link_libraries(levee_server_main PRIVATE levee_server CLI11::CLI11 spdlog::spdlog PkgConfig::PROMETHEUS
   ${LEVEE_CIVETWEB} -Wl,--push-state,--no-as-needed ${LEVEE_GRPC_REFLECTION} -Wl,--pop-state)
+add_executable(levee-server)
+target_link_libraries(levee-server PRIVATE levee_server_main)
 # These gain nothing from optimisation, which trebles the time to compile their libraries' headers.
 set_source_files_properties(command_line.cc stderr_log.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -46,6 +46,7 @@ Sample ReadSample(const PipelineFiles& files, const std::vector<std::string>& pa
 }
 
 Sample GenerateSample(const PipelineFiles& files, const Plan& plan) {
+  if (files.generate == nullptr) throw UsageError(fmt::format("{} has no generator; name a file", files.name));
   const ScratchDirectory scratch;
   GenerateRequest request{.path = scratch.path() / "events"};
   // An option of the job, such as a process, also says what to generate.

@@ -16,8 +16,7 @@ namespace fs = std::filesystem;
 FoundCaptures FindOnDisk(const ReplayArguments& arguments) {
   FoundCaptures found;
   const auto consider = [&](const fs::path& file, const capture::Summary& summary) {
-    if (arguments.run.value_or(summary.run) != summary.run) return;
-    if (arguments.event.value_or(summary.event) == summary.event) found.captures.push_back({file, {}, summary});
+    if (arguments.choice.Has({summary.run, summary.lumi, summary.event})) found.captures.push_back({file, {}, summary});
   };
   if (fs::is_directory(arguments.path)) {
     for (const capture::Entry& entry : capture::ListCaptures(arguments.path)) consider(entry.file, entry.summary);
@@ -44,8 +43,8 @@ capture::Summary SummaryOf(const v1::CaptureInfo& info) {
 // Any server of a farm may have had the event.
 FoundCaptures FindOnServers(const ReplayArguments& arguments) {
   v1::ListCapturesRequest request;
-  if (arguments.run) request.set_run(*arguments.run);
-  if (arguments.event) request.set_event(*arguments.event);
+  if (arguments.choice.run) request.set_run(*arguments.choice.run);
+  if (arguments.choice.event) request.set_event(*arguments.choice.event);
   FoundCaptures found;
   std::vector<std::string> failures;
   for (const std::string& server : arguments.target.client.servers) {

@@ -30,6 +30,14 @@ struct Target {
   std::string config_text;
 };
 
+// The events that --run and --event ask for: all, if neither is given.
+struct EventChoice {
+  std::optional<uint32_t> run;
+  std::optional<uint64_t> event;
+
+  bool Has(const EventId& id) const { return run.value_or(id.run) == id.run && event.value_or(id.event) == id.event; }
+};
+
 // What submit and bench have in common.
 struct JobArguments {
   Target target;
@@ -41,11 +49,21 @@ struct JobArguments {
 };
 
 struct SubmitArguments : JobArguments {
+  EventChoice choice;
   std::string out;
   Format format = Format::kCsv;
   bool strict = false;
 };
 Exit Submit(const SubmitArguments& arguments);
+
+struct ExtractArguments {
+  std::string pipeline;
+  std::vector<std::string> files;
+  Settings options;
+  EventChoice choice;
+  std::string out;
+};
+Exit Extract(const ExtractArguments& arguments);
 
 struct BenchArguments : JobArguments {
   double seconds = 5;
@@ -96,8 +114,7 @@ Exit Decompress(const DecompressArguments& arguments);
 struct ReplayArguments {
   Target target;  // The servers to ask, without a `path`, and the back end to run on.
   std::string path;
-  std::optional<uint32_t> run;
-  std::optional<uint64_t> event;
+  EventChoice choice;
   std::string save;
   std::string out;
 };

@@ -65,4 +65,18 @@ std::string DetailText(const EventError& error) {
   return Joined(parts);
 }
 
+std::string LineOf(const EventError& error) { return fmt::format("{}: {}", error.kind, DetailText(error)); }
+
+std::string FaultText(const FileFault& fault, const std::string& path) {
+  const ErrorInfo& info = *FindError(fault.record.kind);
+  return fmt::format("{}{}: {} ({}). Lost: {}. {}", path, fault.id ? ", " + EventText(*fault.id) : "", info.meaning,
+                     LineOf(ErrorOf(fault.record)), info.loss, info.advice);
+}
+
+std::string NoSuchEventText(const EventChoice& choice, uint64_t events) {
+  return fmt::format("there is no event{}{} among the {} of the input",
+                     choice.event ? fmt::format(" {}", *choice.event) : "",
+                     choice.run ? fmt::format(" of run {}", *choice.run) : "", Counted(events, "event"));
+}
+
 }  // namespace levee::client

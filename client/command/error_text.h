@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "client/command/commands.h"
 #include "client/library/result.h"
 #include "kernels/guard/error_record.h"
 
@@ -19,5 +20,14 @@ std::string PartText(const EventError& error);
 
 // The part, the place within it, the offset, and the value and limit.
 std::string DetailText(const EventError& error);
+
+// The kind, and that.
+std::string LineOf(const EventError& error);
+
+// What was wrong with a file, what it cost, and what to do.
+std::string FaultText(const FileFault& fault, const std::string& path);
+
+// For an input of `events` events, of which none was chosen.
+std::string NoSuchEventText(const EventChoice& choice, uint64_t events);
 
 }  // namespace levee::client

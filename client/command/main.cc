@@ -60,8 +60,12 @@ CLI::Option* AddList(CLI::App& command, const std::string& name, Strings& values
 
 void AddServers(CLI::App& command, Target& target) {
   ClientOptions& client = target.client;
+  // As CLI11's envname, the variable would count as --server, and so exclude --local.
+  if (const char* servers = std::getenv("LEVEE_SERVER"); servers != nullptr && *servers != 0) {
+    client.servers = CLI::detail::split(servers, ',');
+  }
   AddList(command, "--server", client.servers,
-          fmt::format("HOST:PORT or unix:PATH; several with commas [{}]", kDefaultServer))
+          fmt::format("HOST:PORT or unix:PATH; several with commas [$LEVEE_SERVER, or {}]", kDefaultServer))
       ->delimiter(',')
       ->type_name("ADDR");
   const auto set_timeout = [&client](double seconds) {
@@ -98,7 +102,8 @@ void AddTarget(CLI::App& command, Target& target) {
       ->needs(local);
 }
 
-void AddJob(CLI::App& command, JobArguments& arguments) {
+template <class Arguments>
+void AddInput(CLI::App& command, Arguments& arguments) {
   const auto known_pipeline = [](const std::string& name) -> std::string {
     try {
       FindPipelineFiles(name);
@@ -118,13 +123,6 @@ void AddJob(CLI::App& command, JobArguments& arguments) {
   for (const PipelineFiles& files : AllPipelineFiles()) names.emplace_back(files.name);
   command.add_option("PIPELINE", arguments.pipeline, Joined(names))->required()->check(known_pipeline);
   command.add_option("FILE", arguments.files, "Input, gzipped or not");
-  AddTarget(command, arguments.target);
-  command.add_option("--conditions", arguments.conditions, "A set on the server, or a directory")
-      ->type_name("NAME_OR_DIR");
-  AddList(command, "--tables", arguments.tables, "TABLE, TABLE.COLUMN or all; see levee describe")
-      ->delimiter(',')
-      ->type_name("A,B")
-      ->transform([](const std::string& name) { return std::string(Trim(name)); });
   command.add_option_function<Strings>("--option", set_options, "An option of the pipeline; see levee describe")
       ->allow_extra_args(false)
       ->type_name("KEY=VALUE");
@@ -135,6 +133,17 @@ void AddJob(CLI::App& command, JobArguments& arguments) {
         flag, [&arguments, option](const std::string& value) { arguments.options[option] = value; },
         "Short for --option " + option + "=TEXT");
   }
+}
+
+void AddJob(CLI::App& command, JobArguments& arguments) {
+  AddInput(command, arguments);
+  AddTarget(command, arguments.target);
+  command.add_option("--conditions", arguments.conditions, "A set on the server, or a directory")
+      ->type_name("NAME_OR_DIR");
+  AddList(command, "--tables", arguments.tables, "TABLE, TABLE.COLUMN or all; see levee describe")
+      ->delimiter(',')
+      ->type_name("A,B")
+      ->transform([](const std::string& name) { return std::string(Trim(name)); });
   ClientOptions& client = arguments.target.client;
   command.add_option("--connections", client.connections, "To each server")
       ->transform(Decimal(1, 64))
@@ -158,13 +167,28 @@ void AddOutput(CLI::App& command, std::string& directory, Format& format, const 
   command.add_option_function<std::string>("--format", set_format, "csv, npz or json [csv]")->needs(out);
 }
 
+void AddChoice(CLI::App& command, EventChoice& choice, const std::string& help) {
+  command.add_option("--run", choice.run, "Only events of this run")->transform(Decimal(0, UINT32_MAX));
+  command.add_option("--event", choice.event, help)->transform(Decimal(0, UINT64_MAX));
+}
+
 void AddSubmit(CLI::App& app, Action& chosen) {
   CLI::App& command = *app.add_subcommand("submit", "Reconstruct the events of files");
   SubmitArguments& arguments = Bind(command, chosen, Submit);
   AddJob(command, arguments);
   command.get_option("FILE")->required();
+  AddChoice(command, arguments.choice, "Only this event, with the words around each of its errors");
   AddOutput(command, arguments.out, arguments.format, "Write the tables there, in place of a summary");
   command.add_flag("--strict", arguments.strict, "Exit with 3 if an event was degraded or failed");
+}
+
+void AddExtract(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("extract", "Copy one event into a file of its own, without a server");
+  ExtractArguments& arguments = Bind(command, chosen, Extract);
+  AddInput(command, arguments);
+  AddChoice(command, arguments.choice, "The event's number, as submit gives it");
+  command.add_option("--out", arguments.out, "The file to write")->type_name("FILE");
+  for (const char* name : {"FILE", "--event", "--out"}) command.get_option(name)->required();
 }
 
 void AddBench(CLI::App& app, Action& chosen) {
@@ -180,6 +204,7 @@ void AddBench(CLI::App& app, Action& chosen) {
 void AddGenerate(CLI::App& app, Action& chosen) {
   CLI::App& generate = *app.add_subcommand("generate", "Write a file of simulated events")->require_subcommand(1);
   for (const PipelineFiles& files : AllPipelineFiles()) {
+    if (files.generate == nullptr) continue;
     CLI::App& command = *generate.add_subcommand(std::string(files.name), std::string(files.generator_summary));
     auto request = std::make_shared<GenerateRequest>();
     command.callback([&chosen, &files, request] { chosen = [&files, request] { return Generate(files, *request); }; });
@@ -300,8 +325,7 @@ void AddReplay(CLI::App& app, Action& chosen) {
   ReplayArguments& arguments = Bind(command, chosen, Replay);
   CLI::Option* path =
       command.add_option("PATH", arguments.path, "A capture or a directory of them, in place of a server");
-  command.add_option("--run", arguments.run, "Only captures of this run")->transform(Decimal(0, UINT32_MAX));
-  command.add_option("--event", arguments.event, "Replay this event")->transform(Decimal(0, UINT64_MAX));
+  AddChoice(command, arguments.choice, "Replay this event");
   AddServers(command, arguments.target);
   path->excludes("--server");
   AddBackend(command, arguments.target);
@@ -317,8 +341,8 @@ Exit Run(int argc, char** argv) {
   app.get_formatter()->column_width(40);
   app.require_subcommand(0, 1);
   Action chosen;
-  for (const auto add :
-       {AddSubmit, AddGenerate, AddDescribe, AddStatus, AddCompare, AddDecompress, AddBench, AddConditions, AddReplay})
+  for (const auto add : {AddSubmit, AddExtract, AddGenerate, AddDescribe, AddStatus, AddCompare, AddDecompress,
+                         AddBench, AddConditions, AddReplay})
     add(app, chosen);
   try {
     app.parse(argc, argv);

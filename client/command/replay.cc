@@ -2,11 +2,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "client/command/capture_finder.h"
 #include "client/command/commands.h"
 #include "client/command/error_text.h"
+#include "client/command/error_words.h"
 #include "client/command/output_directory.h"
 #include "client/command/scratch_directory.h"
 #include "client/command/session.h"
@@ -15,9 +15,6 @@
 
 namespace levee::client {
 namespace {
-
-constexpr size_t kErrorsInFull = 20;
-constexpr size_t kWordsAround = 2;
 
 EventId IdOf(const capture::Summary& summary) { return {summary.run, summary.lumi, summary.event}; }
 
@@ -54,23 +51,6 @@ const FoundCapture& ChooseOne(const FoundCaptures& found) {
   return found.captures.front();
 }
 
-// Words are little-endian, and are shown as the numbers that format specifications speak of.
-void PrintWords(const Region& region, uint64_t offset) {
-  const size_t width = region.word_bytes;
-  const size_t words = region.bytes.size() / width;
-  const size_t blamed = offset / width;
-  fmt::print("  In {}, of {} bytes{}:\n", region.name, region.bytes.size(),
-             blamed < words ? "" : ", which ends before that offset");
-  const size_t middle = std::min(blamed, words);
-  for (size_t i = middle - std::min(middle, kWordsAround); i < std::min(middle + kWordsAround + 1, words); ++i) {
-    uint64_t word = 0;
-    std::memcpy(&word, &region.bytes[i * width], width);
-    fmt::print("  {} {:8}  {:0{}x}\n", i == blamed ? '>' : ' ', i * width, word, 2 * width);
-  }
-}
-
-std::string LineOf(const EventError& error) { return fmt::format("{}: {}", error.kind, DetailText(error)); }
-
 void PrintCapture(const FoundCapture& found, const capture::Capture& capture, const Settings& options) {
   const capture::Summary& summary = capture.summary;
   fmt::print("{}, {}: {}, with {}\n", summary.pipeline, EventText(IdOf(summary)), NameOf(summary.status),
@@ -79,18 +59,9 @@ void PrintCapture(const FoundCapture& found, const capture::Capture& capture, co
       {{"Capture", fmt::format("{}, {}", found.id, ByteText(summary.event_bytes))},
        {"Saved", fmt::format("{} by Levee {} on {}", TimeText(summary.unix_time_ms), capture.build, capture.backend)},
        {"Conditions", fmt::format("{} ({})", capture.conditions_name, ShortHash(summary.conditions_hash))}});
-  const PipelineFiles& files = FindPipelineFiles(summary.pipeline);
-  size_t shown = 0;
-  for (const ErrorRecord& record : capture.errors) {
-    fmt::print("{}{}\n", shown <= kErrorsInFull ? "\n" : "", LineOf(ErrorOf(record)));
-    const ErrorInfo* info = FindError(record.kind);
-    if (shown++ >= kErrorsInFull || info == nullptr) continue;
-    fmt::print("  {}. Lost: {}.\n", info->meaning, info->loss);
-    if (record.offset < 0) continue;
-    PrintWords(files.region_of != nullptr ? files.region_of(record, capture.bytes, options)
-                                          : Region{"the event", capture.bytes},
-               static_cast<uint64_t>(record.offset));
-  }
+  std::vector<EventError> errors;
+  std::ranges::transform(capture.errors, std::back_inserter(errors), ErrorOf);
+  PrintErrorsInPlace(errors, capture.bytes, FindPipelineFiles(summary.pipeline), options);
   // If the event brings down this process too, what is known of it has been said.
   std::fflush(stdout);
 }
@@ -143,7 +114,7 @@ bool PrintVerdict(const capture::Capture& capture, const Result& result) {
 
 Exit Replay(const ReplayArguments& arguments) {
   const FoundCaptures found = FindCaptures(arguments);
-  if (!arguments.event && !std::filesystem::is_regular_file(arguments.path)) {
+  if (!arguments.choice.event && !std::filesystem::is_regular_file(arguments.path)) {
     if (!arguments.out.empty() || !arguments.save.empty())
       throw UsageError("--out and --save need --event, or a capture's file");
     PrintList(found);

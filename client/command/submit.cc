@@ -7,6 +7,7 @@
 
 #include "client/command/commands.h"
 #include "client/command/error_text.h"
+#include "client/command/error_words.h"
 #include "client/command/output_directory.h"
 #include "client/command/progress.h"
 #include "client/command/session.h"
@@ -53,9 +54,11 @@ class Submission {
     while (!waiting_.empty()) TakeOldest();
     if (interrupted != 0) Report("interrupted; the rest of the input was not sent");
     if (unanswered_ > 0) Report(Counted(unanswered_, "event") + " had no answer, and no more were sent");
+    const bool missed = (arguments_.choice.run || arguments_.choice.event) && summary_.events() == 0;
+    if (missed && opened_any_ && !stopping()) Report(NoSuchEventText(arguments_.choice, events_read_));
     progress_.Clear();
     // A slip in a file's name must not replace the tables of an earlier job with empty ones.
-    if (summary_.events() > 0 || (opened_any_ && unanswered_ == 0)) {
+    if (summary_.events() > 0 || (opened_any_ && unanswered_ == 0 && !missed)) {
       Conclude(std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
     }
     if (exit_ != Exit::kOk) return exit_;
@@ -67,6 +70,13 @@ class Submission {
   struct Sent {
     std::future<Result> result;
     size_t bytes;
+  };
+
+  // The first event with the number that --event gives.
+  struct Shown {
+    Event event;
+    Settings options;
+    std::optional<Result> result;
   };
 
   bool stopping() const { return unanswered_ > 0 || output_failed_ || interrupted != 0; }
@@ -114,12 +124,17 @@ class Submission {
       Follow(source);
       if (!event) return;
       ++events_read_;
-      const size_t bytes = event->bytes.size();
-      waiting_.push_back({submitter_->Submit(std::move(*event)), bytes});
-      waiting_bytes_ += bytes;
-      while (!waiting_.empty() && (IsFull() || IsOldestReady())) TakeOldest();
+      if (arguments_.choice.Has(event->id)) Send(std::move(*event));
       progress_.Show(finished_bytes_ + source.stored_bytes_read(), total_bytes_, summary_.events());
     }
+  }
+
+  void Send(Event event) {
+    const size_t bytes = event.bytes.size();
+    if (arguments_.choice.event && !shown_) shown_ = {event, submitter_options_};
+    waiting_.push_back({submitter_->Submit(std::move(event)), bytes});
+    waiting_bytes_ += bytes;
+    while (!waiting_.empty() && (IsFull() || IsOldestReady())) TakeOldest();
   }
 
   bool IsFull() const {
@@ -141,6 +156,7 @@ class Submission {
       if (error->code() == kInvalidArgument) exit_ = Exit::kUsage;
       return;
     }
+    if (shown_ && !shown_->result && unanswered_ == 0) shown_->result = result;
     summary_.Add(result);
     Write(result);
   }
@@ -149,10 +165,7 @@ class Submission {
     while (!waiting_.empty()) TakeOldest();
     summary_.Add(fault, path);
     Write(fault);
-    const ErrorInfo& info = *FindError(fault.record.kind);
-    if (info.severity == Severity::kWarning) return;
-    Report(fmt::format("{}{}: {} ({}: {}). Lost: {}. {}", path, fault.id ? ", " + EventText(*fault.id) : "",
-                       info.meaning, info.name, DetailText(ErrorOf(fault.record)), info.loss, info.advice));
+    if (FindError(fault.record.kind)->severity != Severity::kWarning) Report(FaultText(fault, path));
   }
 
   template <class Item>
@@ -176,6 +189,9 @@ class Submission {
       summary_.PrintProducts();
       summary_.PrintErrors();
     }
+    if (!shown_ || !shown_->result || shown_->result->error_count() == 0) return;
+    fmt::print("\nThe errors of {}, in place:\n", EventText(shown_->event.id));
+    PrintErrorsInPlace(shown_->result->errors(), shown_->event.bytes, files_, shown_->options);
   }
 
   const SubmitArguments& arguments_;
@@ -187,6 +203,7 @@ class Submission {
   Client client_;
   std::optional<Submitter> submitter_;
   Settings submitter_options_;
+  std::optional<Shown> shown_;
   std::deque<Sent> waiting_;
   size_t waiting_bytes_ = 0;
   uint64_t total_bytes_ = 0;

@@ -9,6 +9,7 @@
 #include "client/io/input_file.h"
 #include "client/pipelines/pipeline_files.h"
 #include "client/simulate/ecal_simulator.h"
+#include "client/tables/output_file.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/text/numbers.h"
 #include "server/conditions/files.h"
@@ -54,17 +55,19 @@ class FrdSource : public EventSource {
 std::unique_ptr<EventSource> OpenFragments(const SourceRequest& request) {
   InputFile file(request.path);
   if (file.Peek(4) == "RAW_") throw InvalidInput(request.path + " is an FRD file; leave out input=fragments");
-  std::string bytes = file.Read(request.max_event_bytes);
-  if (!file.Peek(1).empty()) {
-    throw InvalidInput(fmt::format("{} is one event under input=fragments, and has more than the {} bytes of one",
-                                   request.path, request.max_event_bytes));
-  }
-  return std::make_unique<SingleEvent>(OwningEvent({.event = request.first_event}, std::move(bytes)), request.options);
+  return OpenWhole(std::move(file), request, "Under input=fragments, give each event a file of its own");
 }
 
 std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   if (HasFrdHeader(request.options)) return std::make_unique<FrdSource>(request);
   return OpenFragments(request);
+}
+
+void Write(const std::string& path, const Event& event, const Settings& options) {
+  if (!HasFrdHeader(options)) return WriteFile(path, AsText(event.bytes));
+  FrdWriter writer(path, event.id.run, event.id.lumi);
+  writer.Write(event.bytes);
+  writer.Close();
 }
 
 ecal::SimulatorOptions SimulatorOptionsOf(const GenerateRequest& request) {
@@ -107,17 +110,16 @@ std::string Generate(const GenerateRequest& request) {
 }
 
 // Errors of the framing count in the payload, and those of the unpacker in their FED's fragment.
-Region RegionOf(const ErrorRecord& error, std::span<const std::byte> event, const Settings& options) {
+Region RegionOf(const EventError& error, std::span<const std::byte> event, const Settings& options) {
   const size_t header = HasFrdHeader(options) ? std::min(event.size(), sizeof(ecal::FrdEventHeader)) : 0;
   const std::span<const std::byte> payload = event.subspan(header);
-  const ErrorInfo* info = FindError(error.kind);
-  if (info == nullptr || info->stage != "unpack") return {"the payload", payload, ecal::kWordBytes};
+  if (error.stage != "unpack") return {"the payload", payload};
 
   std::vector<uint64_t> words(payload.size() / ecal::kWordBytes);
   std::ranges::copy(payload.first(words.size() * ecal::kWordBytes), std::as_writable_bytes(std::span(words)).begin());
   std::array<uint32_t, ecal::kFedIdLimit / 32> seen{};
   ErrorRecord ignored;
-  Region region{fmt::format("the fragment of FED {}", error.fed), {}, ecal::kWordBytes};
+  Region region{fmt::format("the fragment of FED {}", error.fed)};
   ecal::FindFragments({words.data(), words.size()}, {seen.data(), seen.size()}, ignored,
                       [&](uint32_t fed, size_t first, size_t count) {
                         if (fed == error.fed)
@@ -132,6 +134,7 @@ PipelineFiles EcalFiles() {
   return {
       .name = "ecal",
       .open = Open,
+      .write = Write,
       .generator_summary = "CMS ECAL events with pulses, pile-up, noise and chosen damage, as an FRD file",
       .generator_settings = {{"damage", "none",
                               "all, or names of errors with commas; damaged events take them in turn"},

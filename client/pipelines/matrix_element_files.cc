@@ -1,6 +1,7 @@
 // The files of the pipeline "matrix-element": Les Houches events, and tables of points.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -132,6 +133,34 @@ std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   return std::make_unique<TableSource>(std::move(file), request);
 }
 
+std::string HeaderFor(size_t particles) {
+  std::string header = "event,alpha_s";
+  for (size_t i = 1; i <= particles; ++i) header += fmt::format(",E{0},px{0},py{0},pz{0}", i);
+  for (size_t i = 1; i <= particles; ++i) header += fmt::format(",pdg{}", i);
+  return header + "\n";
+}
+
+void Write(const std::string& path, const Event& event, const Settings& options) {
+  std::vector<double> numbers(event.bytes.size() / sizeof(double));
+  std::ranges::copy(event.bytes, std::as_writable_bytes(std::span(numbers)).begin());
+  std::vector<int> ids = ProcessIn(options);
+  const bool has_ids = ids.empty();
+  std::vector<double> values;  // alpha_s, and the momenta.
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (has_ids && i % 5 == 1) {
+      ids.push_back(static_cast<int>(numbers[i]));
+    } else {
+      values.push_back(numbers[i]);
+    }
+  }
+  WriteFile(path, HeaderFor(ids.size()) +
+                      fmt::format("{},{},{}\n", event.id.event, fmt::join(values, ","), fmt::join(ids, ",")));
+}
+
+Region RegionOf(const EventError& /*error*/, std::span<const std::byte> event, const Settings& /*options*/) {
+  return {"the point", event, Type::kFloat64, true};
+}
+
 me::PhaseSpace PhaseSpaceOf(const GenerateRequest& request, const std::vector<int>& ids) try {
   constexpr size_t kMostCardBytes = 16 << 20;
   const std::string& path = request.settings.at("card");
@@ -152,11 +181,8 @@ std::string Generate(const GenerateRequest& request) {
   if (ids.empty()) throw WrongSetting("--process is empty");
   const me::PhaseSpace space = PhaseSpaceOf(request, ids);
   const double alpha_s = request.Number("alpha-s", 1e-9, 10);
-  std::string header = "event,alpha_s";
-  for (size_t i = 1; i <= ids.size(); ++i) header += fmt::format(",E{0},px{0},py{0},pz{0}", i);
-  for (size_t i = 1; i <= ids.size(); ++i) header += fmt::format(",pdg{}", i);
   OutputFile file(request.path);
-  file.Write(header + "\n");
+  file.Write(HeaderFor(ids.size()));
   Random random(request.seed);
   for (uint64_t event = 0; event < request.events; ++event) {
     file.Write(fmt::format("{},{},{},{}\n", event, alpha_s, fmt::join(space.Next(random), ","), fmt::join(ids, ",")));
@@ -171,12 +197,14 @@ std::string Generate(const GenerateRequest& request) {
 PipelineFiles MatrixElementFiles() {
   return {.name = "matrix-element",
           .open = Open,
+          .write = Write,
           .generator_summary = "Random phase-space points in the centre-of-mass frame, as CSV",
           .generator_settings = {{"process", "g g > t t~", "In MadGraph's notation, or as PDG ids"},
                                  {"energy", "1500", "In the centre of mass, in GeV"},
                                  {"alpha-s", "0.118", "The strong coupling of every point"},
                                  {"card", "", "A param_card.dat with the masses, in place of the built-in one"}},
           .generate = Generate,
+          .region_of = RegionOf,
           .table_of_every_event = "matrix_elements"};
 }
 

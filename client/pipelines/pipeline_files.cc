@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "kernels/guard/invalid_input.h"
+#include "kernels/registry.h"
 #include "kernels/text/numbers.h"
 
 namespace levee::client {
@@ -17,6 +20,10 @@ T Setting(const Settings& settings, const std::string& name, T least, T most) {
                                  std::is_integral_v<T> ? "whole " : "", least, most));
 }
 
+std::unique_ptr<EventSource> OpenBytes(const SourceRequest& request) {
+  return OpenWhole(InputFile(request.path), request, "Split it");
+}
+
 }  // namespace
 
 PipelineFiles EcalFiles();
@@ -25,12 +32,14 @@ PipelineFiles MatrixElementFiles();
 PipelineFiles TpcFiles();
 
 std::span<const PipelineFiles> AllPipelineFiles() {
-  static const std::vector<PipelineFiles> kAll{
-      EcalFiles(),
-      ReduceFiles(),
-      MatrixElementFiles(),
-      TpcFiles(),
-  };
+  static const std::vector<PipelineFiles> kAll = [] {
+    std::vector<PipelineFiles> all{EcalFiles(), ReduceFiles(), MatrixElementFiles(), TpcFiles()};
+    for (const Pipeline* pipeline : Pipelines()) {
+      const std::string_view name = pipeline->schema().name;
+      if (std::ranges::count(all, name, &PipelineFiles::name) == 0) all.push_back({.name = name, .open = OpenBytes});
+    }
+    return all;
+  }();
   return kAll;
 }
 
@@ -41,6 +50,15 @@ const PipelineFiles& FindPipelineFiles(std::string_view name) {
     known.append(known.empty() ? "" : ", ").append(files.name);
   }
   throw InvalidInput(fmt::format("unknown pipeline {}; the pipelines are: {}", Quoted(name), known));
+}
+
+std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice) {
+  std::string bytes = file.Read(request.max_event_bytes);
+  if (!file.Peek(1).empty()) {
+    throw InvalidInput(fmt::format("{} is one event, and has more than the {} bytes that the server takes. {}",
+                                   request.path, request.max_event_bytes, advice));
+  }
+  return std::make_unique<SingleEvent>(OwningEvent({.event = request.first_event}, std::move(bytes)), request.options);
 }
 
 double GenerateRequest::Number(const std::string& name, double least, double most) const {

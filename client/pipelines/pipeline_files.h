@@ -1,5 +1,5 @@
-// What the command knows of a pipeline: how to read its files, and how to make some. To add one, write its file in
-// this folder and name it in the list in pipeline_files.cc.
+// What the command knows of a pipeline: how to read its files, and how to make some. For a pipeline that is not in the
+// list in pipeline_files.cc, a file is the bytes of one event.
 #pragma once
 
 #include <cstddef>
@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "client/io/input_file.h"
 #include "client/library/client.h"
 #include "kernels/guard/error_record.h"
 #include "kernels/guard/invalid_input.h"
@@ -93,21 +94,24 @@ struct GeneratorSetting {
 struct Region {
   std::string name;  // Follows "in": "the payload".
   std::span<const std::byte> bytes;
-  size_t word_bytes = 8;  // 8 at most.
+  Type word = Type::kUint64;
+  bool holds_numbers = false;  // Its words are values, and not fields of bits.
 };
 
 struct PipelineFiles {
   std::string_view name;
   std::unique_ptr<EventSource> (*open)(const SourceRequest&);
+  // Writes a file in which `open` finds this event alone. Null if that is the event's bytes.
+  void (*write)(const std::string& path, const Event&, const Settings& options);
 
   std::string_view generator_summary;
   std::vector<GeneratorSetting> generator_settings;
-  // Writes a file that `open` reads. Returns a line that says what it made. Throws InvalidInput.
+  // Writes a file that `open` reads. Returns a line that says what it made. Throws InvalidInput. May be null.
   std::string (*generate)(const GenerateRequest&);
   bool generates_one_event = false;
 
-  // For `levee replay`. Null if offsets count from the start of the event.
-  Region (*region_of)(const ErrorRecord&, std::span<const std::byte> event, const Settings& options);
+  // Null if offsets count from the start of the event.
+  Region (*region_of)(const EventError&, std::span<const std::byte> event, const Settings& options);
 
   // A table of doubles with one row for each event. In its file a failed event keeps its row, with empty cells.
   std::string_view table_of_every_event;
@@ -117,6 +121,9 @@ std::span<const PipelineFiles> AllPipelineFiles();
 
 // Throws InvalidInput, which lists the known names.
 const PipelineFiles& FindPipelineFiles(std::string_view name);
+
+// A file whose bytes are one event. `advice` follows the message for one that is too large.
+std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice);
 
 // An event that owns `bytes`, a string or a vector.
 template <class Bytes>

@@ -71,6 +71,14 @@ std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   return source;
 }
 
+void Write(const std::string& path, const Event& event, const Settings& options) {
+  const Type type = DtypeOf(options).value();
+  OutputFile file(path);
+  file.Write(EncodeNpyHeader({.descr = DescrOf(type), .shape = {event.bytes.size() / SizeOf(type)}}));
+  file.Write(AsText(event.bytes));
+  file.Close();
+}
+
 // From the engine's own bits: the standard's distributions differ between libraries.
 template <class T>
 T RandomValue(std::mt19937_64& random) {
@@ -98,8 +106,8 @@ std::string Generate(const GenerateRequest& request) {
   return fmt::format("{} events of {} random {} values", request.events, length, NameOf(type));
 }
 
-Region RegionOf(const ErrorRecord& /*error*/, std::span<const std::byte> event, const Settings& options) {
-  return {"the array", event, SizeOf(DtypeOf(options).value_or(Type::kFloat64))};
+Region RegionOf(const EventError& /*error*/, std::span<const std::byte> event, const Settings& options) {
+  return {"the array", event, DtypeOf(options).value_or(Type::kFloat64), true};
 }
 
 }  // namespace
@@ -107,6 +115,7 @@ Region RegionOf(const ErrorRecord& /*error*/, std::span<const std::byte> event, 
 PipelineFiles ReduceFiles() {
   return {.name = "reduce",
           .open = Open,
+          .write = Write,
           .generator_summary = "Random numbers, as a .npy file with one event a row",
           .generator_settings = {{"length", "10000", "Values in an event"},
                                  {"dtype", "float64", "int32, int64, uint32, uint64, float32 or float64"}},

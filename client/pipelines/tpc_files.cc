@@ -20,16 +20,10 @@ namespace {
 
 std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   InputFile file(request.path);
-  std::string bytes = file.Read(request.max_event_bytes);
-  if (!file.Peek(1).empty()) {
-    throw InvalidInput(
-        fmt::format("{} is one time frame, and has more than the {} bytes that the server takes. Raise input_pool_mib, "
-                    "lane_arena_mib and any max_event_bytes in its configuration, as deploy/tpc-large.textproto does",
-                    request.path, request.max_event_bytes));
-  }
-  const bool empty = bytes.empty();
-  auto source =
-      std::make_unique<SingleEvent>(OwningEvent({.event = request.first_event}, std::move(bytes)), request.options);
+  const bool empty = file.Peek(1).empty();
+  auto source = OpenWhole(std::move(file), request,
+                          "Raise input_pool_mib, lane_arena_mib and any max_event_bytes in its configuration, as "
+                          "deploy/tpc-large.textproto does");
   if (empty) source->notices.push_back(request.path + " is empty, so it is a frame without pages");
   return source;
 }
@@ -104,7 +98,7 @@ std::string Generate(const GenerateRequest& request) {
   }
   Random random(request.seed);
   tpc::DamagePages(frame.pages, damage, random);
-  WriteFile(request.path, {reinterpret_cast<const char*>(frame.pages.data()), frame.pages.size()});
+  WriteFile(request.path, AsText(frame.pages));
   WriteParticles(request.path + ".particles.csv", frame.particles);
   if (options.truth) WriteCharges(request.path + ".charges.csv", frame);
   return fmt::format("a simulated frame with {} particles and {} digits in {} pages of version {}; {} damaged",

@@ -9,10 +9,6 @@
 namespace levee::client {
 namespace {
 
-std::string_view AsText(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
 // Holds the values of the columns that it makes.
 class ColumnMaker {
  public:

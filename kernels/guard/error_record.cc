@@ -3,15 +3,14 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/guard/error_kinds.h"
-
 namespace levee {
 namespace {
 
 constexpr std::array kTable{
 #define LEVEE_ERROR(number, enumerator, name, pipeline, stage, severity, ...) \
-  ErrorInfo{ErrorKind::enumerator, name, pipeline, stage, Severity::severity, __VA_ARGS__},
+  ErrorInfo{ErrorKind{number}, name, pipeline, stage, Severity::severity, __VA_ARGS__},
 #include "kernels/guard/error_table.inc"
+#include "pipeline_errors.inc"  // The errors.inc of each pipeline's folder that has one.
 #undef LEVEE_ERROR
 };
 

@@ -28,7 +28,7 @@ class Parity:
         flags = [f"--option={name}={value}" for name, value in (options or {}).items()]
         flags += ["--tables", tables] if tables else []
         flags += ["--server", self.server.address, "--format", "npz", "--out", out]
-        command = run_levee("submit", pipeline, *files, *flags, check=False)
+        command = run_levee("submit", pipeline, *files, *flags, check=False, programs=self.server.programs)
         result = self.client.submit(pipeline, files, tables=tables, options=options, keep_going=True)
 
         context = f"the command said {command.stderr!r}, and the package {result.problems}"

@@ -9,14 +9,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("LEVEE_BIN_DIR", ROOT / "build" / "bin")).resolve()
+EXAMPLE_BIN = BIN / "example"  # The same programs, with kernels/example in their registry.
 SHARED = Path(os.environ.get("LEVEE_SHARED_DIR", ROOT.parent / "shared")).resolve()
 BACKEND = os.environ.get("LEVEE_TEST_BACKEND", "cpu")
 
 
-def run_levee(*arguments, check=True):
+def run_levee(*arguments, check=True, programs=BIN):
     """Runs the `levee` command, and gives its CompletedProcess."""
     done = subprocess.run(
-        [BIN / "levee", *map(str, arguments)], capture_output=True, text=True, errors="replace", timeout=120
+        [programs / "levee", *map(str, arguments)], capture_output=True, text=True, errors="replace", timeout=120
     )
     assert not check or done.returncode == 0, done.stderr
     return done
@@ -25,12 +26,12 @@ def run_levee(*arguments, check=True):
 class Server:
     """A levee-server on free loopback ports, and on a Unix socket for administrators."""
 
-    def __init__(self, directory, arguments=(), config="", backend=BACKEND):
+    def __init__(self, directory, arguments=(), config="", backend=BACKEND, programs=BIN):
         (directory / "config").write_text(config)
         self.unix_address = f"unix:{directory}/socket"
         own = ["--backend", backend, "--config", directory / "config"]
         own += ["--listen=127.0.0.1:0", "--listen", self.unix_address, "--metrics-listen=127.0.0.1:0"]
-        self._start(directory, [*own, *arguments])
+        self._start(directory, [*own, *arguments], programs)
 
     @classmethod
     def with_exactly(cls, directory, arguments):
@@ -39,11 +40,12 @@ class Server:
         server._start(directory, arguments)
         return server
 
-    def _start(self, directory, arguments):
+    def _start(self, directory, arguments, programs=BIN):
+        self.programs = programs
         self.log = directory / "log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [BIN / "levee-server", *map(str, arguments)], stdout=subprocess.PIPE, stderr=log, text=True
+                [programs / "levee-server", *map(str, arguments)], stdout=subprocess.PIPE, stderr=log, text=True
             )
         started, _, _ = select.select([self.process.stdout], [], [], 90)
         ready = re.search(r"grpc=([^, ]+).* metrics=(\S+)", self.process.stdout.readline() if started else "")

@@ -6,7 +6,6 @@ import pytest
 import uproot
 
 import levee
-from programs import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -114,15 +113,4 @@ def test_a_failed_job_leaves_the_old_file_or_a_whole_new_one(client, path, tmp_p
     with pytest.raises(levee.InputError):
         levee.write_root(out, client.stream("ecal", [path, tmp_path / "absent"]))
     with uproot.open(out) as file:
-        assert file["Events"].num_entries == 8
-
-
-def test_the_example_of_the_manual(server, path, result, tmp_path, monkeypatch, capsys):
-    example = (ROOT / "docs/python.md").read_text().split("```python")[1].split("```")[0]
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "events.raw").symlink_to(path)
-    exec(example.replace("127.0.0.1:7400", server.address), {})
-    sync = result.errors[0]
-    assert f"{sync.event} tower_sync {sync.fed} {sync.tower}\n" in capsys.readouterr().out
-    with uproot.open("events.root") as file:
         assert file["Events"].num_entries == 8

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import logging
 import math
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -40,7 +41,8 @@ def _parser() -> argparse.ArgumentParser:
     add = common.add_argument
     add("--out", type=_picture, metavar="FILE", help="a .png, .pdf or .svg; by default the picture's name with .png")
     add("--label", default="", metavar="TEXT", help="for the top right corner, such as Simulation")
-    add("--server", default="127.0.0.1:7400", metavar="ADDR[,ADDR...]", help="default: %(default)s")
+    servers = os.environ.get("LEVEE_SERVER") or "127.0.0.1:7400"
+    add("--server", default=servers, metavar="ADDR[,ADDR...]", help="default: $LEVEE_SERVER, or 127.0.0.1:7400")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one answer; default: %(default)s")
     add("--conditions", default="", metavar="NAME", help="a set on the server")
     add("--option", type=_option, action="append", default=[], metavar="KEY=VALUE", help="an option of the pipeline")

@@ -39,9 +39,9 @@ def _matrix_element(file: InputFile, reading: Reading) -> Iterator[Event]:
     return (lhe.read if lhe.looks_like(file) else point_table.read)(file, reading)
 
 
+# A file of any other pipeline, such as tpc, is one event.
 _READERS: dict[str, Callable[[InputFile, Reading], Iterator[Event | Rows]]] = {
     "ecal": _ecal,
-    "tpc": _whole_file,
     "matrix-element": _matrix_element,
     "reduce": _reduce,
 }
@@ -49,10 +49,8 @@ _READERS: dict[str, Callable[[InputFile, Reading], Iterator[Event | Rows]]] = {
 
 def read_file(pipeline: str, path: str, reading: Reading) -> Iterator[Event | Rows]:
     """Raises InputError; the events before that stand."""
-    if pipeline not in _READERS:
-        raise ValueError(f"this client cannot read the files of the pipeline {pipeline}; give each event as bytes")
     with InputFile(path) as file:
-        yield from _READERS[pipeline](file, reading)
+        yield from _READERS.get(pipeline, _whole_file)(file, reading)
 
 
 def rows_of(pipeline: str, array: NDArray[Any], reading: Reading) -> Rows:
