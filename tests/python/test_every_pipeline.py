@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tritonclient.grpc as triton
+import uproot
 from numpy.testing import assert_array_equal
 
 import levee
@@ -125,6 +126,14 @@ def test_the_damage_is_named_and_counted(case):
 
 def test_python_and_the_command_agree(case, tmp_path):
     Parity(case.server, case.client, tmp_path).of_files(case.pipeline, [case.path])
+
+
+def test_the_answer_goes_into_a_root_file(case, tmp_path):
+    levee.write_root(tmp_path / "out.root", case.answer)
+    with uproot.open(tmp_path / "out.root") as file:
+        assert file["Errors"]["event"].array().tolist() == [case.event]
+        for name in set(case.answer.tables) - {"events", "errors"}:
+            assert_array_equal(file["Events"][f"n{name}"].array(library="np"), case.answer[name].counts)
 
 
 def test_the_event_is_shown_in_place_and_cut_out(case, tmp_path):
