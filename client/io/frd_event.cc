@@ -1,0 +1,90 @@
+// The functions of frd_file.h that make and change single events.
+#include <isa-l/crc.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "client/io/frd_file.h"
+#include "kernels/ecal/frd.h"
+#include "kernels/guard/invalid_input.h"
+
+namespace levee {
+namespace {
+
+using ecal::FrdEventHeader;
+
+constexpr size_t kEventHeaderBytes = sizeof(FrdEventHeader);
+
+// The event has a whole one.
+FrdEventHeader HeaderOf(std::span<const std::byte> event) {
+  FrdEventHeader header{};
+  std::memcpy(&header, event.data(), sizeof header);
+  return header;
+}
+
+}  // namespace
+
+uint32_t Crc32c(std::span<const std::byte> bytes) {
+  uint32_t crc = UINT32_MAX;
+  // ISA-L takes an int for the size, and a pointer that is not const although it only reads.
+  while (!bytes.empty()) {
+    const size_t step = std::min<size_t>(bytes.size(), 1U << 30);
+    crc = crc32_iscsi(reinterpret_cast<unsigned char*>(const_cast<std::byte*>(bytes.data())), static_cast<int>(step),
+                      crc);
+    bytes = bytes.subspan(step);
+  }
+  return ~crc;
+}
+
+std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> payload) {
+  if (payload.size() > kMaxFrdEventBytes - kEventHeaderBytes) {
+    throw InvalidInput("an FRD event has at most " + std::to_string(kMaxFrdEventBytes) + " bytes, and this one needs " +
+                       std::to_string(kEventHeaderBytes + payload.size()));
+  }
+  const FrdEventHeader header{.version = 6, .flags = 1, .run = id.run, .lumi = id.lumi, .event = id.event};
+  std::vector<std::byte> event(kEventHeaderBytes + payload.size());
+  std::memcpy(event.data(), &header, sizeof header);
+  std::copy(payload.begin(), payload.end(), event.begin() + kEventHeaderBytes);
+  SealFrdEvent(event);
+  return event;
+}
+
+void SealFrdEvent(std::span<std::byte> event) {
+  if (event.size() < kEventHeaderBytes) return;
+  auto header = HeaderOf(event);
+  header.payload_bytes = static_cast<uint32_t>(event.size() - kEventHeaderBytes);
+  header.crc32c = Crc32c(event.subspan(kEventHeaderBytes));
+  std::memcpy(event.data(), &header, sizeof header);
+}
+
+bool KeepEcalFragments(std::vector<std::byte>& event) {
+  if (event.size() < kEventHeaderBytes) return false;
+  const auto header = HeaderOf(event);
+  const auto payload = std::span(event).subspan(kEventHeaderBytes);
+  if (!header.known_version() || header.payload_bytes != payload.size() || payload.size() % ecal::kWordBytes != 0) {
+    return false;
+  }
+  std::array<uint32_t, ecal::kFedIdLimit / 32> seen{};
+  std::vector<std::span<std::byte>> kept;
+  bool others = false;
+  ErrorRecord fault;
+  const auto sort = [&](uint32_t fed, size_t first, size_t words) {
+    others |= !ecal::IsEcalFed(fed);
+    if (ecal::IsEcalFed(fed)) kept.push_back(payload.subspan(first * ecal::kWordBytes, words * ecal::kWordBytes));
+  };
+  const auto words = Span<const std::byte>(payload.data(), payload.size()).As<const uint64_t>();
+  if (!ecal::FindFragments(words, {seen.data(), seen.size()}, fault, sort) || !others) return false;
+  if (Crc32c(payload) != header.crc32c) return false;
+
+  // A new vector, so that events waiting to be sent do not hold on to the memory of the whole one.
+  std::vector<std::byte> stripped(event.begin(), event.begin() + kEventHeaderBytes);
+  std::for_each(kept.rbegin(), kept.rend(),
+                [&](auto bytes) { stripped.insert(stripped.end(), bytes.begin(), bytes.end()); });
+  SealFrdEvent(stripped);
+  event = std::move(stripped);
+  return true;
+}
+
+}  // namespace levee
