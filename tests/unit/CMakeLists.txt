@@ -8,3 +8,4 @@ levee_test(levee-test-robustness SOURCES ecal_errors_test.cc mutation_test.cc LI
 levee_test(levee-test-matrix-element SOURCES matrix_element_guards_test.cc matrix_element_physics_test.cc)
 levee_test(levee-test-tpc SOURCES tpc_input_test.cc tpc_test.cc)
 levee_test(levee-test-tpc-tracking SOURCES tpc_tracking_test.cc LINK levee_test_tracks)
+levee_test(levee-test-example SOURCES example_test.cc LINK levee_example_registry)
