@@ -6,6 +6,8 @@ option(LEVEE_ENGINE "Without LEVEE_SERVICE, still build the server's engine, whi
 option(LEVEE_TESTS "Build the tests" ON)
 option(LEVEE_BENCHMARKS "Build the benchmarks" ON)
 set(LEVEE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc is found")
+option(LEVEE_HIP "Build the HIP back end, for AMD GPUs, in place of CUDA's" OFF)
+set(LEVEE_HIP_ARCHITECTURES "gfx90a;gfx1030" CACHE STRING "The AMD GPUs that LEVEE_HIP builds for")
 set(LEVEE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 include(cmake/Toolchain.cmake)

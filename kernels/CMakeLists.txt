@@ -9,13 +9,16 @@ target_compile_options(levee_headers INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-ffp-c
 
 # Only code that launches kernels needs to know which back ends there are.
 add_library(levee_backends INTERFACE)
-target_compile_definitions(levee_backends INTERFACE LEVEE_WITH_CUDA=$<BOOL:${LEVEE_WITH_CUDA}>)
+target_compile_definitions(levee_backends INTERFACE LEVEE_WITH_CUDA=$<BOOL:${LEVEE_WITH_CUDA}>
+  $<$<BOOL:${LEVEE_HIP}>:LEVEE_WITH_HIP=1>)
 
 levee_kernel_library(levee_device
   SOURCES device/arena.cc device/cpu_lanes.cc device/device.cc device/fault.cc
-  GPU device/cuda_device.cc device/fault.cu)
+  GPU device/gpu_device.cc device/kernels.cu)
 if(LEVEE_WITH_CUDA)
   target_link_libraries(levee_device PRIVATE CUDA::cudart_static)
+elseif(LEVEE_HIP)
+  target_link_libraries(levee_device PRIVATE hip::host)
 endif()
 
 if(LEVEE_TESTS)

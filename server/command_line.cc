@@ -18,7 +18,7 @@ std::variant<CommandLine, int> ParseCommandLine(int argc, char** argv) {
       ->default_str(given.listen.front());
   option("--metrics-listen", given.metrics_listen, "ADDR", "HOST:PORT for /metrics, /ready and /live, or none")
       ->capture_default_str();
-  option("--backend", given.backend, "NAME", "auto, cuda or cpu")->capture_default_str();
+  option("--backend", given.backend, "NAME", "auto, cuda, hip or cpu")->capture_default_str();
   option("--config", given.config_file, "FILE", "Capacities and times, in Protobuf text format");
   option("--conditions", given.conditions, "[NAME=]DIR",
          "A set of conditions; may be repeated. NAME is default unless given");

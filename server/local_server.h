@@ -11,7 +11,7 @@ class Channel;
 namespace levee::server {
 
 struct LocalOptions {
-  std::string backend = "auto";  // auto, cuda or cpu.
+  std::string backend = "auto";  // auto, cuda, hip or cpu.
   std::string config_file;       // As for levee-server --config.
   std::string config_text;       // The same format, applied after the file.
   std::string conditions_dir;    // Becomes the set "default". More can be loaded through the channel.

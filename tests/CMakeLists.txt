@@ -7,9 +7,7 @@ include(GoogleTest)
 function(levee_test name)
   cmake_parse_arguments(ARG "" "ALONE" "SOURCES;GPU;LINK;NEEDS" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
-  if(LEVEE_WITH_CUDA)
-    target_sources(${name} PRIVATE ${ARG_GPU})
-  endif()
+  levee_gpu_sources(${name} ${ARG_GPU})
   target_link_libraries(${name} PRIVATE levee_test_support ${ARG_LINK} GTest::gmock GTest::gtest_main)
   # Test bodies gain nothing from optimisation, and it doubles the time to compile them.
   target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Og>")
@@ -28,6 +26,11 @@ add_subdirectory(mutation)
 add_subdirectory(fuzz)
 add_subdirectory(unit)
 add_subdirectory(conformance)
+# The tests that hold a back end to the CPU's bytes and to the reference data.
+add_custom_target(kernel-tests)
+add_dependencies(kernel-tests
+  levee-test-kernels levee-test-matrix-element levee-test-robustness levee-test-tpc levee-test-tpc-tracking
+  levee-test-conformance levee-test-matrix-element-reference levee-test-tpc-conformance levee-test-tpc-track-conformance)
 if(LEVEE_BENCHMARKS)
   add_subdirectory(bench)
 endif()

@@ -88,7 +88,7 @@ void AddServers(CLI::App& command, Target& target) {
 }
 
 CLI::Option* AddBackend(CLI::App& command, Target& target) {
-  return command.add_option("--backend", target.backend, "Of the engine in this process: auto, cuda or cpu")
+  return command.add_option("--backend", target.backend, "Of the engine in this process: auto, cuda, hip or cpu")
       ->capture_default_str();
 }
 

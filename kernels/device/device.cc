@@ -4,14 +4,22 @@
 #include <new>
 
 #include "kernels/device/arena.h"
-#include "kernels/device/cuda_device.h"
+#include "kernels/device/gpu_device.h"
 #include "kernels/device/host_device.h"
 
 namespace levee {
 
 std::string_view NameOf(Backend backend) {
-  constexpr std::array<std::string_view, 3> kNames{"cpu", "cuda", "emulator"};
+  constexpr std::array<std::string_view, 4> kNames{"cpu", "cuda", "emulator", "hip"};
   return kNames.at(static_cast<size_t>(backend));
+}
+
+Backend GpuBackend() {
+#if LEVEE_WITH_HIP
+  return Backend::kHip;
+#else
+  return Backend::kCuda;
+#endif
 }
 
 DeviceBuffer HostDevice::Allocate(size_t bytes) {
@@ -31,8 +39,8 @@ Pin HostDevice::PinHost(std::span<std::byte> /*memory*/) {
 
 std::unique_ptr<Device> OpenDevice(Backend backend, [[maybe_unused]] int ordinal) {
   if (backend == Backend::kCpu) return std::make_unique<HostDevice>();
-#if LEVEE_WITH_CUDA
-  if (backend == Backend::kCuda) return OpenCudaDevice(ordinal);
+#if LEVEE_WITH_CUDA || LEVEE_WITH_HIP
+  if (backend == GpuBackend()) return OpenGpuDevice(ordinal);
 #endif
   throw DeviceError(DeviceError::Cause::kSetup, "this build has no " + std::string(NameOf(backend)) + " back end");
 }

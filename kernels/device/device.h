@@ -11,9 +11,14 @@
 
 namespace levee {
 
-enum class Backend : uint8_t { kCpu, kCuda, kEmulator };
+enum class Backend : uint8_t { kCpu, kCuda, kEmulator, kHip };
 
 std::string_view NameOf(Backend backend);
+
+constexpr bool IsGpu(Backend backend) { return backend == Backend::kCuda || backend == Backend::kHip; }
+
+// A build has one GPU back end at most. In one that has none this is kCuda, which OpenDevice then refuses.
+Backend GpuBackend();
 
 // A back end could not be opened, or one of its calls failed.
 class DeviceError : public std::runtime_error {
@@ -85,7 +90,7 @@ class Device {
   uint64_t allocations_ = 0;
 };
 
-// Opens a CPU or CUDA device with every kernel loaded. Throws DeviceError, with a message of one line.
+// Opens the CPU or a GPU. Throws DeviceError, with a message of one line.
 std::unique_ptr<Device> OpenDevice(Backend backend, int ordinal = 0);
 
 }  // namespace levee

@@ -1,12 +1,12 @@
 #include "kernels/device/fault.h"
 
-#include "kernels/device/cuda_device.h"
+#include "kernels/device/gpu_device.h"
 
 namespace levee {
 
 void Trap([[maybe_unused]] Stream& stream) {
-#if LEVEE_WITH_CUDA
-  if (stream.backend() == Backend::kCuda) {
+#if LEVEE_WITH_CUDA || LEVEE_WITH_HIP
+  if (IsGpu(stream.backend())) {
     LaunchTrap(stream);
     stream.Wait();
   }

@@ -1,15 +1,16 @@
-// The entry point of every kernel on a CUDA GPU.
+// The entry point of every kernel on a GPU.
 #pragma once
 
-#include "kernels/device/cuda_device.h"
+#include "kernels/device/gpu_device.h"
+#include "kernels/device/gpu_intrinsics.cuh"
 #include "kernels/device/launch.h"
 
 namespace levee {
 
-template <int kBlockThreads>
+template <int kBlockThreads, int kWarpWidth = kCudaWarp>
 class GpuThread {
  public:
-  static constexpr int kWarp = kCudaWarp;
+  static constexpr int kWarp = kWarpWidth;
   static constexpr int kThreads = kBlockThreads;
 
   __device__ uint32_t index() const { return threadIdx.x; }
@@ -19,19 +20,16 @@ class GpuThread {
   __device__ uint32_t blocks() const { return gridDim.x; }
 
   __device__ void SyncBlock() const { __syncthreads(); }
-  __device__ void SyncWarp() const { __syncwarp(); }
+  __device__ void SyncWarp() const { vendor::SyncWarp(); }
   template <class T>
   __device__ T Shuffle(T value, uint32_t from_lane) const {
     std::conditional_t<(sizeof(T) > sizeof(unsigned)), unsigned long long, unsigned> bits = 0;
     memcpy(&bits, &value, sizeof value);
-    bits = __shfl_sync(kAllLanes, bits, static_cast<int>(from_lane));
+    bits = vendor::Shuffle(bits, from_lane);
     memcpy(&value, &bits, sizeof value);
     return value;
   }
-  __device__ uint64_t Ballot(bool vote) const { return __ballot_sync(kAllLanes, vote); }
-
- private:
-  static constexpr unsigned kAllLanes = ~0U;
+  __device__ uint64_t Ballot(bool vote) const { return vendor::Ballot(vote); }
 };
 
 template <class Kernel>
@@ -41,11 +39,16 @@ requires(Kernel::kBlocksPerProcessor >
          0) inline constexpr int kBlocksPerProcessor<Kernel> = Kernel::kBlocksPerProcessor;
 
 template <class Kernel>
-__global__ void __launch_bounds__(Kernel::kThreads, kBlocksPerProcessor<Kernel>)
-    Run(const __grid_constant__ Kernel kernel) {
+__global__ void LEVEE_LAUNCH_BOUNDS(Kernel::kThreads, kBlocksPerProcessor<Kernel>)
+    Run(const LEVEE_GRID_CONSTANT Kernel kernel) {
   using Shared = typename Kernel::Shared;
-  __shared__ alignas(Shared) unsigned char shared[sizeof(Shared)];
-  kernel(GpuThread<Kernel::kThreads>(), *reinterpret_cast<Shared*>(shared));
+  alignas(Shared) __shared__ unsigned char shared[sizeof(Shared)];
+#if defined(__HIP__)
+  if (vendor::WarpWidth() == kWidestWarp) {
+    return kernel(GpuThread<Kernel::kThreads, kWidestWarp>(), *reinterpret_cast<Shared*>(shared));
+  }
+#endif
+  kernel(GpuThread<Kernel::kThreads, kNarrowestWarp>(), *reinterpret_cast<Shared*>(shared));
 }
 
 template <class Kernel>

@@ -58,6 +58,12 @@ class SerialThread {
   uint32_t blocks_;
 };
 
+// The bits of a ballot that belong to the lanes before this thread's.
+template <class Thread>
+LEVEE_HD uint64_t LowerLanes(const Thread& thread) {
+  return (uint64_t{1} << thread.lane()) - 1;
+}
+
 // Calls body(i) for each i below `count`, shared among the threads of the block.
 template <class Thread, class Body>
 LEVEE_HD void ForEachInBlock(const Thread& thread, size_t count, Body body) {
@@ -105,8 +111,8 @@ void Launch(Stream& stream, size_t block_count, const Kernel& kernel) {
   if (block_count == 0) return;
   const auto blocks = static_cast<uint32_t>(block_count);
   if (stream.backend() == Backend::kCpu) return LaunchOnCpu(blocks, kernel);
-#if LEVEE_WITH_CUDA
-  if (stream.backend() == Backend::kCuda) return LaunchOnGpu(stream, blocks, kernel);
+#if LEVEE_WITH_CUDA || LEVEE_WITH_HIP
+  if (IsGpu(stream.backend())) return LaunchOnGpu(stream, blocks, kernel);
 #endif
   auto& emulator = dynamic_cast<EmulatingStream&>(stream);
   if (emulator.warp_width() == kWidestWarp) return LaunchEmulated<kWidestWarp>(emulator, blocks, kernel);
@@ -116,8 +122,7 @@ void Launch(Stream& stream, size_t block_count, const Kernel& kernel) {
 // For a kernel that does its work with any number of blocks, and can keep at most `useful_blocks` busy.
 template <class Kernel>
 void LaunchStrided(Stream& stream, size_t useful_blocks, const Kernel& kernel) {
-  const bool on_host = stream.backend() == Backend::kCpu || stream.backend() == Backend::kEmulator;
-  Launch(stream, Min(useful_blocks, on_host ? 2 : 1 << 14), kernel);
+  Launch(stream, Min(useful_blocks, IsGpu(stream.backend()) ? 1 << 14 : 2), kernel);
 }
 
 }  // namespace levee

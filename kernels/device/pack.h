@@ -10,7 +10,7 @@
 
 #include "kernels/device/portable.h"
 
-#if defined(__AVX2__) && !defined(__CUDACC__)
+#if defined(__AVX2__) && !defined(LEVEE_GPU_COMPILER)
 #include <immintrin.h>
 #endif
 
@@ -35,7 +35,7 @@ LEVEE_HD float Sqrt(float value) { return sqrtf(value); }
 LEVEE_HD bool Any(bool mask) { return mask; }
 LEVEE_HD uint32_t BitsOf(float value) { return BitCast<uint32_t>(value); }
 
-#if defined(__AVX2__) && defined(__FMA__) && !defined(__CUDACC__)
+#if defined(__AVX2__) && defined(__FMA__) && !defined(LEVEE_GPU_COMPILER)
 using Pack8 = float __attribute__((vector_size(32)));
 using Bits8 = uint32_t __attribute__((vector_size(32)));
 inline Pack8 Fma(Pack8 a, Pack8 b, Pack8 c) { return _mm256_fmadd_ps(a, b, c); }
@@ -45,7 +45,7 @@ inline bool Any(MaskOf<Pack8> mask) { return _mm256_movemask_ps(BitCast<__m256>(
 inline Bits8 BitsOf(Pack8 value) { return BitCast<Bits8>(value); }
 #endif
 
-#if defined(__AVX512DQ__) && !defined(__CUDACC__)
+#if defined(__AVX512DQ__) && !defined(LEVEE_GPU_COMPILER)
 using Pack16 = float __attribute__((vector_size(64)));
 using Bits16 = uint32_t __attribute__((vector_size(64)));
 inline Pack16 Fma(Pack16 a, Pack16 b, Pack16 c) { return _mm512_fmadd_ps(a, b, c); }

@@ -7,16 +7,28 @@
 #include <cstring>
 #include <type_traits>
 
-#if defined(__CUDACC__)
+#if defined(__HIP__)
+#include <hip/hip_runtime.h>
+#endif
+
+// A GPU compiler reads a file once for the host, and once for each kind of GPU.
+#if defined(__CUDACC__) || defined(__HIP__)
+#define LEVEE_GPU_COMPILER
+#endif
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)
+#define LEVEE_ON_GPU
+#endif
+
+#if defined(LEVEE_GPU_COMPILER)
 #define LEVEE_HD __host__ __device__ __forceinline__
 #else
 #define LEVEE_HD inline
 #endif
 
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
 #define LEVEE_UNROLL _Pragma("unroll")
 #define LEVEE_NO_UNROLL _Pragma("unroll 1")
-#elif defined(__CUDACC__) || defined(__clang__)
+#elif defined(LEVEE_GPU_COMPILER) || defined(__clang__)
 #define LEVEE_UNROLL
 #define LEVEE_NO_UNROLL
 #else
@@ -54,7 +66,7 @@ LEVEE_HD constexpr T RoundUp(T value, std::type_identity_t<T> step) {
 }
 
 LEVEE_HD int PopCount(uint64_t bits) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return __popcll(bits);
 #else
   return std::popcount(bits);
@@ -63,7 +75,7 @@ LEVEE_HD int PopCount(uint64_t bits) {
 
 // The fewest bits that hold the value.
 LEVEE_HD int BitWidth(uint32_t value) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return 32 - __clz(static_cast<int>(value));
 #else
   return static_cast<int>(std::bit_width(value));
@@ -72,7 +84,7 @@ LEVEE_HD int BitWidth(uint32_t value) {
 
 // The index of the lowest set bit. `bits` is not zero.
 LEVEE_HD int LowestBit(uint64_t bits) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return __ffsll(static_cast<long long>(bits)) - 1;
 #else
   return std::countr_zero(bits);
@@ -81,7 +93,7 @@ LEVEE_HD int LowestBit(uint64_t bits) {
 
 // The same two for 32 bits, which a GPU does in half the time.
 LEVEE_HD uint32_t PopCount32(uint32_t bits) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return __popc(bits);
 #else
   // Plain x86-64 has no instruction for it, and this is quicker than the library's call.
@@ -92,7 +104,7 @@ LEVEE_HD uint32_t PopCount32(uint32_t bits) {
 }
 
 LEVEE_HD int LowestBit32(uint32_t bits) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return __ffs(static_cast<int>(bits)) - 1;
 #else
   return std::countr_zero(bits);
@@ -101,7 +113,7 @@ LEVEE_HD int LowestBit32(uint32_t bits) {
 
 // Half `index` of an array of words, in one load.
 LEVEE_HD uint16_t LoadHalf(const uint32_t* words, int index) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return reinterpret_cast<const uint16_t*>(words)[index];
 #else
   uint16_t half = 0;
@@ -114,7 +126,7 @@ LEVEE_HD uint16_t LoadHalf(const uint32_t* words, int index) {
 // one host thread, so plain arithmetic is atomic there.
 template <class T>
 LEVEE_HD T AtomicAdd(T& target, std::type_identity_t<T> value) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   if constexpr (sizeof(T) == sizeof(uint64_t)) {
     return atomicAdd(reinterpret_cast<unsigned long long*>(&target), value);
   } else {
@@ -128,7 +140,7 @@ LEVEE_HD T AtomicAdd(T& target, std::type_identity_t<T> value) {
 }
 
 LEVEE_HD uint32_t AtomicOr(uint32_t& target, uint32_t bits) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return atomicOr(&target, bits);
 #else
   const uint32_t old = target;
@@ -138,7 +150,7 @@ LEVEE_HD uint32_t AtomicOr(uint32_t& target, uint32_t bits) {
 }
 
 LEVEE_HD uint32_t AtomicXor(uint32_t& target, uint32_t bits) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return atomicXor(&target, bits);
 #else
   const uint32_t old = target;
@@ -148,7 +160,7 @@ LEVEE_HD uint32_t AtomicXor(uint32_t& target, uint32_t bits) {
 }
 
 LEVEE_HD uint32_t AtomicMin(uint32_t& target, uint32_t value) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return atomicMin(&target, value);
 #else
   const uint32_t old = target;
@@ -159,7 +171,7 @@ LEVEE_HD uint32_t AtomicMin(uint32_t& target, uint32_t value) {
 
 // Stores `value` only if `target` holds `expected`.
 LEVEE_HD uint64_t AtomicCompareExchange(uint64_t& target, uint64_t expected, uint64_t value) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return atomicCAS(reinterpret_cast<unsigned long long*>(&target), expected, value);
 #else
   const uint64_t old = target;
@@ -169,7 +181,7 @@ LEVEE_HD uint64_t AtomicCompareExchange(uint64_t& target, uint64_t expected, uin
 }
 
 LEVEE_HD uint64_t AtomicMax(uint64_t& target, uint64_t value) {
-#if defined(__CUDA_ARCH__)
+#if defined(LEVEE_ON_GPU)
   return atomicMax(reinterpret_cast<unsigned long long*>(&target), value);
 #else
   const uint64_t old = target;

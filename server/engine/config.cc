@@ -162,10 +162,10 @@ std::span<const Setting> Settings() {
 
 std::optional<Backend> ParseBackend(std::string_view name) {
   if (name == "auto") return std::nullopt;
-  for (const Backend backend : {Backend::kCuda, Backend::kCpu}) {
+  for (const Backend backend : {Backend::kCuda, Backend::kHip, Backend::kCpu}) {
     if (name == NameOf(backend)) return backend;
   }
-  throw InvalidInput("this build has no back end " + Quoted(name) + "; choose auto, cuda or cpu");
+  throw InvalidInput("this build has no back end " + Quoted(name) + "; choose auto, cuda, hip or cpu");
 }
 
 Config Checked(Config config) {

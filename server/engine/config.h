@@ -31,7 +31,7 @@ struct Config {
   // Stands for a default that depends on the back end.
   static constexpr uint32_t kByBackend = UINT32_MAX;
 
-  std::optional<Backend> backend;  // Empty for CUDA where there is a GPU, and else the CPU.
+  std::optional<Backend> backend;  // Empty for the GPU where there is one, and else the CPU.
   Isolation isolation = Isolation::kProcess;
   bool fault_switches = false;
   bool lends_regions = false;  // Only a server with a Unix socket can.

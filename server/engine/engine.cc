@@ -54,7 +54,7 @@ Engine::Engine(Config config, std::map<std::string, ConditionsFiles> conditions)
                                                config_.captures_per_hour);
   }
   try {
-    StartWorkers(config_.backend.value_or(Backend::kCuda));
+    StartWorkers(config_.backend.value_or(GpuBackend()));
   } catch (const NoDevice& problem) {
     if (config_.backend || !config_.devices.empty()) throw;
     no_gpu_reason_ = problem.what();

@@ -51,7 +51,7 @@ TEST(Start, AConfigurationThatCannotWorkStopsIt) {
   EXPECT_THAT(FailureOf({}, "pipelines { name: 'ecal' buffers { name: 'digis' capacity: 9 reserve: 8 } }"),
               HasSubstr("capacity <= reserve"));
   EXPECT_THAT(FailureOf({"--backend", "cuda"}, "devices: 63"), HasSubstr("the cuda back end cannot start"));
-  EXPECT_THAT(FailureOf({"--backend", "tpu"}), HasSubstr("auto, cuda or cpu"));
+  EXPECT_THAT(FailureOf({"--backend", "tpu"}), HasSubstr("auto, cuda, hip or cpu"));
   EXPECT_THAT(FailureOf({"--frobnicate"}), HasSubstr("--help"));
 }
 

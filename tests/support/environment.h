@@ -6,7 +6,7 @@
 
 namespace levee::testing {
 
-// LEVEE_TEST_BACKEND, or "cpu". Set to "cuda", it also makes a missing GPU a failure instead of a skip.
+// LEVEE_TEST_BACKEND, or "cpu". Set to "cuda" or "hip", it also makes a missing GPU a failure instead of a skip.
 std::string TestBackend();
 
 // A program that was built beside the running one.

@@ -22,7 +22,7 @@ std::vector<Extent> ExtentsOf(std::span<const Bytes> events) {
 }  // namespace
 
 const std::vector<std::string>& AllBackends() {
-  static const std::vector<std::string> kNames{"cpu", "emulator32", "emulator64", "cuda"};
+  static const std::vector<std::string> kNames{"cpu", "emulator32", "emulator64", std::string(NameOf(GpuBackend()))};
   return kNames;
 }
 
@@ -30,9 +30,9 @@ std::unique_ptr<Device> OpenBackend(const std::string& name) {
   if (name == "cpu") return OpenDevice(Backend::kCpu);
   if (name == "emulator32") return OpenEmulator(32);
   if (name == "emulator64") return OpenEmulator(64);
-  if (name != "cuda") throw std::invalid_argument("there is no back end " + name);
+  if (name != NameOf(GpuBackend())) throw std::invalid_argument("this build has no back end " + name);
   try {
-    return OpenDevice(Backend::kCuda);
+    return OpenDevice(GpuBackend());
   } catch (const DeviceError&) {
     if (TestBackend() == name) throw;
     return nullptr;

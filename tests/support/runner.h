@@ -23,9 +23,9 @@ Bytes BytesOf(const T& contiguous) {
   return {bytes.begin(), bytes.end()};
 }
 
-// "cpu", "emulator32", "emulator64" and "cuda".
+// "cpu", "emulator32", "emulator64", and "cuda" or "hip".
 const std::vector<std::string>& AllBackends();
-// Null for "cuda" where there is no GPU, unless TestBackend() asks for one.
+// Null for a GPU that is not there, unless TestBackend() asks for one.
 std::unique_ptr<Device> OpenBackend(const std::string& name);
 
 // Reads the files of a directory that the pipeline's conditions consist of.

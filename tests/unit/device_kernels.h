@@ -1,6 +1,7 @@
 // Small kernels with which the tests look at the device and guard layers from inside.
 #pragma once
 
+#include "kernels/device/double_pack.h"
 #include "kernels/device/launch.h"
 #include "kernels/device/math.h"
 #include "kernels/guard/append_buffer.h"
@@ -9,6 +10,7 @@ namespace levee::testing {
 
 struct EvaluateMath {
   static constexpr int kThreads = 64;
+  static constexpr float kTiny = 0x1p-135F;
   using Shared = NoShared;
 
   struct Values {
@@ -17,6 +19,8 @@ struct EvaluateMath {
     float reciprocal;
     float unfused;
     float quotient_of_root;
+    float denormal;
+    double wide_quotient_of_root;
   };
 
   Span<const std::array<float, 2>> inputs;
@@ -26,7 +30,7 @@ struct EvaluateMath {
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     ForEachInGrid<kThreads>(thread, inputs.size(), [&](size_t i) {
       const auto [x, y] = inputs[i];
-      values[i] = {Exp2(x), Log2(y), Reciprocal(y), x * x - y * y, x / Sqrt(y)};
+      values[i] = {Exp2(x), Log2(y), Reciprocal(y), x * x - y * y, x / Sqrt(y), x * kTiny, x / Sqrt(double{y})};
     });
   }
 };

@@ -47,7 +47,8 @@ class DeviceLayer : public BackendTest {
   std::vector<DeviceBuffer> buffers_;
 };
 
-// The canary for a compiler that fuses a multiply and an add, or rounds a division or a root loosely.
+// The canary for a compiler that fuses a multiply and an add, rounds a division or a root loosely, or flushes
+// denormals to zero.
 TEST_P(DeviceLayer, FloatsRoundAsOnTheHost) {
   Random random(1);
   std::vector<std::array<float, 2>> inputs(4096);
@@ -64,6 +65,8 @@ TEST_P(DeviceLayer, FloatsRoundAsOnTheHost) {
     const volatile float second = y * y;
     ASSERT_EQ(results[i].unfused, first - second);
     ASSERT_EQ(results[i].quotient_of_root, x / std::sqrt(y));
+    ASSERT_EQ(results[i].denormal, x * EvaluateMath::kTiny);
+    ASSERT_EQ(results[i].wide_quotient_of_root, x / std::sqrt(double{y}));
     ASSERT_EQ(results[i].exp2, Exp2(x));
     ASSERT_EQ(results[i].log2, Log2(y));
     ASSERT_EQ(results[i].reciprocal, Reciprocal(y));

@@ -205,6 +205,17 @@ TEST_P(TpcTracksOn, GivesTheSameBytesAsTheCpuWithFullBuffersToo) {
   EXPECT_TRUE(degraded == TrackClusters(*cpu, frame, kTight));
 }
 
+TEST_P(TpcTracksOn, GivesTheSameBytesAsTheCpuFromPagesToEveryTable) {
+  const auto run_on = [](const std::string& backend) {
+    Chain chain(backend);
+    chain.task = chain.runner().NewTask({{"compression", "rounded"}}, {"all"});
+    return chain.Run(SmallFrame().pages, 0xA5);
+  };
+  const EventResult result = run_on(GetParam());
+  EXPECT_TRUE(result == run_on("cpu"));
+  for (const auto& [name, bytes] : result.columns) EXPECT_FALSE(bytes.empty()) << name;
+}
+
 TEST(TpcTracks, KeepsATrackThatCrossesRowsFullOfNoise) {
   PlacedClusters clusters = StraightTrack(20, 64'000, 30);
   for (int row = 70; row < 75; ++row) {
