@@ -6,18 +6,14 @@
 #include "kernels/ecal/reco/reconstruct.h"
 #include "kernels/ecal/schema.h"
 #include "kernels/ecal/unpack.h"
-#include "kernels/guard/invalid_input.h"
 #include "kernels/pipeline/batch.h"
-#include "kernels/pipeline/names.h"
+#include "kernels/pipeline/options.h"
 
 namespace levee::ecal {
 namespace {
 
 InputKind InputOf(const Task& task) {
-  const std::string& input = task.options.at("input");
-  if (input == "frd") return InputKind::kFrd;
-  if (input == "fragments") return InputKind::kFragments;
-  throw InvalidInput("option input is " + Quoted(input) + "; it can be frd, fragments");
+  return static_cast<InputKind>(ChoiceOption(task.options, "input", {"frd", "fragments"}));
 }
 
 DigiRoom RoomOf(const Task& task) { return {Min(task.capacity[kDigiBuffer], kSlots), task.in_reserve}; }

@@ -189,9 +189,8 @@ struct Unpack {
         block.tower = BlockHeader{words.Load(header)}.channel();
         const Verdict verdict = present ? Judge(words, block, in_tower, *wiring) : Verdict{};
 
-        const uint64_t lower_lanes = (uint64_t{1} << thread.lane()) - 1;
         const uint32_t first_lane = thread.lane() - Min(in_tower, thread.lane());
-        const uint64_t enders = (thread.Ballot(verdict.ends_tower()) & lower_lanes) >> first_lane;
+        const uint64_t enders = (thread.Ballot(verdict.ends_tower()) & LowerLanes(thread)) >> first_lane;
         const bool ended = enders != 0 || block.tower == ended_tower;
         if (!ended) visit(fragment, block.tower, block.RecordAt(in_tower), verdict);
         ended_tower = thread.Shuffle(ended || verdict.ends_tower() ? block.tower : 0, Thread::kWarp - 1);

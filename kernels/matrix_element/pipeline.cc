@@ -6,6 +6,7 @@
 #include "kernels/matrix_element/process_name.h"
 #include "kernels/matrix_element/specialised.h"
 #include "kernels/pipeline/batch.h"
+#include "kernels/pipeline/options.h"
 #include "kernels/text/numbers.h"
 
 namespace levee::matrix_element {
@@ -37,24 +38,16 @@ Process ProcessOf(const Task& task) {
   return text.empty() ? Process{} : matrix_element::ProcessOf(ParseProcess(text));
 }
 
-double ToleranceOf(const Task& task) {
-  const std::string& text = task.options.at("tolerance");
-  double tolerance = 0;
-  if (NumberParser().Parse(text, tolerance) == NumberFault::kNone && tolerance >= 0 && tolerance <= 1) return tolerance;
-  throw InvalidInput("option tolerance is " + Quoted(text) + "; it can be a number from 0 to 1");
-}
+double ToleranceOf(const Task& task) { return RealOption<double>(task.options, "tolerance", 0, 1); }
 
 ParamCard InputCardOf(const Task& task) {
-  const std::string& text = task.options.at("card");
-  if (const std::optional<ParamCard> card = ParseValues(text)) return *card;
-  throw InvalidInput("option card is " + Quoted(text) + "; it can have NAME=VALUE for aEWM1, Gf, MT, MZ, WT and WZ");
+  if (const std::optional<ParamCard> card = ParseValues(task.options.at("card"))) return *card;
+  RefuseOption(task.options, "card", "have NAME=VALUE for aEWM1, Gf, MT, MZ, WT and WZ");
 }
 
 // A bit for each shape that the task lets a specialised kernel take.
 uint64_t SpecialisedShapes(const Task& task) {
-  const std::string& path = task.options.at("path");
-  if (path == "general") return 0;
-  if (path != "fastest") throw InvalidInput("option path is " + Quoted(path) + "; it can be fastest, general");
+  if (ChoiceOption(task.options, "path", {"fastest", "general"}) != 0) return 0;
   uint64_t shapes = 0;
   for (const SpecialisedKernel& kernel : kSpecialised) shapes |= uint64_t{1} << kernel.shape;
   return shapes;
@@ -175,8 +168,7 @@ class MatrixElementPipeline : public Pipeline {
                   ToleranceOf(task),
                   batch.errors(),
                   batch.Scratch<double>(events),
-                  batch.Scratch<uint32_t>(tiles + 1)};
-    batch.stream().Fill(job.tile_failures.data(), 0, job.tile_failures.size() * sizeof(uint32_t));
+                  batch.ZeroedScratch<uint32_t>(tiles + 1)};
     LaunchEvaluation(task, batch, job);
     if (!task.selection.Has(kTable)) return;
     const Span<uint32_t> offsets = batch.Scratch<uint32_t>(events + 1);

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "kernels/guard/invalid_input.h"
 #include "kernels/pipeline/batch.h"
 #include "kernels/pipeline/names.h"
+#include "kernels/pipeline/options.h"
 #include "kernels/reduce/segments.h"
 #include "kernels/reduce/write_sums.h"
 
@@ -45,7 +45,7 @@ const ElementType& ElementTypeOf(const Options& options) {
   for (const ElementType& type : kTypes) {
     if (type.name == name) return type;
   }
-  throw InvalidInput("option dtype is " + Quoted(name) + "; it can be " + NamesOf(kTypes));
+  RefuseOption(options, "dtype", "be " + NamesOf(kTypes));
 }
 
 class ReducePipeline : public Pipeline {

@@ -8,6 +8,21 @@
 
 namespace levee::reduce {
 
+// Calls visit(index, place) for each index below `count` that keep(index) takes. Places count up from 0.
+// Returns how many it took. Every thread of the block calls it.
+template <class Thread, class Scan, class Keep, class Visit>
+LEVEE_HD uint32_t Compact(const Thread& thread, Scan& scan, size_t count, Keep keep, Visit visit) {
+  uint32_t kept = 0;
+  for (uint32_t first = 0; first < count; first += Thread::kThreads) {
+    const uint32_t index = first + thread.index();
+    const bool keeps = index < count && keep(index);
+    const Prefix prefix = BlockScan(thread, scan, keeps ? 1 : 0);
+    if (keeps) visit(index, kept + prefix.before);
+    kept += prefix.total;
+  }
+  return kept;
+}
+
 // Calls place(i, offset, size) for each i below `count` whose size_of(i) is not 0, where `offset` is `start` plus the
 // sizes before it. Returns `start` plus all sizes. Every thread of the block calls it.
 template <class Thread, size_t kWarps, class SizeOf, class Place>

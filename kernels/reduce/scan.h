@@ -43,6 +43,19 @@ LEVEE_HD Prefix BlockScan(const Thread& thread, std::array<uint32_t, kWarps>& sh
   return prefix;
 }
 
+// Gives each entry i of `offsets` the sum of count_of(0) ... count_of(i - 1). count_of is also called for up to a
+// block's worth of indices past the end. Every thread of the block calls it.
+template <class Thread, size_t kWarps, class CountOf>
+LEVEE_HD void WriteOffsets(const Thread& thread, std::array<uint32_t, kWarps>& shared, Span<uint32_t> offsets,
+                           CountOf count_of) {
+  uint32_t carried = 0;
+  for (size_t first = 0; first < offsets.size(); first += Thread::kThreads) {
+    const Prefix prefix = BlockScan(thread, shared, count_of(first + thread.index()));
+    offsets.Store(first + thread.index(), carried + prefix.before);
+    carried += prefix.total;
+  }
+}
+
 // Turns the counts in all but the last entry into offsets, and puts the total last. Launch it with one block.
 struct CountsToOffsets {
   static constexpr int kThreads = 256;
@@ -53,12 +66,7 @@ struct CountsToOffsets {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const Span<uint32_t> counts = offsets.Sub(0, offsets.size() - 1);
-    uint32_t carried = 0;
-    for (size_t first = 0; first < offsets.size(); first += Thread::kThreads) {
-      const Prefix prefix = BlockScan(thread, shared, counts.Load(first + thread.index()));
-      offsets.Store(first + thread.index(), carried + prefix.before);
-      carried += prefix.total;
-    }
+    WriteOffsets(thread, shared, offsets, [&](size_t i) { return counts.Load(i); });
   }
 };
 

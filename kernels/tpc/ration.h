@@ -55,13 +55,8 @@ struct RationRows {
     thread.SyncBlock();
     if (thread.index() == 0) Decide(shared);
     thread.SyncBlock();
-    uint32_t carried = 0;
-    for (uint32_t first = 0; first < offsets.size(); first += Thread::kThreads) {
-      const uint32_t row = first + thread.index();
-      const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, row < kSectorRows ? shared.counts[row] : 0);
-      offsets.Store(row, carried + prefix.before);
-      carried += prefix.total;
-    }
+    reduce::WriteOffsets(thread, shared.scan, offsets,
+                         [&](size_t row) { return row < kSectorRows ? shared.counts[row] : 0; });
   }
 
  private:

@@ -1,9 +1,5 @@
 #include "kernels/tpc/settings.h"
 
-#include <string>
-
-#include "kernels/guard/invalid_input.h"
-#include "kernels/text/numbers.h"
 #include "kernels/tpc/geometry.h"
 
 namespace levee::tpc {
@@ -14,16 +10,6 @@ constexpr int kMaxCounts = 1023;
 uint32_t UnlessOff(uint32_t threshold) { return threshold == 0 ? UINT32_MAX : threshold; }
 
 }  // namespace
-
-uint32_t WholeOption(const Options& options, const std::string& name, uint32_t least, uint32_t most) {
-  const std::string& text = options.at(name);
-  uint64_t value = 0;
-  if (NumberParser().Parse(Trim(text), value) != NumberFault::kNone || value < least || value > most) {
-    throw InvalidInput("option " + name + " is " + Quoted(text) + "; it can be a whole number from " +
-                       std::to_string(least) + " to " + std::to_string(most));
-  }
-  return static_cast<uint32_t>(value);
-}
 
 FrameSettings FrameSettingsOf(const Options& options) {
   FrameSettings settings{.has_first_orbit = options.at("first_orbit") != "auto"};

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/pipeline/schema.h"
+#include "kernels/pipeline/options.h"
 
 namespace levee::tpc {
 
@@ -40,7 +40,7 @@ struct FinderSettings {
 };
 
 // These throw InvalidInput.
-uint32_t WholeOption(const Options& options, const std::string& name, uint32_t least, uint32_t most);
+using levee::WholeOption;
 FrameSettings FrameSettingsOf(const Options& options);
 FinderSettings FinderSettingsOf(const Options& options);
 

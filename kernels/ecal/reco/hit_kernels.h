@@ -6,6 +6,7 @@
 
 #include "kernels/ecal/reco/time_kernel.h"
 #include "kernels/guard/error_log.h"
+#include "kernels/reduce/place.h"
 #include "kernels/reduce/summary.h"
 
 namespace levee::ecal {
@@ -37,19 +38,7 @@ struct FitList {
   }
 };
 
-// Calls visit(index, place) for each index below `count` that keep(index) takes. Places count up from 0.
-template <class Thread, class Scan, class Keep, class Visit>
-LEVEE_HD uint32_t Compact(const Thread& thread, Scan& scan, size_t count, Keep keep, Visit visit) {
-  uint32_t kept = 0;
-  for (uint32_t first = 0; first < count; first += Thread::kThreads) {
-    const uint32_t index = first + thread.index();
-    const bool keeps = index < count && keep(index);
-    const reduce::Prefix prefix = reduce::BlockScan(thread, scan, keeps ? 1 : 0);
-    if (keeps) visit(index, kept + prefix.before);
-    kept += prefix.total;
-  }
-  return kept;
-}
+using reduce::Compact;
 
 // Adds the errors of the fit to those of the unpacker, in order of DetId.
 struct ReportFits {

@@ -1,11 +1,8 @@
 #include "kernels/ecal/reco/reconstruct.h"
 
-#include <charconv>
-
 #include "kernels/ecal/reco/hit_kernels.h"
 #include "kernels/ecal/schema.h"
-#include "kernels/guard/invalid_input.h"
-#include "kernels/pipeline/names.h"
+#include "kernels/pipeline/options.h"
 
 namespace levee::ecal {
 namespace {
@@ -25,13 +22,8 @@ bool NeedsTiming(const Task& task) {
 }
 
 FitLimits LimitsOf(const Task& task) {
-  const std::string& text = task.options.at("max_passes");
   FitLimits limits;
-  const int most = limits.passes;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), limits.passes);
-  if (error != std::errc{} || end != text.data() + text.size() || limits.passes < 2 || limits.passes > most) {
-    throw InvalidInput("option max_passes is " + Quoted(text) + "; it can be 2 to " + std::to_string(most));
-  }
+  limits.passes = static_cast<int>(WholeOption(task.options, "max_passes", kPassesInStep, limits.passes));
   return limits;
 }
 
@@ -56,8 +48,7 @@ FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis) {
   Stream& stream = batch.stream();
   const size_t events = digis.events.size();
   const size_t room = batch.needs().rows[kDigis];
-  const Span<uint32_t> counters = batch.Scratch<uint32_t>(events + 2);
-  stream.Fill(counters.data(), 0, counters.size() * sizeof(uint32_t));
+  const Span<uint32_t> counters = batch.ZeroedScratch<uint32_t>(events + 2);
   const FitJob job{digis,
                    task.conditions.As<const Conditions>().data(),
                    LimitsOf(task),

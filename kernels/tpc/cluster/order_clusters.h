@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/reduce/place.h"
 #include "kernels/tpc/cluster/scan_rows.h"
 
 namespace levee::tpc {
@@ -25,13 +26,9 @@ struct OrderClusters {
       const Span<Cluster> out = clusters.Sub(row_offsets[row], row_offsets[row + 1] - row_offsets[row]);
       if (out.empty()) return;
       const Span<const Cluster> candidates = pool.RoomOf(row, *pool.guess_failed != 0).Sub(0, kept_peaks[row]);
-      for (uint32_t first = 0, carried = 0; first < candidates.size(); first += Thread::kThreads) {
-        const uint32_t i = first + thread.index();
-        const bool passed = i < candidates.size() && Passed(candidates[i]);
-        const reduce::Prefix prefix = reduce::BlockScan(thread, shared, passed ? 1 : 0);
-        if (passed) out.Store(PlaceOf(candidates, i, carried + prefix.before), candidates[i]);
-        carried += prefix.total;
-      }
+      reduce::Compact(
+          thread, shared, candidates.size(), [&](uint32_t i) { return Passed(candidates[i]); },
+          [&](uint32_t i, uint32_t place) { out.Store(PlaceOf(candidates, i, place), candidates[i]); });
     });
   }
 

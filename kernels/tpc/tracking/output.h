@@ -131,7 +131,7 @@ struct WriteTrackHits {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
-    const uint64_t lower_lanes = (uint64_t{1} << thread.lane()) - 1;
+    const uint64_t lower_lanes = LowerLanes(thread);
     for (uint32_t number = thread.block() * kWarps + thread.warp(); number < tracks.count();
          number += thread.blocks() * kWarps) {
       const Track& track = tracks.tracks[number];

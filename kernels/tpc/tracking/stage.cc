@@ -4,6 +4,7 @@
 #include <string>
 
 #include "kernels/guard/invalid_input.h"
+#include "kernels/pipeline/options.h"
 #include "kernels/text/numbers.h"
 #include "kernels/tpc/compression/compress.h"
 #include "kernels/tpc/schema.h"
@@ -44,21 +45,9 @@ TableSchema TrackTable() {
            {"sigma_q_over_pt", kF32, "c/GeV", "The error"}}};
 }
 
-float Real(const Options& options, const std::string& name, float least, float most) {
-  const std::string& text = options.at(name);
-  float value = 0;
-  if (NumberParser().Parse(Trim(text), value) != NumberFault::kNone || !(value >= least && value <= most)) {
-    throw InvalidInput("option " + name + " is " + Quoted(text) + "; it can be a number from " + FloatText(least) +
-                       " to " + FloatText(most));
-  }
-  return value;
-}
-
 Precision PrecisionOf(const Options& options) {
-  const std::string& text = options.at("compression");
-  if (text == "lossless") return Precision::kLossless;
-  if (text == "rounded") return Precision::kRounded;
-  throw InvalidInput("option compression is " + Quoted(text) + "; it can be lossless, rounded");
+  const bool rounded = ChoiceOption(options, "compression", {"lossless", "rounded"}) != 0;
+  return rounded ? Precision::kRounded : Precision::kLossless;
 }
 
 // No more than a frame of this size can fill, nor than 32 bits can number.
@@ -129,13 +118,13 @@ void AddTrackingToSchema(Schema& schema) {
 
 TrackingSettings TrackingSettingsOf(const Options& options) {
   constexpr float kLeastField = 0.05F, kGevPerKev = 1e-6F;
-  const TrackingSettings settings{.field_tesla = Real(options, "field_tesla", -2, 2),
-                                  .drift_per_bin = Real(options, "drift_per_bin", 0.05F, 5),
-                                  .shaping_delay_bins = Real(options, "shaping_delay", -100, 100),
-                                  .radiation_length = Real(options, "radiation_length", 100, 1e9F),
-                                  .energy_loss = kGevPerKev * Real(options, "energy_loss", 0, 20),
-                                  .follow_chi2 = Real(options, "follow_chi2", 1, 100),
-                                  .outlier_chi2 = Real(options, "outlier_chi2", 1, 1000),
+  const TrackingSettings settings{.field_tesla = RealOption<float>(options, "field_tesla", -2, 2),
+                                  .drift_per_bin = RealOption<float>(options, "drift_per_bin", 0.05F, 5),
+                                  .shaping_delay_bins = RealOption<float>(options, "shaping_delay", -100, 100),
+                                  .radiation_length = RealOption<float>(options, "radiation_length", 100, 1e9F),
+                                  .energy_loss = kGevPerKev * RealOption<float>(options, "energy_loss", 0, 20),
+                                  .follow_chi2 = RealOption<float>(options, "follow_chi2", 1, 100),
+                                  .outlier_chi2 = RealOption<float>(options, "outlier_chi2", 1, 1000),
                                   .max_gap_rows = WholeOption(options, "max_gap_rows", 1, kRows),
                                   .min_clusters = WholeOption(options, "min_clusters", 10, kRows)};
   if (std::abs(settings.field_tesla) < kLeastField) {
