@@ -5,12 +5,20 @@ option(LEVEE_SERVICE "Build the server and the client, which need gRPC" ON)
 option(LEVEE_ENGINE "Without LEVEE_SERVICE, still build the server's engine, which needs no gRPC" OFF)
 option(LEVEE_TESTS "Build the tests" ON)
 option(LEVEE_BENCHMARKS "Build the benchmarks" ON)
+option(LEVEE_UNGUARDED "Leave out the guards, only to measure their cost" OFF)
 set(LEVEE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc is found")
 option(LEVEE_HIP "Build the HIP back end, for AMD GPUs, in place of CUDA's" OFF)
 set(LEVEE_HIP_ARCHITECTURES "gfx90a;gfx1030" CACHE STRING "The AMD GPUs that LEVEE_HIP builds for")
 set(LEVEE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 include(cmake/Toolchain.cmake)
+
+if(LEVEE_UNGUARDED)
+  if(LEVEE_SERVICE OR LEVEE_ENGINE)
+    message(FATAL_ERROR "LEVEE_UNGUARDED is only for the kernels' benchmarks; use the preset unguarded")
+  endif()
+  add_compile_definitions(LEVEE_UNGUARDED)
+endif()
 
 add_subdirectory(kernels)
 # These need no gRPC, and the kernels' tests and benchmarks use them too.

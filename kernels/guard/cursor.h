@@ -18,11 +18,11 @@ class Cursor {
   LEVEE_HD bool AtEnd() const { return position_ >= items_.size(); }
 
   // Zero at and past the end.
-  LEVEE_HD T Peek(size_t ahead = 0) const { return ahead < left() ? items_[position_ + ahead] : T{}; }
+  LEVEE_HD T Peek(size_t ahead = 0) const { return !kGuarded || ahead < left() ? items_[position_ + ahead] : T{}; }
 
   // Moves by at least one, so that a loop until AtEnd() ends whatever lengths the input holds.
-  LEVEE_HD void Advance(size_t count = 1) { position_ += Min(Max(count, 1), left()); }
-  LEVEE_HD void Seek(size_t position) { position_ = Min(position, items_.size()); }
+  LEVEE_HD void Advance(size_t count = 1) { position_ += kGuarded ? Min(Max(count, 1), left()) : count; }
+  LEVEE_HD void Seek(size_t position) { position_ = kGuarded ? Min(position, items_.size()) : position; }
 
  private:
   Span<const T> items_;

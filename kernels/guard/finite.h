@@ -3,18 +3,19 @@
 #include <cstdint>
 
 #include "kernels/device/portable.h"
+#include "kernels/guard/guarded.h"
 
 namespace levee {
 
 // These look at the bits, so they raise no floating-point flag.
 LEVEE_HD bool IsFinite(float value) {
   constexpr uint32_t kExponent = 0x7F800000;
-  return (BitCast<uint32_t>(value) & kExponent) != kExponent;
+  return !kGuarded || (BitCast<uint32_t>(value) & kExponent) != kExponent;
 }
 
 LEVEE_HD bool IsFinite(double value) {
   constexpr uint64_t kExponent = 0x7FF0000000000000;
-  return (BitCast<uint64_t>(value) & kExponent) != kExponent;
+  return !kGuarded || (BitCast<uint64_t>(value) & kExponent) != kExponent;
 }
 
 }  // namespace levee

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "kernels/device/portable.h"
+#include "kernels/guard/guarded.h"
 
 namespace levee {
 
@@ -36,13 +37,14 @@ class Span {
     return Span(data_ + start, Min(count, size_ - start));
   }
 
-  LEVEE_HD constexpr Value Load(size_t index, Value past_end = {}) const {
-    return index < size_ ? data_[index] : past_end;
-  }
+  // Zero past the end.
+  LEVEE_HD constexpr Value Load(size_t index) const { return Guard(index) ? data_[index] : Value{}; }
+  // For a read that passes the end on clean data too.
+  LEVEE_HD constexpr Value Load(size_t index, Value past_end) const { return index < size_ ? data_[index] : past_end; }
 
   // Does nothing past the end. A column that nobody asked for is an empty view, so storing to it is free.
   LEVEE_HD constexpr void Store(size_t index, const Value& value) const {
-    if (index < size_) data_[index] = value;
+    if (Guard(index)) data_[index] = value;
   }
 
   // The whole elements of type U in this view; none if it is not aligned for U.
@@ -53,6 +55,8 @@ class Span {
   }
 
  private:
+  LEVEE_HD constexpr bool Guard(size_t index) const { return kGuarded ? index < size_ : !empty(); }
+
   T* data_ = nullptr;
   size_t size_ = 0;
 };

@@ -50,8 +50,9 @@ LEVEE_HD void WriteOffsets(const Thread& thread, std::array<uint32_t, kWarps>& s
                            CountOf count_of) {
   uint32_t carried = 0;
   for (size_t first = 0; first < offsets.size(); first += Thread::kThreads) {
-    const Prefix prefix = BlockScan(thread, shared, count_of(first + thread.index()));
-    offsets.Store(first + thread.index(), carried + prefix.before);
+    const size_t index = first + thread.index();
+    const Prefix prefix = BlockScan(thread, shared, count_of(index));
+    if (index < offsets.size()) offsets[index] = carried + prefix.before;
     carried += prefix.total;
   }
 }
@@ -66,7 +67,7 @@ struct CountsToOffsets {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const Span<uint32_t> counts = offsets.Sub(0, offsets.size() - 1);
-    WriteOffsets(thread, shared, offsets, [&](size_t i) { return counts.Load(i); });
+    WriteOffsets(thread, shared, offsets, [&](size_t i) { return counts.Load(i, 0); });
   }
 };
 

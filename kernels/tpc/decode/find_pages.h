@@ -81,7 +81,7 @@ struct JoinStretches {
     uint32_t pages = 0;
     for (uint32_t first = 0; first < count; first += Thread::kThreads) {
       const uint32_t i = first + thread.index();
-      const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, stretches.Load(i).pages);
+      const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, stretches.Load(i, {}).pages);
       if (i < count) stretches[i].pages_before = pages + prefix.before;
       pages += prefix.total;
     }
