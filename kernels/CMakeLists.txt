@@ -29,7 +29,7 @@ endif()
 levee_kernel_library(levee_guard SOURCES guard/error_record.cc)
 
 levee_kernel_library(levee_pipeline
-  SOURCES pipeline/lane.cc pipeline/options.cc pipeline/products.cc pipeline/schema.cc
+  SOURCES pipeline/lane.cc pipeline/options.cc pipeline/products.cc pipeline/schema.cc pipeline/way_out.cc
   GPU pipeline/kernels.cu
   LINK levee_device levee_guard levee_text)
 

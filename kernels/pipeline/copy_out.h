@@ -41,8 +41,7 @@ struct Transfer {
   LEVEE_HD size_t BytesOf(uint32_t filled_rows) const { return Min(from.size(), size_t{filled_rows} * row_bytes); }
 };
 
-// Writes arrays to pinned host memory. It reads their lengths on the device, which saves a small batch one wait and
-// a copy for each column.
+// Writes arrays to pinned host memory. It can read their lengths on the device, and works with any number of blocks.
 struct CopyOut {
   static constexpr int kThreads = 256;
   static constexpr int kBlocksPerTransfer = 4;
@@ -54,13 +53,21 @@ struct CopyOut {
   };
 
   std::array<Transfer, kMaxTransfers> transfers;
+  uint32_t count;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
-    const Transfer& transfer = transfers[thread.block() / kBlocksPerTransfer];
+    ForEachByBlock(thread, count * kBlocksPerTransfer, [&](uint32_t share) {
+      Copy(thread, transfers[share / kBlocksPerTransfer], share % kBlocksPerTransfer);
+    });
+  }
+
+ private:
+  template <class Thread>
+  LEVEE_HD static void Copy(const Thread& thread, const Transfer& transfer, uint32_t share) {
     const size_t bytes = transfer.rows == nullptr ? transfer.from.size() : transfer.BytesOf(*transfer.rows);
     const size_t chunks = bytes / sizeof(Chunk);
-    const size_t first = thread.block() % kBlocksPerTransfer * Thread::kThreads + thread.index();
+    const size_t first = size_t{share} * Thread::kThreads + thread.index();
     constexpr size_t kStride = size_t{kBlocksPerTransfer} * Thread::kThreads;
     for (size_t i = first; i < chunks; i += kStride) {
       reinterpret_cast<Chunk*>(transfer.to)[i] = reinterpret_cast<const Chunk*>(transfer.from.data())[i];

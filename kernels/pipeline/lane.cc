@@ -6,15 +6,12 @@
 #include <vector>
 
 #include "kernels/pipeline/batch.h"
-#include "kernels/pipeline/copy_out.h"
+#include "kernels/pipeline/way_out.h"
 
 namespace levee {
 namespace {
 
 enum Marks { kStarted, kUploaded, kComputed, kDownloaded };
-
-// Up to this much room for products, one kernel copies them out sooner than the copy engine does.
-constexpr size_t kSmallOutputBytes = 4 << 20;
 
 // Starts each batch at zero. The ErrorCount of each event follows it, and the two travel in one copy.
 struct alignas(16) Totals {
@@ -87,12 +84,6 @@ Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event
 }
 
 struct Lane::State {
-  // An array that has to reach the output block. `rows_at` is where its length will be once the fixed ones have.
-  struct Pending {
-    Transfer transfer;
-    uint64_t rows_at;
-  };
-
   State(Device& device, size_t arena_bytes) : stream(device.NewStream()), arena(device, arena_bytes) {}
 
   bool on_cpu() const { return stream->backend() == Backend::kCpu; }
@@ -111,62 +102,6 @@ struct Lane::State {
   // Where kernels write what should end up at `place`. On the CPU that is the place itself.
   Span<std::byte> Staged(uint64_t place, size_t bytes) {
     return {on_cpu() ? output.data() + place : arena.Take(bytes).data(), bytes};
-  }
-
-  void Send(Span<const std::byte> from, uint64_t place, const uint32_t* rows = nullptr, uint64_t rows_at = 0,
-            size_t row_bytes = 0) {
-    if (from.empty() || from.data() == output.data() + place) return;
-    pending.push_back({{from, output.data() + place, rows, static_cast<uint32_t>(row_bytes)}, rows_at});
-  }
-
-  void CopyOutByKernel() {
-    CopyOut kernel{};
-    const ptrdiff_t shift = stream->Mapped(output.data()) - output.data();
-    for (size_t i = 0; i < pending.size(); ++i) {
-      kernel.transfers.at(i) = pending[i].transfer;
-      kernel.transfers.at(i).to += shift;
-    }
-    Launch(*stream, pending.size() * CopyOut::kBlocksPerTransfer, kernel);
-  }
-
-  // Packs the columns into `room`, once their offsets have arrived. Returns false if they do not fit.
-  bool CopyColumnsTo(std::span<std::byte> room) {
-    const auto address = reinterpret_cast<uintptr_t>(room.data());
-    ProductDirectory places = directory();
-    std::vector<Transfer> copies;
-    uint64_t end = 1;  // A place of 0 would stand for absent.
-    for (int table = 0; table < kMaxTables; ++table) {
-      auto& [offsets_at, column_at, width] = places.tables.at(table);
-      const uint32_t rows =
-          reinterpret_cast<const uint32_t*>(output.data() + offsets_at)[offsets_at ? places.events : 0];
-      for (int column = 0; column < kMaxColumns; ++column) {
-        if (column_at.at(column) == 0) continue;
-        const Span<std::byte> values =
-            batch.tables_.at(table).columns.at(column).Sub(0, size_t{rows} * width.at(column));
-        column_at.at(column) = RoundUp(address + end, kColumnAlignment) - address;
-        end = column_at.at(column) + values.size();
-        if (end > room.size()) return false;
-        if (!values.empty()) copies.push_back({values, room.data() + column_at.at(column)});
-      }
-    }
-    for (const Transfer& copy : copies) stream->Copy(copy.to, copy.from.data(), copy.from.size());
-    places.columns_in_room = true;
-    directory() = places;
-    return true;
-  }
-
-  void CopyOutByEngine(std::span<std::byte> column_room) {
-    for (const auto& [transfer, rows_at] : pending) {
-      if (transfer.rows == nullptr) stream->Copy(transfer.to, transfer.from.data(), transfer.from.size());
-    }
-    stream->Wait();
-    const bool columns_done = !column_room.empty() && CopyColumnsTo(column_room);
-    for (const auto& [transfer, rows_at] : pending) {
-      const bool of_errors = transfer.to == output.data() + directory().records_at;
-      if (transfer.rows == nullptr || (columns_done && !of_errors)) continue;
-      const uint32_t rows = *reinterpret_cast<const uint32_t*>(output.data() + rows_at);
-      stream->Copy(transfer.to, transfer.from.data(), transfer.BytesOf(rows));
-    }
   }
 
   // Only an error storm drops records, so these counters are fetched when they are known to be needed.
@@ -198,7 +133,7 @@ struct Lane::State {
     places.records_per_event = batch.errors_.records_per_event;
     places.demand_at = TakeOutput(header.size());
     places.counts_at = places.demand_at + sizeof(Totals);
-    Send(header, places.demand_at);
+    way_out.AddWhole(header, places.demand_at);
 
     const size_t record_bytes = batch.errors_.records.size() * sizeof(ErrorRecord);
     places.records_at = TakeOutput(record_bytes);
@@ -206,7 +141,8 @@ struct Lane::State {
     uint32_t* count = header.Sub(offsetof(Totals, packed_records)).As<uint32_t>().data();
     Launch(*stream, CeilDiv(batch.events_.size(), PackErrors::kThreads),
            PackErrors{batch.errors_, packed.As<ErrorRecord>(), count});
-    Send(packed, places.records_at, count, places.demand_at + offsetof(Totals, packed_records), sizeof(ErrorRecord));
+    way_out.AddRows(packed, places.records_at,
+                    {count, places.demand_at + offsetof(Totals, packed_records), sizeof(ErrorRecord)});
   }
 
   void StartTable(const Pipeline& pipeline, const Task& task, int table) {
@@ -227,22 +163,23 @@ struct Lane::State {
     if (offsets.size() != events + 1) throw std::logic_error("the pipeline gave no offsets for a selected table");
     ProductDirectory::Table& places = directory().tables.at(table);
     places.offsets_at = TakeOutput(offsets.size() * sizeof(uint32_t));
-    Send(offsets.As<const std::byte>(), places.offsets_at);
+    way_out.AddWhole(offsets.As<const std::byte>(), places.offsets_at);
     for (int column = 0; column < kMaxColumns; ++column) {
-      Send(columns.at(column), places.column_at.at(column), offsets.data() + events,
-           places.offsets_at + events * sizeof(uint32_t), places.width.at(column));
+      way_out.AddColumn(
+          columns.at(column), places.column_at.at(column),
+          {offsets.data() + events, places.offsets_at + events * sizeof(uint32_t), places.width.at(column)});
     }
   }
 
   std::unique_ptr<Stream> stream;
   Arena arena;
+  WayOut way_out{*stream};
   Batch batch;
   std::span<std::byte> output;
   size_t output_used = 0;
   size_t output_after_upload = 0;
   size_t arena_after_upload = 0;
   std::vector<Series> series;
-  std::vector<Pending> pending;
   bool gives_way = false;
 };
 
@@ -311,7 +248,7 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
   State& state = *state_;
   state.arena.Rewind(state.arena_after_upload);
   state.output_used = state.output_after_upload;
-  state.pending.clear();
+  state.way_out.Start(state.output);
   state.directory() = {.events = static_cast<uint32_t>(state.batch.events_.size())};
   state.batch.tables_ = {};
   state.batch.needs_ = SumNeeds(pipeline, task, state.series);
@@ -330,13 +267,7 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
 
 Products Lane::Download(std::span<std::byte> column_room) {
   State& state = *state_;
-  if (state.output_used < kLeastColumnRoomBytes) column_room = {};
-  if (!state.on_cpu() && column_room.empty() && state.output_used <= kSmallOutputBytes &&
-      state.pending.size() <= CopyOut::kMaxTransfers) {
-    state.CopyOutByKernel();
-  } else {
-    state.CopyOutByEngine(column_room);
-  }
+  state.way_out.Send(state.output_used, column_room, state.gives_way);
   stream().Mark(kDownloaded);
   stream().Wait();
   state.FetchDroppedCounts();

@@ -3,6 +3,7 @@
 #include "kernels/tpc/cluster/find_clusters.h"
 #include "kernels/tpc/decode/decode.h"
 #include "kernels/tpc/schema.h"
+#include "kernels/tpc/sector_cutter.h"
 #include "kernels/tpc/settings.h"
 #include "kernels/tpc/tracking/stage.h"
 
@@ -55,6 +56,10 @@ class TpcPipeline : public Pipeline {
     FrameSettingsOf(task.options);
     FinderSettingsOf(task.options);
     CheckTrackingOptions(task.options);
+  }
+
+  std::unique_ptr<Cutter> NewCutter(uint64_t event_bytes, const Task& task) const override {
+    return NewSectorCutter(event_bytes, task);
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {

@@ -1,0 +1,59 @@
+// Brings the products of one batch from the device to pinned host memory.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/device/device.h"
+#include "kernels/pipeline/copy_out.h"
+#include "kernels/pipeline/products.h"
+
+namespace levee {
+
+class WayOut {
+ public:
+  // How many rows of an array are filled. The count lies on the device, in an array that goes to the host whole.
+  struct Rows {
+    const uint32_t* count = nullptr;
+    uint64_t count_at = 0;  // Its place in the output block.
+    size_t row_bytes = 0;
+  };
+
+  explicit WayOut(Stream& stream) : stream_(stream) {}
+
+  // `output` starts with its ProductDirectory.
+  void Start(std::span<std::byte> output);
+  // Each of these notes an array that has to reach `place` in the output block, unless it lies there.
+  void AddWhole(Span<const std::byte> from, uint64_t place) { AddRows(from, place, {}); }
+  void AddRows(Span<const std::byte> from, uint64_t place, const Rows& rows) { arrays_.push_back({from, place, rows}); }
+  // A column's `place` lies in the directory, and is changed if the columns go to the column room.
+  void AddColumn(Span<const std::byte> from, uint64_t& place, const Rows& rows) {
+    if (place != 0) arrays_.push_back({from, place, rows, &place});
+  }
+
+  // Queues the copies. `most_bytes` is the room that the arrays have. With `gives_way`, they are made in pieces.
+  void Send(size_t most_bytes, std::span<std::byte> column_room, bool gives_way);
+
+ private:
+  struct Array {
+    Span<const std::byte> from;
+    uint64_t place;
+    Rows rows;
+    uint64_t* column_place = nullptr;
+  };
+
+  // Valid once the whole arrays have arrived.
+  Span<const std::byte> Filled(const Array& array) const;
+  bool PlaceColumnsIn(std::span<std::byte> room);
+  void Queue(Span<const std::byte> from, std::byte* to, const Rows& rows);
+  void Flush(size_t blocks);
+
+  Stream& stream_;
+  std::span<std::byte> output_;
+  std::vector<Array> arrays_;
+  std::vector<Transfer> queued_;
+};
+
+}  // namespace levee
