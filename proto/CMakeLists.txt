@@ -1,5 +1,9 @@
 # Generated code works only with the runtime that generated it, so it is made during the build.
-find_package(Protobuf REQUIRED)
+# Only Protobuf's own package knows that it needs Abseil. Debian has none, and its Protobuf needs no Abseil.
+find_package(Protobuf CONFIG QUIET GLOBAL)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf REQUIRED GLOBAL)
+endif()
 find_package(PkgConfig REQUIRED)
 # Debian's CMake package for gRPC insists on plugins for other languages; pkg-config does not.
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET GLOBAL grpc++)

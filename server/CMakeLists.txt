@@ -49,7 +49,7 @@ find_package(PkgConfig REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 # Only its text format is used, and its CMake package insists on the parts that push and pull.
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
-find_library(LEVEE_CIVETWEB civetweb REQUIRED)
+pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra libevent_pthreads)
 find_library(LEVEE_GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 add_library(levee_messages STATIC
@@ -67,6 +67,7 @@ add_library(levee_server STATIC
   local_server.cc
   rpc/call.cc
   rpc/lender.cc
+  rpc/library_log.cc
   rpc/listeners.cc
   rpc/rpc_server.cc
   rpc/service.cc
@@ -78,7 +79,7 @@ target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto PRIVAT
 add_library(levee_server_main OBJECT command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)
 target_sources(levee_server_main INTERFACE $<TARGET_OBJECTS:levee_grpc_proto>)
 target_link_libraries(levee_server_main PRIVATE levee_server CLI11::CLI11 spdlog::spdlog PkgConfig::PROMETHEUS
-  ${LEVEE_CIVETWEB} -Wl,--push-state,--no-as-needed ${LEVEE_GRPC_REFLECTION} -Wl,--pop-state)
+  PkgConfig::LIBEVENT -Wl,--push-state,--no-as-needed ${LEVEE_GRPC_REFLECTION} -Wl,--pop-state)
 add_executable(levee-server)
 target_link_libraries(levee-server PRIVATE levee_server_main)
 # These gain nothing from optimisation, which trebles the time to compile their libraries' headers.

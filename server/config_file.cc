@@ -22,10 +22,14 @@ namespace pb = google::protobuf;
 constexpr uint64_t kMaxConfigBytes = 1 << 20;
 
 struct FirstError : pb::io::ErrorCollector {
+#if GOOGLE_PROTOBUF_VERSION >= 4022000
+  void RecordError(int line, pb::io::ColumnNumber column, absl::string_view message) override {
+#else
   void AddError(int line, pb::io::ColumnNumber column, const std::string& message) override {
+#endif
     if (!text.empty()) return;
-    text =
-        "line " + std::to_string(line + 1) + ", column " + std::to_string(column + 1) + ": " + message.substr(0, 200);
+    text = "line " + std::to_string(line + 1) + ", column " + std::to_string(column + 1) + ": ";
+    text.append(message.substr(0, 200));
     std::ranges::replace_if(
         text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
   }

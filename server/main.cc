@@ -120,7 +120,7 @@ void Announce(const Engine& engine, const RpcServer& rpc, std::string_view metri
   alarm(CeilDiv(engine.config().grace_ms, 1000) + kExitSeconds);  // Ends the process even if a disk or a GPU hangs.
   rpc.reset();
   log.reset();
-  _exit(0);  // Stopping the HTTP library would take two seconds, and achieve nothing.
+  _exit(0);  // What is left goes with the process.
 }
 
 }  // namespace

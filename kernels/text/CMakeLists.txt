@@ -1,4 +1,2 @@
-find_library(LEVEE_LIBCSV NAMES libcsv.a csv REQUIRED)
-
 add_library(levee_text STATIC csv.cc numbers.cc word_table.cc words.cc)
-target_link_libraries(levee_text PUBLIC levee_headers PRIVATE ${LEVEE_LIBCSV})
+target_link_libraries(levee_text PUBLIC levee_headers)

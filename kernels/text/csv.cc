@@ -1,7 +1,5 @@
 #include "kernels/text/csv.h"
 
-#include <csv.h>
-
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -32,28 +30,27 @@ size_t WithoutTrailingBlanks(const std::vector<std::string_view>& cells) {
 
 }  // namespace
 
-// Cuts lines into cells with libcsv. Its callbacks only collect, so that no exception has to cross C frames.
+// Cuts lines into cells by RFC 4180, but allows spaces around quotes.
 class CsvReader::Splitter {
  public:
   enum class Result : uint8_t { kRow, kInsideQuotes, kBadQuote };
 
-  explicit Splitter(char delimiter) {
-    csv_init(&parser_, CSV_STRICT | CSV_REPALL_NL);
-    csv_set_delim(&parser_, delimiter);
-    csv_set_space_func(&parser_, [](unsigned char c) { return c == ' ' ? 1 : 0; });
-    csv_set_blk_size(&parser_, 4096);
-  }
-  ~Splitter() { csv_free(&parser_); }
-  Splitter(const Splitter&) = delete;
-  Splitter& operator=(const Splitter&) = delete;
+  explicit Splitter(char delimiter) : delimiter_(delimiter) {}
 
   Result Add(std::string_view line) {
-    if (std::exchange(complete_, false)) {
+    if (place_ != Place::kQuoted) {
       text_.clear();
       ends_.clear();
     }
-    if (!Parse(line) || !Parse("\n")) return Result::kBadQuote;
-    return complete_ ? Result::kRow : Result::kInsideQuotes;
+    for (const char letter : line) {
+      if (!Take(letter)) return Result::kBadQuote;
+    }
+    if (place_ == Place::kQuoted) {
+      text_.push_back('\n');
+      return Result::kInsideQuotes;
+    }
+    EndCell();
+    return Result::kRow;
   }
 
   size_t size() const { return ends_.size(); }
@@ -68,20 +65,41 @@ class CsvReader::Splitter {
   }
 
  private:
-  bool Parse(std::string_view text) {
-    const auto cell = [](void* data, size_t size, void* self) {
-      auto& splitter = *static_cast<Splitter*>(self);
-      splitter.text_.append(static_cast<const char*>(data), size);
-      splitter.ends_.push_back(splitter.text_.size());
-    };
-    const auto row = [](int /*terminator*/, void* self) { static_cast<Splitter*>(self)->complete_ = true; };
-    return csv_parse(&parser_, text.data(), text.size(), cell, row, this) == text.size();
+  // A quote that follows kAfterQuote stands for itself. Once a space has come between, the cell is kClosed.
+  enum class Place : uint8_t { kBeforeCell, kPlain, kQuoted, kAfterQuote, kClosed };
+
+  bool Take(char letter) {
+    if (place_ == Place::kQuoted) {
+      if (letter == '"') {
+        place_ = Place::kAfterQuote;
+      } else {
+        text_.push_back(letter);
+      }
+    } else if (letter == delimiter_) {
+      EndCell();
+    } else if (letter == '"') {
+      if (place_ == Place::kPlain || place_ == Place::kClosed) return false;
+      if (place_ == Place::kAfterQuote) text_.push_back(letter);
+      place_ = Place::kQuoted;
+    } else if (place_ == Place::kAfterQuote || place_ == Place::kClosed) {
+      place_ = Place::kClosed;
+      return letter == ' ';
+    } else {
+      text_.push_back(letter);
+      if (letter != ' ') place_ = Place::kPlain;
+    }
+    return true;
   }
 
-  csv_parser parser_{};
+  void EndCell() {
+    ends_.push_back(text_.size());
+    place_ = Place::kBeforeCell;
+  }
+
+  char delimiter_;
+  Place place_ = Place::kBeforeCell;
   std::string text_;
   std::vector<size_t> ends_;
-  bool complete_ = false;
 };
 
 void FailAt(std::string_view file, uint64_t line, std::string_view column, std::string_view problem) {

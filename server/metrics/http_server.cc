@@ -1,10 +1,15 @@
 #include "server/metrics/http_server.h"
 
-#include <civetweb.h>
+#include <event2/buffer.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <event2/thread.h>
+#include <netdb.h>
 
-#include <array>
 #include <stdexcept>
 
+#include "server/base/log.h"
 #include "server/metrics/families.h"
 #include "server/rpc/listeners.h"
 
@@ -12,43 +17,79 @@ namespace levee::server {
 namespace {
 
 constexpr std::string_view kTritonHealth = "/v2/health";
+constexpr int kStallSeconds = 2;
+constexpr int kMaxRequestBytes = 16 << 10;
 
-int Respond(mg_connection* connection, int code, const std::string& body) {
-  mg_printf(connection,
-            "HTTP/1.1 %d %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\nContent-Length: %zu\r\n"
-            "Connection: close\r\n\r\n",
-            code, mg_get_response_code_text(connection, code), body.size());
-  if (std::string_view(mg_get_request_info(connection)->request_method) != "HEAD")
-    mg_write(connection, body.data(), body.size());
-  return code;
+void Respond(evhttp_request* request, int code, const std::string& body) {
+  evkeyvalq* headers = evhttp_request_get_output_headers(request);
+  evhttp_add_header(headers, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+  evhttp_add_header(headers, "Content-Length", std::to_string(body.size()).c_str());
+  evhttp_add_header(headers, "Connection", "close");
+  if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
+    evbuffer_add(evhttp_request_get_output_buffer(request), body.data(), body.size());
+  evhttp_send_reply(request, code, nullptr, nullptr);
 }
 
-// It takes every request, so the library never looks for a file.
-int Handle(mg_connection* connection) {
-  const mg_request_info& request = *mg_get_request_info(connection);
-  const Engine& engine = *static_cast<const Engine*>(request.user_data);
-  std::string_view path = request.local_uri == nullptr ? "" : request.local_uri;
-  if (path == "/metrics") return Respond(connection, 200, MetricsText(engine));
+void Handle(evhttp_request* request, void* context) {
+  const Engine& engine = *static_cast<const Engine*>(context);
+  const char* given = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+  std::string_view path = given == nullptr ? "" : given;
+  if (path == "/metrics") return Respond(request, 200, MetricsText(engine));
   if (path.starts_with(kTritonHealth)) path.remove_prefix(kTritonHealth.size());
-  if (path != "/ready" && path != "/live") return Respond(connection, 404, "there are /metrics, /ready and /live\n");
+  if (path != "/ready" && path != "/live") return Respond(request, 404, "there are /metrics, /ready and /live\n");
   const EngineState state = engine.state();
   const bool good = path == "/ready" ? state == EngineState::kReady : state != EngineState::kFailed;
-  return Respond(connection, good ? 200 : 503, std::string(kEngineStateNames.at(static_cast<size_t>(state))) + "\n");
+  Respond(request, good ? 200 : 503, std::string(kEngineStateNames.at(static_cast<size_t>(state))) + "\n");
+}
+
+event_base* NewLoop() {
+  event_set_log_callback([](int /*severity*/, const char* text) { Log(Level::kWarning, "http", {{"message", text}}); });
+  event_base* loop = evthread_use_pthreads() == 0 ? event_base_new() : nullptr;
+  if (loop == nullptr) throw std::runtime_error("cannot start the event loop for metrics");
+  return loop;
+}
+
+// A name stands for its IPv4 address. Null if that cannot be bound.
+evconnlistener* Listen(event_base* loop, const std::string& address) {
+  const size_t colon = address.rfind(':');
+  const bool bracketed = address.starts_with('[');
+  const std::string host = bracketed ? address.substr(1, colon - 2) : address.substr(0, colon);
+  const addrinfo hints{
+      .ai_flags = AI_NUMERICSERV, .ai_family = bracketed ? AF_INET6 : AF_INET, .ai_socktype = SOCK_STREAM};
+  addrinfo* place = nullptr;
+  if (getaddrinfo(host.c_str(), address.substr(colon + 1).c_str(), &hints, &place) != 0) return nullptr;
+  evconnlistener* listener =
+      evconnlistener_new_bind(loop, nullptr, nullptr, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+                              -1, place->ai_addr, static_cast<int>(place->ai_addrlen));
+  freeaddrinfo(place);
+  return listener;
+}
+
+int PortOf(evconnlistener* listener) {
+  sockaddr_in6 place{};  // IPv4 has its port at the same offset.
+  socklen_t size = sizeof(place);
+  getsockname(evconnlistener_get_fd(listener), reinterpret_cast<sockaddr*>(&place), &size);
+  return ntohs(place.sin6_port);
 }
 
 }  // namespace
 
-HttpServer::HttpServer(const Engine& engine, const std::string& address) : context_(nullptr, mg_stop) {
-  mg_callbacks callbacks{};
-  callbacks.begin_request = Handle;
-  std::array<const char*, 7> options{"listening_ports",    address.c_str(), "num_threads", "4",
-                                     "request_timeout_ms", "2000"};
-  context_.reset(mg_start(&callbacks, const_cast<Engine*>(&engine), options.data()));
-  mg_server_port bound{};
-  if (!context_ || mg_get_server_ports(context_.get(), 1, &bound) != 1) {
+HttpServer::HttpServer(const Engine& engine, const std::string& address)
+    : loop_(NewLoop(), event_base_free), http_(evhttp_new(loop_.get()), evhttp_free) {
+  evconnlistener* listener = Listen(loop_.get(), address);
+  if (listener == nullptr || !http_ || evhttp_bind_listener(http_.get(), listener) == nullptr) {
     throw std::runtime_error("cannot listen on " + address + " for metrics, which need a free HOST:PORT");
   }
-  address_ = WithPort(address, bound.port);
+  address_ = WithPort(address, PortOf(listener));
+  evhttp_set_timeout(http_.get(), kStallSeconds);
+  evhttp_set_max_headers_size(http_.get(), kMaxRequestBytes);
+  evhttp_set_max_body_size(http_.get(), kMaxRequestBytes);
+  // HAProxy asks with OPTIONS unless told otherwise.
+  evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST | EVHTTP_REQ_OPTIONS);
+  evhttp_set_gencb(http_.get(), Handle, const_cast<Engine*>(&engine));
+  thread_ = std::jthread(event_base_dispatch, loop_.get());
 }
+
+HttpServer::~HttpServer() { event_base_loopexit(loop_.get(), nullptr); }
 
 }  // namespace levee::server

@@ -3,10 +3,12 @@
 
 #include <memory>
 #include <string>
+#include <thread>
 
 #include "server/engine/engine.h"
 
-struct mg_context;
+struct event_base;
+struct evhttp;
 
 namespace levee::server {
 
@@ -14,13 +16,16 @@ class HttpServer {
  public:
   // `address` is HOST:PORT. Throws std::runtime_error if it cannot listen.
   HttpServer(const Engine& engine, const std::string& address);
+  ~HttpServer();
 
   // With the port that was bound.
   const std::string& address() const { return address_; }
 
  private:
-  std::unique_ptr<mg_context, void (*)(mg_context*)> context_;
+  std::unique_ptr<event_base, void (*)(event_base*)> loop_;
+  std::unique_ptr<evhttp, void (*)(evhttp*)> http_;
   std::string address_;
+  std::jthread thread_;
 };
 
 }  // namespace levee::server

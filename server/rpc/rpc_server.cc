@@ -1,6 +1,5 @@
 #include "server/rpc/rpc_server.h"
 
-#include <google/protobuf/stubs/logging.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
@@ -10,9 +9,9 @@
 #include <thread>
 
 #include "proto/wire.h"
-#include "server/base/log.h"
 #include "server/rpc/call.h"
 #include "server/rpc/lender.h"
+#include "server/rpc/library_log.h"
 #include "server/rpc/transport.h"
 #include "server/triton/repository.h"
 
@@ -116,11 +115,7 @@ std::shared_ptr<grpc::Channel> RpcServer::NewChannel() const {
 
 void PrepareProcessForServing() {
   TuneAllocator();
-  gpr_set_log_function([](gpr_log_func_args* line) { Log(Level::kWarning, "grpc", {{"message", line->message}}); });
-  google::protobuf::SetLogHandler(
-      [](google::protobuf::LogLevel /*level*/, const char* /*file*/, int /*line*/, const std::string& message) {
-        Log(Level::kWarning, "protobuf", {{"message", message}});
-      });
+  RouteLibraryLogs();
 }
 
 }  // namespace levee::server

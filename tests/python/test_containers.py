@@ -28,6 +28,6 @@ def test_promtool_accepts_the_configuration():
 @pytest.mark.skipif(not shutil.which("dpkg-query"), reason="this system has no dpkg")
 def test_the_image_gets_libraries_but_no_headers():
     packages = run_tool(str(DEPLOY / "runtime-packages"), BIN / "levee", BIN / "levee-server").stdout.split()
-    for library in ("libgrpc++", "libprotobuf", "libcivetweb", "libzip", "libc6"):
+    for library in ("libgrpc++", "libprotobuf", "libevent", "libzip", "libc6"):
         assert any(package.startswith(library) for package in packages), library
     assert not any(package.endswith("-dev") for package in packages)

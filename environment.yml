@@ -1,0 +1,23 @@
+# Everything that builds Levee's programs without root, on any Linux with glibc 2.28 or later. See docs/installing.md.
+name: levee
+channels:
+  - conda-forge
+dependencies:
+  - c-compiler
+  - cxx-compiler
+  - sysroot_linux-64=2.28
+  - cmake>=3.25
+  - ninja
+  - ccache
+  - pkg-config
+  - libgrpc
+  - libprotobuf
+  - prometheus-cpp
+  - libevent
+  - cli11
+  - spdlog>=1.15
+  - fmt
+  - zlib
+  - libzip
+  - isa-l
+  - openssl
