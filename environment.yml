@@ -9,6 +9,7 @@ dependencies:
   - cmake>=3.25
   - ninja
   - ccache
+  - patchelf
   - pkg-config
   - libgrpc
   - libprotobuf

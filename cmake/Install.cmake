@@ -1,7 +1,8 @@
-# cmake --install: the programs, and the libraries for find_package(Levee).
+# cmake --install: the component "programs", and as "development" the libraries for find_package(Levee).
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 set(levee_include_dir ${CMAKE_INSTALL_INCLUDEDIR}/levee)
 set(levee_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Levee)
 
@@ -39,7 +40,15 @@ levee_install_component(kernels levee_kernels)
 install(DIRECTORY kernels DESTINATION ${levee_include_dir} FILES_MATCHING REGEX "\\.(h|cuh|inc)$")
 
 if(LEVEE_SERVICE)
-  install(TARGETS levee levee-server)
+  set_target_properties(levee levee-server PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS levee levee-server COMPONENT programs)
+  install(PROGRAMS client/demo TYPE BIN RENAME levee-demo COMPONENT programs)
+  install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/levee COMPONENT programs)
+  install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/levee COMPONENT programs)
+  # What builds images and packages is of no use without the source.
+  install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/levee COMPONENT programs
+    REGEX "/deploy/(Dockerfile|compose|packages|runtime-packages)$" EXCLUDE)
+
   levee_install_component(client levee_client levee_frd)
   install(DIRECTORY client/library DESTINATION ${levee_include_dir}/client FILES_MATCHING PATTERN *.h)
   install(FILES client/io/frd_file.h DESTINATION ${levee_include_dir}/client/io)

@@ -18,12 +18,11 @@ WORKDIR /src
 COPY run packages.txt ./
 RUN ./run install
 COPY . .
-ARG CUDA_ARCHITECTURES=90
-RUN cmake --preset default -DLEVEE_CUDA="$LEVEE_CUDA" -DCMAKE_CUDA_ARCHITECTURES="$CUDA_ARCHITECTURES" \
-      -DLEVEE_TESTS=OFF -DLEVEE_BENCHMARKS=OFF \
- && cmake --build build --parallel "$(nproc)" \
- && cmake --install build --strip --prefix /opt/levee \
- && deploy/runtime-packages /opt/levee/bin/* >/opt/levee/packages
+ARG CUDA_ARCHITECTURES
+RUN cmake --preset release -DLEVEE_CUDA="$LEVEE_CUDA" ${CUDA_ARCHITECTURES:+"-DCMAKE_CUDA_ARCHITECTURES=$CUDA_ARCHITECTURES"} \
+ && cmake --build --preset release --parallel "$(nproc)" \
+ && cmake --install build-release --component programs --strip --prefix /opt/levee \
+ && deploy/runtime-packages /opt/levee/bin/levee /opt/levee/bin/levee-server >/opt/levee/packages
 
 FROM base-${FLAVOUR}
 COPY --from=build /opt/levee/packages /tmp/packages

@@ -53,6 +53,7 @@ TEST(Csv, ReadsATableHoweverItWasSavedAndCut) {
            "Constants, second try\n\n,\nid,mean_x\n\n1,2.5\n,\n# a comment\n2,-3\n\n",
            "# id,mean_x\n1.0e+00,2.5e+00\n2.0e+00,-3.0e+00\n",
            "\"id\",\"mean_x\",note\n\"1\", 2.5 ,\"a,\"\"b\"\"\nc\"\n+2,\xE2\x88\x92\x33,\n",
+           "id, \"mean_x\" \n \"1\" ,2.5\n2,\"-3\"  \n",
            ",id,mean_x,,\n0,1,\"2,5\",,\n1,2,-3,,\n",
        }) {
     EXPECT_EQ(Csv(text), "1=2.5 2=-3 ") << text;
@@ -79,6 +80,8 @@ TEST(Csv, RefusesWithFileLineAndColumn) {
            {"id;mean_x\n1;2,5\n2;1.234\n", "line 3, column mean_x: \"1.234\" has another decimal mark"},
            {"id,mean_x\n1,\"2\n3,4\n", "line 2, column 2: a quote is never closed"},
            {"id,mean_x\n1,2\"\n", "line 2, column 2: a quote is out of place"},
+           {"id,mean_x\n\"1\"2,3\n", "line 2, column 1: a quote is out of place"},
+           {"id,mean_x\n1, \"2\" \"3\"\n", "line 2, column 2: a quote is out of place"},
            {std::string("\xFF\xFEi\0d\0", 6), "UTF-16"},
            {"id,mean_x\n" + std::string(kMaxCsvRowBytes + 1, '1'), "line 2: the row is longer than the limit"},
            {std::string(kMaxCsvTitleLines + 1, '\n') + "id,mean_x\n", "there is no header in the first 101 lines"},
