@@ -65,8 +65,7 @@ inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& model)
 
 std::string TextOf(const inference::ModelConfig& model) {
   std::string text;
-  google::protobuf::TextFormat::PrintToString(model, &text);
-  return text;
+  return google::protobuf::TextFormat::PrintToString(model, &text) ? text : std::string();
 }
 
 std::string_view DatatypeOf(v1::DataType type) { return NameOf(TypeOf(type)); }

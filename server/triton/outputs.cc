@@ -116,7 +116,7 @@ std::vector<MessagePiece> Outputs::Encode(const Reply& reply) const {
       pieces.back().text.append(reinterpret_cast<const char*>(values.bytes.data()), values.bytes.size());
     }
   }
-  head.AppendToString(&pieces.back().text);
+  pieces.back().text.append(head.SerializeAsString());
   return pieces;
 }
 

@@ -5,11 +5,13 @@
 
 #include <csignal>
 #include <deque>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "kernels/pipeline/lane.h"
 #include "kernels/registry.h"
@@ -167,12 +169,22 @@ void Work(const Link& control, Host host) {
   if (host == Host::kOwnProcess) _exit(0);  // A lane may hang, and must not keep the process alive.
 }
 
+// As closefrom, which the glibc of AlmaLinux 8 lacks.
+void CloseInheritedDescriptors() {
+  std::vector<int> open;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))
+    open.push_back(std::stoi(entry.path().filename()));
+  for (const int descriptor : open) {
+    if (descriptor > kWorkerControlDescriptor) close(descriptor);
+  }
+}
+
 }  // namespace
 
 void WorkerMain() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_NAME, "levee-worker");
-  closefrom(kWorkerControlDescriptor + 1);
+  CloseInheritedDescriptors();
   // A terminal and systemd signal the whole group, but the front end needs its workers until it has drained.
   std::signal(SIGINT, SIG_IGN);
   std::signal(SIGTERM, SIG_IGN);
