@@ -1,5 +1,6 @@
 // The files of the pipeline "matrix-element": Les Houches events, and tables of points.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 // The files of the pipeline "tpc": raw pages, of which one file is one time frame.
-#include <fmt/core.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -28,7 +28,7 @@ std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   return source;
 }
 
-const std::string& OneOf(const GenerateRequest& request, const std::string& name, std::vector<std::string> known) {
+std::string OneOf(const GenerateRequest& request, const std::string& name, std::vector<std::string> known) {
   const std::string& value = request.settings.at(name);
   if (std::ranges::count(known, value) != 0) return value;
   throw WrongSetting(fmt::format("--{} is {}, but must be one of {}", name, Quoted(value), fmt::join(known, ", ")));
@@ -49,7 +49,7 @@ std::optional<tpc::LinkMap> LinkMapOf(const GenerateRequest& request) {
   const std::string& directory = request.settings.at("conditions");
   const ConditionsFiles files = directory.empty() ? ConditionsFiles() : server::ReadConditionsDirectory(directory);
   const auto map = files.find(tpc::kLinkMapFile);
-  const std::string& version = OneOf(request, "zs-version", {"auto", "2", "4"});
+  const std::string version = OneOf(request, "zs-version", {"auto", "2", "4"});
   if (version == "4" && map == files.end()) {
     throw WrongSetting(fmt::format("version 4 needs --conditions with a directory that has {}", tpc::kLinkMapFile));
   }
