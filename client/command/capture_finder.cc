@@ -1,6 +1,6 @@
 #include "client/command/capture_finder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "client/command/error_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <vector>
 

@@ -1,5 +1,5 @@
 // The arguments of `levee`. This is the only file that includes CLI11, which is slow to compile.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <CLI/CLI.hpp>

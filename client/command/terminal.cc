@@ -1,6 +1,6 @@
 #include "client/command/terminal.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "client/compare/compare_tables.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

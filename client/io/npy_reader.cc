@@ -1,6 +1,6 @@
 #include "client/io/npy_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

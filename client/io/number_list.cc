@@ -1,6 +1,6 @@
 #include "client/io/number_list.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

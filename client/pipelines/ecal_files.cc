@@ -1,5 +1,5 @@
 // The files of the pipeline "ecal": CMS's FRD files, and the fragments of one event as a farm node holds them.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

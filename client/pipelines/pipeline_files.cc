@@ -1,6 +1,6 @@
 #include "client/pipelines/pipeline_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // The files of the pipeline "reduce": .npy arrays, and lists of numbers.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <random>

@@ -1,6 +1,6 @@
 #include "client/tables/npy_header.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

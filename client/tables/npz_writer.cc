@@ -1,6 +1,6 @@
 #include "client/tables/npz_writer.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zip.h>
 
 #include <algorithm>
