@@ -1,6 +1,7 @@
 #include "server/metrics/http_server.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
@@ -27,7 +28,9 @@ void Respond(evhttp_request* request, int code, const std::string& body) {
   evhttp_add_header(headers, "Connection", "close");
   if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
     evbuffer_add(evhttp_request_get_output_buffer(request), body.data(), body.size());
+  bufferevent* connection = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
   evhttp_send_reply(request, code, nullptr, nullptr);
+  bufferevent_disable(connection, EV_READ);  // Or a caller that has closed only its own half would be cut off.
 }
 
 void Handle(evhttp_request* request, void* context) {
