@@ -1,6 +1,6 @@
 #include "client/command/error_words.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>
