@@ -28,7 +28,8 @@ std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   return source;
 }
 
-std::string OneOf(const GenerateRequest& request, const std::string& name, std::vector<std::string> known) {
+std::string OneOf(const GenerateRequest& request, const std::string& name,
+                  std::initializer_list<std::string_view> known) {
   const std::string& value = request.settings.at(name);
   if (std::ranges::count(known, value) != 0) return value;
   throw WrongSetting(fmt::format("--{} is {}, but must be one of {}", name, Quoted(value), fmt::join(known, ", ")));
