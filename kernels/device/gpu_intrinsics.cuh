@@ -7,7 +7,6 @@
 #include "kernels/device/launch.h"
 
 #if defined(__HIP__)
-
 // HIP's second bound counts wavefronts on a SIMD unit, so the block counts that suit NVIDIA's registers do not apply.
 #define LEVEE_LAUNCH_BOUNDS(threads, blocks) __launch_bounds__(threads)
 #define LEVEE_GRID_CONSTANT
@@ -29,7 +28,8 @@ __device__ Bits Shuffle(Bits bits, uint32_t from_lane) {
   return __shfl(bits, static_cast<int>(from_lane % WarpWidth()));
 }
 
-__device__ inline uint64_t Ballot(bool vote) { return __ballot(vote); }
+// With 32 lanes, older compilers may fill the upper half from a register that means nothing.
+__device__ inline uint64_t Ballot(bool vote) { return __ballot(vote) & (~0ULL >> (kWidestWarp - WarpWidth())); }
 __device__ inline void Trap() { __builtin_trap(); }
 
 }  // namespace levee::vendor
