@@ -21,6 +21,8 @@ if(LEVEE_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${LEVEE_CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${LEVEE_CCACHE})
 endif()
+# Logs and captures name the build by its id, which not every compiler asks for.
+add_link_options(LINKER:--build-id)
 find_program(LEVEE_MOLD mold)
 if(LEVEE_MOLD)
   add_link_options(-fuse-ld=mold)
