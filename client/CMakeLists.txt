@@ -44,6 +44,9 @@ target_link_libraries(levee_client_files PUBLIC levee_client_result levee_guard 
   levee_tpc_decompress levee_tpc_quality
   PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
 
+add_library(levee_trouble STATIC command/trouble.cc)
+target_link_libraries(levee_trouble PUBLIC levee_proto PRIVATE fmt::fmt)
+
 add_library(levee_command OBJECT
   command/bench.cc
   command/capture_finder.cc
@@ -64,13 +67,14 @@ add_library(levee_command OBJECT
   command/submit.cc
   command/summary.cc
   command/terminal.cc
+  command/watch.cc
   pipelines/ecal_files.cc
   pipelines/matrix_element_files.cc
   pipelines/pipeline_files.cc
   pipelines/reduce_files.cc
   pipelines/tpc_files.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
-  CLI11::CLI11)
+  levee_trouble CLI11::CLI11)
 add_executable(levee)
 target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.

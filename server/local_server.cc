@@ -13,7 +13,6 @@ Config ConfigOf(const LocalOptions& options) {
   Config config{.backend = ParseBackend(options.backend), .isolation = Isolation::kThread, .stall_timeout_ms = kDayMs};
   if (!options.config_file.empty()) ApplyConfigFile(options.config_file, config);
   ApplyConfigText("the configuration", options.config_text, config);
-  config.max_connection_age_ms = 0;  // A channel within the process cannot connect again.
   return config;
 }
 

@@ -86,8 +86,12 @@ struct StatusArguments {
   Target target;
   double wait_seconds = 0;
   bool json = false;
+  bool watch = false;
+  double interval_seconds = 2;
 };
 Exit ShowStatus(const StatusArguments& arguments);
+// Ends only with a signal, or when its output is closed.
+Exit WatchStatus(const StatusArguments& arguments);
 
 struct CompareArguments {
   std::string actual;

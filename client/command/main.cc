@@ -243,6 +243,12 @@ void AddStatus(CLI::App& app, Action& chosen) {
   command.add_option("--wait", arguments.wait_seconds, "Seconds to wait for them to be ready")
       ->check(Between(0.0, 86400.0));
   command.add_flag("--json", arguments.json, "Print a line of JSON for each");
+  command
+      .add_flag("--watch", arguments.watch, "Keep showing whether the trouble is the detector, GPU, load or network")
+      ->excludes("--wait", "--json");
+  command.add_option("--interval", arguments.interval_seconds, "Seconds between two looks [2]")
+      ->check(Between(0.1, 60.0))
+      ->needs("--watch");
 }
 
 void AddCompare(CLI::App& app, Action& chosen) {

@@ -12,6 +12,8 @@
 #include "client/command/session.h"
 #include "client/command/terminal.h"
 #include "client/tables/output_file.h"
+#include "kernels/guard/invalid_input.h"
+#include "server/engine/supervisor.h"
 
 namespace levee::client {
 namespace {
@@ -66,16 +68,35 @@ void PrintCapture(const FoundCapture& found, const capture::Capture& capture, co
   std::fflush(stdout);
 }
 
+Session StartEngine(Target target, const std::string& conditions) {
+  try {
+    return Session(target, conditions);
+  } catch (const server::NoDevice&) {
+    if (target.backend != "auto") throw;
+    target.backend = "cpu";  // The server's file names GPUs that this host does not have.
+    return Session(target, conditions);
+  } catch (const InvalidInput& problem) {
+    if (!target.config_file.empty() || !std::string_view(problem.what()).starts_with("the configuration cannot fit"))
+      throw;
+    throw std::runtime_error(std::string(problem.what()) + "; give the server's configuration with --config");
+  }
+}
+
 Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, const Settings& options) {
   const ScratchDirectory conditions;
   for (const auto& [name, text] : loaded.conditions) WriteFile(conditions.path() / name, text);
   const capture::Capture& capture = loaded.capture;
-  const Session session({.local = true,
-                         .backend = arguments.target.backend,
-                         .config_file = arguments.target.config_file,
-                         .config_text = capture::ConfigTextOf(capture)},
-                        conditions.path());
+  const Session session = StartEngine({.local = true,
+                                       .backend = arguments.target.backend,
+                                       .config_file = arguments.target.config_file,
+                                       .config_text = capture::ConfigTextOf(capture)},
+                                      conditions.path());
   const Plan plan = session.MakePlan(capture.summary.pipeline, capture.tables, options);
+  if (capture.bytes.size() > plan.catalog.max_event_bytes && capture.bytes.size() <= capture.max_event_bytes) {
+    throw std::runtime_error(
+        fmt::format("events of more than {} do not fit here; give the server's configuration with --config",
+                    ByteText(plan.catalog.max_event_bytes)));
+  }
   Client client(plan.client);
   Result result = client.Open(plan.job).Submit({IdOf(capture.summary), capture.bytes}).get();
   if (result.call_error() != nullptr) throw CallError(*result.call_error());

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <sstream>
 #include <thread>
 
 #include "client/command/commands.h"
@@ -37,7 +38,21 @@ std::string WorkerText(const v1::WorkerStatus& worker) {
   return text;
 }
 
+std::string GpuText(const v1::GpuStatus& gpu) {
+  std::vector<std::string> parts;
+  if (gpu.has_utilization()) parts.push_back(fmt::format("{:.0f}% busy", 100 * gpu.utilization()));
+  if (gpu.has_memory_used_bytes()) {
+    parts.push_back(fmt::format("{} of {}", ByteText(gpu.memory_used_bytes()), ByteText(gpu.memory_total_bytes())));
+  }
+  if (gpu.has_power_watts()) parts.push_back(fmt::format("{:.0f} W", gpu.power_watts()));
+  if (parts.empty()) parts.push_back(gpu.problem().empty() ? "not read yet" : gpu.problem());
+  return fmt::format("{} ({})", Joined(parts), gpu.uuid());
+}
+
 void PrintPipeline(const v1::PipelineStatus& pipeline) {
+  if (std::ranges::all_of(pipeline.events(), [](const v1::Count& events) { return events.count() == 0; })) {
+    return fmt::print("  {}: no events\n", Printable(pipeline.name()));
+  }
   fmt::print("  {}\n", Printable(pipeline.name()));
   Grid grid{{"Events", CountsText(pipeline.events())}, {"Errors", CountsText(pipeline.errors())}};
   if (!pipeline.errors_by_unit().empty())
@@ -46,18 +61,29 @@ void PrintPipeline(const v1::PipelineStatus& pipeline) {
   grid.push_back(
       {"Bytes", fmt::format("{} in, {} out", ByteText(pipeline.input_bytes()), ByteText(pipeline.output_bytes()))});
   for (const v1::BufferStatus& buffer : pipeline.buffers()) {
+    if (buffer.high_water() == 0) continue;
     grid.push_back({"Buffer", fmt::format("{}: at most {} wanted; capacity {}, reserve {}", buffer.name(),
                                           buffer.high_water(), buffer.capacity(), buffer.reserve())});
   }
   PrintGrid(grid, 4);
 }
 
+// Its first line is a comment, so that all of it can be pasted.
+void PrintSuggestion(const std::string& config) {
+  if (config.empty()) return;
+  fmt::print("\n# For the end of the configuration, if the largest events so far were sound:\n");
+  std::istringstream lines(config);
+  for (std::string line; std::getline(lines, line);) fmt::print("{}\n", Printable(line));
+}
+
 void PrintStatus(const std::string& address, const v1::StatusResponse& status) {
   fmt::print("{}: {}. Levee {}, up for {:.0f} s\n", Printable(address), Printable(status.state()),
              Printable(status.version()), status.uptime_seconds());
   Grid grid;
-  for (const v1::WorkerStatus& worker : status.workers())
+  for (const v1::WorkerStatus& worker : status.workers()) {
     grid.push_back({fmt::format("Worker {}", worker.index()), WorkerText(worker)});
+    if (worker.has_gpu()) grid.push_back({"Its GPU", GpuText(worker.gpu())});
+  }
   for (const v1::ConditionsInfo& set : status.conditions()) {
     grid.push_back({"Conditions", fmt::format("{} ({})", set.name(), ShortHash(set.hash()))});
   }
@@ -69,6 +95,7 @@ void PrintStatus(const std::string& address, const v1::StatusResponse& status) {
                                         Counted(status.allocations_since_ready(), "allocation"))});
   PrintGrid(grid);
   for (const v1::PipelineStatus& pipeline : status.pipelines()) PrintPipeline(pipeline);
+  PrintSuggestion(status.suggested_config());
 }
 
 // Asks until the server is ready or the time is up, and gives the last answer.
@@ -87,6 +114,7 @@ v1::StatusResponse AwaitReady(const Control& control, Clock::time_point deadline
 }  // namespace
 
 Exit ShowStatus(const StatusArguments& arguments) {
+  if (arguments.watch) return WatchStatus(arguments);
   const auto wait = std::chrono::duration<double>(arguments.wait_seconds);
   const Clock::time_point deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
   const Session session(arguments.target);

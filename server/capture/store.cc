@@ -82,12 +82,12 @@ void CaptureStore::Close() {
   if (writer_.joinable()) writer_.join();
 }
 
-std::optional<ErrorKind> CaptureStore::Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes) {
+std::optional<ErrorRecord> CaptureStore::Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes) {
   const auto now = Clock::now();
   const Clock::duration interval = Clock::duration(std::chrono::hours(1)) / per_hour_;
   const std::lock_guard lock(mutex_);
   // These are rare, each has cost a worker, and no other event can stand in for them.
-  if (errors.size() == 1 && errors[0].kind == ErrorKind::kWorkerCrash) return ErrorKind::kWorkerCrash;
+  if (errors.size() == 1 && errors[0].kind == ErrorKind::kWorkerCrash) return errors[0];
   if (waiting_bytes_ > 0 && waiting_bytes_ + event_bytes > kMaxWaitingBytes) {
     Count(CaptureOutcome::kQueueFull);
     return std::nullopt;
@@ -96,7 +96,7 @@ std::optional<ErrorKind> CaptureStore::Choose(std::span<const ErrorRecord> error
     std::erase_if(rested_at_, [now](const auto& site) { return site.second <= now; });
     next_sweep_ = now + std::chrono::minutes(1);
   }
-  std::optional<ErrorKind> chosen;
+  std::optional<ErrorRecord> chosen;
   if (Allows(all_rested_at_, now, kAllInterval, kAllBurst)) {
     for (const ErrorRecord& error : errors) {
       const FaultSite site = SiteOf(error);
@@ -104,7 +104,7 @@ std::optional<ErrorKind> CaptureStore::Choose(std::span<const ErrorRecord> error
       Clock::time_point& rested_at = rested_at_[site];
       if (!Allows(rested_at, now, interval, per_hour_)) continue;
       Spend(rested_at, now, interval);
-      if (!chosen) chosen = error.kind;
+      if (!chosen) chosen = error;
     }
   }
   if (chosen) {

@@ -42,7 +42,7 @@ class CaptureStore {
   void Close();
 
   // Whether an event with these errors is within the rate limits, and if so, for which of them it is to be saved.
-  std::optional<ErrorKind> Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes);
+  std::optional<ErrorRecord> Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes);
   void Save(capture::Capture capture, std::shared_ptr<const ConditionsFiles> conditions);
 
   // The newest first.

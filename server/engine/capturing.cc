@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/guard/error_site.h"
 #include "server/base/host.h"
+#include "server/base/log.h"
 
 namespace levee::server {
 namespace {
@@ -70,6 +72,20 @@ std::vector<ErrorRecord> CausesOf(const Part& part, uint32_t event, std::span<co
   return causes;
 }
 
+// This leads from the place that an alert names to an event that can be replayed.
+void LogCapture(const capture::Summary& summary, const ErrorRecord& cause) {
+  const ErrorInfo* info = FindError(cause.kind);
+  std::vector<LogField> fields{{"pipeline", summary.pipeline},
+                               {"run", summary.run},
+                               {"event_number", summary.event},
+                               {"kind", info != nullptr ? info->name : "?"}};
+  const FaultSite site = SiteOf(cause);
+  for (size_t field = 1; field < site.size(); ++field) {
+    if (site[field] != kSiteFields[field].least) fields.emplace_back(kSiteFields[field].name, site[field]);
+  }
+  Log(Level::kInfo, "capture", fields);
+}
+
 }  // namespace
 
 void CaptureEvents(const Request& request, const Config& config, Backend backend, CaptureStore& store) {
@@ -81,12 +97,13 @@ void CaptureEvents(const Request& request, const Config& config, Backend backend
       first_record += verdict.records;
       // Only its first failure counts for an event in quarantine.
       if (verdict.status < EventStatus::kDegraded || request.events[event].quarantined) continue;
-      const std::optional<ErrorKind> kind =
+      const std::optional<ErrorRecord> cause =
           store.Choose(CausesOf(part, event, records), request.events[event].place.size);
-      if (!kind) continue;
+      if (!cause) continue;
       capture::Capture capture = CaptureOf(request, event, config, backend);
       capture.summary.status = verdict.status;
-      capture.summary.kind = *kind;
+      capture.summary.kind = cause->kind;
+      LogCapture(capture.summary, *cause);
       capture.n_errors = verdict.n_errors;
       for (const Part::Record& record : records) capture.errors.push_back(record.error);
       store.Save(std::move(capture), request.job.conditions->files);

@@ -28,6 +28,17 @@ uint32_t RetryHint(double backlog_seconds) {
 
 std::string MillisecondsText(double seconds) { return std::to_string(static_cast<int64_t>(seconds * 1000)) + " ms"; }
 
+void AddWorstUnit(const UnitSchema& units, const PipelineCounts& before, const PipelineCounts& now,
+                  std::vector<LogField>& fields) {
+  std::array<uint64_t, kMaxUnits> errors{};
+  std::ranges::transform(now.errors_by_unit, before.errors_by_unit, errors.begin(), std::minus());
+  const auto* worst = std::ranges::max_element(errors);
+  if (*worst == 0) return;
+  fields.emplace_back("worst_unit",
+                      std::string(units.name) + " " + std::to_string(units.first + (worst - errors.begin())));
+  fields.emplace_back("worst_unit_errors", *worst);
+}
+
 }  // namespace
 
 Engine::Engine(Config config, std::map<std::string, ConditionsFiles> conditions)
@@ -274,6 +285,9 @@ void Engine::LogErrors() {
       const auto kind = static_cast<size_t>(info.kind);
       if (const uint64_t count = logged_[index].errors[kind] - before[index].errors[kind])
         errors.emplace_back(info.name, count);
+    }
+    if (index < Pipelines().size()) {
+      AddWorstUnit(Pipelines()[index]->schema().units, before[index], logged_[index], errors);
     }
     if (errors.size() > common.size()) Log(Level::kWarning, "errors", errors);
     std::vector<LogField> refusals = common;

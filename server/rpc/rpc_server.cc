@@ -49,9 +49,35 @@ struct RpcServer::State {
   std::list<Lender> lenders;
 };
 
-RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
-    : state_(std::make_unique<State>(engine, options.admins)) {
-  State& state = *state_;
+// gRPC has one age for all of a server's connections, so Unix sockets then get a server of their own. Their callers
+// have no name to look up, and a call that is cut at the end of a connection would cost them their region.
+RpcServer::RpcServer(Engine& engine, const RpcOptions& options) : engine_(engine) {
+  const uint32_t max_age_ms = engine.config().max_connection_age_ms;
+  const auto ages = [&](const std::string& address) {
+    return max_age_ms > 0 && !address.starts_with(wire::kUnixPrefix);
+  };
+  RpcOptions lasting = options;
+  RpcOptions aging = options;
+  std::erase_if(lasting.addresses, ages);
+  std::erase_if(aging.addresses, std::not_fn(ages));
+  try {
+    if (!lasting.addresses.empty() || aging.addresses.empty()) Listen(lasting, 0);
+    if (!aging.addresses.empty()) Listen(aging, max_age_ms);
+  } catch (const std::exception&) {
+    Stop();
+    throw;
+  }
+  std::array<size_t, 2> taken{};
+  for (const std::string& address : options.addresses) {
+    addresses_.push_back(ages(address) ? states_.back()->addresses.at(taken[1]++)
+                                       : states_.front()->addresses.at(taken[0]++));
+  }
+}
+
+void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
+  Engine& engine = engine_;
+  auto made = std::make_unique<State>(engine, options.admins);
+  State& state = *made;
   for (const std::string& address : options.addresses) {
     if (address.starts_with(wire::kUnixPrefix) && engine.config().region_count() > 0)
       state.lenders.emplace_back(engine.regions(), wire::RegionSocketOf(address));
@@ -59,6 +85,8 @@ RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   TuneTransport(engine.config(), builder);
+  // gRPC varies the age by a tenth, and gives the calls that have begun all the time that they need.
+  if (max_age_ms > 0) builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, static_cast<int>(max_age_ms));
   std::vector<int> ports(options.addresses.size());
   for (size_t i = 0; i < ports.size(); ++i) {
     builder.AddListeningPort(options.addresses[i], CredentialsFor(options.addresses[i], options.tls), &ports[i]);
@@ -76,8 +104,13 @@ RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
   }
   for (size_t i = 0; i < ports.size(); ++i) state.addresses.push_back(WithPort(options.addresses[i], ports[i]));
 
-  engine.Observe([health = state.server->GetHealthCheckService()](EngineState now) {
-    for (const char* name : {"", wire::kServiceName}) health->SetServingStatus(name, now == EngineState::kReady);
+  states_.push_back(std::move(made));
+  std::vector<grpc::HealthCheckServiceInterface*> healths;
+  for (const auto& each : states_) healths.push_back(each->server->GetHealthCheckService());
+  engine.Observe([healths](EngineState now) {
+    for (grpc::HealthCheckServiceInterface* health : healths) {
+      for (const char* name : {"", wire::kServiceName}) health->SetServingStatus(name, now == EngineState::kReady);
+    }
   });
   state.host.emplace(engine, state.service, state.other_calls, state.repository, *state.queue);
   for (uint32_t thread = 0; thread < PollingThreads(); ++thread) {
@@ -89,28 +122,35 @@ RpcServer::RpcServer(Engine& engine, const RpcOptions& options)
   state.stall_check.emplace(kStallCheckPeriod, [&state] { state.host->CutStalledCalls(); });
 }
 
-RpcServer::~RpcServer() {
-  CallHost& host = *state_->host;
-  state_->lenders.clear();
-  host.engine.Drain();
-  host.Drain();
-  host.AwaitQuiet(Clock::now() + Milliseconds(host.engine.config().grace_ms));
-  host.engine.Observe(nullptr);
-  host.engine.Stop();
-  host.AwaitQuiet(Clock::now() + kFarewell);
-  state_->stall_check.reset();
-  // Callers that watch the health never hang up, so this cannot wait for them.
-  state_->server->Shutdown(std::chrono::system_clock::now() + kFarewell);
-  host.AwaitEnd();
-  state_->queue->Shutdown();
+RpcServer::~RpcServer() { Stop(); }
+
+void RpcServer::Stop() {
+  const auto await_quiet = [this](Milliseconds limit) {
+    const auto deadline = Clock::now() + limit;
+    for (const auto& state : states_) state->host->AwaitQuiet(deadline);
+  };
+  for (const auto& state : states_) state->lenders.clear();
+  engine_.Drain();
+  for (const auto& state : states_) state->host->Drain();
+  await_quiet(Milliseconds(engine_.config().grace_ms));
+  engine_.Observe(nullptr);
+  engine_.Stop();
+  await_quiet(kFarewell);
+  for (const auto& state : states_) {
+    state->stall_check.reset();
+    // Callers that watch the health never hang up, so this cannot wait for them.
+    state->server->Shutdown(std::chrono::system_clock::now() + kFarewell);
+    state->host->AwaitEnd();
+    state->queue->Shutdown();
+  }
 }
 
-const std::vector<std::string>& RpcServer::addresses() const { return state_->addresses; }
+const std::vector<std::string>& RpcServer::addresses() const { return addresses_; }
 
 std::shared_ptr<grpc::Channel> RpcServer::NewChannel() const {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
-  return state_->server->InProcessChannel(arguments);
+  return states_.front()->server->InProcessChannel(arguments);
 }
 
 void PrepareProcessForServing() {

@@ -33,7 +33,13 @@ class RpcServer {
 
  private:
   struct State;
-  std::unique_ptr<State> state_;
+
+  void Listen(const RpcOptions& options, uint32_t max_age_ms);
+  void Stop();
+
+  Engine& engine_;
+  std::vector<std::unique_ptr<State>> states_;  // One for each of gRPC's servers.
+  std::vector<std::string> addresses_;
 };
 
 // For a process that does nothing else: tunes the allocator, and sends gRPC's and Protobuf's own messages to the log.

@@ -27,10 +27,6 @@ inline void TuneTransport(const Config& config, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 30'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
-  // gRPC varies the age by a tenth, and gives the calls that have begun all the time that they need.
-  if (config.max_connection_age_ms > 0) {
-    builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, static_cast<int>(config.max_connection_age_ms));
-  }
   // A unary request is in memory before it can be refused, and only this bounds that memory.
   builder.SetResourceQuota(grpc::ResourceQuota().Resize(FromMib(config.input_pool_mib) + 4 * message_bytes));
 }

@@ -10,7 +10,7 @@ namespace levee::server {
 namespace {
 
 constexpr Milliseconds kPeriod{1000};
-constexpr std::chrono::seconds kStaleAfter{10};
+constexpr std::chrono::seconds kStaleAfter{5};
 
 using Library = std::unique_ptr<void, int (*)(void*)>;
 

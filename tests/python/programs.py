@@ -26,12 +26,12 @@ def run_levee(*arguments, check=True, programs=BIN):
 class Server:
     """A levee-server on free loopback ports, and on a Unix socket for administrators."""
 
-    def __init__(self, directory, arguments=(), config="", backend=BACKEND, programs=BIN):
+    def __init__(self, directory, arguments=(), config="", backend=BACKEND, programs=BIN, environment=None):
         (directory / "config").write_text(config)
         self.unix_address = f"unix:{directory}/socket"
         own = ["--backend", backend, "--config", directory / "config"]
         own += ["--listen=127.0.0.1:0", "--listen", self.unix_address, "--metrics-listen=127.0.0.1:0"]
-        self._start(directory, [*own, *arguments], programs)
+        self._start(directory, [*own, *arguments], programs, environment)
 
     @classmethod
     def with_exactly(cls, directory, arguments):
@@ -40,12 +40,16 @@ class Server:
         server._start(directory, arguments)
         return server
 
-    def _start(self, directory, arguments, programs=BIN):
+    def _start(self, directory, arguments, programs=BIN, environment=None):
         self.programs = programs
         self.log = directory / "log"
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [programs / "levee-server", *map(str, arguments)], stdout=subprocess.PIPE, stderr=log, text=True
+                [programs / "levee-server", *map(str, arguments)],
+                stdout=subprocess.PIPE,
+                stderr=log,
+                text=True,
+                env=os.environ | (environment or {}),
             )
         started, _, _ = select.select([self.process.stdout], [], [], 90)
         ready = re.search(r"grpc=([^, ]+).* metrics=(\S+)", self.process.stdout.readline() if started else "")

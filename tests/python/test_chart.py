@@ -92,6 +92,7 @@ def test_its_objects_fit_each_other(render):
     config = objects["ConfigMap"]["data"]["config.textproto"]
     assert container["resources"]["limits"] == {"nvidia.com/gpu": 2, "memory": "6Gi"}
     assert "devices: [0,1]\n" in config
+    assert "max_connection_age_ms: 60000\n" in config
     drain = int(container["lifecycle"]["preStop"]["exec"]["command"][1])
     drain += int(re.search(r"^grace_ms: (\d+)$", config, re.MULTILINE)[1]) / 1000
     assert pod["terminationGracePeriodSeconds"] > drain + 5

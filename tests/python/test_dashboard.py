@@ -9,9 +9,11 @@ import socket
 import pytest
 
 import levee
+from mock_nvidia import with_mock_gpu
 from programs import Server, run_levee
 from prometheus import Prometheus
 from tools import DEPLOY, find_tool, wait_for
+from watch import Watch
 
 DASHBOARD = json.loads((DEPLOY / "grafana" / "levee.json").read_text())
 (PIPELINE,) = (variable for variable in DASHBOARD["templating"]["list"] if variable["name"] == "pipeline")
@@ -46,7 +48,9 @@ def troubled_server(tmp_path_factory, faults):
     known = faults["known"][1]
     (conditions / "known_faults.csv").write_text(f"kind,fed\n{known.kind},{known.fed}\n")
     arguments = ["--conditions", conditions, "--enable-fault-switches"]
-    server = Server(tmp_path_factory.mktemp("server"), arguments, CONFIG)
+    server = Server(
+        tmp_path_factory.mktemp("server"), arguments, CONFIG, **with_mock_gpu(tmp_path_factory.mktemp("gpu"))
+    )
     yield server
     server.stop()
 
@@ -70,16 +74,27 @@ def make_trouble(server, faults, frame):
 
 
 @pytest.fixture(scope="module")
-def prometheus(tmp_path_factory, troubled_server, faults, generate):
-    """It has seen damaged events, refusals and a lost worker on one server, and cannot reach another."""
-    frame = generate("tpc", "--collisions", 2, "--orbits", 1, "--damage", "page_orbit")
+def dead_address():
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        targets = [troubled_server.metrics_address, f"127.0.0.1:{deaf.getsockname()[1]}"]
-        with Prometheus(tmp_path_factory.mktemp("prometheus"), targets) as started:
-            started.wait_for("levee_ready")  # A rate needs a sample from before.
-            make_trouble(troubled_server, faults, frame)
-            yield started
+        yield f"127.0.0.1:{deaf.getsockname()[1]}"
+
+
+@pytest.fixture(scope="module")
+def watch(troubled_server, dead_address):
+    with Watch([troubled_server.address, dead_address]) as started:
+        started.wait_for("1 of 2 servers ready")
+        yield started
+
+
+@pytest.fixture(scope="module")
+def prometheus(tmp_path_factory, troubled_server, dead_address, watch, faults, generate):
+    """Like `watch`, it has seen damaged events, refusals and a lost worker on one server, and cannot reach another."""
+    frame = generate("tpc", "--collisions", 2, "--orbits", 1, "--damage", "page_orbit")
+    with Prometheus(tmp_path_factory.mktemp("prometheus"), [troubled_server.metrics_address, dead_address]) as started:
+        started.wait_for("levee_ready")  # A rate needs a sample from before.
+        make_trouble(troubled_server, faults, frame)
+        yield started
 
 
 @pytest.mark.parametrize("panel", PANELS, ids=lambda panel: panel["title"])
@@ -100,6 +115,13 @@ def test_the_first_row_shows_each_trouble(prometheus):
     first_row = {panel["title"]: panel["targets"][0]["expr"] for panel in PANELS if panel["gridPos"]["y"] == 0}
     for title in ("Detector", "GPU", "Load", "Network"):
         prometheus.wait_for(f"{first_row[title]} > 0")
+
+
+def test_the_terminal_shows_the_same_alerts(prometheus, watch):
+    watch.wait_for("GPU: Trouble")
+    for name in ("UnitErrorBurst", "EventsDamaged", "WorkerRestarts", "Refusals", "ServerDown"):
+        prometheus.wait_for(f'ALERTS{{alertname="Levee{name}"}}')
+        assert f"Levee{name} " in watch.text
 
 
 def test_errors_are_traced_to_their_unit(prometheus, faults):

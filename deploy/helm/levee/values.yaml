@@ -19,8 +19,12 @@ resources:
   requests: {cpu: "8", memory: 6Gi}
   limits: {memory: 6Gi}
 
-# The server's configuration, in text format. The chart itself sets devices, grace_ms, regions and region_mib.
+# The server's configuration, in text format. The chart itself sets devices, grace_ms, regions, region_mib and
+# max_connection_age_ms.
 config: ""
+
+# Callers connect again after this long, and so find new pods. Their calls go on. 0 is never.
+maxConnectionAgeSeconds: 60
 
 # A volume for each set, as in: {default: {persistentVolumeClaim: {claimName: conditions}}}
 conditions: {}

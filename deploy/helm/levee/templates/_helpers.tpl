@@ -27,6 +27,7 @@ labels:
 devices: {{ until . | toJson }}
 {{ end -}}
 grace_ms: {{ mul .Values.drain.graceSeconds 1000 }}
+max_connection_age_ms: {{ mul .Values.maxConnectionAgeSeconds 1000 }}
 {{- if .Values.sharedMemory.hostPath }}
 regions: {{ int .Values.sharedMemory.regions }}
 region_mib: {{ int .Values.sharedMemory.regionMib }}
