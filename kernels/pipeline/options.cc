@@ -8,7 +8,7 @@
 namespace levee {
 
 size_t ChoiceOption(const Options& options, const std::string& name, std::initializer_list<std::string_view> choices) {
-  const auto* chosen = std::ranges::find(choices, std::string_view(options.at(name)));
+  const auto* chosen = std::find(choices.begin(), choices.end(), options.at(name));
   if (chosen != choices.end()) return chosen - choices.begin();
   std::string names;
   for (const std::string_view choice : choices) names.append(names.empty() ? "" : ", ").append(choice);
