@@ -22,6 +22,8 @@ add_library(levee_engine STATIC
   engine/counters.cc
   engine/engine.cc
   engine/harvest.cc
+  engine/head_start.cc
+  engine/joined_reply.cc
   engine/lane_port.cc
   engine/part.cc
   engine/quarantine.cc
@@ -69,6 +71,7 @@ add_library(levee_server STATIC
   rpc/lender.cc
   rpc/library_log.cc
   rpc/listeners.cc
+  rpc/pollers.cc
   rpc/rpc_server.cc
   rpc/service.cc
   rpc/stream_call.cc

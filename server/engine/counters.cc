@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "kernels/registry.h"
+#include "server/engine/harvest.h"
 
 namespace levee::server {
 namespace {
@@ -32,6 +33,7 @@ void Histogram::Observe(double value) {
 Counters::Counters() : pipelines_(Pipelines().size() + 1) {}
 
 void Counters::CountBatch(const Batch& batch, const Products& products) {
+  CountDemands(batch.job().pipeline, DemandsOf(products));
   const std::lock_guard lock(mutex_);
   PipelineCounts& counts = pipelines_[batch.job().pipeline];
   ++counts.batches;
@@ -39,16 +41,20 @@ void Counters::CountBatch(const Batch& batch, const Products& products) {
   counts.copy_in_seconds.Observe(products.times().copy_in_seconds);
   counts.kernel_seconds.Observe(products.times().kernel_seconds);
   counts.copy_out_seconds.Observe(products.times().copy_out_seconds);
-  for (int buffer = 0; buffer < std::ssize(batch.job().definition().schema().buffers); ++buffer) {
-    counts.high_water.at(buffer) = std::max(counts.high_water.at(buffer), products.Demand(buffer));
-  }
   if (batch.in_reserve()) {
     counts.reserve_runs += batch.events;
     return;
   }
   for (const Work& work : batch.works) {
-    if (work.first == 0) counts.queue_seconds.Observe(SecondsOf(batch.launched_at - work.request->submitted_at));
+    if (work.first == 0 && !work.request->is_piece)
+      counts.queue_seconds.Observe(SecondsOf(batch.launched_at - work.request->submitted_at));
   }
+}
+
+void Counters::CountDemands(uint32_t pipeline, const BufferDemands& demands) {
+  const std::lock_guard lock(mutex_);
+  BufferDemands& high_water = pipelines_[pipeline].high_water;
+  std::ranges::transform(high_water, demands, high_water.begin(), std::ranges::max);
 }
 
 void Counters::CountAnswer(const Request& request, const Reply& reply) {
@@ -58,7 +64,7 @@ void Counters::CountAnswer(const Request& request, const Reply& reply) {
   ++counts.answered;
   counts.request_seconds.Observe(seconds);
   counts.input_bytes += request.data_bytes;
-  counts.output_bytes += reply.size;
+  counts.output_bytes += reply.whole_size();
   for (const Part& part : request.parts) {
     for (const EventVerdict& event : part.events()) ++counts.events.at(static_cast<size_t>(event.status));
     CountErrors(part, request.job.definition().schema().units, counts);

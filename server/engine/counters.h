@@ -53,6 +53,7 @@ class Counters {
   Counters();
 
   void CountBatch(const Batch& batch, const Products& products);
+  void CountDemands(uint32_t pipeline, const BufferDemands& demands);
   void CountAnswer(const Request& request, const Reply& reply);
   void CountRefusal(uint32_t pipeline, Reason reason);
 

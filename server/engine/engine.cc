@@ -8,6 +8,7 @@
 #include "server/base/log.h"
 #include "server/conditions/files.h"
 #include "server/engine/capturing.h"
+#include "server/engine/head_start.h"
 #include "server/engine/scheduler.h"
 #include "server/engine/supervisor.h"
 
@@ -78,6 +79,7 @@ Engine::~Engine() { Stop(); }
 
 void Engine::StartWorkers(Backend backend) {
   const std::vector<WorkerPlan> plans = PlanWorkers(config_, backend);
+  spin_ = std::chrono::microseconds(plans.front().spin_us);
   scheduler_ = std::make_unique<Scheduler>(config_, plans, quarantine_, [this](Request& request) { Finish(request); });
   try {
     for (const WorkerPlan& plan : plans) {
@@ -147,7 +149,20 @@ RequestPtr Engine::Reserve(const RequestSpec& spec) {
   auto request = std::make_shared<Request>(spec, std::move(job), demand, std::move(lease), input_.bytes());
   request->max_response_bytes = std::min(spec.max_response_bytes, config_.max_response_bytes());
   if (!spec.loan) request->answer_room = answers_->Take(demand.holding.response_bytes);
+  if (spec.in_chunks && !spec.loan && request->events.size() == 1 && !IsTooLarge(*request, request->events.front())) {
+    if (auto cutter = request->job.definition().NewCutter(request->data_bytes, request->job.task))
+      request->head_start = std::make_shared<HeadStart>(std::move(cutter), *scheduler_, quarantine_);
+  }
   return request;
+}
+
+bool Engine::IsTooLarge(const Request& request, const Event& event) const {
+  return event.place.size > *config_.pipelines[request.job.pipeline].max_event_bytes ||
+         !Fits(event.footprint, config_.lane_room());
+}
+
+void Engine::Arrived(const Request& request, uint64_t bytes) {
+  if (request.head_start) request.head_start->Advance(request, bytes);
 }
 
 void Engine::Submit(const RequestPtr& request, AnswerCallback on_answer) {
@@ -156,15 +171,25 @@ void Engine::Submit(const RequestPtr& request, AnswerCallback on_answer) {
   try {
     request->CheckComplete();
   } catch (const Refusal& refusal) {
+    if (request->head_start) request->head_start->GiveUp(refusal);
     request->refusal = refusal;
-    return Finish(*request);
   }
+  if (!request->head_start) return Schedule(request);
+  Arrived(*request, request->data_bytes);
+  request->head_start->WhenIdle([this, request] {
+    if (request->head_start->Settle(*request, counters_)) return Finish(*request);
+    Schedule(request);
+  });
+}
+
+void Engine::Schedule(const RequestPtr& request) {
+  if (request->refusal) return Finish(*request);
   const uint32_t pipeline = request->job.pipeline;
   const uint64_t limit = *config_.pipelines[pipeline].max_event_bytes;
   std::vector<Yield> failed;
   for (uint32_t index = 0; index < request->events.size(); ++index) {
     Event& event = request->events[index];
-    if (event.place.size > limit || !Fits(event.footprint, config_.lane_room())) {
+    if (IsTooLarge(*request, event)) {
       failed.push_back(FailedEvent(request, index,
                                    {.kind = ErrorKind::kEventTooLarge,
                                     .value = static_cast<int64_t>(event.place.size),
@@ -181,20 +206,25 @@ void Engine::Cancel(const RequestPtr& request) {
   // A caller that gives up at its deadline does so by its own clock, which started a little before ours.
   constexpr Milliseconds kClockSlack{5};
   const bool expired = request->deadline != kNever && Clock::now() + kClockSlack >= request->deadline;
-  scheduler_->Cancel(request, expired ? Refusal(Reason::kExpired, "the deadline passed")
-                                      : Refusal(Reason::kCancelled, "the caller cancelled the request"));
+  const Refusal refusal = expired ? Refusal(Reason::kExpired, "the deadline passed")
+                                  : Refusal(Reason::kCancelled, "the caller cancelled the request");
+  if (request->head_start) request->head_start->GiveUp(refusal);
+  scheduler_->Cancel(request, refusal);
 }
 
 void Engine::Abandon(const RequestPtr& request, Reason reason) {
   counters_.CountRefusal(request->job.pipeline, reason);
-  request->lease.reset();
   request->answer_room = {};
+  if (!request->head_start) return request->lease.reset();
+  request->head_start->GiveUp();
+  request->head_start->WhenIdle([request] { request->lease.reset(); });
 }
 
 // The books are closed before the caller hears, so that what it asks next already shows this request.
 void Engine::Finish(Request& request) {
   std::ranges::sort(request.parts, {}, &Part::first);
-  if (captures_) CaptureEvents(request, config_, supervisors_.front()->status().backend, *captures_);
+  if (captures_ && !request.is_piece)
+    CaptureEvents(request, config_, supervisors_.front()->status().backend, *captures_);
   const Answer answer = AnswerOf(request);
   request.lease.reset();
   request.reply.reset();
@@ -212,12 +242,14 @@ Answer Engine::AnswerOf(Request& request) {
     request.refusal.emplace(Reason::kUnavailable,
                             std::string("the server cannot put the answer together: ") + error.what());
   }
+  if (request.is_piece) return request.refusal ? Answer(*request.refusal) : request.reply;
   if (request.refusal) {
     counters_.CountRefusal(request.job.pipeline, request.refusal->reason());
     return *request.refusal;
   }
   counters_.CountAnswer(request, *request.reply);
-  request.lease->KeepOnlyResponse(std::max(request.reply->bytes().size(), kLeastResponseBytes));
+  request.lease->KeepOnlyResponse(
+      std::max(request.reply->in_region ? 0 : request.reply->whole_size(), kLeastResponseBytes));
   request.reply->lease = std::move(request.lease);
   return request.reply;
 }

@@ -52,6 +52,8 @@ class Engine {
 
   // Reserves the request's room. The caller then writes its data, and submits it or abandons it. Throws Refusal.
   RequestPtr Admit(const RequestSpec& spec);
+  // Tells that so many of its first bytes are there, if it comes in chunks. Work on them may then start.
+  static void Arrived(const Request& request, uint64_t bytes);
   // `on_answer` is called exactly once, in any thread and possibly at once. It must not block.
   void Submit(const RequestPtr& request, AnswerCallback on_answer);
   // For a submitted request whose caller is gone. It does nothing to one that is answered.
@@ -77,6 +79,8 @@ class Engine {
   Snapshot Read() const;
 
   const Config& config() const { return config_; }
+  // How long threads that serve a lone caller poll before they sleep.
+  std::chrono::microseconds spin() const { return spin_; }
   // Why the CPU back end runs although a GPU would have been taken. Empty otherwise.
   const std::string& no_gpu_reason() const { return no_gpu_reason_; }
   ConditionsStore& conditions() { return conditions_; }
@@ -89,6 +93,8 @@ class Engine {
   void StartWorkers(Backend backend);
   void StopWorkers();
   RequestPtr Reserve(const RequestSpec& spec);
+  bool IsTooLarge(const Request& request, const Event& event) const;
+  void Schedule(const RequestPtr& request);
   void Finish(Request& request);
   Answer AnswerOf(Request& request);
   void PublishState();
@@ -108,6 +114,7 @@ class Engine {
   std::unique_ptr<Scheduler> scheduler_;
   std::vector<std::unique_ptr<Supervisor>> supervisors_;
   std::string no_gpu_reason_;
+  std::chrono::microseconds spin_{};
   std::atomic<bool> draining_ = false;
   std::atomic<uint64_t> stalled_calls_ = 0;
 

@@ -8,7 +8,8 @@ namespace {
 // Null if the event keeps the result that it has.
 std::shared_ptr<const Work::Rerun> RerunOf(const Work& work, uint32_t event, const EventErrors& errors,
                                            const Config& config) {
-  if (work.rerun || errors.count == 0 || !Overflowed(errors.records, errors.dropped)) return nullptr;
+  if (work.rerun || work.request->is_piece || errors.count == 0 || !Overflowed(errors.records, errors.dropped))
+    return nullptr;
   const Job& job = work.request->job;
   const Footprint footprint =
       FootprintOf(job.definition(), InReserve(job, config), work.request->events[event].place.size);
@@ -20,6 +21,7 @@ std::shared_ptr<const Work::Rerun> RerunOf(const Work& work, uint32_t event, con
 Yield ReapWork(const Work& work, const Products& products, uint32_t in_batch, const Config& config,
                std::vector<Work>& reruns) {
   const Job& job = work.request->job;
+  if (work.request->is_piece) work.request->demands = DemandsOf(products);
   Yield yield{work.request};
   bool starts_part = true;
   for (uint32_t i = 0; i < work.count; ++i) {
@@ -51,6 +53,12 @@ Yield ReapWork(const Work& work, const Products& products, uint32_t in_batch, co
 }
 
 }  // namespace
+
+BufferDemands DemandsOf(const Products& products) {
+  BufferDemands demands;
+  for (int buffer = 0; buffer < kMaxBuffers; ++buffer) demands.at(buffer) = products.Demand(buffer);
+  return demands;
+}
 
 Harvest Reap(const Batch& batch, const Products& products, const Config& config) {
   if (products.events() != batch.events) throw std::out_of_range("the products are of another number of events");

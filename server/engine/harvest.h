@@ -10,6 +10,8 @@
 
 namespace levee::server {
 
+BufferDemands DemandsOf(const Products& products);
+
 // What one batch did for one request.
 struct Yield {
   RequestPtr request;

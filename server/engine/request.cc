@@ -188,6 +188,21 @@ Request::Request(const RequestSpec& spec, Job request_job, const Demand& demand,
   }
 }
 
+Request::Request(const Request& whole, Extent piece)
+    : job(whole.job),
+      caller(whole.caller),
+      deadline(whole.deadline),
+      data_bytes(piece.size),
+      input_offset(whole.input_offset),
+      events(whole.events),
+      is_piece(true),
+      submitted_at(Clock::now()),
+      input_(whole.input_),
+      written_(data_bytes) {
+  events.front().place = piece;
+  events.front().footprint = FootprintOf(job.definition(), job.task, piece.size);
+}
+
 void Request::Write(std::span<const std::byte> bytes) {
   if (bytes.size() > data_bytes - written_) throw WrongDataSize("more than " + std::to_string(data_bytes), data_bytes);
   written_ += bytes.size();
@@ -202,12 +217,6 @@ void Request::Write(std::span<const std::byte> bytes) {
       written_of_event_ = 0;
     }
   }
-}
-
-std::span<std::byte> Request::TakeRoom() {
-  if (events.size() != 1) throw Refusal(Reason::kInvalid, "an open upload takes exactly one event");
-  written_ = data_bytes;
-  return input_.first(data_bytes);
 }
 
 void Request::Fill(const std::function<void(std::span<std::byte>)>& fill) {

@@ -1,6 +1,7 @@
 // A request from its admission to its one answer.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -24,6 +25,10 @@
 
 namespace levee::server {
 
+class HeadStart;
+
+using BufferDemands = std::array<uint64_t, kMaxBuffers>;
+
 // What a caller asks for, not yet checked. The spans are read only during admission.
 struct RequestSpec {
   std::string pipeline;
@@ -36,6 +41,7 @@ struct RequestSpec {
   std::span<const uint32_t> lumis;
   std::span<const uint64_t> event_numbers;
   std::optional<uint64_t> data_bytes;  // If they are all there already.
+  bool in_chunks = false;              // Its data comes bit by bit, and its reply may have a tail.
 
   // With a loan, the events lie in its region, and none are written.
   std::shared_ptr<const Loan> loan;
@@ -90,17 +96,19 @@ class Request {
  public:
   Request(const RequestSpec& spec, Job request_job, const Demand& demand, std::unique_ptr<Lease> request_lease,
           std::span<std::byte> pool);
+  // For a piece of the only event of `whole`, which has to keep its lease until this one is answered.
+  Request(const Request& whole, Extent piece);
 
   // Copies the next bytes of its events into the pool. Throws Refusal if there are more than were announced.
   void Write(std::span<const std::byte> bytes);
-  // In place of Write: the room of its only event, which the caller has to fill. Throws Refusal if it has several.
-  std::span<std::byte> TakeRoom();
-  // In place of Write: has `fill` write each event in turn.
+  // In place of Write: gives `fill` the room of each event in turn, which has to be full before the request is
+  // submitted.
   void Fill(const std::function<void(std::span<std::byte>)>& fill);
   // For a caller that has no other way to name its events.
   void NameEventsByContents();
   // Throws Refusal if fewer bytes were written.
   void CheckComplete() const;
+  uint64_t written() const { return written_; }
   // Valid until it is answered.
   std::span<const std::byte> BytesOf(uint32_t event) const {
     return input_.subspan(events[event].place.offset, events[event].place.size);
@@ -115,6 +123,8 @@ class Request {
   AnswerRoom answer_room;
   std::vector<Event> events;
   std::unique_ptr<Lease> lease;
+  std::shared_ptr<HeadStart> head_start;  // Set at admission, or never.
+  const bool is_piece = false;
 
   // Set when it is submitted.
   AnswerCallback on_answer;
@@ -125,6 +135,7 @@ class Request {
   std::vector<Part> parts;
   std::shared_ptr<Reply> reply;  // If one batch answered it whole.
   std::optional<Refusal> refusal;
+  BufferDemands demands{};  // Only of a piece.
 
  private:
   std::shared_ptr<const Loan> loan_;

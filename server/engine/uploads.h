@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -21,7 +22,8 @@ class Uploads {
   // While it lasts, whoever has its key can write to `room`. It ends only when no part is being copied.
   class Open {
    public:
-    Open(Uploads& uploads, std::span<std::byte> room);
+    // After each part, `on_progress` is told how many of the first bytes are there.
+    Open(Uploads& uploads, std::span<std::byte> room, std::function<void(uint64_t)> on_progress = {});
     ~Open() { Close(); }
     Open(const Open&) = delete;
     Open& operator=(const Open&) = delete;

@@ -16,6 +16,8 @@ constexpr std::chrono::microseconds kLongestDeadline = std::chrono::hours(24 * 3
 // Parsed, a message can take thirty times its size, so what is parsed has a limit of its own.
 constexpr uint64_t kHeadBytes = 256 << 10;
 constexpr uint64_t kHeadBytesPerEvent = 32;
+// Copying more would keep another caller waiting for half a millisecond.
+constexpr uint64_t kLoneThreadBytes = 4 << 20;
 
 class UnaryCall final : public SingleCall {
  public:
@@ -48,7 +50,7 @@ class UnaryCall final : public SingleCall {
     RequestSpec spec = SpecFor(head);
     spec.data_bytes = data.size;
     spec.max_response_bytes = MaxUnaryDataBytes(host_.engine.config());
-    RequestPtr request = host_.engine.Admit(spec);
+    RequestPtr request = host_.Admit(spec);
     for (const wire::Bytes piece : data.pieces) request->Write(piece);
     return request;
   }
@@ -186,6 +188,13 @@ std::vector<std::shared_ptr<Call>> CallHost::InProgress() {
     if (std::shared_ptr<Call> call = weak.lock()) calls.push_back(std::move(call));
   }
   return calls;
+}
+
+RequestPtr CallHost::Admit(const RequestSpec& spec) {
+  if (!engine.idle()) pollers_.Rouse();
+  RequestPtr request = engine.Admit(spec);
+  if (!spec.loan && request->data_bytes > kLoneThreadBytes) pollers_.Rouse();
+  return request;
 }
 
 AnswerCallback CallHost::OffLane(AnswerCallback send) {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "proto/wire.h"
+#include "server/rpc/pollers.h"
 #include "server/rpc/service.h"
 
 namespace grpc {
@@ -28,12 +29,16 @@ class Call;
 class CallHost {
  public:
   CallHost(Engine& host_engine, Service& host_service, grpc::AsyncGenericService& host_other_calls,
-           triton::Repository& host_repository, grpc::ServerCompletionQueue& host_queue)
+           triton::Repository& host_repository, grpc::ServerCompletionQueue& host_queue, Pollers& pollers)
       : engine(host_engine),
         service(host_service),
         other_calls(host_other_calls),
         repository(host_repository),
-        queue(host_queue) {}
+        queue(host_queue),
+        pollers_(pollers) {}
+
+  // As Engine::Admit. It rouses more threads if the request is large or not alone.
+  RequestPtr Admit(const RequestSpec& spec);
 
   // Ends each call as soon as all that it brought is answered.
   void Drain();
@@ -59,6 +64,7 @@ class CallHost {
 
   std::vector<std::shared_ptr<Call>> InProgress();
 
+  Pollers& pollers_;
   std::atomic<bool> draining_ = false;
   std::mutex mutex_;
   std::condition_variable call_ended_;

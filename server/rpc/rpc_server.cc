@@ -6,7 +6,6 @@
 #include <grpcpp/server.h>
 
 #include <list>
-#include <thread>
 
 #include "proto/wire.h"
 #include "server/rpc/call.h"
@@ -44,7 +43,7 @@ struct RpcServer::State {
   std::unique_ptr<grpc::Server> server;
   std::optional<CallHost> host;
   std::vector<std::string> addresses;
-  std::vector<std::jthread> pollers;
+  std::optional<Pollers> pollers;
   std::optional<Ticker> stall_check;
   std::list<Lender> lenders;
 };
@@ -112,12 +111,12 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
       for (const char* name : {"", wire::kServiceName}) health->SetServingStatus(name, now == EngineState::kReady);
     }
   });
-  state.host.emplace(engine, state.service, state.other_calls, state.repository, *state.queue);
+  state.pollers.emplace(*state.queue, engine.spin(), [&engine] { return engine.idle(); });
+  state.host.emplace(engine, state.service, state.other_calls, state.repository, *state.queue, *state.pollers);
   for (uint32_t thread = 0; thread < PollingThreads(); ++thread) {
     AcceptStreamCall(*state.host);
     for (const auto accept : {AcceptUnaryCall, AcceptUnaryCall, AcceptTritonCall, AcceptTritonCall})
       accept(*state.host);
-    state.pollers.emplace_back([&state] { RunContinuations(*state.queue); });
   }
   state.stall_check.emplace(kStallCheckPeriod, [&state] { state.host->CutStalledCalls(); });
 }

@@ -111,6 +111,7 @@ class StreamCall final : public Call {
       for (const wire::Bytes piece : data.pieces) {
         if (upload_->request) upload_->request->Write(piece);
       }
+      if (upload_->request && !open_) Engine::Arrived(*upload_->request, upload_->request->written());
       if (open_ && !head.more()) open_->Finish();
     } catch (const Refusal& refusal) {
       AbandonUpload(refusal.reason());
@@ -126,11 +127,16 @@ class StreamCall final : public Call {
   void Begin(const v1::ProcessRequest& head, uint64_t data_bytes) {
     upload_ = {head.id(), nullptr};
     RequestSpec spec = SpecFor(head);
+    spec.in_chunks = head.more();
     if (!head.more()) spec.data_bytes = data_bytes;
-    upload_->request = host_.engine.Admit(spec);
+    upload_->request = host_.Admit(spec);
     read_deadline_ = TransferDeadline(upload_->request->data_bytes);
     if (!head.open_upload()) return;
-    open_.emplace(host_.service.uploads(), upload_->request->TakeRoom());
+    Request& request = *upload_->request;
+    if (request.events.size() != 1) throw Refusal(Reason::kInvalid, "an open upload takes exactly one event");
+    request.Fill([&](std::span<std::byte> room) {
+      open_.emplace(host_.service.uploads(), room, [&request](uint64_t bytes) { Engine::Arrived(request, bytes); });
+    });
     const std::lock_guard lock(mutex_);
     outbox_.push_back({.id = upload_->id, .upload_key = open_->key()});
   }
@@ -176,12 +182,13 @@ class StreamCall final : public Call {
     } else {
       const auto& reply = std::get<std::shared_ptr<const Reply>>(next.answer);
       if (next.sent == 0) head = HeadOf(*reply);
-      const wire::Bytes chunk =
-          reply->bytes().subspan(next.sent, std::min<uint64_t>(kChunkBytes, reply->bytes().size() - next.sent));
-      data.push_back(wire::Lend(chunk, reply));
-      next.sent += chunk.size();
-      head.set_more(next.sent < reply->bytes().size());
-      write_deadline_ = TransferDeadline(chunk.size());
+      const uint64_t before = next.sent;
+      for (const wire::Bytes range : reply->Ranges(before, kChunkBytes)) {
+        data.push_back(wire::Lend(range, reply));
+        next.sent += range.size();
+      }
+      head.set_more(!reply->in_region && next.sent < reply->whole_size());
+      write_deadline_ = TransferDeadline(next.sent - before);
     }
     head.set_id(next.id);
     if (!head.more()) outbox_.pop_front();

@@ -47,9 +47,11 @@ using Continuation = std::function<void(bool)>;
 
 inline void* Then(Continuation next) { return new Continuation(std::move(next)); }
 
+inline void Continue(void* tag, bool ok) { (*std::unique_ptr<Continuation>(static_cast<Continuation*>(tag)))(ok); }
+
 inline void RunContinuations(grpc::CompletionQueue& queue) {
   void* tag = nullptr;
-  for (bool ok = false; queue.Next(&tag, &ok);) (*std::unique_ptr<Continuation>(static_cast<Continuation*>(tag)))(ok);
+  for (bool ok = false; queue.Next(&tag, &ok);) Continue(tag, ok);
 }
 
 }  // namespace levee::server

@@ -79,7 +79,7 @@ class TritonCall final : public SingleCall {
     spec.max_response_bytes = kLargestAnswerBytes;
     const auto timeout = head.parameters().find("timeout");
     AddCaller(spec, timeout == head.parameters().end() ? 0 : timeout->second.int64_param());
-    RequestPtr request = host_.engine.Admit(spec);
+    RequestPtr request = host_.Admit(spec);
     try {
       inputs->WriteTo(*request);
     } catch (const Refusal& refusal) {

@@ -92,6 +92,12 @@ TEST_F(TpcCommand, ALargeFrameGoesOverOneConnectionOrSeveralOrIsRefusedWithTheSe
   }
   EXPECT_TRUE(Read("1/clusters.csv") == Read("3/clusters.csv"));
   EXPECT_EQ(server.Metric({"levee_requests_total", "tpc"}), 2);
+  for (const std::string connections : {"1", "3"}) {
+    const double batches = server.Metric({"levee_batch_events_count", "tpc"});
+    ASSERT_TRUE(Ends(Save(server, file, "pieces", {"--connections", connections, "--tables", "clusters"}), 0, "1 ok"));
+    EXPECT_EQ(server.Metric({"levee_batch_events_count", "tpc"}), batches + 2) << "sectors 0 and 1, and sector 35";
+    EXPECT_TRUE(Read("pieces/clusters.csv") == Read("1/clusters.csv"));
+  }
   EXPECT_TRUE(Ends(Save(ServerProcess({.config = "input_pool_mib: 64"}), file, "none"), 1, "Raise input_pool_mib"));
 }
 

@@ -1,0 +1,47 @@
+// The threads that read the sockets and run the calls.
+//
+// Waking a thread can take longer than an event's kernels, and gRPC's threads wake each other to pass a socket on. So a
+// lone caller is served by one thread, which polls for a while before it sleeps, and the others join it only under
+// load.
+#pragma once
+
+#include <grpcpp/completion_queue.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "server/base/clock.h"
+
+namespace levee::server {
+
+class Pollers {
+ public:
+  // With no `spin`, all threads serve all the time. Those that were roused stay until `idle` holds.
+  Pollers(grpc::CompletionQueue& queue, std::chrono::microseconds spin, std::function<bool()> idle);
+  // Waits until the queue, which has to be shut down, is empty.
+  ~Pollers();
+
+  // For when there is more to do than one thread should take.
+  void Rouse();
+
+ private:
+  void Lead();
+  void Help();
+  grpc::CompletionQueue::NextStatus RunOne(gpr_timespec deadline);
+
+  grpc::CompletionQueue& queue_;
+  const std::chrono::microseconds spin_;
+  const std::function<bool()> idle_;
+  std::atomic<Clock::time_point> roused_at_{};
+  std::mutex mutex_;
+  std::condition_variable wanted_changed_;
+  std::atomic<bool> help_wanted_ = false;
+  bool closing_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace levee::server
