@@ -1,6 +1,9 @@
 add_executable(levee-bench-ecal ecal_bench.cc)
 target_link_libraries(levee-bench-ecal PRIVATE levee_test_support)
 
+add_executable(levee-bench-hardware hardware_bench.cc)
+target_link_libraries(levee-bench-hardware PRIVATE levee_test_support)
+
 add_executable(levee-bench-matrix-element matrix_element_bench.cc)
 target_link_libraries(levee-bench-matrix-element PRIVATE levee_test_support)
 
@@ -19,7 +22,12 @@ if(LEVEE_SERVICE)
   add_executable(levee-bench-shared-memory shared_memory_bench.cc)
   target_link_libraries(levee-bench-shared-memory PRIVATE levee_client levee_service_events)
   add_dependencies(levee-bench-shared-memory levee-server)
-
+  add_executable(levee-bench-frames frames_bench.cc)
+  target_link_libraries(levee-bench-frames PRIVATE levee_client levee_service_events)
+  add_dependencies(levee-bench-frames levee-server)
+  add_executable(levee-bench-mixed mixed_bench.cc)
+  target_link_libraries(levee-bench-mixed PRIVATE levee_service_calls)
+  add_dependencies(levee-bench-mixed levee-server)
   add_executable(levee-bench-points points_bench.cc)
   target_link_libraries(levee-bench-points PRIVATE levee_service_calls)
   add_dependencies(levee-bench-points levee-server)

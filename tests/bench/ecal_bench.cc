@@ -63,7 +63,7 @@ struct LoadedLane {
     lane.Compute(ecal::ThePipeline(), task);
     lane.stream().Wait();
   }
-  // What the bus allows: as many bytes each way, in one copy each.
+  // What the copy engines make of the bus: as many bytes each way, in one copy each.
   void CopyOnly() {
     lane.stream().Copy(spare.bytes.data(), input.block.memory.bytes.data(), input.block.memory.bytes.size());
     lane.stream().Copy(output.memory.bytes.data(), spare.bytes.data(), product_bytes);
@@ -96,6 +96,10 @@ class Bench {
     if (!Wanted(on_device) && !Wanted(copies)) return;
     std::vector<std::unique_ptr<LoadedLane>> lanes(shape.lanes);
     for (auto& lane : lanes) lane = Load(table, shape.events);
+    const auto events = static_cast<double>(shape.events);
+    PrintOne(table + ", input of an event", static_cast<double>(lanes[0]->input.block.memory.bytes.size()) / events,
+             "bytes");
+    PrintOne(table + ", products of an event", static_cast<double>(lanes[0]->product_bytes) / events, "bytes");
     const auto rate = [&](const std::string& name, auto batch) {
       if (Wanted(name)) Print(name, Repeat(kRepeats, [&] { return EventsPerSecond(lanes, batch); }), "events/s");
     };

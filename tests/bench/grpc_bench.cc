@@ -185,7 +185,7 @@ void Run(const Settings& settings) {
     const auto [echo_rate, rate] = Compare(
         "events/s", [&] { return echo.EventsPerSecond(many.echo, settings); },
         [&] { return levee.EventsPerSecond(many.levee, settings); });
-    std::printf("  that is %.0f%% of the echo\n", 100 * rate / echo_rate);
+    PrintOne("  share of the echo", 100 * rate / echo_rate, "%");
     PrintBatches(before, server);
 
     const Messages one = MessagesOf(events, 1, table, server.address());
@@ -193,12 +193,11 @@ void Run(const Settings& settings) {
     const auto [echo_time, time] = Compare(
         "us", [&] { return echo.MedianMicroseconds(one.echo, settings); },
         [&] { return levee.MedianMicroseconds(one.levee, settings); });
-    std::printf("  one call at a time takes %.0f us more than the echo\n", time - echo_time);
+    PrintOne("  more than the echo", time - echo_time, "us");
     PrintBatches(before, server);
   }
-  std::printf("\n%.0f MiB of device memory reserved, %.0f allocations since ready\n",
-              server.Metric({"levee_device_memory_bytes"}) / (1 << 20),
-              server.Metric({"levee_allocations_since_ready"}));
+  PrintOne("device memory", server.Metric({"levee_device_memory_bytes"}) / (1 << 30), "GiB");
+  PrintOne("allocations since ready", server.Metric({"levee_allocations_since_ready"}), "times");
 }
 
 }  // namespace

@@ -85,6 +85,8 @@ void Run(const std::string& filter) {
     const std::unique_ptr<Device> gpu = testing::OpenBackend(testing::TestBackend());
     std::printf("%s, one lane, points at 1500 GeV\n", gpu->name().c_str());
     for (const Workload& workload : workloads) {
+      const size_t bytes = testing::EventsOf(testing::RandomPoints(workload.process, 1))[0].size();
+      PrintOne(workload.name + ", input of a point", static_cast<double>(bytes), "bytes");
       const auto measure = [&](const std::string& what, size_t points, const char* path) {
         const std::string row = workload.name + ", " + what + ", " + std::to_string(points) + " points, ";
         if (!wanted(row + "kernels") && !wanted(row + "host to host")) return;

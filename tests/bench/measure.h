@@ -1,4 +1,4 @@
-// Timing and printing for the benchmarks of the kernels.
+// Timing and printing for the benchmarks. report.py reads what they print.
 #pragma once
 
 #include <algorithm>
@@ -30,9 +30,13 @@ inline double Median(const std::vector<double>& sorted) { return sorted[sorted.s
 
 inline void Print(const std::string& what, const std::vector<double>& sorted, const char* unit) {
   const int decimals = Median(sorted) < 100 ? 3 : 0;
-  std::printf("%-52s %10.*f %-9s (median of %zu; %.*f to %.*f)\n", what.c_str(), decimals, Median(sorted), unit,
+  std::printf("%-52s  %10.*f %-9s (median of %zu; %.*f to %.*f)\n", what.c_str(), decimals, Median(sorted), unit,
               sorted.size(), decimals, sorted.front(), decimals, sorted.back());
   std::fflush(stdout);
+}
+
+inline void PrintOne(const std::string& what, double value, const char* unit) {
+  std::printf("%-52s  %10.*f %s\n", what.c_str(), value < 100 ? 3 : 0, value, unit);
 }
 
 }  // namespace levee::bench

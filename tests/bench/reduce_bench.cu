@@ -58,7 +58,7 @@ int Run() {
   std::printf("%s, 2^28 floats\n", device->name().c_str());
   Print("Levee: count, sum in double, min and max", ours, "GB/s");
   Print("cub::DeviceReduce::Sum", cubs, "GB/s");
-  std::printf("Levee reaches %.1f%% of CUB\n", 100 * Median(ours) / Median(cubs));
+  PrintOne("share of CUB", 100 * Median(ours) / Median(cubs), "%");
 
   Summary summary;
   stream->Copy(&summary, job.summaries.data(), sizeof summary);

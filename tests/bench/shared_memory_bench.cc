@@ -1,6 +1,4 @@
-// The client library and a real levee-server on one host, through shared memory.
-// Usage: levee-bench-shared-memory                          ECAL events to `amplitudes`
-//        levee-bench-shared-memory FRAME CONFIG CONDITIONS  a TPC frame to `clusters`
+// ECAL events from the client library to a real levee-server on this host, through shared memory.
 #include <atomic>
 
 #include "client/library/client.h"
@@ -74,33 +72,10 @@ void TimeEcal() {
   PrintCalls(client);
 }
 
-void TimeTpc(const std::string& file, const std::string& config, const std::string& conditions) {
-  const std::string frame = testing::ReadFile(file);
-  const std::string region = "\nregions: 1 region_mib: " + std::to_string(64 + (frame.size() * 5 / 2 >> 20));
-  const testing::ServerProcess server({testing::ReadFile(config) + region, {"--conditions", conditions}});
-  client::Client client({.servers = {server.admin_address()}});
-  const client::Submitter job = client.Open({"tpc", {"clusters"}});
-  const client::Event event = InBuffer(client, std::as_bytes(std::span(frame)));
-  size_t clusters = 0;
-  const auto once = [&] { clusters = job.Submit(event).get().table("clusters").rows; };
-  Print("A frame in the region, to clusters", Repeat(kRepeats, [&] { return 1e3 * SecondsOf(once); }), "ms");
-  std::printf("  %zu MB, %zu clusters\n", frame.size() / 1'000'000, clusters);
-  PrintCalls(client);
-}
-
 }  // namespace
 }  // namespace levee::bench
 
-int main(int argc, char** argv) try {
-  if (argc == 1) {
-    levee::bench::TimeEcal();
-  } else if (argc == 4) {
-    levee::bench::TimeTpc(argv[1], argv[2], argv[3]);
-  } else {
-    std::fputs("Usage: levee-bench-shared-memory [FRAME CONFIG CONDITIONS]\n", stderr);
-    return 2;
-  }
-} catch (const std::exception& error) {
+int main() try { levee::bench::TimeEcal(); } catch (const std::exception& error) {
   std::fprintf(stderr, "levee-bench-shared-memory: %s\n", error.what());
   return 1;
 }

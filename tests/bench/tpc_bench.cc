@@ -1,8 +1,9 @@
 // The speed of the TPC's stages without a server.
 // Usage: levee-bench-tpc [sets] [quality] [FILE] [ORBITS...] times the reference sets on one core, and on the back end
-// the baseline frame, cut or repeated to these lengths. FILE is that frame from `levee generate tpc`, which saves
-// making it. Without FILE, `quality` judges the tracks against the truth, which takes about 24 bytes a digit.
+// the baseline frame, cut or repeated to these lengths. FILE keeps that frame from one run to the next. When the frame
+// is simulated, `quality` judges the tracks against the truth, which takes about 24 bytes a digit.
 #include <cstring>
+#include <fstream>
 
 #include "client/simulate/tpc_simulator.h"
 #include "kernels/tpc/pipeline.h"
@@ -43,12 +44,13 @@ testing::EventResult TimeTables(Device& device, const Task& task, const testing:
   };
 
   const Products products = run();
-  std::printf("%u errors; %.2f GiB of device memory;", products.Errors(0).count,
-              static_cast<double>(footprint.device_bytes) / (1 << 30));
+  std::printf("%u errors;", products.Errors(0).count);
   for (int i = 0; const BufferSchema& buffer : pipeline.schema().buffers) {
     if (const uint64_t demand = products.Demand(i++)) std::printf(" %s %lu", std::string(buffer.name).c_str(), demand);
   }
   std::printf("\n");
+  PrintOne("  input", static_cast<double>(input.extents[0].size), "bytes");
+  PrintOne("  device memory", static_cast<double>(footprint.device_bytes) / (1 << 30), "GiB");
   Print("  kernels", Repeat(kRepeats, [&] { return 1e3 * run().times().kernel_seconds; }), "ms");
   if (device.backend() != Backend::kCpu) {
     Print("  copy in", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_in_seconds; }), "ms");
@@ -122,6 +124,7 @@ void Main(std::vector<std::string> arguments) {
   if (arguments.empty() && testing::TestBackend() == "cpu") arguments = {"sets", "quality", "2"};
   if (arguments.empty()) arguments = {"sets", "quality", "3", "8", "16", "32"};
   tpc::SimulatedFrame baseline;
+  std::string file;
   bool quality = false;
   std::vector<uint32_t> lengths;
   for (const std::string& argument : arguments) {
@@ -132,12 +135,19 @@ void Main(std::vector<std::string> arguments) {
     } else if (argument.find_first_not_of("0123456789") == std::string::npos) {
       lengths.push_back(std::min<uint64_t>(std::stoul(argument), tpc::kMaxOrbits));
     } else {
-      baseline.pages = testing::BytesOf(testing::ReadFile(argument));
+      file = argument;
     }
   }
   if (lengths.empty()) return;
   const uint32_t simulated = Min(std::ranges::max(lengths), tpc::BaselineFrame().orbits);
-  if (baseline.pages.empty()) baseline = Simulate(conditions, simulated, quality);
+  if (std::filesystem::exists(file)) {
+    baseline.pages = testing::BytesOf(testing::ReadFile(file));
+  } else {
+    baseline = Simulate(conditions, simulated, quality);
+    if (!file.empty()) {
+      std::ofstream(file).write(reinterpret_cast<const char*>(baseline.pages.data()), std::ssize(baseline.pages));
+    }
+  }
   const auto device = testing::OpenBackend(testing::TestBackend());
   for (const uint32_t orbits : lengths) {
     const auto result =

@@ -1,0 +1,121 @@
+"""The figures that Levee is judged by, each with its peer, its target and the hardware's floor."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# A figure of the same run, by the benchmark's name and the start of its line.
+Lookup = Callable[[str], float]
+GB = 1e9
+
+
+@dataclass(frozen=True)
+class Figure:
+    title: str
+    unit: str
+    key: str
+    peer: float | str | None = None  # A number from docs/performance.md's peers, or the key of one from this run.
+    target: float | None = None
+    floor: Callable[[Lookup], float] | None = None
+
+    @property
+    def is_cost(self) -> bool:
+        return self.unit in ("us", "ms", "ns", "GiB", "times")
+
+
+def memory(get: Lookup) -> float:
+    return GB * get("hardware/device memory")
+
+
+def bus(get: Lookup) -> float:
+    return GB * get("hardware/bus, to the device")
+
+
+def ecal(table: str, peers: list[float | None], targets: list[float | None]) -> list[Figure]:
+    def size(get: Lookup) -> float:
+        return get(f"ecal/{table}, input")
+
+    def traffic(get: Lookup) -> float:
+        return size(get) + get(f"ecal/{table}, products")
+
+    rows: list[tuple[str, str, str, Callable[[Lookup], float]]] = [
+        ("on the device", "events/s", "data on the device", lambda get: memory(get) / traffic(get)),
+        ("host to host", "events/s", "host to host", lambda get: bus(get) / size(get)),
+        ("one event, host to host", "us", "one event", lambda get: get("hardware/120 kB")),
+        ("one CPU core", "ms", "one CPU core", lambda get: 1e3 * size(get) / GB / get("hardware/host memory")),
+    ]
+    return [
+        Figure(f"ECAL `{table}`, {title}", unit, f"ecal/{table}, {line}", peer, target, floor)
+        for (title, unit, line, floor), peer, target in zip(rows, peers, targets, strict=True)
+    ]
+
+
+def grpc(table: str, share: float, extra_us: float | None) -> list[Figure]:
+    many, one = f"grpc/{table}, 16 a request/", f"grpc/{table}, 1 a request/"
+    return [
+        Figure(f"ECAL `{table}`, through gRPC", "events/s", many + "levee", many + "raw echo"),
+        Figure("that, of the echo", "%", many + "share", target=share),
+        Figure(f"ECAL `{table}`, one event through gRPC", "us", one + "levee", one + "raw echo"),
+        Figure("that, more than the echo", "us", one + "more", target=extra_us),
+    ]
+
+
+def frame_ms(rate: Callable[[Lookup], float]) -> Callable[[Lookup], float]:
+    return lambda get: 1e3 * get("tpc/32 orbits, to clusters/input") / rate(get)
+
+
+def process(name: str, title: str, peers: tuple[float, float, float], target: float) -> list[Figure]:
+    def millions(rate: Callable[[Lookup], float]) -> Callable[[Lookup], float]:
+        return lambda get: rate(get) / get(f"matrix-element/{name}, input") / 1e6
+
+    line = f"matrix-element/{name}, specialised, 1000000 points, "
+    kernels, host, core = peers
+    return [
+        Figure(f"`{title}`, kernels", "M/s", line + "kernels", kernels, target, millions(memory)),
+        Figure(f"`{title}`, host to host", "M/s", line + "host to host", host, host, millions(bus)),
+        Figure(f"`{title}`, one AVX2 core", "k/s", f"matrix-element/{name}, one core, AVX2", core, 2 * core),
+    ]
+
+
+FIGURES = [
+    *ecal("digis", [148_000, 42_400, None, 1.29], [1_500_000, 250_000, None, 0.2]),
+    *ecal("amplitudes", [10_300, 6_600, 860, 27.4], [110_000, 100_000, 300, 5]),
+    *ecal("rechits", [None, None, None, 53.7], [55_000, None, None, None]),
+    *grpc("digis", 80, 250),
+    *grpc("amplitudes", 75, None),
+    Figure(
+        "ECAL `amplitudes`, through shared memory",
+        "events/s",
+        "shared-memory/events that lie",
+        floor=lambda get: bus(get) / get("ecal/amplitudes, input"),
+    ),
+    Figure("The same, if the library has to copy", "events/s", "shared-memory/events that the library"),
+    Figure("Device memory of the default configuration", "GiB", "grpc/device memory"),
+    Figure("Allocations since ready", "times", "grpc/allocations", target=0),
+    Figure("TPC `clusters`, kernels", "ms", "tpc/32 orbits, to clusters/kernels", 174, 35, frame_ms(memory)),
+    Figure("TPC `clusters`, host to host", "ms", "tpc/32 orbits, to clusters/host to host", None, 60, frame_ms(bus)),
+    Figure("TPC `clusters`, through shared memory", "ms", "frames/clusters, shared memory", floor=frame_ms(bus)),
+    Figure("TPC `clusters`, through gRPC, one connection", "ms", "frames/clusters, one connection"),
+    Figure("TPC `clusters`, through gRPC, eight connections", "ms", "frames/clusters, eight connections"),
+    Figure("TPC whole chain, host to host", "ms", "tpc/32 orbits, to compressed/host to host", 677, 225, frame_ms(bus)),
+    Figure("TPC whole chain, device memory", "GiB", "tpc/32 orbits, to compressed/device memory"),
+    Figure("TPC `clusters` of `dense`, one CPU core", "ms", "tpc/dense, one core, to clusters/host", 1342, 300),
+    Figure("TPC `clusters` of `pp`, one CPU core", "ms", "tpc/pp, one core, to clusters/host", 2423, 150),
+    Figure("TPC whole chain of `dense`, one CPU core", "ms", "tpc/dense, one core, to compressed/host", 2480, 1200),
+    *process("gg_tt", "g g > t t~", (465, 62, 280), 1400),
+    *process("gg_ttg", "g g > t t~ g", (52.3, 29, 48), 150),
+    *process("gd_ttwu", "g d > t t~ w- u", (84.2, 35, 64), 170),
+    *process("gg_ttgg", "g g > t t~ g g", (1.6, 1.57, 3.8), 8),
+    Figure("Reduction of 2^28 floats", "GB/s", "reduce/Levee", "reduce/cub"),
+    Figure("that, of CUB", "%", "reduce/share", target=95),
+]
+
+# The arguments that time only the kernels, and the figures to compare with the build that has no guards.
+GUARDED = {
+    "ecal": (["data on the device"], [f"{table}, data" for table in ("digis", "amplitudes", "rechits")]),
+    "tpc": (["FRAME", "32"], ["32 orbits, to clusters/kernels", "32 orbits, to compressed/kernels"]),
+    "matrix-element": (
+        ["specialised, 1000000 points, kernels"],
+        [f"{name}, specialised" for name in ("gg_tt", "gg_ttg", "gd_ttwu", "gg_ttgg")],
+    ),
+    "reduce": ([], ["Levee"]),
+}

@@ -1,0 +1,79 @@
+// One TPC frame from the client library to a real levee-server on this host, and its products back, in every way.
+// Usage: levee-bench-frames [FRAME] takes the file that levee-bench-tpc saved, or else simulates a small frame.
+#include <thread>
+
+#include "client/library/client.h"
+#include "client/simulate/tpc_simulator.h"
+#include "tests/bench/measure.h"
+#include "tests/service/support/server_process.h"
+#include "tests/support/ecal_events.h"
+
+namespace levee::bench {
+namespace {
+
+constexpr int kRepeats = 3;
+
+void TimeFrame(const std::string& name, client::Client& client, const client::Event& frame,
+               std::vector<std::string> tables) {
+  const client::Submitter job = client.Open({"tpc", std::move(tables)});
+  const auto once = [&] {
+    if (job.Submit(frame).get().status() != client::Status::kOk) throw std::runtime_error("the frame is not ok");
+  };
+  Print(name, Repeat(kRepeats, [&] { return 1e3 * SecondsOf(once); }), "ms");
+}
+
+// One ECAL event after another, for as long as `work` takes.
+template <class Work>
+void TimeEcalBeside(const std::string& name, const std::string& address, Work work) {
+  client::Client client({.servers = {address}, .connections = 1});
+  const client::Submitter job = client.Open({"ecal", {"rechits"}});
+  const testing::Bytes event = testing::SimulateEvents({}, 1).front();
+  std::vector<double> times;
+  std::jthread caller([&](const std::stop_token& stop) {
+    do {
+      times.push_back(1e3 * SecondsOf([&] { job.Submit({{}, event}).wait(); }));
+    } while (!stop.stop_requested());
+  });
+  work();
+  caller = {};
+  std::ranges::sort(times);
+  PrintOne("an ECAL event " + name + ", median", Median(times), "ms");
+  PrintOne("an ECAL event " + name + ", 99th percentile", times[times.size() * 99 / 100], "ms");
+}
+
+void Run(const char* file) {
+  const auto pages = std::make_shared<const testing::Bytes>(
+      file != nullptr ? testing::BytesOf(testing::ReadFile(file)) : tpc::SimulateFrame(tpc::PpFrame(2, 20)).pages);
+  testing::ServerOptions options{"regions: 1 region_mib: " + std::to_string(64 + (pages->size() * 5 / 2 >> 20)) + "\n"};
+  if (file != nullptr) options.config += testing::ReadFile(testing::SourceDir() / "deploy/tpc-large.textproto");
+  if (std::filesystem::exists(testing::SharedDir() / "tpc"))
+    options.arguments = {"--conditions", testing::ReferenceConditionsDir()};
+  const testing::ServerProcess server(options);
+  std::printf("A frame of %zu MB, on the %s back end\n", pages->size() / 1'000'000, options.backend.c_str());
+
+  client::Client local({.servers = {server.admin_address()}});
+  const client::Buffer buffer = local.Allocate(pages->size());
+  std::copy_n(pages->data(), pages->size(), buffer.bytes.data());
+  TimeFrame("clusters, shared memory", local, {{}, buffer.bytes, buffer.owner}, {"clusters"});
+
+  const client::Event frame{{}, *pages, pages};
+  client::Client one({.servers = {server.address()}, .connections = 1});
+  client::Client eight({.servers = {server.address()}, .connections = 8});
+  TimeFrame("clusters, one connection", one, frame, {"clusters"});
+  TimeFrame("clusters, eight connections", eight, frame, {"clusters"});
+  TimeEcalBeside("alone", server.address(), [] { std::this_thread::sleep_for(std::chrono::seconds(1)); });
+  TimeEcalBeside("beside frames", server.address(), [&] {
+    TimeFrame("clusters, eight connections, beside ECAL", eight, frame, {"clusters"});
+    TimeFrame("whole chain, eight connections, beside ECAL", eight, frame, {"tracks", "track_clusters", "compressed"});
+  });
+}
+
+}  // namespace
+}  // namespace levee::bench
+
+int main(int argc, char** argv) try {
+  levee::bench::Run(argc > 1 ? argv[1] : nullptr);
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "levee-bench-frames: %s\n", error.what());
+  return 1;
+}
