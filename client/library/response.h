@@ -11,6 +11,7 @@
 
 #include "client/library/result.h"
 #include "client/library/table.h"
+#include "proto/block.h"
 
 namespace levee::v1 {
 class ProcessResponse;
@@ -20,7 +21,7 @@ namespace levee::client {
 
 // Memory that is not cleared first, aligned for any column.
 struct Block {
-  explicit Block(size_t bytes) : data(std::make_unique_for_overwrite<std::byte[]>(bytes)), size(bytes) {}
+  explicit Block(size_t bytes) : data(wire::NewBlock(bytes)), size(bytes) {}
   Block(std::shared_ptr<std::byte[]> memory, size_t bytes) : data(std::move(memory)), size(bytes) {}
 
   std::shared_ptr<std::byte[]> data;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "proto/block.h"
 #include "server/engine/request.h"
 
 namespace levee::server {
@@ -44,7 +45,7 @@ class Builder {
       throw TooLarge("the answer", reply_.size, "bytes", request_.max_response_bytes,
                      "send fewer events at once, ask for fewer columns, or use ProcessStream");
     }
-    reply_.data = in_room ? room.pooled : std::make_unique_for_overwrite<std::byte[]>(reply_.size);
+    reply_.data = in_room ? room.pooled : wire::NewBlock(reply_.size);
     start_ = in_room ? room.bytes.data() : reply_.data.get();
   }
 
