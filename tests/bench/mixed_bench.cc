@@ -4,6 +4,7 @@
 
 #include "client/simulate/tpc_damage.h"
 #include "client/simulate/tpc_simulator.h"
+#include "kernels/guard/error_kinds.h"
 #include "tests/bench/measure.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"

@@ -9,6 +9,7 @@
 #include "kernels/tpc/sector_cutter.h"
 #include "server/engine/engine.h"
 #include "tests/service/support/server_process.h"
+#include "tests/support/runner.h"
 
 namespace levee::server {
 namespace {
