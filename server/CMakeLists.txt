@@ -68,6 +68,7 @@ add_library(levee_server STATIC
   config_file.cc
   local_server.cc
   rpc/call.cc
+  rpc/health.cc
   rpc/lender.cc
   rpc/library_log.cc
   rpc/listeners.cc

@@ -181,6 +181,7 @@ struct Lane::State {
   size_t arena_after_upload = 0;
   std::vector<Series> series;
   bool gives_way = false;
+  BatchTimes last_times;
 };
 
 Lane::Lane(Device& device, size_t arena_bytes) : state_(std::make_unique<State>(device, arena_bytes)) {
@@ -267,13 +268,15 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
 
 Products Lane::Download(std::span<std::byte> column_room) {
   State& state = *state_;
-  state.way_out.Send(state.output_used, column_room, state.gives_way);
+  using enum WayOut::Pace;
+  const bool bus_is_full = state.last_times.copy_in_seconds > state.last_times.kernel_seconds;
+  state.way_out.Send(state.output_used, column_room, state.gives_way ? kGiveWay : bus_is_full ? kBusIsFull : kFastest);
   stream().Mark(kDownloaded);
   stream().Wait();
   state.FetchDroppedCounts();
-  state.directory().times = {stream().SecondsBetween(kStarted, kUploaded),
-                             stream().SecondsBetween(kUploaded, kComputed),
-                             stream().SecondsBetween(kComputed, kDownloaded)};
+  state.directory().times =
+      state.last_times = {stream().SecondsBetween(kStarted, kUploaded), stream().SecondsBetween(kUploaded, kComputed),
+                          stream().SecondsBetween(kComputed, kDownloaded)};
   return Products(state.output, column_room);
 }
 

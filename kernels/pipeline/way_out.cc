@@ -7,9 +7,9 @@ namespace {
 
 // Up to this much room for products, what counts is how soon they are out, so every array gets blocks of its own.
 constexpr size_t kSmallBytes = 4 << 20;
-// Above it, what counts is the bus. The copy engine, or many blocks, write so fast that the other lanes' reads starve,
-// and both ways together carry less.
-constexpr size_t kSteadyBlocks = 2;
+// On a full bus the copy engine, or many blocks, write so fast that the other lanes' reads starve, and on some hosts
+// both ways together then carry less. Beside heavy kernels, though, so few blocks are slow.
+constexpr size_t kSteadyBlocks = 3;
 constexpr size_t kCopyEngine = 0;
 
 }  // namespace
@@ -20,11 +20,12 @@ void WayOut::Start(std::span<std::byte> output) {
   queued_.clear();
 }
 
-void WayOut::Send(size_t most_bytes, std::span<std::byte> column_room, bool gives_way) {
+void WayOut::Send(size_t most_bytes, std::span<std::byte> column_room, Pace pace) {
   if (most_bytes < kLeastColumnRoomBytes) column_room = {};
-  const size_t blocks = stream_.backend() == Backend::kCpu || gives_way ? kCopyEngine
-                        : most_bytes <= kSmallBytes                     ? SIZE_MAX
-                                                                        : kSteadyBlocks;
+  size_t blocks = kCopyEngine;
+  if (pace == Pace::kBusIsFull) blocks = kSteadyBlocks;
+  if (most_bytes <= kSmallBytes) blocks = SIZE_MAX;
+  if (pace == Pace::kGiveWay || stream_.backend() == Backend::kCpu) blocks = kCopyEngine;
   // The kernel reads the counts where they are, which saves a wait.
   const bool at_once = blocks != kCopyEngine && column_room.empty();
   for (const Array& array : arrays_) {

@@ -21,6 +21,9 @@ class WayOut {
     size_t row_bytes = 0;
   };
 
+  // What a batch's copies have to be mindful of.
+  enum class Pace : uint8_t { kFastest, kBusIsFull, kGiveWay };
+
   explicit WayOut(Stream& stream) : stream_(stream) {}
 
   // `output` starts with its ProductDirectory.
@@ -33,8 +36,8 @@ class WayOut {
     if (place != 0) arrays_.push_back({from, place, rows, &place});
   }
 
-  // Queues the copies. `most_bytes` is the room that the arrays have. With `gives_way`, they are made in pieces.
-  void Send(size_t most_bytes, std::span<std::byte> column_room, bool gives_way);
+  // Queues the copies. `most_bytes` is the room that the arrays have.
+  void Send(size_t most_bytes, std::span<std::byte> column_room, Pace pace);
 
  private:
   struct Array {

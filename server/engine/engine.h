@@ -71,8 +71,9 @@ class Engine {
   // Refuses what is still unanswered, and ends the workers.
   void Stop();
 
-  // Whether every admitted request is answered.
-  bool idle() const { return budget_->used().requests == 0; }
+  // Of the admitted requests.
+  uint64_t unanswered() const { return budget_->used().requests; }
+  bool idle() const { return unanswered() == 0; }
   EngineState state() const;
   // `observer` is told the state at once and whenever it changes, and never after it was replaced.
   void Observe(std::function<void(EngineState)> observer);

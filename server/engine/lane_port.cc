@@ -17,6 +17,7 @@ Order OrderOf(const Job& job) {
 void LanePort::Launch(const Batch& batch, const Config& config) const {
   Order order = OrderOf(batch.job());
   order.in_reserve = batch.in_reserve();
+  order.spin = batch.spin;
   if (order.in_reserve) order.capacity = config.pipelines[order.pipeline].reserve;
   if (const Request& only = *batch.works.front().request; batch.is_one_request()) {
     order.column_room = {only.answer_room.input_offset, only.answer_room.bytes.size()};

@@ -27,6 +27,9 @@ namespace levee::server {
 
 class HeadStart;
 
+// Up to this size, waking threads costs more than moving the bytes. Above it, cores are better spent than on spinning.
+inline constexpr uint64_t kSmallRequestBytes = 512 << 10;
+
 using BufferDemands = std::array<uint64_t, kMaxBuffers>;
 
 // What a caller asks for, not yet checked. The spans are read only during admission.

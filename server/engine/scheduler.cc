@@ -126,6 +126,7 @@ void Scheduler::Dispatch() {
       Batch batch = NextBatch(worker);
       if (batch.works.empty()) continue;
       batch.launched_at = Clock::now();
+      if (lane == 0 && batch.bytes <= kSmallRequestBytes) batch.spin = std::chrono::microseconds(worker.plan.spin_us);
       worker.running[lane] = std::make_shared<const Batch>(std::move(batch));
       worker.ports[lane].Launch(*worker.running[lane], config_);
     }

@@ -130,8 +130,8 @@ void Supervisor::StartWorker(Life& life) {
   }
   for (const SharedMemory& region : around_.regions) descriptors.push_back(region.descriptor());
   descriptors.push_back(around_.answers.descriptor());
-  const Setup setup{plan_.backend, plan_.ordinal,        plan_.index, plan_.lanes, FromMib(config.lane_arena_mib),
-                    plan_.spin_us, config.fault_switches};
+  const Setup setup{plan_.backend,        plan_.ordinal, plan_.index, plan_.lanes, FromMib(config.lane_arena_mib),
+                    config.fault_switches};
   if (!control.Send(setup, descriptors)) throw kLost;
   life.started = Await<Started>(control, Milliseconds(config.start_timeout_ms), FaultCause::kStart);
   if (life.started.result != Started::Result::kReady)
@@ -214,10 +214,11 @@ void Supervisor::Watch(Life& life) {
 
 void Supervisor::Collect(Life& life, uint32_t lane) {
   const LanePort& port = life.ports[lane];
-  const std::chrono::microseconds spin(lane == 0 ? plan_.spin_us : 0);
+  std::chrono::microseconds spin{};
   for (Report report; port.link.Receive(report); port.link.Spin(spin)) {
     std::shared_ptr<const Batch> batch = around_.scheduler.RunningOn(plan_.index, lane);
     if (report.result != Report::Result::kDone || !batch) return life.Fail(FaultOf(report));
+    spin = batch->spin;
     Harvest harvest;
     try {
       const AnswerRoom& room = batch->works.front().request->answer_room;

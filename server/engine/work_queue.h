@@ -50,6 +50,7 @@ struct Batch {
   uint64_t bytes = 0;
   Footprint footprint;
   Clock::time_point launched_at;
+  std::chrono::microseconds spin{};  // How long its lane's threads then poll for the next.
 };
 
 // Each caller has a queue of its own, and they take turns. So a long queue delays only its own caller.

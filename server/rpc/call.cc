@@ -18,6 +18,8 @@ constexpr uint64_t kHeadBytes = 256 << 10;
 constexpr uint64_t kHeadBytesPerEvent = 32;
 // Copying more would keep another caller waiting for half a millisecond.
 constexpr uint64_t kLoneThreadBytes = 4 << 20;
+// Sending so little takes no longer than waking another thread for it.
+constexpr uint64_t kCheapReplyBytes = 16 << 10;
 
 class UnaryCall final : public SingleCall {
  public:
@@ -110,15 +112,15 @@ Call::~Call() {
   host_.call_ended_.notify_all();
 }
 
-void* Call::StartTag() {
+void* Call::StartTag(bool awaited) {
   void* done = Then([this, self = shared_from_this()](bool /*ok*/) {
     if (context().IsCancelled()) OnCancel();
   });
   context().AsyncNotifyWhenDone(done);
-  return Then([this, self = shared_from_this(), done](bool arrived) {
+  return Then([this, self = shared_from_this(), done, awaited](bool arrived) {
     // gRPC never reports the end of a call that never began.
     if (!arrived) return delete static_cast<Continuation*>(done);
-    {
+    if (awaited) {
       const std::lock_guard lock(host_.mutex_);
       host_.in_progress_.emplace(this, self);
     }
@@ -191,15 +193,18 @@ std::vector<std::shared_ptr<Call>> CallHost::InProgress() {
 }
 
 RequestPtr CallHost::Admit(const RequestSpec& spec) {
-  if (!engine.idle()) pollers_.Rouse();
+  const uint64_t others = engine.unanswered();
+  pollers_.Rouse(others);
   RequestPtr request = engine.Admit(spec);
-  if (!spec.loan && request->data_bytes > kLoneThreadBytes) pollers_.Rouse();
+  if (!spec.loan && request->data_bytes > (others == 0 ? kLoneThreadBytes : kSmallRequestBytes))
+    pollers_.Rouse(SIZE_MAX);
   return request;
 }
 
 AnswerCallback CallHost::OffLane(AnswerCallback send) {
   return [this, send = std::move(send)](const Answer& answer) {
-    if (std::holds_alternative<Refusal>(answer) || engine.idle()) return send(answer);
+    const auto* reply = std::get_if<std::shared_ptr<const Reply>>(&answer);
+    if (reply == nullptr || (*reply)->whole_size() <= kCheapReplyBytes || engine.idle()) return send(answer);
     const auto alarm = std::make_shared<grpc::Alarm>();
     alarm->Set(&queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), Then([alarm, send, answer](bool /*ok*/) { send(answer); }));
   };

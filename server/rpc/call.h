@@ -49,8 +49,8 @@ class CallHost {
   // Returns when none is left even that waits for a caller, which needs the server to be shut down.
   void AwaitEnd();
 
-  // Has a polling thread call `send`, unless the engine has nothing else to do. Sending is dear, since gRPC writes to
-  // the socket at once, and the thread that brings an answer is a lane's.
+  // Has a polling thread call `send`, unless the answer is small or the engine idle. Sending is dear, since gRPC writes
+  // to the socket at once, and the thread that brings an answer is a lane's.
   AnswerCallback OffLane(AnswerCallback send);
 
   Engine& engine;
@@ -83,8 +83,9 @@ class Call : public std::enable_shared_from_this<Call> {
   void CutIfStalled(Clock::time_point now);
 
  protected:
-  // The tag with which to ask gRPC for a call. It leads to OnStart, unless the server shuts down first.
-  void* StartTag();
+  // The tag with which to ask gRPC for a call. It leads to OnStart, unless the server shuts down first. A server
+  // that drains waits only for calls that are `awaited`.
+  void* StartTag(bool awaited = true);
   virtual void OnStart() = 0;
   // The caller is gone, or the deadline has passed. This may come before or beside anything else.
   virtual void OnCancel() = 0;

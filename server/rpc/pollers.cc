@@ -1,5 +1,7 @@
 #include "server/rpc/pollers.h"
 
+#include <span>
+
 #include "server/rpc/transport.h"
 
 namespace levee::server {
@@ -13,26 +15,22 @@ constexpr Milliseconds kLinger{20};
 }  // namespace
 
 Pollers::Pollers(Queue& queue, std::chrono::microseconds spin, std::function<bool()> idle)
-    : queue_(queue), spin_(spin), idle_(std::move(idle)) {
-  for (uint32_t thread = 0; thread < PollingThreads(); ++thread) {
-    threads_.emplace_back([this, thread] {
-      if (spin_.count() == 0) return RunContinuations(queue_);
-      thread == 0 ? Lead() : Help();
-    });
-  }
+    : queue_(queue), spin_(spin), idle_(std::move(idle)), helpers_(PollingThreads() - 1) {
+  threads_.emplace_back([this] { Lead(); });
+  for (Helper& helper : helpers_) threads_.emplace_back([this, &helper] { Help(helper); });
 }
 
 Pollers::~Pollers() {
-  const std::lock_guard lock(mutex_);
   closing_ = true;
-  wanted_changed_.notify_all();
+  Rouse(helpers_.size());
 }
 
-void Pollers::Rouse() {
-  roused_at_ = Clock::now();
-  if (help_wanted_.exchange(true)) return;
-  const std::lock_guard lock(mutex_);
-  wanted_changed_.notify_all();
+void Pollers::Rouse(size_t helpers) {
+  const Clock::time_point now = Clock::now();
+  for (Helper& helper : std::span(helpers_).first(std::min(helpers, helpers_.size()))) {
+    helper.roused_at = now;
+    if (!helper.wanted.exchange(true)) helper.wanted.notify_one();
+  }
 }
 
 Queue::NextStatus Pollers::RunOne(gpr_timespec deadline) {
@@ -45,7 +43,7 @@ Queue::NextStatus Pollers::RunOne(gpr_timespec deadline) {
 
 void Pollers::Lead() {
   for (Clock::time_point last_event;;) {
-    const bool spins = !help_wanted_ && Clock::now() < last_event + spin_;
+    const bool spins = !helpers_.front().wanted && Clock::now() < last_event + spin_;
     const Queue::NextStatus status =
         RunOne(spins ? gpr_time_0(GPR_CLOCK_MONOTONIC) : gpr_inf_future(GPR_CLOCK_MONOTONIC));
     if (status == Queue::SHUTDOWN) return;
@@ -53,16 +51,13 @@ void Pollers::Lead() {
   }
 }
 
-void Pollers::Help() {
-  while (true) {
-    if (!help_wanted_) {
-      std::unique_lock lock(mutex_);
-      wanted_changed_.wait(lock, [this] { return help_wanted_ || closing_; });
-      if (closing_) return;
-    }
+void Pollers::Help(Helper& helper) {
+  if (spin_.count() == 0) return RunContinuations(queue_);
+  while (!closing_) {
+    helper.wanted.wait(false);
     const gpr_timespec linger = gpr_time_from_millis(kLinger.count(), GPR_TIMESPAN);
-    if (RunOne(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), linger)) == Queue::SHUTDOWN) return;
-    if (Clock::now() > roused_at_.load() + kLinger && idle_()) help_wanted_ = false;
+    RunOne(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), linger));
+    if (Clock::now() > helper.roused_at.load() + kLinger && idle_()) helper.wanted = false;
   }
 }
 

@@ -8,9 +8,7 @@
 #include <grpcpp/completion_queue.h>
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
 
@@ -25,22 +23,24 @@ class Pollers {
   // Waits until the queue, which has to be shut down, is empty.
   ~Pollers();
 
-  // For when there is more to do than one thread should take.
-  void Rouse();
+  // Has so many more threads serve, or all that there are.
+  void Rouse(size_t helpers);
 
  private:
+  struct Helper {
+    std::atomic<bool> wanted = false;
+    std::atomic<Clock::time_point> roused_at{};
+  };
+
   void Lead();
-  void Help();
+  void Help(Helper& helper);
   grpc::CompletionQueue::NextStatus RunOne(gpr_timespec deadline);
 
   grpc::CompletionQueue& queue_;
   const std::chrono::microseconds spin_;
   const std::function<bool()> idle_;
-  std::atomic<Clock::time_point> roused_at_{};
-  std::mutex mutex_;
-  std::condition_variable wanted_changed_;
-  std::atomic<bool> help_wanted_ = false;
-  bool closing_ = false;
+  std::vector<Helper> helpers_;
+  std::atomic<bool> closing_ = false;
   std::vector<std::jthread> threads_;
 };
 

@@ -1,7 +1,6 @@
 #include "server/rpc/rpc_server.h"
 
 #include <grpcpp/generic/async_generic_service.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 
@@ -9,6 +8,7 @@
 
 #include "proto/wire.h"
 #include "server/rpc/call.h"
+#include "server/rpc/health.h"
 #include "server/rpc/lender.h"
 #include "server/rpc/library_log.h"
 #include "server/rpc/transport.h"
@@ -37,6 +37,7 @@ struct RpcServer::State {
   State(Engine& engine, const AdminRules& admins) : service(engine, admins), repository(engine) {}
 
   Service service;
+  Health health;
   grpc::AsyncGenericService other_calls;
   triton::Repository repository;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
@@ -81,7 +82,6 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
     if (address.starts_with(wire::kUnixPrefix) && engine.config().region_count() > 0)
       state.lenders.emplace_back(engine.regions(), wire::RegionSocketOf(address));
   }
-  grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   TuneTransport(engine.config(), builder);
   // gRPC varies the age by a tenth, and gives the calls that have begun all the time that they need.
@@ -91,6 +91,7 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
     builder.AddListeningPort(options.addresses[i], CredentialsFor(options.addresses[i], options.tls), &ports[i]);
   }
   builder.RegisterService(&state.service);
+  builder.RegisterService(&state.health);
   builder.RegisterAsyncGenericService(&state.other_calls);
   state.queue = builder.AddCompletionQueue();
   state.server = builder.BuildAndStart();
@@ -104,17 +105,16 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
   for (size_t i = 0; i < ports.size(); ++i) state.addresses.push_back(WithPort(options.addresses[i], ports[i]));
 
   states_.push_back(std::move(made));
-  std::vector<grpc::HealthCheckServiceInterface*> healths;
-  for (const auto& each : states_) healths.push_back(each->server->GetHealthCheckService());
+  std::vector<Health*> healths;
+  for (const auto& each : states_) healths.push_back(&each->health);
   engine.Observe([healths](EngineState now) {
-    for (grpc::HealthCheckServiceInterface* health : healths) {
-      for (const char* name : {"", wire::kServiceName}) health->SetServingStatus(name, now == EngineState::kReady);
-    }
+    for (Health* health : healths) health->Set(now == EngineState::kReady);
   });
   state.pollers.emplace(*state.queue, engine.spin(), [&engine] { return engine.idle(); });
   state.host.emplace(engine, state.service, state.other_calls, state.repository, *state.queue, *state.pollers);
   for (uint32_t thread = 0; thread < PollingThreads(); ++thread) {
     AcceptStreamCall(*state.host);
+    state.health.Accept(*state.host);
     for (const auto accept : {AcceptUnaryCall, AcceptUnaryCall, AcceptTritonCall, AcceptTritonCall})
       accept(*state.host);
   }

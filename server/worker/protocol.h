@@ -4,6 +4,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -29,7 +30,6 @@ struct Setup {
   uint32_t worker = 0;
   uint32_t lanes = 0;
   uint64_t arena_bytes = 0;
-  uint32_t spin_us = 0;  // For the first lane, which is the one that a lone caller gets.
   bool fault_switches = false;
 };
 
@@ -53,6 +53,7 @@ struct Order {
   uint32_t pipeline = 0;
   uint32_t events = 0;  // 0 warms the lane up.
   bool in_reserve = false;
+  std::chrono::microseconds spin{};  // For the next order, before the lane sleeps.
   Selection selection;
   std::array<uint64_t, kMaxBuffers> capacity{};
   Extent column_room;  // Of the input. If it is not empty, the columns may go there.

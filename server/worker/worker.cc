@@ -109,8 +109,7 @@ class Worker {
 
   // After a fault nothing here can be trusted, so the lane stops and the front end replaces the worker.
   void Serve(LaneState& state) {
-    const std::chrono::microseconds spin(&state == &lanes_.front() ? setup_.spin_us : 0);
-    for (Order order; state.link.Receive(order); state.link.Spin(spin)) {
+    for (Order order; state.link.Receive(order); state.link.Spin(order.spin)) {
       Report report;
       try {
         Run(order, state);

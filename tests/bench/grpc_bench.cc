@@ -61,6 +61,7 @@ class Callers {
       const Message& message = messages[seconds.size() % messages.size()];
       seconds.push_back(SecondsOf([&] {
         grpc::ClientContext context;
+        context.set_wait_for_ready(true);  // gRPC 1.51 now and then fails a first attempt to connect.
         grpc::ByteBuffer reply;
         const auto call = stubs_[connection].PrepareUnaryCall(&context, message.method, {&message.bytes, 1}, &queue);
         call->StartCall();

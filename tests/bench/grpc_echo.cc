@@ -1,7 +1,6 @@
 #include "tests/bench/grpc_echo.h"
 
 #include <grpcpp/generic/async_generic_service.h>
-#include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 
@@ -57,7 +56,6 @@ void Accept(Echo& echo) {
 
 void ServeEcho() {
   server::TuneAllocator();
-  grpc::EnableDefaultHealthCheckService(true);
   Echo echo;
   grpc::ServerBuilder builder;
   server::TuneTransport({}, builder);

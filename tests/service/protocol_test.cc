@@ -1,6 +1,8 @@
 // What a caller gets: products, errors, refusals and metrics.
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include <set>
 
 #include "kernels/guard/error_kinds.h"
@@ -289,6 +291,29 @@ TEST(Protocol, MetricsStartAtZeroAndCountWhatWasAnswered) {
   EXPECT_GT(expected.size(), 20);
   for (const auto& [series, value] : expected) EXPECT_EQ(after.at(series), value) << series;
   EXPECT_EQ(after.size(), before.size()) << "a request made a new series";
+}
+
+TEST(Protocol, HealthIsGivenForTheServerAndItsServiceOnly) {
+  const ServerProcess server;
+  Connection connection(server.address());
+  const std::string check = "/grpc.health.v1.Health/Check";
+  EXPECT_EQ(connection.Call(check, "\n\x0elevee.v1.Levee").bytes, "\x08\x01");  // SERVING
+  EXPECT_EQ(connection.Call(check, "\n\x05other").code, kNotFound);
+  const auto watch = connection.Open("/grpc.health.v1.Health/Watch");
+  watch->Write("\n\x05other");
+  EXPECT_EQ(watch->Read(), "\x08\x03");  // SERVICE_UNKNOWN
+}
+
+// A GPU's default, under which threads rest while a caller is alone.
+TEST(Protocol, ASpinningServerAnswersOneCallerAndManyAndThenEnds) {
+  ServerProcess server({.config = "spin_us: 200"});
+  for (const int callers : {1, 6, 1}) {
+    SteadyLoad load(server.address(), Arrays(2, callers == 1 ? 1024 : 1 << 19), callers);
+    load.AwaitProgress();
+    EXPECT_EQ(load.Stop(), "");
+  }
+  server.process().Signal(SIGTERM);
+  EXPECT_EQ(server.process().Wait(), 0);
 }
 
 TEST(Protocol, TheServerDescribesItself) {
