@@ -1,5 +1,6 @@
 #include "server/rpc/rpc_server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
@@ -155,6 +156,7 @@ std::shared_ptr<grpc::Channel> RpcServer::NewChannel() const {
 void PrepareProcessForServing() {
   TuneAllocator();
   RouteLibraryLogs();
+  grpc_init();  // Never undone: after a write that had to wait, gRPC can take ten seconds to shut down.
 }
 
 }  // namespace levee::server
