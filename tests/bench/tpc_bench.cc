@@ -105,10 +105,11 @@ testing::Bytes WithLength(const testing::Bytes& baseline, uint32_t orbits) {
   const uint32_t period = tpc::BaselineFrame().orbits;
   testing::Bytes frame;
   frame.reserve(baseline.size() * CeilDiv(orbits, period));
-  for (size_t at = 0; at + tpc::kPageBytes <= baseline.size(); at += tpc::kPageBytes) {
-    const std::byte* page = &baseline[at];
-    for (uint32_t orbit = tpc::Read32(reinterpret_cast<const uint8_t*>(page) + tpc::rdh::kOrbit); orbit < orbits;
-         orbit += period) {
+  for (uint32_t shift = 0; shift < orbits; shift += period) {
+    for (size_t at = 0; at + tpc::kPageBytes <= baseline.size(); at += tpc::kPageBytes) {
+      const std::byte* page = &baseline[at];
+      const uint32_t orbit = shift + tpc::Read32(reinterpret_cast<const uint8_t*>(page) + tpc::rdh::kOrbit);
+      if (orbit >= orbits) continue;
       const auto copy = frame.insert(frame.end(), page, page + tpc::kPageBytes);
       std::memcpy(&copy[tpc::rdh::kOrbit], &orbit, sizeof orbit);
     }
