@@ -13,7 +13,7 @@ class Figure:
     title: str
     unit: str
     key: str
-    peer: float | str | None = None  # A number from docs/performance.md's peers, or the key of one from this run.
+    peer: float | str | None = None  # Measured once, as docs/performance.md says; or the key of a figure of this run.
     target: float | None = None
     floor: Callable[[Lookup], float] | None = None
 
