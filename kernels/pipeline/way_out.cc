@@ -26,19 +26,23 @@ void WayOut::Send(size_t most_bytes, std::span<std::byte> column_room, Pace pace
   if (pace == Pace::kBusIsFull) blocks = kSteadyBlocks;
   if (most_bytes <= kSmallBytes) blocks = SIZE_MAX;
   if (pace == Pace::kGiveWay || stream_.backend() == Backend::kCpu) blocks = kCopyEngine;
+  const auto reach = [&](std::span<std::byte> pinned) {
+    return blocks == kCopyEngine ? pinned.data() : stream_.Mapped(pinned.data());
+  };
+  std::byte* const output = reach(output_);
   // The kernel reads the counts where they are, which saves a wait.
   const bool at_once = blocks != kCopyEngine && column_room.empty();
   for (const Array& array : arrays_) {
-    if (at_once || array.rows.count == nullptr) Queue(array.from, output_.data() + array.place, array.rows);
+    if (at_once || array.rows.count == nullptr) Queue(array.from, output + array.place, array.rows);
   }
   Flush(blocks);
   if (at_once) return;
   stream_.Wait();
-  const bool in_room = !column_room.empty() && PlaceColumnsIn(column_room);
+  std::byte* const room = !column_room.empty() && PlaceColumnsIn(column_room) ? reach(column_room) : nullptr;
   for (const Array& array : arrays_) {
     if (array.rows.count == nullptr) continue;
-    const bool to_room = in_room && array.column_place != nullptr;
-    Queue(Filled(array), to_room ? column_room.data() + *array.column_place : output_.data() + array.place, {});
+    const bool to_room = room != nullptr && array.column_place != nullptr;
+    Queue(Filled(array), to_room ? room + *array.column_place : output + array.place, {});
   }
   Flush(blocks);
 }
@@ -72,12 +76,11 @@ void WayOut::Queue(Span<const std::byte> from, std::byte* to, const Rows& rows) 
 
 void WayOut::Flush(size_t blocks) {
   CopyOut kernel{};
-  for (Transfer& transfer : queued_) {
+  for (const Transfer& transfer : queued_) {
     if (blocks == kCopyEngine) {
       stream_.Copy(transfer.to, transfer.from.data(), transfer.from.size());
       continue;
     }
-    transfer.to = stream_.Mapped(transfer.to);
     kernel.transfers.at(kernel.count++) = transfer;
     if (kernel.count < CopyOut::kMaxTransfers && &transfer != &queued_.back()) continue;
     Launch(stream_, Min(blocks, size_t{kernel.count} * CopyOut::kBlocksPerTransfer), kernel);

@@ -21,6 +21,10 @@ void CountErrors(const Part& part, const UnitSchema& units, PipelineCounts& coun
   }
 }
 
+void RaiseHighWater(const BufferDemands& demands, PipelineCounts& counts) {
+  std::ranges::transform(counts.high_water, demands, counts.high_water.begin(), std::ranges::max);
+}
+
 }  // namespace
 
 void Histogram::Observe(double value) {
@@ -33,10 +37,10 @@ void Histogram::Observe(double value) {
 Counters::Counters() : pipelines_(Pipelines().size() + 1) {}
 
 void Counters::CountBatch(const Batch& batch, const Products& products) {
-  CountDemands(batch.job().pipeline, DemandsOf(products));
   const std::lock_guard lock(mutex_);
   PipelineCounts& counts = pipelines_[batch.job().pipeline];
   ++counts.batches;
+  RaiseHighWater(DemandsOf(products), counts);
   counts.batch_events.Observe(batch.events);
   counts.copy_in_seconds.Observe(products.times().copy_in_seconds);
   counts.kernel_seconds.Observe(products.times().kernel_seconds);
@@ -53,8 +57,7 @@ void Counters::CountBatch(const Batch& batch, const Products& products) {
 
 void Counters::CountDemands(uint32_t pipeline, const BufferDemands& demands) {
   const std::lock_guard lock(mutex_);
-  BufferDemands& high_water = pipelines_[pipeline].high_water;
-  std::ranges::transform(high_water, demands, high_water.begin(), std::ranges::max);
+  RaiseHighWater(demands, pipelines_[pipeline]);
 }
 
 void Counters::CountAnswer(const Request& request, const Reply& reply) {

@@ -248,8 +248,7 @@ Answer Engine::AnswerOf(Request& request) {
     return *request.refusal;
   }
   counters_.CountAnswer(request, *request.reply);
-  request.lease->KeepOnlyResponse(
-      std::max(request.reply->in_region ? 0 : request.reply->whole_size(), kLeastResponseBytes));
+  request.lease->KeepOnlyResponse(std::max(request.reply->size_to_send(), kLeastResponseBytes));
   request.reply->lease = std::move(request.lease);
   return request.reply;
 }

@@ -10,10 +10,6 @@ namespace {
 
 constexpr std::array<std::byte, Reply::kAlignment> kPadding{};
 
-std::span<const std::byte> Cut(const Reply& reply, Extent place) {
-  return reply.bytes().subspan(place.offset, place.size);
-}
-
 }  // namespace
 
 uint64_t Reply::whole_size() const {
@@ -56,7 +52,7 @@ std::shared_ptr<Reply> Join(std::vector<std::shared_ptr<const Reply>> pieces) {
       Extent& values = table.columns[column].values;
       values = {end, 0};
       for (const auto& piece : sources)
-        values.size += joined->tail.emplace_back(Cut(*piece, piece->tables[index].columns[column].values)).size();
+        values.size += joined->tail.emplace_back(piece->BytesAt(piece->tables[index].columns[column].values)).size();
       end += RoundUp(values.size, Reply::kAlignment);
       joined->tail.push_back(std::span(kPadding).first(end - values.offset - values.size));
     }

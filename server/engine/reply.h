@@ -39,7 +39,9 @@ struct Reply {
 
   // What has to be sent, before the tail.
   std::span<const std::byte> bytes() const { return {data.get(), in_region ? 0 : size}; }
+  std::span<const std::byte> BytesAt(Extent place) const { return bytes().subspan(place.offset, place.size); }
   uint64_t whole_size() const;
+  uint64_t size_to_send() const { return in_region ? 0 : whole_size(); }
   // Up to `count` bytes of all that has to be sent.
   std::vector<std::span<const std::byte>> Ranges(uint64_t first, uint64_t count) const;
   bool has_errors() const { return tables[1].rows > 0; }

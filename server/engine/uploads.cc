@@ -87,7 +87,7 @@ void Uploads::Write(const std::string& key, uint64_t offset, std::span<const std
   room->on_their_way.erase(offset);
   const uint64_t there = room->FirstBytesThere();
   lock.unlock();
-  if (room->on_progress) room->on_progress(there);
+  room->on_progress(there);
 }
 
 }  // namespace levee::server

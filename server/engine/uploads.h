@@ -23,7 +23,7 @@ class Uploads {
   class Open {
    public:
     // After each part, `on_progress` is told how many of the first bytes are there.
-    Open(Uploads& uploads, std::span<std::byte> room, std::function<void(uint64_t)> on_progress = {});
+    Open(Uploads& uploads, std::span<std::byte> room, std::function<void(uint64_t)> on_progress);
     ~Open() { Close(); }
     Open(const Open&) = delete;
     Open& operator=(const Open&) = delete;

@@ -187,7 +187,7 @@ class StreamCall final : public Call {
         data.push_back(wire::Lend(range, reply));
         next.sent += range.size();
       }
-      head.set_more(!reply->in_region && next.sent < reply->whole_size());
+      head.set_more(next.sent < reply->size_to_send());
       write_deadline_ = TransferDeadline(next.sent - before);
     }
     head.set_id(next.id);

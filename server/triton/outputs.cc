@@ -31,10 +31,9 @@ Values ValuesOf(std::string_view name, const Reply& reply, const std::string& no
     return {DataType::kU8, std::as_bytes(std::span(name == kHashOutput ? reply.conditions_hash : notices)), false};
   const auto [table_name, column_name] = TableAndColumn(name);
   const Reply::Table& table = *std::ranges::find(reply.tables, table_name, &Reply::Table::name);
-  const auto cut = [&reply](Extent place) { return reply.bytes().subspan(place.offset, place.size); };
-  if (column_name == kOffsetsColumn) return {DataType::kU32, cut(table.offsets)};
+  if (column_name == kOffsetsColumn) return {DataType::kU32, reply.BytesAt(table.offsets)};
   const Reply::Column& column = *std::ranges::find(table.columns, column_name, &Reply::Column::name);
-  return {column.type, cut(column.values)};
+  return {column.type, reply.BytesAt(column.values)};
 }
 
 // Lists the outputs of the same table, or else one of each table.

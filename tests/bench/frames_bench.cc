@@ -38,7 +38,7 @@ void TimeEcalBeside(const std::string& name, const std::string& address, Work wo
   caller = {};
   std::ranges::sort(times);
   PrintOne("an ECAL event " + name + ", median", Median(times), "ms");
-  PrintOne("an ECAL event " + name + ", 99th percentile", times[times.size() * 99 / 100], "ms");
+  PrintOne("an ECAL event " + name + ", 99th percentile", Percentile99(times), "ms");
 }
 
 void Run(const char* file) {

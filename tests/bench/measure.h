@@ -27,6 +27,7 @@ std::vector<double> Repeat(int repeats, Measure measure) {
 }
 
 inline double Median(const std::vector<double>& sorted) { return sorted[sorted.size() / 2]; }
+inline double Percentile99(const std::vector<double>& sorted) { return sorted[sorted.size() * 99 / 100]; }
 
 inline void Print(const std::string& what, const std::vector<double>& sorted, const char* unit) {
   const int decimals = Median(sorted) < 100 ? 3 : 0;

@@ -96,7 +96,7 @@ void Run(const testing::ServerProcess& server, std::span<const Load> loads, cons
     const double seconds = std::chrono::duration<double>(Clock::now() - start).count();
     PrintOne(name + ", rate", static_cast<double>(times.size() * loads[i].events) / seconds, "events/s");
     PrintOne(name + ", median", Median(times), "ms");
-    PrintOne(name + ", 99th percentile", times[times.size() * 99 / 100], "ms");
+    PrintOne(name + ", 99th percentile", Percentile99(times), "ms");
   }
 }
 
