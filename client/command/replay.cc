@@ -1,4 +1,3 @@
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,7 +11,6 @@
 #include "client/command/session.h"
 #include "client/command/terminal.h"
 #include "client/tables/output_file.h"
-#include "kernels/guard/invalid_input.h"
 #include "server/engine/supervisor.h"
 
 namespace levee::client {
@@ -20,7 +18,7 @@ namespace {
 
 EventId IdOf(const capture::Summary& summary) { return {summary.run, summary.lumi, summary.event}; }
 
-std::string TimeText(int64_t unix_time_ms) { return fmt::format("{:%F %T} UTC", fmt::gmtime(unix_time_ms / 1000)); }
+std::string TimeOf(const capture::Summary& summary) { return TimeText(summary.unix_time_ms / 1000); }
 
 void PrintList(const FoundCaptures& found) {
   Grid grid{{"pipeline", "run", "lumi", "event", "status", "saved for", "at", "capture"}};
@@ -28,7 +26,7 @@ void PrintList(const FoundCaptures& found) {
     const ErrorInfo* kind = FindError(summary.kind);
     grid.push_back({summary.pipeline, std::to_string(summary.run), std::to_string(summary.lumi),
                     std::to_string(summary.event), std::string(NameOf(summary.status)),
-                    std::string(kind != nullptr ? kind->name : "?"), TimeText(summary.unix_time_ms),
+                    std::string(kind != nullptr ? kind->name : "?"), TimeOf(summary),
                     server.empty() ? id : id + " on " + server});
   }
   fmt::print(
@@ -57,10 +55,9 @@ void PrintCapture(const FoundCapture& found, const capture::Capture& capture, co
   const capture::Summary& summary = capture.summary;
   fmt::print("{}, {}: {}, with {}\n", summary.pipeline, EventText(IdOf(summary)), NameOf(summary.status),
              Counted(capture.n_errors, "error"));
-  PrintGrid(
-      {{"Capture", fmt::format("{}, {}", found.id, ByteText(summary.event_bytes))},
-       {"Saved", fmt::format("{} by Levee {} on {}", TimeText(summary.unix_time_ms), capture.build, capture.backend)},
-       {"Conditions", fmt::format("{} ({})", capture.conditions_name, ShortHash(summary.conditions_hash))}});
+  PrintGrid({{"Capture", fmt::format("{}, {}", found.id, ByteText(summary.event_bytes))},
+             {"Saved", fmt::format("{} by Levee {} on {}", TimeOf(summary), capture.build, capture.backend)},
+             {"Conditions", fmt::format("{} ({})", capture.conditions_name, ShortHash(summary.conditions_hash))}});
   std::vector<EventError> errors;
   std::ranges::transform(capture.errors, std::back_inserter(errors), ErrorOf);
   PrintErrorsInPlace(errors, capture.bytes, FindPipelineFiles(summary.pipeline), options);
@@ -75,9 +72,8 @@ Session StartEngine(Target target, const std::string& conditions) {
     if (target.backend != "auto") throw;
     target.backend = "cpu";  // The server's file names GPUs that this host does not have.
     return Session(target, conditions);
-  } catch (const InvalidInput& problem) {
-    if (!target.config_file.empty() || !std::string_view(problem.what()).starts_with("the configuration cannot fit"))
-      throw;
+  } catch (const server::CannotFit& problem) {
+    if (!target.config_file.empty()) throw;
     throw std::runtime_error(std::string(problem.what()) + "; give the server's configuration with --config");
   }
 }

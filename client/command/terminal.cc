@@ -1,5 +1,6 @@
 #include "client/command/terminal.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -49,6 +50,8 @@ std::string ByteText(uint64_t bytes) {
   for (; value >= 1024 && unit + 1 < kUnits.size(); ++unit) value /= 1024;
   return fmt::format("{:.4g} {}", value, kUnits[unit]);
 }
+
+std::string TimeText(std::time_t time) { return fmt::format("{:%F %T} UTC", fmt::gmtime(time)); }
 
 std::string ShortHash(std::string_view hash) { return Printable(hash.substr(0, 12)); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,9 @@ std::string Counted(uint64_t count, std::string_view noun);
 
 // "512 B", "1.5 MiB".
 std::string ByteText(uint64_t bytes);
+
+// "2026-01-31 12:00:00 UTC".
+std::string TimeText(std::time_t time);
 
 // Enough of a hash to tell sets of conditions apart.
 std::string ShortHash(std::string_view hash);

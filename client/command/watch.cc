@@ -1,5 +1,4 @@
 // levee status --watch
-#include <fmt/chrono.h>
 #include <fmt/format.h>
 #include <grpc/grpc.h>
 #include <unistd.h>
@@ -53,8 +52,6 @@ std::string FirstRow(const Verdict& verdict, bool coloured) {
   return Joined(tiles, coloured ? " " : "  ");
 }
 
-std::string NowText() { return fmt::format("{:%F %T} UTC", fmt::gmtime(std::time(nullptr))); }
-
 std::string ReadyText(const Verdict& verdict, size_t servers) {
   return fmt::format("{} of {} ready", verdict.ready, Counted(servers, "server"));
 }
@@ -81,8 +78,8 @@ std::string CommonestText(const std::map<std::string, double>& by_kind) {
 }
 
 void DrawScreen(const Verdict& verdict, size_t servers) {
-  fmt::print("\x1b[H\x1b[J{}\n{}, {}\n\n", FirstRow(verdict, std::getenv("NO_COLOR") == nullptr), NowText(),
-             ReadyText(verdict, servers));
+  fmt::print("\x1b[H\x1b[J{}\n{}, {}\n\n", FirstRow(verdict, std::getenv("NO_COLOR") == nullptr),
+             TimeText(std::time(nullptr)), ReadyText(verdict, servers));
   Grid traffic{{"Last 5 minutes", "Events/s", "Damaged", "Errors an event"}};
   for (const auto& [pipeline, rate, damaged, errors] : verdict.traffic) {
     traffic.push_back(
@@ -107,7 +104,7 @@ void PrintChange(const Verdict& verdict, size_t servers, Grid& printed) {
   gist.push_back({row});
   if (gist == printed) return;
   printed = std::move(gist);
-  fmt::print("{}  {}\n", NowText(), row);
+  fmt::print("{}  {}\n", TimeText(std::time(nullptr)), row);
   PrintGrid(alerts);
 }
 

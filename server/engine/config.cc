@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/guard/invalid_input.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/registry.h"
 #include "server/base/host.h"
@@ -59,8 +58,7 @@ uint64_t MaxEventBytes(const Config& config, const Pipeline& pipeline, const Pip
                        std::to_string(own_limit));
   }
   if (const std::string shortage = ShortageFor(config, pipeline, limits, fitting); !shortage.empty()) {
-    throw InvalidInput("the configuration cannot fit: an event of " + std::to_string(fitting) + " bytes for pipeline " +
-                       name + " " + shortage);
+    throw CannotFit("an event of " + std::to_string(fitting) + " bytes for pipeline " + name + " " + shortage);
   }
   if (limits.max_event_bytes) return fitting;
   for (uint64_t too_large = own_limit + 1; too_large - fitting > 1;) {
@@ -92,9 +90,8 @@ void CheckHostMemory(const Config& config, std::span<const WorkerPlan> plans) {
                    ConditionsStore::MemoryBytes(config.conditions_sets);
   for (const WorkerPlan& plan : plans) bytes += plan.lanes * (FromMib(config.lane_output_mib) + LaneBlock::kListBytes);
   if (bytes <= HostMemoryBytes()) return;
-  throw InvalidInput("the configuration cannot fit: it needs " + MibText(bytes) + " of host memory, and there are " +
-                     MibText(HostMemoryBytes()) +
-                     "; lower input_pool_mib, response_pool_mib, region_mib, lanes or lane_output_mib");
+  throw CannotFit("it needs " + MibText(bytes) + " of host memory, and there are " + MibText(HostMemoryBytes()) +
+                  "; lower input_pool_mib, response_pool_mib, region_mib, lanes or lane_output_mib");
 }
 
 }  // namespace

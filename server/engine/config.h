@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kernels/device/device.h"
+#include "kernels/guard/invalid_input.h"
 #include "kernels/pipeline/lane.h"
 #include "server/worker/process.h"
 
@@ -94,6 +95,12 @@ std::optional<Backend> ParseBackend(std::string_view name);
 
 // Of one event with every table, in whichever of a normal run and the reserve takes more.
 Footprint WorstFootprint(const Pipeline& pipeline, const PipelineLimits& limits, uint64_t event_bytes);
+
+// Each setting is valid, but the memory is too small for what they ask.
+class CannotFit : public InvalidInput {
+ public:
+  explicit CannotFit(const std::string& why) : InvalidInput("the configuration cannot fit: " + why) {}
+};
 
 // Checks that it can work, and settles each pipeline's max_event_bytes. Throws InvalidInput, with one line.
 Config Checked(Config config);

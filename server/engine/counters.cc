@@ -55,9 +55,10 @@ void Counters::CountBatch(const Batch& batch, const Products& products) {
   }
 }
 
-void Counters::CountDemands(uint32_t pipeline, const BufferDemands& demands) {
+void Counters::CountJoined(uint32_t pipeline, const BufferDemands& demands, double queue_seconds) {
   const std::lock_guard lock(mutex_);
   RaiseHighWater(demands, pipelines_[pipeline]);
+  pipelines_[pipeline].queue_seconds.Observe(queue_seconds);
 }
 
 void Counters::CountAnswer(const Request& request, const Reply& reply) {

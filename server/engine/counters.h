@@ -53,7 +53,8 @@ class Counters {
   Counters();
 
   void CountBatch(const Batch& batch, const Products& products);
-  void CountDemands(uint32_t pipeline, const BufferDemands& demands);
+  // For a request that was answered from its pieces.
+  void CountJoined(uint32_t pipeline, const BufferDemands& demands, double queue_seconds);
   void CountAnswer(const Request& request, const Reply& reply);
   void CountRefusal(uint32_t pipeline, Reason reason);
 

@@ -21,7 +21,6 @@ std::shared_ptr<const Work::Rerun> RerunOf(const Work& work, uint32_t event, con
 Yield ReapWork(const Work& work, const Products& products, uint32_t in_batch, const Config& config,
                std::vector<Work>& reruns) {
   const Job& job = work.request->job;
-  if (work.request->is_piece) work.request->demands = DemandsOf(products);
   Yield yield{work.request};
   bool starts_part = true;
   for (uint32_t i = 0; i < work.count; ++i) {
@@ -64,6 +63,10 @@ Harvest Reap(const Batch& batch, const Products& products, const Config& config)
   if (products.events() != batch.events) throw std::out_of_range("the products are of another number of events");
   Harvest harvest;
   for (uint32_t in_batch = 0; const Work& work : batch.works) {
+    if (Request& request = *work.request; request.is_piece) {
+      request.demands = DemandsOf(products);
+      request.queue_seconds = SecondsOf(batch.launched_at - request.submitted_at);
+    }
     harvest.yields.push_back(ReapWork(work, products, in_batch, config, harvest.reruns));
     in_batch += work.count;
   }

@@ -75,7 +75,7 @@ bool HeadStart::Settle(Request& whole, Counters& counters) {
   if (joined->whole_size() > whole.max_response_bytes) return false;
   whole.reply = std::move(joined);
   whole.parts.emplace_back(0).AddEvent({}, KnownFaults());
-  counters.CountDemands(whole.job.pipeline, demands);
+  counters.CountJoined(whole.job.pipeline, demands, pieces.back().request->queue_seconds);
   return true;
 }
 

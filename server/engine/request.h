@@ -138,7 +138,10 @@ class Request {
   std::vector<Part> parts;
   std::shared_ptr<Reply> reply;  // If one batch answered it whole.
   std::optional<Refusal> refusal;
-  BufferDemands demands{};  // Only of a piece.
+
+  // Only of a piece, which is counted with its whole.
+  BufferDemands demands{};
+  double queue_seconds = 0;
 
  private:
   std::shared_ptr<const Loan> loan_;

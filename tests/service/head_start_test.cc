@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <future>
+#include <numeric>
 
 #include "client/simulate/tpc_encoder.h"
 #include "kernels/tpc/format.h"
@@ -111,6 +112,8 @@ TEST_F(HeadStartTest, ASectorRunsBeforeTheRestOfItsFrameHasArrived) {
   EXPECT_EQ(Counts().batches, 3);
   EXPECT_EQ(Counts().answered, 1);
   EXPECT_EQ(Counts().events[0], 1);
+  const Histogram waits = Counts().queue_seconds;
+  EXPECT_EQ(std::reduce(waits.counts.begin(), waits.counts.end()), 1);
   EXPECT_EQ(Counts().high_water[tpc::kClusterBuffer], 3 * kClustersEach);
   EXPECT_EQ(Counts().high_water[tpc::kSectorClusterBuffer], kClustersEach);
   EXPECT_TRUE(ColumnsOf(*reply) == ColumnsOf(*Finish(Begin(frame, frame.size(), /*in_chunks=*/false))));
