@@ -75,7 +75,7 @@ struct Config {
 
   // Half the pool, so that one request cannot shut out all others.
   uint64_t max_request_bytes() const { return FromMib(input_pool_mib) / 2; }
-  uint64_t max_response_bytes() const { return std::min<uint64_t>(FromMib(response_pool_mib), UINT32_MAX); }
+  uint64_t max_response_bytes() const { return FromMib(response_pool_mib); }
   uint32_t region_count() const { return lends_regions ? regions : 0; }
   // What one lane has for the events of a batch.
   Footprint lane_room() const;

@@ -43,7 +43,8 @@ class Builder {
     reply_.in_region = in_room && !room.pooled;
     if (!reply_.in_region && reply_.size > request_.max_response_bytes) {
       throw TooLarge("the answer", reply_.size, "bytes", request_.max_response_bytes,
-                     "send fewer events at once, ask for fewer columns, or use ProcessStream");
+                     "send fewer events at once or ask for fewer columns. On ProcessStream, the limit is "
+                     "response_pool_mib");
     }
     reply_.data = in_room ? room.pooled : wire::NewBlock(reply_.size);
     start_ = in_room ? room.bytes.data() : reply_.data.get();
@@ -77,6 +78,8 @@ class Builder {
   }
 
   Reply::Table& AddTable(std::string_view name, uint64_t rows) {
+    if (rows > UINT32_MAX)
+      throw TooLarge("the table " + std::string(name), rows, "rows", UINT32_MAX, "send fewer events at once");
     reply_.tables.push_back({name, rows, Take((reply_.events + 1) * sizeof(uint32_t))});
     return reply_.tables.back();
   }

@@ -58,7 +58,6 @@ def test_the_retry_hint_is_obeyed(relay):
     [
         (lambda answer: setattr(answer, "event_count", 2), "2 events, not 1"),
         (lambda answer: setattr(answer, "data_size", 8), "more data"),
-        (lambda answer: setattr(answer, "data_size", 1 << 60), "announces"),
         (lambda answer: setattr(answer, "data", answer.data[:-8]), "less data"),
         (lambda answer: setattr(answer.tables[2], "rows", 5), "offsets of table sums"),
         (lambda answer: setattr(answer.tables[2].columns[0].values, "offset", 1 << 40), "does not lie in its data"),
@@ -70,3 +69,9 @@ def test_a_malformed_answer_is_not_believed(relay, change, text):
     with relay(change) as client, pytest.raises(levee.CallError, match=text) as caught:
         client.submit("reduce", np.arange(4))
     assert caught.value.code == grpc.StatusCode.DATA_LOSS
+
+
+def test_an_answer_that_is_too_large_is_refused_before_it_takes_memory(relay):
+    enlarge = lambda answer: setattr(answer, "data_size", 1 << 60)  # noqa: E731
+    with relay(enlarge) as client, pytest.raises(levee.LeveeError, match="this client takes 8589934592"):
+        client.submit("reduce", np.arange(4))

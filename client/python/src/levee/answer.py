@@ -13,7 +13,7 @@ from levee.exceptions import CallError, malformed
 from levee.records import NUMBERS, SEVERITIES, Status
 from levee.result import Result, Table
 
-_MAX_BYTES = 4 << 30  # No server can be configured to send more.
+_MAX_BYTES = 8 << 30  # Enough for the default tables of the largest TPC frame.
 _TYPES = dict(enumerate(("u1", "<u2", "<u4", "<u8", "i1", "<i2", "<i4", "<i8", "<f4", "<f8"), start=1))
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _COMMON = {"events": {"status", "n_errors"}, "errors": {"kind", "severity", "recovered", "known", *NUMBERS}}
@@ -50,7 +50,10 @@ def read_answer(
 
 def _gather(head: _wire.ProcessResponse, messages: Iterator[_wire.ProcessResponse]) -> NDArray[np.uint8]:
     if head.data_size > _MAX_BYTES:
-        raise malformed(f"it announces {head.data_size} bytes")
+        raise CallError(
+            f"the answer announces {head.data_size} bytes, and this client takes {_MAX_BYTES}; ask for fewer columns",
+            grpc.StatusCode.RESOURCE_EXHAUSTED,
+        )
     data = np.empty(head.data_size, np.uint8)
     filled = 0
     message: _wire.ProcessResponse | None = head
