@@ -67,7 +67,9 @@ std::optional<int> Process::Poll() {
 }
 
 int Process::Wait() {
-  if (!Eventually([this] { return Poll().has_value(); })) throw std::runtime_error("it does not end: " + errors());
+  // The program may be a compiler, on a busy host.
+  if (!Eventually([this] { return Poll().has_value(); }, 4min))
+    throw std::runtime_error("it does not end: " + errors());
   return *status_;
 }
 
