@@ -23,22 +23,32 @@ inline constexpr const char* kUploadMethod = "/levee.v1.Levee/Upload";
 // The trailer of a refusal that is worth trying again, in milliseconds.
 inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
 
-// A message, where gRPC received it. It can be moved but not copied, since small slices hold their bytes inside
-// themselves.
+// Keeps the bytes of a received message. It must not move, since small slices hold their bytes inside themselves.
+struct Received {
+  // Destroyed last. Memory that goes back to an exhausted quota needs a context of gRPC's, which a buffer's destructor
+  // sets up and a slice's does not.
+  grpc::ByteBuffer buffer;
+  std::vector<grpc::Slice> slices;
+};
+
+// A message, where gRPC received it.
 struct Slices {
-  explicit Slices(const grpc::ByteBuffer& buffer) : readable(buffer.Dump(owner.get()).ok()) {
-    pieces.reserve(owner->size());
-    for (const grpc::Slice& slice : *owner) pieces.push_back(std::as_bytes(std::span(slice.begin(), slice.size())));
+  explicit Slices(const grpc::ByteBuffer& buffer) {
+    owner->buffer = buffer;
+    readable = buffer.Dump(&owner->slices).ok();
+    pieces.reserve(owner->slices.size());
+    for (const grpc::Slice& slice : owner->slices)
+      pieces.push_back(std::as_bytes(std::span(slice.begin(), slice.size())));
   }
 
-  std::unique_ptr<std::vector<grpc::Slice>> owner = std::make_unique<std::vector<grpc::Slice>>();
-  bool readable;
+  std::unique_ptr<Received> owner = std::make_unique<Received>();
+  bool readable = false;
   std::vector<Bytes> pieces;
 };
 
 // The field `data` of such a message.
 struct Data {
-  std::unique_ptr<std::vector<grpc::Slice>> owner;
+  std::unique_ptr<Received> owner;
   std::vector<Bytes> pieces;
   uint64_t size = 0;
 
