@@ -18,6 +18,7 @@ struct Frame {
   uint32_t first_orbit;
   uint32_t orbits;
   uint32_t time_bins;
+  bool failed;
 
   // The votes that these are settled by.
   std::array<uint32_t, 5> pages_by_version;

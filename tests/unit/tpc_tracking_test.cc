@@ -4,6 +4,7 @@
 #include <numbers>
 #include <random>
 
+#include "client/simulate/tpc_encoder.h"
 #include "kernels/guard/error_kinds.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"
@@ -11,6 +12,7 @@
 #include "tests/support/environment.h"
 #include "tests/support/refusal.h"
 #include "tests/support/tpc_clusters.h"
+#include "tests/support/tpc_frames.h"
 #include "tests/support/tpc_tracks.h"
 
 namespace levee::testing {
@@ -214,6 +216,17 @@ TEST_P(TpcTracksOn, GivesTheSameBytesAsTheCpuFromPagesToEveryTable) {
   const EventResult result = run_on(GetParam());
   EXPECT_TRUE(result == run_on("cpu"));
   for (const auto& [name, bytes] : result.columns) EXPECT_FALSE(bytes.empty()) << name;
+}
+
+TEST_P(TpcTracksOn, GivesAFailedFrameNoStream) {
+  const CompiledConditions wired = tpc::CompileConditions(MadeUpTpcConditions());
+  const tpc::LinkMap& map = reinterpret_cast<const tpc::Conditions*>(wired.bytes.data())->link_map;
+  Chain chain(GetParam());  // Which has no link map.
+  chain.task = chain.runner().NewTask({}, {"compressed"});
+  const std::vector<tpc::SectorDigit> digits{{10, 0, 5, 50}};
+  const EventResult result = chain.Run(tpc::EncodeSector(0, digits, {0, &map}), 0xA5);
+  EXPECT_EQ(result.status, EventStatus::kFailed);
+  EXPECT_TRUE(result.columns.at("compressed.bytes").empty());
 }
 
 TEST(TpcTracks, KeepsATrackThatCrossesRowsFullOfNoise) {

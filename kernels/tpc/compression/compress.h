@@ -37,8 +37,9 @@ struct CompressionSpace {
 struct CompressedColumn {
   Precision precision = Precision::kLossless;
   Span<uint8_t> bytes;
-  uint32_t capacity = 0;   // For this frame.
-  Span<uint32_t> offsets;  // Two entries: where the stream starts, which is read and even, and where it ends.
+  uint32_t capacity = 0;         // For this frame.
+  Span<uint32_t> offsets;        // Two entries: where the stream starts, which is read and even, and where it ends.
+  const bool* failed = nullptr;  // A frame that failed has no stream, which would pass for that of an empty one.
 };
 
 // Its large arrays are those of the tracker that are spent once FindTracks has run.

@@ -173,6 +173,8 @@ struct PlaceChunks {
   FrameLog report;
 
   LEVEE_HD void Finish(uint32_t wanted_words) const {
+    encoding.column.offsets[1] = encoding.column.offsets[0];
+    if (encoding.column.failed != nullptr && *encoding.column.failed) return;
     CompressionState& state = *encoding.space.state;
     const Span<uint16_t> words = encoding.words();
     const Span<uint32_t> ends = encoding.space.chunk_ends;
@@ -185,7 +187,7 @@ struct PlaceChunks {
                      .clusters = Min(encoding.frame.count(), state.stored_chunks * kChunkRecords),
                      .bytes = 2 * state.stored_words});
     for (uint32_t i = 0; i < kHeaderWords; ++i) words.Store(i, header[i]);
-    encoding.column.offsets[1] = encoding.column.offsets[0] + 2 * state.stored_words;
+    encoding.column.offsets[1] += 2 * state.stored_words;
 
     const int64_t wanted = int64_t{2} * wanted_words;
     AtomicMax(report.demand[0], wanted);

@@ -176,6 +176,7 @@ struct SettleFrame {
     if (frame->version <= 2 || conditions->has_link_map) return;
     report.log().Append({.kind = ErrorKind::kNoLinkMap, .value = frame->version});
     frame->pages = 0;
+    frame->failed = true;
   }
 };
 

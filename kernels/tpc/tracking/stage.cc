@@ -182,7 +182,7 @@ void TrackAndCompress(const FrameJob& job, const FrameClusters& clusters,
   if (!task.selection.Has(kCompressedTable)) return;
   Compress(batch.stream(), MakeCompressionSpace(work, take), clusters, tracks,
            {PrecisionOf(task.options), batch.Column<uint8_t>(kCompressedTable, 0), CompressedRoom(task, room.clusters),
-            offsets_of(kCompressedTable)},
+            offsets_of(kCompressedTable), &job.frame->failed},
            report(kCompressedBuffer));
 }
 
