@@ -1,5 +1,8 @@
 #include "server/conditions/files.h"
 
+#include <algorithm>
+#include <array>
+#include <cctype>
 #include <deque>
 
 #include "kernels/guard/invalid_input.h"
@@ -15,14 +18,17 @@ namespace {
 
 // A file that was meant to be `name`, which is absent, must not leave the built-in default in force unnoticed.
 void RefuseMisnamed(const fs::path& directory, std::string_view name) {
-  const std::string stem = fs::path(name).stem();
+  // Others, such as .bak, put a file aside on purpose.
+  constexpr std::array<std::string_view, 15> kEndings{"",    "bz2", "csv", "dat",  "gz", "ods", "slha", "tab",
+                                                      "tsv", "txt", "xls", "xlsx", "xz", "zip", "zst"};
+  std::string stem = Folded(fs::path(name).stem().string());
+  if (stem.ends_with('s')) stem.pop_back();
   for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
     const std::string found = entry.path().filename();
-    for (const char* ending : {"", ".csv", ".gz", ".ods", ".tsv", ".txt", ".xls", ".xlsx"}) {
-      if (!EqualsIgnoringCase(found, std::string(name) + ending) && !EqualsIgnoringCase(found, stem + ending)) continue;
-      throw InvalidInput(entry.path().string() + " would not be read; save it as plain text under the name " +
-                         std::string(name) + ", or move it out of the directory");
-    }
+    if (found.starts_with('.') || found.ends_with('~') || !Folded(found).starts_with(stem)) continue;
+    if (std::ranges::count(kEndings, Folded(entry.path().extension().string())) == 0) continue;
+    throw InvalidInput(entry.path().string() + " would not be read; save it as plain text under the name " +
+                       std::string(name) + ", or move it out of the directory");
   }
 }
 
@@ -57,6 +63,14 @@ ConditionsFiles ReadConditionsDirectory(const fs::path& directory) {
     throw InvalidInput(directory.string() + " holds none of the files of a set of conditions: " + expected);
   }
   return files;
+}
+
+std::string Folded(std::string_view name) {
+  std::string folded;
+  for (const unsigned char letter : name) {
+    if (std::isalnum(letter) != 0) folded.push_back(static_cast<char>(std::tolower(letter)));
+  }
+  return folded;
 }
 
 std::string HashOf(const ConditionsFiles& files) {

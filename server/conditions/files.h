@@ -22,6 +22,9 @@ std::vector<std::string_view> ConditionsFileNames();
 // and none of these, which is most likely the wrong directory.
 ConditionsFiles ReadConditionsDirectory(const std::filesystem::path& directory);
 
+// Its letters and digits in lower case, to find a name that was typed otherwise.
+std::string Folded(std::string_view name);
+
 // SHA-256, in hex, over each file in order of name: the name, a zero byte, the size in decimal, a zero byte, the bytes.
 std::string HashOf(const ConditionsFiles& files);
 

@@ -23,13 +23,25 @@ ErrorKind KindOf(const CsvRow& row) {
   return info->kind;
 }
 
+// A location under a heading such as row_id would be passed over, and the fault would count as known far more widely.
+void RefuseMisspeltLocations(const std::vector<std::string>& header, const CsvRow& row) {
+  for (size_t field = kKind + 1; field < kSiteFields.size(); ++field) {
+    const std::string_view name = kSiteFields[field].name;
+    for (const std::string& heading : header) {
+      if (!row.Has(field) && Folded(heading).find(name) != std::string::npos)
+        row.Fail(field, "the header has " + Quoted(heading) + ", which would not be read; rename or remove it");
+    }
+  }
+}
+
 }  // namespace
 
 KnownFaults::KnownFaults(std::string_view csv) {
   std::vector<CsvColumn> columns;
   for (const SiteField& field : kSiteFields) columns.push_back({field.name, /*required=*/columns.empty()});
   size_t rows = 0;
-  ReadCsv(kKnownFaultsFile, csv, std::move(columns), [&](const CsvRow& row) {
+  CsvReader reader(kKnownFaultsFile, std::move(columns), [&](const CsvRow& row) {
+    if (rows == 0) RefuseMisspeltLocations(reader.header(), row);
     if (++rows > kMaxRows) row.Fail(kKind, "the file has more than " + std::to_string(kMaxRows) + " rows");
     FaultSite site{static_cast<int64_t>(KindOf(row))};
     uint32_t given = 1U << kKind;
@@ -43,6 +55,8 @@ KnownFaults::KnownFaults(std::string_view csv) {
       row.Fail(kKind, "the row gives no location; it needs one of " + NamesOf(std::span(kSiteFields).subspan(1)));
     sites_[given].insert(site);
   });
+  reader.Feed(csv);
+  reader.Finish();
 }
 
 bool KnownFaults::Has(const ErrorRecord& record) const {

@@ -24,7 +24,9 @@ def test_a_configuration_in_utf16_is_refused_as_such(tmp_path):
     assert "UTF-16" in describe(tmp_path / "config").stderr
 
 
-@pytest.mark.parametrize("name", ["Known_Faults.CSV", "known_faults.csv.txt", "known_faults.xlsx"])
+@pytest.mark.parametrize(
+    "name", ["Known_Faults.CSV", "known_faults.csv.txt", "known_faults.xlsx", "known-faults (1).csv"]
+)
 def test_a_misnamed_file_of_conditions_is_refused_unless_the_right_one_is_there(tmp_path, name):
     (tmp_path / "tpc_pad_gains.csv").write_text("sector,row,pad,gain\n")
     (tmp_path / name).write_text("kind,fed\n")
