@@ -20,13 +20,19 @@ bool Contains(const std::vector<std::string>& names, const std::string& name) {
 
 std::vector<std::string> KeyCandidates(const CompareOptions& options) {
   if (!options.key.empty()) return options.key;
-  return {"event", "fed", "electronics_id", "detid", "kind", "tower", "sector", "row"};
+  return {"event", "fed",   "electronics_id", "detid",      "kind", "tower", "sector",
+          "row",   "track", "time_packed",    "pad_packed", "pad",  "time"};
 }
 
 std::string Shown(const std::string& cell) {
   const bool plain =
       !cell.empty() && cell.size() < 40 && std::ranges::all_of(cell, [](char c) { return c > ' ' && c < 127; });
   return plain ? cell : Quoted(cell);
+}
+
+// As opposed to a measured value that happens to be whole, as every large double is.
+bool IsCount(const std::string& cell, long double value) {
+  return value == std::trunc(value) && std::abs(value) < 0x1p64L && cell.find_first_of("eE") == std::string::npos;
 }
 
 // How often something is wrong, and the first cases.
@@ -95,6 +101,9 @@ class Comparer {
             fmt::format("{} has no column {}", (in_actual ? expected_ : actual_).reader.path(), Quoted(name)));
       }
       if (!in_actual || !in_expected || Contains(options_.ignored_columns, name)) continue;
+      // The time of a digit is its place, and that of a hit is measured.
+      if (options_.key.empty() && (ToleranceOf(name) != nullptr || (name == "time" && !Contains(result_.key, "pad"))))
+        continue;
       result_.key.push_back(name);
       actual_.key.push_back(*in_actual);
       expected_.key.push_back(*in_expected);
@@ -117,11 +126,16 @@ class Comparer {
     }
   }
 
-  Group& GroupOf(const std::string& column) {
+  const Tolerance* ToleranceOf(const std::string& column) const {
     const Tolerance* chosen = nullptr;
     for (const Tolerance& tolerance : options_.tolerances) {
       if (Contains(tolerance.columns, column)) chosen = &tolerance;
     }
+    return chosen;
+  }
+
+  Group& GroupOf(const std::string& column) {
+    const Tolerance* chosen = ToleranceOf(column);
     const auto found = std::ranges::find(groups_, chosen, &Group::tolerance);
     return chosen != nullptr && found != groups_.end() ? *found : groups_.emplace_back(Group{chosen});
   }
@@ -142,7 +156,9 @@ class Comparer {
     }
     if (side.waiting.size() + other.waiting.size() > kMaxUnmatchedRows) {
       throw InvalidInput(
-          fmt::format("more than {} rows have no partner so far; sort both tables by their key", kMaxUnmatchedRows));
+          fmt::format("more than {} rows have no partner so far; sort both tables by their key, and leave out rows "
+                      "that only one has",
+                      kMaxUnmatchedRows));
     }
   }
 
@@ -182,8 +198,8 @@ class Comparer {
   }
 
   void NoteUnmatched(const Side& side, const TextRow& row) {
-    if (&side == &actual_ ? options_.subset : StandsForNoRow(row)) return;
-    (&side == &actual_ ? extra_ : missing_).Add([&] { return Place(side, row); });
+    if (&side == &actual_ && options_.subset) return;
+    (&side == &actual_ ? extra_ : StandsForNoRow(row) ? excused_ : missing_).Add([&] { return Place(side, row); });
   }
 
   void Match(const TextRow& actual, const TextRow& expected) {
@@ -216,7 +232,7 @@ class Comparer {
     double allowed = 0;
     if (tolerance != nullptr) {
       allowed = tolerance->allowed(value, [&](std::string_view name) { return ExpectedNumber(expected, name); });
-    } else if (*got != std::trunc(*got) || *wanted != std::trunc(*wanted)) {
+    } else if (!IsCount(actual.cells[column.actual], *got) || !IsCount(expected.cells[column.expected], *wanted)) {
       allowed = options_.absolute + options_.relative * std::abs(value);
     }
     return std::abs(*got - *wanted) <= allowed ? Verdict::kAgrees : Verdict::kBeyond;
@@ -232,6 +248,8 @@ class Comparer {
       if (tally.count > 0) lines.push_back(fmt::format("{}: {}{}", what, tally.count, tally.examples));
     };
     report(result_.differences, missing_, "expected rows that are missing");
+    report(result_.matched_rows == 0 ? result_.differences : result_.remarks, excused_,
+           "expected rows with an empty value that are absent");
     report(result_.differences, extra_, "rows that are not expected");
     report(result_.differences, unlike_, "values that cannot be set against the expected one");
     for (const Group& group : groups_) {
@@ -249,6 +267,7 @@ class Comparer {
   Side expected_;
   std::vector<Group> groups_;
   Tally missing_;
+  Tally excused_;
   Tally extra_;
   Tally unlike_;
   Comparison result_;

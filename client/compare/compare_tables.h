@@ -10,7 +10,8 @@
 
 namespace levee::client {
 
-// Rows that are waiting for their partner. Tables in the same order need next to none, whatever their size.
+// Rows that are waiting for their partner. Tables with the same rows in one order need next to none, whatever their
+// size.
 inline constexpr size_t kMaxUnmatchedRows = 4'000'000;
 
 struct CompareOptions {
@@ -35,7 +36,7 @@ struct Comparison {
   std::vector<std::string> compared;      // Columns, without the key.
   std::vector<std::string> not_compared;  // Expected columns that the actual table lacks.
   std::vector<std::string> differences;   // A line for each kind, with examples. None if the tables agree.
-  std::vector<std::string> remarks;       // Values beyond a tolerance, in no more rows than it allows.
+  std::vector<std::string> remarks;       // Differences that are allowed.
 };
 
 // Throws InvalidInput.

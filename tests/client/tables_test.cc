@@ -137,6 +137,18 @@ TEST_F(CompareTest, IntegersAreExactWhateverTheTolerance) {
   EXPECT_THAT(Differences("event,n\n1,9007199254740993\n", "event,n\n1,9007199254740992\n", {.relative = 0.1}),
               ElementsAre(HasSubstr("differ in n")));
   EXPECT_THAT(Differences("event,x\n1,1.05\n", "event,x\n1,1\n", {.relative = 0.1}), IsEmpty());
+  EXPECT_THAT(Differences("event,x\n1,1.05e30\n", "event,x\n1,1e30\n", {.relative = 0.1}), IsEmpty());
+}
+
+TEST_F(CompareTest, MatchesClustersAndDigitsByTheirPlace) {
+  EXPECT_THAT(Differences("row,pad,time,adc\n1,2,3,9\n1,2,4,8\n", "row,pad,time,adc\n1,2,4,8\n"),
+              ElementsAre(HasSubstr("not expected: 1")));
+  EXPECT_THAT(Differences("row,time_packed,q\n1,3,9\n1,4,8\n", "row,time_packed,q\n1,4,8\n1,3,9\n"), IsEmpty());
+}
+
+TEST_F(CompareTest, RowsWithAnEmptyValueMayBeAbsentButNotAllRows) {
+  EXPECT_THAT(Differences("event,x\n1,1\n", "event,x\n1,1\n2,\n"), IsEmpty());
+  EXPECT_THAT(Differences("event,x\n", "event,x\n2,\n"), ElementsAre(HasSubstr("absent: 1")));
 }
 
 TEST_F(CompareTest, AShareOfRowsMayLieOutsideButNeverBeNan) {
