@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "client/io/other_format.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/guard/invalid_input.h"
 
@@ -16,7 +17,6 @@ namespace levee {
 namespace {
 
 using ecal::FrdEventHeader;
-using namespace std::string_view_literals;
 
 constexpr size_t kEventHeaderBytes = sizeof(FrdEventHeader);
 constexpr size_t kMagicBytes = 8;
@@ -74,22 +74,8 @@ uint32_t FileVersion(std::span<const std::byte> digits) {
 }
 
 std::string_view WhatItIs(std::string_view start) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 7> kKnown{{
-      {"root", "it is a ROOT file; have CMSSW write its raw data in the FRD format"},
-      {"\x93NUMPY", "it is a NumPy array"},
-      {"PK\x03\x04", "it is a zip archive; unpack it first"},
-      {"\xFD\x37zXZ", "it is compressed with xz; unpack it first, or use gzip"},
-      {"\x28\xB5\x2F\xFD", "it is compressed with zstd; unpack it first, or use gzip"},
-      {"BZh", "it is compressed with bzip2; unpack it first, or use gzip"},
-      {"version https://git-lfs", "it is a Git LFS pointer; run git lfs pull"},
-  }};
   if (start.empty()) return "it is empty";
-  for (const auto& [magic, what] : kKnown) {
-    if (start.starts_with(magic)) return what;
-  }
-  const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || "\t\r\n"sv.find(c) != std::string_view::npos; };
-  if (std::all_of(start.begin(), start.end(), is_text)) return "it is text";
-  return "it starts with neither RAW_ nor an event header of version 5 or 6";
+  return OtherFormatOrText(start).value_or("it starts with neither RAW_ nor an event header of version 5 or 6");
 }
 
 }  // namespace

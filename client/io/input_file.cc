@@ -27,12 +27,23 @@ void InputFile::Fill(size_t size) {
     if (pending_.size() == have + wanted) continue;
     int error = Z_OK;
     const char* message = gzerror(file_.get(), &error);  // It starts with the path.
-    if (error != Z_OK) throw InvalidInput(std::string("cannot read ") + message);
+    cut_ |= error == Z_BUF_ERROR;
+    if (error != Z_OK && error != Z_BUF_ERROR) throw InvalidInput(std::string("cannot read ") + message);
     return;
   }
 }
 
+void InputFile::RequireWhole() const {
+  if (cut_) throw InvalidInput("cannot read " + path_ + ": its gzip data ends early; copy the file again");
+}
+
 std::string InputFile::Read(size_t size) {
+  std::string bytes = ReadUpToCut(size);
+  if (bytes.size() < size) RequireWhole();
+  return bytes;
+}
+
+std::string InputFile::ReadUpToCut(size_t size) {
   Fill(size);
   if (pending_.size() <= size) return std::exchange(pending_, {});
   std::string bytes = pending_.substr(0, size);
@@ -42,6 +53,7 @@ std::string InputFile::Read(size_t size) {
 
 std::string_view InputFile::Peek(size_t size) {
   Fill(size);
+  if (pending_.empty()) RequireWhole();
   return {pending_.data(), std::min(size, pending_.size())};
 }
 

@@ -17,6 +17,9 @@ class InputFile {
 
   // Shorter than `size` only at the end. It grows as bytes arrive, so a size from a damaged header costs no memory.
   std::string Read(size_t size);
+  // The same, but gzip data that is cut just ends. Its reader has to call RequireWhole in the end.
+  std::string ReadUpToCut(size_t size);
+  void RequireWhole() const;
   // The next bytes, which the next Read gives again.
   std::string_view Peek(size_t size);
 
@@ -30,6 +33,7 @@ class InputFile {
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
   std::string pending_;
+  bool cut_ = false;
 };
 
 }  // namespace levee::client

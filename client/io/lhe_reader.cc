@@ -23,6 +23,16 @@ bool StartsWithTag(std::string_view line, std::string_view name) {
   return line.empty() || line[0] == '>' || line[0] == ' ' || line[0] == '\t';
 }
 
+// As <header />.
+bool StartsWithEmptyTag(std::string_view line) { return line.substr(0, line.find('>')).ends_with('/'); }
+
+size_t FindIgnoringCase(std::string_view line, std::string_view tag) {
+  for (size_t at = line.find(tag.front()); at != std::string_view::npos; at = line.find(tag.front(), at + 1)) {
+    if (EqualsIgnoringCase(line.substr(at, tag.size()), tag)) return at;
+  }
+  return std::string_view::npos;
+}
+
 }  // namespace
 
 bool LooksLikeLhe(InputFile& file) {
@@ -55,6 +65,7 @@ std::optional<LheEvent> LheReader::Next() {
     }
   }
   if (fault_) return std::nullopt;
+  file_.RequireWhole();
   if (!opened_) throw InvalidInput(file_.path() + " has no <LesHouchesEvents>, so it is not a whole LHE file in UTF-8");
   if (!closed_) Fail("the file ends without </LesHouchesEvents>, so events may be missing");
   return std::nullopt;
@@ -70,7 +81,7 @@ bool LheReader::NextLine() {
   while (!at_end_ && !has_line()) {
     if (unread_.size() > kMaxLineBytes)
       Fail("the next line is longer than " + std::to_string(kMaxLineBytes) + " bytes");
-    const std::string chunk = file_.Read(kChunkBytes);
+    const std::string chunk = file_.ReadUpToCut(kChunkBytes);
     at_end_ = chunk.size() < kChunkBytes;
     bytes_read_ += chunk.size();
     buffer_ = std::string(unread_) + chunk;
@@ -83,10 +94,10 @@ bool LheReader::NextLine() {
 }
 
 bool LheReader::SkipPast(std::string_view end) {
-  while (line_.find(end) == std::string_view::npos) {
+  while (FindIgnoringCase(line_, end) == std::string_view::npos) {
     if (!NextLine()) return false;
   }
-  line_.remove_prefix(line_.find(end) + end.size());
+  line_.remove_prefix(FindIgnoringCase(line_, end) + end.size());
   return true;
 }
 
@@ -111,7 +122,8 @@ bool LheReader::NextWords() {
 
 // A header may quote anything, events included.
 void LheReader::ReadHeader() {
-  while (line_.find("</header>") == std::string_view::npos) {
+  if (StartsWithEmptyTag(line_)) return line_.remove_prefix(1);
+  while (FindIgnoringCase(line_, "</header>") == std::string_view::npos) {
     if (!NextLine()) Fail("the file ends inside <header>");
     if (StartsWithTag(line_, "slha")) ReadCard();
   }
@@ -119,15 +131,16 @@ void LheReader::ReadHeader() {
 }
 
 void LheReader::ReadCard() {
+  if (StartsWithEmptyTag(line_)) return line_.remove_prefix(1);
   const uint64_t first_line = line_number_;
   SkipPast(">");
   std::string text;
-  while (line_.find("</slha>") == std::string_view::npos) {
+  while (FindIgnoringCase(line_, "</slha>") == std::string_view::npos) {
     text.append(line_).append("\n");
     if (text.size() > kMaxCardBytes || !NextLine())
       Fail("the <slha> of line " + std::to_string(first_line) + " has no end");
   }
-  text.append(line_.substr(0, line_.find("</slha>")));
+  text.append(line_.substr(0, FindIgnoringCase(line_, "</slha>")));
   SkipPast("</slha>");
   try {
     card_ = matrix_element::ReadParamCard(file_.path(), text, first_line);

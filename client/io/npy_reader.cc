@@ -84,8 +84,7 @@ void NpyReader::ReadHeader(uint64_t max_row_bytes) {
     throw InvalidInput(fmt::format("the array has {} rows; the limit is {}", rows_left_, kMaxRows));
   if (row_length_ > max_row_bytes / SizeOf(type_)) {
     throw InvalidInput(
-        fmt::format("an event has {} values of {} bytes, and the limit is {} bytes; cut the array into "
-                    "rows, or raise max_event_bytes in the configuration",
+        fmt::format("an event has {} values of {} bytes, and the limit is {} bytes; cut the array into rows",
                     row_length_, SizeOf(type_), max_row_bytes));
   }
 }

@@ -38,10 +38,11 @@ bool IsTitle(std::string_view text) {
   return (std::isalpha(first) != 0 || first >= 0x80) && NumberParser().Parse(text, number) == NumberFault::kNotANumber;
 }
 
-// "about 1.5" may be a value as well as a title. "s5" is a name.
+// "about 1.5" may be a value as well as a title, and so may a number after a typographic sign. "s5" is a name.
 bool MentionsNumber(std::string_view text) {
   const auto starts_number = [](char before, char c) {
-    return c >= '0' && c <= '9' && std::strchr(" -+=:", before) != nullptr;
+    return c >= '0' && c <= '9' &&
+           (static_cast<unsigned char>(before) >= 0x80 || std::strchr(" -+=:", before) != nullptr);
   };
   return std::ranges::adjacent_find(text, starts_number) != text.end();
 }
@@ -105,10 +106,7 @@ class ListBuilder {
  private:
   void Add(std::string_view text) {
     if (list_.bytes.size() + SizeOf(list_.type) > max_bytes_) {
-      Fail(
-          fmt::format("the numbers so far fill the {} bytes that one event may have; split the file, or raise "
-                      "max_event_bytes in the configuration",
-                      max_bytes_));
+      Fail(fmt::format("the numbers so far fill the {} bytes that one event may have; split the file", max_bytes_));
     }
     if (!fixed_ && !IsInteger(text)) {
       has_fraction_ = true;

@@ -46,10 +46,12 @@ PointTable::PointTable(InputFile& file, std::vector<int> process)
 std::optional<PointRow> PointTable::Next() {
   while (rows_.empty() && !at_end_) {
     try {
-      const std::string chunk = file_.Read(kChunkBytes);
+      const std::string chunk = file_.ReadUpToCut(kChunkBytes);
       at_end_ = chunk.size() < kChunkBytes;
       reader_.Feed(chunk);
-      if (at_end_) reader_.Finish();
+      if (!at_end_) continue;
+      file_.RequireWhole();
+      reader_.Finish();
     } catch (const InvalidInput&) {
       failure_ = std::current_exception();
       at_end_ = true;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "client/io/lhe_reader.h"
+#include "client/io/other_format.h"
 #include "client/io/point_table.h"
 #include "client/pipelines/pipeline_files.h"
 #include "client/simulate/phase_space.h"
@@ -130,6 +131,10 @@ class LheSource : public PointSource {
 
 std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   InputFile file(request.path);
+  // A table may start with any word, but has no zero byte.
+  const std::string_view start = file.Peek(4096);
+  if (const auto other = OtherFormat(start); other && start.find('\0') != std::string_view::npos)
+    throw InvalidInput(fmt::format("{} is neither LHE nor CSV: {}", request.path, *other));
   if (LooksLikeLhe(file)) return std::make_unique<LheSource>(std::move(file), request);
   return std::make_unique<TableSource>(std::move(file), request);
 }

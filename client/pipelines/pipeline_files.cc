@@ -20,6 +20,22 @@ T Setting(const Settings& settings, const std::string& name, T least, T most) {
                                  std::is_integral_v<T> ? "whole " : "", least, most));
 }
 
+// What there is of a cut file is an event too, and the pipeline says what is wrong with it.
+class WholeFile : public SingleEvent {
+ public:
+  WholeFile(InputFile file, Event event, Settings file_options)
+      : SingleEvent(std::move(event), std::move(file_options)), file_(std::move(file)) {}
+
+  std::optional<Event> Next() override {
+    std::optional<Event> event = SingleEvent::Next();
+    if (!event) file_.RequireWhole();
+    return event;
+  }
+
+ private:
+  InputFile file_;
+};
+
 std::unique_ptr<EventSource> OpenBytes(const SourceRequest& request) {
   return OpenWhole(InputFile(request.path), request, "Split it");
 }
@@ -53,12 +69,13 @@ const PipelineFiles& FindPipelineFiles(std::string_view name) {
 }
 
 std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice) {
-  std::string bytes = file.Read(request.max_event_bytes);
-  if (!file.Peek(1).empty()) {
+  std::string bytes = file.ReadUpToCut(request.max_event_bytes);
+  if (!file.ReadUpToCut(1).empty()) {
     throw InvalidInput(fmt::format("{} is one event, and has more than the {} bytes that the server takes. {}",
                                    request.path, request.max_event_bytes, advice));
   }
-  return std::make_unique<SingleEvent>(OwningEvent({.event = request.first_event}, std::move(bytes)), request.options);
+  return std::make_unique<WholeFile>(std::move(file), OwningEvent({.event = request.first_event}, std::move(bytes)),
+                                     request.options);
 }
 
 double GenerateRequest::Number(const std::string& name, double least, double most) const {

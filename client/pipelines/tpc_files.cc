@@ -3,9 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "client/io/input_file.h"
+#include "client/io/other_format.h"
 #include "client/pipelines/pipeline_files.h"
 #include "client/simulate/damage_names.h"
 #include "client/simulate/tpc_damage.h"
@@ -20,7 +22,10 @@ namespace {
 
 std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   InputFile file(request.path);
-  const bool empty = file.Peek(1).empty();
+  const std::string_view start = file.Peek(tpc::rdh::kBytes);
+  if (const auto other = OtherFormatOrText(start))
+    throw InvalidInput(fmt::format("{} does not hold TPC pages: {}", request.path, *other));
+  const bool empty = start.empty();
   auto source = OpenWhole(std::move(file), request,
                           "Raise input_pool_mib, lane_arena_mib and any max_event_bytes in its configuration, as "
                           "deploy/tpc-large.textproto does");
@@ -101,6 +106,7 @@ std::string Generate(const GenerateRequest& request) {
   tpc::DamagePages(frame.pages, damage, random);
   WriteFile(request.path, AsText(frame.pages));
   WriteParticles(request.path + ".particles.csv", frame.particles);
+  std::filesystem::remove(request.path + ".charges.csv");  // An earlier frame's would pass for this one's.
   if (options.truth) WriteCharges(request.path + ".charges.csv", frame);
   return fmt::format("a simulated frame with {} particles and {} digits in {} pages of version {}; {} damaged",
                      frame.particles.size(), frame.digits, CeilDiv(frame.pages.size(), tpc::kPageBytes), version,

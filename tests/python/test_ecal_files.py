@@ -108,7 +108,7 @@ def test_bare_fragments(parity, raw):
 
 @pytest.mark.parametrize(
     ("contents", "cause"),
-    [(b"", "it is empty"), (b"root\0\0", "a ROOT file"), (b"BZh9", "bzip2"), (b"run,event\n", "neither RAW_")],
+    [(b"", "it is empty"), (b"root\0\0", "a ROOT file"), (b"BZh9", "bzip2"), (b"run,event\n", "it is text")],
 )
 def test_other_formats_are_named(parity, contents, cause):
     assert cause in parity.of_bytes("ecal", contents).problems[0]

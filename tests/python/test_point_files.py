@@ -49,6 +49,8 @@ def test_points_with_their_own_ids(client, momenta, me2):
     result = client.submit(PIPELINE, levee.points(momenta, [0.118, -1, 0.236], [IDS] * 3))
     assert values(result) == pytest.approx([me2[0], np.nan, 4 * me2[2]], nan_ok=True)
     assert [(error.event, error.kind) for error in result.errors] == [(1, "bad_alpha_s")]
+    event = levee.Event(levee.points(momenta, 0.118)[0], event=7)
+    assert values(client.submit(PIPELINE, event, options={"process": IDS})) == me2[:1]
     with pytest.raises(ValueError, match=r"levee\.points"):
         client.submit(PIPELINE, momenta)
 
@@ -102,6 +104,23 @@ def test_lhe(parity, lhe, me2):
     for text in (lhe, "\ufeff" + lhe.replace("\n", "\r\n"), lhe.replace("\n<event", "<!-- <event> --><event")):
         result = parity.of_bytes(PIPELINE, text)
         assert (values(result), result.notices) == (me2, [])
+
+
+def test_lhe_headers_in_other_spellings(parity, lhe, me2):
+    start, end = lhe.index("<header>"), lhe.index("</header>")
+    for header in ("<header />", lhe[start:end].upper() + "</HEADER>", "<header>\n<slha/>\n</header>"):
+        assert values(parity.of_bytes(PIPELINE, lhe[:start] + header + lhe[end + len("</header>") :])) == me2
+
+
+def test_a_short_file_whose_gzip_data_is_cut_keeps_its_events(parity, lhe, table, me2):
+    for text in (lhe, table):
+        result = parity.of_bytes(PIPELINE, gzip.compress(text.encode())[:-4])
+        assert values(result) == me2
+        assert "ends early" in result.problems[0]
+
+
+def test_other_formats_are_named(parity):
+    assert "a ROOT file" in parity.of_bytes(PIPELINE, b"root\0\0").problems[0]
 
 
 def test_lhe_notices(parity, lhe):

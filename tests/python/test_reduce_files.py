@@ -88,6 +88,7 @@ def test_lists_as_people_save_them(parity, text, total):
         ("#N/A\n1\n", None, "is not a number"),
         ("1e999\n", None, "out of range"),
         ("about 1.5\n2\n", None, "line 1: this has both words and a number"),
+        ("\u20135\n2\n", None, "line 1: this has both words and a number"),
         ("only words\n", None, "no number"),
         ("-1\n18446744073709551615\n", None, "line 2: no integer type"),
         ("1\n2\n".encode("utf-16"), None, "UTF-16"),

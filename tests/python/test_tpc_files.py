@@ -16,10 +16,15 @@ def test_whole_damaged_and_cut_frames(parity, generate, tmp_path):
     for name, contents in others.items():
         (tmp_path / name).write_bytes(contents)
     result = parity.of_files("tpc", [whole, damaged, *(tmp_path / name for name in others)], tables="all")
-    assert result["events"]["event"].tolist() == [0, 1, 2, 3, 4]
+    assert result["events"]["event"].tolist() == [0, 1, 2, 3, 4, 5]
     assert result["events"]["status"].tolist()[:3] == [levee.Status.OK, levee.Status.DEGRADED, levee.Status.OK]
     assert result["clusters"].counts[0] == result["clusters"].counts[2] > 0
     assert ["cut.gz" in problem for problem in result.problems] == [True]
+
+
+@pytest.mark.parametrize(("contents", "cause"), [(b"sector,row\n", "it is text"), (b"\x93NUMPY\1\0", "a NumPy array")])
+def test_other_formats_are_named(parity, contents, cause):
+    assert cause in parity.of_bytes("tpc", contents).problems[0]
 
 
 def test_a_frame_beyond_the_limit_is_refused_by_name(start_server, generate):

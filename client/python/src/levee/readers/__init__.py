@@ -10,17 +10,26 @@ from levee.events import Bytes, Event
 from levee.exceptions import InputError
 from levee.readers import arrays, frd, lhe, number_list, point_table
 from levee.readers.input_file import InputFile
+from levee.readers.other_format import other_format, other_format_or_text
 from levee.readers.reading import Reading, Rows
 
 
 def _whole_file(file: InputFile, reading: Reading) -> Iterator[Event]:
-    data = file.read(reading.max_event_bytes)
-    if file.peek(1):
+    data = file.read(reading.max_event_bytes, may_be_cut=True)
+    if file.peek(1, may_be_cut=True):
         raise InputError(
             f"{file.path} is one event, and has more than the {reading.max_event_bytes} bytes that the server takes; "
             "raise the limits in its configuration"
         )
-    yield Event(data)
+    if data or not file.cut:
+        yield Event(data)
+    file.require_whole()
+
+
+def _tpc(file: InputFile, reading: Reading) -> Iterator[Event]:
+    if other := other_format_or_text(file.peek(64, may_be_cut=True)):
+        raise InputError(f"{file.path} does not hold TPC pages: {other}")
+    return _whole_file(file, reading)
 
 
 def _ecal(file: InputFile, reading: Reading) -> Iterator[Event]:
@@ -36,14 +45,18 @@ def _reduce(file: InputFile, reading: Reading) -> Iterator[Event | Rows]:
 
 
 def _matrix_element(file: InputFile, reading: Reading) -> Iterator[Event]:
+    start = file.peek(4096, may_be_cut=True)
+    if 0 in start and (other := other_format(start)):  # A table may start with any word, but has no zero byte.
+        raise InputError(f"{file.path} is neither LHE nor CSV: {other}")
     return (lhe.read if lhe.looks_like(file) else point_table.read)(file, reading)
 
 
-# A file of any other pipeline, such as tpc, is one event.
+# A file of any other pipeline is one event.
 _READERS: dict[str, Callable[[InputFile, Reading], Iterator[Event | Rows]]] = {
     "ecal": _ecal,
     "matrix-element": _matrix_element,
     "reduce": _reduce,
+    "tpc": _tpc,
 }
 
 

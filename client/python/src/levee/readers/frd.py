@@ -8,6 +8,7 @@ import google_crc32c
 from levee.events import Bytes, Event
 from levee.exceptions import InputError
 from levee.readers.input_file import InputFile
+from levee.readers.other_format import other_format_or_text
 from levee.readers.reading import FileFault, Reading
 
 _MAX_EVENT_BYTES = 64 << 20
@@ -16,15 +17,6 @@ _ECAL_FEDS = range(601, 655)
 _EVENT_HEADER = struct.Struct("<HHIIIII")  # Version, flags, run, lumi, event, bytes of the payload, its CRC32C.
 _FILE_HEADERS = {b"0001": struct.Struct("<10xH4xQ"), b"0002": struct.Struct("<12xI8xQ")}  # Events, bytes.
 _WORD = struct.Struct("<Q")
-_OTHER_FORMATS = {
-    b"root": "it is a ROOT file; have CMSSW write its raw data in the FRD format",
-    b"\x93NUMPY": "it is a NumPy array",
-    b"PK\x03\x04": "it is a zip archive; unpack it first",
-    b"\xfd7zXZ": "it is compressed with xz; unpack it first, or use gzip",
-    b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it first, or use gzip",
-    b"BZh": "it is compressed with bzip2; unpack it first, or use gzip",
-    b"version https://git-lfs": "it is a Git LFS pointer; run git lfs pull",
-}
 
 
 class _LostError(Exception):
@@ -68,8 +60,7 @@ def _read_file_header(file: InputFile) -> tuple[int, ...] | None:
     if not start.startswith(b"RAW_"):
         if int.from_bytes(start[:2], "little") in _PLAUSIBLE_VERSIONS or (file.cut and not start):
             return None
-        other = next((what for magic, what in _OTHER_FORMATS.items() if start.startswith(magic)), None)
-        what = other or "it starts with neither RAW_ nor an event header of version 5 or 6"
+        what = other_format_or_text(start) or "it starts with neither RAW_ nor an event header of version 5 or 6"
         raise InputError(f"{file.path} is not an FRD file: {what if start else 'it is empty'}")
     digits = _require(file, _EVENT_HEADER.size)[4:8]
     version = int(digits) if digits.isdigit() else int.from_bytes(digits, "little")

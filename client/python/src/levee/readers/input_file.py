@@ -51,12 +51,18 @@ class InputFile:
             pass
         return self.offset - start
 
-    def lines(self, max_bytes: int) -> Iterator[bytes]:
-        """With their ends, which may be of any system."""
+    def require_whole(self) -> None:
+        if self.cut:
+            raise InputError(f"cannot read {self.path}: its gzip data ends early; copy the file again")
+
+    def lines(self, max_bytes: int, *, may_be_cut: bool = False) -> Iterator[bytes]:
+        """With their ends, which may be of any system. The whole lines before a cut are given in any case."""
         rest = b""
         number = 0
         while True:
-            chunk = self.read(_TEXT_STEP_BYTES)
+            chunk = self.read(_TEXT_STEP_BYTES, may_be_cut=True)
+            if not chunk and not may_be_cut:
+                self.require_whole()
             lines = (rest + chunk).splitlines(keepends=True)
             # A CR may be half of a line end.
             rest = lines.pop() if chunk and not lines[-1].endswith(b"\n") else b""
@@ -99,5 +105,5 @@ class InputFile:
             self._pending += chunk
             if not chunk:
                 self._source = None
-        if self.cut and len(self._pending) < size and not may_be_cut:
-            raise InputError(f"cannot read {self.path}: its gzip data ends early; copy the file again")
+        if len(self._pending) < size and not may_be_cut:
+            self.require_whole()

@@ -23,7 +23,7 @@ _NEEDS = {(6,): "MT", (6, 21): "WT", (24,): "aEWM1 Gf MZ", (11, 13): "aEWM1 Gf M
 
 
 def looks_like(file: InputFile) -> bool:
-    start = file.peek(4096).removeprefix(codecs.BOM_UTF8)
+    start = file.peek(4096, may_be_cut=True).removeprefix(codecs.BOM_UTF8)
     return start.lstrip().startswith(b"<") or b"<LesHouchesEvents" in start
 
 
@@ -48,7 +48,7 @@ class _Reader:
     def __init__(self, file: InputFile, reading: Reading) -> None:
         self._file = file
         self._reading = reading
-        self._lines = file.lines(_MAX_LINE_BYTES)
+        self._lines = file.lines(_MAX_LINE_BYTES, may_be_cut=True)
         self._number = 0
         self._raw = b""
         self._following = next(self._lines, b"")
@@ -92,6 +92,7 @@ class _Reader:
             pass  # Between events, where the tags have to show whether that is the proper end.
         except ValueError as error:
             raise self._file.error(self._number, str(error)) from None
+        self._file.require_whole()
         if not opened:
             raise InputError(f"{self._file.path} has no <LesHouchesEvents>, so it is not a whole LHE file in UTF-8")
         if not closed:
@@ -116,16 +117,17 @@ class _Reader:
 
     def _tag(self) -> str:
         tag = _TAG.match(self._text)
-        return tag[1].lower() if tag else ""
+        name = tag[1].lower() if tag else ""
+        return "" if name in ("header", "slha") and self._text.partition(">")[0].endswith("/") else name
 
     def _from_next_tag(self) -> str:
         _, bracket, rest = self._text[1:].partition("<")
         return bracket + rest
 
     def _skip_past(self, end: str) -> None:
-        while end not in self._text:
+        while not (found := re.search(end, self._text, re.IGNORECASE)):
             self._next_line()
-        self._text = self._text.partition(end)[2]
+        self._text = self._text[found.end() :]
 
     def _next_words(self) -> list[str]:
         """The next text up to a tag, a comment or the end of its line. No words mean that a tag comes first."""
@@ -145,7 +147,7 @@ class _Reader:
 
     def _read_header(self) -> None:
         """A header may quote anything, events included."""
-        while "</header>" not in self._text:
+        while "</header>" not in self._text.lower():
             self._next_line()
             if self._tag() == "slha":
                 self._read_card()
@@ -156,7 +158,7 @@ class _Reader:
         self._card, self._seen = {}, set()
         block = ""
         while True:
-            match self._text.partition("</slha>")[0].partition("#")[0].lower().split():
+            match self._text.lower().partition("</slha>")[0].partition("#")[0].split():
                 case ["block", name, *_]:
                     block = name
                 case ["decay", index, value]:
@@ -164,7 +166,7 @@ class _Reader:
                     block = ""  # Branching ratios may follow.
                 case [index, value]:
                     self._take_parameter(block, index, value)
-            if "</slha>" in self._text:
+            if "</slha>" in self._text.lower():
                 return self._skip_past("</slha>")
             self._next_line()
 

@@ -56,7 +56,8 @@ def _cells(file: InputFile, notices: list[str]) -> Iterator[tuple[int, str]]:
             continue
         if not started and len(notices) < _MAX_TITLE_LINES and _is_title(text):
             notices.append(f"{file.path}, line {line}: {quoted(text)} was taken for a title")
-            doubtful_line = line if re.search("[-+ =:][0-9]", text) else 0  # "about 1.5" may be a value as well.
+            # "about 1.5" may be a value as well, and so may a number after a typographic sign.
+            doubtful_line = line if re.search(r"([-+ =:]|[^\x00-\x7f])[0-9]", text) else 0
             continue
         if doubtful_line:
             problem = 'this has both words and a number; leave only the number, or start a title with "# "'
