@@ -66,6 +66,8 @@ FoundCaptures FindOnServers(const ReplayArguments& arguments) {
 
 FoundCaptures FindCaptures(const ReplayArguments& arguments) {
   FoundCaptures found = arguments.path.empty() ? FindOnServers(arguments) : FindOnDisk(arguments);
+  if (!arguments.capture.empty())
+    found.total -= std::erase_if(found.captures, [&](const FoundCapture& one) { return one.id != arguments.capture; });
   std::ranges::stable_sort(found.captures, std::greater(),
                            [](const FoundCapture& one) { return one.summary.unix_time_ms; });
   return found;

@@ -119,6 +119,7 @@ struct ReplayArguments {
   Target target;  // The servers to ask, without a `path`, and the back end to run on.
   std::string path;
   EventChoice choice;
+  std::string capture;
   std::string save;
   std::string out;
 };

@@ -332,6 +332,7 @@ void AddReplay(CLI::App& app, Action& chosen) {
   CLI::Option* path =
       command.add_option("PATH", arguments.path, "A capture or a directory of them, in place of a server");
   AddChoice(command, arguments.choice, "Replay this event");
+  command.add_option("--capture", arguments.capture, "Replay this one of the list")->type_name("ID");
   AddServers(command, arguments.target);
   path->excludes("--server");
   AddBackend(command, arguments.target);

@@ -50,6 +50,17 @@ OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format,
   }
 }
 
+std::filesystem::path OutputDirectory::PathOf(std::string_view table) const {
+  return directory_ / std::string(table).append(table == "compressed" ? ".bin" : ExtensionOf(format_));
+}
+
+bool OutputDirectory::Replaces(const std::filesystem::path& file) const {
+  return std::ranges::any_of(catalog_.tables, [&](const Catalog::TableInfo& table) {
+    std::error_code absent;
+    return std::filesystem::equivalent(file, PathOf(table.name), absent);
+  });
+}
+
 std::span<const std::string> OutputDirectory::LabelsOf(std::string_view table, std::string_view column) const {
   if (table != "events" && table != "errors") return {};
   const auto found = labels_.find(column);
@@ -89,7 +100,7 @@ void OutputDirectory::AppendBlankRow(const EventId& id, Table table) {
 
 void OutputDirectory::Append(const EventId& id, const Table& table, bool blank) {
   if (table.name == "compressed") {
-    if (!compressed_) compressed_.emplace(directory_ / "compressed.bin");
+    if (!compressed_) compressed_.emplace(PathOf(table.name));
     if (table.rows > 0) AppendStream(*compressed_, id.event, table.column("bytes").bytes);
     return;
   }
@@ -103,8 +114,7 @@ void OutputDirectory::Append(const EventId& id, const Table& table, bool blank) 
 
   auto open = tables_.find(table.name);
   if (open == tables_.end()) {
-    const std::filesystem::path path = directory_ / std::string(table.name).append(ExtensionOf(format_));
-    open = tables_.emplace(table.name, OpenTable{MakeTableWriter(format_, path), columns_.size()}).first;
+    open = tables_.emplace(table.name, OpenTable{MakeTableWriter(format_, PathOf(table.name)), columns_.size()}).first;
   }
   if (open->second.columns != columns_.size()) ThrowMalformed("the columns of table " + open->first + " have changed");
   open->second.writer->Append(table.rows, columns_);

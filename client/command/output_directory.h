@@ -21,12 +21,16 @@ class OutputDirectory {
   // Makes the directory. A file that is there stays until its table has a first row, or until Close.
   OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog, const PipelineFiles& files);
 
+  // Whether it would write over that file.
+  bool Replaces(const std::filesystem::path& file) const;
+
   void Add(const Result& result);
   void Add(const FileFault& fault);
   // A table that never had a row gets its header.
   void Close();
 
  private:
+  std::filesystem::path PathOf(std::string_view table) const;
   void AppendBlankRow(const EventId& id, Table table);
   void Append(const EventId& id, const Table& table, bool blank = false);
   std::span<const std::string> LabelsOf(std::string_view table, std::string_view column) const;

@@ -46,7 +46,7 @@ const FoundCapture& ChooseOne(const FoundCaptures& found) {
   for (const FoundCapture& other : found.captures) {
     if (other.summary.run == newest.run && other.summary.pipeline == newest.pipeline) continue;
     PrintList(found);
-    throw UsageError("several events have this number; give --run, or the capture's file");
+    throw UsageError("several events have this number; give --run or --capture");
   }
   return found.captures.front();
 }
@@ -131,9 +131,9 @@ bool PrintVerdict(const capture::Capture& capture, const Result& result) {
 
 Exit Replay(const ReplayArguments& arguments) {
   const FoundCaptures found = FindCaptures(arguments);
-  if (!arguments.choice.event && !std::filesystem::is_regular_file(arguments.path)) {
+  if (!arguments.choice.event && arguments.capture.empty() && !std::filesystem::is_regular_file(arguments.path)) {
     if (!arguments.out.empty() || !arguments.save.empty())
-      throw UsageError("--out and --save need --event, or a capture's file");
+      throw UsageError("--out and --save need --event, --capture, or a capture's file");
     PrintList(found);
     return Exit::kOk;
   }

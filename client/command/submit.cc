@@ -42,7 +42,10 @@ class Submission {
   Submission(const SubmitArguments& arguments, const PipelineFiles& files, const Plan& plan)
       : arguments_(arguments), files_(files), plan_(plan), summary_(plan.catalog), client_(plan.client) {
     if (!arguments.out.empty()) output_.emplace(arguments.out, arguments.format, plan.catalog, files);
-    for (const std::string& path : arguments.files) total_bytes_ += StoredSize(path);
+    for (const std::string& path : arguments.files) {
+      if (output_ && output_->Replaces(path)) throw UsageError("--out would replace " + path + " with a table");
+      total_bytes_ += StoredSize(path);
+    }
   }
 
   Exit Run() {
@@ -55,10 +58,11 @@ class Submission {
     if (interrupted != 0) Report("interrupted; the rest of the input was not sent");
     if (unanswered_ > 0) Report(Counted(unanswered_, "event") + " had no answer, and no more were sent");
     const bool missed = (arguments_.choice.run || arguments_.choice.event) && summary_.events() == 0;
-    if (missed && opened_any_ && !stopping()) Report(NoSuchEventText(arguments_.choice, events_read_));
+    if (missed && (read_any_ || events_read_ > 0) && !stopping())
+      Report(NoSuchEventText(arguments_.choice, events_read_));
     progress_.Clear();
-    // A slip in a file's name must not replace the tables of an earlier job with empty ones.
-    if (summary_.events() > 0 || (opened_any_ && unanswered_ == 0 && !missed)) {
+    // A slip in a file's name or in an option must not replace the tables of an earlier job with empty ones.
+    if (summary_.events() > 0 || (read_any_ && unanswered_ == 0 && !missed)) {
       Conclude(std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
     }
     if (exit_ != Exit::kOk) return exit_;
@@ -92,8 +96,8 @@ class Submission {
     std::unique_ptr<EventSource> source;
     try {
       source = files_.open({path, arguments_.options, events_read_, plan_.catalog.max_event_bytes});
-      opened_any_ = true;
       SendAll(*source);
+      read_any_ = true;
     } catch (const WrongSetting&) {
       throw;
     } catch (const InvalidInput& error) {
@@ -156,6 +160,13 @@ class Submission {
       if (error->code() == kInvalidArgument) exit_ = Exit::kUsage;
       return;
     }
+    if (!conditions_hash_) conditions_hash_ = result.conditions_hash();
+    if (result.conditions_hash() != *conditions_hash_ && !std::exchange(mixed_conditions_, true)) {
+      progress_.Clear();
+      PrintProblem(
+          EventText(result.id()) +
+          " had other conditions than the first event, so the results mix two sets; see levee conditions list");
+    }
     if (shown_ && !shown_->result && unanswered_ == 0) shown_->result = result;
     summary_.Add(result);
     Write(result);
@@ -210,7 +221,9 @@ class Submission {
   uint64_t finished_bytes_ = 0;
   uint64_t events_read_ = 0;
   uint64_t unanswered_ = 0;
-  bool opened_any_ = false;
+  bool read_any_ = false;                       // To its end.
+  std::optional<std::string> conditions_hash_;  // Of the first answer.
+  bool mixed_conditions_ = false;
   bool output_failed_ = false;
   Exit exit_ = Exit::kOk;
 };

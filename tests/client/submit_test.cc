@@ -139,8 +139,24 @@ TEST_F(SubmitTest, AWrongFileIsNamedAndLeavesEarlierTablesAlone) {
   EXPECT_TRUE(Ends(Save({"ecal", Write("notes.txt", "some notes\n")}), 1, "notes.txt is not an FRD file"));
   EXPECT_TRUE(Ends(Save({"ecal", Path("out")}), 1, "Is a directory"));
   EXPECT_TRUE(Ends(Save({"reduce", Path("events.raw")}), 1, "binary data"));
+  EXPECT_TRUE(Ends(Save({"tpc", Path("events.raw")}), 1, "for the pipeline ecal"));
+  EXPECT_TRUE(Ends(Save({"matrix-element", Path("notes.txt")}), 1, "notes.txt"));
   EXPECT_TRUE(Ends(Submit({"ecal", Path("\x1b[2J")}), 1, "\\x1b[2J"));
   EXPECT_THAT(Saved("events", {"event"}), ElementsAre("1"));
+}
+
+TEST_F(SubmitTest, NeverWritesOverItsInput) {
+  const std::string input = Write("sums.csv", "1\n2\n");
+  EXPECT_TRUE(Ends(Save({"reduce", input}, "."), 2, "would replace"));
+  EXPECT_EQ(Read("sums.csv"), "1\n2\n");
+}
+
+TEST_F(SubmitTest, SaysWhenServersAnswerWithDifferentConditions) {
+  std::filesystem::create_directory(Path("set"));
+  Write("set/known_faults.csv", "kind,fed\ncrc16,610\n");
+  const ServerProcess other({.arguments = {"--conditions", Path("set")}});
+  EXPECT_THAT(Submit({"ecal", Generate(200), "--batch-kib", "1", "--server", other.address()}).err,
+              HasSubstr("mix two sets"));
 }
 
 TEST_F(SubmitTest, WrongUsageListsWhatThereIs) {
