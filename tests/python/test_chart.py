@@ -175,6 +175,7 @@ def test_autoscaling_sees_work_and_refusals(render, start_pod, tmp_path):
     server = start_pod(objects)
     signals = {trigger["name"]: trigger["metadata"] for trigger in objects["ScaledObject"]["spec"]["triggers"]}
     lanes, refused = signals["busy-lanes"], signals["refused-share"]
+    work = f"({lanes['query']}) > 0 and ({signals['input-rate']['query']}) > 0"
     # The operator adds these labels.
     labels = {"namespace": "farm", "service": objects["Service"]["metadata"]["name"]}
     with (
@@ -185,6 +186,6 @@ def test_autoscaling_sees_work_and_refusals(render, start_pod, tmp_path):
 
         def overloaded():
             crowd.submit("reduce", [b"LEVEE-FAULT sleep 100".ljust(24)] * 4, options={"dtype": "uint32"})
-            return prometheus.query(f"({refused['query']}) > {refused['threshold']} and ({lanes['query']}) > 0")
+            return prometheus.query(f"({refused['query']}) > {refused['threshold']} and {work}")
 
-        wait_for(overloaded, "both signals to rise")
+        wait_for(overloaded, "all signals to rise")

@@ -75,6 +75,8 @@ autoscaling:
   maxReplicas: 10
   # The mean for each pod. A GPU has 4 lanes by default.
   busyLanes: 2.8
+  # The mean for each pod; 0 turns it off. Set it to about 70% of what gRPC and the network bring to one.
+  inputMegabytesPerSecond: 2000
   # Of requests. Above it pods are added, however idle the lanes are.
   refusedShare: 0.01
 

@@ -29,6 +29,16 @@ spec:
         query: |
           sum(rate(levee_kernel_seconds_sum{ {{- $ours -}} }[1m]))
             + sum(rate(levee_copy_seconds_sum{ {{- $ours -}} }[1m]))
+    {{- if $scaling.inputMegabytesPerSecond }}
+    - name: input-rate
+      type: prometheus
+      metricType: AverageValue
+      metadata:
+        serverAddress: {{ quote $scaling.prometheusAddress }}
+        threshold: {{ quote $scaling.inputMegabytesPerSecond }}
+        query: |
+          sum(rate(levee_input_bytes_total{ {{- $ours -}} }[1m])) / 1e6
+    {{- end }}
     - name: refused-share
       type: prometheus
       metricType: Value
