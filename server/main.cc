@@ -49,6 +49,15 @@ std::map<std::string, ConditionsFiles> ConditionsOf(const CommandLine& given) {
   return sets;
 }
 
+// Such as those whose volume was not mounted.
+std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsFiles>& sets) {
+  std::vector<std::string> names;
+  for (const auto& [name, files] : sets) {
+    if (files.empty()) names.push_back(name);
+  }
+  return names;
+}
+
 // Before the slow part of the start, so that a wrong address is reported at once.
 RpcOptions CheckedListeners(const CommandLine& given) {
   RpcOptions options{given.listen,
@@ -66,6 +75,7 @@ sigset_t BlockStopSignals() {
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaddset(&signals, SIGHUP);  // Under nohup it stays ignored.
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
 }
@@ -107,11 +117,15 @@ void Announce(const Engine& engine, const RpcServer& rpc, std::string_view metri
   const sigset_t stop_signals = BlockStopSignals();
   PrepareProcess();
   const RpcOptions listeners = CheckedListeners(given);
-  Engine engine(ConfigOf(given), ConditionsOf(given));
+  const Config config = ConfigOf(given);
+  std::map<std::string, ConditionsFiles> sets = ConditionsOf(given);
+  const std::vector<std::string> empty_sets = EmptyOnes(sets);
+  Engine engine(config, std::move(sets));
   std::optional<HttpServer> http;
   if (given.metrics_listen != kNoMetrics) http.emplace(engine, given.metrics_listen);
   std::optional<RpcServer> rpc(std::in_place, engine, listeners);
   std::optional<StderrLog> log(std::in_place);
+  for (const std::string& name : empty_sets) Log(Level::kWarning, "conditions_empty", {{"name", name}});
   Announce(engine, *rpc, http ? http->address() : kNoMetrics);
 
   int signal = 0;

@@ -7,7 +7,7 @@ LEVEE_ERROR(2, kFileTruncated, "file_truncated", "", "file", kFatal, false, "The
 LEVEE_ERROR(3, kFileEventCount, "file_event_count", "", "file", kWarning, false, "The number of events differs from the file header", "nothing", "value: events found; limit: events announced", "Check that the file was closed properly.")
 LEVEE_ERROR(4, kFileSize, "file_size", "", "file", kWarning, false, "The size of the file differs from its header", "nothing", "value: bytes found; limit: bytes announced", "Check that the file was closed properly.")
 LEVEE_ERROR(5, kEventTooLarge, "event_too_large", "", "service", kFatal, false, "The event is larger than the service takes", "the event", "value: its bytes; limit: bytes allowed", "Raise max_event_bytes of the pipeline in the configuration, and if that does not fit, lane_arena_mib or input_pool_mib.")
-LEVEE_ERROR(6, kWorkerCrash, "worker_crash", "", "service", kFatal, false, "The event brought down a worker when run alone", "the event", "none", "Keep the event and report the fault to the Levee developers.")
+LEVEE_ERROR(6, kWorkerCrash, "worker_crash", "", "service", kFatal, false, "The event brought down a worker when run alone", "the event", "none", "If the log gives the cause timeout, raise batch_timeout_ms. Else keep the event and report the fault to the Levee developers.")
 
 // ECAL: 32-95
 LEVEE_ERROR(32, kFrdVersion, "frd_version", "ecal", "framing", kFatal, false, "The FRD event header has an unknown version", "the event", "value: the version", "Send FRD events of version 5 or 6, or set the option input=fragments.")

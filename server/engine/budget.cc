@@ -15,6 +15,16 @@ constexpr std::array<Resource, 3> kResources{{{&Holding::requests, "places in th
                                               {&Holding::input_bytes, "bytes for input"},
                                               {&Holding::response_bytes, "bytes for answers"}}};
 
+// Requests of more than this share of a pool leave as much to the smaller ones, unless nothing is taken.
+constexpr uint64_t kSpareShare = 32;
+
+bool MayTake(uint64_t capacity, uint64_t used, uint64_t held, uint64_t wanted) {
+  const uint64_t free = capacity - std::min(used, capacity);
+  const uint64_t spare = capacity / kSpareShare;
+  if (used > 0 && wanted > spare && wanted + spare > free) return false;
+  return held + wanted <= free && (held == 0 || held + wanted <= capacity - capacity / 2);
+}
+
 }  // namespace
 
 void Lease::KeepOnlyResponse(uint64_t bytes) {
@@ -28,8 +38,7 @@ std::unique_ptr<Lease> Budget::Take(const std::string& caller, const Holding& wa
   const auto known = callers_.find(caller);
   const Holding held = known == callers_.end() ? Holding{} : known->second;
   for (const auto& [amount, unit] : kResources) {
-    const uint64_t free = capacity_.*amount - std::min(used_.*amount, capacity_.*amount);
-    if (held.*amount + wanted.*amount <= free) continue;
+    if (MayTake(capacity_.*amount, used_.*amount, held.*amount, wanted.*amount)) continue;
     shortage = std::to_string(used_.*amount) + " of its " + std::to_string(capacity_.*amount) + " " + unit +
                " are taken, " + std::to_string(held.*amount) + " by this connection, and the request needs " +
                std::to_string(wanted.*amount);

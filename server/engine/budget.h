@@ -39,8 +39,8 @@ class Lease {
   uint64_t input_offset_;
 };
 
-// A caller that already holds something gets more only while it would hold no more than is still free. So one caller
-// can fill half, n callers n/(n+1), and a newcomer finds room however greedy the others are. Safe in any thread.
+// A caller that already holds something gets more only while it would hold no more than half, and no more than is still
+// free. So n callers can fill n/(n+1), and a newcomer finds room however greedy the others are. Safe in any thread.
 class Budget : public std::enable_shared_from_this<Budget> {
  public:
   explicit Budget(const Holding& capacity) : capacity_(capacity), input_pool_(capacity.input_bytes) {}

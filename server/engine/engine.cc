@@ -144,7 +144,8 @@ RequestPtr Engine::Reserve(const RequestSpec& spec) {
   std::string shortage;
   std::unique_ptr<Lease> lease = budget_->Take(spec.caller, demand.holding, shortage);
   if (!lease) {
-    throw Refusal(Reason::kBusy, "the server is busy: " + shortage, RetryHint(scheduler_->BacklogSeconds(spec.caller)));
+    throw Refusal(Reason::kBusy, "the server is busy: " + shortage,
+                  RetryHint(scheduler_->BacklogSeconds(spec.caller, demand.data_bytes)));
   }
   auto request = std::make_shared<Request>(spec, std::move(job), demand, std::move(lease), input_.bytes());
   request->max_response_bytes = std::min(spec.max_response_bytes, config_.max_response_bytes());

@@ -1,6 +1,7 @@
 // Learns how long work takes a lane, so that a request that cannot meet its deadline is refused at once.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <utility>
@@ -15,7 +16,8 @@ class Pace {
     Totals& totals = totals_[KeyOf(batch.job())];
     totals.seconds = totals.seconds * kMemory + seconds;
     totals.weight = totals.weight * kMemory + WeightOf(batch.bytes, batch.events);
-    batch_seconds_ = batch_seconds_ * kMemory + seconds * (1 - kMemory);
+    double& mean = batch.works.front().StartsLarge() ? large_batch_seconds_ : batch_seconds_;
+    mean = mean * kMemory + seconds * (1 - kMemory);
   }
 
   // 0 for a kind of job that has not run yet.
@@ -25,8 +27,10 @@ class Pace {
     return found->second.seconds / found->second.weight * WeightOf(bytes, events);
   }
 
-  // Of a recent batch.
-  double batch_seconds() const { return batch_seconds_; }
+  // Of a recent batch like the one that so many bytes would wait for. Large events have lanes of their own.
+  double BatchSeconds(uint64_t bytes) const {
+    return bytes > kLargeEventBytes ? std::max(large_batch_seconds_, batch_seconds_) : batch_seconds_;
+  }
 
  private:
   static constexpr double kMemory = 0.9;
@@ -50,6 +54,7 @@ class Pace {
 
   std::map<Key, Totals> totals_;
   double batch_seconds_ = 0;
+  double large_batch_seconds_ = 0;
 };
 
 }  // namespace levee::server

@@ -39,18 +39,23 @@ uint32_t Scheduler::OpenLanes() const {
   return std::max(lanes, 1U);
 }
 
+bool Scheduler::HasIdleLane() const {
+  return std::ranges::any_of(
+      workers_, [](const Worker& worker) { return worker.open && std::ranges::count(worker.running, nullptr) > 0; });
+}
+
 std::optional<double> Scheduler::Forecast(const std::string& caller, const Job& job, uint64_t bytes,
                                           uint64_t events) const {
   const std::lock_guard lock(mutex_);
-  if (queue_.empty()) return std::nullopt;
+  if (queue_.empty() || (bytes <= kLargeEventBytes && HasIdleLane())) return std::nullopt;
   const double own = pace_.SecondsFor(job, bytes, events);
   // It waits for a lane to end its batch, then for its turn, and then runs in a batch with others.
-  return (queue_.SecondsBefore(caller, own) + own) / OpenLanes() + 2 * pace_.batch_seconds();
+  return (queue_.SecondsBefore(caller, own) + own) / OpenLanes() + 2 * pace_.BatchSeconds(bytes);
 }
 
-double Scheduler::BacklogSeconds(const std::string& caller) const {
+double Scheduler::BacklogSeconds(const std::string& caller, uint64_t bytes) const {
   const std::lock_guard lock(mutex_);
-  return queue_.SecondsBefore(caller, 0) / OpenLanes() + pace_.batch_seconds();
+  return queue_.SecondsBefore(caller, 0) / OpenLanes() + pace_.BatchSeconds(bytes);
 }
 
 void Scheduler::Submit(const RequestPtr& request, std::vector<Yield> failed) {

@@ -30,11 +30,11 @@ class Scheduler {
 
   // ---- For requests ----
 
-  // The seconds until such a request would be answered. Empty if nothing waits, since then nothing is gained by
+  // The seconds until such a request would be answered. Empty if it would not wait, since then nothing is gained by
   // refusing it, and a wrong estimate gets the chance to be corrected.
   std::optional<double> Forecast(const std::string& caller, const Job& job, uint64_t bytes, uint64_t events) const;
-  // Until the work that this caller has waiting is done.
-  double BacklogSeconds(const std::string& caller) const;
+  // Until the work that this caller has waiting is done, and a request of so many bytes would find a lane.
+  double BacklogSeconds(const std::string& caller, uint64_t bytes) const;
 
   // `failed` are those of its events, in order, that are not to run.
   void Submit(const RequestPtr& request, std::vector<Yield> failed);
@@ -84,6 +84,7 @@ class Scheduler {
   void Retire(Worker& worker);
   void CloseLocked(const Refusal& refusal);
   uint32_t OpenLanes() const;
+  bool HasIdleLane() const;
 
   const Config& config_;
   Quarantine& quarantine_;

@@ -111,7 +111,7 @@ class StreamCall final : public Call {
       for (const wire::Bytes piece : data.pieces) {
         if (upload_->request) upload_->request->Write(piece);
       }
-      if (upload_->request && !open_) Engine::Arrived(*upload_->request, upload_->request->written());
+      if (upload_->request && !open_) Arrived(*upload_->request, upload_->request->written());
       if (open_ && !head.more()) open_->Finish();
     } catch (const Refusal& refusal) {
       AbandonUpload(refusal.reason());
@@ -130,15 +130,27 @@ class StreamCall final : public Call {
     spec.in_chunks = head.more();
     if (!head.more()) spec.data_bytes = data_bytes;
     upload_->request = host_.Admit(spec);
-    read_deadline_ = TransferDeadline(upload_->request->data_bytes);
+    read_deadline_ = upload_deadline_ = TransferDeadline(upload_->request->data_bytes);
     if (!head.open_upload()) return;
     Request& request = *upload_->request;
     if (request.events.size() != 1) throw Refusal(Reason::kInvalid, "an open upload takes exactly one event");
     request.Fill([&](std::span<std::byte> room) {
-      open_.emplace(host_.service.uploads(), room, [&request](uint64_t bytes) { Engine::Arrived(request, bytes); });
+      open_.emplace(host_.service.uploads(), room, [this, &request](uint64_t bytes) { Arrived(request, bytes); });
     });
+    AwaitNextMessage();
     const std::lock_guard lock(mutex_);
     outbox_.push_back({.id = upload_->id, .upload_key = open_->key()});
+  }
+
+  // From any thread, if the upload is open.
+  void Arrived(Request& request, uint64_t bytes) {
+    AwaitNextMessage();
+    Engine::Arrived(request, bytes);
+  }
+
+  // A stalled frame must not keep its room for as long as the whole of it may take.
+  void AwaitNextMessage() {
+    read_deadline_ = std::min(upload_deadline_, TransferDeadline(FromMib(host_.engine.config().max_message_mib)));
   }
 
   void AbandonUpload(Reason reason) {
@@ -208,6 +220,7 @@ class StreamCall final : public Call {
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
   grpc::ByteBuffer message_;
   std::optional<Upload> upload_;
+  Clock::time_point upload_deadline_;
   std::optional<Uploads::Open> open_;  // If the data of `upload_` comes through other calls.
 
   std::mutex mutex_;  // Guards what follows. It is never held while a request is submitted or cancelled.

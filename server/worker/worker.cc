@@ -185,8 +185,7 @@ void WorkerMain() {
   prctl(PR_SET_NAME, "levee-worker");
   CloseInheritedDescriptors();
   // A terminal and systemd signal the whole group, but the front end needs its workers until it has drained.
-  std::signal(SIGINT, SIG_IGN);
-  std::signal(SIGTERM, SIG_IGN);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, SIG_IGN);
   // Dumping gigabytes would hold up the recovery. The capture of the event serves instead.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);

@@ -67,6 +67,12 @@ TEST(Start, FilesThatCannotBeUsedStopIt) {
   EXPECT_THAT(FailureOf({"--conditions", "mine=" + path}), HasSubstr("known_faults.csv, line 3, column kind"));
 }
 
+TEST(Start, AnEmptyDirectoryOfConditionsIsLogged) {
+  const TempDir empty;
+  ServerProcess server({.arguments = {"--conditions", empty.path()}});
+  EXPECT_TRUE(Eventually([&] { return server.process().errors().find("conditions_empty") != std::string::npos; }));
+}
+
 TEST(Start, AutoFindsABackEnd) {
   const ServerProcess server({.backend = "auto"});
   Connection connection(server.address());

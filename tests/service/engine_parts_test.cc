@@ -50,6 +50,19 @@ TEST(Budget, GreedyCallersLeaveRoomForANewcomer) {
   EXPECT_NE(budget->Take("newcomer", {1}, shortage), nullptr);
 }
 
+TEST(Budget, OneCallerHoldsHalfAtMostAndLargeRequestsLeaveRoomForSmallOnes) {
+  const auto budget = std::make_shared<Budget>(Holding{100, 0, 3200});
+  std::string shortage;
+  const auto take = [&](const char* caller, uint64_t bytes) { return budget->Take(caller, {1, 0, bytes}, shortage); };
+  const auto first = take("one", 100);
+  EXPECT_EQ(take("one", 1600), nullptr);
+  const auto second = take("one", 1500);
+  EXPECT_EQ(take("other", 1600), nullptr);
+  const auto third = take("other", 1500);
+  EXPECT_NE(take("small", 100), nullptr);
+  EXPECT_EQ(budget->used().requests, 3);
+}
+
 TEST(KnownFaults, MatchTheFieldsThatARowGives) {
   const KnownFaults known("\xEF\xBB\xBFKind;Tower;FED;why\r\ngain_zero;8;611;dead\r\nCRC16;;620;\r\n");
   EXPECT_TRUE(known.Has({.kind = ErrorKind::kGainZero, .fed = 611, .tower = 8, .strip = 3}));
@@ -62,7 +75,8 @@ TEST(KnownFaults, RefuseWhatWouldHideTooMuch) {
   for (const auto& [csv, words] :
        std::map<std::string, std::string>{{"kind,fed\nfrd_crc32c,611", "whole event"},
                                           {"kind,fed\ndigis_overflow,611", "overflow"},
-                                          {"kind,fedd\ncrc16,611", "no location"},
+                                          {"kind,unit\ncrc16,611", "no location"},
+                                          {"kind,fed,tower_id\ncrc16,611,8", "which would not be read"},
                                           {"kind,tower\ncrc16,256", "line 2, column tower"}}) {
     EXPECT_THAT([text = csv] { KnownFaults{text}; }, ThrowsMessage<InvalidInput>(HasSubstr(words)));
   }

@@ -125,6 +125,18 @@ TEST(Engine, LargeEventsLeaveALaneToSmallOnes) {
   for (auto& answer : answers) EXPECT_FALSE(BytesOf(answer.get()).empty());
 }
 
+TEST(Engine, LargeEventsThatWaitGetNoSmallOneRefused) {
+  Config config = SmallConfig();
+  config.cpu_workers = 1;
+  config.input_pool_mib = 128;
+  Engine engine(config);
+  const Workload large = testing::Switched(std::string(kSleepSwitch) + "2000", kLargeEventBytes + 8);
+  Submit(engine, Admit(engine, large, "one")).wait();
+  const std::array requests{Admit(engine, large, "one"), Admit(engine, large, "other")};
+  const std::array answers{Submit(engine, requests[0]), Submit(engine, requests[1])};
+  EXPECT_NO_THROW(Submit(engine, Admit(engine, testing::Arrays(1), "other", Clock::now() + Milliseconds(400))).wait());
+}
+
 TEST(Engine, StoppingAnswersWhatRunsWhatWaitsAndWhatComesLate) {
   Engine engine(SmallConfig());
   const Workload slow = testing::Switched(std::string(kSleepSwitch) + "200", 16 << 10);

@@ -187,6 +187,14 @@ TEST(Fault, SigtermAnswersWhatWasAcceptedEvenWithAnIdleStreamOpen) {
   EXPECT_FALSE(IsAlive(worker));
 }
 
+TEST(Fault, AHangUpStopsTheServerInOrder) {
+  const auto inherited = std::signal(SIGHUP, SIG_DFL);
+  ServerProcess server;
+  std::signal(SIGHUP, inherited);
+  server.process().Signal(SIGHUP);
+  EXPECT_EQ(server.process().Wait(), 0);
+}
+
 TEST(Fault, SigtermEndsTheServerAfterTheGraceTimeEvenIfABatchHangs) {
   ServerProcess server({"grace_ms: 200 batch_timeout_ms: 600000", {kFaultSwitches}});
   Connection connection(server.address());

@@ -120,6 +120,20 @@ TEST(Load, AFullPoolRefusesWithAHint) {
   EXPECT_EQ(refused, 9) << "one connection may fill half the pool";
 }
 
+TEST(Load, AFloodThatFillsGrpcsOwnMemoryIsShedAndTheServerLives) {
+  const ServerProcess server({.config = "input_pool_mib: 8 max_message_mib: 4"});
+  const std::string message = MessageOf(Arrays(1, 3 << 20));
+  for (int round = 0; round < 5; ++round) {
+    std::deque<Connection> callers;
+    Calls flood;
+    for (int call = 0; call < 96; ++call)
+      flood.Start(call % 2 == 0 ? callers.emplace_back(server.address()) : callers.back(), message);
+    for (const Outcome& outcome : flood.Wait())
+      EXPECT_THAT(outcome.code, ::testing::AnyOf(kOk, kResourceExhausted, kUnavailable)) << outcome.message;
+  }
+  EXPECT_TRUE(Eventually([&] { return Connection(server.address()).Call("Process", message).code == kOk; }));
+}
+
 TEST(Load, AGreedyCallerDoesNotStarveAModestOne) {
   const ServerProcess server({kOneAtATime + "max_requests: 200 max_calls_per_connection: 1000", {kFaultSwitches}});
   Connection greedy(server.address());
@@ -146,6 +160,18 @@ TEST(Load, ACallerThatStallsWhileSendingOrReadingLosesItsRoom) {
   EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_stalled_calls_total"}) == 2; }));
   EXPECT_TRUE(EmptiesOut(server));
   EXPECT_EQ(sender->Finish().code, kCancelled);
+}
+
+TEST(Load, ALargeUploadThatStallsIsCutAsSoonAsASmallOne) {
+  const ServerProcess server({.config = "stall_timeout_ms: 200 max_message_mib: 1"});
+  Connection connection(server.address());
+  v1::ProcessRequest begun;
+  begun.set_pipeline("tpc");
+  begun.add_event_sizes(100 << 20);  // All of it may take 100 s.
+  begun.set_more(true);
+  const auto sender = connection.Open();
+  sender->Write(begun.SerializeAsString());
+  EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_stalled_calls_total"}) == 1; }));
 }
 
 TEST(Load, ExpiredAndCancelledWorkIsNeverLaunched) {
