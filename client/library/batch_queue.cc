@@ -16,8 +16,12 @@ thread_local bool is_sending_thread = false;
 void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
   const size_t cost = event.bytes.size() + kEventOverhead;
   std::unique_lock lock(mutex_);
-  room_.wait(lock,
-             [&] { return is_sending_thread || in_flight_ == 0 || in_flight_ + cost <= options_.max_bytes_in_flight; });
+  const auto fits = [&] { return in_flight_ == 0 || in_flight_ + cost <= options_.max_bytes_in_flight; };
+  // Those that wait go in turn, or a steady flow of small events would keep a large one out for good.
+  if (!is_sending_thread && (turn_ != tickets_ || !fits())) {
+    room_.wait(lock, [&, ticket = tickets_++] { return turn_ == ticket && fits(); });
+    if (++turn_ != tickets_) room_.notify_all();
+  }
   in_flight_ += cost;
   const bool changed = Add(job, std::move(event), std::move(done));
   lock.unlock();

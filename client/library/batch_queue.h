@@ -58,6 +58,8 @@ class BatchQueue {
   std::condition_variable room_;
   std::list<Batch> waiting_;  // Oldest first.
   size_t in_flight_ = 0;      // The cost of the events from Push to Finish.
+  uint64_t tickets_ = 0;      // Given to those that had to wait in Push.
+  uint64_t turn_ = 0;
   int sending_ = 0;
   bool closed_ = false;
 };

@@ -3,11 +3,14 @@
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
 #include <sstream>
 #include <stdexcept>
+
+#include "proto/unix_address.h"
 
 namespace levee::client {
 namespace {
@@ -46,11 +49,21 @@ grpc::ChannelArguments ArgumentsOf(const Tls& tls, Health health) {
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);             // The default stays away for two minutes.
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);  // The default finds a new pod 30 s late.
+  // Pings end the calls to a frozen server, which one name may hide among sound ones.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 10'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20);
   if (health == Health::kWatched) arguments.SetServiceConfigJSON(kWatchHealth);
   if (!tls.server_name.empty()) arguments.SetSslTargetNameOverride(tls.server_name);
   return arguments;
+}
+
+// A server's own socket has no TLS, and may stand in one list with remote servers that have.
+Tls TlsFor(const ClientOptions& options, const std::string& address) {
+  const auto is_local = [](const std::string& at) { return at.starts_with(wire::kUnixPrefix); };
+  return is_local(address) && !std::ranges::all_of(options.servers, is_local) ? Tls{} : options.tls;
 }
 
 std::string LikelyCause(const Tls& tls, const std::string& message) {
@@ -59,6 +72,8 @@ std::string LikelyCause(const Tls& tls, const std::string& message) {
   if (says("DNS resolution failed")) return "the host's name is not known.";
   if (says("unhealthy")) return "it is not ready.";
   if (says("not in peer certificate")) return "its certificate is for another name.";
+  if (!tls.key_file.empty() && says("empty address list"))
+    return "this client's key has a passphrase, or does not belong to its certificate.";
   if (!says("failed to connect")) return {};
   if (!tls.on()) return "the connection failed. Does it need TLS?";
   return "the connection failed. Does it speak TLS, is its certificate signed by the authority given here, and does "
@@ -69,7 +84,8 @@ std::string LikelyCause(const Tls& tls, const std::string& message) {
 
 std::shared_ptr<grpc::Channel> OpenChannel(const ClientOptions& options, const std::string& address, Health health) {
   if (options.make_channel) return options.make_channel();
-  return grpc::CreateCustomChannel(address, CredentialsOf(options.tls), ArgumentsOf(options.tls, health));
+  const Tls tls = TlsFor(options, address);
+  return grpc::CreateCustomChannel(address, CredentialsOf(tls), ArgumentsOf(tls, health));
 }
 
 CallError ExplainFailure(const ClientOptions& options, const std::string& address, int code,
@@ -81,7 +97,7 @@ CallError ExplainFailure(const ClientOptions& options, const std::string& addres
     return {code, "the server at " + address + " does not know this call. Is it a Levee server?"};
   }
   if (code != grpc::StatusCode::UNAVAILABLE) return {code, message};
-  const std::string cause = LikelyCause(options.tls, message);
+  const std::string cause = LikelyCause(TlsFor(options, address), message);
   const std::string detail = cause.empty() ? message : cause + " (" + message + ")";
   return {code, "cannot use the server at " + address + ": " + detail};
 }

@@ -23,6 +23,8 @@ constexpr size_t kLendFromBytes = 4096;
 // Of an open upload, on each connection: one is sent while the answer to the other comes.
 constexpr size_t kPartsInFlight = 2;
 
+constexpr std::chrono::milliseconds kPauseAfterShedding{50};
+
 using Slices = std::vector<grpc::Slice>;
 
 v1::ProcessRequest HeadOf(const ProcessCall& call) {
@@ -80,6 +82,13 @@ wire::Data Decode(const grpc::ByteBuffer& message, v1::ProcessResponse& head) {
   std::optional<wire::Data> data = wire::Decode(message, head);
   if (!data) ThrowMalformed("it is no ProcessResponse");
   return std::move(*data);
+}
+
+// By the server's gRPC, whose memory for messages was full. It gives no hint.
+bool WasShed(const grpc::Status& status) {
+  const std::string message = status.error_message();
+  return status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED &&
+         (message.find("RST_STREAM") != std::string::npos || message.find("Buffers full") != std::string::npos);
 }
 
 // Puts a response together from its one or more messages.
@@ -176,11 +185,14 @@ class BlockingCall {
     Decode(message, opened);
     const bool refused = opened.upload_key().empty();
     const bool sent = refused || SendParts(opened.upload_key());
-    // Even after a failure, since the server's answer shows that it has given the room back.
-    if (Write(*rpc, {})) EndWrites(*rpc);
+    // After a failure the stream is closed and read to its end, which shows that the server has given the room back.
+    if (!sent || Write(*rpc, {})) EndWrites(*rpc);
     const bool more = !refused || assembly.Add(message);
-    Attempt attempt = ReadAnswer(*rpc, std::move(assembly), more);
-    return sent || attempt.response ? std::optional(std::move(attempt)) : std::nullopt;
+    if (sent) return ReadAnswer(*rpc, std::move(assembly), more);
+    while (Read(*rpc, message)) {
+    }
+    End(*rpc);
+    return std::nullopt;
   }
 
  private:
@@ -210,11 +222,16 @@ class BlockingCall {
     Wait();
   }
 
-  Attempt ReadAnswer(Rpc& rpc, Assembly assembly, bool more) {
-    for (grpc::ByteBuffer message; more && Read(rpc, message);) more = assembly.Add(message);
+  grpc::Status End(Rpc& rpc) {
     grpc::Status status;
     rpc.Finish(&status, this);
     Wait();
+    return status;
+  }
+
+  Attempt ReadAnswer(Rpc& rpc, Assembly assembly, bool more) {
+    for (grpc::ByteBuffer message; more && Read(rpc, message);) more = assembly.Add(message);
+    const grpc::Status status = End(rpc);
     return more && !status.ok() ? FailureOf(status) : assembly.Finish();
   }
 
@@ -264,6 +281,7 @@ class BlockingCall {
 
   Attempt FailureOf(const grpc::Status& status) const {
     Attempt attempt{.code = status.error_code(), .message = status.error_message()};
+    if (WasShed(status)) attempt.retry_after = kPauseAfterShedding;
     const auto& trailers = context_.GetServerTrailingMetadata();
     if (const auto hint = trailers.find(wire::kRetryTrailer); hint != trailers.end()) {
       uint32_t milliseconds = 0;
@@ -288,7 +306,9 @@ Attempt Process(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall
       if (std::optional<Attempt> attempt = BlockingCall(channel, call).SharedUpload()) return std::move(*attempt);
     }
     BlockingCall blocking(channel, call);
-    return call.in_chunks ? blocking.Stream() : blocking.Unary();
+    Attempt attempt = call.in_chunks ? blocking.Stream() : blocking.Unary();
+    attempt.sharing_failed = !call.upload_channels.empty();
+    return attempt;
   } catch (const CallError& error) {
     return {.code = error.code(), .message = error.what()};
   } catch (const std::bad_alloc&) {

@@ -29,6 +29,7 @@ struct Attempt {
   int code = 0;
   std::string message;
   std::optional<std::chrono::milliseconds> retry_after;  // The server's hint.
+  bool sharing_failed = false;                           // So the event went on one stream.
 };
 
 Attempt Process(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call);

@@ -78,10 +78,12 @@ class Sender {
       const std::optional<Staging> staging = Stage(*lease, events);
       Attempt attempt = Try(*lease, events, in_chunks, staging);
       if (attempt.response) {
+        if (attempt.sharing_failed) servers_.StopSharing(*lease);
         servers_.Answered(*lease, staging.has_value());
         LearnAnswerSize(events, attempt.response->bytes());
         return attempt;
       }
+      timed_out_ |= attempt.code == grpc::StatusCode::DEADLINE_EXCEEDED;
       if (staging && !IsRefusal(attempt)) staging->region().Retire();
       const CallError error = ExplainFailure(options_, lease->address, attempt.code, attempt.message);
       cause = attempt.message = error.what();
@@ -103,7 +105,7 @@ class Sender {
     if (staging) {
       call.staging = &*staging;
     } else if (events.size() == 1 && events[0].bytes.size() >= kSharedUploadBytes && options_.connections > 1) {
-      call.upload_channels = servers_.ChannelsOf(lease);
+      call.upload_channels = servers_.UploadChannelsOf(lease);
     }
     return Process(lease.channel, call);
   }
@@ -121,9 +123,9 @@ class Sender {
     batch_.job->answer_ratio = std::max(ratio, (ratio + 3 * batch_.job->answer_ratio) / 4);
   }
 
-  // A server that hangs must leave time to ask another.
+  // A server that hangs must leave time to ask another. That one gets all the rest, since the batch may just be slow.
   Clock::time_point AttemptDeadline() const {
-    return servers_.size() == 1 ? deadline_ : std::min(deadline_, Clock::now() + options_.timeout / 3);
+    return servers_.size() == 1 || timed_out_ ? deadline_ : std::min(deadline_, Clock::now() + options_.timeout / 3);
   }
 
   Attempt TimedOut(const std::string& cause) const {
@@ -136,6 +138,7 @@ class Sender {
   ServerPool& servers_;
   const Batch& batch_;
   Clock::time_point deadline_;
+  bool timed_out_ = false;  // An attempt has.
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ namespace {
 
 constexpr Clock::duration kFirstBackoff = std::chrono::milliseconds(20);
 constexpr Clock::duration kLongestBackoff = std::chrono::milliseconds(500);
+constexpr Clock::duration kUnsharedTime = std::chrono::minutes(10);
 
 // Lower is better. A call on a broken channel fails at once, and so tells the cause.
 int SicknessOf(grpc::Channel& channel) {
@@ -75,6 +76,18 @@ std::optional<ServerPool::Lease> ServerPool::Choose(Clock::time_point now) {
   Server& server = servers_[std::get<5>(*best)];
   ++server.calls[connection];
   return Lease{std::get<5>(*best), connection, server.counts.address, server.channels[connection]};
+}
+
+std::span<const std::shared_ptr<grpc::Channel>> ServerPool::UploadChannelsOf(const Lease& lease) const {
+  const std::lock_guard lock(mutex_);
+  const Server& server = servers_[lease.server];
+  if (Clock::now() < server.unshared_until) return {};
+  return server.channels;
+}
+
+void ServerPool::StopSharing(const Lease& lease) {
+  const std::lock_guard lock(mutex_);
+  servers_[lease.server].unshared_until = Clock::now() + kUnsharedTime;
 }
 
 ServerPool::Server& ServerPool::Release(const Lease& lease) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,9 +31,10 @@ class ServerPool {
   // empty if that would take until the deadline.
   std::optional<Lease> Acquire(Clock::time_point deadline);
 
-  const std::vector<std::shared_ptr<grpc::Channel>>& ChannelsOf(const Lease& lease) const {
-    return servers_[lease.server].channels;
-  }
+  // Those over which to spread one event. None for a while after StopSharing.
+  std::span<const std::shared_ptr<grpc::Channel>> UploadChannelsOf(const Lease& lease) const;
+  // The connections turned out to reach different servers.
+  void StopSharing(const Lease& lease);
 
   // Null unless that server lends one.
   std::shared_ptr<Region> RegionOf(size_t server) { return servers_[server].regions->Get(); }
@@ -54,6 +56,7 @@ class ServerPool {
     std::vector<std::shared_ptr<grpc::Channel>> channels;
     std::vector<int> calls;  // In flight, on each channel.
     Clock::time_point paused_until;
+    Clock::time_point unshared_until;
     Clock::duration backoff{};
     std::unique_ptr<RegionSource> regions;
   };

@@ -118,6 +118,8 @@ TEST_F(TlsTest, TheClientChecksTheServer) {
   EXPECT_TRUE(Ends(Submit(server, Trust("ca", "other.test")), 1, "another name"));
   EXPECT_TRUE(Ends(Submit(server, {"--tls-ca", numbers_}), 1, "holds no CERTIFICATE"));
   EXPECT_TRUE(Ends(Submit(ServerProcess(), Trust()), 1, "Does it speak TLS"));
+  const Arguments both{"status", "--server", server.admin_address(), "--server", server.address()};
+  EXPECT_TRUE(Ends(Levee(both + Trust()), 0)) << "the Unix socket has no TLS";
 }
 
 TEST_F(TlsTest, MutualTlsAdmitsSignedClientsAndOnlyNamedOnesChangeTheServer) {
@@ -130,6 +132,8 @@ TEST_F(TlsTest, MutualTlsAdmitsSignedClientsAndOnlyNamedOnesChangeTheServer) {
   EXPECT_TRUE(Ends(Submit(server, Trust()), 1, "this client's certificate"));
   EXPECT_TRUE(Ends(Submit(server, Trust() + Identity("stranger")), 1, "this client's certificate"));
   EXPECT_TRUE(Ends(Submit(server, Trust() + Arguments{"--tls-cert", Path("node.pem")}), 2, "--tls-key"));
+  const Arguments mismatched{"--tls-cert", Path("node.pem"), "--tls-key", Path("operator.key")};
+  EXPECT_TRUE(Ends(Submit(server, Trust() + mismatched), 1, "does not belong to its certificate"));
 
   std::filesystem::create_directory(Path("set"));
   const Arguments load = Arguments{"conditions", "load", "plain", Path("set"), "--server", server.address()} + Trust();
@@ -186,6 +190,8 @@ TEST_F(ReplayTest, AnEventNumberInTwoRunsNeedsTheRun) {
   EXPECT_THAT(Levee(replay + Arguments{"--run", "2"}).out,
               AllOf(HasSubstr("fragment_length"), Not(HasSubstr("gain_zero"))));
   EXPECT_TRUE(Ends(Levee(replay + Arguments{"--event", "2"}), 2, "give --run"));
+  const std::string id = capture::ListCaptures(Path("captures")).at(0).file;
+  EXPECT_TRUE(Ends(Levee(replay + Arguments{"--capture", id}), 0, "Reproduced"));
   EXPECT_TRUE(Ends(Levee(replay + Arguments{"--event", "1"}), 1, "no capture matches"));
   const Outcome framing = Levee(replay + Arguments{"--event", "2", "--run", "2"});
   EXPECT_TRUE(Ends(framing, 0, "In the payload"));

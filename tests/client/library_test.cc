@@ -222,6 +222,35 @@ TEST(Library, AServerThatHangsLeavesTimeForAnother) {
   EXPECT_EQ(other.calls(), 1);
 }
 
+TEST(Library, ASlowBatchGetsAllTheTimeThatIsLeft) {
+  const auto slow = [](const Call&) {
+    std::this_thread::sleep_for(2200ms);
+    return grpc::Status::OK;
+  };
+  const ScriptedServer one(slow);
+  const ScriptedServer other(slow);
+  EXPECT_EQ(EchoOf(SendOne({.servers = {one.address(), other.address()}, .timeout = 6s})), "event");
+}
+
+TEST(Library, ACallThatGrpcShedsIsSentAgainAsItWas) {
+  const ScriptedServer server([](const Call& call) {
+    return call.number < 3 ? grpc::Status(StatusCode::RESOURCE_EXHAUSTED, "Buffers full") : grpc::Status::OK;
+  });
+  EXPECT_EQ(EchoOf(SendOne({.servers = {server.address()}})), "event");
+}
+
+TEST(Library, SmallEventsDoNotKeepALargeOneOut) {
+  const ScriptedServer server;
+  Client client({.servers = {server.address()}, .batch_events = 1, .max_bytes_in_flight = 10'000});
+  const Submitter submitter = client.Open({"echo"});
+  const std::jthread flow([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) submitter.Submit(EventOf("small"), [](const Result&) {});
+  });
+  while (server.calls() < 100) std::this_thread::yield();
+  const std::string large(20'000, 'x');
+  EXPECT_TRUE(EchoOf(submitter.Submit(EventOf(large)).get()) == large);
+}
+
 TEST(Library, OnlyServersThatAreReadyGetEvents) {
   const ScriptedServer one;
   const ScriptedServer other;

@@ -63,6 +63,9 @@ TEST_F(TpcCommand, GeneratesAFrameWithItsTruthAndItsDamage) {
   EXPECT_TRUE(Ends(Levee(generate + Arguments{Path("dense.raw"), "--zs-version", "4"}), 2, "tpc_link_map.csv"));
   EXPECT_THAT(Save(server, Write("empty.raw", ""), "empty").err, ::testing::HasSubstr("is empty"));
   EXPECT_TRUE(Ends(Save(server, Path("clean.raw"), "long", {"--orbits", "257"}), 2, "from 1 to 256"));
+
+  ASSERT_TRUE(Ends(Levee({"generate", "tpc", "--collisions", "1", "--out", Path("clean.raw")}), 0));
+  EXPECT_FALSE(std::filesystem::exists(Path("clean.raw.charges.csv"))) << "it is of another frame";
 }
 
 TEST_F(TpcCommand, IsolatedDigitsAreRecoveredOrCostOnlyTheirSector) {
@@ -106,15 +109,18 @@ TEST_F(TpcCommand, BehindABalancerALargeFrameFallsBackToOneStream) {
   const std::array<ServerProcess, 2> servers{ServerProcess(), ServerProcess()};
   client::Client client({.servers = {"ipv4:" + servers[0].address() + "," + servers[1].address()}});
   const std::string frame = LargeFrame();
-  const client::Result result =
-      client.Open({.pipeline = "tpc", .tables = {"clusters"}}).Submit({{}, std::as_bytes(std::span(frame))}).get();
-  EXPECT_EQ(result.table("clusters").values<uint8_t>("row").size(), 500);
+  const client::Submitter job = client.Open({.pipeline = "tpc", .tables = {"clusters"}});
+  for (int round = 0; round < 2; ++round) {
+    const client::Result result = job.Submit({{}, std::as_bytes(std::span(frame))}).get();
+    EXPECT_EQ(result.table("clusters").values<uint8_t>("row").size(), 500);
+  }
   const auto requests = [&](const std::string& outcome) {
     const std::vector<std::string> words{"levee_requests_total", "tpc", "outcome=\"" + outcome};
     return servers[0].Metric(words) + servers[1].Metric(words);
   };
-  EXPECT_EQ(requests("invalid"), 1) << "the upload that lacked parts";
-  EXPECT_EQ(requests("ok"), 1);
+  EXPECT_EQ(requests("cancelled"), 1) << "only the first upload is spread";
+  EXPECT_EQ(requests("invalid"), 0);
+  EXPECT_EQ(requests("ok"), 2);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """Limits, overload, deadlines, failover and TLS, against real servers."""
 
+import io
 import itertools
 import signal
 import subprocess
@@ -51,6 +52,8 @@ def test_wrong_arguments(client):
             levee.Client(**settings)
     with pytest.raises(TypeError, match="not int"):
         client.submit("reduce", [1, 2])
+    with pytest.raises(TypeError, match="not BytesIO"):
+        client.submit("reduce", io.BytesIO(b"1\n2\n"))
     with pytest.raises(ValueError, match="complex128"):
         client.submit("reduce", np.zeros(2, complex))
     with pytest.raises(ValueError, match="mask"):
@@ -66,6 +69,7 @@ def test_strided_arrays_and_reused_buffers(client):
 
     assert sums(client.submit("reduce", ROWS.T[::3])) == ROWS.T[::3].sum(axis=1).tolist()
     assert sums(client.submit("reduce", refilled())) == SUMS
+    assert sums(client.submit("reduce", levee.Event(ROWS[1], event=7))) == SUMS[1:2]
 
 
 def test_inputs_and_answers_beyond_a_message(start_server, client, generate):
@@ -162,6 +166,12 @@ def test_work_is_shared_and_goes_on_when_a_server_is_lost(server, start_server, 
         assert sums(client.submit("reduce", rows())) == SUMS * 2
 
 
+def test_a_slow_batch_gets_all_the_time_that_is_left(start_server):
+    addresses = [start_server("--enable-fault-switches", config="batch_timeout_ms: 9000").address for _ in range(2)]
+    with levee.Client(addresses, timeout=6) as client:
+        assert len(client.submit("reduce", slow_event(2200))) == 1
+
+
 def test_servers_with_different_conditions_are_not_mixed(server, start_server, tmp_path):
     (tmp_path / "known_faults.csv").write_text("kind,fed\ncrc16,610\n")
     addresses = [server.address, start_server("--conditions", tmp_path).address]
@@ -183,6 +193,11 @@ def test_mutual_tls(start_server, tmp_path):
     server = start_server("--tls-cert", cert, "--tls-key", key, "--tls-client-ca", ca)
     with levee.Client(server.address, tls=levee.Tls(ca, *own, server_name="levee.test")) as client:
         assert sums(client.submit("reduce", ROWS)) == SUMS
+    local = start_server()
+    both = [local.unix_address, server.address]
+    with levee.Client(both, batch_events=1, tls=levee.Tls(ca, *own, server_name="levee.test")) as client:
+        assert sums(client.submit("reduce", ROWS)) == SUMS
+    assert requests(local, "ok") > 0
     stranger, _ = certificate("stranger")
     for tls in (
         None,

@@ -1,5 +1,6 @@
 """Turns a job's inputs into batches, in their order and only as fast as they are taken."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -39,7 +40,7 @@ class Batcher:
         self._open_options = options
 
     def batches(self, inputs: Input | Iterable[Input]) -> Iterator[Batch | Remarks]:
-        single = isinstance(inputs, (str, os.PathLike, np.ndarray, bytes, bytearray, memoryview, Event))
+        single = isinstance(inputs, (str, os.PathLike, np.ndarray, bytes, bytearray, memoryview, Event, io.IOBase))
         items: Iterable[Any] = [inputs] if single else inputs  # type: ignore[assignment]
         for item in items:
             if isinstance(item, (str, os.PathLike)):
@@ -49,12 +50,21 @@ class Batcher:
                 yield from self._add_rows(readers.rows_of(self._pipeline, item, reading), reading.options)
             elif isinstance(item, (bytes, bytearray, memoryview, Event)):
                 event = item if isinstance(item, Event) else readers.event_of(self._pipeline, item, self._options)
-                # A copy, unless it cannot change: the caller may fill the same buffer with the next event.
-                data = event.data if isinstance(event.data, bytes) else memoryview(event.data).tobytes()
-                yield from self._add_event(event._replace(data=data), self._options)
+                yield from self._add_event(*self._as_bytes(event))
             else:
                 raise TypeError(f"an input is a path, a NumPy array, bytes or an Event, not {type(item).__name__}")
         yield from self._close()
+
+    def _as_bytes(self, event: Event) -> tuple[Event, dict[str, str]]:
+        """A copy, unless it cannot change: the caller may fill the same buffer with the next event."""
+        if isinstance(event.data, bytes):
+            return event, self._options
+        values = np.asarray(memoryview(event.data))
+        if values.itemsize == 1 or self._pipeline not in ("reduce", "matrix-element"):
+            return event._replace(data=values.tobytes()), self._options
+        reading = Reading(self._options, self._max_event_bytes, self._count)
+        rows = readers.rows_of(self._pipeline, values.ravel(), reading)
+        return event._replace(data=np.asarray(rows.values, rows.sent_as).tobytes()), reading.options
 
     def _add_file(self, path: str) -> Iterator[Batch | Remarks]:
         reading = Reading(self._options, self._max_event_bytes, self._count)

@@ -110,7 +110,7 @@ class Client:
         request = _wire.ProcessRequest(
             pipeline=info.name, tables=names, conditions=conditions, conditions_hash=conditions_hash
         )
-        settings = {name: str(value) for name, value in (options or {}).items()}
+        settings = {name: _option_text(value) for name, value in (options or {}).items()}
         kinds = {kind.kind: kind for kind in description.errors}
         batch_events = min(self._batch_events, description.limits.max_request_events)
         batcher = Batcher(info.name, settings, info.max_event_bytes, self._batch_bytes, batch_events)
@@ -121,6 +121,10 @@ class Client:
         finally:
             sender.stop()
             threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _option_text(value: object) -> str:
+    return " ".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)
 
 
 def _require(name: str, value: float, least: float, most: float) -> None:

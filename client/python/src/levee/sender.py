@@ -55,14 +55,15 @@ class Sender:
         deadline = time.monotonic() + self._timeout
         failures: Counter[Server] = Counter()
         cause = "every server is busy or out of reach"
+        timed_out = False
         while (left := deadline - time.monotonic()) > 0 and not self._stopped.is_set():
             choice = self._servers.acquire(failures)
             if not isinstance(choice, tuple):
                 self._stopped.wait(min(choice, left))
                 continue
             server, channel = choice
-            # A server that hangs must leave time to ask another.
-            allowed = left if len(self._servers) == 1 else min(left, self._timeout / 3)
+            # A server that hangs must leave time to ask another. That one gets the rest: the batch may just be slow.
+            allowed = left if len(self._servers) == 1 or timed_out else min(left, self._timeout / 3)
             failure = None
             try:
                 return self._attempt(server, channel, batch, allowed)
@@ -74,6 +75,7 @@ class Sender:
                 if not failures or error.code != grpc.StatusCode.DEADLINE_EXCEEDED or allowed > self._timeout / 4:
                     cause = str(error)
                 failures[server] += 1
+                timed_out |= error.code == grpc.StatusCode.DEADLINE_EXCEEDED
             finally:
                 self._servers.release(server, failure, allowed)
         raise CallError(f"no answer within {self._timeout:g} s: {cause}", grpc.StatusCode.DEADLINE_EXCEEDED)

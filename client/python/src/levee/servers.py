@@ -18,6 +18,7 @@ from levee.exceptions import CallError
 
 _MAX_SERVERS = 64
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+_PAUSE_AFTER_SHEDDING = 0.05
 _CHANNEL_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.use_local_subchannel_pool", 1),  # Otherwise all channels share one connection.
@@ -27,6 +28,10 @@ _CHANNEL_OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 1000),  # The default stays away for two minutes.
     ("grpc.dns_min_time_between_resolutions_ms", 1000),  # The default finds a new pod 30 s late.
     ("grpc.lb_policy_name", "round_robin"),  # Over the addresses of one DNS name.
+    ("grpc.keepalive_time_ms", 10_000),  # Pings end the calls to a frozen server, which one name may hide.
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
 )
 
 
@@ -74,6 +79,9 @@ class Server:
 
     def explain(self, error: grpc.RpcError) -> CallError:
         code, details = error.code(), error.details() or ""
+        # The server's gRPC sheds calls when its memory for messages is full, and gives no hint.
+        if code == grpc.StatusCode.RESOURCE_EXHAUSTED and re.search("RST_STREAM|Buffers full", details):
+            return CallError(f"the server at {self.address} is busy ({details})", code, _PAUSE_AFTER_SHEDDING)
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
             details = "it did not answer in time"
         elif code == grpc.StatusCode.UNIMPLEMENTED:
@@ -92,7 +100,10 @@ class Servers:
     def __init__(self, addresses: Sequence[str], connections: int, tls: Tls | None) -> None:
         if not 1 <= len(addresses) <= _MAX_SERVERS:
             raise ValueError(f"a client has 1 to {_MAX_SERVERS} servers, not {len(addresses)}")
-        self._servers = [Server(address.strip(), connections, tls) for address in addresses]
+        addresses = [address.strip() for address in addresses]
+        # A server's own socket has no TLS, and may stand in one list with remote servers that have.
+        remote = [address for address in addresses if not address.startswith("unix:")] or addresses
+        self._servers = [Server(address, connections, tls if address in remote else None) for address in addresses]
         self._lock = threading.Lock()
 
     def __len__(self) -> int:

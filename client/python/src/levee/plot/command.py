@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from levee import Client, LeveeError, Result, Tls
 from levee.exceptions import optional_module
 from levee.plot import ecal, errors, tpc
+from levee.readers.numbers import NumberParser
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,7 +94,7 @@ def _draw(client: Client, arguments: argparse.Namespace, problems: list[str]) ->
         return errors.error_counts(answers(arguments.pipeline, [column]), unit, label=arguments.label)
     if arguments.picture == "tpc":
         frame, *_ = answers("tpc", tpc.TABLES)
-        field = float(options.get("field_tesla", 0.5))
+        field = NumberParser().real(options.get("field_tesla", "0.5").strip())
         return tpc.tpc_display(frame, time_bins=arguments.time_bins, field_tesla=field, label=arguments.label)
     results = answers("ecal", ecal.TABLES)
     chosen = results if arguments.event is None else _only_event(results, arguments.event)
