@@ -18,6 +18,8 @@ constexpr uint64_t kHeadBytes = 256 << 10;
 constexpr uint64_t kHeadBytesPerEvent = 32;
 // Copying more would keep another caller waiting for half a millisecond.
 constexpr uint64_t kLoneThreadBytes = 4 << 20;
+// Fewer small requests than this are served faster by two threads than by a thread each, which keep waking each other.
+constexpr uint64_t kCrowd = 8;
 // Sending so little takes no longer than waking another thread for it.
 constexpr uint64_t kCheapReplyBytes = 16 << 10;
 
@@ -194,7 +196,7 @@ std::vector<std::shared_ptr<Call>> CallHost::InProgress() {
 
 RequestPtr CallHost::Admit(const RequestSpec& spec) {
   const uint64_t others = engine.unanswered();
-  pollers_.Rouse(others);
+  pollers_.Rouse(spec.loan || others >= kCrowd ? others : std::min<uint64_t>(others, 1));
   RequestPtr request = engine.Admit(spec);
   if (!spec.loan && request->data_bytes > (others == 0 ? kLoneThreadBytes : kSmallRequestBytes))
     pollers_.Rouse(SIZE_MAX);
