@@ -112,11 +112,15 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
   }));
 }
 
-TEST(Engine, LargeEventsLeaveALaneToSmallOnes) {
+Config TwoLanesForLargeEvents() {
   Config config = SmallConfig();
   config.cpu_workers = 1;
   config.input_pool_mib = 128;
-  Engine engine(config);
+  return config;
+}
+
+TEST(Engine, LargeEventsLeaveALaneToSmallOnes) {
+  Engine engine(TwoLanesForLargeEvents());
   const Workload large = testing::Switched(std::string(kSleepSwitch) + "700", kLargeEventBytes + 8);
   const std::array requests{Admit(engine, large, "first"), Admit(engine, large, "second")};
   std::array answers{Submit(engine, requests[0]), Submit(engine, requests[1])};
@@ -126,10 +130,7 @@ TEST(Engine, LargeEventsLeaveALaneToSmallOnes) {
 }
 
 TEST(Engine, LargeEventsThatWaitGetNoSmallOneRefused) {
-  Config config = SmallConfig();
-  config.cpu_workers = 1;
-  config.input_pool_mib = 128;
-  Engine engine(config);
+  Engine engine(TwoLanesForLargeEvents());
   const Workload large = testing::Switched(std::string(kSleepSwitch) + "2000", kLargeEventBytes + 8);
   Submit(engine, Admit(engine, large, "one")).wait();
   const std::array requests{Admit(engine, large, "one"), Admit(engine, large, "other")};
