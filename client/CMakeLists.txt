@@ -29,18 +29,19 @@ add_library(levee_client_files STATIC
   compare/table_reader.cc
   compare/tolerance.cc
   compare/tpc_truth.cc
-  io/input_file.cc
+  io/lhe_header.cc
   io/lhe_reader.cc
+  io/line_reader.cc
   io/npy_reader.cc
   io/number_list.cc
   io/point_table.cc
+  io/tpc_frames.cc
   tables/compressed_file.cc
   tables/npy_header.cc
   tables/npz_writer.cc
-  tables/output_file.cc
   tables/table_writer.cc
   tables/text_writer.cc)
-target_link_libraries(levee_client_files PUBLIC levee_client_result levee_guard levee_matrix_element_text fmt::fmt
+target_link_libraries(levee_client_files PUBLIC levee_client_result levee_frd levee_guard levee_matrix_element_text fmt::fmt
   levee_tpc_decompress levee_tpc_quality
   PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
 
@@ -58,6 +59,8 @@ add_library(levee_command OBJECT
   command/error_words.cc
   command/extract.cc
   command/generate.cc
+  command/interrupt.cc
+  command/job_submitter.cc
   command/main.cc
   command/output_directory.cc
   command/progress.cc
@@ -69,6 +72,7 @@ add_library(levee_command OBJECT
   command/terminal.cc
   command/watch.cc
   pipelines/ecal_files.cc
+  pipelines/job_input.cc
   pipelines/matrix_element_files.cc
   pipelines/pipeline_files.cc
   pipelines/reduce_files.cc

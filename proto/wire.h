@@ -22,6 +22,8 @@ inline constexpr const char* kProcessStreamMethod = "/levee.v1.Levee/ProcessStre
 inline constexpr const char* kUploadMethod = "/levee.v1.Levee/Upload";
 // The trailer of a refusal that is worth trying again, in milliseconds.
 inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
+// Only the server itself ends a call with this trailer, and only when it has finished with the request and its memory.
+inline constexpr const char* kRefusalTrailer = "levee-refusal";
 
 // Keeps the bytes of a received message. It must not move, since small slices hold their bytes inside themselves.
 struct Received {

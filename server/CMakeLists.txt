@@ -2,7 +2,8 @@
 find_package(OpenSSL REQUIRED)
 find_package(Threads REQUIRED)
 
-add_library(levee_server_base STATIC base/host.cc base/log.cc base/shared_memory.cc)
+add_library(levee_server_base STATIC base/host.cc base/log.cc base/peer.cc base/shared_memory.cc
+  base/unix_listener.cc)
 target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads PRIVATE OpenSSL::Crypto)
 set_source_files_properties(base/host.cc PROPERTIES COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}")
 
@@ -22,8 +23,6 @@ add_library(levee_engine STATIC
   engine/counters.cc
   engine/engine.cc
   engine/harvest.cc
-  engine/head_start.cc
-  engine/joined_reply.cc
   engine/lane_port.cc
   engine/part.cc
   engine/quarantine.cc

@@ -18,8 +18,7 @@ Config ConfigOf(const LocalOptions& options) {
 
 std::map<std::string, ConditionsFiles> ConditionsOf(const LocalOptions& options) {
   std::map<std::string, ConditionsFiles> sets;
-  if (!options.conditions_dir.empty())
-    sets.emplace(kDefaultConditions, ReadConditionsDirectory(options.conditions_dir));
+  if (!options.conditions_dir.empty()) sets.emplace(kDefaultConditions, ReadConditionsToLoad(options.conditions_dir));
   return sets;
 }
 

@@ -42,7 +42,7 @@ std::map<std::string, ConditionsFiles> ConditionsOf(const CommandLine& given) {
     const size_t mark = argument.find_first_of("=/");
     const bool named = mark != std::string::npos && argument[mark] == '=';
     const std::string name = named ? argument.substr(0, mark) : std::string(kDefaultConditions);
-    if (!sets.emplace(name, ReadConditionsDirectory(argument.substr(named ? mark + 1 : 0))).second) {
+    if (!sets.emplace(name, ReadConditionsToLoad(argument.substr(named ? mark + 1 : 0))).second) {
       throw InvalidInput("--conditions gives the set " + Quoted(name) + " twice");
     }
   }

@@ -5,9 +5,11 @@
 #include <mutex>
 
 #include "client/command/commands.h"
+#include "client/command/error_text.h"
 #include "client/command/scratch_directory.h"
 #include "client/command/session.h"
 #include "client/command/terminal.h"
+#include "client/pipelines/job_input.h"
 
 namespace levee::client {
 namespace {
@@ -26,20 +28,32 @@ struct Sample {
   Settings options;
 };
 
+class StopAtUnreadableFile : public InputListener {
+ public:
+  void OnNotice(const std::string& /*notice*/) override {}
+  void OnFault(const FileFault& fault, const std::string& path) override { PrintProblem(FaultText(fault, path)); }
+  void OnUnreadable(const std::string& message, const std::string& /*path*/) override {
+    throw std::runtime_error(message);
+  }
+};
+
 Sample ReadSample(const PipelineFiles& files, const std::vector<std::string>& paths, const Plan& plan) {
+  StopAtUnreadableFile listener;
+  JobInput input(files, paths,
+                 {.options = plan.job.options,
+                  .max_event_bytes = plan.catalog.max_event_bytes,
+                  .names_conditions = !plan.job.conditions.empty()},
+                 listener);
   Sample sample;
-  for (const std::string& path : paths) {
-    const auto source = files.open({path, plan.job.options, sample.events.size(), plan.catalog.max_event_bytes});
-    if (!sample.events.empty() && source->options != sample.options) {
-      throw UsageError(path + " needs other options than the files before it; measure it on its own");
+  while (sample.bytes < kMaxSampleBytes && sample.events.size() < kMaxSampleEvents) {
+    std::optional<Event> event = input.Next();
+    if (!event) break;
+    if (!sample.events.empty() && input.options() != sample.options) {
+      throw UsageError(EventText(event->id) + " needs other options than those before it; measure its file on its own");
     }
-    sample.options = source->options;
-    while (sample.bytes < kMaxSampleBytes && sample.events.size() < kMaxSampleEvents) {
-      std::optional<Event> event = source->Next();
-      if (!event) break;
-      sample.bytes += event->bytes.size();
-      sample.events.push_back(std::move(*event));
-    }
+    sample.options = input.options();
+    sample.bytes += event->bytes.size();
+    sample.events.push_back(std::move(*event));
   }
   if (sample.events.empty()) throw std::runtime_error("the input has no events");
   return sample;

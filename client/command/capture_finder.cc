@@ -7,6 +7,7 @@
 #include "client/command/terminal.h"
 #include "client/library/control.h"
 #include "client/tables/output_file.h"
+#include "client/tables/staging_directory.h"
 
 namespace levee::client {
 namespace {
@@ -85,10 +86,15 @@ fs::path Save(const LoadedCapture& loaded, const fs::path& directory) {
   const capture::Summary& summary = loaded.capture.summary;
   const std::string name = fmt::format("{}-{}-{}-{}{}", summary.pipeline, summary.run, summary.event,
                                        summary.unix_time_ms, capture::kCaptureExtension);
-  MakeDirectory(directory);
-  WriteFile(directory / (summary.conditions_hash + std::string(capture::kConditionsExtension)),
-            capture::Encode(loaded.conditions));
-  WriteFile(directory / name, capture::Encode(loaded.capture));
+  StagingDirectory staging(directory);
+  // Raw data is no more readable here than on the server.
+  const auto write = [&](const std::string& file, const std::string& bytes) {
+    WriteFile(staging.PathFor(file), bytes);
+    fs::permissions(staging.PathFor(file), fs::perms::others_all | fs::perms::group_write, fs::perm_options::remove);
+  };
+  write(summary.conditions_hash + std::string(capture::kConditionsExtension), capture::Encode(loaded.conditions));
+  write(name, capture::Encode(loaded.capture));
+  staging.Commit();
   return directory / name;
 }
 

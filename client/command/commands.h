@@ -112,6 +112,7 @@ struct DecompressArguments {
   std::vector<std::string> files;
   std::string out;
   Format format = Format::kCsv;
+  bool renumber = false;
 };
 Exit Decompress(const DecompressArguments& arguments);
 

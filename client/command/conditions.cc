@@ -9,6 +9,7 @@
 #include "client/io/input_file.h"
 #include "client/library/control.h"
 #include "client/tables/output_file.h"
+#include "client/tables/staging_directory.h"
 #include "kernels/ecal/conditions_files.h"
 #include "kernels/registry.h"
 #include "kernels/tpc/conditions.h"
@@ -67,9 +68,10 @@ void WriteFiles(const ConditionsArguments& arguments, const ConditionsFiles& fil
     if (arguments.force || !fs::exists(directory / name)) continue;
     throw std::runtime_error((directory / name).string() + " exists; --force replaces it");
   }
-  MakeDirectory(directory);
+  StagingDirectory staging(directory);
+  for (const auto& [name, text] : files) WriteFile(staging.PathFor(name), text);
+  staging.Commit();
   for (const auto& [name, text] : files) {
-    WriteFile(directory / name, text);
     fmt::print("{}: {}\n", Printable((directory / name).string()), Counted(std::ranges::count(text, '\n'), "line"));
   }
 }
@@ -88,7 +90,7 @@ Exit ListConditions(const ConditionsArguments& arguments) {
 
 Exit CheckConditions(const ConditionsArguments& arguments) {
   const server::ConditionsSet set =
-      server::ConditionsStore::Check("checked", server::ReadConditionsDirectory(arguments.directory));
+      server::ConditionsStore::Check("checked", server::ReadConditionsToLoad(arguments.directory));
   std::vector<std::string> files;
   for (const auto& [name, text] : *set.files) files.push_back(name);
   std::vector<std::string> notices = set.notices;
@@ -100,8 +102,10 @@ Exit CheckConditions(const ConditionsArguments& arguments) {
 
 Exit LoadConditions(const ConditionsArguments& arguments) {
   v1::LoadConditionsRequest request;
-  request.set_name(arguments.name);
-  for (auto& [name, text] : server::ReadConditionsDirectory(arguments.directory)) {
+  // Protobuf cannot send a name that is not UTF-8. The server refuses its escaped form like any other bad name.
+  request.set_name(Printable(arguments.name));
+  request.set_force(arguments.force);
+  for (auto& [name, text] : server::ReadConditionsToLoad(arguments.directory)) {
     (*request.mutable_files())[name] = std::move(text);
   }
   return ForEachServer(arguments.target, [&](const Control& control) {
@@ -111,7 +115,7 @@ Exit LoadConditions(const ConditionsArguments& arguments) {
 
 Exit RetireConditions(const ConditionsArguments& arguments) {
   return ForEachServer(arguments.target, [&](const Control& control) {
-    control.RetireConditions(arguments.name);
+    control.RetireConditions(Printable(arguments.name));
     fmt::print("{}: retired {}\n", Printable(control.address()), Printable(arguments.name));
   });
 }

@@ -9,6 +9,7 @@
 #include "client/library/control.h"
 #include "client/library/response.h"
 #include "client/tables/output_file.h"
+#include "client/tables/staging_directory.h"
 #include "kernels/text/numbers.h"
 #include "server/triton/model.h"
 
@@ -88,7 +89,8 @@ void WriteTritonModels(const v1::DescribeResponse& description, const std::files
     if (!IsIdentifier(plain)) ThrowMalformed("its description has the name " + Quoted(pipeline.name()));
     const std::filesystem::path file = directory / pipeline.name() / "config.pbtxt";
     MakeDirectory(file.parent_path());
-    WriteFile(file, triton::TextOf(triton::ModelOf(pipeline, description)));
+    WriteAside(file,
+               [&](const auto& staged) { WriteFile(staged, triton::TextOf(triton::ModelOf(pipeline, description))); });
     fmt::print("Wrote {}\n", Printable(file.string()));
   }
 }

@@ -30,4 +30,7 @@ std::string FaultText(const FileFault& fault, const std::string& path);
 // For an input of `events` events, of which none was chosen.
 std::string NoSuchEventText(const EventChoice& choice, uint64_t events);
 
+// Says that the results of an incomplete job were kept away from the earlier ones in `asked_for`.
+std::string IncompleteText(const std::string& asked_for, const std::string& written);
+
 }  // namespace levee::client

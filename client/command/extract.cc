@@ -5,7 +5,9 @@
 #include "client/command/commands.h"
 #include "client/command/error_text.h"
 #include "client/command/terminal.h"
+#include "client/pipelines/job_input.h"
 #include "client/tables/output_file.h"
+#include "client/tables/staging_directory.h"
 #include "kernels/registry.h"
 
 namespace levee::client {
@@ -24,24 +26,22 @@ struct Found {
   Settings options;
 };
 
-// A bad file costs what is left of it, as in submit, so that both give an event the same number.
+class ProblemPrinter : public InputListener {
+ public:
+  void OnNotice(const std::string& /*notice*/) override {}
+  void OnFault(const FileFault& fault, const std::string& path) override { PrintProblem(FaultText(fault, path)); }
+  void OnUnreadable(const std::string& message, const std::string& /*path*/) override { PrintProblem(message); }
+};
+
 Found Find(const PipelineFiles& files, const ExtractArguments& arguments) {
-  const uint64_t max_event_bytes = FindPipeline(files.name).schema().max_event_bytes;
-  uint64_t events = 0;
-  for (const std::string& path : arguments.files) {
-    try {
-      const auto source = files.open({path, arguments.options, events, max_event_bytes});
-      for (; const std::optional<Event> event = source->Next(); ++events) {
-        if (arguments.choice.Has(event->id)) return {*event, source->options};
-      }
-      for (const FileFault& fault : source->faults()) PrintProblem(FaultText(fault, path));
-    } catch (const WrongSetting&) {
-      throw;
-    } catch (const InvalidInput& error) {
-      PrintProblem(error.what());
-    }
+  ProblemPrinter printer;
+  JobInput input(files, arguments.files,
+                 {.options = arguments.options, .max_event_bytes = FindPipeline(files.name).schema().max_event_bytes},
+                 printer);
+  while (const std::optional<Event> event = input.Next()) {
+    if (arguments.choice.Has(event->id)) return {*event, input.options()};
   }
-  throw std::runtime_error(NoSuchEventText(arguments.choice, events));
+  throw std::runtime_error(NoSuchEventText(arguments.choice, input.events_read()));
 }
 
 }  // namespace
@@ -49,13 +49,13 @@ Found Find(const PipelineFiles& files, const ExtractArguments& arguments) {
 Exit Extract(const ExtractArguments& arguments) {
   CheckOutput(arguments);
   const PipelineFiles& files = FindPipelineFiles(arguments.pipeline);
-  const auto [event, options] = Find(files, arguments);
-  if (files.write != nullptr) {
-    files.write(arguments.out, event, options);
-  } else {
-    WriteFile(arguments.out, AsText(event.bytes));
-  }
-  fmt::print("{}: {}, of {}\n", Printable(arguments.out), EventText(event.id), ByteText(event.bytes.size()));
+  const Found found = Find(files, arguments);
+  WriteAside(arguments.out, [&](const std::filesystem::path& path) {
+    if (files.write != nullptr) return files.write(path, found.event, found.options);
+    WriteFile(path, AsText(found.event.bytes));
+  });
+  fmt::print("{}: {}, of {}\n", Printable(arguments.out), EventText(found.event.id),
+             ByteText(found.event.bytes.size()));
   return Exit::kOk;
 }
 

@@ -3,6 +3,7 @@
 #include "client/command/commands.h"
 #include "client/command/progress.h"
 #include "client/command/terminal.h"
+#include "client/tables/staging_directory.h"
 
 namespace levee::client {
 
@@ -10,9 +11,17 @@ Exit Generate(const PipelineFiles& files, GenerateRequest request) {
   if (request.path.ends_with(".gz")) throw UsageError("generate writes plain files; gzip the file afterwards");
   Progress progress;
   request.progress = [&](uint64_t made) { progress.Show(made, request.events, made); };
-  const std::string made = files.generate(request);
+  const std::string final_path = request.path;
+  std::string made;
+  WriteAside(
+      final_path,
+      [&](const std::filesystem::path& path) {
+        request.path = path;
+        made = files.generate(request);
+      },
+      files.generated_suffixes);
   progress.Clear();
-  fmt::print("{}: {}\n", Printable(request.path), made);
+  fmt::print("{}: {}\n", Printable(final_path), made);
   return Exit::kOk;
 }
 

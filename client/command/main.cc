@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 
+#include <csignal>
 #include "client/command/commands.h"
 #include "client/command/terminal.h"
 #include "kernels/guard/invalid_input.h"
@@ -158,7 +159,7 @@ void AddJob(CLI::App& command, JobArguments& arguments) {
 void AddOutput(CLI::App& command, std::string& directory, Format& format, const std::string& help) {
   CLI::Option* out = command.add_option("--out", directory, help)->type_name("DIR");
   const auto set_format = [&format](const std::string& name) {
-    for (const Format known : {Format::kCsv, Format::kNpz, Format::kJson}) {
+    for (const Format known : kFormats) {
       format = known;
       if (EqualsIgnoringCase(ExtensionOf(known).substr(1), name)) return;
     }
@@ -263,7 +264,8 @@ void AddCompare(CLI::App& app, Action& chosen) {
   AddList(command, "--skip", arguments.skip, "Leave out the rows with this value")
       ->delimiter(',')
       ->type_name("COLUMN=VALUE");
-  command.add_flag("--subset", arguments.subset, "EXPECTED has only some of the rows or tables");
+  command.add_flag("--subset", arguments.subset,
+                   "EXPECTED has only some of the rows or tables, or ACTUAL only some columns");
   command.add_option("--atol", arguments.absolute, "Absolute tolerance for fractions")->check(Between(0.0, 1e300));
   command.add_option("--rtol", arguments.relative, "Relative tolerance for fractions")->check(Between(0.0, 1e300));
   AddList(command, "--tolerance", arguments.tolerance, "For one column")->type_name("COLUMN=ABS[,REL[,SHARE]]");
@@ -277,6 +279,7 @@ void AddDecompress(CLI::App& app, Action& chosen) {
   DecompressArguments& arguments = Bind(command, chosen, Decompress);
   command.add_option("FILE", arguments.files, "As levee submit tpc wrote it, gzipped or not")->required();
   AddOutput(command, arguments.out, arguments.format, "Write the table clusters there; without it, only check");
+  command.add_flag("--renumber", arguments.renumber, "Number the frames from 0, in place of their own numbers");
 }
 
 void AddConditions(CLI::App& app, Action& chosen) {
@@ -305,6 +308,7 @@ void AddConditions(CLI::App& app, Action& chosen) {
   add_name();
   add_directory();
   AddServers(*command, arguments->target);
+  command->add_flag("--force", arguments->force, "Replace a set even if that drops some of its files");
 
   begin("retire", "Remove a set from running servers", RetireConditions);
   add_name();
@@ -387,6 +391,8 @@ Exit RunAndReport(int argc, char** argv) {
 int main(int argc, char** argv) {
   // Our messages carry what gRPC has to say. Its own log is still there for whoever sets the variable.
   setenv("GRPC_VERBOSITY", "NONE", /*overwrite=*/0);
+  // A limit on file sizes then makes a write fail, with a message, instead of killing the command.
+  std::signal(SIGXFSZ, SIG_IGN);
   // Events and answers come and go by the megabyte. Kept in the heap, they cost no page faults.
   mallopt(M_MMAP_THRESHOLD, 32 << 20);
   mallopt(M_TRIM_THRESHOLD, 64 << 20);

@@ -6,6 +6,7 @@
 #include "client/command/error_text.h"
 #include "client/library/response.h"
 #include "client/tables/compressed_file.h"
+#include "kernels/registry.h"
 
 namespace levee::client {
 namespace {
@@ -13,6 +14,10 @@ namespace {
 template <class T>
 OutputColumn ColumnOf(std::string_view name, std::span<const T> values) {
   return {{name, TypeOf<T>(), std::as_bytes(values)}};
+}
+
+std::string FileNameOf(std::string_view table, Format format) {
+  return std::string(table).append(table == "compressed" ? ".bin" : ExtensionOf(format));
 }
 
 void SetLabel(std::vector<std::string>& labels, size_t code, std::string_view name) {
@@ -36,8 +41,7 @@ int64_t ValueOf(const ErrorRecord& record, std::string_view column, const Catalo
 
 OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog,
                                  const PipelineFiles& files)
-    : directory_(std::move(directory)), format_(format), catalog_(catalog), files_(files) {
-  MakeDirectory(directory_);
+    : directory_(std::move(directory)), staging_(directory_), format_(format), catalog_(catalog), files_(files) {
   for (const auto& [number, kind] : catalog.kinds) {
     SetLabel(labels_["kind"], number, kind.name);
     SetLabel(labels_["stage"], kind.stage_code, kind.stage);
@@ -50,14 +54,20 @@ OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format,
   }
 }
 
-std::filesystem::path OutputDirectory::PathOf(std::string_view table) const {
-  return directory_ / std::string(table).append(table == "compressed" ? ".bin" : ExtensionOf(format_));
+std::string OutputDirectory::FileNameOf(std::string_view table) const { return client::FileNameOf(table, format_); }
+
+std::vector<std::string> OutputDirectory::ReplacedFiles() const {
+  std::vector<std::string> names = FilesOfEarlierJob(directory_);
+  for (const Catalog::TableInfo& table : catalog_.tables) {
+    if (std::filesystem::is_regular_file(directory_ / FileNameOf(table.name))) names.push_back(FileNameOf(table.name));
+  }
+  return names;
 }
 
 bool OutputDirectory::Replaces(const std::filesystem::path& file) const {
-  return std::ranges::any_of(catalog_.tables, [&](const Catalog::TableInfo& table) {
+  return std::ranges::any_of(ReplacedFiles(), [&](const std::string& name) {
     std::error_code absent;
-    return std::filesystem::equivalent(file, PathOf(table.name), absent);
+    return std::filesystem::equivalent(file, directory_ / name, absent);
   });
 }
 
@@ -67,12 +77,12 @@ std::span<const std::string> OutputDirectory::LabelsOf(std::string_view table, s
   return found == labels_.end() ? std::span<const std::string>() : found->second;
 }
 
-void OutputDirectory::Add(const Result& result) {
+void OutputDirectory::Add(const Result& result, uint64_t entry) {
   for (const Table& table : result.tables()) {
     if (table.rows > 0) {
-      Append(result.id(), table);
+      Append({result.id(), entry}, table);
     } else if (table.name == files_.table_of_every_event) {
-      AppendBlankRow(result.id(), table);
+      AppendBlankRow({result.id(), entry}, table);
     }
   }
 }
@@ -88,19 +98,20 @@ void OutputDirectory::Add(const FileFault& fault) {
     table.columns.push_back(
         {column.name, column.type, std::as_bytes(std::span(&values.back(), 1)).first(SizeOf(column.type))});
   }
-  Append(fault.id.value_or(EventId{.event = kNoEvent}), table);
+  Append({fault.id.value_or(EventId{.event = kNoEvent})}, table);
 }
 
-void OutputDirectory::AppendBlankRow(const EventId& id, Table table) {
+void OutputDirectory::AppendBlankRow(const RowKey& key, Table table) {
   const double no_value = std::numeric_limits<double>::quiet_NaN();
   table.rows = 1;
   for (Column& column : table.columns) column = ColumnOf<double>(column.name, {&no_value, 1}).column;
-  Append(id, table, true);
+  Append(key, table, true);
 }
 
-void OutputDirectory::Append(const EventId& id, const Table& table, bool blank) {
+void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) {
+  const EventId& id = key.id;
   if (table.name == "compressed") {
-    if (!compressed_) compressed_.emplace(PathOf(table.name));
+    if (!compressed_) compressed_.emplace(staging_.PathFor(FileNameOf(table.name)));
     if (table.rows > 0) AppendStream(*compressed_, id.event, table.column("bytes").bytes);
     return;
   }
@@ -111,16 +122,27 @@ void OutputDirectory::Append(const EventId& id, const Table& table, bool blank) 
     columns_.push_back(ColumnOf<uint32_t>("lumi", {&id.lumi, table.rows}));
   }
   for (const Column& column : table.columns) columns_.push_back({column, LabelsOf(table.name, column.name), blank});
+  if (files_.has_runs && table.name != "events") {
+    run_column_.assign(table.rows, id.run);
+    columns_.push_back(ColumnOf<uint32_t>("run", run_column_));
+  }
+  if (files_.has_own_numbers) {
+    entry_column_.assign(table.rows, key.entry);
+    columns_.push_back(ColumnOf<uint64_t>("entry", entry_column_));
+  }
 
   auto open = tables_.find(table.name);
   if (open == tables_.end()) {
-    open = tables_.emplace(table.name, OpenTable{MakeTableWriter(format_, PathOf(table.name)), columns_.size()}).first;
+    open = tables_
+               .emplace(table.name,
+                        OpenTable{MakeTableWriter(format_, staging_.PathFor(FileNameOf(table.name))), columns_.size()})
+               .first;
   }
   if (open->second.columns != columns_.size()) ThrowMalformed("the columns of table " + open->first + " have changed");
   open->second.writer->Append(table.rows, columns_);
 }
 
-void OutputDirectory::Close() {
+std::filesystem::path OutputDirectory::Commit(bool complete) {
   for (const Catalog::TableInfo& info : catalog_.tables) {
     if (tables_.contains(info.name)) continue;
     Table empty{info.name};
@@ -129,6 +151,26 @@ void OutputDirectory::Close() {
   }
   for (auto& [name, table] : tables_) table.writer->Close();
   if (compressed_) compressed_->Close();
+  if (!complete && !ReplacedFiles().empty()) return staging_.CommitBeside();
+  staging_.Commit([this] { return ReplacedFiles(); });
+  return directory_;
+}
+
+std::vector<std::string> FilesOfEarlierJob(const std::filesystem::path& directory) {
+  std::vector<std::string> names;
+  for (const Format format : kFormats) {
+    const auto has = [&](std::string_view table) {
+      return std::filesystem::is_regular_file(directory / FileNameOf(table, format));
+    };
+    if (!has("events") || !has("errors")) continue;
+    names.insert(names.end(), {FileNameOf("events", format), FileNameOf("errors", format)});
+    for (const Pipeline* pipeline : Pipelines()) {
+      for (const TableSchema& table : pipeline->schema().tables) {
+        if (has(table.name)) names.push_back(FileNameOf(table.name, format));
+      }
+    }
+  }
+  return names;
 }
 
 }  // namespace levee::client

@@ -12,30 +12,40 @@
 #include "client/command/catalog.h"
 #include "client/pipelines/pipeline_files.h"
 #include "client/tables/output_file.h"
+#include "client/tables/staging_directory.h"
 #include "client/tables/table_writer.h"
 
 namespace levee::client {
 
 class OutputDirectory {
  public:
-  // Makes the directory. A file that is there stays until its table has a first row, or until Close.
+  // Nothing in the directory changes before Commit.
   OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog, const PipelineFiles& files);
 
-  // Whether it would write over that file.
+  // Whether it would write over that file, or remove it.
   bool Replaces(const std::filesystem::path& file) const;
 
-  void Add(const Result& result);
+  // `entry` is the event's place in the input.
+  void Add(const Result& result, uint64_t entry);
   void Add(const FileFault& fault);
-  // A table that never had a row gets its header.
-  void Close();
+  // Puts the tables in the place of the earlier job's, and returns where they are. Those of a job that is not complete
+  // replace nothing: they go to a new directory if they would. A table that never had a row gets its header.
+  std::filesystem::path Commit(bool complete);
 
  private:
-  std::filesystem::path PathOf(std::string_view table) const;
-  void AppendBlankRow(const EventId& id, Table table);
-  void Append(const EventId& id, const Table& table, bool blank = false);
+  struct RowKey {
+    EventId id;
+    uint64_t entry = kNoEvent;
+  };
+
+  std::string FileNameOf(std::string_view table) const;
+  std::vector<std::string> ReplacedFiles() const;
+  void AppendBlankRow(const RowKey& key, Table table);
+  void Append(const RowKey& key, const Table& table, bool blank = false);
   std::span<const std::string> LabelsOf(std::string_view table, std::string_view column) const;
 
   std::filesystem::path directory_;
+  StagingDirectory staging_;
   Format format_;
   const Catalog& catalog_;
   const PipelineFiles& files_;
@@ -47,7 +57,13 @@ class OutputDirectory {
   std::map<std::string, OpenTable, std::less<>> tables_;
   std::optional<OutputFile> compressed_;
   std::vector<uint64_t> event_column_;
+  std::vector<uint32_t> run_column_;
+  std::vector<uint64_t> entry_column_;
   std::vector<OutputColumn> columns_;
 };
+
+// The names of the files in a directory that a job of `levee submit` wrote. It tells them by its tables events and
+// errors.
+std::vector<std::string> FilesOfEarlierJob(const std::filesystem::path& directory);
 
 }  // namespace levee::client

@@ -98,8 +98,8 @@ Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, c
   if (result.call_error() != nullptr) throw CallError(*result.call_error());
   if (!arguments.out.empty()) {
     OutputDirectory output(arguments.out, Format::kCsv, plan.catalog, FindPipelineFiles(capture.summary.pipeline));
-    output.Add(result);
-    output.Close();
+    output.Add(result, 0);
+    output.Commit(/*complete=*/true);
   }
   return result;
 }

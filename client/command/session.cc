@@ -61,6 +61,14 @@ void CheckTables(const v1::PipelineInfo& pipeline, const std::vector<std::string
   }
 }
 
+void AddTable(const v1::PipelineInfo& pipeline, std::string_view extra, std::vector<std::string>& names) {
+  if (std::ranges::count(names, "all") > 0) return;
+  const bool defaults = names.empty();
+  for (const v1::TableInfo& table : pipeline.tables()) {
+    if ((defaults && table.by_default()) || table.name() == extra) names.push_back(table.name());
+  }
+}
+
 void AddIfAsked(const v1::TableInfo& table, const std::vector<std::string>& names, Catalog& catalog) {
   const auto asked = [&](const std::string& name) { return std::ranges::find(names, name) != names.end(); };
   const bool whole = names.empty() ? table.by_default() : asked("all") || asked(table.name());
@@ -134,8 +142,8 @@ Control Session::FirstAnswering() const {
   throw std::runtime_error(Joined(failures, "; "));
 }
 
-Plan Session::MakePlan(const std::string& pipeline, const std::vector<std::string>& tables,
-                       const Settings& options) const {
+Plan Session::MakePlan(const std::string& pipeline, std::vector<std::string> tables, const Settings& options,
+                       std::string_view extra_table) const {
   const Control control = FirstAnswering();
   const v1::DescribeResponse description = control.Describe();
   const v1::PipelineInfo* info = FindNamed(description.pipelines(), pipeline);
@@ -145,6 +153,7 @@ Plan Session::MakePlan(const std::string& pipeline, const std::vector<std::strin
   }
   CheckOptions(*info, options);
   CheckTables(*info, tables);
+  if (FindNamed(info->tables(), extra_table) != nullptr) AddTable(*info, extra_table, tables);
   Plan plan{options_, {pipeline, tables, options}, CatalogOf(description, *info, tables)};
   plan.client.batch_events = std::min<uint64_t>(options_.batch_events, description.limits().max_request_events());
   plan.client.batch_bytes = std::min<uint64_t>(options_.batch_bytes, description.limits().max_request_bytes());
@@ -152,25 +161,46 @@ Plan Session::MakePlan(const std::string& pipeline, const std::vector<std::strin
   return plan;
 }
 
-// A directory cannot be sent along with events, so it stands for the loaded set with the same contents.
-void Session::ChooseConditions(const Control& control, Job& job) const {
-  const v1::ListConditionsResponse loaded = control.ListConditions();
-  job.conditions = conditions_;
-  if (FindNamed(loaded.sets(), conditions_) != nullptr) return;
-  if (!std::filesystem::is_directory(conditions_)) {
-    throw std::runtime_error(
-        fmt::format("{} is neither a directory nor a set of conditions on the server, which has: {}",
-                    Quoted(conditions_), NamesOf(loaded.sets())));
+// A directory cannot be sent along with events, so it stands for the loaded set with the same contents. One server
+// that has the set is enough, since the others are passed over.
+void Session::ChooseConditions(const Control& first, Job& job) const {
+  const bool is_directory = std::filesystem::is_directory(conditions_);
+  const std::string hash = is_directory ? server::HashOf(server::ReadConditionsDirectory(conditions_)) : "";
+  std::string names;
+  if (FindConditions(first, hash, job, names)) return;
+  for (Control& control : Controls()) {
+    control.set_timeout(std::min(options_.timeout, kProbeTimeout));
+    try {
+      if (control.address() != first.address() && FindConditions(control, hash, job, names)) return;
+    } catch (const CallError& error) {
+      PrintProblem(error.what());
+    }
   }
-  job.conditions_hash = server::HashOf(server::ReadConditionsDirectory(conditions_));
-  for (const v1::ConditionsInfo& set : loaded.sets()) {
-    job.conditions = set.name();
-    if (set.hash() == job.conditions_hash) return;
+  if (!is_directory) {
+    throw std::runtime_error(fmt::format(
+        "{} is neither a directory nor a set of conditions on the server, which has: {}", Quoted(conditions_), names));
   }
   throw std::runtime_error(fmt::format(
       "none of the server's sets of conditions ({0}) has the contents of {1}. Load it with `levee conditions load NAME "
       "{1}`, start the server with `--conditions NAME={1}`, or use --local",
-      NamesOf(loaded.sets()), conditions_));
+      names, conditions_));
+}
+
+bool Session::FindConditions(const Control& control, const std::string& hash, Job& job, std::string& names) const {
+  const v1::ListConditionsResponse loaded = control.ListConditions();
+  names = NamesOf(loaded.sets());
+  const v1::ConditionsInfo* found = FindNamed(loaded.sets(), conditions_);
+  // A directory without any file of conditions, such as one of results, merely shares the set's name.
+  const bool by_name = hash.empty() || (found != nullptr && hash == server::HashOf({}));
+  if (!by_name && (found == nullptr || found->hash() != hash)) {
+    const auto same =
+        std::find_if(loaded.sets().begin(), loaded.sets().end(), [&](const auto& set) { return set.hash() == hash; });
+    found = same == loaded.sets().end() ? nullptr : &*same;
+  }
+  if (found == nullptr) return false;
+  job.conditions = found->name();
+  job.conditions_hash = by_name ? "" : hash;
+  return true;
 }
 
 }  // namespace levee::client

@@ -34,10 +34,14 @@ class Session {
   // Of the first server that answers. Throws if none does.
   Control FirstAnswering() const;
 
-  Plan MakePlan(const std::string& pipeline, const std::vector<std::string>& tables, const Settings& options) const;
+  // `extra_table` is added to `tables`, or to the pipeline's defaults, if the server has it.
+  Plan MakePlan(const std::string& pipeline, std::vector<std::string> tables, const Settings& options,
+                std::string_view extra_table = {}) const;
 
  private:
-  void ChooseConditions(const Control& control, Job& job) const;
+  void ChooseConditions(const Control& first, Job& job) const;
+  // Returns false if no set of the server is the one that is asked for. `hash` is that of a directory, or empty.
+  bool FindConditions(const Control& control, const std::string& hash, Job& job, std::string& names) const;
 
   ClientOptions options_;
   std::string conditions_;

@@ -1,18 +1,18 @@
 #include <fmt/format.h>
 
-#include <csignal>
 #include <deque>
-#include <filesystem>
 #include <utility>
 
 #include "client/command/commands.h"
 #include "client/command/error_text.h"
 #include "client/command/error_words.h"
+#include "client/command/interrupt.h"
+#include "client/command/job_submitter.h"
 #include "client/command/output_directory.h"
 #include "client/command/progress.h"
 #include "client/command/session.h"
 #include "client/command/summary.h"
-#include "kernels/guard/invalid_input.h"
+#include "client/pipelines/job_input.h"
 
 namespace levee::client {
 namespace {
@@ -20,60 +20,69 @@ namespace {
 // Results are written in the order of the input, so those that come early have to wait. This bounds how many.
 constexpr size_t kMaxWaitingEvents = 1 << 16;
 
-volatile std::sig_atomic_t interrupted = 0;
-
-// The first Ctrl-C leaves complete files of what was sent. The second ends the program.
-void CatchFirstInterrupt() {
-  struct sigaction action {};
-  action.sa_handler = [](int /*signal*/) { interrupted = 1; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-  sigaction(SIGINT, &action, nullptr);
-}
-
-// 0 for a pipe.
-uint64_t StoredSize(const std::string& path) {
-  std::error_code error;
-  const uint64_t size = std::filesystem::file_size(path, error);
-  return error ? 0 : size;
-}
-
-class Submission {
+class Submission : public InputListener {
  public:
   Submission(const SubmitArguments& arguments, const PipelineFiles& files, const Plan& plan)
-      : arguments_(arguments), files_(files), plan_(plan), summary_(plan.catalog), client_(plan.client) {
+      : arguments_(arguments),
+        files_(files),
+        plan_(plan),
+        summary_(plan.catalog),
+        input_(files, arguments.files,
+               {.options = arguments.options,
+                .max_event_bytes = plan.catalog.max_event_bytes,
+                .names_conditions = !arguments.conditions.empty()},
+               *this),
+        submitter_(plan, files) {
     if (!arguments.out.empty()) output_.emplace(arguments.out, arguments.format, plan.catalog, files);
     for (const std::string& path : arguments.files) {
       if (output_ && output_->Replaces(path)) throw UsageError("--out would replace " + path + " with a table");
-      total_bytes_ += StoredSize(path);
     }
+    if (output_ || !arguments.tables.empty() || arguments.strict) return;
+    submitter_.FallBackWithoutConditions([this](const EventId& id) {
+      OnNotice(fmt::format("run {} has no calibration (no_conditions), so the summary shows only its {} and errors. {}",
+                           id.run, files_.table_without_conditions, FindError(ErrorKind::kNoConditions)->advice));
+    });
   }
 
   Exit Run() {
     const auto started = std::chrono::steady_clock::now();
-    for (const std::string& path : arguments_.files) {
-      if (!stopping()) ReadFile(path);
-      finished_bytes_ += StoredSize(path);
-    }
+    SendAll();
     while (!waiting_.empty()) TakeOldest();
-    if (interrupted != 0) Report("interrupted; the rest of the input was not sent");
-    if (unanswered_ > 0) Report(Counted(unanswered_, "event") + " had no answer, and no more were sent");
     const bool missed = (arguments_.choice.run || arguments_.choice.event) && summary_.events() == 0;
-    if (missed && (read_any_ || events_read_ > 0) && !stopping())
-      Report(NoSuchEventText(arguments_.choice, events_read_));
+    ReportShortfalls(missed);
     progress_.Clear();
-    // A slip in a file's name or in an option must not replace the tables of an earlier job with empty ones.
-    if (summary_.events() > 0 || (read_any_ && unanswered_ == 0 && !missed)) {
+    // A slip in a file's name or in an option leaves no empty tables behind.
+    const bool has_outcome =
+        summary_.events() > 0 || WasInterrupted() || (input_.read_a_whole_file() && unanswered_ == 0 && !missed);
+    if (has_outcome && !output_failed_)
       Conclude(std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
-    }
     if (exit_ != Exit::kOk) return exit_;
-    const bool damaged = summary_.events(Status::kDegraded) + summary_.events(Status::kFailed) > 0;
-    return arguments_.strict && damaged ? Exit::kStrict : Exit::kOk;
+    return arguments_.strict && summary_.events(Status::kDegraded) + summary_.events(Status::kFailed) > 0
+               ? Exit::kStrict
+               : Exit::kOk;
+  }
+
+  void OnNotice(const std::string& notice) override {
+    progress_.Clear();
+    PrintProblem(notice);
+  }
+
+  void OnFault(const FileFault& fault, const std::string& path) override {
+    Record(fault, path);
+    if (fault.loses_input) Report(FaultText(fault, path));
+  }
+
+  void OnUnreadable(const std::string& message, const std::string& path) override {
+    if (WasInterrupted()) return;
+    Record({{.kind = ErrorKind::kFileUnreadable}}, path);
+    Report(message);
   }
 
  private:
   struct Sent {
     std::future<Result> result;
     size_t bytes;
+    uint64_t entry;
   };
 
   // The first event with the number that --event gives.
@@ -83,60 +92,37 @@ class Submission {
     std::optional<Result> result;
   };
 
-  bool stopping() const { return unanswered_ > 0 || output_failed_ || interrupted != 0; }
+  bool stopping() const { return unanswered_ > 0 || output_failed_ || WasInterrupted(); }
 
-  void Report(std::string_view problem) {
-    progress_.Clear();
-    PrintProblem(problem);
+  void Report(const std::string& problem) {
+    OnNotice(problem);
     if (exit_ == Exit::kOk) exit_ = Exit::kIncomplete;
   }
 
-  // A bad file costs what is left of it, and the job goes on with the next.
-  void ReadFile(const std::string& path) {
-    std::unique_ptr<EventSource> source;
-    try {
-      source = files_.open({path, arguments_.options, events_read_, plan_.catalog.max_event_bytes});
-      SendAll(*source);
-      read_any_ = true;
-    } catch (const WrongSetting&) {
-      throw;
-    } catch (const InvalidInput& error) {
-      Report(error.what());
+  void ReportShortfalls(bool missed) {
+    if (WasInterrupted()) Report("interrupted; the rest of the input was not sent");
+    if (unanswered_ > 0) Report(Counted(unanswered_, "event") + " had no answer, and no more were sent");
+    if (missed && (input_.read_a_whole_file() || input_.events_read() > 0) && !stopping()) {
+      Report(NoSuchEventText(arguments_.choice, input_.events_read()));
     }
-    if (!source) return;
-    for (const FileFault& fault : source->faults()) TakeFault(fault, path);
+    if (summary_.events() > 0 && summary_.events(Status::kFailed) == summary_.events())
+      Report("every event failed" + summary_.CommonestError());
   }
 
-  // A source may add to its notices and options as it reads.
-  void Follow(EventSource& source) {
-    for (const std::string& notice : std::exchange(source.notices, {})) {
-      progress_.Clear();
-      PrintProblem(notice);
-    }
-    // Files with the same options share batches.
-    if (!submitter_ || source.options != submitter_options_) {
-      Job job = plan_.job;
-      job.options = submitter_options_ = source.options;
-      submitter_ = client_.Open(std::move(job));
-    }
-  }
-
-  void SendAll(EventSource& source) {
-    Follow(source);
+  void SendAll() {
+    const InterruptibleReading interruptible;
     while (!stopping()) {
-      std::optional<Event> event = source.Next();
-      Follow(source);
-      if (!event) return;
-      ++events_read_;
+      std::optional<Event> event = input_.Next();
+      if (!event || WasInterrupted()) return;
       if (arguments_.choice.Has(event->id)) Send(std::move(*event));
-      progress_.Show(finished_bytes_ + source.stored_bytes_read(), total_bytes_, summary_.events());
+      progress_.Show(input_.stored_bytes_read(), input_.stored_bytes(), summary_.events());
     }
   }
 
   void Send(Event event) {
     const size_t bytes = event.bytes.size();
-    if (arguments_.choice.event && !shown_) shown_ = {event, submitter_options_};
-    waiting_.push_back({submitter_->Submit(std::move(event)), bytes});
+    if (arguments_.choice.event && !shown_) shown_ = {event, input_.options()};
+    waiting_.push_back({submitter_.Submit(std::move(event), input_.options()), bytes, input_.events_read() - 1});
     waiting_bytes_ += bytes;
     while (!waiting_.empty() && (IsFull() || IsOldestReady())) TakeOldest();
   }
@@ -150,9 +136,10 @@ class Submission {
   }
 
   void TakeOldest() {
-    const Result result = waiting_.front().result.get();
-    waiting_bytes_ -= waiting_.front().bytes;
+    Sent sent = std::move(waiting_.front());
     waiting_.pop_front();
+    waiting_bytes_ -= sent.bytes;
+    const Result result = sent.result.get();
     if (const CallError* error = result.call_error()) {
       constexpr int kInvalidArgument = 3;  // gRPC's code for a request that is wrong in itself.
       if (unanswered_++ > 0) return;
@@ -160,41 +147,35 @@ class Submission {
       if (error->code() == kInvalidArgument) exit_ = Exit::kUsage;
       return;
     }
-    if (!conditions_hash_) conditions_hash_ = result.conditions_hash();
-    if (result.conditions_hash() != *conditions_hash_ && !std::exchange(mixed_conditions_, true)) {
-      progress_.Clear();
-      PrintProblem(
-          EventText(result.id()) +
-          " had other conditions than the first event, so the results mix two sets; see levee conditions list");
-    }
     if (shown_ && !shown_->result && unanswered_ == 0) shown_->result = result;
     summary_.Add(result);
-    Write(result);
+    Write(result, sent.entry);
   }
 
-  void TakeFault(const FileFault& fault, const std::string& path) {
+  // The fault's row comes after those of the events before it.
+  void Record(const FileFault& fault, const std::string& path) {
     while (!waiting_.empty()) TakeOldest();
     summary_.Add(fault, path);
     Write(fault);
-    if (FindError(fault.record.kind)->severity != Severity::kWarning) Report(FaultText(fault, path));
   }
 
-  template <class Item>
-  void Write(const Item& item) {
+  template <class... Arguments>
+  void Write(const Arguments&... arguments) {
     if (!output_ || output_failed_) return;
     try {
-      output_->Add(item);
+      output_->Add(arguments...);
     } catch (const std::runtime_error& error) {
       output_failed_ = true;
-      Report(error.what());
+      Report(std::string(error.what()) + "; no table was written, and earlier ones are unchanged");
     }
   }
 
   void Conclude(double seconds) {
-    if (output_) output_->Close();
+    const std::string written = output_ ? output_->Commit(exit_ == Exit::kOk).string() : "";
+    if (written != arguments_.out) PrintProblem(IncompleteText(arguments_.out, written));
     summary_.PrintOutcome(files_.name, seconds);
     if (output_) {
-      fmt::print("Written to {}:\n", Printable(arguments_.out));
+      fmt::print("Written to {}:\n", Printable(written));
       summary_.PrintCounts();
     } else {
       summary_.PrintProducts();
@@ -211,19 +192,12 @@ class Submission {
   Summary summary_;
   std::optional<OutputDirectory> output_;
   Progress progress_;
-  Client client_;
-  std::optional<Submitter> submitter_;
-  Settings submitter_options_;
+  JobInput input_;
+  JobSubmitter submitter_;
   std::optional<Shown> shown_;
   std::deque<Sent> waiting_;
   size_t waiting_bytes_ = 0;
-  uint64_t total_bytes_ = 0;
-  uint64_t finished_bytes_ = 0;
-  uint64_t events_read_ = 0;
   uint64_t unanswered_ = 0;
-  bool read_any_ = false;                       // To its end.
-  std::optional<std::string> conditions_hash_;  // Of the first answer.
-  bool mixed_conditions_ = false;
   bool output_failed_ = false;
   Exit exit_ = Exit::kOk;
 };
@@ -233,8 +207,8 @@ class Submission {
 Exit Submit(const SubmitArguments& arguments) {
   const PipelineFiles& files = FindPipelineFiles(arguments.pipeline);
   const Session session(arguments.target, arguments.conditions);
-  const Plan plan = session.MakePlan(std::string(files.name), arguments.tables, arguments.options);
-  CatchFirstInterrupt();
+  const Plan plan =
+      session.MakePlan(std::string(files.name), arguments.tables, arguments.options, files.table_of_every_job);
   return Submission(arguments, files, plan).Run();
 }
 

@@ -85,6 +85,19 @@ void Summary::AddProduct(const EventId& id, const Table& table) {
   }
 }
 
+std::string Summary::CommonestError() const {
+  const auto kinds = MostFirst(kinds_, [](const Kind& kind) { return kind.events; });
+  if (kinds.empty()) return "";
+  const std::string& name = kinds.front()->first;
+  const Catalog::KindInfo* info = InfoOf(name);
+  return ", most with " + name + (info != nullptr ? ": " + info->meaning + ". " + info->advice : "");
+}
+
+const Catalog::KindInfo* Summary::InfoOf(const std::string& name) const {
+  const auto known = std::ranges::find(catalog_.kinds, name, [](const auto& entry) { return entry.second.name; });
+  return known == catalog_.kinds.end() ? nullptr : &known->second;
+}
+
 void Summary::PrintOutcome(std::string_view pipeline, double seconds) const {
   std::vector<std::string> counts;
   for (const Status status : {Status::kOk, Status::kRecovered, Status::kDegraded, Status::kFailed}) {
@@ -117,11 +130,8 @@ void Summary::PrintKind(const std::string& name, const Kind& kind) const {
   const uint64_t unlisted = kind.count - kind.known;
   if (unlisted == 0) return;
   Grid grid;
-  const auto known = std::ranges::find(catalog_.kinds, name, [](const auto& entry) { return entry.second.name; });
-  if (known != catalog_.kinds.end()) {
-    const Catalog::KindInfo& info = known->second;
-    grid = {{"Wrong", info.meaning}, {"Lost", info.loss}, {"To do", info.advice}, {"Fields", info.fields}};
-  }
+  if (const Catalog::KindInfo* info = InfoOf(name))
+    grid = {{"Wrong", info->meaning}, {"Lost", info->loss}, {"To do", info->advice}, {"Fields", info->fields}};
   if (unlisted > kExamples && !kind.by_part.empty()) {
     std::vector<std::string> parts;
     for (const auto* part : MostFirst(kind.by_part, std::identity())) {

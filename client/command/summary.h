@@ -23,6 +23,9 @@ class Summary {
   uint64_t events() const;
   uint64_t events(Status status) const { return by_status_.at(static_cast<size_t>(status)); }
 
+  // To end a sentence with: the kind that most events had, and its advice. Empty if there were no errors.
+  std::string CommonestError() const;
+
   // One line, and the server's notices.
   void PrintOutcome(std::string_view pipeline, double seconds) const;
   // The first rows of each table.
@@ -49,6 +52,7 @@ class Summary {
 
   void AddProduct(const EventId& id, const Table& table);
   Kind& Count(std::string_view name, uint64_t count);
+  const Catalog::KindInfo* InfoOf(const std::string& name) const;
   void PrintKind(const std::string& name, const Kind& kind) const;
 
   const Catalog& catalog_;

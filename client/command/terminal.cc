@@ -26,15 +26,6 @@ void PrintProblem(std::string_view message) {
   fmt::print(stderr, "levee: {}\n", Printable(message));
 }
 
-std::string Printable(std::string_view text) {
-  std::string printable;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    printable += byte < ' ' || byte == 127 ? fmt::format("\\x{:02x}", byte) : std::string(1, c);
-  }
-  return printable;
-}
-
 std::string WithAddress(const std::string& address, const std::string& message) {
   return message.find(address) == std::string::npos ? address + ": " + message : message;
 }

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <vector>
+#include "kernels/text/numbers.h"
 
 namespace levee::client {
 
@@ -16,9 +17,6 @@ void PrintGrid(const Grid& grid, int indent = 2);
 
 // On standard error, after "levee: ".
 void PrintProblem(std::string_view message);
-
-// With its control characters as \xNN, so that a file's name or a server's words cannot steer the terminal.
-std::string Printable(std::string_view text);
 
 // A server's message, with its address in front unless it has it already.
 std::string WithAddress(const std::string& address, const std::string& message);

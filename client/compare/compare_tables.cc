@@ -6,8 +6,10 @@
 #include <cmath>
 #include <map>
 
+#include <fmt/ranges.h>
 #include "client/compare/table_reader.h"
 #include "kernels/guard/invalid_input.h"
+#include "kernels/text/numbers.h"
 
 namespace levee::client {
 namespace {
@@ -92,7 +94,10 @@ class Comparer {
 
  private:
   void ChooseKey() {
-    for (const std::string& candidate : KeyCandidates(options_)) {
+    std::vector<std::string> candidates = KeyCandidates(options_);
+    // A title may well start with this word, so it does not help to find the header.
+    if (options_.key.empty()) candidates.insert(candidates.begin(), "run");
+    for (const std::string& candidate : candidates) {
       const std::string name = ColumnName(candidate);
       const std::optional<size_t> in_actual = actual_.reader.Find(name);
       const std::optional<size_t> in_expected = expected_.reader.Find(name);
@@ -115,6 +120,7 @@ class Comparer {
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string& name = names[i];
       if (name.empty() || Contains(result_.key, name) || Contains(options_.ignored_columns, name)) continue;
+      if (name == "entry") continue;  // An event's place in the input is no result.
       const std::optional<size_t> in_actual = actual_.reader.Find(name);
       (in_actual ? result_.compared : result_.not_compared).push_back(name);
       if (in_actual) GroupOf(name).columns.push_back({name, *in_actual, i});
@@ -185,7 +191,7 @@ class Comparer {
   std::string Place(const Side& side, const TextRow& row) const {
     std::string place = fmt::format("line {}", row.line);
     for (size_t i = 0; i < side.key.size(); ++i)
-      place += fmt::format(", {} {}", result_.key[i], Shown(row.cells[side.key[i]]));
+      place += fmt::format(", {} {}", Printable(result_.key[i]), Shown(row.cells[side.key[i]]));
     return place;
   }
 
@@ -209,7 +215,7 @@ class Comparer {
         const Verdict verdict = Judge(group.tolerance, column, actual, expected);
         if (verdict == Verdict::kAgrees) continue;
         (verdict == Verdict::kBeyond || group.tolerance == nullptr ? group.beyond : unlike_).Add([&] {
-          return fmt::format("{}: {} is {}, expected {}", Place(actual_, actual), column.name,
+          return fmt::format("{}: {} is {}, expected {}", Place(actual_, actual), Printable(column.name),
                              Shown(actual.cells[column.actual]), Shown(expected.cells[column.expected]));
         });
         break;
@@ -247,6 +253,11 @@ class Comparer {
     const auto report = [](std::vector<std::string>& lines, const Tally& tally, std::string_view what) {
       if (tally.count > 0) lines.push_back(fmt::format("{}: {}{}", what, tally.count, tally.examples));
     };
+    if (!result_.not_compared.empty() && !options_.subset) {
+      result_.differences.push_back(
+          Printable(fmt::format("expected columns that are missing: {}; --ignore or --subset allows that",
+                                fmt::join(result_.not_compared, ", "))));
+    }
     report(result_.differences, missing_, "expected rows that are missing");
     report(result_.matched_rows == 0 ? result_.differences : result_.remarks, excused_,
            "expected rows with an empty value that are absent");
@@ -256,7 +267,7 @@ class Comparer {
       const double share = group.tolerance == nullptr ? 1 : group.tolerance->share;
       const auto allowed = static_cast<uint64_t>((1 - share) * static_cast<double>(result_.matched_rows) + 1e-6);
       std::string names;
-      for (const ComparedColumn& column : group.columns) names += (names.empty() ? "" : ", ") + column.name;
+      for (const ComparedColumn& column : group.columns) names += (names.empty() ? "" : ", ") + Printable(column.name);
       report(group.beyond.count > allowed ? result_.differences : result_.remarks, group.beyond,
              fmt::format("rows that differ in {}{}", names, allowed > 0 ? fmt::format(" ({} may)", allowed) : ""));
     }

@@ -20,7 +20,7 @@ struct CompareOptions {
   std::vector<std::string> ignored_columns;
   // Rows that have this text in this column are left out, on both sides.
   std::vector<std::pair<std::string, std::string>> skipped_rows;
-  // The expected table holds only some of the rows.
+  // The expected table holds only some of the rows, and the actual one may lack some of its columns.
   bool subset = false;
 
   // For a column that has none in `tolerances`. Whole numbers are still compared exactly.

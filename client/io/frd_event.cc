@@ -43,7 +43,8 @@ std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> 
     throw InvalidInput("an FRD event has at most " + std::to_string(kMaxFrdEventBytes) + " bytes, and this one needs " +
                        std::to_string(kEventHeaderBytes + payload.size()));
   }
-  const FrdEventHeader header{.version = 6, .flags = 1, .run = id.run, .lumi = id.lumi, .event = id.event};
+  const FrdEventHeader header{
+      .version = 6, .flags = 1, .run = id.run, .lumi = id.lumi, .event = static_cast<uint32_t>(id.event)};
   std::vector<std::byte> event(kEventHeaderBytes + payload.size());
   std::memcpy(event.data(), &header, sizeof header);
   std::copy(payload.begin(), payload.end(), event.begin() + kEventHeaderBytes);
@@ -71,8 +72,9 @@ bool KeepEcalFragments(std::vector<std::byte>& event) {
   bool others = false;
   ErrorRecord fault;
   const auto sort = [&](uint32_t fed, size_t first, size_t words) {
-    others |= !ecal::IsEcalFed(fed);
-    if (ecal::IsEcalFed(fed)) kept.push_back(payload.subspan(first * ecal::kWordBytes, words * ecal::kWordBytes));
+    const bool wanted = ecal::IsEcalFed(fed) || fed == ecal::kTcdsFed;
+    others |= !wanted;
+    if (wanted) kept.push_back(payload.subspan(first * ecal::kWordBytes, words * ecal::kWordBytes));
   };
   const auto words = Span<const std::byte>(payload.data(), payload.size()).As<const uint64_t>();
   if (!ecal::FindFragments(words, {seen.data(), seen.size()}, fault, sort) || !others) return false;

@@ -1,12 +1,8 @@
 #include "client/io/frd_file.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "client/io/other_format.h"
@@ -20,7 +16,8 @@ using ecal::FrdEventHeader;
 
 constexpr size_t kEventHeaderBytes = sizeof(FrdEventHeader);
 constexpr size_t kMagicBytes = 8;
-constexpr uint64_t kReadStep = 1 << 20;
+constexpr uint64_t kUsualEventBytes = 4 << 20;
+
 constexpr uint16_t kPlausibleVersions = 32;
 
 struct FileHeaderV1 {
@@ -50,11 +47,7 @@ T Load(std::span<const std::byte> bytes) {
   return value;
 }
 
-std::string_view AsText(std::span<const std::byte> bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
-
-std::string SystemMessage() { return std::generic_category().message(errno); }
+using client::AsText;
 
 ErrorRecord Fault(ErrorKind kind, uint64_t offset, uint64_t value, uint64_t limit = 0) {
   return {.kind = kind,
@@ -80,41 +73,38 @@ std::string_view WhatItIs(std::string_view start) {
 
 }  // namespace
 
-FrdReader::FrdReader(std::string path) : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
-  if (file_ == nullptr) throw InvalidInput("cannot open " + path_ + ": " + SystemMessage());
-  gzbuffer(file_.get(), 64 << 10);
-  Fill(kEventHeaderBytes);
-  if (AsText(pending_).starts_with("RAW_")) {
+FrdReader::FrdReader(std::string path) : file_(std::move(path)) {
+  const std::string_view start = file_.PeekUpToCut(kEventHeaderBytes);
+  if (start.starts_with("RAW_")) {
     ReadFileHeader();
     return;
   }
-  const uint16_t version = Load<FrdEventHeader>(pending_).version;
-  if ((version == 0 || version >= kPlausibleVersions) && !(gzip_cut_ && pending_.empty())) {
-    throw InvalidInput(path_ + " is not an FRD file: " + std::string(WhatItIs(AsText(pending_))));
+  const uint16_t version = Load<FrdEventHeader>(std::as_bytes(std::span(start))).version;
+  if ((version == 0 || version >= kPlausibleVersions) && !(file_.cut() && start.empty())) {
+    throw InvalidInput(file_.path() + " is not an FRD file: " + std::string(WhatItIs(start)));
   }
 }
 
 void FrdReader::ReadFileHeader() {
-  if (!Require(kEventHeaderBytes)) return;
-  const uint32_t version = FileVersion(std::span(pending_).subspan(4, 4));
-  if (!AsText(pending_).starts_with("RAW_0001") && !AsText(pending_).starts_with("RAW_0002")) {
+  const std::span<const std::byte> start = Require(kEventHeaderBytes);
+  if (stopped_) return;
+  const uint32_t version = FileVersion(start.subspan(4, 4));
+  if (!AsText(start).starts_with("RAW_0001") && !AsText(start).starts_with("RAW_0002")) {
     return Stop({Fault(ErrorKind::kFileVersion, 0, version)});
   }
   const size_t least = version == 1 ? sizeof(FileHeaderV1) : sizeof(FileHeaderV2);
-  const auto v1 = Load<FileHeaderV1>(pending_);
+  const auto v1 = Load<FileHeaderV1>(start);
   // No header of this version is shorter, so the layout is not the one that we know.
   if (v1.header_bytes < least) return Stop({Fault(ErrorKind::kFileVersion, kMagicBytes, version)});
-  if (!Require(v1.header_bytes)) return;
-  const auto v2 = Load<FileHeaderV2>(pending_);
+  const auto v2 = Load<FileHeaderV2>(Require(v1.header_bytes));
+  if (stopped_) return;
   announced_ = version == 1 ? Announced{v1.events, v1.file_bytes} : Announced{v2.events, v2.file_bytes};
-  offset_ = v1.header_bytes;
-  pending_.clear();
+  file_.Skip(v1.header_bytes);
 }
 
 std::optional<FrdEvent> FrdReader::Next() {
   while (!stopped_) {
-    Fill(kEventHeaderBytes);
-    if (pending_.empty() && !gzip_cut_) {
+    if (file_.PeekUpToCut(1).empty() && !file_.cut()) {
       CheckEnd();
     } else if (auto event = ReadEvent()) {
       return event;
@@ -124,65 +114,41 @@ std::optional<FrdEvent> FrdReader::Next() {
 }
 
 std::optional<FrdEvent> FrdReader::ReadEvent() {
-  if (!Require(kEventHeaderBytes)) return std::nullopt;
-  const auto header = Load<FrdEventHeader>(pending_);
+  const uint64_t offset = file_.offset();
+  const std::span<const std::byte> start = Require(kEventHeaderBytes);
+  if (stopped_) return std::nullopt;
+  const auto header = Load<FrdEventHeader>(start);
   if (!header.known_version()) {
-    Stop({Fault(ErrorKind::kFileVersion, offset_, header.version == 5 ? Load<uint32_t>(pending_) : header.version)});
+    Stop({Fault(ErrorKind::kFileVersion, offset, header.version == 5 ? Load<uint32_t>(start) : header.version)});
     return std::nullopt;
   }
-  const FrdId id{header.run, header.lumi, header.event};
+  FrdEvent event{{header.run, header.lumi, header.event}};
   const uint64_t size = kEventHeaderBytes + uint64_t{header.payload_bytes};
   const bool too_large = size > kMaxFrdEventBytes;
-  if (!too_large) Fill(size);
-  const uint64_t found = too_large ? Skip(size) : pending_.size();
-  if (found < size) {
-    Stop({Fault(ErrorKind::kFileTruncated, offset_, size, found), id});
+  if (too_large) {
+    file_.Skip(size);
+  } else {
+    event.bytes.reserve(std::min(size, kUsualEventBytes));
+    file_.Append(event.bytes, size);
+  }
+  if (const uint64_t found = file_.offset() - offset; found < size) {
+    Stop({Fault(ErrorKind::kFileTruncated, offset, size, found), event.id});
     return std::nullopt;
   }
-  if (too_large) faults_.push_back({Fault(ErrorKind::kEventTooLarge, offset_, size, kMaxFrdEventBytes), id});
-  offset_ += size;
   ++events_;
-  if (too_large) return std::nullopt;
-  return FrdEvent{id, std::exchange(pending_, {})};
-}
-
-// Grows pending_ only as bytes arrive, so that a damaged size field allocates next to nothing.
-void FrdReader::Fill(uint64_t size) {
-  while (pending_.size() < size) {
-    const size_t have = pending_.size();
-    const auto want = static_cast<unsigned>(std::min(size - have, std::max<uint64_t>(have, 4 * kReadStep)));
-    pending_.resize(have + want);
-    const int got = gzread(file_.get(), &pending_[have], want);
-    int error = Z_OK;
-    gzerror(file_.get(), &error);
-    if (got < 0) {
-      stopped_ = true;
-      throw InvalidInput("cannot read " + path_ + ": " +
-                         (error == Z_ERRNO ? SystemMessage() : "its gzip data is damaged"));
-    }
-    pending_.resize(have + got);
-    if (static_cast<unsigned>(got) < want) {
-      gzip_cut_ |= error == Z_BUF_ERROR;
-      return;
-    }
+  if (too_large) {
+    faults_.push_back({Fault(ErrorKind::kEventTooLarge, offset, size, kMaxFrdEventBytes), event.id});
+    return std::nullopt;
   }
+  const auto payload = Span<const std::byte>(event.bytes.data(), size).Sub(kEventHeaderBytes);
+  event.id.event = ecal::TcdsEventNumber(payload.As<const uint64_t>()).value_or(header.event);
+  return event;
 }
 
-// Discards up to `size` bytes, pending_ first, and returns how many there were.
-uint64_t FrdReader::Skip(uint64_t size) {
-  uint64_t skipped = 0;
-  while (!pending_.empty()) {
-    skipped += pending_.size();
-    pending_.clear();
-    Fill(std::min(size - skipped, kReadStep));
-  }
-  return skipped;
-}
-
-bool FrdReader::Require(uint64_t size) {
-  Fill(size);
-  if (pending_.size() < size) Stop({Fault(ErrorKind::kFileTruncated, offset_, size, pending_.size())});
-  return !stopped_;
+std::span<const std::byte> FrdReader::Require(uint64_t size) {
+  const std::string_view bytes = file_.PeekUpToCut(size);
+  if (bytes.size() < size) Stop({Fault(ErrorKind::kFileTruncated, file_.offset(), size, bytes.size())});
+  return std::as_bytes(std::span(bytes));
 }
 
 void FrdReader::CheckEnd() {
@@ -192,8 +158,8 @@ void FrdReader::CheckEnd() {
   if (events_ != announced_->events) {
     faults_.push_back({Fault(ErrorKind::kFileEventCount, kNowhere, events_, announced_->events)});
   }
-  if (offset_ != announced_->bytes) {
-    faults_.push_back({Fault(ErrorKind::kFileSize, kNowhere, offset_, announced_->bytes)});
+  if (file_.offset() != announced_->bytes) {
+    faults_.push_back({Fault(ErrorKind::kFileSize, kNowhere, file_.offset(), announced_->bytes)});
   }
 }
 
@@ -202,40 +168,27 @@ void FrdReader::Stop(const FrdFault& fault) {
   stopped_ = true;
 }
 
-uint64_t FrdReader::stored_bytes_read() const {
-  const auto stored = gzoffset(file_.get());
-  return stored < 0 ? offset_ : stored;  // A pipe has no position.
-}
-
-FrdWriter::FrdWriter(std::string path, uint32_t run, uint32_t lumi)
-    : path_(std::move(path)), file_(path_, std::ios::binary), run_(run), lumi_(lumi) {
-  Check();
+FrdWriter::FrdWriter(const std::string& path, uint32_t run, uint32_t lumi) : file_(path), run_(run), lumi_(lumi) {
   WriteHeader();
 }
 
 void FrdWriter::Write(std::span<const std::byte> event) {
-  if (events_ == UINT32_MAX) throw InvalidInput(path_ + ": an FRD file holds at most 4294967295 events");
-  file_ << AsText(event);
-  Check();
+  if (events_ == UINT32_MAX) throw InvalidInput("an FRD file holds at most 4294967295 events");
+  file_.Write(AsText(event));
   ++events_;
   event_bytes_ += event.size();
 }
 
 void FrdWriter::Close() {
-  file_.seekp(0);
+  file_.Rewind();
   WriteHeader();
-  file_.close();
-  Check();
+  file_.Close();
 }
 
 void FrdWriter::WriteHeader() {
   const FileHeaderV2 header{
       {'R', 'A', 'W', '_', '0', '0', '0', '2'}, sizeof header, 0, events_, run_, lumi_, sizeof header + event_bytes_};
-  file_ << AsText(std::as_bytes(std::span(&header, 1)));
-}
-
-void FrdWriter::Check() const {
-  if (!file_) throw InvalidInput("cannot write " + path_ + ": " + SystemMessage());
+  file_.Write(AsText(std::as_bytes(std::span(&header, 1))));
 }
 
 }  // namespace levee

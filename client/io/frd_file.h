@@ -3,16 +3,15 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <fstream>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "client/io/input_file.h"
+#include "client/tables/output_file.h"
 #include "kernels/guard/error_record.h"
-
-struct gzFile_s;
 
 namespace levee {
 
@@ -22,7 +21,7 @@ inline constexpr uint64_t kMaxFrdEventBytes = 64 << 20;
 struct FrdId {
   uint32_t run = 0;
   uint32_t lumi = 0;
-  uint32_t event = 0;
+  uint64_t event = 0;  // That of the TCDS fragment if the event has one, and else that of its header.
 
   bool operator==(const FrdId&) const = default;
 };
@@ -49,7 +48,7 @@ class FrdReader {
   // Those found so far. The list is complete once Next() has returned nothing.
   const std::vector<FrdFault>& faults() const { return faults_; }
   // How much of the file as stored, before any decompression, has been read.
-  uint64_t stored_bytes_read() const;
+  uint64_t stored_bytes_read() const { return file_.stored_bytes_read(); }
 
  private:
   struct Announced {
@@ -59,27 +58,23 @@ class FrdReader {
 
   void ReadFileHeader();
   std::optional<FrdEvent> ReadEvent();
-  void Fill(uint64_t size);
-  uint64_t Skip(uint64_t size);
-  bool Require(uint64_t size);
+  // The next bytes, which stay unread. If there are fewer, it stops with a fault.
+  std::span<const std::byte> Require(uint64_t size);
   void CheckEnd();
   void Stop(const FrdFault& fault);
 
-  std::string path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  std::vector<std::byte> pending_;  // Read, but not yet handed out.
-  uint64_t offset_ = 0;             // Of pending_ in the file.
+  client::InputFile file_;
   uint64_t events_ = 0;
   std::optional<Announced> announced_;
   std::vector<FrdFault> faults_;
-  bool gzip_cut_ = false;
+
   bool stopped_ = false;
 };
 
-// Writes a file with a version 2 header. Throws InvalidInput if it cannot be written.
+// Writes a file with a version 2 header. Throws std::runtime_error if it cannot be written.
 class FrdWriter {
  public:
-  explicit FrdWriter(std::string path, uint32_t run = 1, uint32_t lumi = 1);
+  explicit FrdWriter(const std::string& path, uint32_t run = 1, uint32_t lumi = 1);
 
   // `event` is a header and its payload.
   void Write(std::span<const std::byte> event);
@@ -88,10 +83,8 @@ class FrdWriter {
 
  private:
   void WriteHeader();
-  void Check() const;
 
-  std::string path_;
-  std::ofstream file_;
+  client::OutputFile file_;
   uint32_t run_;
   uint32_t lumi_;
   uint32_t events_ = 0;
@@ -106,8 +99,9 @@ std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> 
 // Sets the size and the CRC32C in an event's header to those of its payload. Does nothing if there is no whole header.
 void SealFrdEvent(std::span<std::byte> event);
 
-// Drops the fragments of other detectors from an intact event, and returns whether there were any. An event whose
-// header, CRC32C or framing is broken stays as it is, so that the pipeline can say what is wrong with it.
+// Drops from an intact event all fragments but ECAL's and that of the TCDS, which has its number, and returns whether
+// there were any. An event whose header, CRC32C or framing is broken stays as it is, so that the pipeline can say what
+// is wrong with it.
 bool KeepEcalFragments(std::vector<std::byte>& event);
 
 }  // namespace levee

@@ -16,21 +16,23 @@ InputFile::InputFile(std::string path) : path_(std::move(path)), file_(gzopen(pa
   gzbuffer(file_.get(), 128 << 10);
 }
 
-void InputFile::Fill(size_t size) {
-  constexpr size_t kStep = 4 << 20;
-  while (pending_.size() < size) {
-    const size_t have = pending_.size();
-    const size_t wanted = std::min(size - have, kStep);
-    pending_.resize(have + wanted);
-    const int got = gzread(file_.get(), pending_.data() + have, static_cast<unsigned>(wanted));
-    pending_.resize(have + static_cast<size_t>(std::max(got, 0)));
-    if (pending_.size() == have + wanted) continue;
-    int error = Z_OK;
-    const char* message = gzerror(file_.get(), &error);  // It starts with the path.
-    cut_ |= error == Z_BUF_ERROR;
-    if (error != Z_OK && error != Z_BUF_ERROR) throw InvalidInput(std::string("cannot read ") + message);
-    return;
-  }
+size_t InputFile::ReadFromFile(char* to, size_t size) {
+  const size_t got = gzfread(to, 1, size, file_.get());
+  if (got == size) return got;
+  int error = Z_OK;
+  const char* message = gzerror(file_.get(), &error);  // It starts with the path.
+  cut_ |= error == Z_BUF_ERROR;
+  if (error == Z_DATA_ERROR) throw InvalidInput("cannot read " + path_ + ": its gzip data is damaged");
+  if (error != Z_OK && error != Z_BUF_ERROR) throw InvalidInput(std::string("cannot read ") + message);
+  return got;
+}
+
+size_t InputFile::ReadInto(char* to, size_t size) {
+  size_t got = peeked_.copy(to, size);
+  peeked_.erase(0, got);
+  if (got < size) got += ReadFromFile(to + got, size - got);
+  offset_ += got;
+  return got;
 }
 
 void InputFile::RequireWhole() const {
@@ -44,17 +46,31 @@ std::string InputFile::Read(size_t size) {
 }
 
 std::string InputFile::ReadUpToCut(size_t size) {
-  Fill(size);
-  if (pending_.size() <= size) return std::exchange(pending_, {});
-  std::string bytes = pending_.substr(0, size);
-  pending_.erase(0, size);
+  std::string bytes;
+  Append(bytes, size);
   return bytes;
 }
 
+uint64_t InputFile::Skip(uint64_t size) {
+  constexpr uint64_t kStep = 1 << 20;
+  const uint64_t start = offset_;
+  while (!ReadUpToCut(std::min(size - (offset_ - start), kStep)).empty()) {
+  }
+  return offset_ - start;
+}
+
+std::string_view InputFile::PeekUpToCut(size_t size) {
+  if (const size_t have = peeked_.size(); have < size) {
+    peeked_.resize(size);
+    peeked_.resize(have + ReadFromFile(peeked_.data() + have, size - have));
+  }
+  return std::string_view{peeked_}.substr(0, size);
+}
+
 std::string_view InputFile::Peek(size_t size) {
-  Fill(size);
-  if (pending_.empty()) RequireWhole();
-  return {pending_.data(), std::min(size, pending_.size())};
+  const std::string_view bytes = PeekUpToCut(size);
+  if (bytes.empty()) RequireWhole();
+  return bytes;
 }
 
 uint64_t InputFile::stored_bytes_read() const {

@@ -1,6 +1,7 @@
+// The one source of bytes for every reader: a file or pipe, gzipped or not.
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -10,29 +11,53 @@ struct gzFile_s;
 
 namespace levee::client {
 
-// A file or pipe, gzipped or not. Every failure is an InvalidInput that names it.
+// Every failure is an InvalidInput that names the file.
 class InputFile {
  public:
   explicit InputFile(std::string path);
 
-  // Shorter than `size` only at the end. It grows as bytes arrive, so a size from a damaged header costs no memory.
+  // Shorter than `size` only at the end.
   std::string Read(size_t size);
-  // The same, but gzip data that is cut just ends. Its reader has to call RequireWhole in the end.
+  // The same, but gzip data that is cut just ends. Its reader has to call RequireWhole or cut in the end.
   std::string ReadUpToCut(size_t size);
-  void RequireWhole() const;
-  // The next bytes, which the next Read gives again.
+  // As ReadUpToCut, onto the end of a string or a vector of bytes. That grows as bytes arrive, so a size from a damaged
+  // header costs no memory.
+  template <class Bytes>
+  void Append(Bytes& bytes, size_t size) {
+    constexpr size_t kFirstStep = 16 << 10;
+    for (size_t step = 0, got = 0; size > 0 && got == step; size -= got) {
+      const size_t have = bytes.size();
+      step = std::min(size, std::max(3 * have, kFirstStep));
+      bytes.resize(have + step);
+      got = ReadInto(reinterpret_cast<char*>(bytes.data()) + have, step);
+      bytes.resize(have + got);
+    }
+  }
+  // Discards up to `size` bytes, and returns how many there were.
+  uint64_t Skip(uint64_t size);
+
+  // The next bytes, which the next read gives again. It throws if there are none because the gzip data is cut.
   std::string_view Peek(size_t size);
+  std::string_view PeekUpToCut(size_t size);
+
+  // Whether the gzip data was found to end early.
+  bool cut() const { return cut_; }
+  void RequireWhole() const;
 
   const std::string& path() const { return path_; }
+  // Of the next byte, after decompression.
+  uint64_t offset() const { return offset_; }
   // How much of the file as stored, before any decompression, has been read.
   uint64_t stored_bytes_read() const;
 
  private:
-  void Fill(size_t size);
+  size_t ReadInto(char* to, size_t size);
+  size_t ReadFromFile(char* to, size_t size);
 
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
-  std::string pending_;
+  std::string peeked_;
+  uint64_t offset_ = 0;
   bool cut_ = false;
 };
 

@@ -4,17 +4,21 @@
 
 #include "kernels/guard/error_kinds.h"
 #include "kernels/guard/invalid_input.h"
-#include "kernels/text/csv.h"
+#include "kernels/text/numbers.h"
 #include "kernels/text/words.h"
 
 namespace levee::client {
 namespace {
 
-constexpr size_t kChunkBytes = 64 << 10;
+// A fault inside an event, which costs only that event.
+class UnreadableEvent : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
 
 enum EventField { kParticles = 0, kAlphaS = 5, kEventFields };
 enum ParticleField { kId = 0, kStatus, kPx = 6, kPy, kPz, kEnergy, kParticleFields = 13 };
-enum Status { kIncoming = -1, kOutgoing = 1 };
+enum Status { kIncoming = -1, kOutgoing = 1, kResonance = 2 };
 
 // `name` may start with the slash of a closing tag.
 bool StartsWithTag(std::string_view line, std::string_view name) {
@@ -36,8 +40,7 @@ size_t FindIgnoringCase(std::string_view line, std::string_view tag) {
 }  // namespace
 
 bool LooksLikeLhe(InputFile& file) {
-  std::string_view start = file.Peek(4096);
-  if (start.starts_with(kByteOrderMark)) start.remove_prefix(kByteOrderMark.size());
+  const std::string_view start = WithoutByteOrderMark(file.Peek(4096));
   const size_t first = start.find_first_not_of(" \t\r\n");
   return (first != std::string_view::npos && start[first] == '<') ||
          start.find("<LesHouchesEvents") != std::string_view::npos;
@@ -50,12 +53,12 @@ std::optional<LheEvent> LheReader::Next() {
       SkipPast("-->");
     } else if (StartsWithTag(line_, "header")) {
       ReadHeader();
-    } else if (StartsWithTag(line_, "slha")) {
-      ReadCard();
     } else if (StartsWithTag(line_, "/event")) {
-      Fail("</event> has no <event> before it");
-    } else {
+      line_.remove_prefix(1);
+      return LheEvent{.line = lines_.number(), .problem = "</event> has no <event> before it"};
+    } else if (!ReadElement()) {
       if (StartsWithTag(line_, "LesHouchesEvents")) {
+        header_ = {};
         opened_ = true;
         closed_ = false;
       }
@@ -72,25 +75,9 @@ std::optional<LheEvent> LheReader::Next() {
 }
 
 bool LheReader::NextLine() {
-  line_ = {};
-  // A CR at the end of the buffer may be half of a line end.
-  const auto has_line = [&] {
-    const auto* end = std::ranges::find_if(unread_, [](char letter) { return letter == '\n' || letter == '\r'; });
-    return unread_.end() - end > 1;
-  };
-  while (!at_end_ && !has_line()) {
-    if (unread_.size() > kMaxLineBytes)
-      Fail("the next line is longer than " + std::to_string(kMaxLineBytes) + " bytes");
-    const std::string chunk = file_.ReadUpToCut(kChunkBytes);
-    at_end_ = chunk.size() < kChunkBytes;
-    bytes_read_ += chunk.size();
-    buffer_ = std::string(unread_) + chunk;
-    unread_ = buffer_;
-  }
-  if (unread_.empty()) return false;
-  if (++line_number_ == 1 && unread_.starts_with(kByteOrderMark)) unread_.remove_prefix(kByteOrderMark.size());
-  line_ = Trim(TakeLine(unread_));
-  return true;
+  const std::optional<std::string_view> line = lines_.Next();
+  line_ = Trim(line.value_or(""));
+  return line.has_value();
 }
 
 bool LheReader::SkipPast(std::string_view end) {
@@ -109,7 +96,7 @@ bool LheReader::NextWords() {
     SplitWords(line_.substr(0, end), words_);
     line_.remove_prefix(end);
     // The file cannot end with numbers, so these may have been cut.
-    if (!words_.empty()) return !(at_end_ && unread_.empty() && line_.empty());
+    if (!words_.empty()) return !(lines_.at_end() && line_.empty());
     if (line_.starts_with("<!--")) {
       if (!SkipPast("-->")) return false;
     } else if (line_.starts_with('<')) {
@@ -123,72 +110,95 @@ bool LheReader::NextWords() {
 // A header may quote anything, events included.
 void LheReader::ReadHeader() {
   if (StartsWithEmptyTag(line_)) return line_.remove_prefix(1);
-  while (FindIgnoringCase(line_, "</header>") == std::string_view::npos) {
+  SkipPast(">");
+  while (true) {
+    line_ = Trim(line_);
+    if (ReadElement()) continue;
+    if (FindIgnoringCase(line_, "</header>") != std::string_view::npos) break;
     if (!NextLine()) Fail("the file ends inside <header>");
-    if (StartsWithTag(line_, "slha")) ReadCard();
   }
   SkipPast("</header>");
 }
 
-void LheReader::ReadCard() {
-  if (StartsWithEmptyTag(line_)) return line_.remove_prefix(1);
-  const uint64_t first_line = line_number_;
+// Returns false unless an element of the header that is of interest starts here.
+bool LheReader::ReadElement() {
+  if (!line_.starts_with('<') || StartsWithEmptyTag(line_)) return false;
+  const std::string name(line_.substr(1, line_.find_first_of("> \t") - 1));
+  if (!LheHeader::IsRead(name)) return false;
+  const std::string end = "</" + name + ">";
+  const uint64_t first_line = lines_.number();
   SkipPast(">");
   std::string text;
-  while (FindIgnoringCase(line_, "</slha>") == std::string_view::npos) {
+  while (FindIgnoringCase(line_, end) == std::string_view::npos) {
     text.append(line_).append("\n");
-    if (text.size() > kMaxCardBytes || !NextLine())
-      Fail("the <slha> of line " + std::to_string(first_line) + " has no end");
+    const std::optional<std::string_view> line =
+        lines_.Next();  // Not trimmed: a continued line may start with a space.
+    if (text.size() > kMaxElementBytes || !line)
+      Fail("the <" + name + "> of line " + std::to_string(first_line) + " has no end");
+    line_ = *line;
   }
-  text.append(line_.substr(0, FindIgnoringCase(line_, "</slha>")));
-  SkipPast("</slha>");
-  try {
-    card_ = matrix_element::ReadParamCard(file_.path(), text, first_line);
-  } catch (const InvalidInput& problem) {
-    card_ = {.notices = {std::string(problem.what()) + "; the file's card is not compared with the conditions"}};
-  }
+  header_.Add(name, text.append(line_.substr(0, FindIgnoringCase(line_, end))));
+  return SkipPast(end);
 }
 
 std::optional<LheEvent> LheReader::ReadEvent() {
-  LheEvent event{.line = line_number_};
-  const auto offset = static_cast<int64_t>(bytes_read_ - (buffer_.data() + buffer_.size() - line_.data()));
-  bool whole = SkipPast(">") && NextWords();
-  if (whole) {
-    if (words_.size() != kEventFields)
-      Fail("the first line of an event has 6 fields, not " + std::to_string(words_.size()));
-    const int64_t announced = Integer(kParticles, "the number of particles");
-    if (announced < 0 || announced > kMaxParticles)
-      Fail("an event has 0 to " + std::to_string(kMaxParticles) + " particles");
-    event.alpha_s = Number(kAlphaS, "alpha_s");
-    for (int64_t i = 0; i < announced && whole; ++i) whole = ReadParticle(event, announced);
-    whole = whole && FinishEvent(announced);
+  LheEvent event{.line = lines_.number()};
+  const auto offset = static_cast<int64_t>(lines_.OffsetOf(line_));
+  bool whole = true;
+  try {
+    whole = ReadNumbers(event);
+  } catch (const UnreadableEvent& fault) {
+    event = {.line = lines_.number(), .problem = fault.what()};
   }
-  if (whole) return event;
-  fault_ = {.kind = ErrorKind::kFileTruncated, .offset = offset, .limit = static_cast<int64_t>(bytes_read_) - offset};
+  if (whole && SkipToEndOfEvent(event)) return event;
+  fault_ = {
+      .kind = ErrorKind::kFileTruncated, .offset = offset, .limit = static_cast<int64_t>(file_.offset()) - offset};
   return std::nullopt;
+}
+
+// This and the next two return false if the file ends.
+bool LheReader::ReadNumbers(LheEvent& event) {
+  if (!SkipPast(">") || !NextWords()) return false;
+  if (words_.size() != kEventFields)
+    throw UnreadableEvent("the first line of an event has 6 fields, not " + std::to_string(words_.size()));
+  const int64_t announced = Integer(kParticles, "the number of particles");
+  if (announced < 0 || announced > kMaxParticles)
+    throw UnreadableEvent("an event has 0 to " + std::to_string(kMaxParticles) + " particles");
+  event.alpha_s = Number(kAlphaS, "alpha_s");
+  for (int64_t i = 0; i < announced; ++i) {
+    if (!ReadParticle(event, announced)) return false;
+  }
+  if (!NextWords()) return false;
+  if (double id = 0; words_.size() == kParticleFields && ParseFortranNumber(words_[kId], id) == NumberFault::kNone) {
+    throw UnreadableEvent("the event has more than the " + std::to_string(announced) + " particles that it announces");
+  }
+  return true;
 }
 
 bool LheReader::ReadParticle(LheEvent& event, int64_t announced) {
   if (!NextWords()) return false;
   if (words_.empty())
-    Fail("the event has fewer than the " + std::to_string(announced) + " particles that it announces");
+    throw UnreadableEvent("the event has fewer than the " + std::to_string(announced) + " particles that it announces");
   if (words_.size() != kParticleFields)
-    Fail("the line of a particle has 13 fields, not " + std::to_string(words_.size()));
+    throw UnreadableEvent("the line of a particle has 13 fields, not " + std::to_string(words_.size()));
   const int status = Integer(kStatus, "the status");
+  if (status == kResonance) event.resonances.push_back(Integer(kId, "the PDG id"));
   if (status != kIncoming && status != kOutgoing) return true;
   const LheParticle particle{Integer(kId, "the PDG id"),
                              {Number(kEnergy, "E"), Number(kPx, "px"), Number(kPy, "py"), Number(kPz, "pz")}};
   (status == kIncoming ? event.incoming : event.outgoing).push_back(particle);
+  for (const int field : {kPx, kPy, kPz, kEnergy})
+    event.digits = std::max(event.digits, SignificantDigits(words_[field]));
   return true;
 }
 
-bool LheReader::FinishEvent(int64_t announced) {
-  if (!NextWords()) return false;
-  if (double id = 0; words_.size() == kParticleFields && ParseFortranNumber(words_[kId], id) == NumberFault::kNone) {
-    Fail("the event has more than the " + std::to_string(announced) + " particles that it announces");
-  }
+bool LheReader::SkipToEndOfEvent(LheEvent& event) {
   while (!StartsWithTag(line_, "/event")) {
-    if (StartsWithTag(line_, "event")) Fail("an event starts before the last one has ended");
+    if (StartsWithTag(line_, "event") || StartsWithTag(line_, "/LesHouchesEvents")) {
+      if (event.problem.empty())
+        event = {.line = lines_.number(), .problem = "the event before this line has no </event>"};
+      return true;
+    }
     line_.remove_prefix(std::min(line_.find('<', 1), line_.size()));
     if (line_.empty() && !NextLine()) return false;
   }
@@ -200,7 +210,7 @@ int LheReader::Integer(size_t word, std::string_view name) const {
   NumberFault fault = NumberParser().Parse(words_.at(word), value);
   if (fault == NumberFault::kNone && (value <= -INT32_MAX || value >= INT32_MAX)) fault = NumberFault::kOutOfRange;
   if (fault != NumberFault::kNone)
-    Fail(std::string(name) + ", " + Quoted(words_[word]) + ", " + std::string(Explain(fault)));
+    throw UnreadableEvent(std::string(name) + ", " + Quoted(words_[word]) + ", " + std::string(Explain(fault)));
   return static_cast<int>(value);
 }
 
@@ -208,12 +218,12 @@ double LheReader::Number(size_t word, std::string_view name) const {
   double value = 0;
   const NumberFault fault = ParseFortranNumber(words_.at(word), value);
   if (fault != NumberFault::kNone)
-    Fail(std::string(name) + ", " + Quoted(words_[word]) + ", " + std::string(Explain(fault)));
+    throw UnreadableEvent(std::string(name) + ", " + Quoted(words_[word]) + ", " + std::string(Explain(fault)));
   return value;
 }
 
 void LheReader::Fail(const std::string& problem) const {
-  throw InvalidInput(file_.path() + ", line " + std::to_string(line_number_) + ": " + problem);
+  throw InvalidInput(file_.path() + ", line " + std::to_string(lines_.number()) + ": " + problem);
 }
 
 }  // namespace levee::client

@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "client/io/input_file.h"
+#include "client/io/lhe_header.h"
+#include "client/io/line_reader.h"
 #include "kernels/guard/error_record.h"
-#include "kernels/matrix_element/param_card.h"
 
 namespace levee::client {
 
@@ -19,12 +20,14 @@ struct LheParticle {
   std::array<double, 4> momentum{};  // E, px, py, pz.
 };
 
-// Without its intermediate particles.
 struct LheEvent {
   uint64_t line = 0;
   double alpha_s = 0;
   std::vector<LheParticle> incoming;
   std::vector<LheParticle> outgoing;
+  std::vector<int> resonances;  // The PDG ids of the particles of status 2.
+  int digits = 0;               // The most significant digits that a component of a momentum is printed with.
+  std::string problem;          // Why it cannot be read, if it cannot. `line` is then the line at fault.
 };
 
 // Whether the file starts with a tag.
@@ -33,16 +36,16 @@ bool LooksLikeLhe(InputFile& file);
 class LheReader {
  public:
   static constexpr size_t kMaxLineBytes = 1 << 20;
-  static constexpr size_t kMaxCardBytes = 16 << 20;
+  static constexpr size_t kMaxElementBytes = 16 << 20;
   static constexpr int64_t kMaxParticles = 10'000;
 
-  explicit LheReader(InputFile& file) : file_(file) {}
+  explicit LheReader(InputFile& file) : file_(file), lines_(file, kMaxLineBytes) {}
 
-  // Empty at the end. Throws InvalidInput, with file and line.
+  // Empty at the end. Throws InvalidInput, with file and line, for a fault outside the events.
   std::optional<LheEvent> Next();
 
-  // The card in the header. It is empty if there is none, and has only a notice if it cannot be read.
-  const matrix_element::ParamCard& card() const { return card_; }
+  // Of the last event, since a file may be several that were joined.
+  const LheHeader& header() const { return header_; }
   // Set if the file ends inside an event.
   const std::optional<ErrorRecord>& fault() const { return fault_; }
 
@@ -51,25 +54,23 @@ class LheReader {
   bool SkipPast(std::string_view end);
   bool NextWords();
   void ReadHeader();
-  void ReadCard();
+  bool ReadElement();
   std::optional<LheEvent> ReadEvent();
+  bool ReadNumbers(LheEvent& event);
   bool ReadParticle(LheEvent& event, int64_t announced);
-  bool FinishEvent(int64_t announced);
+  bool SkipToEndOfEvent(LheEvent& event);
   int Integer(size_t word, std::string_view name) const;
   double Number(size_t word, std::string_view name) const;
   [[noreturn]] void Fail(const std::string& problem) const;
 
   InputFile& file_;
-  std::string buffer_;
-  std::string_view unread_;  // The end of the buffer.
-  uint64_t bytes_read_ = 0;
-  bool at_end_ = false;
+  LineReader lines_;
   std::string_view line_;  // What is left of the current one.
-  uint64_t line_number_ = 0;
+
   std::vector<std::string_view> words_;
   bool opened_ = false;
   bool closed_ = false;
-  matrix_element::ParamCard card_;
+  LheHeader header_;
   std::optional<ErrorRecord> fault_;
 };
 

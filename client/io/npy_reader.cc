@@ -15,6 +15,7 @@ namespace {
 
 constexpr uint32_t kMaxDictionaryBytes = 64 << 10;
 constexpr uint64_t kMaxRows = uint64_t{1} << 32;
+constexpr uint64_t kMaxFortranBytes = uint64_t{8} << 30;
 
 std::string ReadExactly(InputFile& file, size_t size) {
   std::string bytes = file.Read(size);
@@ -67,7 +68,7 @@ void NpyReader::ReadHeader(uint64_t max_row_bytes) {
     throw InvalidInput(fmt::format("the .npy header has {} bytes; the limit is {}", length, kMaxDictionaryBytes));
   }
   const NpyHeader header = ParseNpyDictionary(ReadExactly(file_, length));
-  offset_ = start.size() + length_field.size() + length;
+
   TakeDescr(header.descr);
 
   if (header.shape.size() > 2) {
@@ -75,11 +76,8 @@ void NpyReader::ReadHeader(uint64_t max_row_bytes) {
   }
   rows_left_ = header.shape.size() == 2 ? header.shape.front() : 1;
   row_length_ = header.shape.empty() ? 1 : header.shape.back();
-  if (header.fortran_order && rows_left_ > 1 && row_length_ > 1) {
-    throw InvalidInput(
-        "the array is in Fortran order, so its rows cannot be read one by one; "
-        "save numpy.ascontiguousarray(array)");
-  }
+  if (header.shape.size() == 2 && row_length_ == 0 && rows_left_ > 0)
+    throw InvalidInput("the rows of the array have no values");
   if (rows_left_ > kMaxRows)
     throw InvalidInput(fmt::format("the array has {} rows; the limit is {}", rows_left_, kMaxRows));
   if (row_length_ > max_row_bytes / SizeOf(type_)) {
@@ -87,6 +85,35 @@ void NpyReader::ReadHeader(uint64_t max_row_bytes) {
         fmt::format("an event has {} values of {} bytes, and the limit is {} bytes; cut the array into rows",
                     row_length_, SizeOf(type_), max_row_bytes));
   }
+  if (!header.fortran_order || rows_left_ <= 1 || row_length_ <= 1) return;
+  if (row_length_ * SizeOf(stored_type_) > kMaxFortranBytes / rows_left_) {
+    throw InvalidInput(fmt::format(
+        "an array in Fortran order is read into memory, and may have {} bytes; save numpy.ascontiguousarray(array)",
+        kMaxFortranBytes));
+  }
+  fortran_rows_ = rows_left_;
+}
+
+// Each row has a value in every column, so the whole array has to be there before the first row is.
+std::optional<std::string> NpyReader::NextStoredRow() {
+  const size_t width = SizeOf(stored_type_);
+  const bool is_first = rows_left_ == fortran_rows_;
+  std::string bytes;
+  if (fortran_rows_ == 0 || is_first) {
+    const uint64_t offset = file_.offset(), size = row_length_ * width * std::max<uint64_t>(fortran_rows_, 1);
+    bytes = file_.Read(size);
+    if (bytes.size() < size) {
+      fault_ = Fault(ErrorKind::kFileTruncated, static_cast<int64_t>(offset), size, bytes.size());
+      return std::nullopt;
+    }
+  }
+  if (fortran_rows_ == 0) return bytes;
+  if (is_first) fortran_values_ = std::move(bytes);
+  std::string row(row_length_ * width, '\0');
+  for (uint64_t column = 0; column < row_length_; ++column) {
+    fortran_values_.copy(&row[column * width], width, (column * fortran_rows_ + fortran_rows_ - rows_left_) * width);
+  }
+  return row;
 }
 
 void NpyReader::TakeDescr(const std::string& descr) {
@@ -109,23 +136,18 @@ std::optional<std::string> NpyReader::Next() {
     CheckEnd();
     return std::nullopt;
   }
-  const size_t size = row_length_ * SizeOf(stored_type_);
-  std::string row = file_.Read(size);
-  if (row.size() < size) {
-    fault_ = Fault(ErrorKind::kFileTruncated, static_cast<int64_t>(offset_), size, row.size());
-    return std::nullopt;
-  }
-  offset_ += size;
+  std::optional<std::string> row = NextStoredRow();
+  if (!row) return std::nullopt;
   --rows_left_;
-  if (big_endian_) SwapBytes(row, SizeOf(stored_type_));
-  if (type_ != stored_type_) return Widen(row, stored_type_);
+  if (big_endian_) SwapBytes(*row, SizeOf(stored_type_));
+  if (type_ != stored_type_) return Widen(*row, stored_type_);
   return row;
 }
 
 void NpyReader::CheckEnd() {
-  uint64_t extra = 0;
-  while (const size_t got = file_.Read(64 << 10).size()) extra += got;
-  if (extra > 0) fault_ = Fault(ErrorKind::kFileSize, -1, offset_ + extra, offset_);
+  const uint64_t end = file_.offset();
+  if (file_.Skip(UINT64_MAX) > 0) fault_ = Fault(ErrorKind::kFileSize, -1, file_.offset(), end);
+  file_.RequireWhole();
 }
 
 }  // namespace levee::client

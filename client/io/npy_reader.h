@@ -29,6 +29,7 @@ class NpyReader {
  private:
   void ReadHeader(uint64_t max_row_bytes);
   void TakeDescr(const std::string& descr);
+  std::optional<std::string> NextStoredRow();
   void CheckEnd();
 
   InputFile& file_;
@@ -37,7 +38,8 @@ class NpyReader {
   bool big_endian_ = false;
   uint64_t rows_left_ = 0;
   uint64_t row_length_ = 0;
-  uint64_t offset_ = 0;
+  uint64_t fortran_rows_ = 0;  // 0 unless the array is stored column by column.
+  std::string fortran_values_;
   std::optional<ErrorRecord> fault_;
 };
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <utility>
 
+#include "client/io/line_reader.h"
 #include "kernels/guard/invalid_input.h"
 #include "kernels/text/numbers.h"
 
@@ -65,9 +66,6 @@ class ListBuilder {
     if (line.find('\0') != std::string_view::npos) {
       Fail("this is binary data, an archive or UTF-16 text; give a .npy file, or one number a line in UTF-8");
     }
-    if (line.size() > kMaxLineBytes)
-      Fail(fmt::format("is longer than {} bytes; give one number a line", kMaxLineBytes));
-    if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
     std::string_view text = WithoutEmptyCells(line);
     const bool quoted = text.size() >= 2 && text.starts_with('"') && text.ends_with('"');
     if (quoted) text = Trim(text.substr(1, text.size() - 2));
@@ -182,19 +180,12 @@ class ListBuilder {
 
 NumberList ReadNumberList(InputFile& file, std::optional<Type> type, uint64_t max_bytes) {
   ListBuilder builder(file.path(), type, max_bytes);
-  std::string line;
-  char previous = 0;
-  for (std::string chunk; !(chunk = file.Read(kMaxLineBytes)).empty();) {
-    for (const char c : chunk) {
-      if (std::exchange(previous, c) == '\r' && c == '\n') continue;
-      const bool ends = c == '\n' || c == '\r';
-      if (!ends) line += c;
-      if (!ends && line.size() <= kMaxLineBytes) continue;
-      builder.AddLine(line);
-      line.clear();
-    }
+  LineReader lines(file, kMaxLineBytes);
+  while (const std::optional<std::string_view> line = lines.Next()) {
+    if (lines.at_end()) file.RequireWhole();
+    builder.AddLine(*line);
   }
-  builder.AddLine(line);
+  file.RequireWhole();
   return builder.Finish();
 }
 

@@ -25,9 +25,9 @@ std::string NameOf(size_t particle, size_t field) {
   return std::string(kFields.at(field)) + std::to_string(particle + 1);
 }
 
-std::vector<CsvColumn> ColumnsFor(const std::vector<int>& process) {
+std::vector<CsvColumn> ColumnsFor(const std::vector<int>& process, bool needs_alpha_s) {
   const bool leptons = me::ProcessOf(process).shape == me::Shape{.leptons = true}.index();
-  std::vector<CsvColumn> columns{{"event", false}, {"alpha_s", !leptons}};
+  std::vector<CsvColumn> columns{{"event", false}, {"alpha_s", needs_alpha_s && !leptons}};
   for (size_t particle = 0; particle < kParticlesSought; ++particle) {
     for (size_t field = 0; field < kFields.size(); ++field) {
       columns.push_back({NameOf(particle, field), field != kId && particle < me::kFewestParticles});
@@ -38,10 +38,10 @@ std::vector<CsvColumn> ColumnsFor(const std::vector<int>& process) {
 
 }  // namespace
 
-PointTable::PointTable(InputFile& file, std::vector<int> process)
+PointTable::PointTable(InputFile& file, std::vector<int> process, bool needs_alpha_s)
     : file_(file),
       process_(std::move(process)),
-      reader_(file.path(), ColumnsFor(process_), [this](const CsvRow& row) { TakeRow(row); }) {}
+      reader_(file.path(), ColumnsFor(process_, needs_alpha_s), [this](const CsvRow& row) { TakeRow(row); }) {}
 
 std::optional<PointRow> PointTable::Next() {
   while (rows_.empty() && !at_end_) {
@@ -101,8 +101,10 @@ void PointTable::TakeRow(const CsvRow& row) {
         row.Reject(column, "is not the particle that " + me::ProcessName(process_) + " has there; leave out --process");
       }
     }
-    for (size_t field = kEnergy; field < kFields.size(); ++field)
+    for (size_t field = kEnergy; field < kFields.size(); ++field) {
       point.numbers.push_back(row.Number<double>(ColumnOf(particle, field)));
+      point.digits = std::max(point.digits, SignificantDigits(row.Text(ColumnOf(particle, field))));
+    }
   }
   rows_.push_back(std::move(point));
 }

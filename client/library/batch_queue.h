@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "client/library/client.h"
+#include "client/library/conditions_pin.h"
 
 namespace levee::client {
 
@@ -18,6 +19,7 @@ using Clock = std::chrono::steady_clock;
 
 struct OpenJob {
   Job job;
+  std::shared_ptr<ConditionsPin> pin;
   // Set once a batch has proved too large for single messages, so that later ones do not have to find out again.
   std::atomic<bool> needs_stream = false;
   // The bytes of recent answers for each byte of their events, by which room is set aside in shared memory.

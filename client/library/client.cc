@@ -81,8 +81,15 @@ Client::~Client() { Wait(); }
 
 Submitter Client::Open(Job job) {
   auto open = std::make_shared<OpenJob>();
+  open->pin = std::make_shared<ConditionsPin>(job.conditions_hash);
   open->job = std::move(job);
   return {state_->queue, std::move(open)};
+}
+
+Submitter Client::OpenPart(const Submitter& whole, Job part) {
+  Submitter submitter = Open(std::move(part));
+  submitter.job_->pin = whole.job_->pin;
+  return submitter;
 }
 
 Buffer Client::Allocate(size_t bytes) {

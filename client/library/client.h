@@ -72,8 +72,11 @@ class Client {
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
-  // Makes no call: if the job is wrong, its results say so.
+  // Makes no call: if the job is wrong, its results say so. Its first answer fixes its set of conditions, and servers
+  // that lack that set are passed over. To take up a set that has been replaced, open the job again.
   Submitter Open(Job job);
+  // Opens a part of the job `whole`, with other options or tables but the same set of conditions.
+  Submitter OpenPart(const Submitter& whole, Job part);
 
   // Memory that a server on this host reads directly, if one lends any and it has room, and else ordinary memory. It is
   // not cleared. Safe in any thread.

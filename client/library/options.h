@@ -61,7 +61,7 @@ struct Job {
   std::vector<std::string> tables;  // TABLE, TABLE.COLUMN or "all". None gives the pipeline's default.
   std::map<std::string, std::string> options;
   std::string conditions;       // The name of a set. Empty means "default".
-  std::string conditions_hash;  // If given, a server whose set has other contents refuses.
+  std::string conditions_hash;  // If given, a server whose set has other contents is passed over.
 };
 
 }  // namespace levee::client

@@ -32,7 +32,7 @@ v1::ProcessRequest HeadOf(const ProcessCall& call) {
   head.set_pipeline(call.job.pipeline);
   head.mutable_options()->insert(call.job.options.begin(), call.job.options.end());
   head.set_conditions(call.job.conditions);
-  head.set_conditions_hash(call.job.conditions_hash);
+  head.set_conditions_hash(call.conditions_hash);
   for (const std::string& table : call.job.tables) head.add_tables(table);
   for (const Event& event : call.events) {
     head.add_event_sizes(event.bytes.size());
@@ -111,7 +111,7 @@ class Assembly {
   Attempt Finish() {
     if (head_.has_refusal()) {
       const v1::Refusal& refusal = head_.refusal();
-      Attempt attempt{.code = refusal.code(), .message = refusal.message()};
+      Attempt attempt{.code = refusal.code(), .message = refusal.message(), .refused_by_server = true};
       if (refusal.retry_after_ms() > 0) attempt.retry_after = std::chrono::milliseconds(refusal.retry_after_ms());
       return attempt;
     }
@@ -283,6 +283,7 @@ class BlockingCall {
     Attempt attempt{.code = status.error_code(), .message = status.error_message()};
     if (WasShed(status)) attempt.retry_after = kPauseAfterShedding;
     const auto& trailers = context_.GetServerTrailingMetadata();
+    attempt.refused_by_server = trailers.contains(wire::kRefusalTrailer);
     if (const auto hint = trailers.find(wire::kRetryTrailer); hint != trailers.end()) {
       uint32_t milliseconds = 0;
       if (std::from_chars(hint->second.begin(), hint->second.end(), milliseconds).ec == std::errc()) {

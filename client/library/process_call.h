@@ -15,6 +15,7 @@ namespace levee::client {
 
 struct ProcessCall {
   const Job& job;
+  std::string conditions_hash;    // In place of the job's.
   std::span<const Event> events;  // Each has an owner.
   bool in_chunks;                 // On the stream, where neither side is bound by the size of a message.
   Clock::time_point deadline;
@@ -29,7 +30,10 @@ struct Attempt {
   int code = 0;
   std::string message;
   std::optional<std::chrono::milliseconds> retry_after;  // The server's hint.
-  bool sharing_failed = false;                           // So the event went on one stream.
+  // Only a failure that the server itself reports shows that it has finished with the request and its memory. gRPC
+  // and proxies end calls with the same codes while the request may still run.
+  bool refused_by_server = false;
+  bool sharing_failed = false;  // So the event went on one stream.
 };
 
 Attempt Process(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call);

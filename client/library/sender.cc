@@ -19,6 +19,9 @@ constexpr size_t kSharedUploadBytes = 32 << 20;
 constexpr double kAnswerMargin = 1.25;
 constexpr size_t kLeastAnswerBytes = 64 << 10;
 
+// One address may stand for several servers, so it is asked this often before it counts as lacking a set.
+constexpr int kAttemptsWithoutConditions = 4;
+
 double BytesOf(std::span<const Event> events) {
   size_t bytes = 0;
   for (const Event& event : events) bytes += event.bytes.size();
@@ -38,11 +41,9 @@ bool IsTooLarge(const Attempt& attempt) {
          (attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED || attempt.code == grpc::StatusCode::OUT_OF_RANGE);
 }
 
-// Only the server gives these, and it has then finished with the request.
-bool IsRefusal(const Attempt& attempt) {
-  using grpc::StatusCode;
-  return attempt.retry_after || attempt.code == StatusCode::INVALID_ARGUMENT || attempt.code == StatusCode::NOT_FOUND ||
-         attempt.code == StatusCode::FAILED_PRECONDITION || attempt.code == StatusCode::RESOURCE_EXHAUSTED;
+// The server does not have the job's set of conditions, or has other contents under its name. Another server may.
+bool LacksConditions(const Attempt& attempt) {
+  return attempt.code == grpc::StatusCode::NOT_FOUND || attempt.code == grpc::StatusCode::FAILED_PRECONDITION;
 }
 
 class Sender {
@@ -74,9 +75,22 @@ class Sender {
   // Tries until there is an answer, a refusal that asking again cannot cure, or no time left.
   Attempt Persist(std::span<const Event> events, bool in_chunks) {
     std::string cause;
-    while (const std::optional<ServerPool::Lease> lease = servers_.Acquire(deadline_)) {
+    ConditionsPin& pin = *batch_.job->pin;
+    std::vector<int> lacking(servers_.size());  // How often each server was found to lack the conditions.
+    const auto preference = [&](size_t server) {
+      using enum ServerPool::Preference;
+      return lacking[server] >= kAttemptsWithoutConditions ? kNever : pin.IsLacking(server) ? kLastResort : kNormal;
+    };
+    while (const std::optional<ServerPool::Lease> lease = servers_.Acquire(deadline_, preference)) {
       const std::optional<Staging> staging = Stage(*lease, events);
       Attempt attempt = Try(*lease, events, in_chunks, staging);
+      // Batches that left before the first answer came could not ask for its set.
+      if (attempt.response && !pin.Accept(attempt.response->conditions_hash())) {
+        attempt = {.code = grpc::StatusCode::FAILED_PRECONDITION,
+                   .message = "the server answered with the conditions " + attempt.response->conditions_hash() +
+                              ", and the job has " + pin.hash(),
+                   .refused_by_server = true};
+      }
       if (attempt.response) {
         if (attempt.sharing_failed) servers_.StopSharing(*lease);
         servers_.Answered(*lease, staging.has_value());
@@ -84,7 +98,7 @@ class Sender {
         return attempt;
       }
       timed_out_ |= attempt.code == grpc::StatusCode::DEADLINE_EXCEEDED;
-      if (staging && !IsRefusal(attempt)) staging->region().Retire();
+      if (staging && !attempt.refused_by_server) staging->region().Retire();
       const CallError error = ExplainFailure(options_, lease->address, attempt.code, attempt.message);
       cause = attempt.message = error.what();
       if (attempt.retry_after) {
@@ -93,7 +107,10 @@ class Sender {
         servers_.Failed(*lease, error);
       } else {
         servers_.Refused(*lease, {});
-        return attempt;
+        if (!LacksConditions(attempt)) return attempt;
+        pin.NoteLacking(lease->server);
+        ++lacking[lease->server];
+        if (std::ranges::min(lacking) >= kAttemptsWithoutConditions) return attempt;
       }
     }
     return TimedOut(cause.empty() ? servers_.last_failure() : cause);
@@ -101,7 +118,8 @@ class Sender {
 
   Attempt Try(const ServerPool::Lease& lease, std::span<const Event> events, bool in_chunks,
               const std::optional<Staging>& staging) const {
-    ProcessCall call{batch_.job->job, events, in_chunks, AttemptDeadline(), options_.max_response_bytes};
+    ProcessCall call{batch_.job->job, batch_.job->pin->hash(), events,
+                     in_chunks,       AttemptDeadline(),       options_.max_response_bytes};
     if (staging) {
       call.staging = &*staging;
     } else if (events.size() == 1 && events[0].bytes.size() >= kSharedUploadBytes && options_.connections > 1) {

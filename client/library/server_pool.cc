@@ -45,11 +45,16 @@ ServerPool::ServerPool(const ClientOptions& options) {
   }
 }
 
-std::optional<ServerPool::Lease> ServerPool::Acquire(Clock::time_point deadline) {
+std::optional<ServerPool::Lease> ServerPool::Acquire(Clock::time_point deadline, const PreferenceOf& preference) {
+  std::vector<Preference> preferences(servers_.size());
+  for (size_t server = 0; server < servers_.size(); ++server) preferences[server] = preference(server);
   for (Clock::time_point now = Clock::now(); now < deadline; now = Clock::now()) {
     std::unique_lock lock(mutex_);
-    if (std::optional<Lease> lease = Choose(now)) return lease;
-    const Clock::time_point first_free = std::ranges::min_element(servers_, {}, &Server::paused_until)->paused_until;
+    if (std::optional<Lease> lease = Choose(now, preferences)) return lease;
+    Clock::time_point first_free = deadline;
+    for (size_t server = 0; server < servers_.size(); ++server) {
+      if (preferences[server] != Preference::kNever) first_free = std::min(first_free, servers_[server].paused_until);
+    }
     lock.unlock();
     if (first_free >= deadline) break;
     PollUntil(first_free);
@@ -57,17 +62,18 @@ std::optional<ServerPool::Lease> ServerPool::Acquire(Clock::time_point deadline)
   return std::nullopt;
 }
 
-std::optional<ServerPool::Lease> ServerPool::Choose(Clock::time_point now) {
-  // Sickness, calls to the server, turn, calls on the connection, the connection, the server.
-  std::optional<std::tuple<int, int, size_t, int, size_t, size_t>> best;
+std::optional<ServerPool::Lease> ServerPool::Choose(Clock::time_point now, std::span<const Preference> preferences) {
+  // Sickness and then preference, calls to the server, turn, calls on the connection, the connection, the server.
+  std::optional<std::tuple<std::pair<int, Preference>, int, size_t, int, size_t, size_t>> best;
   ++turn_;
   for (size_t i = 0; i < servers_.size(); ++i) {
     const Server& server = servers_[i];
-    if (server.paused_until > now) continue;
+    if (server.paused_until > now || preferences[i] == Preference::kNever) continue;
     const int load = std::accumulate(server.calls.begin(), server.calls.end(), 0);
     for (size_t c = 0; c < server.channels.size(); ++c) {
       const int sickness = servers_.size() > 1 ? SicknessOf(*server.channels[c]) : 0;
-      const std::tuple rank{sickness, load, (i + turn_) % servers_.size(), server.calls[c], c, i};
+      const std::tuple rank{
+          std::pair(sickness, preferences[i]), load, (i + turn_) % servers_.size(), server.calls[c], c, i};
       if (!best || rank < *best) best = rank;
     }
   }

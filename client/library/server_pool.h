@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <functional>
 #include "client/library/batch_queue.h"
 #include "client/library/region.h"
 
@@ -23,13 +24,17 @@ class ServerPool {
     std::shared_ptr<grpc::Channel> channel;
   };
 
+  // What a batch thinks of a server. It has to take at least one.
+  enum class Preference : uint8_t { kNormal, kLastResort, kNever };
+  using PreferenceOf = std::function<Preference(size_t server)>;
+
   explicit ServerPool(const ClientOptions& options);
 
   size_t size() const { return servers_.size(); }
 
   // The least busy connection to the healthiest server that is not being left alone. Waits if they all are, and is
   // empty if that would take until the deadline.
-  std::optional<Lease> Acquire(Clock::time_point deadline);
+  std::optional<Lease> Acquire(Clock::time_point deadline, const PreferenceOf& preference);
 
   // Those over which to spread one event. None for a while after StopSharing.
   std::span<const std::shared_ptr<grpc::Channel>> UploadChannelsOf(const Lease& lease) const;
@@ -61,7 +66,7 @@ class ServerPool {
     std::unique_ptr<RegionSource> regions;
   };
 
-  std::optional<Lease> Choose(Clock::time_point now);
+  std::optional<Lease> Choose(Clock::time_point now, std::span<const Preference> preferences);
   Server& Release(const Lease& lease);
 
   mutable std::mutex mutex_;

@@ -42,7 +42,9 @@ class FrdSource : public EventSource {
   std::vector<FileFault> faults() const override {
     std::vector<FileFault> faults;
     for (const FrdFault& fault : reader_.faults()) {
-      faults.push_back({fault.record, fault.id ? std::optional(IdOf(*fault.id)) : std::nullopt});
+      const bool counts = fault.record.kind == ErrorKind::kFileEventCount || fault.record.kind == ErrorKind::kFileSize;
+      const bool surplus = counts && fault.record.value > fault.record.limit && fault.record.limit >= 0;
+      faults.push_back({fault.record, fault.id ? std::optional(IdOf(*fault.id)) : std::nullopt, !surplus});
     }
     return faults;
   }
@@ -51,11 +53,17 @@ class FrdSource : public EventSource {
   FrdReader reader_;
 };
 
+std::optional<uint64_t> NumberInFragments(std::string_view bytes) {
+  if (bytes.size() % ecal::kWordBytes != 0) return std::nullopt;
+  return ecal::TcdsEventNumber({reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / ecal::kWordBytes});
+}
+
 // Nothing in bare fragments says where an event ends, so the file is one event.
 std::unique_ptr<EventSource> OpenFragments(const SourceRequest& request) {
   InputFile file(request.path);
   if (file.Peek(4) == "RAW_") throw InvalidInput(request.path + " is an FRD file; leave out input=fragments");
-  return OpenWhole(std::move(file), request, "Under input=fragments, give each event a file of its own");
+  return OpenWhole(std::move(file), request, "Under input=fragments, give each event a file of its own",
+                   NumberInFragments);
 }
 
 std::unique_ptr<EventSource> Open(const SourceRequest& request) {
@@ -146,7 +154,11 @@ PipelineFiles EcalFiles() {
                              {"run", "1", "The run number"},
                              {"lumi", "1", "The luminosity section"}},
       .generate = Generate,
-      .region_of = RegionOf};
+      .region_of = RegionOf,
+      .has_runs = true,
+      .has_own_numbers = true,
+      .may_lack_conditions = [](const EventId& id) { return id.run != ecal::kSimulatedRun; },
+      .table_without_conditions = "digis"};
 }
 
 }  // namespace levee::client

@@ -19,6 +19,9 @@ namespace {
 
 namespace me = matrix_element;
 
+// Of each kind of notice about single events, a file gets this many.
+constexpr size_t kMostNamed = 10;
+
 // Empty if the setting is.
 std::vector<int> ProcessIn(const Settings& settings) try {
   const auto given = settings.find("process");
@@ -29,7 +32,10 @@ std::vector<int> ProcessIn(const Settings& settings) try {
 
 class PointSource : public EventSource {
  public:
-  PointSource(InputFile file, const SourceRequest& request) : file_(std::move(file)), next_event_(request.first_event) {
+  PointSource(InputFile file, const SourceRequest& request)
+      : file_(std::move(file)),
+        next_event_(request.first_event),
+        has_own_tolerance_(request.options.contains("tolerance")) {
     options = request.options;
   }
 
@@ -38,7 +44,6 @@ class PointSource : public EventSource {
  protected:
   // Such an event fails in the service. Its error record has no room for a name, so a notice gives that.
   void NameUnsupported(uint64_t line, const std::string& process, const std::string& reason) {
-    constexpr size_t kMostNamed = 10;
     if (named_.size() == kMostNamed || !named_.insert(process).second) return;
     notices.push_back(
         fmt::format("{}, line {}: the process \"{}\" is not supported: {}", file_.path(), line, process, reason));
@@ -48,28 +53,45 @@ class PointSource : public EventSource {
     if (me::ProcessOf(ids).refused()) NameUnsupported(line, me::ProcessName(ids), me::WhyRefused(ids));
   }
 
+  // Momenta that are printed with few digits miss the default tolerance by rounding alone.
+  void AllowForDigits(int digits) {
+    constexpr int kFewestDigits = 6, kMostDigits = 9;
+    if (has_own_tolerance_ || digits < kFewestDigits || digits > kMostDigits || digits >= fewest_digits_) return;
+    fewest_digits_ = digits;
+    options["tolerance"] = fmt::format("2e-{}", digits - 1);
+  }
+
   InputFile file_;
   uint64_t next_event_;
 
  private:
+  const bool has_own_tolerance_;
+  int fewest_digits_ = INT32_MAX;
   std::set<std::string> named_;
 };
 
 class TableSource : public PointSource {
  public:
   TableSource(InputFile file, const SourceRequest& request)
-      : PointSource(std::move(file), request), table_(file_, ProcessIn(options)) {}
+      : PointSource(std::move(file), request), table_(file_, ProcessIn(options), !options.contains("alpha_s")) {}
 
   std::optional<Event> Next() override {
     std::optional<PointRow> row = table_.Next();
     if (!row) return std::nullopt;
     if (!row->ids.empty()) NameIfUnsupported(row->line, row->ids);
+    AllowForDigits(row->digits);
     return OwningEvent({.event = row->event.value_or(next_event_++)}, std::move(row->numbers));
   }
 
  private:
   PointTable table_;
 };
+
+// Quarks, leptons, the gauge bosons and the Higgs boson.
+bool IsOfStandardModel(int id) {
+  const int species = std::abs(id);
+  return (species >= 1 && species <= 6) || (species >= 11 && species <= 16) || (species >= 21 && species <= 25);
+}
 
 class LheSource : public PointSource {
  public:
@@ -79,29 +101,16 @@ class LheSource : public PointSource {
                         ": --process does not apply to an LHE file; each event is evaluated for its own particles");
     }
     options.erase("process");
+    if (request.names_conditions) options.emplace("lhe_header", "process");
   }
 
   std::optional<Event> Next() override {
     const std::optional<LheEvent> event = reader_.Next();
     if (!event) return std::nullopt;
-    std::vector<int> ids;
-    std::vector<double> numbers{event->alpha_s};
-    const bool scattering = event->incoming.size() == me::kIncoming;
-    for (const auto* side : {&event->incoming, &event->outgoing}) {
-      for (const auto& [id, momentum] : *side) {
-        ids.push_back(id);
-        numbers.push_back(scattering ? id : 0);  // No process has the id 0.
-        numbers.insert(numbers.end(), momentum.begin(), momentum.end());
-      }
-    }
-    if (scattering) {
-      NameIfUnsupported(event->line, ids);
-      PassOnCard(me::ProcessOf(ids));
-    } else {
-      NameUnsupported(event->line, fmt::format("{} > {} particles", event->incoming.size(), event->outgoing.size()),
-                      "two must come in");
-    }
-    return OwningEvent({.event = next_event_++}, std::move(numbers));
+    options["lhe_card"] = reader_.header().card();
+    options["lhe_commands"] = reader_.header().commands();
+    AllowForDigits(event->digits);
+    return OwningEvent({.event = next_event_++}, NumbersOf(*event));
   }
 
   std::vector<FileFault> faults() const override {
@@ -110,23 +119,42 @@ class LheSource : public PointSource {
   }
 
  private:
-  // Only the service knows the conditions, so it is told the file's values of the parameters used so far.
-  void PassOnCard(const me::Process& process) {
-    const me::ParamCard& card = reader_.card();
-    if (process.refused() || (!shapes_.insert(process.shape).second && card.values == compared_.values)) return;
-    if (card.notices != compared_.notices) notices.insert(notices.end(), card.notices.begin(), card.notices.end());
-    compared_ = card;
-    me::ParamCard used;
-    for (const int shape : shapes_) {
-      for (const me::Parameter parameter : me::ParametersOf(me::Shape::At(shape)))
-        used.values.at(parameter) = card.values.at(parameter);
+  // An event that the reader finds fault with is still sent, so that it has its row and is counted like any other.
+  static std::vector<double> ReportOf(ErrorKind kind, double value) { return {static_cast<double>(kind), value}; }
+
+  std::vector<double> NumbersOf(const LheEvent& event) {
+    if (!event.problem.empty()) {
+      if (++unreadable_ <= kMostNamed)
+        notices.push_back(fmt::format("{}, line {}: {}", file_.path(), event.line, event.problem));
+      return ReportOf(ErrorKind::kUnreadableEvent, static_cast<double>(event.line));
     }
-    options["card"] = me::ValuesText(used);
+    std::vector<int> ids;
+    std::vector<double> numbers{event.alpha_s};
+    const bool scattering = event.incoming.size() == me::kIncoming;
+    for (const auto* side : {&event.incoming, &event.outgoing}) {
+      for (const auto& [id, momentum] : *side) {
+        ids.push_back(id);
+        numbers.push_back(scattering ? id : 0);  // No process has the id 0.
+        numbers.insert(numbers.end(), momentum.begin(), momentum.end());
+      }
+    }
+    if (!scattering) {
+      NameUnsupported(event.line, fmt::format("{} > {} particles", event.incoming.size(), event.outgoing.size()),
+                      "two must come in");
+      return numbers;
+    }
+    if (const auto foreign = std::ranges::find_if_not(event.resonances, IsOfStandardModel);
+        foreign != event.resonances.end()) {
+      NameUnsupported(event.line, fmt::format("{} through {}", me::ProcessName(ids), *foreign),
+                      "the Standard Model has no such resonance");
+      return ReportOf(ErrorKind::kUnsupportedProcess, *foreign);
+    }
+    NameIfUnsupported(event.line, ids);
+    return numbers;
   }
 
   LheReader reader_;
-  std::set<int> shapes_;
-  me::ParamCard compared_;
+  size_t unreadable_ = 0;
 };
 
 std::unique_ptr<EventSource> Open(const SourceRequest& request) {
@@ -146,9 +174,25 @@ std::string HeaderFor(size_t particles) {
   return header + "\n";
 }
 
+// `values` are alpha_s and the momenta. Fields that no matrix element depends on, such as colours, are 0.
+std::string LheTextOf(const std::vector<int>& ids, const std::vector<double>& values, const Settings& options) {
+  const auto option = [&](const std::string& name) { return options.contains(name) ? options.at(name) : ""; };
+  std::string text =
+      fmt::format("<LesHouchesEvents version=\"1.0\">\n{}<event>\n{} 0 1 0 0 {}\n",
+                  LheHeader::TextOf(option("lhe_card"), option("lhe_commands")), ids.size(), values.front());
+  for (size_t i = 0; i < ids.size(); ++i) {
+    const std::span<const double> p = std::span(values).subspan(1 + 4 * i, 4);
+    text +=
+        fmt::format("{} {} 0 0 0 0 {} {} {} {} 0 0 9\n", ids[i], i < me::kIncoming ? -1 : 1, p[1], p[2], p[3], p[0]);
+  }
+  return text + "</event>\n</LesHouchesEvents>\n";
+}
+
 void Write(const std::string& path, const Event& event, const Settings& options) {
   std::vector<double> numbers(event.bytes.size() / sizeof(double));
   std::ranges::copy(event.bytes, std::as_writable_bytes(std::span(numbers)).begin());
+  if (numbers.size() == 2)
+    throw InvalidInput("the event cannot be evaluated as it stands in its file; submit says why");
   std::vector<int> ids = ProcessIn(options);
   const bool has_ids = ids.empty();
   std::vector<double> values;  // alpha_s, and the momenta.
@@ -158,6 +202,10 @@ void Write(const std::string& path, const Event& event, const Settings& options)
     } else {
       values.push_back(numbers[i]);
     }
+  }
+  if (path.ends_with(".lhe")) return WriteFile(path, LheTextOf(ids, values, options));
+  if (options.contains("lhe_card") && !options.at("lhe_card").empty()) {
+    throw WrongSetting("the event's file has a card in its header, which a CSV table would lose; end --out in .lhe");
   }
   WriteFile(path, HeaderFor(ids.size()) +
                       fmt::format("{},{},{}\n", event.id.event, fmt::join(values, ","), fmt::join(ids, ",")));
@@ -211,7 +259,8 @@ PipelineFiles MatrixElementFiles() {
                                  {"card", "", "A param_card.dat with the masses, in place of the built-in one"}},
           .generate = Generate,
           .region_of = RegionOf,
-          .table_of_every_event = "matrix_elements"};
+          .table_of_every_event = "matrix_elements",
+          .has_own_numbers = true};
 }
 
 }  // namespace levee::client

@@ -68,13 +68,15 @@ const PipelineFiles& FindPipelineFiles(std::string_view name) {
   throw InvalidInput(fmt::format("unknown pipeline {}; the pipelines are: {}", Quoted(name), known));
 }
 
-std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice) {
+std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice,
+                                       std::optional<uint64_t> (*number_in)(std::string_view bytes)) {
   std::string bytes = file.ReadUpToCut(request.max_event_bytes);
   if (!file.ReadUpToCut(1).empty()) {
     throw InvalidInput(fmt::format("{} is one event, and has more than the {} bytes that the server takes. {}",
                                    request.path, request.max_event_bytes, advice));
   }
-  return std::make_unique<WholeFile>(std::move(file), OwningEvent({.event = request.first_event}, std::move(bytes)),
+  const uint64_t number = (number_in != nullptr ? number_in(bytes) : std::nullopt).value_or(request.first_event);
+  return std::make_unique<WholeFile>(std::move(file), OwningEvent({.event = number}, std::move(bytes)),
                                      request.options);
 }
 

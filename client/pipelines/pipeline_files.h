@@ -27,6 +27,7 @@ using Settings = std::map<std::string, std::string>;
 struct FileFault {
   ErrorRecord record;
   std::optional<EventId> id;  // Of the event that was lost, if that is known.
+  bool loses_input = true;    // It is false where a file merely has more events than it announces.
 };
 
 // The events of one file. Calls throw InvalidInput; the events before that stand.
@@ -63,6 +64,18 @@ struct SourceRequest {
   Settings options;
   uint64_t first_event = 0;  // Where to start counting, if the file does not number its events.
   uint64_t max_event_bytes = 0;
+  bool names_conditions = false;  // Whether the user chose a set of conditions.
+};
+
+// Reads the files of one job, where an event may go on from one file into the next.
+class FileJoiner {
+ public:
+  virtual ~FileJoiner() = default;
+
+  // The events that this file completes.
+  virtual std::unique_ptr<EventSource> Open(const SourceRequest& request) = 0;
+  // Those that are left after the last file.
+  virtual std::unique_ptr<EventSource> OpenRest(const SourceRequest& request) = 0;
 };
 
 // An option of a reader, or a setting of a generator, that it cannot take.
@@ -101,6 +114,8 @@ struct Region {
 struct PipelineFiles {
   std::string_view name;
   std::unique_ptr<EventSource> (*open)(const SourceRequest&);
+  // If there is one, it takes the place of `open`.
+  std::unique_ptr<FileJoiner> (*make_joiner)(const SourceRequest&);
   // Writes a file in which `open` finds this event alone. Null if that is the event's bytes.
   void (*write)(const std::string& path, const Event&, const Settings& options);
 
@@ -109,12 +124,23 @@ struct PipelineFiles {
   // Writes a file that `open` reads. Returns a line that says what it made. Throws InvalidInput. May be null.
   std::string (*generate)(const GenerateRequest&);
   bool generates_one_event = false;
+  std::vector<std::string> generated_suffixes;  // Of the files that it may write beside the one asked for.
 
   // Null if offsets count from the start of the event.
   Region (*region_of)(const EventError&, std::span<const std::byte> event, const Settings& options);
 
   // A table of doubles with one row for each event. In its file a failed event keeps its row, with empty cells.
   std::string_view table_of_every_event;
+
+  // Tables get the column `run` if events have runs, and `entry` if the files number their events themselves.
+  bool has_runs = false;
+  bool has_own_numbers = false;
+
+  // A table that the job gets besides the pipeline's defaults, or besides those that the user names.
+  std::string_view table_of_every_job;
+  // For a pipeline that needs a calibration: whether an event may lack it, and what a summary then shows instead.
+  bool (*may_lack_conditions)(const EventId&);
+  std::string_view table_without_conditions;
 };
 
 std::span<const PipelineFiles> AllPipelineFiles();
@@ -122,8 +148,10 @@ std::span<const PipelineFiles> AllPipelineFiles();
 // Throws InvalidInput, which lists the known names.
 const PipelineFiles& FindPipelineFiles(std::string_view name);
 
-// A file whose bytes are one event. `advice` follows the message for one that is too large.
-std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice);
+// A file whose bytes are one event. `advice` follows the message for one that is too large. `number_in` finds
+// the event's own number, if it has one.
+std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice,
+                                       std::optional<uint64_t> (*number_in)(std::string_view bytes) = nullptr);
 
 // An event that owns `bytes`, a string or a vector.
 template <class Bytes>

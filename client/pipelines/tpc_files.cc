@@ -1,16 +1,17 @@
-// The files of the pipeline "tpc": raw pages, of which one file is one time frame.
+// The files of the pipeline "tpc": raw pages, which are sorted into time frames.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "client/io/input_file.h"
 #include "client/io/other_format.h"
+#include "client/io/tpc_frames.h"
 #include "client/pipelines/pipeline_files.h"
 #include "client/simulate/damage_names.h"
 #include "client/simulate/tpc_damage.h"
+#include "client/simulate/tpc_detector_layout.h"
 #include "client/simulate/tpc_simulator.h"
 #include "client/tables/output_file.h"
 #include "kernels/text/numbers.h"
@@ -20,18 +21,64 @@
 namespace levee::client {
 namespace {
 
-std::unique_ptr<EventSource> Open(const SourceRequest& request) {
-  InputFile file(request.path);
-  const std::string_view start = file.Peek(tpc::rdh::kBytes);
-  if (const auto other = OtherFormatOrText(start))
-    throw InvalidInput(fmt::format("{} does not hold TPC pages: {}", request.path, *other));
-  const bool empty = start.empty();
-  auto source = OpenWhole(std::move(file), request,
-                          "Raise input_pool_mib, lane_arena_mib and any max_event_bytes in its configuration, as "
-                          "deploy/tpc-large.textproto does");
-  if (empty) source->notices.push_back(request.path + " is empty, so it is a frame without pages");
-  return source;
-}
+// The frames that one file completes, or without a file those that are left in the end.
+class FrameSource : public EventSource {
+ public:
+  FrameSource(FrameSorter& sorter, std::optional<InputFile> file, const SourceRequest& request)
+      : sorter_(sorter), file_(std::move(file)), path_(request.path), next_event_(request.first_event) {
+    options = request.options;
+  }
+
+  std::optional<Event> Next() override {
+    std::optional<std::string> frame = NextFrame();
+    if (frame) return OwningEvent({.event = next_event_++}, std::move(*frame));
+    if (file_) file_->RequireWhole();
+    return std::nullopt;
+  }
+
+  uint64_t stored_bytes_read() const override { return file_ ? file_->stored_bytes_read() : 0; }
+
+ private:
+  std::optional<std::string> NextFrame() try {
+    return file_ ? sorter_.Next(*file_) : sorter_.NextOfRest();
+  } catch (const FrameTooLarge& refusal) {
+    throw InvalidInput(path_ + ": " + refusal.what());
+  }
+
+  FrameSorter& sorter_;
+  std::optional<InputFile> file_;
+  std::string path_;
+  uint64_t next_event_;
+};
+
+class FrameJoiner : public FileJoiner {
+ public:
+  explicit FrameJoiner(const SourceRequest& request)
+      : sorter_(request.max_event_bytes,
+                !request.options.contains("sectors") || request.options.at("sectors") != "any") {}
+
+  std::unique_ptr<EventSource> Open(const SourceRequest& request) override {
+    InputFile file(request.path);
+    const std::string_view start = file.Peek(tpc::rdh::kBytes);
+    if (const auto other = OtherFormatOrText(start)) {
+      throw InvalidInput(fmt::format("{} does not hold TPC pages: {}", request.path, *other));
+    }
+    const bool empty = start.empty();
+    sorter_.StartFile();
+    auto source = std::make_unique<FrameSource>(sorter_, std::move(file), request);
+    if (empty) source->notices.push_back(request.path + " is empty, so it is a frame without pages");
+    return source;
+  }
+
+  std::unique_ptr<EventSource> OpenRest(const SourceRequest& request) override {
+    return std::make_unique<FrameSource>(sorter_, std::nullopt, request);
+  }
+
+ private:
+  FrameSorter sorter_;
+};
+
+std::unique_ptr<FileJoiner> MakeJoiner(const SourceRequest& request) { return std::make_unique<FrameJoiner>(request); }
 
 std::string OneOf(const GenerateRequest& request, const std::string& name,
                   std::initializer_list<std::string_view> known) {
@@ -103,33 +150,40 @@ std::string Generate(const GenerateRequest& request) {
     std::erase_if(damage, [&](ErrorKind kind) { return !tpc::CanHave(frame.pages, kind); });
   }
   Random random(request.seed);
+  if (OneOf(request, "layout", {"plain", "detector"}) == "detector") {
+    if (!damage.empty()) throw WrongSetting("--damage needs --layout plain");
+    frame.pages = tpc::InDetectorLayout(frame.pages, options.encoding.first_orbit, options.orbits);
+  }
   tpc::DamagePages(frame.pages, damage, random);
   WriteFile(request.path, AsText(frame.pages));
   WriteParticles(request.path + ".particles.csv", frame.particles);
-  std::filesystem::remove(request.path + ".charges.csv");  // An earlier frame's would pass for this one's.
+
   if (options.truth) WriteCharges(request.path + ".charges.csv", frame);
-  return fmt::format("a simulated frame with {} particles and {} digits in {} pages of version {}; {} damaged",
-                     frame.particles.size(), frame.digits, CeilDiv(frame.pages.size(), tpc::kPageBytes), version,
-                     damage.size());
+  return fmt::format("a simulated frame with {} particles and {} digits in {} bytes of pages of version {}; {} damaged",
+                     frame.particles.size(), frame.digits, frame.pages.size(), version, damage.size());
 }
 
 }  // namespace
 
 PipelineFiles TpcFiles() {
   return {.name = "tpc",
-          .open = Open,
+          .make_joiner = MakeJoiner,
           .generator_summary = "One ALICE TPC time frame as raw pages, with its truth in files beside it",
           .generator_settings = {{"system", "pp", "pp, or pbpb for collisions with some 1,500 particles on average"},
                                  {"collisions", "10", "At uniform times, up to one drift before the end"},
                                  {"orbits", "2", "The frame's length, 1 to 256"},
                                  {"first-orbit", "0", "The number of its first orbit"},
+                                 {"layout", "plain",
+                                  "plain, or detector for packed pages in every orbit, with stop pages and monitors"},
                                  {"conditions", "", "A directory with the link map"},
                                  {"zs-version", "auto", "2, 4, or auto for 4 where there is a link map"},
                                  {"truth", "particles",
                                   "particles writes FILE.particles.csv; charges also FILE.charges.csv"},
                                  {"damage", "none", "all, or names of errors with commas; each strikes one page"}},
           .generate = Generate,
-          .generates_one_event = true};
+          .generates_one_event = true,
+          .generated_suffixes = {".particles.csv", ".charges.csv"},
+          .table_of_every_job = "frames"};
 }
 
 }  // namespace levee::client

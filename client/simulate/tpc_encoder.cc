@@ -185,8 +185,10 @@ class StreamWriter {
     page_[rdh::kLinkId] = TagOf(version_);
     Put16(&page_[rdh::kOrbit], first_orbit_ + orbit_);
     Put16(&page_[rdh::kOrbit + 2], (first_orbit_ + orbit_) >> 16);
+    Put16(&page_[rdh::kTriggerType], kOrbitTriggers | (orbit_ == 0 ? kFrameMark : 0));
     Put16(&page_[rdh::kPageCounter], counter_++);
-    page_[rdh::kDetectorField] = 2;
+    page_[rdh::kPacketCounter] = packets_++;
+    page_[rdh::kDetectorField] = kZeroSuppressedField;
     page_.resize(kPageBytes);
     pages_.insert(pages_.end(), page_.begin(), page_.end());
     page_.clear();
@@ -197,6 +199,7 @@ class StreamWriter {
   uint32_t first_orbit_;
   uint32_t orbit_ = 0;
   uint32_t counter_ = 0;
+  uint8_t packets_ = 0;
   Buffer pages_;
 
   Buffer page_;  // Empty while none is open.

@@ -9,6 +9,7 @@
 
 #include "client/tables/npy_header.h"
 #include "client/tables/output_file.h"
+#include "client/tables/staging_directory.h"
 
 namespace levee::client {
 namespace {
@@ -103,10 +104,11 @@ class NpzWriter : public TableWriter {
   void Close() override {
     std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open(path_.c_str(), ZIP_CREATE | ZIP_TRUNCATE, nullptr),
                                                            zip_discard);
-    if (!archive) throw std::runtime_error("cannot write " + path_.string());
+    if (!archive) throw std::runtime_error("cannot write " + FinalPathOf(path_).string());
     const bool added = std::ranges::all_of(spools_, [&](Spool& spool) { return spool.AddTo(archive.get()); });
     if (!added || zip_close(archive.get()) != 0) {
-      throw std::runtime_error(fmt::format("cannot write {}: {}", path_.string(), zip_strerror(archive.get())));
+      throw std::runtime_error(
+          fmt::format("cannot write {}: {}", FinalPathOf(path_).string(), zip_strerror(archive.get())));
     }
     static_cast<void>(archive.release());  // zip_close has freed it.
     spools_.clear();

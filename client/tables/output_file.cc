@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <system_error>
 #include <utility>
+#include "client/tables/staging_directory.h"
 
 namespace levee::client {
 
@@ -23,7 +24,8 @@ void OutputFile::Close() {
 }
 
 void OutputFile::Fail() const {
-  throw std::system_error(errno, std::generic_category(), "cannot write " + path_.string());
+  const int cause = errno;
+  throw std::system_error(cause, std::generic_category(), "cannot write " + FinalPathOf(path_).string());
 }
 
 void WriteFile(const std::filesystem::path& path, std::string_view contents) {

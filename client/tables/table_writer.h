@@ -9,16 +9,18 @@
 #include <string>
 #include <string_view>
 
+#include <array>
 #include "client/library/table.h"
 
 namespace levee::client {
 
 enum class Format : uint8_t { kCsv, kNpz, kJson };
+inline constexpr std::array kFormats{Format::kCsv, Format::kNpz, Format::kJson};
 
 // With its dot.
 std::string_view ExtensionOf(Format format);
 
-// In an `event` column, for a row that belongs to no event. CSV leaves the cell empty, and JSON has null.
+// In the columns `event` and `entry`, for a row that belongs to no event. CSV leaves the cell empty, and JSON has null.
 inline constexpr uint64_t kNoEvent = UINT64_MAX;
 
 struct OutputColumn {

@@ -67,7 +67,8 @@ char* PrintBlank(char* out, const Cell& cell, size_t /*row*/) { return Put(out, 
 
 Cell::Printer PrinterOf(const OutputColumn& output) {
   if (output.blank) return PrintBlank;
-  if (output.column.name == "event" && output.column.type == Type::kUint64) return PrintEvent;
+  const bool names_event = output.column.name == "event" || output.column.name == "entry";
+  if (names_event && output.column.type == Type::kUint64) return PrintEvent;
   return VisitType(output.column.type, [&]<class T>(T /*zero*/) -> Cell::Printer {
     return output.labels.empty() ? PrintNumber<T> : PrintLabel<T>;
   });

@@ -36,6 +36,8 @@ struct alignas(16) CrystalConstants {
   float laser;
   float time_calibration_ns;
   uint32_t status;
+
+  bool operator==(const CrystalConstants&) const = default;
 };
 
 struct alignas(16) SubdetectorConstants {
@@ -48,12 +50,16 @@ struct alignas(16) SubdetectorConstants {
   std::array<float, kMaxTimeBiasPoints> time_bias_shift_ns;
 };
 
+// The parts of the detector for which a set has the crystals' own constants. Real data is fitted only there.
+enum class Calibrated : uint8_t { kNothing, kBarrel, kEverything };
+
 struct Conditions {
   Wiring wiring;
   SubdetectorConstants barrel;
   SubdetectorConstants endcap;
   std::array<CrystalConstants, kSlots> crystals;  // By rank.
   bool flags_need_timing;                         // Set by the pipeline, from the rest.
+  Calibrated calibrated;
 };
 
 }  // namespace levee::ecal

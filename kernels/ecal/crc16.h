@@ -29,11 +29,12 @@ class Crc16 {
   // For words that were taken out in a way that keeps the remainder, but not the parity.
   LEVEE_HD void AddParity(uint64_t words) { parity_ ^= words; }
 
-  // Word `index` of a fragment as the CRC sees it: the initial value folded in, and the stored CRC left out.
+  // Word `index` of a fragment as the CRC sees it: the initial value folded in, and the fields that are set later left
+  // out.
   LEVEE_HD static uint64_t Covered(Words fragment, size_t index) {
     uint64_t word = fragment[index];
     if (index == 0) word ^= uint64_t{0xFFFF} << 48;
-    if (index + 1 == fragment.size()) word &= ~uint64_t{0xFFFF0000};
+    if (index + 1 == fragment.size()) word &= ~(uint64_t{0xFFFF0000} | kLinkErrorBits);
     return word;
   }
 

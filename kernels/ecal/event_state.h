@@ -37,9 +37,12 @@ struct FragmentState {
   LEVEE_HD Words In(Words event) const { return event.Sub(first_word, words); }
   LEVEE_HD uint32_t StoredCrc16(Words event) const { return Bits(event.Load(first_word + words - 1), 16, 31); }
 
-  LEVEE_HD void NoteCrc16(Words event, uint32_t computed) {
-    crc16 = computed;
-    if (computed != StoredCrc16(event)) AtomicAdd(errors, 1);
+  LEVEE_HD uint64_t LinkErrors(Words event) const { return event.Load(first_word + words - 1) & kLinkErrorBits; }
+
+  LEVEE_HD void CheckTrailer(Words event, uint32_t computed_crc16) {
+    crc16 = computed_crc16;
+    if (crc16 != StoredCrc16(event)) AtomicAdd(errors, 1);
+    if (LinkErrors(event) != 0) AtomicAdd(errors, 1);
   }
   LEVEE_HD void NoteFaultyRecord(uint32_t tower) {
     AtomicAdd(errors, 1);
@@ -100,6 +103,24 @@ LEVEE_HD void LocateFragments(const Payload& payload, EventState& state, ErrorRe
                 });
 }
 
+// The record for an event of real data that would get built-in constants, or else an empty one. Bare fragments have
+// their run in each DCC header; they count as simulated if any says so, since one header may be damaged.
+LEVEE_HD ErrorRecord MissingConditions(Span<const std::byte> event, InputKind input, const EventState& state,
+                                       Calibrated calibrated) {
+  if (calibrated == Calibrated::kEverything) return {};
+  uint32_t run = input == InputKind::kFrd ? event.As<const FrdEventHeader>().Load(0).run : 0;
+  uint32_t lacking_dcc = 0;
+  for (uint32_t dcc = kDccs; dcc >= 1 && run != kSimulatedRun; --dcc) {
+    const FragmentState& fragment = state.fragments[dcc - 1];
+    if (fragment.words == 0) continue;
+    if (input == InputKind::kFragments) run = Bits(event.As<const uint64_t>().Load(fragment.first_word + 1), 32, 55);
+    if (calibrated == Calibrated::kNothing || !IsBarrelDcc(dcc)) lacking_dcc = dcc;
+  }
+  if (run == kSimulatedRun || lacking_dcc == 0) return {};
+  const uint32_t fed = calibrated == Calibrated::kBarrel ? kFirstFed - 1 + lacking_dcc : 0;
+  return {.kind = ErrorKind::kNoConditions, .fed = static_cast<uint16_t>(fed), .value = run};
+}
+
 // Writes the records of one fragment's errors, from `place` on.
 class FragmentReport {
  public:
@@ -114,6 +135,12 @@ class FragmentReport {
              .offset = (int64_t{state_.words} - 1) * kWordBytes,
              .value = state_.crc16,
              .limit = state_.StoredCrc16(event_)});
+    }
+    if (const uint64_t bits = state_.LinkErrors(event_); bits != 0) {
+      Fault({.kind = ErrorKind::kLinkError,
+             .fed = fed(),
+             .offset = (int64_t{state_.words} - 1) * kWordBytes,
+             .value = static_cast<int64_t>(bits)});
     }
     FragmentWalk<FragmentReport>(state_.In(event_), dcc_, *this).Run();
   }

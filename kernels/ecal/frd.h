@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include <array>
+#include <optional>
 #include "kernels/device/portable.h"
 #include "kernels/guard/error_kinds.h"
 #include "kernels/guard/span.h"
@@ -35,6 +37,13 @@ inline constexpr uint32_t kFedTrailerMarker = 0xA;
 inline constexpr uint32_t kFedIdLimit = 4096;
 inline constexpr uint32_t kFirstFed = 601;
 inline constexpr uint32_t kFeds = 54;
+// The readout link sets these bits of a trailer to report errors, after the CRC16 was computed.
+inline constexpr uint64_t kLinkErrorBits = 0xC004;
+// The fragment of the Trigger Control and Distribution System holds the 64-bit number by which CMS knows the event.
+inline constexpr uint32_t kTcdsFed = 1024;
+inline constexpr uint32_t kTcdsEventNumberWord = 12;
+// CMS gives this run number to all simulated events.
+inline constexpr uint32_t kSimulatedRun = 1;
 
 LEVEE_HD constexpr bool IsEcalFed(uint32_t fed) { return fed - kFirstFed < kFeds; }
 
@@ -71,6 +80,18 @@ LEVEE_HD bool FindFragments(Words payload, Span<uint32_t> seen, ErrorRecord& fau
     visit(fed, static_cast<uint32_t>(end), words);
   }
   return true;
+}
+
+// CMS's number for the event with this payload. Empty without a TCDS fragment, or if the framing is broken.
+inline std::optional<uint64_t> TcdsEventNumber(Words payload) {
+  std::array<uint32_t, kFedIdLimit / 32> seen{};
+  ErrorRecord fault;
+  std::optional<uint64_t> number;
+  const bool intact =
+      FindFragments(payload, {seen.data(), seen.size()}, fault, [&](uint32_t fed, size_t first, size_t words) {
+        if (fed == kTcdsFed && words > kTcdsEventNumberWord + 1) number = payload[first + kTcdsEventNumberWord];
+      });
+  return intact ? number : std::nullopt;
 }
 
 }  // namespace levee::ecal

@@ -18,15 +18,31 @@ InputKind InputOf(const Task& task) {
 
 DigiRoom RoomOf(const Task& task) { return {Min(task.capacity[kDigiBuffer], kSlots), task.in_reserve}; }
 
-DigiList RunUnpack(const Task& task, Batch& batch, const Conditions* conditions, Span<uint32_t> accepted) {
+const Conditions& HostConditionsOf(const Task& task) {
+  if (task.host_conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
+  return *reinterpret_cast<const Conditions*>(task.host_conditions.data());
+}
+
+struct Unpacked {
+  DigiList all;
+  DigiList to_fit;  // It leaves out the events that lack conditions.
+};
+
+Unpacked RunUnpack(const Task& task, Batch& batch, const Conditions* conditions, Span<uint32_t> accepted) {
   const Segments& events = batch.events();
   const DigiRoom room = RoomOf(task);
   const DigiList digis{events, room, batch.Scratch<DigiRef>(room.Before(events.size(), events.bytes.size())),
                        batch.Scratch<uint32_t>(events.size() + 1)};
+  const Calibrated calibrated = NeedsFit(task.selection) ? HostConditionsOf(task).calibrated : Calibrated::kEverything;
+  const bool lists_differ = calibrated != Calibrated::kEverything && task.selection.Has(kDigis);
+  DigiList to_fit = digis;
+  if (lists_differ) to_fit.offsets = batch.Scratch<uint32_t>(events.size() + 1);
   Launch(batch.stream(), events.size(),
-         Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand(), accepted});
+         Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand(), calibrated, to_fit.offsets,
+                accepted});
   Launch(batch.stream(), 1, reduce::CountsToOffsets{digis.offsets});
-  return digis;
+  if (lists_differ) Launch(batch.stream(), 1, reduce::CountsToOffsets{to_fit.offsets});
+  return {digis, to_fit};
 }
 
 void RunWriteDigis(Batch& batch, const DigiList& digis, const Conditions* conditions) {
@@ -57,28 +73,39 @@ class EcalPipeline : public Pipeline {
   }
 
   std::optional<EventName> Identify(std::span<const std::byte> event, const Task& task) const override {
+    const Span<const std::byte> bytes(event.data(), event.size());
+    if (InputOf(task) == InputKind::kFragments) {
+      const std::optional<uint64_t> number = TcdsEventNumber(bytes.As<const uint64_t>());
+      return number ? std::optional(EventName{0, 0, *number}) : std::nullopt;
+    }
     FrdEventHeader header{};
-    if (InputOf(task) != InputKind::kFrd || event.size() < sizeof(header)) return std::nullopt;
+    if (event.size() < sizeof(header)) return std::nullopt;
     std::memcpy(&header, event.data(), sizeof(header));
-    return EventName{header.run, header.lumi, header.event};
+    return EventName{header.run, header.lumi,
+                     TcdsEventNumber(bytes.Sub(sizeof header).As<const uint64_t>()).value_or(header.event)};
+  }
+
+  std::vector<std::string> Notices(const Task& task) const override {
+    if (!NeedsFit(task.selection) || HostConditionsOf(task).calibrated != Calibrated::kNothing) return {};
+    return {"The conditions have no " + std::string(kCrystalsFile) +
+            ", so amplitudes and energies rest on the built-in constants, which serve only simulated events (run 1)"};
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     const DigiRoom room = RoomOf(task);
     const uint64_t digis = room.For(event_bytes);
     const uint64_t refs = room.Before(1, event_bytes + kEventAlignment) + 1;
-    return {refs * sizeof(DigiRef) + 2 * sizeof(uint32_t) + ReconstructionScratchBytes(task, digis),
+    return {refs * sizeof(DigiRef) + 3 * sizeof(uint32_t) + ReconstructionScratchBytes(task, digis),
             {digis, digis, digis, digis, 1}};
   }
 
   void Run(const Task& task, Batch& batch) const override {
-    if (task.conditions.size() != sizeof(Conditions) || task.host_conditions.size() != sizeof(Conditions))
-      throw std::logic_error("the task has no ECAL conditions");
+    if (task.conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
     const Conditions* conditions = task.conditions.As<const Conditions>().data();
     const Span<uint32_t> accepted = batch.Scratch<uint32_t>(batch.events().size() + 1);
-    const DigiList digis = RunUnpack(task, batch, conditions, accepted);
-    if (task.selection.Has(kDigis)) RunWriteDigis(batch, digis, conditions);
-    Reconstruct(task, batch, digis, accepted);
+    const Unpacked digis = RunUnpack(task, batch, conditions, accepted);
+    if (task.selection.Has(kDigis)) RunWriteDigis(batch, digis.all, conditions);
+    Reconstruct(task, batch, digis.to_fit, accepted);
   }
 
  private:

@@ -49,12 +49,13 @@ TableSchema HitTable() {
           true,
           {kDetIdColumn,
            {"energy", kF32, "GeV", "Calibrated"},
-           {"time", kF32, "ns", "Calibrated"},
+           {"time", kF32, "ns", "Calibrated. It is no measurement where bit 0 of time_flags is set"},
            {"jitter", kF32, "samples", "The time before calibration"},
            {"jitter_error", kF32, "samples", "999 where no time could be found; 0 if saturated"},
            kChi2Column,
            {"flags", kU32, "", "Bits: 0 good, 2 out of time, 5 poor calibration, 6 saturated, 16 x6, 17 x1"},
-           kElectronicsIdColumn}};
+           kElectronicsIdColumn,
+           {"time_flags", kU8, "", "Bit 0: no time could be measured"}}};
 }
 
 TableSchema SumTable() {

@@ -17,7 +17,7 @@ struct PileupColumns {
   enum { kDetId, kFirstPulse, kElectronicsId = kFirstPulse + 9 };
 };
 struct HitColumns {
-  enum { kDetId, kEnergy, kTime, kJitter, kJitterError, kChi2, kFlags, kElectronicsId };
+  enum { kDetId, kEnergy, kTime, kJitter, kJitterError, kChi2, kFlags, kElectronicsId, kTimeFlags };
 };
 struct SumColumns {
   enum { kHits, kBarrel, kEndcap, kLargest };

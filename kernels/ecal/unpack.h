@@ -76,7 +76,9 @@ struct Unpack {
   InputKind input;
   ErrorLog errors;
   Span<uint64_t> demand;
-  Span<uint32_t> accepted;  // For each event: 1, or 0 if it is rejected.
+  Calibrated calibrated;        // kEverything also if nothing is to be fitted.
+  Span<uint32_t> fitted_digis;  // For each event. It may be the same memory as digis.offsets.
+  Span<uint32_t> accepted;      // For each event: 1 if it is to be fitted, and else 0.
 
   void RunOnCpu() const;
 
@@ -108,19 +110,28 @@ struct Unpack {
   LEVEE_HD void Reject(size_t event, const ErrorRecord& fault) const {
     errors.Of(event).Append(fault, fault.fed - static_cast<int>(kFirstFed));
     digis.offsets[event] = 0;
+    fitted_digis.Store(event, 0);
     accepted.Store(event, 0);
   }
 
-  LEVEE_HD bool Overflows(size_t event, uint32_t count) const { return count > digis.RefsOf(event).size(); }
+  // The records about the whole event take the first places of the log, so that no storm of other errors can push them
+  // out. This gives their number.
+  LEVEE_HD uint32_t LeadingRecords(size_t event, const EventState& state, uint32_t count) const {
+    const bool uncalibrated = MissingConditions(digis.events[event], input, state, calibrated).kind != ErrorKind{};
+    return (count > digis.RefsOf(event).size() ? 1 : 0) + (uncalibrated ? 1 : 0);
+  }
 
-  // An overflow takes the first place of the log, so that no storm of other errors can push it out.
-  LEVEE_HD void Accept(size_t event, uint32_t count, uint32_t fragment_errors) const {
+  LEVEE_HD void Accept(size_t event, const EventState& state, uint32_t count, uint32_t fragment_errors) const {
     const auto room = static_cast<uint32_t>(digis.RefsOf(event).size());
     const EventLog log = errors.Of(event);
+    const ErrorRecord missing = MissingConditions(digis.events[event], input, state, calibrated);
+    const bool fitted = missing.kind == ErrorKind{};
+    if (!fitted) log.Append(missing);
     if (count > room) log.Append({.kind = ErrorKind::kDigisOverflow, .value = count, .limit = room});
     log.SetCount(log.count() + fragment_errors);
     digis.offsets[event] = Min(count, room);
-    accepted.Store(event, 1);
+    fitted_digis.Store(event, fitted ? Min(count, room) : 0);
+    accepted.Store(event, fitted ? 1 : 0);
     AtomicMax(demand[0], count);
   }
 
@@ -166,7 +177,7 @@ struct Unpack {
         FragmentState& fragment = shared.state.fragments[index];
         if (fragment.words == 0) continue;
         const uint32_t crc = WarpFragmentCrc16(thread, fragment.In(event));
-        if (thread.lane() == Thread::kWarp - 1) fragment.NoteCrc16(event, crc);
+        if (thread.lane() == Thread::kWarp - 1) fragment.CheckTrailer(event, crc);
       }
     }
     thread.SyncBlock();
@@ -227,10 +238,10 @@ struct Unpack {
     const uint32_t index = thread.index() - (Thread::kThreads - kWidestWarp);
     const uint32_t faults = index < kDccs ? shared.state.fragments[index].errors : 0;
     const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, faults);
-    if (thread.index() == 0) Accept(event, count, prefix.total);
+    if (thread.index() == 0) Accept(event, shared.state, count, prefix.total);
     if (faults == 0) return;
     FragmentReport(digis.WordsOf(event), shared.state.fragments[index], index + 1, *wiring, errors.Of(event),
-                   prefix.before + (Overflows(event, count) ? 1 : 0))
+                   prefix.before + LeadingRecords(event, shared.state, count))
         .Write();
   }
 };

@@ -60,15 +60,15 @@ void ListInOrder(const BitSet<kSlots>& ranks, const RecordWords& record_words, S
   for (uint32_t dcc = 1; dcc <= kDccs; ++dcc) {
     FragmentState& fragment = state.fragments[dcc - 1];
     if (fragment.words == 0) continue;
-    fragment.NoteCrc16(words, FragmentCrc16(fragment.In(words)));
+    fragment.CheckTrailer(words, FragmentCrc16(fragment.In(words)));
     Marker marker{fragment.In(words), *job.wiring, fragment, state.ranks, record_words, count};
     FragmentWalk(marker.words, dcc, marker).Run();
     errors += fragment.errors;
   }
   ListInOrder(state.ranks, record_words, job.digis.RefsOf(event));
-  job.Accept(event, count, errors);
+  job.Accept(event, state, count, errors);
 
-  uint32_t place = job.Overflows(event, count) ? 1 : 0;
+  uint32_t place = job.LeadingRecords(event, state, count);
   for (uint32_t dcc = 1; dcc <= kDccs; ++dcc) {
     const FragmentState& fragment = state.fragments[dcc - 1];
     if (fragment.errors > 0) FragmentReport(words, fragment, dcc, *job.wiring, job.errors.Of(event), place).Write();

@@ -12,7 +12,7 @@ add_custom_command(OUTPUT specialised_steps.inc COMMAND levee-write-steps specia
   DEPENDS levee-write-steps)
 
 levee_kernel_library(levee_matrix_element
-  SOURCES conditions.cc cpu_packs.cc pipeline.cc specialised_steps.inc
+  SOURCES conditions.cc cpu_packs.cc generator_commands.cc pipeline.cc task_model.cc specialised_steps.inc
   GPU kernels.cu
   LINK levee_matrix_element_plan levee_matrix_element_text levee_reduce)
 target_include_directories(levee_matrix_element PRIVATE ${PROJECT_BINARY_DIR})

@@ -42,6 +42,7 @@ double Usable(const ParamCard& card, Parameter parameter) {
 Model ModelOf(const ParamCard& card) {
   Model model{.top = {Usable(card, kTopMass), Usable(card, kTopMass) * Usable(card, kTopWidth)},
               .z = {Usable(card, kZMass), Usable(card, kZMass) * Usable(card, kZWidth)}};
+  model.unsupported_species = card.unsupported_species;
   if (!card.WMass()) return model;
   model.w_mass = *card.WMass();
   model.inverse_w_mass = 1 / model.w_mass;
@@ -70,23 +71,33 @@ void AddParameters(const ParamCard& card, const Model& model, const Shape& shape
 
 const Plan& BarePlanOf(int shape) { return TheLibrary().plans.at(shape); }
 
-CompiledConditions CompileConditions(const ConditionsFiles& files) {
-  const auto file = files.find(kCardFile);
-  const ParamCard card = ReadParamCard(kCardFile, file == files.end() ? BuiltInCard() : file->second);
-  CompiledConditions compiled{.notices = card.notices};
-
+Conditions ConditionsOf(const ParamCard& card) {
   Conditions conditions{ModelOf(card), TheLibrary().plans};
   for (int index = 0; index < kParameters; ++index) {
-    const auto parameter = static_cast<Parameter>(index);
     conditions.parameters.at(index) = {card.values.at(index).value_or(0), card.values.at(index) ? 1U : 0U};
-    if (const std::string problem = card.ProblemOf(parameter); !problem.empty()) {
-      compiled.notices.push_back(std::string(kCardFile) + ": parameter " + std::to_string(index) + ", " +
-                                 NameOf(parameter) + ", " + problem + "; processes that need it are refused");
-    }
   }
   for (int index = 0; index < kShapes; ++index)
     AddParameters(card, conditions.model, Shape::At(index), conditions.plans.at(index));
+  return conditions;
+}
 
+std::vector<std::string> NoticesOf(std::string_view file, const ParamCard& card) {
+  std::vector<std::string> notices = card.notices;
+  for (int index = 0; index < kParameters; ++index) {
+    const auto parameter = static_cast<Parameter>(index);
+    if (const std::string problem = card.ProblemOf(parameter); !problem.empty()) {
+      notices.push_back(std::string(file) + ": parameter " + std::to_string(index) + ", " + NameOf(parameter) + ", " +
+                        problem + "; processes that need it are refused");
+    }
+  }
+  return notices;
+}
+
+CompiledConditions CompileConditions(const ConditionsFiles& files) {
+  const auto file = files.find(kCardFile);
+  const ParamCard card = ReadParamCard(kCardFile, file == files.end() ? BuiltInCard() : file->second);
+  CompiledConditions compiled{.notices = NoticesOf(kCardFile, card)};
+  const Conditions conditions = ConditionsOf(card);
   const auto steps = std::as_bytes(std::span(TheLibrary().steps));
   compiled.bytes.resize(sizeof conditions + steps.size());
   std::memcpy(compiled.bytes.data(), &conditions, sizeof conditions);

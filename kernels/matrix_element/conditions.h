@@ -14,6 +14,12 @@ inline constexpr size_t kMostConditionsBytes = 1 << 20;
 // Throws InvalidInput.
 CompiledConditions CompileConditions(const ConditionsFiles& files);
 
+// The model and the plans for a card, without the steps.
+Conditions ConditionsOf(const ParamCard& card);
+
+// What a card lacks, or has that cannot be honoured. `file` is its name in these messages.
+std::vector<std::string> NoticesOf(std::string_view file, const ParamCard& card);
+
 // As far as no parameter changes it.
 const Plan& BarePlanOf(int shape);
 

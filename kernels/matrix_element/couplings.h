@@ -52,6 +52,8 @@ struct Model {
   Constant z_left_left;
   Constant z_left_right;
   Constant z_right_right;
+  // A bit for each PDG id to which the card gives a mass or a mixing that the matrix elements lack.
+  uint32_t unsupported_species = 0;
 };
 
 }  // namespace levee::matrix_element

@@ -31,11 +31,18 @@ constexpr size_t EventBytes(size_t particles, bool with_ids) {
   return (1 + particles * (with_ids ? 5 : 4)) * sizeof(double);
 }
 
+// A reader sends this in the place of an event that it cannot pass on, so that the event keeps its number and fails.
+struct ReaderReport {
+  double kind;   // The number of unreadable_event or unsupported_process.
+  double value;  // For the error record.
+};
+
 struct Job {
   Segments events;
   const Conditions* conditions;
-  Model model;      // That of the conditions, where a GPU reads it for free.
-  Process process;  // Refused if each event names its own.
+  const Plan* plans;  // By shape: those of the conditions, unless the input's own header changes them.
+  Model model;        // It stands here, where a GPU reads it for free.
+  Process process;    // Refused if each event names its own.
   double tolerance;
   ErrorLog errors;
   Span<double> values;           // For each event.
@@ -66,6 +73,7 @@ struct Job {
   LEVEE_HD bool Admit(const Point& point) const {
     if (point.process.refused()) {
       const size_t bytes = events[point.event].size();
+      if (const ErrorRecord reported = ReportIn(point); reported.kind != ErrorKind{}) return Fail(point, reported);
       if (HasWholeParticles(bytes)) return Fail(point, {.kind = ErrorKind::kUnsupportedProcess});
       const size_t wanted = process.refused() ? 0 : EventBytes(process.particles(), false);
       return Fail(
@@ -73,6 +81,9 @@ struct Job {
           {.kind = ErrorKind::kPointSize, .value = static_cast<int64_t>(bytes), .limit = static_cast<int64_t>(wanted)});
     }
     const Plan& plan = PlanOf(point);
+    if (plan.bad_parameter == Plan::kNotAsGenerated || (point.process.species & model.unsupported_species) != 0) {
+      return Fail(point, {.kind = ErrorKind::kUnsupportedProcess});
+    }
     if (plan.bad_parameter >= 0)
       return Fail(point, {.kind = ErrorKind::kBadParameter, .parameter = plan.bad_parameter});
     const double alpha_s = point.alpha_s().for_this_event();
@@ -82,7 +93,12 @@ struct Job {
     return CheckNumbers(point) && CheckMomenta(point);
   }
 
-  LEVEE_HD const Plan& PlanOf(const Point& point) const { return conditions->plans[point.process.shape]; }
+  LEVEE_HD double MassOf(const Point& point, int particle) const {
+    const bool top = (point.process.tops >> particle & 1) != 0;
+    return top ? model.top.mass : (point.process.ws >> particle & 1) != 0 ? model.w_mass : 0;
+  }
+
+  LEVEE_HD const Plan& PlanOf(const Point& point) const { return plans[point.process.shape]; }
 
   // `legs` is point.process.particles(), which a specialised kernel knows as a constant.
   template <class Slots>
@@ -110,6 +126,16 @@ struct Job {
   }
 
  private:
+  LEVEE_HD static ErrorRecord ReportIn(const Point& point) {
+    constexpr double kLargestValue = 1e15;
+    if (point.numbers.size() * sizeof(double) != sizeof(ReaderReport)) return {};
+    const ReaderReport report{point.numbers[0], point.numbers[1]};
+    if (!IsFinite(report.kind) || !IsFinite(report.value) || Magnitude(report.value) > kLargestValue) return {};
+    const auto is = [&](ErrorKind kind) { return report.kind == static_cast<int>(kind); };
+    if (!is(ErrorKind::kUnreadableEvent) && !is(ErrorKind::kUnsupportedProcess)) return {};
+    return {.kind = ErrorKind{static_cast<uint16_t>(report.kind)}, .value = static_cast<int64_t>(report.value)};
+  }
+
   LEVEE_HD bool HasWholeParticles(size_t bytes) const {
     if (!process.refused()) return bytes == EventBytes(process.particles(), false);
     return bytes % (5 * sizeof(double)) == sizeof(double);
@@ -155,8 +181,7 @@ struct Job {
     std::array<double, 4> balance{};
     for (int particle = 0; particle < point.process.particles(); ++particle) {
       const double* p = &point.numbers[point.PlaceOf(particle)];
-      const bool top = (point.process.tops >> particle & 1) != 0;
-      const double mass = top ? model.top.mass : (point.process.ws >> particle & 1) != 0 ? model.w_mass : 0;
+      const double mass = MassOf(point, particle);
       const double on_shell = p[1] * p[1] + p[2] * p[2] + p[3] * p[3] + mass * mass;
       const double least = Max(p[0] - slack, 0), most = p[0] + slack;
       // However wide the tolerance, the spinors of a top divide by its energy.

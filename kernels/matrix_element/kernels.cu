@@ -1,7 +1,10 @@
 #include "kernels/device/gpu_launch.cuh"
 #include "kernels/matrix_element/kernels.h"
+#include "kernels/matrix_element/prepare.h"
 #include "kernels/matrix_element/specialised.h"
 
+LEVEE_GPU_KERNEL(levee::matrix_element::AdaptPlans);
+LEVEE_GPU_KERNEL(levee::matrix_element::PreparePoints);
 LEVEE_GPU_KERNEL(levee::matrix_element::EvaluateAny);
 LEVEE_GPU_KERNEL(levee::matrix_element::EvaluateLarge);
 LEVEE_GPU_KERNEL(levee::matrix_element::WriteValues);

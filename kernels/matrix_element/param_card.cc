@@ -6,7 +6,6 @@
 #include <numbers>
 
 #include "kernels/guard/invalid_input.h"
-#include "kernels/text/csv.h"
 #include "kernels/text/words.h"
 
 namespace levee::matrix_element {
@@ -27,6 +26,11 @@ constexpr std::array<Entry, kParameters> kEntries{{{"SMINPUTS", 1, "aEWM1", 1, 1
                                                    {"DECAY", 6, "WT", 0, 1e6},
                                                    {"DECAY", 23, "WZ", 0, 1e6}}};
 constexpr std::array<int64_t, 6> kMassless{1, 2, 3, 4, 11, 13};
+
+// SLHA keeps the pole masses of the Z and the top in SMINPUTS (Skands et al., JHEP 07 (2004) 036).
+constexpr std::array<std::pair<int64_t, Parameter>, 2> kPoleMassInputs{{{4, kZMass}, {6, kTopMass}}};
+
+constexpr std::array<std::string_view, 4> kStandardBlocks{"MASS", "SMINPUTS", "YUKAWA", "WOLFENSTEIN"};
 
 // What is under the inner root in the formula for M_W, over M_Z^2.
 double Discriminant(const ParamCard& card) {
@@ -60,13 +64,16 @@ class CardReader {
     if (EqualsIgnoringCase(words_[0], "BLOCK")) {
       if (words_.size() < 2) Fail("BLOCK lacks its name");
       block_ = words_[1];
+      const auto is_block = [this](std::string_view name) { return EqualsIgnoringCase(name, block_); };
+      if (card_.foreign_block.empty() && std::ranges::none_of(kStandardBlocks, is_block)) card_.foreign_block = block_;
       started_ = true;
     } else if (EqualsIgnoringCase(words_[0], "DECAY")) {
       words_.erase(words_.begin());
       TakeEntry("DECAY");
       block_ = {};  // Branching ratios may follow.
       started_ = true;
-    } else if (EqualsIgnoringCase(block_, "MASS") || EqualsIgnoringCase(block_, "SMINPUTS")) {
+    } else if (EqualsIgnoringCase(block_, "MASS") || EqualsIgnoringCase(block_, "SMINPUTS") ||
+               EqualsIgnoringCase(block_, "WOLFENSTEIN")) {
       // MadGraph puts the card in an XML element, whose end a copy may have kept.
       if (!words_[0].starts_with('<')) TakeEntry(block_);
     }
@@ -76,6 +83,9 @@ class CardReader {
     if (!started_)
       throw InvalidInput(std::string(file_) +
                          " has no line that starts with BLOCK or DECAY, so it is not an SLHA card");
+    for (const auto& [index, parameter] : kPoleMassInputs) {
+      if (!card_.values.at(parameter)) card_.values.at(parameter) = pole_masses_.at(parameter);
+    }
     return std::move(card_);
   }
 
@@ -90,26 +100,35 @@ class CardReader {
       Fail("an entry of " + std::string(block) + " must be a whole number and a value, with # before any comment");
     }
     if (EqualsIgnoringCase(block, "MASS") && std::ranges::count(kMassless, index) > 0) {
-      if (double mass = 0; ParseFortranNumber(words_[1], mass) == NumberFault::kNone && mass != 0) {
-        card_.notices.push_back(std::string(file_) + " gives particle " + std::to_string(index) +
-                                " a mass, but the matrix elements take it as massless");
-      }
+      RefuseUnlessZero(index, "gives particle " + std::to_string(index) + " a mass, so processes with it are refused");
+    }
+    if (EqualsIgnoringCase(block, "WOLFENSTEIN") && index == 1) {
+      RefuseUnlessZero(kW, "mixes the quarks, so processes with a W are refused");
+    }
+    for (const auto& [input, parameter] : kPoleMassInputs) {
+      if (index == input && EqualsIgnoringCase(block, "SMINPUTS")) TakeValue(parameter, words_[1], pole_masses_);
     }
     for (size_t parameter = 0; parameter < kEntries.size(); ++parameter) {
       if (kEntries.at(parameter).index == index && EqualsIgnoringCase(kEntries.at(parameter).block, block)) {
-        TakeValue(static_cast<Parameter>(parameter), words_[1]);
+        TakeValue(static_cast<Parameter>(parameter), words_[1], card_.values);
       }
     }
   }
 
-  void TakeValue(Parameter parameter, std::string_view text) {
+  void RefuseUnlessZero(int64_t species, const std::string& why) {
+    if (double value = 0; ParseFortranNumber(words_[1], value) != NumberFault::kNone || value == 0) return;
+    card_.unsupported_species |= 1U << species;
+    card_.notices.push_back(std::string(file_) + " " + why);
+  }
+
+  void TakeValue(Parameter parameter, std::string_view text, decltype(ParamCard::values)& values) {
     // MadGraph computes such a width later; the card does not have it.
     if (EqualsIgnoringCase(text.substr(0, 4), "auto")) return;
     double value = 0;
     if (const NumberFault fault = ParseFortranNumber(text, value); fault != NumberFault::kNone) {
       Fail(NameOf(parameter) + ": " + Quoted(text) + " " + std::string(Explain(fault)));
     }
-    std::optional<double>& known = card_.values.at(parameter);
+    std::optional<double>& known = values.at(parameter);
     if (known && *known != value) Fail(NameOf(parameter) + " is given again, with another value");
     known = value;
   }
@@ -120,6 +139,7 @@ class CardReader {
   std::string_view block_;
   bool started_ = false;
   ParamCard card_;
+  decltype(ParamCard::values) pole_masses_;  // They count only where MASS lacks the particle.
 };
 
 }  // namespace
@@ -161,19 +181,10 @@ ParamCard ReadParamCard(std::string_view file, std::string_view text, uint64_t f
   if (text.find('\0') != std::string_view::npos) {
     throw InvalidInput(std::string(file) + " has zero bytes, so it is binary or UTF-16; save it as plain UTF-8 text");
   }
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = WithoutByteOrderMark(text);
   CardReader reader(file, first_line);
   while (!text.empty()) reader.TakeLine(TakeLine(text));
   return reader.Finish();
-}
-
-std::string ValuesText(const ParamCard& card) {
-  std::string text;
-  for (size_t i = 0; i < kEntries.size(); ++i) {
-    if (card.values.at(i))
-      text += (text.empty() ? "" : " ") + std::string(kEntries.at(i).name) + "=" + DoubleText(*card.values.at(i));
-  }
-  return text;
 }
 
 std::optional<ParamCard> ParseValues(std::string_view text) {

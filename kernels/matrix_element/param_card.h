@@ -23,6 +23,10 @@ std::vector<Parameter> ParametersOf(const Shape& shape);
 struct ParamCard {
   std::array<std::optional<double>, kParameters> values;
   std::vector<std::string> notices;
+  // A bit for each PDG id to which it gives a mass or a mixing that the matrix elements lack. The notices name them.
+  uint32_t unsupported_species = 0;
+  // The first block that MadGraph's Standard Model does not have, if any.
+  std::string foreign_block;
 
   // Why the parameter cannot be used, as "is unset". Empty if it can.
   std::string ProblemOf(Parameter parameter) const;
@@ -36,8 +40,7 @@ ParamCard ReadParamCard(std::string_view file, std::string_view text, uint64_t f
 
 std::string_view BuiltInCard();
 
-// The values that are set, as "MT=173 WT=1.4915", and back. Any other text gives nothing.
-std::string ValuesText(const ParamCard& card);
+// Reads values of the form "MT=173 WT=1.4915". Any other text gives nothing.
 std::optional<ParamCard> ParseValues(std::string_view text);
 
 // The shortest text that reads back as the same double.

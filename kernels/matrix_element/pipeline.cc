@@ -3,8 +3,10 @@
 #include "kernels/guard/invalid_input.h"
 #include "kernels/matrix_element/conditions.h"
 #include "kernels/matrix_element/kernels.h"
+#include "kernels/matrix_element/prepare.h"
 #include "kernels/matrix_element/process_name.h"
 #include "kernels/matrix_element/specialised.h"
+#include "kernels/matrix_element/task_model.h"
 #include "kernels/pipeline/batch.h"
 #include "kernels/pipeline/options.h"
 #include "kernels/text/numbers.h"
@@ -40,9 +42,44 @@ Process ProcessOf(const Task& task) {
 
 double ToleranceOf(const Task& task) { return RealOption<double>(task.options, "tolerance", 0, 1); }
 
-ParamCard InputCardOf(const Task& task) {
-  if (const std::optional<ParamCard> card = ParseValues(task.options.at("card"))) return *card;
-  RefuseOption(task.options, "card", "have NAME=VALUE for aEWM1, Gf, MT, MZ, WT and WZ");
+// Above this tolerance, points pass whose value is far from that of any point on shell.
+constexpr double kRoundingTolerance = 1e-4;
+
+// What the options ask to be done to each point before it is evaluated.
+struct Preparation {
+  explicit Preparation(const Task& task)
+      : default_alpha_s(task.options.at("alpha_s").empty()
+                            ? 0
+                            : RealOption<double>(task.options, "alpha_s", kSmallestAlphaS, kLargestAlphaS)),
+        rescale(ChoiceOption(task.options, "on_shell", {"require", "rescale"}) == 1) {}
+
+  bool needed() const { return default_alpha_s != 0 || rescale; }
+  uint64_t BytesFor(uint64_t event_bytes) const { return needed() ? RoundUp(event_bytes, kEventAlignment) : 0; }
+
+  double default_alpha_s;
+  bool rescale;
+};
+
+void ApplyHeader(const Task& task, Batch& batch, Job& job) {
+  const Conditions own = ModelOf(task).conditions;
+  AdaptPlans kernel{.conditions = job.conditions, .plans = batch.Scratch<Plan>(kShapes)};
+  for (int shape = 0; shape < kShapes; ++shape) {
+    kernel.constants.at(shape) = own.plans.at(shape).constants;
+    kernel.bad_parameters.at(shape) = static_cast<int8_t>(own.plans.at(shape).bad_parameter);
+  }
+  Launch(batch.stream(), 1, kernel);
+  job.plans = kernel.plans.data();
+  job.model = own.model;
+}
+
+// Returns the scratch bytes that the copies of the events take.
+size_t Prepare(const Preparation& preparation, Batch& batch, Job& job) {
+  if (!preparation.needed()) return 0;
+  const Span<std::byte> copies = batch.Scratch<std::byte>(job.events.bytes.size());
+  LaunchStrided(batch.stream(), CeilDiv(job.events.size(), PreparePoints::kThreads),
+                PreparePoints{job, preparation.default_alpha_s, preparation.rescale, copies});
+  job.events.bytes = copies;
+  return copies.size();
 }
 
 // A bit for each shape that the task lets a specialised kernel take.
@@ -92,7 +129,7 @@ SlotNeeds SlotNeedsOf(const Task& task, const Batch& batch, const Process& proce
   return needs;
 }
 
-void LaunchEvaluation(const Task& task, Batch& batch, const Job& job) {
+void LaunchEvaluation(const Task& task, Batch& batch, const Job& job, size_t copied_bytes) {
   // The CPU's packs gain nothing from constant steps.
   if (batch.stream().backend() == Backend::kCpu) return Launch(batch.stream(), 1, EvaluateAny{job});
 
@@ -105,7 +142,7 @@ void LaunchEvaluation(const Task& task, Batch& batch, const Job& job) {
 
   // Each event has paid for its own slots, so there is room for at least one worker. The kernels use them in turn.
   const size_t events = job.events.size();
-  const size_t paid = (batch.needs().scratch_bytes - events * kBytesBesideSlots) / sizeof(double);
+  const size_t paid = (batch.needs().scratch_bytes - events * kBytesBesideSlots - copied_bytes) / sizeof(double);
   const SlotNeeds needs = SlotNeedsOf(task, batch, job.process);
   const size_t blocks = needs.block == 0 ? 0 : Min(events, paid / needs.block);
   const size_t workers = Min(Min(events, kMostWorkers), needs.thread == 0 ? kMostWorkers : paid / needs.thread);
@@ -126,11 +163,11 @@ class MatrixElementPipeline : public Pipeline {
 
   void Check(const Task& task) const override {
     ToleranceOf(task);
-    InputCardOf(task);
+    static_cast<void>(Preparation(task));
     SpecialisedShapes(task);
+    const Conditions conditions = ModelOf(task).conditions;
     const Process process = ProcessOf(task);
     if (process.refused()) return;
-    const Conditions& conditions = ConditionsIn(task.host_conditions);
     if (const int bad = conditions.plans.at(process.shape).bad_parameter; bad >= 0) {
       const auto parameter = static_cast<Parameter>(bad);
       throw InvalidInput("the process " + Quoted(task.options.at("process")) + " needs " + NameOf(parameter) +
@@ -139,14 +176,11 @@ class MatrixElementPipeline : public Pipeline {
   }
 
   std::vector<std::string> Notices(const Task& task) const override {
-    const ParamCard input = InputCardOf(task), used = CardIn(ConditionsIn(task.host_conditions));
-    std::vector<std::string> notices;
-    for (int index = 0; index < kParameters; ++index) {
-      const std::optional<double> theirs = input.values.at(index), ours = used.values.at(index);
-      if (!theirs || !ours || *theirs == *ours) continue;
-      notices.push_back(NameOf(static_cast<Parameter>(index)) + " is " + DoubleText(*theirs) +
-                        " in the input's own card, and " + DoubleText(*ours) +
-                        " in the conditions, whose value is used");
+    std::vector<std::string> notices = ModelOf(task).notices;
+    if (ToleranceOf(task) > kRoundingTolerance && !Preparation(task).rescale) {
+      notices.emplace_back(
+          "Points that are off shell within this tolerance are evaluated as they are, which is no reweighting; "
+          "on_shell=rescale moves them onto the mass shells");
     }
     return notices;
   }
@@ -155,21 +189,27 @@ class MatrixElementPipeline : public Pipeline {
     // The CPU uses no slots here. They still count, since they keep a batch of slow points short.
     SlotNeeds needs;
     needs.Include(event_bytes, task, ProcessOf(task));
-    return {kBytesBesideSlots + Max(needs.thread, needs.block) * sizeof(double), {1}};
+    return {
+        kBytesBesideSlots + Preparation(task).BytesFor(event_bytes) + Max(needs.thread, needs.block) * sizeof(double),
+        {1}};
   }
 
   void Run(const Task& task, Batch& batch) const override {
     const size_t events = batch.events().size();
     const size_t tiles = CeilDiv(events, kTileEvents);
-    const Job job{batch.events(),
-                  task.conditions.As<const Conditions>().data(),
-                  ConditionsIn(task.host_conditions).model,
-                  ProcessOf(task),
-                  ToleranceOf(task),
-                  batch.errors(),
-                  batch.Scratch<double>(events),
-                  batch.ZeroedScratch<uint32_t>(tiles + 1)};
-    LaunchEvaluation(task, batch, job);
+    const Conditions* conditions = task.conditions.As<const Conditions>().data();
+    Job job{batch.events(),
+            conditions,
+            conditions->plans.data(),
+            ConditionsIn(task.host_conditions).model,
+            ProcessOf(task),
+            ToleranceOf(task),
+            batch.errors(),
+            batch.Scratch<double>(events),
+            batch.ZeroedScratch<uint32_t>(tiles + 1)};
+    if (HasHeader(task)) ApplyHeader(task, batch, job);
+    const size_t copied_bytes = Prepare(Preparation(task), batch, job);
+    LaunchEvaluation(task, batch, job, copied_bytes);
     if (!task.selection.Has(kTable)) return;
     const Span<uint32_t> offsets = batch.Scratch<uint32_t>(events + 1);
     Launch(batch.stream(), 1, reduce::CountsToOffsets{job.tile_failures});
@@ -192,6 +232,11 @@ class MatrixElementPipeline : public Pipeline {
                   {"card", "",
                    "The parameters that the points were made with, as \"MT=173 WT=1.5\". Each that differs from the "
                    "conditions gives a notice"},
+                  {"on_shell", "require", "require, or rescale to move the momenta onto the mass shells of the card"},
+                  {"alpha_s", "", "The strong coupling of the events that give none, which is 0 or -1"},
+                  {"lhe_header", "all", "What of an LHE file's header is heeded: all, card, process or none"},
+                  {"lhe_card", "", "The card of that header. The readers of LHE files set it"},
+                  {"lhe_commands", "", "The model and process lines of that header. The readers of LHE files set it"},
                   {"path", "fastest",
                    "fastest, or general to do without the specialised kernels. The bits are the same"}},
       .tables =

@@ -61,7 +61,8 @@ struct Process {
   Nibbles particle_of_leg;
   uint32_t tops = 0;  // A bit for each particle that is one.
   uint32_t ws = 0;
-  int divisor = 1;  // The initial spins and colours, and the orders of identical final particles.
+  uint32_t species = 0;  // A bit for the magnitude of each PDG id.
+  int divisor = 1;       // The initial spins and colours, and the orders of identical final particles.
 
   LEVEE_HD bool refused() const { return shape == kRefused; }
   LEVEE_HD int particles() const { return particle_of_leg.size(); }
@@ -135,6 +136,7 @@ LEVEE_HD Process Classify(size_t particles, IdOf id_of) {
       return {};
     }
     if (particle < kIncoming) process.divisor *= states;
+    process.species |= 1U << kind;
   }
   if (!top.at_most_one_line() || !light.at_most_one_line() || !electron.at_most_one_line() ||
       !muon.at_most_one_line() || electron.present() != muon.present() || ws.size() > 1) {

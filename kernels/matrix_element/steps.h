@@ -66,6 +66,8 @@ struct alignas(16) Step {
 };
 
 struct Plan {
+  static constexpr int32_t kNotAsGenerated = -2;
+
   uint32_t first_step = 0;
   uint32_t point_steps = 0;
   uint32_t state_steps = 0;
@@ -73,7 +75,7 @@ struct Plan {
   int32_t fixed_slots = 0;
   int32_t work_slots = 0;
   int32_t strong_vertices = 0;
-  int32_t bad_parameter = -1;  // The first Parameter that it needs and cannot use.
+  int32_t bad_parameter = -1;  // The first Parameter that it needs and cannot use, or kNotAsGenerated.
   Constant constants;          // The colour matrix's scale, and every coupling but alpha_s.
 };
 

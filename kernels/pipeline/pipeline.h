@@ -12,7 +12,6 @@
 #include <vector>
 
 #include "kernels/guard/span.h"
-#include "kernels/pipeline/cutter.h"
 #include "kernels/pipeline/schema.h"
 
 namespace levee {
@@ -82,9 +81,6 @@ class Pipeline {
   virtual std::optional<EventName> Identify(std::span<const std::byte> /*event*/, const Task& /*task*/) const {
     return std::nullopt;
   }
-
-  // Null if such an event can only run whole.
-  virtual std::unique_ptr<Cutter> NewCutter(uint64_t /*event_bytes*/, const Task& /*task*/) const { return nullptr; }
 
   virtual EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const = 0;
 

@@ -13,12 +13,12 @@
 #include <vector>
 
 #include "kernels/text/numbers.h"
+#include "kernels/text/words.h"
 
 namespace levee {
 
 inline constexpr size_t kMaxCsvRowBytes = 1 << 20;
 inline constexpr uint64_t kMaxCsvTitleLines = 100;  // Above the header.
-inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // A column to look for in the header, in any place and letter case. Other columns are ignored.
 struct CsvColumn {

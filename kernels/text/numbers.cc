@@ -65,6 +65,15 @@ size_t PrintableLength(std::string_view text) {
   return code >= kLeast[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
 }
 
+// Moves the first character of `text` to the end of `out`, as \xNN if it is not printable.
+void TakeCharacter(std::string_view& text, std::string& out) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  const size_t length = PrintableLength(text);
+  const auto byte = static_cast<uint8_t>(text[0]);
+  out += length > 0 ? std::string(text.substr(0, length)) : std::string{'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
+  text.remove_prefix(std::max<size_t>(length, 1));
+}
+
 }  // namespace
 
 std::string_view Explain(NumberFault fault) {
@@ -143,18 +152,23 @@ bool EqualsIgnoringCase(std::string_view a, std::string_view b) {
   return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](char x, char y) { return Lower(x) == Lower(y); });
 }
 
+std::string Printable(std::string_view text) {
+  std::string printable;
+  while (!text.empty()) TakeCharacter(text, printable);
+  return printable;
+}
+
 std::string Quoted(std::string_view text) {
   constexpr size_t kShown = 60;
-  constexpr std::string_view kHex = "0123456789abcdef";
   std::string quoted = "\"";
-  while (!text.empty() && quoted.size() < kShown) {
-    const size_t length = PrintableLength(text);
-    const auto byte = static_cast<uint8_t>(text[0]);
-    quoted +=
-        length > 0 ? std::string(text.substr(0, length)) : std::string{'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
-    text.remove_prefix(std::max<size_t>(length, 1));
-  }
+  while (!text.empty() && quoted.size() < kShown) TakeCharacter(text, quoted);
   return quoted + (text.empty() ? "\"" : "...\"");
+}
+
+int SignificantDigits(std::string_view number) {
+  const std::string_view mantissa = number.substr(0, number.find_first_of("eEdD+-", 1));
+  const size_t first = std::min(mantissa.find_first_of("123456789"), mantissa.size());
+  return static_cast<int>(std::count_if(mantissa.begin() + first, mantissa.end(), IsDigit));
 }
 
 std::string FloatText(float value) {

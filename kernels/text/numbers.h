@@ -54,6 +54,12 @@ class NumberParser {
 std::string_view Trim(std::string_view text);
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 
+// The digits that a number is printed with, from the first that is not 0: 4 for 0.01230e5.
+int SignificantDigits(std::string_view number);
+
+// As valid UTF-8 with each control character as \xNN, so that a name cannot steer a terminal.
+std::string Printable(std::string_view text);
+
 // A user's text for a message: in quotes, shortened, and valid UTF-8 without control characters.
 std::string Quoted(std::string_view text);
 

@@ -3,16 +3,10 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include "kernels/text/words.h"
 
 namespace levee {
 namespace {
-
-std::string_view TakeLine(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-  text.remove_prefix(line.size());
-  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
-  return line;
-}
 
 // Stops after `most` words.
 void Split(std::string_view line, size_t most, std::vector<std::string_view>& words) {

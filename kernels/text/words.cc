@@ -1,6 +1,7 @@
 #include "kernels/text/words.h"
 
 #include <algorithm>
+#include <cctype>
 #include <string>
 
 namespace levee {
@@ -34,10 +35,19 @@ void SplitWords(std::string_view line, std::vector<std::string_view>& words) {
 }
 
 NumberFault ParseFortranNumber(std::string_view text, double& value) {
-  const auto* mark = std::ranges::find_if(text, [](char letter) { return letter == 'd' || letter == 'D'; });
-  if (mark == text.end()) return NumberParser().Parse(text, value);
+  const size_t letter = text.find_first_of("dD");
+  // An exponent of three digits takes the place of its letter, as in 0.125-101.
+  constexpr size_t kLongExponent = 4;
+  const size_t sign = text.size() > kLongExponent ? text.size() - kLongExponent : 0;
+  const bool lacks_letter = sign > 0 && (text[sign] == '-' || text[sign] == '+') &&
+                            std::isdigit(static_cast<unsigned char>(text[sign - 1])) != 0 && text.find('.') < sign;
+  if (letter == std::string_view::npos && !lacks_letter) return NumberParser().Parse(text, value);
   std::string respelled(text);
-  respelled[mark - text.begin()] = 'e';
+  if (lacks_letter) {
+    respelled.insert(sign, 1, 'e');
+  } else {
+    respelled[letter] = 'e';
+  }
   return NumberParser().Parse(respelled, value);
 }
 

@@ -17,4 +17,10 @@ void SplitWords(std::string_view line, std::vector<std::string_view>& words);
 // Also takes D for the E of an exponent.
 NumberFault ParseFortranNumber(std::string_view text, double& value);
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+inline std::string_view WithoutByteOrderMark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
 }  // namespace levee

@@ -4,7 +4,6 @@ add_subdirectory(compression)
 add_subdirectory(tracking)
 
 levee_kernel_library(levee_tpc
-  SOURCES cluster/find_clusters.cc decode/decode.cc pipeline.cc ration.cc schema.cc sector_cutter.cc
-    settings.cc tracking/stage.cc
+  SOURCES cluster/find_clusters.cc decode/decode.cc pipeline.cc ration.cc schema.cc settings.cc tracking/stage.cc
   GPU kernels.cu
   LINK levee_tpc_compress levee_tpc_conditions levee_tpc_tracking levee_reduce)

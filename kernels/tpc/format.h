@@ -9,6 +9,9 @@ namespace levee::tpc {
 
 inline constexpr uint32_t kPageBytes = 8192;
 inline constexpr uint32_t kCrus = kSectors * kRegions;
+// Each of a CRU's two endpoints sends one stream of pages.
+inline constexpr uint32_t kStreams = 2 * kCrus;
+inline constexpr uint32_t kSectorStreams = 2 * kRegions;
 inline constexpr int kMaxLinks = 20;
 inline constexpr int kChannels = 80;  // Of one link.
 inline constexpr uint32_t kMaxAdc = 4095;
@@ -21,8 +24,11 @@ inline constexpr uint32_t kFeeId = 2;
 inline constexpr uint32_t kNextPage = 8;
 inline constexpr uint32_t kMemorySize = 10;
 inline constexpr uint32_t kLinkId = 12;
+inline constexpr uint32_t kPacketCounter = 13;
 inline constexpr uint32_t kOrbit = 20;
+inline constexpr uint32_t kTriggerType = 32;
 inline constexpr uint32_t kPageCounter = 36;
+inline constexpr uint32_t kStop = 38;
 inline constexpr uint32_t kDetectorField = 48;
 inline constexpr uint32_t kBytes = 64;
 }  // namespace rdh
@@ -47,9 +53,18 @@ enum Flag : uint8_t { kHasTrigger = 1, kLongSpan = 2, kContinued = 4 };
 
 inline constexpr uint32_t kTriggerBytes = 16;
 
+// The bits of the trigger type that say: a new orbit, a heartbeat, and the first orbit of a time frame.
+inline constexpr uint32_t kOrbitTriggers = 0x3;
+inline constexpr uint32_t kFrameMark = 1U << 11;
+
+// The detector field says what a page holds. The last two come from the monitors of the detector's currents.
+enum DetectorField : uint8_t { kZeroSuppressedField = 2, kIdcField = 3, kSacField = 4 };
+
 // A FEE id is the stream, 2 * CRU + endpoint, above the format tag.
 inline constexpr uint32_t kTagBits = 6;
 LEVEE_HD constexpr uint32_t TagOf(uint32_t version) { return version <= 2 ? 15 : version == 3 ? 21 : 22; }
+
+LEVEE_HD constexpr bool IsDataTag(uint32_t tag) { return tag == TagOf(2) || tag == TagOf(3) || tag == TagOf(4); }
 
 // Pages can start at any byte, so fields are read by the byte.
 LEVEE_HD uint32_t Read16(const uint8_t* at) { return at[0] | uint32_t{at[1]} << 8; }

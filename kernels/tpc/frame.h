@@ -19,10 +19,15 @@ struct Frame {
   uint32_t orbits;
   uint32_t time_bins;
   bool failed;
+  bool marked;  // Its first orbit has the mark that starts a frame.
+  bool has_stop_pages;
+  bool writes_every_orbit;
+  uint32_t unplaced_pages;  // Damaged pages whose stream is unknown, or whose orbit is outside the frame.
 
   // The votes that these are settled by.
   std::array<uint32_t, 5> pages_by_version;
-  uint64_t best_window;  // Its pages << 32 | ~its first orbit.
+  uint64_t best_window;            // Its pages << 32 | ~its first orbit.
+  uint64_t inverted_first_offset;  // Of the first page that belongs to a stream; 0 if none does.
 };
 
 // Where a frame's kernels report.

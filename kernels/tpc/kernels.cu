@@ -2,6 +2,8 @@
 #include "kernels/tpc/cluster/order_clusters.h"
 #include "kernels/tpc/cluster/write_tables.h"
 #include "kernels/tpc/decode/find_pages.h"
+#include "kernels/tpc/decode/lost_pages.h"
+#include "kernels/tpc/decode/settle_frame.h"
 #include "kernels/tpc/decode/sort_digits.h"
 #include "kernels/tpc/ration.h"
 
@@ -10,6 +12,11 @@ LEVEE_GPU_KERNEL(levee::tpc::JoinStretches);
 LEVEE_GPU_KERNEL(levee::tpc::ListPages);
 LEVEE_GPU_KERNEL(levee::tpc::WeighWindows);
 LEVEE_GPU_KERNEL(levee::tpc::SettleFrame);
+LEVEE_GPU_KERNEL(levee::tpc::TakeCensus);
+LEVEE_GPU_KERNEL(levee::tpc::WriteFrameRow);
+LEVEE_GPU_KERNEL(levee::tpc::ClearHeartbeats);
+LEVEE_GPU_KERNEL(levee::tpc::CountHeartbeats);
+LEVEE_GPU_KERNEL(levee::tpc::ReportLostPages);
 LEVEE_GPU_KERNEL(levee::tpc::CheckPages);
 LEVEE_GPU_KERNEL(levee::tpc::ReportFaults);
 LEVEE_GPU_KERNEL(levee::tpc::ClearTiles);

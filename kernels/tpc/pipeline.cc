@@ -3,7 +3,6 @@
 #include "kernels/tpc/cluster/find_clusters.h"
 #include "kernels/tpc/decode/decode.h"
 #include "kernels/tpc/schema.h"
-#include "kernels/tpc/sector_cutter.h"
 #include "kernels/tpc/settings.h"
 #include "kernels/tpc/tracking/stage.h"
 
@@ -15,7 +14,8 @@ using TableOffsets = std::array<Span<uint32_t>, kMaxTables>;
 // What RunFrame holds from the first stage to the last. The stages take turns with the memory after it.
 uint64_t LastingBytes(const Task& task, uint64_t bytes) {
   return ScratchBytes<Frame>(1) + ScratchBytes<Page>(PageRoom(task, bytes)) +
-         ScratchBytes<Cluster>(ClusterRoom(task, bytes)) + 2 * ScratchBytes<uint32_t>(kSectorRows + 1);
+         ScratchBytes<Heartbeat>(HeartbeatCapacity(task)) + ScratchBytes<Cluster>(ClusterRoom(task, bytes)) +
+         2 * ScratchBytes<uint32_t>(kSectorRows + 1);
 }
 
 void RunFrame(const Task& task, Batch& batch, uint32_t event, const TableOffsets& offsets) {
@@ -27,18 +27,20 @@ void RunFrame(const Task& task, Batch& batch, uint32_t event, const TableOffsets
                      task.conditions.As<const Conditions>().data(),
                      batch.ZeroedScratch<Frame>(1).data()};
   const auto pages = batch.Scratch<Page>(PageRoom(task, extent.size));
+  const Heartbeats heartbeats{batch.Scratch<Heartbeat>(HeartbeatCapacity(task))};
   const FinderOutput output{batch.Scratch<Cluster>(ClusterRoom(task, extent.size)),
                             batch.Scratch<uint32_t>(kSectorRows + 1), batch.ZeroedScratch<uint32_t>(kSectorRows)};
 
   const size_t before_digits = batch.ScratchMark();
-  const FrameDigits digits = Decode(job, pages);
+  const FrameDigits digits = Decode(job, pages, heartbeats);
   const FrameClusters clusters = FindClusters(job, digits, output);
   if (task.selection.Has(kDigitTable)) WriteDigitTable(job, digits, output.duplicates, offsets[kDigitTable]);
   batch.ReuseScratch(before_digits);
 
   if (task.selection.Has(kClusterTable)) WriteClusterTable(job, clusters, offsets[kClusterTable]);
   TrackAndCompress(job, clusters, offsets);
-  ReportPageFaults(job, pages, output.duplicates);
+  ReportPageFaults(job, pages, heartbeats, output.duplicates);
+  if (task.selection.Has(kFrameTable)) WriteFrameTable(job, offsets[kFrameTable]);
 }
 
 class TpcPipeline : public Pipeline {
@@ -58,10 +60,6 @@ class TpcPipeline : public Pipeline {
     CheckTrackingOptions(task.options);
   }
 
-  std::unique_ptr<Cutter> NewCutter(uint64_t event_bytes, const Task& task) const override {
-    return NewSectorCutter(event_bytes, task);
-  }
-
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     const uint64_t finding = DecodeScratchBytes(task, event_bytes) + FinderScratchBytes(task, event_bytes);
     EventNeeds needs = TrackingNeeds(task, ClusterRoom(task, event_bytes));
@@ -69,6 +67,7 @@ class TpcPipeline : public Pipeline {
         kMaxTables * sizeof(uint32_t) + LastingBytes(task, event_bytes) + Max(finding, needs.scratch_bytes);
     needs.rows[kDigitTable] = DigitTableRoom(task, event_bytes);
     needs.rows[kClusterTable] = ClusterRoom(task, event_bytes);
+    needs.rows[kFrameTable] = 1;
     return needs;
   }
 

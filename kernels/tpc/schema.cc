@@ -37,10 +37,20 @@ TableSchema ClusterTable() {
            {"flags", kU8, "", "1 split in pad, 2 split in time, 4 at the row's edge, 8 one pad or time bin wide"}}};
 }
 
+TableSchema FrameTable() {
+  return {"frames",
+          "One row for each frame: what its times count from",
+          false,
+          {{"first_orbit", kU32, "", "The orbit in which time bin 0 starts"},
+           {"orbits", kU16, "", "The length of the frame"},
+           {"marked", kU8, "", "1 if the pages of the first orbit have the mark that starts a frame"}}};
+}
+
 std::vector<OptionSchema> FinderOptions() {
   return {
-      {"first_orbit", "auto", "The frame's first orbit; auto for the lowest of the 256 that hold the most pages"},
+      {"first_orbit", "auto", "The frame's first orbit; auto for the one with the frame's mark, or else the lowest"},
       {"orbits", "auto", "The frame's length, 1 to 256; auto for up to the last orbit that has a page"},
+      {"sectors", "all", "The sectors that must have pages: all, any, or a list such as 0-17,20"},
       {"noisy_per_1000", "500", "A pad with charge in this many of 1000 time bins is noisy; 0 for no such test"},
       {"noisy_run", "200", "A pad with charge in this many time bins in a row is noisy; 0 for no such test"},
       {"noisy_saturation", "700", "A pad that reaches this charge is not noisy; 0 for no exemption"},
@@ -67,7 +77,7 @@ Schema MakeSchema() {
       .units = {"sector", 0, kSectors, [](const ErrorRecord& record) { return int{record.sector}; }},
       .options = FinderOptions(),
       .tables = {DigitTable(), ClusterTable()},
-      .buffers = {{"pages", "The pages of a frame", 32'768, 65'536},
+      .buffers = {{"pages", "The pages of a frame that have data", 32'768, 65'536},
                   {"digits", "The digits of a frame", 4'000'000, 8'000'000},
                   {"digit_table", "The rows of the table digits, if it is asked for", 2'000'000, 4'000'000},
                   {"peaks", "The peaks of a sector", 250'000, 1'000'000},
@@ -79,6 +89,7 @@ Schema MakeSchema() {
       .conditions_bytes = sizeof(Conditions),
   };
   AddTrackingToSchema(schema);
+  schema.tables.push_back(FrameTable());
   return schema;
 }
 

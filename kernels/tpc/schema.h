@@ -5,7 +5,11 @@
 
 namespace levee::tpc {
 
-enum Table { kDigitTable, kClusterTable, kTrackTable, kTrackClusterTable, kCompressedTable };
+enum Table { kDigitTable, kClusterTable, kTrackTable, kTrackClusterTable, kCompressedTable, kFrameTable };
+
+struct FrameColumns {
+  enum { kFirstOrbit, kOrbits, kMarked };
+};
 
 struct DigitColumns {
   enum { kSector, kRow, kTime, kPad, kAdc };

@@ -25,6 +25,8 @@ class Descriptor {
 
   int get() const { return number_; }
   bool valid() const { return number_ >= 0; }
+  // Hands the descriptor to an owner that will close it.
+  int Release() { return std::exchange(number_, -1); }
 
  private:
   int number_ = -1;

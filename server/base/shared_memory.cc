@@ -16,7 +16,8 @@ Descriptor MakeSealed(const char* label, size_t bytes) {
   if (!block.valid() || ftruncate(block.get(), static_cast<off_t>(bytes)) != 0 ||
       fchmod(block.get(), S_IRUSR | S_IWUSR) != 0 ||
       fcntl(block.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    ThrowErrno("cannot make " + std::to_string(bytes) + " bytes of shared memory");
+    ThrowErrno("cannot make " + std::to_string(bytes) + " bytes of shared memory" +
+               (errno == EFBIG ? ", which counts as a file under ulimit -f" : ""));
   }
   return block;
 }

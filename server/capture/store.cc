@@ -19,6 +19,8 @@ namespace fs = std::filesystem;
 constexpr std::string_view kUnfinished = "unfinished.tmp";
 constexpr uint64_t kMaxWaitingBytes = 64 << 20;
 constexpr size_t kMaxSites = 1 << 16;
+// How often an idle writer looks for captures that someone has removed.
+constexpr Milliseconds kLookPeriod{500};
 // Random damage has a new location every time, so all sites together have a limit as well.
 constexpr int kAllBurst = 1000;
 constexpr Milliseconds kAllInterval{100};
@@ -125,55 +127,88 @@ void CaptureStore::Save(capture::Capture capture, std::shared_ptr<const Conditio
 void CaptureStore::WriteJobs() {
   std::unique_lock lock(mutex_);
   while (true) {
-    wake_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
-    const Job job = std::move(jobs_.front());
-    jobs_.pop_front();
+    wake_.wait_for(lock, kLookPeriod, [this] { return stopping_ || !jobs_.empty(); });
+    if (stopping_ && jobs_.empty()) return;
+    std::optional<Job> job;
+    if (!jobs_.empty()) {
+      job = std::move(jobs_.front());
+      jobs_.pop_front();
+    }
     lock.unlock();
-    const CaptureOutcome outcome = Write(job);
+    ForgetRemoved();
+    const CaptureOutcome outcome = job ? Write(*job) : CaptureOutcome{};
+    std::error_code absent;
+    changed_at_ = fs::last_write_time(directory_, absent);
     lock.lock();
-    waiting_bytes_ -= OnDisk(job.capture.bytes.size() + 1);
     stats_.bytes = stored_bytes_;
+    if (!job) continue;
+    waiting_bytes_ -= OnDisk(job->capture.bytes.size() + 1);
     Count(outcome);
   }
 }
 
 CaptureOutcome CaptureStore::Write(const Job& job) {
-  const capture::Summary& summary = job.capture.summary;
-  const std::string& hash = summary.conditions_hash;
-  StoredConditions& stored = conditions_[hash];
-  ++stored.users;
-  CaptureOutcome outcome = CaptureOutcome::kOverQuota;
+  const std::string& hash = job.capture.summary.conditions_hash;
+  ++conditions_[hash].users;
+  CaptureOutcome outcome = CaptureOutcome::kWriteFailed;
   try {
-    // Someone may have emptied the directory.
-    if (!fs::exists(ConditionsPath(hash))) stored_bytes_ -= std::exchange(stored.bytes, 0);
-    const std::string conditions = stored.bytes == 0 ? capture::Encode(*job.conditions) : "";
-    const std::string contents = capture::Encode(job.capture);
-    const uint64_t bytes = OnDisk(conditions.size()) + OnDisk(contents.size());
-    if (bytes + stored.bytes <= quota_bytes_) {
-      MakeRoom(bytes);
-      if (!conditions.empty()) WriteFile(ConditionsPath(hash), conditions);
-      stored.bytes += OnDisk(conditions.size());
-      stored_bytes_ += OnDisk(conditions.size());
-      const fs::path file = directory_ / (summary.pipeline + "-" + std::to_string(summary.run) + "-" +
-                                          std::to_string(summary.event) + "-" + std::to_string(summary.unix_time_ms) +
-                                          "-" + std::to_string(++sequence_) + std::string(capture::kCaptureExtension));
-      WriteFile(file, contents);
-      stored_bytes_ += OnDisk(contents.size());
-      const std::lock_guard lock(mutex_);
-      entries_.push_back({file, contents.size(), summary});
-      return CaptureOutcome::kSaved;
-    }
+    outcome = WriteFiles(job);
   } catch (const std::exception& problem) {
     Log(Level::kWarning, "capture_failed", {{"cause", problem.what()}});
-    outcome = CaptureOutcome::kWriteFailed;
   }
-  Release(hash);
+  if (outcome != CaptureOutcome::kSaved) Release(hash);
   return outcome;
 }
 
-void CaptureStore::MakeRoom(uint64_t bytes) {
-  while (stored_bytes_ + bytes > quota_bytes_) {
+CaptureOutcome CaptureStore::WriteFiles(const Job& job) {
+  const capture::Summary& summary = job.capture.summary;
+  const fs::path conditions_path = ConditionsPath(summary.conditions_hash);
+  StoredConditions& stored = conditions_[summary.conditions_hash];
+  fs::create_directories(directory_);
+  if (!fs::exists(conditions_path)) stored_bytes_ -= std::exchange(stored.bytes, 0);
+  const std::string conditions = stored.bytes == 0 ? capture::Encode(*job.conditions) : "";
+  const std::string contents = capture::Encode(job.capture);
+  const uint64_t bytes = OnDisk(conditions.size()) + OnDisk(contents.size());
+  if (bytes + stored.bytes > quota_bytes_) return CaptureOutcome::kOverQuota;
+
+  // Older captures go only once the new one is safe, unless their room is what a full disk needs for it.
+  if (const uint64_t free = fs::space(directory_).available;
+      free < bytes && free + stored_bytes_ >= bytes + stored.bytes) {
+    ShrinkTo(stored_bytes_ - (bytes - free));
+  }
+  if (!conditions.empty()) WriteFile(conditions_path, conditions);
+  stored.bytes += OnDisk(conditions.size());
+  stored_bytes_ += OnDisk(conditions.size());
+  const fs::path file = directory_ / (summary.pipeline + "-" + std::to_string(summary.run) + "-" +
+                                      std::to_string(summary.event) + "-" + std::to_string(summary.unix_time_ms) + "-" +
+                                      std::to_string(++sequence_) + std::string(capture::kCaptureExtension));
+  WriteFile(file, contents);
+  stored_bytes_ += OnDisk(contents.size());
+  ShrinkTo(quota_bytes_);
+  const std::lock_guard lock(mutex_);
+  entries_.push_back({file, contents.size(), summary});
+  return CaptureOutcome::kSaved;
+}
+
+// Someone may have removed captures, or the whole directory. Its time of change tells when to look.
+void CaptureStore::ForgetRemoved() {
+  std::error_code absent;
+  if (fs::last_write_time(directory_, absent) == changed_at_) return;
+  std::unique_lock lock(mutex_);
+  std::deque<capture::Entry> kept = entries_;
+  lock.unlock();
+  std::erase_if(kept, [&](const capture::Entry& entry) {
+    if (fs::exists(entry.file, absent) || absent) return false;
+    stored_bytes_ -= OnDisk(entry.file_bytes);
+    Release(entry.summary.conditions_hash);
+    return true;
+  });
+  lock.lock();
+  entries_ = std::move(kept);
+}
+
+void CaptureStore::ShrinkTo(uint64_t bytes) {
+  while (stored_bytes_ > bytes) {
     std::unique_lock lock(mutex_);
     if (entries_.empty()) return;
     const capture::Entry oldest = std::move(entries_.front());

@@ -63,7 +63,10 @@ class CaptureStore {
 
   void WriteJobs();
   CaptureOutcome Write(const Job& job);
-  void MakeRoom(uint64_t bytes);
+  CaptureOutcome WriteFiles(const Job& job);
+  void ForgetRemoved();
+  // Removes the oldest captures until no more than so many bytes are stored.
+  void ShrinkTo(uint64_t bytes);
   void Release(const std::string& hash);
   std::filesystem::path ConditionsPath(const std::string& hash) const;
   void Count(CaptureOutcome outcome) { ++stats_.outcomes.at(static_cast<size_t>(outcome)); }
@@ -76,6 +79,7 @@ class CaptureStore {
   std::map<std::string, StoredConditions> conditions_;
   uint64_t stored_bytes_ = 0;
   uint64_t sequence_ = 0;
+  std::filesystem::file_time_type changed_at_;  // Of the directory, when the writer last left it.
 
   mutable std::mutex mutex_;  // Guards what follows, and is never held while the disk is used.
   std::condition_variable wake_;

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <deque>
 
+#include <set>
 #include "kernels/guard/invalid_input.h"
 #include "kernels/registry.h"
 #include "kernels/text/numbers.h"
@@ -15,6 +16,8 @@ namespace levee::server {
 namespace fs = std::filesystem;
 
 namespace {
+
+constexpr std::array<std::string_view, 6> kTableEndings{"csv", "dat", "gz", "slha", "tsv", "xlsx"};
 
 // A file that was meant to be `name`, which is absent, must not leave the built-in default in force unnoticed.
 void RefuseMisnamed(const fs::path& directory, std::string_view name) {
@@ -61,6 +64,23 @@ ConditionsFiles ReadConditionsDirectory(const fs::path& directory) {
   }
   if (files.empty() && entries != fs::directory_iterator()) {
     throw InvalidInput(directory.string() + " holds none of the files of a set of conditions: " + expected);
+  }
+  return files;
+}
+
+ConditionsFiles ReadConditionsToLoad(const fs::path& directory) {
+  constexpr size_t kMaxNamed = 16;
+  ConditionsFiles files = ReadConditionsDirectory(directory);
+  std::set<std::string> unread;
+  for (const fs::directory_entry& entry : fs::directory_iterator(directory)) {
+    const std::string name = entry.path().filename();
+    const std::string ending = Folded(entry.path().extension().string());
+    const bool is_ascii = std::ranges::all_of(name, [](unsigned char letter) { return letter < 128; });
+    if (files.contains(name) || name.starts_with('.') || std::ranges::count(kTableEndings, ending) == 0) continue;
+    unread.insert(is_ascii ? name : Quoted(name));
+  }
+  for (size_t named = 0; const std::string& name : unread) {
+    if (++named <= kMaxNamed) files.try_emplace(name);
   }
   return files;
 }

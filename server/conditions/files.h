@@ -22,6 +22,9 @@ std::vector<std::string_view> ConditionsFileNames();
 // and none of these, which is most likely the wrong directory.
 ConditionsFiles ReadConditionsDirectory(const std::filesystem::path& directory);
 
+// The same, with an empty entry for each other table of the directory, so that loading names them in notices.
+ConditionsFiles ReadConditionsToLoad(const std::filesystem::path& directory);
+
 // Its letters and digits in lower case, to find a name that was typed otherwise.
 std::string Folded(std::string_view name);
 

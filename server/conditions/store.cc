@@ -82,9 +82,10 @@ ConditionsSet ConditionsStore::Check(const std::string& name, ConditionsFiles fi
   return Compile(name, std::move(files)).set;
 }
 
-ConditionsPtr ConditionsStore::Load(const std::string& name, ConditionsFiles files) {
+ConditionsPtr ConditionsStore::Load(const std::string& name, ConditionsFiles files, bool force) {
   const std::lock_guard one_load(load_mutex_);
   Draft draft = Compile(name, std::move(files));
+  if (!force) RefuseDroppedFiles(draft.set);
   const uint32_t slot = TakeSlot(name);
   uint64_t offset = slot * SlotBytes();
   for (size_t index = 0; index < draft.bytes.size(); ++index) {
@@ -102,6 +103,19 @@ ConditionsPtr ConditionsStore::Load(const std::string& name, ConditionsFiles fil
   const std::lock_guard lock(mutex_);
   replaced = std::exchange(live_[name], set);
   return set;
+}
+
+void ConditionsStore::RefuseDroppedFiles(const ConditionsSet& replacement) const {
+  const std::lock_guard lock(mutex_);
+  const auto live = live_.find(replacement.name);
+  if (live == live_.end()) return;
+  std::string dropped;
+  for (const auto& [file, contents] : *live->second->files) {
+    if (!replacement.files->contains(file)) dropped.append(dropped.empty() ? "" : ", ").append(file);
+  }
+  if (dropped.empty()) return;
+  throw Refusal(Reason::kConflict, "the set " + replacement.name + " has " + dropped +
+                                       ", and its replacement does not; give --force to drop what is missing");
 }
 
 uint32_t ConditionsStore::TakeSlot(const std::string& name) {
@@ -139,7 +153,22 @@ ConditionsPtr ConditionsStore::Find(std::string_view name) const {
   const std::lock_guard lock(mutex_);
   const auto found = live_.find(name.empty() ? kDefaultConditions : name);
   if (found != live_.end()) return found->second;
-  throw Refusal(Reason::kNotFound, "there is no set of conditions " + Quoted(name) + "; there are " + LiveNames());
+  const std::string problem = name.empty() ? "the request names no set of conditions, and this server has no default"
+                                           : "there is no set of conditions " + Quoted(name);
+  throw Refusal(Reason::kNotFound, problem + "; there are " + LiveNames());
+}
+
+ConditionsPtr ConditionsStore::FindFor(std::string_view name, const Schema& pipeline) const {
+  static const ConditionsPtr kNone = std::make_shared<const ConditionsSet>(
+      ConditionsSet{.name = std::string(kDefaultConditions),
+                    .hash = HashOf({}),
+                    .files = std::make_shared<const ConditionsFiles>(),
+                    .pipelines = std::vector<ConditionsSet::Compiled>(Pipelines().size())});
+  if (name.empty() && pipeline.conditions_files.empty()) {
+    const std::lock_guard lock(mutex_);
+    if (!live_.contains(kDefaultConditions)) return kNone;
+  }
+  return Find(name);
 }
 
 std::vector<ConditionsPtr> ConditionsStore::List() const {

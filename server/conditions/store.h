@@ -40,20 +40,24 @@ class ConditionsStore {
 
   static uint64_t MemoryBytes(uint32_t capacity);
 
-  // Adds the set, or replaces the one of that name. If anything is wrong, nothing changes.
-  ConditionsPtr Load(const std::string& name, ConditionsFiles files);
+  // Adds the set, or replaces the one of that name. If anything is wrong, nothing changes. Only with `force` may a
+  // replacement lack files that the set has.
+  ConditionsPtr Load(const std::string& name, ConditionsFiles files, bool force = false);
   // Says what Load would make of the files.
   static ConditionsSet Check(const std::string& name, ConditionsFiles files);
   void Retire(const std::string& name);
 
   // An empty name means the default set.
   ConditionsPtr Find(std::string_view name) const;
+  // The same, except that a pipeline that reads no conditions needs no default set.
+  ConditionsPtr FindFor(std::string_view name, const Schema& pipeline) const;
   std::vector<ConditionsPtr> List() const;
 
   uint32_t capacity() const { return capacity_; }
   const SharedMemory& memory() const { return memory_; }
 
  private:
+  void RefuseDroppedFiles(const ConditionsSet& replacement) const;
   uint32_t TakeSlot(const std::string& name);
   void FreeSlot(uint32_t slot);
   std::string LiveNames() const;  // With mutex_ held.

@@ -50,15 +50,8 @@ void Counters::CountBatch(const Batch& batch, const Products& products) {
     return;
   }
   for (const Work& work : batch.works) {
-    if (work.first == 0 && !work.request->is_piece)
-      counts.queue_seconds.Observe(SecondsOf(batch.launched_at - work.request->submitted_at));
+    if (work.first == 0) counts.queue_seconds.Observe(SecondsOf(batch.launched_at - work.request->submitted_at));
   }
-}
-
-void Counters::CountJoined(uint32_t pipeline, const BufferDemands& demands, double queue_seconds) {
-  const std::lock_guard lock(mutex_);
-  RaiseHighWater(demands, pipelines_[pipeline]);
-  pipelines_[pipeline].queue_seconds.Observe(queue_seconds);
 }
 
 void Counters::CountAnswer(const Request& request, const Reply& reply) {
@@ -68,7 +61,7 @@ void Counters::CountAnswer(const Request& request, const Reply& reply) {
   ++counts.answered;
   counts.request_seconds.Observe(seconds);
   counts.input_bytes += request.data_bytes;
-  counts.output_bytes += reply.whole_size();
+  counts.output_bytes += reply.size;
   for (const Part& part : request.parts) {
     for (const EventVerdict& event : part.events()) ++counts.events.at(static_cast<size_t>(event.status));
     CountErrors(part, request.job.definition().schema().units, counts);

@@ -53,8 +53,6 @@ class Counters {
   Counters();
 
   void CountBatch(const Batch& batch, const Products& products);
-  // For a request that was answered from its pieces.
-  void CountJoined(uint32_t pipeline, const BufferDemands& demands, double queue_seconds);
   void CountAnswer(const Request& request, const Reply& reply);
   void CountRefusal(uint32_t pipeline, Reason reason);
 

@@ -8,7 +8,6 @@
 #include "server/base/log.h"
 #include "server/conditions/files.h"
 #include "server/engine/capturing.h"
-#include "server/engine/head_start.h"
 #include "server/engine/scheduler.h"
 #include "server/engine/supervisor.h"
 
@@ -53,7 +52,8 @@ Engine::Engine(Config config, std::map<std::string, ConditionsFiles> conditions)
       budget_(std::make_shared<Budget>(
           Holding{config_.max_requests, FromMib(config_.input_pool_mib), FromMib(config_.response_pool_mib)})),
       quarantine_(Milliseconds(config_.quarantine_ms)) {
-  conditions.try_emplace(std::string(kDefaultConditions));
+  // Beside named sets there is no built-in one, so that a caller who forgets the name is refused.
+  if (conditions.empty()) conditions.try_emplace(std::string(kDefaultConditions));
   for (auto& [name, files] : conditions) {
     try {
       conditions_.Load(name, std::move(files));
@@ -150,10 +150,6 @@ RequestPtr Engine::Reserve(const RequestSpec& spec) {
   auto request = std::make_shared<Request>(spec, std::move(job), demand, std::move(lease), input_.bytes());
   request->max_response_bytes = std::min(spec.max_response_bytes, config_.max_response_bytes());
   if (!spec.loan) request->answer_room = answers_->Take(demand.holding.response_bytes);
-  if (spec.in_chunks && !spec.loan && request->events.size() == 1 && !IsTooLarge(*request, request->events.front())) {
-    if (auto cutter = request->job.definition().NewCutter(request->data_bytes, request->job.task))
-      request->head_start = std::make_shared<HeadStart>(std::move(cutter), *scheduler_, quarantine_);
-  }
   return request;
 }
 
@@ -162,28 +158,14 @@ bool Engine::IsTooLarge(const Request& request, const Event& event) const {
          !Fits(event.footprint, config_.lane_room());
 }
 
-void Engine::Arrived(const Request& request, uint64_t bytes) {
-  if (request.head_start) request.head_start->Advance(request, bytes);
-}
-
 void Engine::Submit(const RequestPtr& request, AnswerCallback on_answer) {
   request->on_answer = std::move(on_answer);
   request->submitted_at = Clock::now();
   try {
     request->CheckComplete();
   } catch (const Refusal& refusal) {
-    if (request->head_start) request->head_start->GiveUp(refusal);
     request->refusal = refusal;
   }
-  if (!request->head_start) return Schedule(request);
-  Arrived(*request, request->data_bytes);
-  request->head_start->WhenIdle([this, request] {
-    if (request->head_start->Settle(*request, counters_)) return Finish(*request);
-    Schedule(request);
-  });
-}
-
-void Engine::Schedule(const RequestPtr& request) {
   if (request->refusal) return Finish(*request);
   const uint32_t pipeline = request->job.pipeline;
   const uint64_t limit = *config_.pipelines[pipeline].max_event_bytes;
@@ -195,7 +177,7 @@ void Engine::Schedule(const RequestPtr& request) {
                                    {.kind = ErrorKind::kEventTooLarge,
                                     .value = static_cast<int64_t>(event.place.size),
                                     .limit = static_cast<int64_t>(limit)}));
-    } else if (quarantine_.Has(pipeline, request->BytesOf(index))) {
+    } else if (quarantine_.Has(request->job, request->BytesOf(index))) {
       event.quarantined = true;
       failed.push_back(FailedEvent(request, index, {.kind = ErrorKind::kWorkerCrash}));
     }
@@ -209,23 +191,20 @@ void Engine::Cancel(const RequestPtr& request) {
   const bool expired = request->deadline != kNever && Clock::now() + kClockSlack >= request->deadline;
   const Refusal refusal = expired ? Refusal(Reason::kExpired, "the deadline passed")
                                   : Refusal(Reason::kCancelled, "the caller cancelled the request");
-  if (request->head_start) request->head_start->GiveUp(refusal);
+
   scheduler_->Cancel(request, refusal);
 }
 
 void Engine::Abandon(const RequestPtr& request, Reason reason) {
   counters_.CountRefusal(request->job.pipeline, reason);
   request->answer_room = {};
-  if (!request->head_start) return request->lease.reset();
-  request->head_start->GiveUp();
-  request->head_start->WhenIdle([request] { request->lease.reset(); });
+  request->lease.reset();
 }
 
 // The books are closed before the caller hears, so that what it asks next already shows this request.
 void Engine::Finish(Request& request) {
   std::ranges::sort(request.parts, {}, &Part::first);
-  if (captures_ && !request.is_piece)
-    CaptureEvents(request, config_, supervisors_.front()->status().backend, *captures_);
+  if (captures_) CaptureEvents(request, config_, supervisors_.front()->status().backend, *captures_);
   const Answer answer = AnswerOf(request);
   request.lease.reset();
   request.reply.reset();
@@ -243,13 +222,12 @@ Answer Engine::AnswerOf(Request& request) {
     request.refusal.emplace(Reason::kUnavailable,
                             std::string("the server cannot put the answer together: ") + error.what());
   }
-  if (request.is_piece) return request.refusal ? Answer(*request.refusal) : request.reply;
   if (request.refusal) {
     counters_.CountRefusal(request.job.pipeline, request.refusal->reason());
     return *request.refusal;
   }
   counters_.CountAnswer(request, *request.reply);
-  request.lease->KeepOnlyResponse(std::max(request.reply->size_to_send(), kLeastResponseBytes));
+  request.lease->KeepOnlyResponse(std::max(request.reply->bytes().size(), kLeastResponseBytes));
   request.reply->lease = std::move(request.lease);
   return request.reply;
 }

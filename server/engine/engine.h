@@ -45,15 +45,13 @@ struct Snapshot {
 // Safe in any thread. It must outlive the requests that it admits; replies may outlive it.
 class Engine {
  public:
-  // Returns when every worker is ready. `conditions` are the sets by name; without "default", that one is built in.
+  // Returns when every worker is ready. `conditions` are the sets by name; without any, "default" is built in.
   // Throws std::runtime_error, with a message of one line.
   explicit Engine(Config config, std::map<std::string, ConditionsFiles> conditions = {});
   ~Engine();
 
   // Reserves the request's room. The caller then writes its data, and submits it or abandons it. Throws Refusal.
   RequestPtr Admit(const RequestSpec& spec);
-  // Tells that so many of its first bytes are there, if it comes in chunks. Work on them may then start.
-  static void Arrived(const Request& request, uint64_t bytes);
   // `on_answer` is called exactly once, in any thread and possibly at once. It must not block.
   void Submit(const RequestPtr& request, AnswerCallback on_answer);
   // For a submitted request whose caller is gone. It does nothing to one that is answered.
@@ -95,7 +93,7 @@ class Engine {
   void StopWorkers();
   RequestPtr Reserve(const RequestSpec& spec);
   bool IsTooLarge(const Request& request, const Event& event) const;
-  void Schedule(const RequestPtr& request);
+
   void Finish(Request& request);
   Answer AnswerOf(Request& request);
   void PublishState();

@@ -8,8 +8,7 @@ namespace {
 // Null if the event keeps the result that it has.
 std::shared_ptr<const Work::Rerun> RerunOf(const Work& work, uint32_t event, const EventErrors& errors,
                                            const Config& config) {
-  if (work.rerun || work.request->is_piece || errors.count == 0 || !Overflowed(errors.records, errors.dropped))
-    return nullptr;
+  if (work.rerun || errors.count == 0 || !Overflowed(errors.records, errors.dropped)) return nullptr;
   const Job& job = work.request->job;
   const Footprint footprint =
       FootprintOf(job.definition(), InReserve(job, config), work.request->events[event].place.size);
@@ -63,10 +62,6 @@ Harvest Reap(const Batch& batch, const Products& products, const Config& config)
   if (products.events() != batch.events) throw std::out_of_range("the products are of another number of events");
   Harvest harvest;
   for (uint32_t in_batch = 0; const Work& work : batch.works) {
-    if (Request& request = *work.request; request.is_piece) {
-      request.demands = DemandsOf(products);
-      request.queue_seconds = SecondsOf(batch.launched_at - request.submitted_at);
-    }
     harvest.yields.push_back(ReapWork(work, products, in_batch, config, harvest.reruns));
     in_batch += work.count;
   }

@@ -1,20 +1,28 @@
 #include "server/engine/quarantine.h"
 
 #include <algorithm>
+#include <functional>
 #include <string_view>
+#include "server/engine/request.h"
 
 namespace levee::server {
 namespace {
 
-uint64_t HashOf(std::span<const std::byte> event) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(event.data()), event.size()});
+// An event may be harmful with some tables, options or conditions, and harmless with others.
+uint64_t HashOf(const Job& job, std::span<const std::byte> event) {
+  const auto text = [](std::span<const std::byte> bytes) {
+    return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  };
+  const std::string of_job = PackOptions(job.task.options) + job.conditions->hash +
+                             std::string(text(std::as_bytes(std::span(job.task.selection.columns))));
+  return std::hash<std::string_view>()(text(event)) ^ std::hash<std::string>()(of_job);
 }
 
 }  // namespace
 
-void Quarantine::Add(uint32_t pipeline, std::span<const std::byte> event) {
+void Quarantine::Add(const Job& job, std::span<const std::byte> event) {
   if (period_.count() == 0) return;
-  const Key key{pipeline, event.size(), HashOf(event)};
+  const Key key{job.pipeline, event.size(), HashOf(job, event)};
   const std::lock_guard lock(mutex_);
   if (until_.size() == kMaxEvents)
     until_.erase(std::ranges::min_element(until_, {}, [](const auto& e) { return e.second; }));
@@ -22,14 +30,14 @@ void Quarantine::Add(uint32_t pipeline, std::span<const std::byte> event) {
   size_ = until_.size();
 }
 
-bool Quarantine::Has(uint32_t pipeline, std::span<const std::byte> event) {
+bool Quarantine::Has(const Job& job, std::span<const std::byte> event) {
   if (size_ == 0) return false;
   // Only an event of the right size is worth hashing.
   std::unique_lock lock(mutex_);
-  if (until_.lower_bound({pipeline, event.size(), 0}) == until_.lower_bound({pipeline, event.size() + 1, 0}))
+  if (until_.lower_bound({job.pipeline, event.size(), 0}) == until_.lower_bound({job.pipeline, event.size() + 1, 0}))
     return false;
   lock.unlock();
-  const Key key{pipeline, event.size(), HashOf(event)};
+  const Key key{job.pipeline, event.size(), HashOf(job, event)};
   lock.lock();
   return until_.contains(key);
 }

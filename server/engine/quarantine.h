@@ -13,6 +13,8 @@
 
 namespace levee::server {
 
+struct Job;
+
 // Safe in any thread.
 class Quarantine {
  public:
@@ -21,14 +23,14 @@ class Quarantine {
 
   explicit Quarantine(Milliseconds period) : period_(period) {}
 
-  void Add(uint32_t pipeline, std::span<const std::byte> event);
-  bool Has(uint32_t pipeline, std::span<const std::byte> event);
+  void Add(const Job& job, std::span<const std::byte> event);
+  bool Has(const Job& job, std::span<const std::byte> event);
   // Forgets those whose time is up.
   void Sweep();
   size_t size() const { return size_; }
 
  private:
-  using Key = std::tuple<uint32_t, uint64_t, uint64_t>;  // Pipeline, size and hash.
+  using Key = std::tuple<uint32_t, uint64_t, uint64_t>;  // The pipeline, the size, and a hash of job and bytes.
 
   const Milliseconds period_;
   std::atomic<size_t> size_ = 0;

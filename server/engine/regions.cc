@@ -22,6 +22,7 @@ bool Regions::Recall(size_t index) {
 }
 
 Regions::Lent Regions::Lend() {
+  const std::lock_guard one_borrower(lending_mutex_);
   for (size_t index = 0; index < memory_.size(); ++index) {
     if (!Recall(index)) continue;
     const std::span<std::byte> bytes = memory_[index].bytes();

@@ -31,7 +31,7 @@ class Regions {
   Regions(uint32_t count, uint64_t bytes, uint64_t first_input_offset);
 
   // A region full of zeros that no other process has open or mapped. It is taken until the last copy of the descriptor
-  // is closed and unmapped, and its requests are answered. For one thread. Throws Refusal.
+  // is closed and unmapped, and its requests are answered. Safe in any thread. Throws Refusal.
   Lent Lend();
   // Safe in any thread. Throws Refusal.
   std::shared_ptr<const Loan> Find(const std::string& key) const;
@@ -49,6 +49,7 @@ class Regions {
 
   const uint64_t first_input_offset_;
   std::vector<SharedMemory> memory_;
+  std::mutex lending_mutex_;  // Held from finding a region free until it is open for its borrower.
   mutable std::mutex mutex_;
   std::vector<Use> uses_;
 };

@@ -242,6 +242,10 @@ std::shared_ptr<Reply> Assemble(const Request& request, std::span<const Part> pa
   reply->conditions = request.job.conditions->name;
   reply->conditions_hash = request.job.conditions->hash;
   reply->notices = request.job.conditions->pipelines[request.job.pipeline].notices;
+  if (const auto& unread = request.job.conditions->notices;
+      !request.job.definition().schema().conditions_files.empty()) {
+    reply->notices.insert(reply->notices.end(), unread.begin(), unread.end());
+  }
   for (std::string& notice : request.job.definition().Notices(request.job.task)) {
     reply->notices.push_back(std::move(notice));
   }

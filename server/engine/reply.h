@@ -37,14 +37,9 @@ struct Reply {
 
   static constexpr size_t kAlignment = 8;  // Of every range.
 
-  // What has to be sent, before the tail.
+  // What has to be sent.
   std::span<const std::byte> bytes() const { return {data.get(), in_region ? 0 : size}; }
   std::span<const std::byte> BytesAt(Extent place) const { return bytes().subspan(place.offset, place.size); }
-  uint64_t whole_size() const;
-  uint64_t size_to_send() const { return in_region ? 0 : whole_size(); }
-  // Up to `count` bytes of all that has to be sent.
-  std::vector<std::span<const std::byte>> Ranges(uint64_t first, uint64_t count) const;
-  bool has_errors() const { return tables[1].rows > 0; }
 
   uint32_t events = 0;
   std::vector<Table> tables;  // "events" and "errors", then the products.
@@ -57,14 +52,7 @@ struct Reply {
   uint64_t size = 0;
   bool in_region = false;        // It lies in the room that its caller gave, and not in `data`.
   std::unique_ptr<Lease> lease;  // Charges the memory to the caller until it has been read.
-
-  // Only a request that came in chunks can get these: the ranges that follow `data`, and the replies they lie in.
-  std::vector<std::span<const std::byte>> tail;
-  std::vector<std::shared_ptr<const Reply>> pieces;
 };
-
-// The reply to one event, from those to its pieces, which have no errors. It copies no rows.
-std::shared_ptr<Reply> Join(std::vector<std::shared_ptr<const Reply>> pieces);
 
 // "events" and "errors".
 std::span<const TableSchema> CommonTables();

@@ -104,7 +104,7 @@ std::string PackOptions(const Options& options) {
 Job MakeJob(const RequestSpec& spec, const Config& config, const ConditionsStore& conditions) try {
   Job job{PipelineIndex(spec.pipeline)};
   const Pipeline& pipeline = FindPipeline(spec.pipeline);
-  job.conditions = conditions.Find(spec.conditions);
+  job.conditions = conditions.FindFor(spec.conditions, pipeline.schema());
   if (!spec.conditions_hash.empty() && spec.conditions_hash != job.conditions->hash) {
     throw Refusal(Reason::kConflict, "the set of conditions " + job.conditions->name + " has the hash " +
                                          job.conditions->hash + " on this server, not " + Quoted(spec.conditions_hash));
@@ -186,21 +186,6 @@ Request::Request(const RequestSpec& spec, Job request_job, const Demand& demand,
                  spec.event_numbers.empty() ? i : spec.event_numbers[i]};
     offset += RoundUp(size, kEventAlignment);
   }
-}
-
-Request::Request(const Request& whole, Extent piece)
-    : job(whole.job),
-      caller(whole.caller),
-      deadline(whole.deadline),
-      data_bytes(piece.size),
-      input_offset(whole.input_offset),
-      events(whole.events),
-      is_piece(true),
-      submitted_at(Clock::now()),
-      input_(whole.input_),
-      written_(data_bytes) {
-  events.front().place = piece;
-  events.front().footprint = FootprintOf(job.definition(), job.task, piece.size);
 }
 
 void Request::Write(std::span<const std::byte> bytes) {

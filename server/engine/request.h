@@ -25,8 +25,6 @@
 
 namespace levee::server {
 
-class HeadStart;
-
 // Up to this size, waking threads costs more than moving the bytes. Above it, cores are better spent than on spinning.
 inline constexpr uint64_t kSmallRequestBytes = 512 << 10;
 
@@ -44,8 +42,6 @@ struct RequestSpec {
   std::span<const uint32_t> lumis;
   std::span<const uint64_t> event_numbers;
   std::optional<uint64_t> data_bytes;  // If they are all there already.
-  bool in_chunks = false;              // Its data comes bit by bit, and its reply may have a tail.
-
   // With a loan, the events lie in its region, and none are written.
   std::shared_ptr<const Loan> loan;
   std::span<const uint64_t> event_offsets;
@@ -99,9 +95,6 @@ class Request {
  public:
   Request(const RequestSpec& spec, Job request_job, const Demand& demand, std::unique_ptr<Lease> request_lease,
           std::span<std::byte> pool);
-  // For a piece of the only event of `whole`, which has to keep its lease until this one is answered.
-  Request(const Request& whole, Extent piece);
-
   // Copies the next bytes of its events into the pool. Throws Refusal if there are more than were announced.
   void Write(std::span<const std::byte> bytes);
   // In place of Write: gives `fill` the room of each event in turn, which has to be full before the request is
@@ -111,7 +104,7 @@ class Request {
   void NameEventsByContents();
   // Throws Refusal if fewer bytes were written.
   void CheckComplete() const;
-  uint64_t written() const { return written_; }
+
   // Valid until it is answered.
   std::span<const std::byte> BytesOf(uint32_t event) const {
     return input_.subspan(events[event].place.offset, events[event].place.size);
@@ -126,8 +119,6 @@ class Request {
   AnswerRoom answer_room;
   std::vector<Event> events;
   std::unique_ptr<Lease> lease;
-  std::shared_ptr<HeadStart> head_start;  // Set at admission, or never.
-  const bool is_piece = false;
 
   // Set when it is submitted.
   AnswerCallback on_answer;
@@ -138,10 +129,6 @@ class Request {
   std::vector<Part> parts;
   std::shared_ptr<Reply> reply;  // If one batch answered it whole.
   std::optional<Refusal> refusal;
-
-  // Only of a piece, which is counted with its whole.
-  BufferDemands demands{};
-  double queue_seconds = 0;
 
  private:
   std::shared_ptr<const Loan> loan_;

@@ -228,7 +228,7 @@ void Scheduler::Blame(const Work& culprit) {
        {"lumi", event.lumi},
        {"event_number", event.number},
        {"caller", request.caller}});
-  quarantine_.Add(request.job.pipeline, request.BytesOf(culprit.first));
+  quarantine_.Add(request.job, request.BytesOf(culprit.first));
   Credit(FailedEvent(culprit.request, culprit.first, {.kind = ErrorKind::kWorkerCrash}));
   // The fault that made it a suspect was not the device's either.
   for (Worker& worker : workers_) {

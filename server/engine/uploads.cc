@@ -1,7 +1,6 @@
 #include "server/engine/uploads.h"
 
 #include <algorithm>
-#include <set>
 #include <shared_mutex>
 
 #include "server/base/host.h"
@@ -10,13 +9,7 @@
 namespace levee::server {
 
 struct Uploads::Room {
-  Room(std::span<std::byte> room, std::function<void(uint64_t)> observer)
-      : bytes(room), on_progress(std::move(observer)) {}
-
-  uint64_t FirstBytesThere() const {
-    const uint64_t claimed = ends.contains(0) ? ends.at(0) : 0;
-    return on_their_way.empty() ? claimed : std::min(claimed, *on_their_way.begin());
-  }
+  Room(std::span<std::byte> room, std::function<void()> observer) : bytes(room), on_progress(std::move(observer)) {}
 
   // Notes a range that is not empty, and joins it with its neighbours.
   void Claim(uint64_t start, uint64_t end) {
@@ -36,15 +29,14 @@ struct Uploads::Room {
   }
 
   const std::span<std::byte> bytes;
-  const std::function<void(uint64_t)> on_progress;
+  const std::function<void()> on_progress;
   std::shared_mutex copying;
   // Under the lock of the Uploads.
   std::map<uint64_t, uint64_t> ends;  // Of the ranges written, by their starts.
-  std::set<uint64_t> on_their_way;    // The starts of those that are still being copied.
   uint64_t filled = 0;
 };
 
-Uploads::Open::Open(Uploads& uploads, std::span<std::byte> room, std::function<void(uint64_t)> on_progress)
+Uploads::Open::Open(Uploads& uploads, std::span<std::byte> room, std::function<void()> on_progress)
     : uploads_(uploads), key_(NewKey()), room_(std::make_shared<Room>(room, std::move(on_progress))) {
   const std::lock_guard lock(uploads_.mutex_);
   uploads_.rooms_.emplace(key_, room_);
@@ -79,15 +71,11 @@ void Uploads::Write(const std::string& key, uint64_t offset, std::span<const std
   }
   if (part.empty()) return;
   room->Claim(offset, offset + part.size());
-  room->on_their_way.insert(offset);
+
   const std::shared_lock copying(room->copying);
   lock.unlock();
   std::copy_n(part.data(), part.size(), room->bytes.data() + offset);
-  lock.lock();
-  room->on_their_way.erase(offset);
-  const uint64_t there = room->FirstBytesThere();
-  lock.unlock();
-  room->on_progress(there);
+  room->on_progress();
 }
 
 }  // namespace levee::server

@@ -22,8 +22,8 @@ class Uploads {
   // While it lasts, whoever has its key can write to `room`. It ends only when no part is being copied.
   class Open {
    public:
-    // After each part, `on_progress` is told how many of the first bytes are there.
-    Open(Uploads& uploads, std::span<std::byte> room, std::function<void(uint64_t)> on_progress);
+    // `on_progress` is called after each part.
+    Open(Uploads& uploads, std::span<std::byte> room, std::function<void()> on_progress);
     ~Open() { Close(); }
     Open(const Open&) = delete;
     Open& operator=(const Open&) = delete;

@@ -10,10 +10,9 @@ namespace {
 // From this size, a request gains less from company than from having its columns sent straight to its answer.
 constexpr uint64_t kAloneFromBytes = 4 << 20;
 
-// A piece does, so that the batch's demands are its own.
 bool GoesAlone(const Work& work) {
   const Request& request = *work.request;
-  return request.is_piece || (!request.answer_room.bytes.empty() && request.data_bytes >= kAloneFromBytes);
+  return !request.answer_room.bytes.empty() && request.data_bytes >= kAloneFromBytes;
 }
 
 bool CanJoin(const Batch& batch, const Work& work) {

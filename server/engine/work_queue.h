@@ -27,7 +27,7 @@ struct Work {
   const Footprint& FootprintOf(uint32_t event) const {
     return rerun ? rerun->footprint : request->events[event].footprint;
   }
-  bool StartsLarge() const { return request->is_piece || request->events[first].place.size > kLargeEventBytes; }
+  bool StartsLarge() const { return request->events[first].place.size > kLargeEventBytes; }
 
   RequestPtr request;
   uint32_t first = 0;

@@ -97,6 +97,11 @@ void SingleCall::OnCancel() {
   if (request) host_.engine.Cancel(request);
 }
 
+bool SingleCall::cancelled() {
+  const std::lock_guard lock(mutex_);
+  return cancelled_;
+}
+
 void* SingleCall::EndTag() {
   return Then([this, self = shared_from_this()](bool /*ok*/) { write_deadline_ = kNever; });
 }
@@ -206,7 +211,7 @@ RequestPtr CallHost::Admit(const RequestSpec& spec) {
 AnswerCallback CallHost::OffLane(AnswerCallback send) {
   return [this, send = std::move(send)](const Answer& answer) {
     const auto* reply = std::get_if<std::shared_ptr<const Reply>>(&answer);
-    if (reply == nullptr || (*reply)->whole_size() <= kCheapReplyBytes || engine.idle()) return send(answer);
+    if (reply == nullptr || (*reply)->size <= kCheapReplyBytes || engine.idle()) return send(answer);
     const auto alarm = std::make_shared<grpc::Alarm>();
     alarm->Set(&queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), Then([alarm, send, answer](bool /*ok*/) { send(answer); }));
   };

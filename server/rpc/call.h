@@ -121,6 +121,7 @@ class SingleCall : public Call {
   virtual void Respond(const Answer& answer) = 0;
   // The tag of the call's last operation.
   void* EndTag();
+  bool cancelled();
 
  private:
   void OnCancel() final;

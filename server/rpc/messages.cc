@@ -174,7 +174,7 @@ v1::ProcessResponse HeadOf(const Reply& reply) {
   head.set_event_count(reply.events);
   head.set_conditions(reply.conditions);
   head.set_conditions_hash(reply.conditions_hash);
-  head.set_data_size(reply.whole_size());
+  head.set_data_size(reply.size);
   head.set_in_region(reply.in_region);
   for (const std::string& notice : reply.notices) head.add_notices(notice);
   for (const Reply::Table& table : reply.tables) {

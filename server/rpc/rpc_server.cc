@@ -7,7 +7,10 @@
 
 #include <list>
 
+#include <grpcpp/server_posix.h>
+#include <sys/socket.h>
 #include "proto/wire.h"
+#include "server/base/unix_listener.h"
 #include "server/rpc/call.h"
 #include "server/rpc/health.h"
 #include "server/rpc/lender.h"
@@ -22,8 +25,8 @@ constexpr Milliseconds kStallCheckPeriod{100};
 // For the last answers to leave, before the connections are cut.
 constexpr Milliseconds kFarewell{100};
 
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const std::string& address, const TlsIdentity& tls) {
-  if (!tls.on() || address.starts_with(wire::kUnixPrefix)) return grpc::InsecureServerCredentials();
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const TlsIdentity& tls) {
+  if (!tls.on()) return grpc::InsecureServerCredentials();
   grpc::SslServerCredentialsOptions options(tls.client_ca.empty()
                                                 ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
                                                 : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
@@ -47,7 +50,8 @@ struct RpcServer::State {
   std::vector<std::string> addresses;
   std::optional<Pollers> pollers;
   std::optional<Ticker> stall_check;
-  std::list<Lender> lenders;
+  std::list<UnixListener> lenders;
+  std::list<UnixListener> sockets;
 };
 
 // gRPC has one age for all of a server's connections, so Unix sockets then get a server of their own. Their callers
@@ -81,7 +85,9 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
   State& state = *made;
   for (const std::string& address : options.addresses) {
     if (address.starts_with(wire::kUnixPrefix) && engine.config().region_count() > 0)
-      state.lenders.emplace_back(engine.regions(), wire::RegionSocketOf(address));
+      state.lenders.emplace_back(wire::RegionSocketOf(address), SOCK_SEQPACKET, [&engine](Descriptor connection) {
+        LendRegion(engine.regions(), std::move(connection));
+      });
   }
   grpc::ServerBuilder builder;
   TuneTransport(engine.config(), builder);
@@ -89,7 +95,8 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
   if (max_age_ms > 0) builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, static_cast<int>(max_age_ms));
   std::vector<int> ports(options.addresses.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    builder.AddListeningPort(options.addresses[i], CredentialsFor(options.addresses[i], options.tls), &ports[i]);
+    if (options.addresses[i].starts_with(wire::kUnixPrefix)) continue;
+    builder.AddListeningPort(options.addresses[i], CredentialsFor(options.tls), &ports[i]);
   }
   builder.RegisterService(&state.service);
   builder.RegisterService(&state.health);
@@ -120,6 +127,13 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
       accept(*state.host);
   }
   state.stall_check.emplace(kStallCheckPeriod, [&state] { state.host->CutStalledCalls(); });
+  // gRPC's own listener would not tell one caller on a Unix socket from another.
+  for (const std::string& address : options.addresses) {
+    if (!address.starts_with(wire::kUnixPrefix)) continue;
+    state.sockets.emplace_back(wire::PathOf(address), SOCK_STREAM, [&state](Descriptor connection) {
+      grpc::AddInsecureChannelFromFd(state.server.get(), connection.Release());
+    });
+  }
 }
 
 RpcServer::~RpcServer() { Stop(); }
@@ -137,6 +151,7 @@ void RpcServer::Stop() {
   engine_.Stop();
   await_quiet(kFarewell);
   for (const auto& state : states_) {
+    state->sockets.clear();
     state->stall_check.reset();
     // Callers that watch the health never hang up, so this cannot wait for them.
     state->server->Shutdown(std::chrono::system_clock::now() + kFarewell);

@@ -5,6 +5,7 @@
 
 #include "proto/wire.h"
 #include "server/base/log.h"
+#include "server/base/peer.h"
 #include "server/conditions/files.h"
 #include "server/rpc/messages.h"
 
@@ -28,6 +29,8 @@ bool HasAdminCertificate(const AdminRules& rules, const grpc::ServerContext& con
 }  // namespace
 
 grpc::Status StatusOf(const Refusal& refusal, grpc::ServerContext& context) {
+  context.AddTrailingMetadata(wire::kRefusalTrailer,
+                              std::string(kReasonNames.at(static_cast<size_t>(refusal.reason()))));
   if (refusal.retry_after_ms() > 0)
     context.AddTrailingMetadata(wire::kRetryTrailer, std::to_string(refusal.retry_after_ms()));
   return {static_cast<grpc::StatusCode>(CodeOf(refusal.reason())), refusal.what()};
@@ -37,7 +40,7 @@ bool Service::IsLocal(const grpc::ServerContext& context) const {
   const std::string peer = context.peer();
   const bool on_loopback =
       peer.starts_with("ipv4:127.") || peer.starts_with("ipv6:[::1]:") || peer.starts_with("ipv6:%5B::1%5D:");
-  return admins_.everyone || peer.starts_with(wire::kUnixPrefix) || (admins_.loopback && on_loopback);
+  return admins_.everyone || Peer::IsOnUnixSocket(peer) || (admins_.loopback && on_loopback);
 }
 
 void Service::RequireLocal(const grpc::ServerContext& context) const {
@@ -98,8 +101,9 @@ grpc::Status Service::LoadConditions(Context* context, const v1::LoadConditionsR
   return AsAdmin(*context, "LoadConditions", [&] {
     ConditionsFiles files(request->files().begin(), request->files().end());
     const std::string name = request->name().empty() ? std::string(kDefaultConditions) : request->name();
-    *response->mutable_set() = request->check_only() ? InfoOf(ConditionsStore::Check(name, std::move(files)))
-                                                     : InfoOf(*engine_.conditions().Load(name, std::move(files)));
+    *response->mutable_set() = request->check_only()
+                                   ? InfoOf(ConditionsStore::Check(name, std::move(files)))
+                                   : InfoOf(*engine_.conditions().Load(name, std::move(files), request->force()));
   });
 }
 

@@ -82,6 +82,7 @@ class StreamCall final : public Call {
     try {
       if (ok) Take();
     } catch (const Refusal& refusal) {
+      // Other requests of the stream may still run, but the status is sent only after their answers.
       status = StatusOf(refusal, context());
       AbandonUpload(Reason::kInvalid);
     }
@@ -111,7 +112,7 @@ class StreamCall final : public Call {
       for (const wire::Bytes piece : data.pieces) {
         if (upload_->request) upload_->request->Write(piece);
       }
-      if (upload_->request && !open_) Arrived(*upload_->request, upload_->request->written());
+      if (upload_->request && !open_) AwaitNextMessage();
       if (open_ && !head.more()) open_->Finish();
     } catch (const Refusal& refusal) {
       AbandonUpload(refusal.reason());
@@ -127,7 +128,7 @@ class StreamCall final : public Call {
   void Begin(const v1::ProcessRequest& head, uint64_t data_bytes) {
     upload_ = {head.id(), nullptr};
     RequestSpec spec = SpecFor(head);
-    spec.in_chunks = head.more();
+
     if (!head.more()) spec.data_bytes = data_bytes;
     upload_->request = host_.Admit(spec);
     read_deadline_ = upload_deadline_ = TransferDeadline(upload_->request->data_bytes);
@@ -135,17 +136,11 @@ class StreamCall final : public Call {
     Request& request = *upload_->request;
     if (request.events.size() != 1) throw Refusal(Reason::kInvalid, "an open upload takes exactly one event");
     request.Fill([&](std::span<std::byte> room) {
-      open_.emplace(host_.service.uploads(), room, [this, &request](uint64_t bytes) { Arrived(request, bytes); });
+      open_.emplace(host_.service.uploads(), room, [this] { AwaitNextMessage(); });
     });
     AwaitNextMessage();
     const std::lock_guard lock(mutex_);
     outbox_.push_back({.id = upload_->id, .upload_key = open_->key()});
-  }
-
-  // From any thread, if the upload is open.
-  void Arrived(Request& request, uint64_t bytes) {
-    AwaitNextMessage();
-    Engine::Arrived(request, bytes);
   }
 
   // A stalled frame must not keep its room for as long as the whole of it may take.
@@ -194,13 +189,12 @@ class StreamCall final : public Call {
     } else {
       const auto& reply = std::get<std::shared_ptr<const Reply>>(next.answer);
       if (next.sent == 0) head = HeadOf(*reply);
-      const uint64_t before = next.sent;
-      for (const wire::Bytes range : reply->Ranges(before, kChunkBytes)) {
-        data.push_back(wire::Lend(range, reply));
-        next.sent += range.size();
-      }
-      head.set_more(next.sent < reply->size_to_send());
-      write_deadline_ = TransferDeadline(next.sent - before);
+      const wire::Bytes rest = reply->bytes().subspan(next.sent);
+      const wire::Bytes chunk = rest.first(std::min(rest.size(), kChunkBytes));
+      if (!chunk.empty()) data.push_back(wire::Lend(chunk, reply));
+      next.sent += chunk.size();
+      head.set_more(chunk.size() < rest.size());
+      write_deadline_ = TransferDeadline(chunk.size());
     }
     head.set_id(next.id);
     if (!head.more()) outbox_.pop_front();

@@ -50,7 +50,8 @@ class TritonCall final : public SingleCall {
       throw TooLarge("the request", message_.Length(), "bytes", kMaxControlBytes, "only ModelInfer takes more");
     grpc::Slice whole;
     if (!message_.DumpToSingleSlice(&whole).ok()) throw Refusal(Reason::kInvalid, "the request cannot be read");
-    const std::optional<std::string> answer = host_.repository.Call(method, {whole.begin(), whole.end()});
+    const std::optional<std::string> answer =
+        host_.repository.Call(Peer(context().peer()), method, {whole.begin(), whole.end()});
     if (!answer) return Unimplemented();
     Send({grpc::Slice(*answer)});
   }
@@ -90,16 +91,19 @@ class TritonCall final : public SingleCall {
   }
 
   std::optional<triton::Window> WindowOf(const triton::Parameters& parameters) const {
-    return triton::WindowOf(
-        parameters, [this]() -> auto& {
-          host_.service.RequireLocal(context());
-          return host_.repository.segments();
-        });
+    return triton::WindowOf(parameters, [this](const std::string& name, uint64_t offset, uint64_t size) {
+      host_.service.RequireLocal(context());
+      return host_.repository.segments().Open(Peer(context().peer()), name, offset, size);
+    });
   }
 
   void Respond(const Answer& answer) override {
     if (const auto* refusal = std::get_if<Refusal>(&answer))
       return stream_.Finish(StatusOf(*refusal, context()), EndTag());
+    // A caller that has given up may be using its shared memory for the next request.
+    if (cancelled() || context().deadline() <= std::chrono::system_clock::now()) {
+      return Respond(Refusal(Reason::kExpired, "the call ended before its answer was ready"));
+    }
     const auto& reply = std::get<std::shared_ptr<const Reply>>(answer);
     std::vector<grpc::Slice> slices;
     try {

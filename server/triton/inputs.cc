@@ -4,6 +4,7 @@
 #include <charconv>
 #include <set>
 
+#include "kernels/registry.h"
 #include "kernels/text/numbers.h"
 
 namespace levee::triton {
@@ -23,6 +24,25 @@ std::optional<uint64_t> NumberOf(const Parameters& parameters, const std::string
   if (!value.has_int64_param() || value.int64_param() < 0)
     Refuse("the parameter " + name + " has to be an int64 of 0 or more");
   return value.int64_param();
+}
+
+// In any letter case, and of any pipeline: what the chosen one does not take is then refused, and not ignored.
+bool IsLeveeOption(std::string_view name) {
+  const auto is_name = [name](std::string_view own) { return EqualsIgnoringCase(own, name); };
+  return std::ranges::any_of(std::array{"conditions", "conditions_hash", "event_bytes", "options", "tables"},
+                             is_name) ||
+         std::ranges::any_of(Pipelines(), [&](const Pipeline* pipeline) {
+           return std::ranges::any_of(pipeline->schema().options, is_name, &OptionSchema::name);
+         });
+}
+
+std::string TextOf(const inference::InferParameter& value) {
+  if (value.has_int64_param()) return std::to_string(value.int64_param());
+  if (value.has_uint64_param()) return std::to_string(value.uint64_param());
+  if (value.has_bool_param()) return value.bool_param() ? "true" : "false";
+  if (!value.has_double_param()) return value.string_param();
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value.double_param()).ptr};
 }
 
 Tensor TypedContentsOf(const inference::InferTensor& input) {
@@ -45,12 +65,13 @@ void CheckHeader(const inference::InferTensor& input, const std::string& model) 
 
 }  // namespace
 
-std::optional<Window> WindowOf(const Parameters& parameters, const std::function<const Segments&()>& segments) {
+std::optional<Window> WindowOf(const Parameters& parameters,
+                               const std::function<Window(const std::string&, uint64_t, uint64_t)>& open) {
   const auto name = parameters.find("shared_memory_region");
   if (name == parameters.end()) return std::nullopt;
   const std::optional<uint64_t> size = NumberOf(parameters, "shared_memory_byte_size");
   if (!size) Refuse("a tensor with the parameter shared_memory_region needs shared_memory_byte_size too");
-  return segments().Open(name->second.string_param(), NumberOf(parameters, "shared_memory_offset").value_or(0), *size);
+  return open(name->second.string_param(), NumberOf(parameters, "shared_memory_offset").value_or(0), *size);
 }
 
 void Tensor::Read(std::span<std::byte> to) {
@@ -93,6 +114,7 @@ Inputs::Inputs(const inference::ModelInferRequest& head, std::span<const wire::F
   }
   if (!seen.contains(kRawInput)) Refuse("model " + head.model_name() + " needs the input raw");
   if (next_raw < raw_contents.size()) Refuse("the request has more raw_input_contents than inputs that take them");
+  ReadParameters(head.parameters());
   CutIntoEvents(config);
 }
 
@@ -103,7 +125,6 @@ void Inputs::ReadOptions(Tensor& tensor) {
   tensor.Read(std::as_writable_bytes(std::span(text)));
   // Zero bytes are what a buffer of fixed size is padded with.
   constexpr std::string_view kSeparators(";\n\r\0", 4);
-  std::set<std::string> seen;
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
     end = std::min(text.find_first_of(kSeparators, start), text.size());
     const std::string_view item = Trim(std::string_view{text}.substr(start, end - start));
@@ -112,12 +133,20 @@ void Inputs::ReadOptions(Tensor& tensor) {
     if (mark == std::string_view::npos)
       Refuse("the input options holds " + Quoted(item) + "; it takes NAME=VALUE, with ; or a new line between them");
     const std::string name(Trim(item.substr(0, mark)));
-    if (!seen.insert(name).second) Refuse("the input options has " + Quoted(name) + " twice");
+
     SetOption(name, std::string(Trim(item.substr(mark + 1))));
   }
 }
 
+// Clients put parameters of their own there too, so only Levee's names are taken.
+void Inputs::ReadParameters(const Parameters& parameters) {
+  for (const auto& [name, value] : parameters) {
+    if (IsLeveeOption(name)) SetOption(name, TextOf(value));
+  }
+}
+
 void Inputs::SetOption(const std::string& name, const std::string& value) {
+  if (!given_.insert(name).second) Refuse("the request has the option " + Quoted(name) + " twice");
   if (name == "conditions") {
     spec_.conditions = value;
   } else if (name == "conditions_hash") {

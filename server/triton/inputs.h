@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "proto/split_message.h"
 #include "server/engine/request.h"
 #include "server/triton/model.h"
@@ -21,8 +22,9 @@ using Parameters = google::protobuf::Map<std::string, inference::InferParameter>
 // The shared memory that a tensor's parameters name, if any. Throws Refusal.
 using WindowOpener = std::function<std::optional<Window>(const Parameters&)>;
 
-// The same, if the caller may use `segments`.
-std::optional<Window> WindowOf(const Parameters& parameters, const std::function<const Segments&()>& segments);
+// The same, where `open` finds a range of a registered region by its name, offset and size.
+std::optional<Window> WindowOf(const Parameters& parameters,
+                               const std::function<Window(const std::string&, uint64_t, uint64_t)>& open);
 
 // The bytes of one input, wherever they lie.
 class Tensor {
@@ -61,10 +63,12 @@ class Inputs {
 
  private:
   void ReadOptions(Tensor& tensor);
+  void ReadParameters(const Parameters& parameters);
   void SetOption(const std::string& name, const std::string& value);
   void CutIntoEvents(const server::Config& config);
 
   Tensor raw_;
+  std::set<std::string> given_;  // The names of the options so far.
   std::optional<uint64_t> event_bytes_;
   std::vector<uint64_t> event_sizes_;
   server::RequestSpec spec_;

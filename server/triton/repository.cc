@@ -61,7 +61,8 @@ const inference::ModelConfig& Models::Find(const std::string& name, const std::s
   return models_[index];
 }
 
-std::optional<std::string> Repository::Call(std::string_view method, const std::string& request) {
+std::optional<std::string> Repository::Call(const server::Peer& caller, std::string_view method,
+                                            const std::string& request) {
   const auto name = [&request] { return Parsed<inference::Name>(request); };
   const auto model = [&](const inference::Name& given) -> auto& { return models_.Find(given.name(), given.version()); };
   const bool ready = engine_.state() == EngineState::kReady;
@@ -81,11 +82,11 @@ std::optional<std::string> Repository::Call(std::string_view method, const std::
     return response.SerializeAsString();
   }
   if (method == "ModelStatistics") return Statistics(name()).SerializeAsString();
-  if (method == "SystemSharedMemoryStatus") return segments_.Status(name().name()).SerializeAsString();
+  if (method == "SystemSharedMemoryStatus") return segments_.Status(caller, name().name()).SerializeAsString();
   if (method == "SystemSharedMemoryRegister") {
-    segments_.Register(Parsed<inference::Segment>(request));
+    segments_.Register(caller, Parsed<inference::Segment>(request));
   } else if (method == "SystemSharedMemoryUnregister") {
-    segments_.Unregister(name().name());
+    segments_.Unregister(caller, name().name());
   } else if (method != "CudaSharedMemoryUnregister") {  // Clients clear both kinds, whichever they use.
     return std::nullopt;
   }

@@ -32,7 +32,7 @@ class Repository {
   explicit Repository(const server::Engine& engine) : engine_(engine), models_(engine.config()) {}
 
   // The serialised answer, or nothing if there is no such method. Throws Refusal.
-  std::optional<std::string> Call(std::string_view method, const std::string& request);
+  std::optional<std::string> Call(const server::Peer& caller, std::string_view method, const std::string& request);
 
   const Models& models() const { return models_; }
   const Segments& segments() const { return segments_; }

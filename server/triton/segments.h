@@ -12,6 +12,7 @@
 
 #include "inference/kserve.pb.h"
 #include "server/base/descriptor.h"
+#include "server/base/peer.h"
 
 namespace levee::triton {
 
@@ -35,29 +36,35 @@ class Window {
   uint64_t size_;
 };
 
-// Safe in any thread. The calls throw Refusal.
+// Each connection has names of its own. Triton's C++ client spreads a program's calls over several connections, so a
+// name that a connection lacks is looked for among the others of its process. Safe in any thread; the calls throw
+// Refusal.
 class Segments {
  public:
   static constexpr size_t kMaxSegments = 1024;
   static constexpr size_t kMaxNameBytes = 255;
 
-  void Register(const inference::Segment& segment);
-  // For these two, an empty name means all.
-  void Unregister(const std::string& name);
-  inference::SystemSharedMemoryStatusResponse Status(const std::string& name) const;
+  void Register(const server::Peer& caller, const inference::Segment& segment);
+  // For these two, an empty name means all that the connection has registered.
+  void Unregister(const server::Peer& caller, const std::string& name);
+  inference::SystemSharedMemoryStatusResponse Status(const server::Peer& caller, const std::string& name) const;
 
-  Window Open(const std::string& name, uint64_t offset, uint64_t size) const;
+  Window Open(const server::Peer& caller, const std::string& name, uint64_t offset, uint64_t size) const;
 
  private:
   struct Entry {
+    server::Peer owner;
     inference::Segment segment;
     std::shared_ptr<const server::Descriptor> file;
   };
+  using Entries = std::multimap<std::string, Entry>;
 
-  const Entry& Find(const std::string& name) const;
+  // The end of `entries_` if the caller has no such name.
+  Entries::const_iterator Look(const server::Peer& caller, const std::string& name) const;
+  const Entry& Find(const server::Peer& caller, const std::string& name) const;
 
   mutable std::mutex mutex_;
-  std::map<std::string, Entry> entries_;
+  Entries entries_;
 };
 
 }  // namespace levee::triton

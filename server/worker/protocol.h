@@ -20,7 +20,7 @@ inline constexpr uint32_t kMaxLanes = 64;
 inline constexpr uint32_t kMaxRegions = 24;
 inline constexpr uint32_t kMaxBatchEvents = 1 << 16;
 // Of all names and values together, with a byte after each.
-inline constexpr size_t kMaxOptionsBytes = 1024;
+inline constexpr size_t kMaxOptionsBytes = 8192;
 
 // Comes with descriptors: the input pool, the conditions, for each lane its block and its link, the regions, and the
 // pool of answers. The worker's input is the input pool with these last two after it.

@@ -23,6 +23,7 @@ std::string Version3Page() {
   std::string page(112, '\0');
   const auto put = [&page](size_t at, std::initializer_list<uint8_t> bytes) { std::ranges::copy(bytes, &page[at]); };
   put(0, {7, 64, 21, 0, 0, 0, 0, 0, 112, 0, 112});
+  put(tpc::rdh::kDetectorField, {tpc::kZeroSuppressedField});
   put(64, {3, 0, 0, 0, 0, 0, 10, 0, 0, 0, 1, 0, 0, 0, 0, 0xFD});
   put(80, {0xFF, 3, 0, 0, 0, 0, 0, 0, 0, 0, 8, 0x10, 0, 1, 0, 0xFC, 0x44, 0x33, 0x22, 0x11});
   return page;

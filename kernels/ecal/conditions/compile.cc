@@ -68,7 +68,15 @@ CompiledConditions CompileConditions(const ConditionsFiles& files) {
   const auto known =
       std::span(conditions->crystals).subspan(first_barrel, map != nullptr ? kCrystals : kBarrelCrystals);
   std::fill_n(known.begin(), kBarrelCrystals, barrel.crystal);
-  if (const std::string* crystals = Find(files, kCrystalsFile)) ReadCrystalTable(*crystals, known);
+  if (const std::string* crystals = Find(files, kCrystalsFile)) {
+    const std::optional<CrystalConstants> of_every_endcap_crystal = ReadCrystalTable(*crystals, known);
+    if (of_every_endcap_crystal) std::fill_n(conditions->crystals.begin(), first_barrel, *of_every_endcap_crystal);
+    conditions->calibrated = map != nullptr || of_every_endcap_crystal ? Calibrated::kEverything : Calibrated::kBarrel;
+    if (global == nullptr) {
+      compiled.notices.push_back("The conditions have no " + std::string(kGlobalFile) +
+                                 ", so energies rest on the built-in adc_to_gev");
+    }
+  }
 
   const auto bytes = std::as_bytes(std::span(conditions.get(), 1));
   compiled.bytes.assign(bytes.begin(), bytes.end());

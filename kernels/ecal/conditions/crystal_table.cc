@@ -42,7 +42,8 @@ std::vector<FloatColumn> FloatColumnsOf(CrystalConstants& crystal) {
 
 }  // namespace
 
-void ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystals) {
+std::optional<CrystalConstants> ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystals) {
+  std::vector<CrystalConstants> unused;
   CrystalConstants crystal{};
   const std::vector<FloatColumn> floats = FloatColumnsOf(crystal);
   std::vector<CsvColumn> columns{{"detid"}, {"status"}};
@@ -61,7 +62,7 @@ void ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystal
     crystal.status = static_cast<uint32_t>(row.Integer(kStatusColumn, 0, kMostStatus));
     size_t place = kFirstFloatColumn;
     for (const FloatColumn& column : floats) *column.value = row.Float(place++, column.least, column.most);
-    if (index < crystals.size()) crystals[index] = crystal;
+    (index < crystals.size() ? crystals[index] : unused.emplace_back()) = crystal;
   });
 
   line_of.resize(crystals.size());
@@ -71,6 +72,9 @@ void ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystal
            "the file ends, and crystal " + CrystalName(first) + " is missing (" + std::to_string(missing) + " of " +
                std::to_string(crystals.size()) + " have no row)");
   }
+  const bool uniform =
+      unused.size() == kEndcapCrystals && std::ranges::count(unused, unused.front()) == kEndcapCrystals;
+  return uniform ? std::optional(unused.front()) : std::nullopt;
 }
 
 std::string WriteCrystalTable(const Subdetectors& subdetectors) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <optional>
 #include "kernels/ecal/conditions/defaults.h"
 
 namespace levee::ecal {
@@ -23,8 +24,9 @@ std::vector<uint32_t> ReadEndcapMap(std::string_view text);
 Subdetectors ReadGlobalTable(std::string_view text);
 std::string WriteGlobalTable(Subdetectors subdetectors);
 
-// Fills `crystals`, which is the barrel or all crystals, in order of DetId. Each of them needs a row.
-void ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystals);
+// Fills `crystals`, which is the barrel or all crystals, in order of DetId. Each of them needs a row. If it is the
+// barrel, and all endcap crystals have the same constants, those are returned: they need no map to be applied.
+std::optional<CrystalConstants> ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystals);
 std::string WriteCrystalTable(const Subdetectors& subdetectors);
 
 }  // namespace levee::ecal

@@ -22,6 +22,9 @@ struct HitFlags {
   };
 };
 
+// The column `flags` has exactly the bits that CMSSW sets, so this one stands in a column of its own.
+inline constexpr uint8_t kTimeNotMeasured = 1;
+
 // The fitted digis of a batch.
 struct FitList {
   Span<const uint32_t> offsets;
@@ -113,6 +116,7 @@ struct WriteHits {
   Span<float> jitter_error;
   Span<float> chi2;
   Span<uint32_t> flags;
+  Span<uint8_t> time_flags;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
@@ -144,6 +148,7 @@ struct WriteHits {
     jitter_error.Store(row, timed.error);
     chi2.Store(row, fit.chi2);
     flags.Store(row, FlagsOf(crystal, fit.flags));
+    time_flags.Store(row, timed.error == 0 || timed.error >= kUntimedSigma ? kTimeNotMeasured : 0);
   }
 };
 

@@ -7,14 +7,10 @@
 namespace levee::ecal {
 namespace {
 
-bool NeedsFit(const Selection& selection) {
-  return selection.Has(kAmplitudes) || selection.Has(kPileup) || selection.Has(kRechits) || selection.Has(kSums);
-}
-
 bool NeedsTiming(const Task& task) {
   const Selection& wanted = task.selection;
   if (wanted.Has(kRechits, HitColumns::kTime) || wanted.Has(kRechits, HitColumns::kJitter) ||
-      wanted.Has(kRechits, HitColumns::kJitterError)) {
+      wanted.Has(kRechits, HitColumns::kJitterError) || wanted.Has(kRechits, HitColumns::kTimeFlags)) {
     return true;
   }
   return (wanted.Has(kRechits, HitColumns::kFlags) || wanted.Has(kAmplitudes, AmplitudeColumns::kFlags)) &&
@@ -79,7 +75,8 @@ void RunHits(Batch& batch, const FitList& fits, Span<const Jitter> jitters) {
   Launch(batch.stream(), events,
          WriteHits{fits, jitters, offsets, IdColumnsOf<HitColumns>(batch, kRechits), real(HitColumns::kEnergy),
                    real(HitColumns::kTime), real(HitColumns::kJitter), real(HitColumns::kJitterError),
-                   real(HitColumns::kChi2), batch.Column<uint32_t>(kRechits, HitColumns::kFlags)});
+                   real(HitColumns::kChi2), batch.Column<uint32_t>(kRechits, HitColumns::kFlags),
+                   batch.Column<uint8_t>(kRechits, HitColumns::kTimeFlags)});
   batch.SetOffsets(kRechits, offsets);
 }
 
@@ -93,6 +90,10 @@ void RunSums(Batch& batch, const FitList& fits, Span<uint32_t> accepted) {
 }
 
 }  // namespace
+
+bool NeedsFit(const Selection& selection) {
+  return selection.Has(kAmplitudes) || selection.Has(kPileup) || selection.Has(kRechits) || selection.Has(kSums);
+}
 
 void CheckFitOptions(const Task& task) { LimitsOf(task); }
 

@@ -20,4 +20,7 @@ void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uin
 // Whether any crystal's time is so far off that its flags depend on the timing.
 bool FlagsNeedTiming(const Conditions& conditions);
 
+// Whether any of the chosen tables comes from the fit.
+bool NeedsFit(const Selection& selection);
+
 }  // namespace levee::ecal

@@ -7,6 +7,7 @@
 #include "kernels/device/launch.h"
 #include "kernels/reduce/scan.h"
 #include "kernels/tpc/decode/blocks.h"
+#include "kernels/tpc/decode/lost_pages.h"
 
 namespace levee::tpc {
 
@@ -33,6 +34,7 @@ struct CheckPages {
   Span<Page> pages;
   Span<const uint16_t> streams;
   Span<PageParts> parts;
+  Heartbeats heartbeats;
   const Frame* frame;
   const Conditions* conditions;
 
@@ -54,6 +56,8 @@ struct CheckPages {
     }
     const bool continued = head.continued && head.blocks > 0;
     Fault of_cut_block = continued ? FindRest(index) : Fault{};
+    if (of_cut_block)
+      AtomicOr(heartbeats.At(head.stream, head.orbit - frame->first_orbit).flags, Heartbeat::kLossReported);
     const SplitBytes bytes{&raw[head.offset], head.end, raw.data() + page.rest_offset,
                            uint32_t{head.end} + page.rest_bytes};
     const BlockReader reader(bytes, head, *frame, *conditions);
@@ -148,7 +152,7 @@ struct ReportFaults {
     }
     const Page& page = pages[item];
     return {.kind = page.fault.kind,
-            .sector = static_cast<int16_t>(page.header.stream == kNoStream ? -1 : page.header.stream / (2 * kRegions)),
+            .sector = static_cast<int16_t>(page.header.stream == kNoStream ? -1 : page.header.stream / kSectorStreams),
             .row = page.fault.row,
             .offset = static_cast<int64_t>(page.header.offset),
             .value = page.fault.value,

@@ -1,18 +1,24 @@
 #include "kernels/tpc/decode/decode.h"
 
 #include "kernels/tpc/decode/find_pages.h"
+#include "kernels/tpc/decode/lost_pages.h"
+#include "kernels/tpc/decode/settle_frame.h"
 #include "kernels/tpc/decode/sort_digits.h"
 #include "kernels/tpc/ration.h"
 
 namespace levee::tpc {
 namespace {
 
-uint64_t TileEntries(const Task& task) {
+uint32_t MaxOrbitsOf(const Task& task) {
   const uint32_t orbits = FrameSettingsOf(task.options).orbits;
-  return uint64_t{kSectorRows} * FrameDigits::EntriesPerRow(TimeBinsIn(orbits != 0 ? orbits : kMaxOrbits));
+  return orbits != 0 ? orbits : kMaxOrbits;
 }
 
-void FindPages(const FrameJob& job, Span<Page> pages, Span<uint16_t> streams) {
+uint64_t TileEntries(const Task& task) {
+  return uint64_t{kSectorRows} * FrameDigits::EntriesPerRow(TimeBinsIn(MaxOrbitsOf(task)));
+}
+
+void FindPages(const FrameJob& job, Span<Page> pages, Span<uint16_t> streams, Heartbeats heartbeats) {
   Stream& stream = job.batch.stream();
   const auto stretches = job.batch.Scratch<Stretch>(CeilDiv(job.bytes.size(), Stretch::kBytes));
   const reduce::Tally orbits{job.batch.ZeroedScratch<uint64_t>(reduce::Tally::SlotsFor(pages.size()))};
@@ -24,7 +30,12 @@ void FindPages(const FrameJob& job, Span<Page> pages, Span<uint16_t> streams) {
   if (!settings.has_first_orbit) {
     LaunchStrided(stream, CeilDiv(orbits.slots.size(), WeighWindows::kThreads), WeighWindows{orbits, job.frame});
   }
-  Launch(stream, 1, SettleFrame{settings, orbits, job.conditions, job.frame, job.log()});
+  PageCensus* census = job.batch.ZeroedScratch<PageCensus>(1).data();
+  LaunchStrided(stream, blocks, TakeCensus{job.bytes, stretches, settings, job.frame, census});
+  Launch(stream, 1, SettleFrame{job.bytes, settings, census, job.conditions, job.frame, job.log()});
+  LaunchStrided(stream, CeilDiv(heartbeats.all.size(), ClearHeartbeats::kThreads),
+                ClearHeartbeats{heartbeats, job.frame});
+  LaunchStrided(stream, blocks, CountHeartbeats{job.bytes, stretches, heartbeats, job.frame});
 }
 
 }  // namespace
@@ -34,6 +45,8 @@ uint64_t PageRoom(const Task& task, uint64_t bytes) {
   return Min(task.capacity[kPageBuffer], 3 * (bytes / rdh::kBytes + 1));
 }
 
+uint64_t HeartbeatCapacity(const Task& task) { return uint64_t{MaxOrbitsOf(task)} * kStreams; }
+
 uint64_t DigitRoom(const Task& task, uint64_t bytes) { return Min(task.capacity[kDigitBuffer], bytes); }
 
 uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes) {
@@ -42,22 +55,23 @@ uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes) {
          ScratchBytes<uint32_t>(TileEntries(task)) + ScratchBytes<uint16_t>(pages) +
          ScratchBytes<Stretch>(CeilDiv(bytes, Stretch::kBytes)) +
          ScratchBytes<uint64_t>(reduce::Tally::SlotsFor(pages)) + ScratchBytes<PageParts>(pages) +
-         ScratchBytes<PageTiles>(pages) + ScratchBytes<uint8_t>(kSectorRows);
+         ScratchBytes<PageTiles>(pages) + ScratchBytes<uint8_t>(kSectorRows) + ScratchBytes<PageCensus>(1);
 }
 
-FrameDigits Decode(const FrameJob& job, Span<Page> pages) {
+FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats) {
   Batch& batch = job.batch;
   Stream& stream = batch.stream();
   const FrameDigits digits{job.frame, batch.Scratch<Digit>(DigitRoom(job.task, job.bytes.size())),
                            batch.Scratch<uint32_t>(kSectorRows + 1), batch.Scratch<uint32_t>(TileEntries(job.task))};
   const auto streams = batch.Scratch<uint16_t>(pages.size());
-  FindPages(job, pages, streams);
+
+  FindPages(job, pages, streams, heartbeats);
 
   const auto parts = batch.Scratch<PageParts>(pages.size());
   const auto places = batch.Scratch<PageTiles>(pages.size());
   const auto row_counts = batch.Scratch<uint32_t>(kSectorRows);
   LaunchStrided(stream, CeilDiv(pages.size(), CheckPages::kThreads),
-                CheckPages{job.bytes, pages, streams, parts, job.frame, job.conditions});
+                CheckPages{job.bytes, pages, streams, parts, heartbeats, job.frame, job.conditions});
   LaunchStrided(stream, kRows, ClearTiles{digits});
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kCount>{job.bytes, pages, parts, places, digits, job.conditions});
@@ -69,8 +83,19 @@ FrameDigits Decode(const FrameJob& job, Span<Page> pages) {
   return digits;
 }
 
-void ReportPageFaults(const FrameJob& job, Span<const Page> pages, Span<const uint32_t> duplicates) {
+void ReportPageFaults(const FrameJob& job, Span<const Page> pages, Heartbeats heartbeats,
+                      Span<const uint32_t> duplicates) {
   Launch(job.batch.stream(), 1, ReportFaults{pages, duplicates, job.frame, job.log()});
+  Launch(job.batch.stream(), 1, ReportLostPages{heartbeats, job.frame, job.log()});
+}
+
+void WriteFrameTable(const FrameJob& job, Span<uint32_t> offsets) {
+  const Batch& batch = job.batch;
+  Launch(batch.stream(), 1,
+         WriteFrameRow{job.frame, offsets.Sub(job.event, 2),
+                       batch.Column<uint32_t>(kFrameTable, FrameColumns::kFirstOrbit),
+                       batch.Column<uint16_t>(kFrameTable, FrameColumns::kOrbits),
+                       batch.Column<uint8_t>(kFrameTable, FrameColumns::kMarked)});
 }
 
 }  // namespace levee::tpc

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/tpc/decode/lost_pages.h"
 #include "kernels/tpc/decode/page.h"
 #include "kernels/tpc/digits.h"
 
@@ -11,13 +12,18 @@ namespace levee::tpc {
 // The room for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
 uint64_t PageRoom(const Task& task, uint64_t bytes);
 uint64_t DigitRoom(const Task& task, uint64_t bytes);
+uint64_t HeartbeatCapacity(const Task& task);
 
 uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes);
 
-// Fills `pages`, which has PageRoom entries, and job.frame.
-FrameDigits Decode(const FrameJob& job, Span<Page> pages);
+// Fills `pages`, which has PageRoom entries, `heartbeats`, which has HeartbeatCapacity, and job.frame.
+FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats);
 
 // Call it after all other stages, so that a storm of these records crowds out none of an overflow.
-void ReportPageFaults(const FrameJob& job, Span<const Page> pages, Span<const uint32_t> duplicates);
+void ReportPageFaults(const FrameJob& job, Span<const Page> pages, Heartbeats heartbeats,
+                      Span<const uint32_t> duplicates);
+
+// `offsets` are those of the table `frames`, for the whole batch.
+void WriteFrameTable(const FrameJob& job, Span<uint32_t> offsets);
 
 }  // namespace levee::tpc

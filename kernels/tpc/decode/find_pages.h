@@ -1,4 +1,4 @@
-// Lists the pages of a frame, and settles its version and orbits.
+// Lists the pages of a frame that have data or a fault.
 //
 // Each page says where the next one starts, and one thread would take longer over that chain than all the rest. So
 // the input is cut into stretches, each of which guesses its first page; the guesses are then checked and mended.
@@ -12,7 +12,6 @@
 #include "kernels/tpc/decode/page.h"
 #include "kernels/tpc/frame.h"
 #include "kernels/tpc/schema.h"
-#include "kernels/tpc/settings.h"
 
 namespace levee::tpc {
 
@@ -21,14 +20,28 @@ struct Stretch {
 
   uint64_t entry;  // Of the first page that starts in it.
   uint64_t exit;   // Of the first page after those.
-  uint32_t pages;
+  uint32_t pages;  // Those that are listed.
   uint32_t pages_before;
 };
 
+// Calls visit(page) for each page that starts in a stretch, and returns where the next one starts.
+template <class Visit>
+LEVEE_HD uint64_t VisitPages(RawBytes raw, size_t stretch, uint64_t entry, Visit visit) {
+  const uint64_t end = Min((stretch + 1) * Stretch::kBytes, raw.size());
+  uint64_t at = entry;
+  while (at < end) {
+    const PageStep step = StepFrom(raw, at);
+    Page page{{.offset = at}};
+    page.fault = ReadHeaders(raw, step, page.header);
+    visit(page);
+    at = step.next;
+  }
+  return at;
+}
+
 LEVEE_HD Stretch WalkStretch(RawBytes raw, size_t number, uint64_t entry) {
-  Stretch stretch{entry, entry};
-  const uint64_t end = Min((number + 1) * Stretch::kBytes, raw.size());
-  for (; end > stretch.exit; ++stretch.pages) stretch.exit = StepFrom(raw, stretch.exit).next;
+  Stretch stretch{entry};
+  stretch.exit = VisitPages(raw, number, entry, [&](const Page& page) { stretch.pages += NeedsListing(page) ? 1 : 0; });
   return stretch;
 }
 
@@ -108,75 +121,18 @@ struct ListPages {
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     ForEachInGrid<kThreads>(thread, stretches.size(), [&](size_t number) {
       const Stretch stretch = stretches[number];
-      const uint32_t end = Min(stretch.pages_before + stretch.pages, frame->pages);
-      uint64_t at = stretch.entry;
-      for (uint32_t index = stretch.pages_before; index < end; ++index) {
-        const PageStep step = StepFrom(raw, at);
-        Page page{{.offset = at}};
-        page.fault = ReadHeaders(raw, step, page.header);
+      uint32_t index = stretch.pages_before;
+      uint64_t first_in_stream = UINT64_MAX;
+      VisitPages(raw, number, stretch.entry, [&](const Page& page) {
+        if (page.header.stream != kNoStream) first_in_stream = Min(first_in_stream, page.header.offset);
+        if (!NeedsListing(page) || index >= frame->pages) return;
         pages.Store(index, page);
-        streams.Store(index, page.header.stream);
+        streams.Store(index++, page.header.stream);
         if (page.header.stream != kNoStream) orbits.Add(page.header.orbit);
         AtomicAdd(frame->pages_by_version[page.header.version], 1);
-        at = step.next;
-      }
+      });
+      AtomicMax(frame->inverted_first_offset, ~first_in_stream);
     });
-  }
-};
-
-// Counts the pages of the window that starts at each orbit.
-struct WeighWindows {
-  static constexpr int kThreads = 64;
-  using Shared = NoShared;
-
-  reduce::Tally orbits;
-  Frame* frame;
-
-  template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
-    ForEachInGrid<kThreads>(thread, orbits.slots.size(), [&](size_t slot) {
-      if (!orbits.IsUsed(slot)) return;
-      const uint32_t first = orbits.KeyAt(slot);
-      uint64_t pages = 0;
-      for (uint32_t i = 0; i < kMaxOrbits; ++i) pages += orbits.CountOf(first + i);
-      AtomicMax(frame->best_window, pages << 32 | ~first);
-    });
-  }
-};
-
-// One block.
-struct SettleFrame {
-  static constexpr int kThreads = 64;
-  using Shared = uint64_t;
-
-  FrameSettings settings;
-  reduce::Tally orbits;
-  const Conditions* conditions;
-  Frame* frame;
-  FrameLog report;
-
-  template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, Shared& last_orbit) const {
-    const uint32_t first = settings.has_first_orbit ? settings.first_orbit : ~static_cast<uint32_t>(frame->best_window);
-    if (thread.index() == 0) last_orbit = 0;
-    thread.SyncBlock();
-    ForEachInBlock(thread, kMaxOrbits, [&](size_t i) {
-      if (orbits.CountOf(first + static_cast<uint32_t>(i)) > 0) AtomicMax(last_orbit, i);
-    });
-    thread.SyncBlock();
-    if (thread.index() != 0) return;
-    frame->first_orbit = first;
-    frame->orbits = settings.orbits != 0 ? settings.orbits : static_cast<uint32_t>(last_orbit) + 1;
-    frame->time_bins = TimeBinsIn(frame->orbits);
-    for (uint32_t version = 1, most = 0; version < frame->pages_by_version.size(); ++version) {
-      if (frame->pages_by_version[version] <= most) continue;
-      most = frame->pages_by_version[version];
-      frame->version = version;
-    }
-    if (frame->version <= 2 || conditions->has_link_map) return;
-    report.log().Append({.kind = ErrorKind::kNoLinkMap, .value = frame->version});
-    frame->pages = 0;
-    frame->failed = true;
   }
 };
 

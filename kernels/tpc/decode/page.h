@@ -29,7 +29,7 @@ struct Fault {
 struct PageHeader {
   uint64_t offset = 0;
   uint32_t orbit = 0;
-  uint16_t stream = kNoStream;
+  uint16_t stream = kNoStream;  // It stays so for a monitor's page, and where the header does not tell.
   uint16_t counter = 0;
   uint16_t first = 0;  // Of the first block.
   uint16_t end = 0;    // Of the bytes that blocks may take.
@@ -38,6 +38,10 @@ struct PageHeader {
   uint16_t time_offset = 0;
   uint8_t version = 0;  // 0 if the page is empty or its headers are unsound.
   bool continued = false;
+  uint8_t packet_counter = 0;
+  bool stop : 1 = false;
+  bool has_trigger_type : 1 = false;
+  bool has_frame_mark : 1 = false;
 };
 
 struct Page {
@@ -62,7 +66,8 @@ LEVEE_HD uint64_t SeekPage(RawBytes raw, uint64_t first, uint64_t end) {
     if (!HasHeaderAt(raw, at) || !IsMemorySize(Read16(&raw[at + rdh::kMemorySize]))) continue;
     const uint32_t fee = Read16(&raw[at + rdh::kFeeId]);
     const uint32_t tag = fee % (1U << kTagBits);
-    if (fee >> kTagBits < 2 * kCrus && (tag == TagOf(2) || tag == TagOf(3) || tag == TagOf(4))) return at;
+    const uint32_t field = Read32(&raw[at + rdh::kDetectorField]);
+    if ((fee >> kTagBits < kStreams && IsDataTag(tag)) || field == kIdcField || field == kSacField) return at;
   }
   return end;
 }
@@ -117,6 +122,29 @@ LEVEE_HD Fault ReadDataHeader(const uint8_t* page, uint32_t size, uint32_t tag, 
   return {};
 }
 
+// Whether a page with a raw data header carries something else than digits. The link id repeats the format tag, so a
+// tag that is merely damaged does not pass for another kind of page.
+LEVEE_HD bool IsOfAnotherKind(const uint8_t* page) {
+  if (Read32(page + rdh::kDetectorField) != kZeroSuppressedField) return true;
+  const uint32_t tag = Read16(page + rdh::kFeeId) % (1U << kTagBits);
+  return !IsDataTag(tag) && (page[rdh::kLinkId] == tag || Read16(page + rdh::kMemorySize) == rdh::kBytes);
+}
+
+// Reads where a page stands in its stream.
+LEVEE_HD Fault ReadStreamFields(const uint8_t* page, PageHeader& out) {
+  const uint32_t stream = Read16(page + rdh::kFeeId) >> kTagBits;
+  if (stream >= kStreams) return Fault::Of(ErrorKind::kPageCru, stream / 2, kCrus - 1);
+  const uint32_t trigger_type = Read32(page + rdh::kTriggerType);
+  out.stream = static_cast<uint16_t>(stream);
+  out.orbit = Read32(page + rdh::kOrbit);
+  out.counter = Read16(page + rdh::kPageCounter);
+  out.packet_counter = page[rdh::kPacketCounter];
+  out.stop = page[rdh::kStop] != 0;
+  out.has_trigger_type = trigger_type != 0;
+  out.has_frame_mark = (trigger_type & kFrameMark) != 0;
+  return {};
+}
+
 LEVEE_HD Fault ReadHeaders(RawBytes raw, PageStep step, PageHeader& out) {
   const auto left = static_cast<int64_t>(raw.size() - out.offset);
   const uint8_t* page = &raw[out.offset];
@@ -124,23 +152,24 @@ LEVEE_HD Fault ReadHeaders(RawBytes raw, PageStep step, PageHeader& out) {
   if (!HasHeaderAt(raw, out.offset)) {
     return Fault::Of(ErrorKind::kPageHeader, page[rdh::kVersion] << 8 | page[rdh::kHeaderSize], 7 << 8 | rdh::kBytes);
   }
-  const uint32_t fee = Read16(page + rdh::kFeeId);
-  if (fee >> kTagBits >= 2 * kCrus) return Fault::Of(ErrorKind::kPageCru, fee >> kTagBits >> 1, kCrus - 1);
-  out.stream = static_cast<uint16_t>(fee >> kTagBits);
-  out.orbit = Read32(page + rdh::kOrbit);
-  out.counter = Read16(page + rdh::kPageCounter);
+  const bool has_digits = !IsOfAnotherKind(page);
+  if (const Fault fault = has_digits ? ReadStreamFields(page, out) : Fault{}) return fault;
 
   const uint32_t size = Read16(page + rdh::kMemorySize);
   if (!IsMemorySize(size)) return Fault::Of(ErrorKind::kPageSize, size, size < rdh::kBytes ? rdh::kBytes : kPageBytes);
   if (step.bad_offset) return Fault::Of(ErrorKind::kPageOffset, Read16(page + rdh::kNextPage), Min(left, kPageBytes));
   if (size > left) return Fault::Of(ErrorKind::kPageTruncated, size, left);
-  if (size > rdh::kBytes) {
-    if (const Fault fault = ReadDataHeader(page, size, fee % (1U << kTagBits), out)) return fault;
+  if (has_digits && size > rdh::kBytes) {
+    const uint32_t tag = Read16(page + rdh::kFeeId) % (1U << kTagBits);
+    if (const Fault fault = ReadDataHeader(page, size, tag, out)) return fault;
   }
   // A writer may leave out the padding of its last page, but an end inside the padding is a cut.
   const auto stride = static_cast<int64_t>(step.next - out.offset);
   const bool unpadded = size == left && Read16(page + rdh::kNextPage) == 0;
   return stride > left && !unpadded ? Fault::Of(ErrorKind::kPageTruncated, stride, left) : Fault{};
 }
+
+// Empty pages and those of monitors take no place in the list of pages.
+LEVEE_HD bool NeedsListing(const Page& page) { return page.header.version != 0 || page.fault; }
 
 }  // namespace levee::tpc

@@ -8,19 +8,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levee import _wire
+from levee.compressed import number_streams
 from levee.events import Batch
 from levee.exceptions import CallError, malformed
 from levee.records import NUMBERS, SEVERITIES, Status
-from levee.result import Result, Table
+from levee.result import EventKeys, Result, Table
 
 _MAX_BYTES = 8 << 30  # Enough for the default tables of the largest TPC frame.
 _TYPES = dict(enumerate(("u1", "<u2", "<u4", "<u8", "i1", "<i2", "<i4", "<i8", "<f4", "<f8"), start=1))
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _COMMON = {"events": {"status", "n_errors"}, "errors": {"kind", "severity", "recovered", "known", *NUMBERS}}
+_TRAILING_KEYS = {"ecal": ("run", "entry"), "matrix-element": ("entry",)}
 
 
 def read_answer(
-    messages: Iterator[_wire.ProcessResponse], batch: Batch, kinds: Mapping[int, _wire.ErrorInfo]
+    messages: Iterator[_wire.ProcessResponse], pipeline: str, batch: Batch, kinds: Mapping[int, _wire.ErrorInfo]
 ) -> Result:
     head = next(messages, None)
     if head is None:
@@ -33,11 +35,15 @@ def read_answer(
     if head.event_count != len(batch):
         raise malformed(f"it has {head.event_count} events, not {len(batch)}")
     data = _gather(head, messages)
-    tables = {table.name: _table(table, data, batch) for table in head.tables}
+    entries = np.arange(batch.first_entry, batch.first_entry + len(batch), dtype=np.uint64)
+    keys = EventKeys({"event": batch.numbers, "run": batch.runs, "entry": entries}, _TRAILING_KEYS.get(pipeline, ()))
+    tables = {table.name: _table(table, data, keys) for table in head.tables}
     _check_common(tables, len(batch))
     tables["events"].columns = {"run": batch.runs, "lumi": batch.lumis.copy(), **tables["events"].columns}
     if "matrix_elements" in tables:
-        tables["matrix_elements"] = _with_a_row_for_each_event(tables["matrix_elements"], batch)
+        tables["matrix_elements"] = _with_a_row_for_each_event(tables["matrix_elements"], keys)
+    if pipeline == "tpc" and "compressed" in tables:
+        number_streams(tables["compressed"], batch.numbers)
 
     # A server that is newer than the one that described itself may know more kinds.
     codes = {*np.unique(tables["errors"]["kind"]).tolist(), *(dropped.kind for dropped in head.dropped_errors)}
@@ -75,8 +81,8 @@ def _view(data: NDArray[np.uint8], place: _wire.Range, dtype: str, count: int, n
     return data[place.offset : place.offset + place.size].view(dtype)
 
 
-def _table(table: _wire.Table, data: NDArray[np.uint8], batch: Batch) -> Table:
-    offsets = _view(data, table.offsets, "<u4", len(batch) + 1, f"table {table.name}").astype(np.int64)
+def _table(table: _wire.Table, data: NDArray[np.uint8], keys: EventKeys) -> Table:
+    offsets = _view(data, table.offsets, "<u4", len(keys) + 1, f"table {table.name}").astype(np.int64)
     if offsets[0] != 0 or offsets[-1] != table.rows or (np.diff(offsets) < 0).any():
         raise malformed(f"the offsets of table {table.name} do not cover its rows")
     columns = {}
@@ -84,18 +90,18 @@ def _table(table: _wire.Table, data: NDArray[np.uint8], batch: Batch) -> Table:
         if column.type not in _TYPES:
             raise malformed(f"column {column.name} has the unknown type {column.type}")
         columns[column.name] = _view(data, column.values, _TYPES[column.type], table.rows, f"column {column.name}")
-    return Table(columns, offsets, batch.numbers)
+    return Table(columns, offsets, keys)
 
 
-def _with_a_row_for_each_event(table: Table, batch: Batch) -> Table:
+def _with_a_row_for_each_event(table: Table, keys: EventKeys) -> Table:
     """NaN for a failed point keeps the values in step with the caller's points."""
     answered = table.counts == 1
     if answered.all() or table.rows != answered.sum():
         return table
-    columns = {name: np.full(len(batch), np.nan) for name in table.columns}
+    columns = {name: np.full(len(keys), np.nan) for name in table.columns}
     for name, values in columns.items():
         values[answered] = table[name]
-    return Table(columns, np.arange(len(batch) + 1, dtype=np.int64), batch.numbers)
+    return Table(columns, np.arange(len(keys) + 1, dtype=np.int64), keys)
 
 
 def _check_common(tables: dict[str, Table], events: int) -> None:

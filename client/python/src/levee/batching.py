@@ -28,16 +28,18 @@ class Remarks:
 
 
 class Batcher:
-    def __init__(self, pipeline: str, options: dict[str, str], max_event_bytes: int, size: int, events: int) -> None:
+    def __init__(self, pipeline: str, common: Reading, size: int, events: int) -> None:
+        """`common` has what all inputs share."""
         self._pipeline = pipeline
-        self._options = options
-        self._max_event_bytes = max_event_bytes
+        self._common = common
+        self._options = common.options
+        self._reader = readers.JobReader(pipeline, common)
         self._full_bytes = size
         self._full_events = events
         self._count = 0
         self._open: list[Event] = []
         self._open_bytes = 0
-        self._open_options = options
+        self._open_options = common.options
 
     def batches(self, inputs: Input | Iterable[Input]) -> Iterator[Batch | Remarks]:
         single = isinstance(inputs, (str, os.PathLike, np.ndarray, bytes, bytearray, memoryview, Event, io.IOBase))
@@ -45,15 +47,21 @@ class Batcher:
         for item in items:
             if isinstance(item, (str, os.PathLike)):
                 yield from self._add_file(os.fspath(item))
-            elif isinstance(item, np.ndarray):
-                reading = Reading(self._options, self._max_event_bytes, self._count)
+                continue
+            yield from self._add_rest_of_files()
+            if isinstance(item, np.ndarray):
+                reading = self._new_reading()
                 yield from self._add_rows(readers.rows_of(self._pipeline, item, reading), reading.options)
             elif isinstance(item, (bytes, bytearray, memoryview, Event)):
                 event = item if isinstance(item, Event) else readers.event_of(self._pipeline, item, self._options)
                 yield from self._add_event(*self._as_bytes(event))
             else:
                 raise TypeError(f"an input is a path, a NumPy array, bytes or an Event, not {type(item).__name__}")
+        yield from self._add_rest_of_files()
         yield from self._close()
+
+    def _new_reading(self) -> Reading:
+        return Reading(self._options, self._common.max_event_bytes, self._count, self._common.names_conditions)
 
     def _as_bytes(self, event: Event) -> tuple[Event, dict[str, str]]:
         """A copy, unless it cannot change: the caller may fill the same buffer with the next event."""
@@ -62,15 +70,22 @@ class Batcher:
         values = np.asarray(memoryview(event.data))
         if values.itemsize == 1 or self._pipeline not in ("reduce", "matrix-element"):
             return event._replace(data=values.tobytes()), self._options
-        reading = Reading(self._options, self._max_event_bytes, self._count)
+        reading = self._new_reading()
         rows = readers.rows_of(self._pipeline, values.ravel(), reading)
         return event._replace(data=np.asarray(rows.values, rows.sent_as).tobytes()), reading.options
 
     def _add_file(self, path: str) -> Iterator[Batch | Remarks]:
-        reading = Reading(self._options, self._max_event_bytes, self._count)
-        remarks = Remarks(path, reading.notices, reading.faults)
+        reading = self._new_reading()
+        return self._add_all(self._reader.read(path, reading), reading)
+
+    def _add_rest_of_files(self) -> Iterator[Batch | Remarks]:
+        while self._reader.holds_events():
+            yield from self._add_all(self._reader.read_rest(), self._new_reading())
+
+    def _add_all(self, items: Iterator[Event | Rows], reading: Reading) -> Iterator[Batch | Remarks]:
+        remarks = Remarks("", reading.notices, reading.faults)
         try:
-            for item in readers.read_file(self._pipeline, path, reading):
+            for item in items:
                 if isinstance(item, Event):
                     yield from self._add_event(item, reading.options)
                 else:
@@ -78,6 +93,7 @@ class Batcher:
         except InputError as error:
             remarks.failure = error
         if remarks.notices or remarks.faults or remarks.failure:
+            remarks.file = self._reader.path
             yield from self._close()
             yield remarks
 
@@ -107,4 +123,4 @@ class Batcher:
     def _close(self) -> Iterator[Batch]:
         events, self._open, self._open_bytes = self._open, [], 0
         if events:
-            yield Batch.of_events(self._open_options, events)
+            yield Batch.of_events(self._open_options, events, self._count - len(events))

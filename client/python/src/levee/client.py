@@ -11,6 +11,7 @@ from levee import _wire
 from levee.batching import Batcher, Input
 from levee.exceptions import CallError, LeveeError
 from levee.job import MAX_BYTES_IN_FLIGHT, Job
+from levee.readers.reading import Reading
 from levee.result import Result, concatenate
 from levee.sender import Sender
 from levee.servers import Servers, Tls
@@ -107,13 +108,17 @@ class Client:
         description = self.describe()
         info = _find_pipeline(description, pipeline)
         names = [name.strip() for name in (tables.split(",") if isinstance(tables, str) else tables) if name]
+        if info.name == "tpc" and "all" not in names and any(table.name == "frames" for table in info.tables):
+            # It says what the times of the other tables count from.
+            names = [*(names or (table.name for table in info.tables if table.by_default)), "frames"]
         request = _wire.ProcessRequest(
             pipeline=info.name, tables=names, conditions=conditions, conditions_hash=conditions_hash
         )
         settings = {name: _option_text(value) for name, value in (options or {}).items()}
         kinds = {kind.kind: kind for kind in description.errors}
         batch_events = min(self._batch_events, description.limits.max_request_events)
-        batcher = Batcher(info.name, settings, info.max_event_bytes, self._batch_bytes, batch_events)
+        reading = Reading(settings, info.max_event_bytes, 0, names_conditions=bool(conditions or conditions_hash))
+        batcher = Batcher(info.name, reading, self._batch_bytes, batch_events)
         sender = Sender(self._servers, request, kinds, self._timeout)
         threads = ThreadPoolExecutor(self._in_flight, "levee")
         try:

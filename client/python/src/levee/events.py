@@ -46,9 +46,10 @@ class Batch:
     numbers: NDArray[np.uint64]
     runs: NDArray[np.uint32]
     lumis: NDArray[np.uint32]
+    first_entry: int  # The place of the first event in the job's input.
 
     @classmethod
-    def of_events(cls, options: dict[str, str], events: list[Event]) -> Batch:
+    def of_events(cls, options: dict[str, str], events: list[Event], first_entry: int = 0) -> Batch:
         data = events[0].data if len(events) == 1 else b"".join(event.data for event in events)
         return cls(
             options,
@@ -57,6 +58,7 @@ class Batch:
             np.array([event.event for event in events], np.uint64),
             np.array([event.run for event in events], np.uint32),
             np.array([event.lumi for event in events], np.uint32),
+            first_entry,
         )
 
     @classmethod
@@ -66,7 +68,7 @@ class Batch:
         sizes = np.full(count, rows.nbytes // count, np.uint64)
         numbers = np.arange(first_number, first_number + count, dtype=np.uint64)
         zeros = np.zeros(count, np.uint32)
-        return cls(options, rows.reshape(-1).view(np.uint8).data, sizes, numbers, zeros, zeros)
+        return cls(options, rows.reshape(-1).view(np.uint8).data, sizes, numbers, zeros, zeros, first_number)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -74,8 +76,8 @@ class Batch:
     def halves(self) -> tuple[Batch, Batch]:
         def part(events: slice, data: memoryview) -> Batch:
             arrays = self.sizes[events], self.numbers[events], self.runs[events], self.lumis[events]
-            return Batch(self.options, data, *arrays)
+            return Batch(self.options, data, *arrays, self.first_entry + events.start)
 
         middle = len(self) // 2
         cut = int(self.sizes[:middle].sum())
-        return part(slice(middle), self.data[:cut]), part(slice(middle, None), self.data[cut:])
+        return part(slice(0, middle), self.data[:cut]), part(slice(middle, None), self.data[cut:])

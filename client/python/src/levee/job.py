@@ -8,12 +8,11 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-import grpc
-
 from levee import _wire
 from levee.batching import Remarks
 from levee.events import Batch
 from levee.exceptions import CallError
+from levee.readers.reading import FileFault
 from levee.records import SEVERITIES, ErrorRecord, texts_of
 from levee.result import Result
 from levee.sender import Sender
@@ -80,12 +79,6 @@ class Job:
             raise answer
         if self._empty is None:
             self._empty = answer.of_events(0, 0)
-        if answer.conditions_hash != self._empty.conditions_hash:
-            raise CallError(
-                f"the conditions {answer.conditions!r} had the hash {self._empty.conditions_hash}, and now have "
-                f"{answer.conditions_hash}: the servers differ, or the set was replaced",
-                grpc.StatusCode.FAILED_PRECONDITION,
-            )
         answer.notices = self._announce(answer.notices)
         return answer
 
@@ -97,12 +90,14 @@ class Job:
     def _result_of(self, remarks: Remarks) -> Result:
         result = self._without_events()
         result.notices += self._announce(remarks.notices)
-        for fault in remarks.faults:
+        lost_rest = [FileFault("file_unreadable", -1, 0)] if remarks.failure and self._keep_going else []
+        for fault in lost_rest + remarks.faults:
             kind = self._kinds[fault.kind]
             fields: dict[str, Any] = fault._asdict() | texts_of(kind)
+            del fields["is_surplus"]
             record = ErrorRecord(**fields, severity=SEVERITIES[kind.severity], stage=kind.stage, file=remarks.file)
             result._file_faults.append((0, record))
-            if record.severity != "warning":
+            if fault not in lost_rest and not fault.is_surplus:
                 result.problems.append(str(record))
         if remarks.failure and self._keep_going:
             result.problems.append(str(remarks.failure))

@@ -41,6 +41,7 @@ class ErrorRecord:
     limit: int = 0
     recovered: bool = False
     known: bool = False
+    entry: int | None = None  # The event's place in the job's input. A fault of a file has none.
     file: str = ""  # Only for the faults that this client found in a file.
     meaning: str = field(default="", repr=False)
     loss: str = field(default="", repr=False)
@@ -48,6 +49,7 @@ class ErrorRecord:
 
     def __str__(self) -> str:
         place = [self.file] if self.file else []
+        place += [f"run {self.run}"] if self.run else []
         place += [] if self.event is None else [f"event {self.event}"]
         place += [f"{name} {value}" for name, absent in _PLACES.items() if (value := getattr(self, name)) != absent]
         numbers = f"{self.kind}, value {self.value}, limit {self.limit}"

@@ -16,16 +16,30 @@ from levee.exceptions import LeveeError, optional_module
 from levee.records import NUMBERS, SEVERITIES, ErrorRecord, Status, texts_of
 
 
+@dataclass(frozen=True)
+class EventKeys:
+    """What joins a row to its event. Each array has a value for each event."""
+
+    values: dict[str, NDArray[Any]]  # Of event, run and entry.
+    trailing: tuple[str, ...]  # Those that a table lists after its own columns, as the command writes them.
+
+    def __len__(self) -> int:
+        return len(self.values["event"])
+
+    def part(self, start: int, stop: int) -> EventKeys:
+        return EventKeys({name: values[start:stop] for name, values in self.values.items()}, self.trailing)
+
+
 class Table(Mapping[str, NDArray[Any]]):
     """Columns by name. The event at index i has the rows from offsets[i] up to offsets[i + 1].
 
-    The first column, `event`, is made when it is asked for. The others are in `columns`.
+    The columns `event`, `run` and `entry` are made when they are asked for. The others are in `columns`.
     """
 
-    def __init__(self, columns: dict[str, NDArray[Any]], offsets: NDArray[np.int64], numbers: NDArray[np.uint64]):
+    def __init__(self, columns: dict[str, NDArray[Any]], offsets: NDArray[np.int64], keys: EventKeys):
         self.columns = columns
         self.offsets = offsets
-        self._numbers = numbers
+        self._keys = keys
 
     @property
     def rows(self) -> int:
@@ -37,29 +51,29 @@ class Table(Mapping[str, NDArray[Any]]):
         return np.diff(self.offsets)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        if name == "event":
-            return np.repeat(self._numbers, self.counts)
-        if name not in self.columns:
+        if name in self.columns:
+            return self.columns[name]
+        if name not in self._keys.values:
             raise KeyError(f"there is no column {name!r}; there are: {', '.join(self)}")
-        return self.columns[name]
+        return np.repeat(self._keys.values[name], self.counts)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(("event", *self.columns))
+        return iter(("event", *self.columns, *(name for name in self._keys.trailing if name not in self.columns)))
 
     def __len__(self) -> int:
-        return 1 + len(self.columns)
+        return sum(1 for _ in self)
 
     def __repr__(self) -> str:
-        return f"<Table of {self.rows} rows in {len(self._numbers)} events: {', '.join(self)}>"
+        return f"<Table of {self.rows} rows in {len(self._keys)} events: {', '.join(self)}>"
 
     def of_events(self, start: int, stop: int | None = None) -> Table:
         """A view of the event at index `start`, or of those from `start` up to `stop`."""
-        indices = range(len(self._numbers))
+        indices = range(len(self._keys))
         chosen = range(indices[start], indices[start] + 1) if stop is None else indices[start:stop]
         start, stop = chosen.start, chosen.start + len(chosen)
         first, last = self.offsets[start], self.offsets[stop]
         columns = {name: values[first:last] for name, values in self.columns.items()}
-        return Table(columns, self.offsets[start : stop + 1] - first, self._numbers[start:stop])
+        return Table(columns, self.offsets[start : stop + 1] - first, self._keys.part(start, stop))
 
     def to_awkward(self) -> Any:
         """An Awkward array with a list of records for each event. It shares the memory of the columns."""
@@ -116,7 +130,7 @@ class Result:
     def errors(self) -> list[ErrorRecord]:
         """The rows of the table `errors`, and between them the faults that this client found in files."""
         table = self["errors"]
-        columns = {name: table[name].tolist() for name in ("event", *NUMBERS)}
+        columns = {name: table[name].tolist() for name in ("event", "entry", *NUMBERS)}
         columns |= {name: np.repeat(self["events"][name], table.counts).tolist() for name in ("run", "lumi")}
         columns |= {name: table[name].astype(bool).tolist() for name in ("recovered", "known")}
         columns["severity"] = [SEVERITIES[code] for code in table["severity"].tolist()]
@@ -142,8 +156,10 @@ def concatenate(parts: Sequence[Result]) -> Result:
     filled = [part for part in parts if len(part)] or [parts[0]]
     whole = Result(filled[0].tables, filled[0].conditions, filled[0].conditions_hash)
     if len(filled) > 1:
-        numbers = np.concatenate([part["events"]["event"] for part in filled])
-        whole.tables = {name: _join(name, [part[name] for part in filled], numbers) for name in whole.tables}
+        first = filled[0]["events"]._keys
+        values = {name: np.concatenate([part["events"][name] for part in filled]) for name in first.values}
+        keys = EventKeys(values, first.trailing)
+        whole.tables = {name: _join(name, [part[name] for part in filled], keys) for name in whole.tables}
     error_rows = 0
     for part in parts:
         whole.notices += part.notices
@@ -155,7 +171,7 @@ def concatenate(parts: Sequence[Result]) -> Result:
     return whole
 
 
-def _join(name: str, tables: list[Table], numbers: NDArray[np.uint64]) -> Table:
+def _join(name: str, tables: list[Table], keys: EventKeys) -> Table:
     columns = {}
     for column in tables[0].columns:
         pieces = [table[column] for table in tables]
@@ -166,4 +182,4 @@ def _join(name: str, tables: list[Table], numbers: NDArray[np.uint64]) -> Table:
             )
         columns[column] = np.concatenate(pieces)
     counts = np.concatenate([np.zeros(1, np.int64), *(table.counts for table in tables)])
-    return Table(columns, np.cumsum(counts), numbers)
+    return Table(columns, np.cumsum(counts), keys)

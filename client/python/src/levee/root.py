@@ -11,44 +11,109 @@ import numpy as np
 from levee.exceptions import LeveeError, optional_module
 from levee.records import NUMBERS, ErrorRecord
 from levee.result import Result
+from levee.staging import StagedFile
 
 _NO_EVENT = 2**64 - 1
 _BASKET_ROWS = 4 << 20
 _MAX_EVENT_BYTES = 1 << 30  # Of one column: ROOT's limit for a basket.
-_ERROR_NUMBERS = {"event": "uint64", "run": "uint32", "lumi": "uint32", **dict.fromkeys(NUMBERS, "int64")}
+_ERROR_NUMBERS = {
+    "event": "uint64",
+    "entry": "uint64",
+    "run": "uint32",
+    "lumi": "uint32",
+    **dict.fromkeys(NUMBERS, "int64"),
+}
 _ERROR_NUMBERS |= {"recovered": "bool", "known": "bool"}
 _ERROR_TEXTS = ("kind", "severity", "stage")
 
 
 def write_root(path: str | os.PathLike[str], results: Result | Iterable[Result]) -> None:
-    """Writes the trees Events, laid out like NanoAOD, and Errors. `results` may be a `Client.stream`.
+    """Writes the trees Events, laid out like NanoAOD, Errors, Problems and Conditions. `results` may be a stream.
 
-    The file is replaced only when the first result has come. If a later one raises, the file has those before it.
+    A job that is incomplete replaces no file: if there is one, the new results go beside it, and LeveeError says where.
     """
     uproot = optional_module("uproot", "root")
+    _require_replaceable(Path(path))
     rest = iter([results] if isinstance(results, Result) else results)
     first = next(rest, None)
     if first is None:
         raise ValueError("there is no result to write; a stream can be read only once")
-    with Path(path).open("w+b") as sink, uproot.recreate(sink) as file:
-        errors = file.mktree("Errors", _ERROR_NUMBERS | dict.fromkeys(_ERROR_TEXTS, "string"))
-        events = types = None
+    with StagedFile(path) as staged:
+        with uproot.recreate(staged.file) as file:
+            trees = _Trees(file, first)
+            failure = trees.add_all(itertools.chain([first], rest))
+            trees.finish()
+        if trees.problems and staged.path.exists():
+            problem = f"the job is incomplete, so {path} keeps its earlier results, and the new ones are in "
+            failure = failure or LeveeError()
+            failure.args = (f"{problem}{staged.commit_beside()}: {trees.problems[-1]}",)
+        else:
+            staged.commit()
+    if failure:
+        raise failure
+
+
+def _require_replaceable(path: Path) -> None:
+    """The path may be the job's own input, by a slip."""
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise LeveeError(f"{path} is no regular file")
+    with path.open("rb") as file:
+        if file.read(4) not in (b"", b"root"):
+            raise LeveeError(f"{path} exists and is no ROOT file, so it is not replaced")
+
+
+class _Trees:
+    def __init__(self, file: Any, first: Result) -> None:
+        self.problems: list[str] = []
+        self._file = file
+        self._first = first
+        self._errors = file.mktree("Errors", _ERROR_NUMBERS | dict.fromkeys(_ERROR_TEXTS, "string"))
+        self._events: Any = None
+        self._types: dict[str, Any] = {}
+
+    def add_all(self, results: Iterator[Result]) -> LeveeError | None:
+        """Returns the error that ended the results early, if one did."""
         try:
-            for result in itertools.chain([first], rest):
-                for branches in _event_branches(result):
-                    if events is None:
-                        types = _types_of(branches)
-                        events = file.mktree("Events", types)
-                    if _types_of(branches) != types:
-                        raise LeveeError(
-                            f"the results differ in their columns or types, so {path} cannot hold them all"
-                        )
-                    events.extend(branches)
-                if result.errors:
-                    errors.extend(_error_branches(result.errors))
-        finally:
-            if events is None:
-                file.mktree("Events", _types_of(_branches(first, 0, 0)))
+            for result in results:
+                self._add(result)
+        except LeveeError as error:
+            self.problems.append(str(error))
+            return error
+        return None
+
+    def finish(self) -> None:
+        if self._events is None:
+            self._file.mktree("Events", _types_of(_branches(self._first, 0, 0)))
+        self._write_texts("Problems", text=self.problems)
+        self._write_texts("Conditions", name=[self._first.conditions], hash=[self._first.conditions_hash])
+
+    def _add(self, result: Result) -> None:
+        if result.conditions_hash != self._first.conditions_hash:
+            hashes = f"{self._first.conditions_hash} and {result.conditions_hash}"
+            raise LeveeError(f"the results were made with different conditions, {hashes}; give each set its own file")
+        for branches in _event_branches(result):
+            if self._events is None:
+                self._types = _types_of(branches)
+                self._events = self._file.mktree("Events", self._types)
+            if _types_of(branches) != self._types:
+                raise LeveeError("the results differ in their columns or types, so one file cannot hold them all")
+            self._events.extend(branches)
+        if result.errors:
+            self._errors.extend(_error_branches(result.errors))
+        self.problems += result.problems
+
+    def _write_texts(self, tree: str, /, **branches: list[str]) -> None:
+        ak = optional_module("awkward", "root")
+        written = self._file.mktree(tree, dict.fromkeys(branches, "string"))
+        if all(branches.values()):
+            written.extend({name: ak.Array(list(map(_as_utf8, texts))) for name, texts in branches.items()})
+
+
+def _as_utf8(text: str) -> str:
+    """The name of a file may be in another encoding."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _types_of(branches: dict[str, Any]) -> dict[str, Any]:
@@ -83,6 +148,7 @@ def _event_branches(result: Result) -> Iterator[dict[str, Any]]:
 def _error_branches(records: list[ErrorRecord]) -> dict[str, Any]:
     ak = optional_module("awkward", "root")
     branches = {name: [getattr(record, name) for record in records] for name in (*_ERROR_NUMBERS, *_ERROR_TEXTS)}
-    branches["event"] = [_NO_EVENT if event is None else event for event in branches["event"]]
+    for name in ("event", "entry"):
+        branches[name] = [_NO_EVENT if number is None else number for number in branches[name]]
     numbers = {name: np.array(branches[name], dtype) for name, dtype in _ERROR_NUMBERS.items()}
     return numbers | {name: ak.Array(branches[name]) for name in _ERROR_TEXTS}

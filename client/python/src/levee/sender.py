@@ -17,6 +17,33 @@ from levee.servers import Server, Servers, is_transient
 
 # Fits the smallest limit on messages that a server can have.
 _CHUNK_BYTES = 512 << 10
+# One address may stand for several servers, so it is asked this often before it counts as lacking a set.
+_ATTEMPTS_WITHOUT_CONDITIONS = 4
+_LACKING_SECONDS = 5
+_LACKS_CONDITIONS = (grpc.StatusCode.NOT_FOUND, grpc.StatusCode.FAILED_PRECONDITION)
+
+
+class _ConditionsPin:
+    """Keeps a job to one set of conditions: the one that it names by hash, or else that of its first answer."""
+
+    def __init__(self, conditions_hash: str) -> None:
+        self.hash = conditions_hash
+        self._lock = threading.Lock()
+        self._lacking_until: dict[Server, float] = {}
+
+    def accept(self, result: Result) -> Result:
+        with self._lock:
+            self.hash = self.hash or result.conditions_hash
+        if result.conditions_hash != self.hash:
+            problem = f"the server answered with the conditions {result.conditions_hash}, and the job has {self.hash}"
+            raise CallError(problem, grpc.StatusCode.FAILED_PRECONDITION)
+        return result
+
+    def note_lacking(self, server: Server) -> None:
+        self._lacking_until[server] = time.monotonic() + _LACKING_SECONDS
+
+    def lacking(self) -> set[Server]:
+        return {server for server, until in self._lacking_until.copy().items() if time.monotonic() < until}
 
 
 class Sender:
@@ -29,6 +56,7 @@ class Sender:
         self._job = job
         self._kinds = kinds
         self._timeout = timeout
+        self._pin = _ConditionsPin(job.conditions_hash)
         self._stopped = threading.Event()
         self._calls: set[Any] = set()
 
@@ -54,10 +82,11 @@ class Sender:
     def _persist(self, batch: Batch) -> Result:
         deadline = time.monotonic() + self._timeout
         failures: Counter[Server] = Counter()
+        lacking: Counter[Server] = Counter()
         cause = "every server is busy or out of reach"
         timed_out = False
         while (left := deadline - time.monotonic()) > 0 and not self._stopped.is_set():
-            choice = self._servers.acquire(failures)
+            choice = self._servers.acquire(failures, avoid=self._pin.lacking())
             if not isinstance(choice, tuple):
                 self._stopped.wait(min(choice, left))
                 continue
@@ -66,10 +95,15 @@ class Sender:
             allowed = left if len(self._servers) == 1 or timed_out else min(left, self._timeout / 3)
             failure = None
             try:
-                return self._attempt(server, channel, batch, allowed)
+                return self._pin.accept(self._attempt(server, channel, batch, allowed))
             except CallError as error:
                 failure = error
-                if not is_transient(error):
+                if error.code in _LACKS_CONDITIONS:
+                    self._pin.note_lacking(server)
+                    lacking[server] += 1
+                    if len(lacking) == len(self._servers) and min(lacking.values()) >= _ATTEMPTS_WITHOUT_CONDITIONS:
+                        raise
+                elif not is_transient(error):
                     raise
                 # An attempt that had next to no time says less than the one before it.
                 if not failures or error.code != grpc.StatusCode.DEADLINE_EXCEEDED or allowed > self._timeout / 4:
@@ -89,7 +123,7 @@ class Sender:
         try:
             if self._stopped.is_set():
                 call.cancel()
-            return read_answer(call, batch, self._kinds)
+            return read_answer(call, self._job.pipeline, batch, self._kinds)
         except grpc.RpcError as error:
             raise server.explain(error) from None
         finally:
@@ -106,6 +140,7 @@ class Sender:
             more=len(batch.data) > 0,
         )
         head.MergeFrom(self._job)
+        head.conditions_hash = self._pin.hash
         yield head  # Alone, so that the server can admit the request before its data comes.
         for start in range(0, len(batch.data), _CHUNK_BYTES):
             end = start + _CHUNK_BYTES

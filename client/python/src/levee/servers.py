@@ -138,12 +138,13 @@ class Servers:
                 call.cancel()
         raise CallError("; ".join(map(str, failures)), failures[0].code)
 
-    def acquire(self, failures: Counter[Server]) -> tuple[Server, grpc.Channel] | float:
+    def acquire(self, failures: Counter[Server], avoid: set[Server]) -> tuple[Server, grpc.Channel] | float:
         """The best server for a batch that had these failures, or else the seconds until one may be asked."""
         with self._lock:
             now = time.monotonic()
             # A wait for a busy server is shorter than one for a server that hangs.
-            sound = [server for server in self._servers if server.hung_until <= now] or self._servers
+            wanted = [server for server in self._servers if server not in avoid] or self._servers
+            sound = [server for server in wanted if server.hung_until <= now] or wanted
             free = [server for server in sound if server.paused_until <= now]
             if not free:
                 return min(server.paused_until for server in sound) - now

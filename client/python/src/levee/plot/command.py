@@ -11,10 +11,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from levee import Client, LeveeError, Result, Tls
+from levee import Client, LeveeError, Result, Status, Tls
 from levee.exceptions import optional_module
 from levee.plot import ecal, errors, tpc
 from levee.readers.numbers import NumberParser
+from levee.staging import StagedFile
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -79,21 +80,29 @@ def _draw(client: Client, arguments: argparse.Namespace, problems: list[str]) ->
     options = dict(arguments.option)
 
     def answers(pipeline: str, tables: Sequence[str]) -> Iterator[Result]:
-        anything = False
+        anything = any_product = False
+        cause = ""
         for result in client.stream(
             pipeline, arguments.files, tables=tables, options=options, conditions=arguments.conditions, keep_going=True
         ):
             problems.extend(result.problems)
             anything |= len(result) > 0
+            any_product |= bool((result["events"]["status"] != Status.FAILED).any())
+            cause = cause or next((str(error) for error in result.errors if error.severity == "fatal"), "")
             yield result
         if not anything:
             raise LeveeError("there is no event to draw")
+        if not any_product and arguments.picture != "errors":
+            raise LeveeError(f"every event failed; the first is {cause}")
 
     if arguments.picture == "errors":
         unit, column = _ERROR_JOBS[arguments.pipeline]
         return errors.error_counts(answers(arguments.pipeline, [column]), unit, label=arguments.label)
     if arguments.picture == "tpc":
-        frame, *_ = answers("tpc", tpc.TABLES)
+        frames = [result for result in answers("tpc", tpc.TABLES) if len(result)]
+        if (count := sum(map(len, frames))) > 1:
+            raise LeveeError(f"the file has {count} frames; take one out with levee extract")
+        frame = frames[0]
         field = NumberParser().real(options.get("field_tesla", "0.5").strip())
         return tpc.tpc_display(frame, time_bins=arguments.time_bins, field_tesla=field, label=arguments.label)
     results = answers("ecal", ecal.TABLES)
@@ -113,7 +122,9 @@ def main(words: Sequence[str] | None = None) -> int:
         optional_module("mplhep", "plot")  # Before the work, not after it.
         with Client(arguments.server, timeout=arguments.timeout, tls=tls) as client:
             figure = _draw(client, arguments, problems)
-        figure.savefig(out, dpi=110)
+        with StagedFile(out) as staged:
+            figure.savefig(staged.file, format=out.suffix[1:].lower(), dpi=110)
+            staged.commit()
     except (LeveeError, ValueError, OSError, ModuleNotFoundError) as error:
         print(f"levee-plot: {error}", file=sys.stderr)
         return 1

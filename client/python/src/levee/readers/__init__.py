@@ -10,8 +10,9 @@ from levee.events import Bytes, Event
 from levee.exceptions import InputError
 from levee.readers import arrays, frd, lhe, number_list, point_table
 from levee.readers.input_file import InputFile
-from levee.readers.other_format import other_format, other_format_or_text
+from levee.readers.other_format import other_format
 from levee.readers.reading import Reading, Rows
+from levee.readers.tpc_frames import FrameSorter
 
 
 def _whole_file(file: InputFile, reading: Reading) -> Iterator[Event]:
@@ -26,18 +27,12 @@ def _whole_file(file: InputFile, reading: Reading) -> Iterator[Event]:
     file.require_whole()
 
 
-def _tpc(file: InputFile, reading: Reading) -> Iterator[Event]:
-    if other := other_format_or_text(file.peek(64, may_be_cut=True)):
-        raise InputError(f"{file.path} does not hold TPC pages: {other}")
-    return _whole_file(file, reading)
-
-
 def _ecal(file: InputFile, reading: Reading) -> Iterator[Event]:
     if reading.options.get("input", "frd") == "frd":
         return frd.read(file, reading)
     if file.peek(4) == b"RAW_" and reading.options["input"] == "fragments":
         raise InputError(f"{file.path} is an FRD file; leave out input=fragments")
-    return _whole_file(file, reading)
+    return (event._replace(event=frd.number_in(event.data)) for event in _whole_file(file, reading))
 
 
 def _reduce(file: InputFile, reading: Reading) -> Iterator[Event | Rows]:
@@ -56,14 +51,32 @@ _READERS: dict[str, Callable[[InputFile, Reading], Iterator[Event | Rows]]] = {
     "ecal": _ecal,
     "matrix-element": _matrix_element,
     "reduce": _reduce,
-    "tpc": _tpc,
 }
 
 
-def read_file(pipeline: str, path: str, reading: Reading) -> Iterator[Event | Rows]:
-    """Raises InputError; the events before that stand."""
-    with InputFile(path) as file:
-        yield from _READERS.get(pipeline, _whole_file)(file, reading)
+class JobReader:
+    """Reads the files of one job. Its iterators raise InputError; the events before that stand."""
+
+    def __init__(self, pipeline: str, reading: Reading) -> None:
+        self.path = ""  # Of the last file.
+        self._pipeline = pipeline
+        self._frames = FrameSorter(reading.max_event_bytes, joins_files=reading.options.get("sectors") != "any")
+
+    def read(self, path: str, reading: Reading) -> Iterator[Event | Rows]:
+        """The events that this file completes."""
+        self.path = path
+        with InputFile(path) as file:
+            if self._pipeline == "tpc":
+                yield from map(Event, self._frames.read(file))
+            else:
+                yield from _READERS.get(self._pipeline, _whole_file)(file, reading)
+
+    def holds_events(self) -> bool:
+        """Whether events wait for a file that might add to them."""
+        return self._frames.holds_pages()
+
+    def read_rest(self) -> Iterator[Event | Rows]:
+        return map(Event, self._frames.read_rest())
 
 
 def rows_of(pipeline: str, array: NDArray[Any], reading: Reading) -> Rows:
@@ -86,4 +99,4 @@ def rows_of(pipeline: str, array: NDArray[Any], reading: Reading) -> Rows:
 def event_of(pipeline: str, data: Bytes, options: dict[str, str]) -> Event:
     if pipeline == "ecal" and options.get("input", "frd") == "frd":
         return frd.named(data)
-    return Event(data)
+    return Event(data, frd.number_in(data) if pipeline == "ecal" else None)

@@ -15,6 +15,7 @@ from levee.readers.reading import FileFault, Reading, Rows
 _TYPES = ("int32", "int64", "uint32", "uint64", "float32", "float64")
 _MAX_HEADER_BYTES = 64 << 10
 _MAX_ROWS = 1 << 32
+_MAX_FORTRAN_BYTES = 8 << 30
 _STEP_BYTES = 2 << 20
 
 
@@ -41,7 +42,7 @@ def choose_type(stored: np.dtype[Any], reading: Reading) -> np.dtype[Any]:
 def read(file: InputFile, reading: Reading) -> Iterator[Rows]:
     asked_type(reading)
     try:
-        rows, length, stored = _read_header(file)
+        rows, length, stored, by_column = _read_header(file)
         sent_as = choose_type(stored, reading)
         if length * sent_as.itemsize > reading.max_event_bytes:
             raise ValueError(
@@ -52,12 +53,16 @@ def read(file: InputFile, reading: Reading) -> Iterator[Rows]:
         raise InputError(f"{file.path}: {error}") from None
 
     row_bytes = length * stored.itemsize
-    step = max(_STEP_BYTES // max(row_bytes, 1), 1)
+    # In Fortran order, the whole array has to be there before the first row is.
+    step = rows if by_column else max(_STEP_BYTES // max(row_bytes, 1), 1)
     for start in range(0, rows, step):
         wanted = min(step, rows - start)
         data = file.read(wanted * row_bytes, may_be_cut=True)
         whole, rest = divmod(len(data), row_bytes) if row_bytes else (wanted, 0)
-        yield Rows(np.frombuffer(data, stored, whole * length).reshape(whole, length), sent_as)
+        if by_column and whole < wanted:
+            whole, rest, row_bytes = 0, len(data), wanted * row_bytes
+        values = np.frombuffer(data, stored, whole * length)
+        yield Rows(values.reshape((whole, length), order="F" if by_column else "C"), sent_as)
         if whole < wanted:
             file.peek(1)  # Raises if it is the gzip data that was cut.
             event = reading.first_event + start + whole
@@ -67,7 +72,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Rows]:
         reading.faults.append(FileFault("file_size", -1, file.offset, file.offset - extra))
 
 
-def _read_header(file: InputFile) -> tuple[int, int, np.dtype[Any]]:
+def _read_header(file: InputFile) -> tuple[int, int, np.dtype[Any], bool]:
     header = io.BytesIO(file.peek(_MAX_HEADER_BYTES + 12, may_be_cut=True))
     try:
         version, _ = np.lib.format.read_magic(header)
@@ -81,8 +86,14 @@ def _read_header(file: InputFile) -> tuple[int, int, np.dtype[Any]]:
     if len(shape) > 2:
         raise ValueError(f"the array has {len(shape)} dimensions; reshape it to one event a row")
     rows, length = (1, 1, *shape)[-2:]
-    if fortran_order and rows > 1 and length > 1:
-        raise ValueError("the array is in Fortran order; save numpy.ascontiguousarray(array)")
+    by_column = fortran_order and rows > 1 and length > 1
+    if by_column and rows * length * stored.itemsize > _MAX_FORTRAN_BYTES:
+        raise ValueError(
+            f"an array in Fortran order is read into memory, and may have {_MAX_FORTRAN_BYTES} bytes; "
+            "save numpy.ascontiguousarray(array)"
+        )
+    if len(shape) == 2 and length == 0 and rows > 0:
+        raise ValueError("the rows of the array have no values")
     if not 0 <= rows <= _MAX_ROWS or length < 0:
         raise ValueError(f"the array has the shape {shape}; the limit is {_MAX_ROWS} rows")
-    return rows, length, stored
+    return rows, length, stored, by_column

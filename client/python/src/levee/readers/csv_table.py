@@ -56,8 +56,11 @@ class CsvTable:
         except csv.Error as error:
             raise self._file.error(self.line, f"a quote is out of place or never closed ({error})") from None
 
+    def texts(self, cells: list[str], columns: list[str]) -> list[str]:
+        return [cells[self._places[column]] for column in columns]
+
     def reals(self, cells: list[str], columns: list[str]) -> list[float]:
-        words = [cells[self._places[column]] for column in columns]
+        words = self.texts(cells, columns)
         values = self._parser.plain_reals(words) or []
         for column, word in zip(columns[len(values) :], words, strict=False):
             try:

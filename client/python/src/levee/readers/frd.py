@@ -13,7 +13,9 @@ from levee.readers.reading import FileFault, Reading
 
 _MAX_EVENT_BYTES = 64 << 20
 _PLAUSIBLE_VERSIONS = range(1, 32)
-_ECAL_FEDS = range(601, 655)
+_TCDS_FED = 1024  # Its fragment holds the 64-bit number by which CMS knows the event.
+_TCDS_NUMBER_OFFSET = 96
+_KEPT_FEDS = {*range(601, 655), _TCDS_FED}
 _EVENT_HEADER = struct.Struct("<HHIIIII")  # Version, flags, run, lumi, event, bytes of the payload, its CRC32C.
 _FILE_HEADERS = {b"0001": struct.Struct("<10xH4xQ"), b"0002": struct.Struct("<12xI8xQ")}  # Events, bytes.
 _WORD = struct.Struct("<Q")
@@ -35,17 +37,30 @@ def read(file: InputFile, reading: Reading) -> Iterator[Event]:
         reading.faults += lost.args
         return
     if announced and events != announced[0]:
-        reading.faults.append(FileFault("file_event_count", -1, events, announced[0]))
+        reading.faults.append(FileFault("file_event_count", -1, events, announced[0], is_surplus=events > announced[0]))
     if announced and file.offset != announced[1]:
-        reading.faults.append(FileFault("file_size", -1, file.offset, announced[1]))
+        reading.faults.append(
+            FileFault("file_size", -1, file.offset, announced[1], is_surplus=file.offset > announced[1] >= 0)
+        )
 
 
 def named(data: Bytes) -> Event:
-    """With the numbers of its header, if it has one."""
+    """With the numbers of its header and of its TCDS fragment, if it has them."""
     if memoryview(data).nbytes < _EVENT_HEADER.size:
         return Event(data)
     _, _, run, lumi, event, _, _ = _EVENT_HEADER.unpack_from(data)
-    return Event(data, event, run, lumi)
+    number = number_in(memoryview(data).cast("B")[_EVENT_HEADER.size :])
+    return Event(data, event if number is None else number, run, lumi)
+
+
+def number_in(payload: Bytes) -> int | None:
+    """CMS's number for the event. None without a TCDS fragment, or if the framing is broken."""
+    view = memoryview(payload)
+    fragments = _fragments(view.cast("B")) if view.c_contiguous and view.nbytes and view.nbytes % 8 == 0 else None
+    tcds = (fragments or {}).get(_TCDS_FED)
+    if tcds is None or len(tcds) <= _TCDS_NUMBER_OFFSET + _WORD.size:
+        return None
+    return int(_WORD.unpack_from(tcds, _TCDS_NUMBER_OFFSET)[0])
 
 
 def _require(file: InputFile, size: int) -> bytes:
@@ -88,7 +103,7 @@ def _read_event(file: InputFile, reading: Reading) -> Event | None:
     if data is None:
         reading.faults.append(FileFault("event_too_large", offset, size, _MAX_EVENT_BYTES, event, run, lumi))
         return None
-    return Event(_only_ecal(data), event, run, lumi)
+    return named(_only_ecal(data))
 
 
 def _fragments(payload: memoryview) -> dict[int, memoryview] | None:
@@ -113,10 +128,10 @@ def _only_ecal(event: bytearray) -> Bytes:
     """An event whose CRC32C or framing is broken stays whole, so that the pipeline can say what is wrong with it."""
     payload = memoryview(event)[_EVENT_HEADER.size :]
     fragments = None if len(payload) % 8 else _fragments(payload)
-    if not fragments or all(fed in _ECAL_FEDS for fed in fragments):
+    if not fragments or all(fed in _KEPT_FEDS for fed in fragments):
         return event
     *start, _, stored_crc = _EVENT_HEADER.unpack_from(event)
     if google_crc32c.value(bytes(payload)) != stored_crc:
         return event
-    kept = b"".join(fragment for fed, fragment in reversed(fragments.items()) if fed in _ECAL_FEDS)
+    kept = b"".join(fragment for fed, fragment in reversed(fragments.items()) if fed in _KEPT_FEDS)
     return _EVENT_HEADER.pack(*start, len(kept), google_crc32c.value(kept)) + kept

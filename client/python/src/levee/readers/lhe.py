@@ -7,19 +7,23 @@ from collections.abc import Iterator
 
 from levee.events import Event
 from levee.exceptions import InputError
+from levee.readers import lhe_header
 from levee.readers.input_file import InputFile
 from levee.readers.numbers import NumberParser, is_number
 from levee.readers.point_table import MAX_ID
 from levee.readers.reading import FileFault, Reading
+from levee.readers.rounding import RoundingAllowance
 
 _MAX_LINE_BYTES = 1 << 20
 _MAX_PARTICLES = 10_000
 _TAG = re.compile(r"<(/?\w+)(?=[> \t]|$)")
 _NUMBERS_END = re.compile("[<#]|$")
-_PARAMETERS = {("sminputs", "1"): "aEWM1", ("sminputs", "2"): "Gf", ("mass", "6"): "MT", ("mass", "23"): "MZ"}
-_PARAMETERS |= {("decay", "6"): "WT", ("decay", "23"): "WZ"}
-# The parameters that a process needs if it has these particles.
-_NEEDS = {(6,): "MT", (6, 21): "WT", (24,): "aEWM1 Gf MZ", (11, 13): "aEWM1 Gf MZ WZ"}
+_MAX_ELEMENT_BYTES = 16 << 20
+_MOST_NAMED = 10  # Of each kind of notice about single events, a file gets this many.
+_INCOMING, _OUTGOING, _RESONANCE = -1, 1, 2
+_STANDARD_MODEL = {*range(1, 7), *range(11, 17), *range(21, 26)}
+# An event that the reader finds fault with is sent as the number of its error and a value, so that it keeps its row.
+_UNSUPPORTED_PROCESS, _UNREADABLE_EVENT = 193, 202
 
 
 def looks_like(file: InputFile) -> bool:
@@ -31,11 +35,14 @@ def read(file: InputFile, reading: Reading) -> Iterator[Event]:
     if reading.options.get("process"):
         reading.notices.append(f"{file.path}: the option process does not apply to LHE events, which name their own")
     reading.options = {name: value for name, value in reading.options.items() if name != "process"}
+    if reading.names_conditions:
+        reading.options = {"lhe_header": "process"} | reading.options
     return _Reader(file, reading).events()
 
 
 def _real(word: str) -> float:
-    return NumberParser().real(re.sub("[dD]", "e", word))  # Fortran writes 1D-3.
+    """Fortran writes 1D-3, and leaves the letter out of an exponent of three digits."""
+    return NumberParser().real(re.sub(r"(\.[0-9]+)([-+][0-9]{3})$", r"\1e\2", re.sub("[dD]", "e", word)))
 
 
 def _integer(word: str) -> int:
@@ -54,9 +61,10 @@ class _Reader:
         self._following = next(self._lines, b"")
         self._bytes_read = 0
         self._text = ""  # What is left of the current line.
-        self._card: dict[str, float] = {}
-        self._needed: set[str] = set()
-        self._seen: set[frozenset[int]] = set()
+        self._header = lhe_header.Header()
+        self._rounding = RoundingAllowance(reading)
+        self._unreadable = 0
+        self._resonances_named: set[int] = set()
         self._plain = NumberParser()
         self._plain.real("0.0")  # Fixes the mark, which opens its short cut.
 
@@ -70,22 +78,25 @@ class _Reader:
                 if tag == "event":
                     offset = self._offset()
                     try:
-                        yield self._read_event()
+                        yield self._event_of(self._read_event())
                     except EOFError:
                         left, event = self._bytes_read - offset, self._reading.first_event + events
                         self._reading.faults.append(FileFault("file_truncated", offset, 0, left, event))
                         return
                     events += 1
                 elif tag == "/event":
-                    raise ValueError("</event> has no <event> before it")
+                    self._text = self._text[1:]
+                    yield self._event_of(self._unreadable_event("</event> has no <event> before it"))
+                    events += 1
                 elif tag == "header":
                     self._read_header()
-                elif tag == "slha":
-                    self._read_card()
+                elif tag in lhe_header.ELEMENTS:
+                    self._read_element(tag)
                 elif self._text.startswith("<!--"):
                     self._skip_past("-->")
                 else:
-                    opened |= tag == "leshouchesevents"
+                    if tag == "leshouchesevents":
+                        opened, self._header = True, lhe_header.Header()
                     closed = tag == "/leshouchesevents" or (closed and tag != "leshouchesevents")
                     self._text = "" if self._text.startswith("#") else self._from_next_tag()
         except EOFError:
@@ -118,7 +129,7 @@ class _Reader:
     def _tag(self) -> str:
         tag = _TAG.match(self._text)
         name = tag[1].lower() if tag else ""
-        return "" if name in ("header", "slha") and self._text.partition(">")[0].endswith("/") else name
+        return "" if name in ("header", *lhe_header.ELEMENTS) and self._text.partition(">")[0].endswith("/") else name
 
     def _from_next_tag(self) -> str:
         _, bracket, rest = self._text[1:].partition("<")
@@ -147,45 +158,67 @@ class _Reader:
 
     def _read_header(self) -> None:
         """A header may quote anything, events included."""
-        while "</header>" not in self._text.lower():
-            self._next_line()
-            if self._tag() == "slha":
-                self._read_card()
-        self._skip_past("</header>")
-
-    def _read_card(self) -> None:
         self._skip_past(">")
-        self._card, self._seen = {}, set()
-        block = ""
         while True:
-            match self._text.lower().partition("</slha>")[0].partition("#")[0].split():
-                case ["block", name, *_]:
-                    block = name
-                case ["decay", index, value]:
-                    self._take_parameter("decay", index, value)
-                    block = ""  # Branching ratios may follow.
-                case [index, value]:
-                    self._take_parameter(block, index, value)
-            if "</slha>" in self._text.lower():
-                return self._skip_past("</slha>")
+            self._text = self._text.strip()
+            if (tag := self._tag()) in lhe_header.ELEMENTS:
+                self._read_element(tag)
+            elif "</header>" in self._text.lower():
+                return self._skip_past("</header>")
+            else:
+                self._next_line()
+
+    def _read_element(self, name: str) -> None:
+        first_line, end = self._number, f"</{name}>"
+        self._skip_past(">")
+        lines, size = [], 0
+        while end not in self._text.lower():
+            lines.append(self._text)
+            size += len(self._text) + 1
+            if size > _MAX_ELEMENT_BYTES or not self._following:
+                raise ValueError(f"the <{name}> of line {first_line} has no end")
             self._next_line()
+            # It is not stripped, since a continued line may start with a space.
+            self._text = self._raw.decode(errors="surrogateescape").rstrip("\r\n")
+        self._header.add(name, "\n".join([*lines, re.split(end, self._text, flags=re.IGNORECASE)[0]]))
+        self._skip_past(end)
 
-    def _take_parameter(self, block: str, index: str, value: str) -> None:
-        if (name := _PARAMETERS.get((block, index))) and not value.startswith("auto"):
-            try:
-                self._card[name] = _real(value)
-            except ValueError as error:
-                problem = self._file.error(self._number, f"{error}, so {name} is not compared with the conditions")
-                self._reading.notices.append(str(problem))
+    def _event_of(self, numbers: list[float]) -> Event:
+        if not self._header.options.items() <= self._reading.options.items():
+            self._reading.options = self._reading.options | self._header.options
+        return Event(struct.pack(f"<{len(numbers)}d", *numbers))
 
-    def _read_event(self) -> Event:
+    def _notice(self, line: int, problem: str) -> None:
+        self._reading.notices.append(str(self._file.error(line, problem)))
+
+    def _unreadable_event(self, problem: str, line: int = 0) -> list[float]:
+        self._unreadable += 1
+        if self._unreadable <= _MOST_NAMED:
+            self._notice(line or self._number, problem)
+        return [_UNREADABLE_EVENT, line or self._number]
+
+    def _read_event(self) -> list[float]:
+        """A fault inside an event costs only that event."""
+        try:
+            numbers = self._read_numbers()
+        except ValueError as error:
+            line = self._number
+            self._skip_to_end_of_event()
+            return self._unreadable_event(str(error), line)
+        if not self._skip_to_end_of_event():
+            return self._unreadable_event("the event before this line has no </event>")
+        return numbers
+
+    def _read_numbers(self) -> list[float]:
+        line = self._number
         self._skip_past(">")
         words = self._next_words()
         if len(words) != 6:
             raise ValueError(f"the first line of an event has 6 fields, not {len(words)}")
         announced = NumberParser().integer(words[0], 0, _MAX_PARTICLES)
         numbers = self._reals(words[5:])
-        sides: dict[int, list[tuple[int, list[float]]]] = {-1: [], 1: []}
+        sides: dict[int, list[tuple[int, list[float]]]] = {_INCOMING: [], _OUTGOING: []}
+        components, resonances = [], []
         for _ in range(announced):
             words = self._next_words()
             if not words:
@@ -194,34 +227,34 @@ class _Reader:
                 raise ValueError(f"the line of a particle has 13 fields, not {len(words)}")
             if (status := _integer(words[1])) in sides:
                 sides[status].append((_integer(words[0]), self._reals([words[9], *words[6:9]])))
-        self._finish_event(announced)
+                components += words[6:10]
+            elif status == _RESONANCE:
+                resonances.append(_integer(words[0]))
+        words = self._next_words()
+        if len(words) == 13 and is_number(words[0]):
+            raise ValueError(f"the event has more than the {announced} particles that it announces")
+        self._rounding.take(components)
 
-        particles = sides[-1] + sides[1]
-        for pdg, momentum in particles:
-            numbers += [pdg if len(sides[-1]) == 2 else 0, *momentum]  # No process has the id 0.
-        self._pass_on_card(frozenset(abs(pdg) for pdg, _ in particles))
-        return Event(struct.pack(f"<{len(numbers)}d", *numbers))
+        is_scattering = len(sides[_INCOMING]) == 2
+        if is_scattering and (foreign := [pdg for pdg in resonances if abs(pdg) not in _STANDARD_MODEL]):
+            if len(self._resonances_named) < _MOST_NAMED and foreign[0] not in self._resonances_named:
+                self._resonances_named.add(foreign[0])
+                self._notice(line, f"the Standard Model has no resonance {foreign[0]}")
+            return [_UNSUPPORTED_PROCESS, foreign[0]]
+        for pdg, momentum in sides[_INCOMING] + sides[_OUTGOING]:
+            numbers += [pdg if is_scattering else 0, *momentum]  # No process has the id 0.
+        return numbers
 
     def _reals(self, words: list[str]) -> list[float]:
         return self._plain.plain_reals(words) or [_real(word) for word in words]
 
-    def _finish_event(self, announced: int) -> None:
-        words = self._next_words()
-        if len(words) == 13 and is_number(words[0]):
-            raise ValueError(f"the event has more than the {announced} particles that it announces")
+    def _skip_to_end_of_event(self) -> bool:
+        """Returns False if the event has no closing tag."""
         while (tag := self._tag()) != "/event":
-            if tag == "event":
-                raise ValueError("an event starts before the last one has ended")
+            if tag in ("event", "/leshouchesevents"):
+                return False
             self._text = self._from_next_tag()
             if not self._text:
                 self._next_line()
         self._skip_past(">")
-
-    def _pass_on_card(self, kinds: frozenset[int]) -> None:
-        """Only the server knows the conditions, so it is told the file's values of the parameters used so far."""
-        if kinds in self._seen:
-            return
-        self._seen.add(kinds)
-        self._needed.update(*(names.split() for needs, names in _NEEDS.items() if kinds.issuperset(needs)))
-        card = " ".join(f"{name}={value!r}" for name, value in self._card.items() if name in self._needed)
-        self._reading.options = self._reading.options | {"card": card}
+        return True

@@ -9,6 +9,7 @@ from levee.exceptions import InputError
 from levee.readers.csv_table import CsvTable
 from levee.readers.input_file import InputFile
 from levee.readers.reading import Reading
+from levee.readers.rounding import RoundingAllowance
 
 MAX_ID = 2**31 - 2
 _FEWEST_PARTICLES, _MOST_PARTICLES = 3, 7
@@ -47,15 +48,17 @@ def _count_particles(table: CsvTable, path: str, process: list[int]) -> int:
 def read(file: InputFile, reading: Reading) -> Iterator[Event]:
     process = _ids_of(reading.options.get("process", ""))
     leptons = sorted(map(abs, process)) == [11, 11, 13, 13]
-    required = ([] if leptons else ["alpha_s"]) + _momentum_columns(_FEWEST_PARTICLES)
+    required = ([] if leptons or "alpha_s" in reading.options else ["alpha_s"]) + _momentum_columns(_FEWEST_PARTICLES)
     id_columns = [f"pdg{n}" for n in range(1, _MOST_PARTICLES + 2)]
     table = CsvTable(file, required, ["event", "alpha_s", *id_columns, *_momentum_columns(_MOST_PARTICLES + 1)])
     given_ids = [(particle, column) for particle, column in enumerate(id_columns) if column in table]
     columns: list[str] = []
+    momenta: list[str] = []
+    rounding = RoundingAllowance(reading)
     for cells in table.rows():
         if not columns:
-            columns = ["alpha_s"] if "alpha_s" in table else []
-            columns += _momentum_columns(_count_particles(table, file.path, process))
+            momenta = _momentum_columns(_count_particles(table, file.path, process))
+            columns = ["alpha_s", *momenta] if "alpha_s" in table else momenta
         event = table.integer(cells, "event", 0, 2**64 - 1) if "event" in table else None
         numbers = table.reals(cells, columns)
         if "alpha_s" not in table:
@@ -66,4 +69,5 @@ def read(file: InputFile, reading: Reading) -> Iterator[Event]:
                 numbers.insert(1 + 5 * particle, pdg)
             elif pdg != process[particle]:
                 raise table.error(column, f"{pdg} is not the particle that the option process has there")
+        rounding.take(table.texts(cells, momenta))
         yield Event(struct.pack(f"<{len(numbers)}d", *numbers), event)

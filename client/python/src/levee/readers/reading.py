@@ -24,6 +24,7 @@ class FileFault(NamedTuple):
     event: int | None = None
     run: int = 0
     lumi: int = 0
+    is_surplus: bool = False  # The file has more events than it announces, so none is missing.
 
 
 @dataclass
@@ -31,5 +32,6 @@ class Reading:
     options: dict[str, str]  # A reader replaces them, and never changes them in place.
     max_event_bytes: int
     first_event: int  # The number that the first event gets, if the file has none for it.
+    names_conditions: bool = False  # Whether the caller chose a set of conditions.
     notices: list[str] = field(default_factory=list)
     faults: list[FileFault] = field(default_factory=list)

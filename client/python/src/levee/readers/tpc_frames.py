@@ -1,0 +1,164 @@
+"""Sorts the pages of a job's files into time frames, by the rules of docs/tpc.md."""
+
+import bisect
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator
+
+from levee.exceptions import InputError
+from levee.readers import tpc_pages
+from levee.readers.input_file import InputFile
+from levee.readers.other_format import other_format_or_text
+from levee.readers.tpc_pages import STREAMS, Page
+
+_MAX_HELD_BYTES = 2 << 30
+_MAX_ORBITS = 256
+_ORBIT_SLACK = 2  # Without marks, the first page of a stream may come so many orbits before or after that of another.
+_ORBIT_MODULUS = 2**32
+
+
+class _Held:
+    """The pages that may still share a frame with those to come."""
+
+    def __init__(self, pages: Iterable[Page] = ()) -> None:
+        self.pages: list[Page] = []
+        self.bytes = 0
+        self.last_of_stream: dict[int, Page] = {}
+        self.marks: defaultdict[int, set[int]] = defaultdict(set)  # By orbit, the streams that have the mark there.
+        self.first_pages: Counter[int] = Counter()  # By orbit, the streams that start there.
+        for page in pages:
+            self.add(page)
+
+    def add(self, page: Page) -> None:
+        if page.stream is not None:
+            if page.stream not in self.last_of_stream:
+                self.first_pages[page.orbit] += 1
+            self.last_of_stream[page.stream] = page
+            if page.marked:
+                self.marks[page.orbit].add(page.stream)
+        self.bytes += len(page.data)
+        self.pages.append(page)
+
+    def has_mark(self, stream: int, orbit: int) -> bool:
+        return stream in self.marks.get(orbit, ())
+
+    def frames(self) -> list[list[Page]]:
+        """One mark alone may be damage. A frame whose first orbit is missing starts where most streams do."""
+        streams = len(self.last_of_stream)
+        marked = {orbit for orbit, marks in self.marks.items() if len(marks) >= min(streams, 2)}
+        starts = sorted(marked | {orbit for orbit, count in self.first_pages.items() if 2 * count > streams})
+        frames: defaultdict[int, list[Page]] = defaultdict(list)
+        frame_of_start: dict[int, int] = {}
+        frame_of_stream: dict[int, int] = {}
+        frame = 0
+        for page in self.pages:
+            if page.stream is not None and starts:
+                start = starts[bisect.bisect(starts, page.orbit) - 1]
+                # A stream follows its marks, so that a damaged orbit moves no page, unless it has lost its mark.
+                enters = (page.marked and page.orbit == start) or not self.has_mark(page.stream, start)
+                if enters and (page.orbit - start) % _ORBIT_MODULUS < _MAX_ORBITS:
+                    frame_of_stream[page.stream] = frame_of_start.setdefault(start, len(frame_of_start))
+                frame = frame_of_stream.get(page.stream, frame)
+            frames[frame].append(page)
+        return list(frames.values())
+
+
+class FrameSorter:
+    def __init__(self, max_frame_bytes: int, *, joins_files: bool) -> None:
+        self._max_frame_bytes = max_frame_bytes
+        self._joins_files = joins_files
+        self._held = _Held()
+        self._finished: deque[list[Page]] = deque()
+        self._file = 0
+        self._path = ""
+        self._file_has_stream = False
+
+    def holds_pages(self) -> bool:
+        return bool(self._held.pages or self._finished)
+
+    def read(self, file: InputFile) -> Iterator[bytes]:
+        if other := other_format_or_text(file.peek(64, may_be_cut=True)):
+            raise InputError(f"{file.path} does not hold TPC pages: {other}")
+        self._file += 1
+        self._path = file.path
+        self._file_has_stream = False
+        for page in tpc_pages.read(file, self._file):
+            self._add(page)
+            if self._finished:
+                yield from self._take_finished()
+        if not self._file_has_stream:
+            self._finish_earlier_files()
+        may_grow = self._held.marks or len(self._held.last_of_stream) < STREAMS
+        if not (self._file_has_stream and self._joins_files and may_grow):
+            self._finish_all()
+        if file.offset == 0 and not file.cut:
+            self._finished.append([])  # An empty file is a frame without pages.
+        yield from self._take_finished()
+        file.require_whole()
+
+    def read_rest(self) -> Iterator[bytes]:
+        self._finish_all()
+        return self._take_finished()
+
+    def _add(self, page: Page) -> None:
+        completes_start = False
+        if page.stream is not None:
+            if not self._continues_earlier_files(page, page.stream):
+                self._finish_earlier_files()
+            # Frames with the same orbits may follow each other. A page that directly follows its like was sent twice.
+            repeats = page.marked and self._held.has_mark(page.stream, page.orbit)
+            if repeats and page.counter == 0 and self._held.pages[-1].stream != page.stream:
+                self._finish_all()
+            self._file_has_stream = True
+            completes_start = page.marked and not repeats and len(self._held.marks[page.orbit]) == STREAMS - 1
+        self._held.add(page)
+        most = max(_MAX_HELD_BYTES, 2 * self._max_frame_bytes)
+        if completes_start or self._held.bytes > most:
+            *finished, last = self._held.frames()
+            self._finished += finished
+            self._held = _Held(last)
+        if self._held.bytes > most:
+            self._held = _Held()
+            raise self._too_large()
+
+    def _continues_earlier_files(self, page: Page, stream: int) -> bool:
+        """The first page that a file has of each stream tells whether it goes on where the earlier files stopped."""
+        held = self._held
+        if not held.pages or held.pages[0].file == self._file:
+            return True
+        last = held.last_of_stream.get(stream)
+        if last is None:
+            distances = (
+                (page.orbit - orbit + _ORBIT_SLACK) % _ORBIT_MODULUS for orbit in {*held.first_pages, *held.marks}
+            )
+            return self._file_has_stream or any(distance <= 2 * _ORBIT_SLACK for distance in distances)
+        if last.file == self._file:
+            return True
+        orbits_on = (page.orbit - last.orbit) % _ORBIT_MODULUS
+        if orbits_on == 0:
+            return page.counter > last.counter
+        return bool(held.marks) and orbits_on < _MAX_ORBITS if page.marked else orbits_on == 1
+
+    def _finish_all(self) -> None:
+        self._finished += self._held.frames()
+        self._held = _Held()
+
+    def _finish_earlier_files(self) -> None:
+        pages = self._held.pages
+        self._finished += _Held(page for page in pages if page.file != self._file).frames()
+        self._held = _Held(page for page in pages if page.file == self._file)
+
+    def _take_finished(self) -> Iterator[bytes]:
+        while self._finished:
+            pages = self._finished.popleft()
+            parts = [page.data + bytes(page.padding) for page in pages[:-1]] + [page.data for page in pages[-1:]]
+            if sum(map(len, parts)) > self._max_frame_bytes:
+                raise self._too_large()
+            frame = b"".join(parts)
+            del pages, parts
+            yield frame
+
+    def _too_large(self) -> InputError:
+        return InputError(
+            f"{self._path}: a frame has more than the {self._max_frame_bytes} bytes that the server takes; "
+            "raise the limits in its configuration"
+        )
