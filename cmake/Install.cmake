@@ -43,7 +43,7 @@ if(LEVEE_SERVICE)
   set_target_properties(levee levee-server PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS levee levee-server COMPONENT programs)
   install(PROGRAMS client/demo TYPE BIN RENAME levee-demo COMPONENT programs)
-  install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/levee COMPONENT programs)
+  install(FILES README.md CHANGELOG.md NOTICE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/levee COMPONENT programs)
   install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/levee COMPONENT programs)
   # What builds images and packages is of no use without the source.
   install(DIRECTORY deploy DESTINATION ${CMAKE_INSTALL_DATADIR}/levee COMPONENT programs
@@ -51,7 +51,8 @@ if(LEVEE_SERVICE)
 
   levee_install_component(client levee_client levee_frd)
   install(DIRECTORY client/library DESTINATION ${levee_include_dir}/client FILES_MATCHING PATTERN *.h)
-  install(FILES client/io/frd_file.h DESTINATION ${levee_include_dir}/client/io)
+  install(FILES client/io/frd_file.h client/io/input_file.h DESTINATION ${levee_include_dir}/client/io)
+  install(FILES client/tables/output_file.h DESTINATION ${levee_include_dir}/client/tables)
   install(DIRECTORY proto DESTINATION ${levee_include_dir} FILES_MATCHING REGEX "\\.(h|proto)$")
   install(DIRECTORY ${PROJECT_BINARY_DIR}/proto/levee DESTINATION ${levee_include_dir} FILES_MATCHING PATTERN *.h)
 endif()

@@ -11,6 +11,8 @@
 #include "client/command/session.h"
 #include "client/command/terminal.h"
 #include "client/tables/output_file.h"
+#include "kernels/guard/error_kinds.h"
+#include "kernels/registry.h"
 #include "server/engine/supervisor.h"
 
 namespace levee::client {
@@ -78,9 +80,23 @@ Session StartEngine(Target target, const std::string& conditions) {
   }
 }
 
+// An event that did not fail with no_conditions was reconstructed with the built-in constants where its set had none.
+// Captures of real data from release 0.1 are such events.
+ConditionsFiles ConditionsOf(const LoadedCapture& loaded) {
+  ConditionsFiles files = loaded.conditions;
+  const PipelineFiles& pipeline = FindPipelineFiles(loaded.capture.summary.pipeline);
+  const bool may_lack =
+      pipeline.may_lack_conditions != nullptr && pipeline.may_lack_conditions(IdOf(loaded.capture.summary));
+  if (may_lack && files.empty() &&
+      std::ranges::count(loaded.capture.errors, ErrorKind::kNoConditions, &ErrorRecord::kind) == 0) {
+    files = FindPipeline(pipeline.name).BuiltInConditions();
+  }
+  return files;
+}
+
 Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, const Settings& options) {
   const ScratchDirectory conditions;
-  for (const auto& [name, text] : loaded.conditions) WriteFile(conditions.path() / name, text);
+  for (const auto& [name, text] : ConditionsOf(loaded)) WriteFile(conditions.path() / name, text);
   const capture::Capture& capture = loaded.capture;
   const Session session = StartEngine({.local = true,
                                        .backend = arguments.target.backend,

@@ -13,6 +13,7 @@
 #include "client/command/session.h"
 #include "client/command/summary.h"
 #include "client/pipelines/job_input.h"
+#include "kernels/guard/error_kinds.h"
 
 namespace levee::client {
 namespace {

@@ -85,7 +85,10 @@ void FrameSorter::Add(Page page) {
   }
   Hold(std::move(page));
   const uint64_t most = std::max(kMaxHeldBytes, 2 * max_frame_bytes_);
-  if (completes_start || held_.bytes > most) FinishAllButLast();
+  if (held_.bytes > most || (completes_start && AreMostStartsComplete())) {
+    const std::vector<size_t> frames = FrameOfEachPage();
+    FinishFramesBefore(held_.bytes > most ? std::ranges::max(frames) : frames.back(), frames);
+  }
   if (held_.bytes <= most) return;
   held_ = {};
   RefuseFrame(max_frame_bytes_);
@@ -131,44 +134,59 @@ void FrameSorter::Hold(Page page) {
     if (page.marked) held_.votes[page.orbit].marks.set(*page.stream);
     held_.has_marks |= page.marked;
   }
-  held_.bytes += page.bytes.size();
+  held_.bytes += page.bytes.size() + sizeof page;
   held_.pages.push_back(std::move(page));
 }
 
-// Cuts all held pages into frames. They come in the order of their first pages.
-std::vector<FrameSorter::Pages> FrameSorter::TakeFrames() {
-  Held held = std::exchange(held_, {});
+// Once all streams have entered a frame, those before it are finished. Waiting for most keeps the work linear where
+// the files are split by link.
+bool FrameSorter::AreMostStartsComplete() const {
+  int balance = 0;
+  for (const auto& [orbit, votes] : held_.votes) balance += votes.marks.all() ? 1 : votes.marks.count() > 1 ? -1 : 0;
+  return balance > 0;
+}
+
+// Frames are numbered in the order of their first pages.
+std::vector<size_t> FrameSorter::FrameOfEachPage() const {
   // One mark alone may be damage. A frame whose first orbit is missing starts where most streams do.
-  std::erase_if(held.votes, [&](const auto& orbit_and_votes) {
+  std::map<uint32_t, Votes> starts = held_.votes;
+  std::erase_if(starts, [&](const auto& orbit_and_votes) {
     const Votes& votes = orbit_and_votes.second;
-    return votes.marks.count() < std::min(held.streams, 2U) && 2 * votes.first_pages <= held.streams;
+    return votes.marks.count() < std::min(held_.streams, 2U) && 2 * votes.first_pages <= held_.streams;
   });
-  std::vector<Pages> frames(1);
+  std::vector<size_t> frames;
   std::map<uint32_t, size_t> frame_of_start;
   std::array<std::optional<size_t>, tpc::kStreams> frame_of_stream;
-  size_t frame = 0;
-  for (Page& page : held.pages) {
-    if (page.stream && !held.votes.empty()) {
-      const auto later = held.votes.upper_bound(page.orbit);
-      const auto& [start, votes] = *std::prev(later == held.votes.begin() ? held.votes.end() : later);
+  for (size_t frame = 0; const Page& page : held_.pages) {
+    if (page.stream && !starts.empty()) {
+      const auto later = starts.upper_bound(page.orbit);
+      const auto& [start, votes] = *std::prev(later == starts.begin() ? starts.end() : later);
       std::optional<size_t>& own = frame_of_stream.at(*page.stream);
-      // A stream follows its marks, so that a damaged orbit moves no page. Only if it lost its mark does the orbit
-      // count.
+      // A stream follows its marks, so that a damaged orbit moves no page, unless it has lost its mark.
       if (page.orbit - start < tpc::kMaxOrbits &&
           ((page.marked && page.orbit == start) || !votes.marks[*page.stream])) {
         own = frame_of_start.try_emplace(start, frame_of_start.size()).first->second;
       }
       frame = own.value_or(frame);
-      frames.resize(std::max(frames.size(), frame + 1));
     }
-    frames[frame].push_back(std::move(page));
+    frames.push_back(frame);
   }
   return frames;
 }
 
+void FrameSorter::FinishFramesBefore(size_t end, const std::vector<size_t>& frame_of_page) {
+  if (end == 0) return;
+  const size_t first = finished_.size();
+  finished_.resize(first + end);
+  for (size_t index = 0; Page & page : std::exchange(held_, {}).pages) {
+    const size_t frame = frame_of_page[index++];
+    frame < end ? finished_[first + frame].push_back(std::move(page)) : Hold(std::move(page));
+  }
+}
+
 void FrameSorter::FinishAll() {
-  if (held_.pages.empty()) return;
-  for (Pages& frame : TakeFrames()) finished_.push_back(std::move(frame));
+  const std::vector<size_t> frames = FrameOfEachPage();
+  if (!frames.empty()) FinishFramesBefore(std::ranges::max(frames) + 1, frames);
 }
 
 void FrameSorter::FinishEarlierFiles() {
@@ -177,13 +195,6 @@ void FrameSorter::FinishEarlierFiles() {
     Hold(std::move(page));
   }
   if (!held_.pages.empty() && held_.pages.back().file != file_) FinishAll();
-}
-
-void FrameSorter::FinishAllButLast() {
-  std::vector<Pages> frames = TakeFrames();
-  for (Page& page : frames.back()) Hold(std::move(page));
-  frames.pop_back();
-  for (Pages& frame : frames) finished_.push_back(std::move(frame));
 }
 
 std::optional<std::string> FrameSorter::TakeFinished() {

@@ -76,10 +76,12 @@ class FrameSorter {
   bool ContinuesEarlierFiles(const Page& page) const;
   bool RepeatsMark(const Page& page) const;
   void Hold(Page page);
-  std::vector<Pages> TakeFrames();
+  bool AreMostStartsComplete() const;
+  std::vector<size_t> FrameOfEachPage() const;
+  void FinishFramesBefore(size_t end, const std::vector<size_t>& frame_of_page);
   void FinishAll();
   void FinishEarlierFiles();
-  void FinishAllButLast();
+
   std::optional<std::string> TakeFinished();
 
   const uint64_t max_frame_bytes_;

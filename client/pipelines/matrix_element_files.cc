@@ -12,6 +12,7 @@
 #include "client/pipelines/pipeline_files.h"
 #include "client/simulate/phase_space.h"
 #include "client/tables/output_file.h"
+#include "kernels/guard/error_kinds.h"
 #include "kernels/matrix_element/process_name.h"
 
 namespace levee::client {

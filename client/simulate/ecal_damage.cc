@@ -24,7 +24,7 @@ constexpr std::array kKinds{kFrdCrc32c,      kPayloadSize,   kFragmentLength,
                             kGainZero,       kGainSwitch,    kMemLength,
                             kMemSync,        kMemSamples,    kMemId,
                             kMemChannelId,   kMemGain,       kBlockTakesTrailer,
-                            kBlockLength,    kLeftoverWords};
+                            kBlockLength,    kLeftoverWords, kLinkError};
 
 constexpr uint64_t kL1aBit = uint64_t{1} << 32;  // The lowest, in a block's header.
 
@@ -115,6 +115,7 @@ void DamageSeal(ErrorKind kind, FragmentWords& words) {
   }
   SetCrc16(words);
   if (kind == kCrc16) words.back() ^= uint64_t{1} << 16;
+  if (kind == kLinkError) words.back() |= uint64_t{1} << 15;  // A CRC error on the link.
 }
 
 FragmentWords BuildDamagedFragment(FragmentSpec spec, ErrorKind kind, Random& random) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/guard/error_kinds.h"
 #include "kernels/guard/error_site.h"
 #include "server/base/host.h"
 #include "server/base/log.h"
@@ -60,6 +61,8 @@ capture::Capture CaptureOf(const Request& request, uint32_t index, const Config&
 std::vector<ErrorRecord> CausesOf(const Part& part, uint32_t event, std::span<const Part::Record> records) {
   std::vector<ErrorRecord> causes;
   for (const auto& [error, known] : records) {
+    // A missing calibration strikes every event of a run, and there is nothing to see in their bytes.
+    if (error.kind == ErrorKind::kNoConditions) continue;
     if (!known && StatusOf({&error, 1}) >= EventStatus::kDegraded) causes.push_back(error);
   }
   if (!causes.empty()) return causes;

@@ -159,14 +159,14 @@ TEST_F(ConditionsTest, AnImportedEndcapMapGivesEveryDigiItsCrystal) {
   const Arguments submit{"submit",       "ecal",      Path("a.raw"), "--local",     "--backend", "cpu",
                          "--conditions", Path("set"), "--tables",    "digis.detid", "--out",     Path("out")};
   EXPECT_TRUE(Ends(Levee(submit), 0, "ecal_endcap_map.csv"));
-  EXPECT_THAT(Read("out/digis.csv"), HasSubstr(",0\n"));
+  EXPECT_THAT(Read("out/digis.csv"), HasSubstr("\n1,0,"));
 
   const std::string map = InventedEndcapMap();
   EXPECT_TRUE(Ends(Levee({"conditions", "import-eemap", Write("cut.txt", map.substr(map.find('\n'))), Path("set")}), 1,
                    "is missing"));
   ASSERT_TRUE(Ends(Levee({"conditions", "import-eemap", Write("EEMap.txt", map), Path("set")}), 0, "14649 lines"));
   EXPECT_TRUE(Ends(Levee(submit), 0));
-  EXPECT_THAT(Read("out/digis.csv"), Not(HasSubstr(",0\n")));
+  EXPECT_THAT(Read("out/digis.csv"), Not(HasSubstr("\n1,0,")));
 }
 
 TEST_F(ConditionsTest, ASetIsLoadedUsedAndRetiredWhileTheServerRuns) {

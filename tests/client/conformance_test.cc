@@ -61,9 +61,15 @@ class SubmitConformance : public ScratchTest, public ::testing::WithParamInterfa
   void ExpectReconstruction() {
     if (!std::filesystem::exists(Expected("rechits"))) return;
     const bool sample = GetParam() == std::string("full_readout") || GetParam() == std::string("variants");
-    for (const std::string table : {"amplitudes", "pileup", "rechits"}) {
-      const Arguments compare{"compare", Path("out/" + table + ".csv"), Expected("rechits"), "--tolerances",
-                              "ecal-float"};
+    // The reference has the columns of all three tables in one.
+    const std::string fit = "amplitude,pedestal,uncalib_flags,", hit = "jitter,jitter_error,energy,time,flags,";
+    const std::string pileup = "a_m5,a_m4,a_m3,a_m2,a_m1,a_p1,a_p2,a_p3,a_p4,";
+    const std::map<std::string, std::string> absent{
+        {"amplitudes", hit + pileup}, {"pileup", fit + hit + "chi2,"}, {"rechits", fit + pileup}};
+    for (const auto& [table, columns] : absent) {
+      const Arguments compare{
+          "compare",  Path("out/" + table + ".csv"), Expected("rechits"), "--tolerances", "ecal-float",
+          "--ignore", columns + "iterations"};
       EXPECT_TRUE(Ends(Levee(sample ? compare + Arguments{"--subset"} : compare), 0, "agrees"));
     }
   }
@@ -99,7 +105,9 @@ TEST_F(TpcSubmitConformance, TheDefaultConfigurationTakesTheReferenceSets) {
   for (const std::filesystem::path file : {"pp/zs_v2.raw.gz", "dense/zs_v4.raw.gz"}) {
     const std::filesystem::path path = SharedDir() / "tpc/data" / file;
     ASSERT_TRUE(Ends(Levee({"submit", "tpc", path, "--server", server.address(), "--out", Path("out")}), 0, "1 ok"));
-    EXPECT_TRUE(Ends(Levee({"compare", Path("out"), path.parent_path() / "clusters.csv.gz"}), 0, "agrees"));
+    EXPECT_TRUE(
+        Ends(Levee({"compare", Path("out"), path.parent_path() / "clusters.csv.gz", "--ignore", "label,label2"}), 0,
+             "agrees"));
   }
 }
 

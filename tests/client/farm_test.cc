@@ -122,6 +122,15 @@ TEST_F(TlsTest, TheClientChecksTheServer) {
   EXPECT_TRUE(Ends(Levee(both + Trust()), 0)) << "the Unix socket has no TLS";
 }
 
+TEST_F(TlsTest, AServerDoesNotStartWithAnExpiredCertificate) {
+  const std::string certificate = Path("levee.test.pem");
+  ASSERT_TRUE(Ends(RunProgram({"openssl", "x509", "-in", certificate, "-signkey", Path("levee.test.key"), "-days", "-1",
+                               "-out", certificate}),
+                   0));
+  EXPECT_THAT([&] { ServerProcess({.arguments = Identity("levee.test")}); },
+              ::testing::ThrowsMessage<std::exception>(HasSubstr("expired on")));
+}
+
 TEST_F(TlsTest, MutualTlsAdmitsSignedClientsAndOnlyNamedOnesChangeTheServer) {
   MakeCertificate("node", "ca");
   MakeCertificate("operator", "ca");
@@ -158,7 +167,7 @@ class ReplayTest : public ScratchTest {
     ASSERT_TRUE(Ends(Levee({"generate", "ecal", "--out", Path("a.raw"), "--events", "2", "--run", run, "--damage", kind,
                             "--damaged-fraction", "0.5"}),
                      0));
-    ASSERT_TRUE(Ends(Ask({"submit", "ecal", Path("a.raw"), "--out", Path("served")}), 0));
+    ASSERT_TRUE(Ends(Ask({"submit", "ecal", Path("a.raw"), "--tables", "digis", "--out", Path("served")}), 0));
   }
 
   ServerProcess server_{{.arguments = {"--capture-dir", Path("captures")}}};
@@ -171,7 +180,7 @@ TEST_F(ReplayTest, FindsAnEventOnTheServerAndReproducesItFromASavedCopy) {
       Ends(Ask(Replay() + Arguments{"--run", "000123", "--event", "2", "--save", Path("case")}), 0, "Reproduced"));
   const Outcome outcome = Levee(Replay() + Arguments{Path("case"), "--event", "2", "--out", Path("replayed")});
   EXPECT_TRUE(Ends(outcome, 0, "ecal, run 123, lumi 1, event 2: degraded"));
-  EXPECT_EQ(Read("replayed/errors.csv"), Read("served/errors.csv"));
+  EXPECT_TRUE(Ends(Levee({"compare", Path("served/errors.csv"), Path("replayed")}), 0));
   EXPECT_TRUE(Ends(Levee({"compare", Path("served"), Path("replayed"), "--subset"}), 0));
 
   // The marked word is the tower header, whose lowest byte is the wrong id.

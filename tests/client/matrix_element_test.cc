@@ -10,7 +10,6 @@ using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
-using ::testing::Not;
 
 const std::string kHeader = "alpha_s,E1,px1,py1,pz1,E2,px2,py2,pz2,E3,px3,py3,pz3,E4,px4,py4,pz4";
 const std::string kRow = "0.1,50,0,0,50,50,0,0,-50,50,30,0,40,50,-30,0,-40\n";
@@ -24,9 +23,9 @@ std::string LheEvent(const std::string& first = "21", const std::string& second 
 }
 
 std::string Lhe(const std::string& events, const std::string& card = "") {
-  return "<LesHouchesEvents version=\"3.0\">\n<!--\n<event>\n-->\n<header>\n<slha>\nBLOCK MASS\n" + card +
-         "</slha>\n</header>\n<init>\n2212 2212 6500 6500 0 0 0 0 3 1\n1 0 1 1\n</init>\n" + events +
-         "</LesHouchesEvents>\n";
+  return "<LesHouchesEvents version=\"3.0\">\n<!--\n<event>\n-->\n<header>\n" +
+         (card.empty() ? "" : "<slha>\nBLOCK MASS\n" + card + "</slha>\n") +
+         "</header>\n<init>\n2212 2212 6500 6500 0 0 0 0 3 1\n1 0 1 1\n</init>\n" + events + "</LesHouchesEvents>\n";
 }
 
 std::string Replaced(std::string text, const std::string& from, const std::string& to) {
@@ -38,6 +37,7 @@ std::string Replaced(std::string text, const std::string& from, const std::strin
 class MatrixElementCommand : public ScratchTest {
  protected:
   Outcome Submit(const Arguments& arguments) {
+    std::filesystem::remove_all(Path("out"));
     return Levee(Arguments{"submit", "matrix-element", "--server", server_.address(), "--out", Path("out")} +
                  arguments);
   }
@@ -86,7 +86,7 @@ TEST_F(MatrixElementCommand, SaysWhatIsWrongWithAnLheFile) {
   EXPECT_TRUE(Ends(Submit({Write("a.lhe", Replaced(lhe, "\n5 1", "\n6 1"))}), 1, "fewer than the 6 particles"));
   EXPECT_TRUE(Ends(Submit({Write("a.lhe", Replaced(lhe, " 30 0", " 30"))}), 1, "13 fields, not 12"));
   EXPECT_TRUE(Ends(Submit({Write("a.lhe", Replaced(lhe, " 30 ", " *** "))}), 1, "px, \"***\", is not a number"));
-  EXPECT_TRUE(Ends(Submit({Write("a.lhe", Replaced(lhe, "</event>", ""))}), 1, "before the last one has ended"));
+  EXPECT_TRUE(Ends(Submit({Write("a.lhe", Replaced(lhe, "</event>", ""))}), 1, "has no </event>"));
   EXPECT_TRUE(Ends(Submit({Write("a.lhe", lhe.substr(0, lhe.rfind("</Les")))}), 1, "events may be missing"));
   EXPECT_TRUE(Ends(Submit({Write("a.lhe", lhe.substr(0, lhe.rfind("-50")))}), 1, "file_truncated"));
   EXPECT_EQ(Values().size(), 1U);
@@ -102,17 +102,16 @@ TEST_F(MatrixElementCommand, NamesAnUnsupportedEventAndGoesOn) {
 TEST_F(MatrixElementCommand, LeavesTheValueOfAFailedPointEmpty) {
   const std::string table = Write("a.csv", kHeader + "\n" + kRow + Replaced(kRow, ",30,", ",nan,") + kRow);
   ASSERT_TRUE(Ends(Submit({table, "--process", "g g > g g"}), 0));
-  EXPECT_THAT(ReadFile(Path("out/matrix_elements.csv")), MatchesRegex("event,me2\n0,[0-9.]+\n1,\n2,[0-9.]+\n"));
+  EXPECT_THAT(ReadFile(Path("out/matrix_elements.csv")),
+              MatchesRegex("event,me2,entry\n0,[0-9.]+,0\n1,,1\n2,[0-9.]+,2\n"));
   ASSERT_TRUE(Ends(Submit({table, "--process", "g g > g g", "--format", "json"}), 0));
-  EXPECT_THAT(ReadFile(Path("out/matrix_elements.json")), HasSubstr(R"({"event":1,"me2":null})"));
+  EXPECT_THAT(ReadFile(Path("out/matrix_elements.json")), HasSubstr(R"({"event":1,"me2":null,"entry":1})"));
 }
 
-TEST_F(MatrixElementCommand, NoticesAnotherCardOnlyWhereItsParameterIsUsed) {
-  const std::string card = "6 172.5\n23 91.1876\n";
-  EXPECT_THAT(Submit({Write("a.lhe", Lhe(LheEvent(), card))}).out, Not(HasSubstr("own card")));
-  const Outcome outcome = Submit({Write("a.lhe", Lhe(LheEvent() + LheEvent("11", "13"), card))});
+TEST_F(MatrixElementCommand, ANamedSetOverridesTheHeadersCardWithANotice) {
+  const Outcome outcome =
+      Submit({Write("a.lhe", Lhe(LheEvent("11", "13"), "23 91.1876\n")), "--conditions", "default"});
   EXPECT_TRUE(Ends(outcome, 0, "MASS 23 (MZ) is 91.1876 in the input's own card, and 91.188 in the conditions"));
-  EXPECT_THAT(outcome.out, Not(HasSubstr("(MT)")));
 }
 
 TEST_F(MatrixElementCommand, GivesEveryEventOfTheSampleItsValue) {
@@ -120,7 +119,7 @@ TEST_F(MatrixElementCommand, GivesEveryEventOfTheSampleItsValue) {
   const std::filesystem::path data = SharedDir() / "matrix-element/data";
   const Outcome outcome = Submit({data / "pp_ttw_sample.lhe.gz"});
   ASSERT_TRUE(Ends(outcome, 0));
-  EXPECT_THAT(outcome.out + outcome.err, Not(HasSubstr("card")));
+  EXPECT_THAT(outcome.out, HasSubstr("The card in the input's header is used"));
   EXPECT_THAT(Statuses(), Each("ok"));
   const std::vector<Row> values = ReadRows(Path("out/matrix_elements.csv"));
   ASSERT_EQ(values.size(), 400U);

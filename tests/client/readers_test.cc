@@ -122,7 +122,7 @@ TEST_F(NpyTest, ReportsBytesAfterTheArray) {
 }
 
 TEST_F(NpyTest, RefusesWhatItWouldMisread) {
-  EXPECT_THAT(Refusal({"<f8", true, {2, 3}}), HasSubstr("Fortran order"));
+  EXPECT_THAT(Refusal({"<f8", false, {uint64_t{1} << 32, 0}}), HasSubstr("have no values"));
   EXPECT_THAT(Refusal({"<f8", false, {1, 1, 1}}), HasSubstr("3 dimensions"));
   EXPECT_THAT(Refusal({"<c16", false, {1}}), HasSubstr("<c16"));
   EXPECT_THAT(Refusal({"|O", false, {1}}), HasSubstr("|O"));

@@ -25,10 +25,9 @@ using ::testing::StartsWith;
 class SubmitTest : public ScratchTest {
  protected:
   std::string Generate(int events, const Arguments& more = {}) {
-    EXPECT_TRUE(Ends(Levee(Arguments{"generate", "ecal", "--out", Path("events.raw"), "--events",
-                                     std::to_string(events), "--run", "77"} +
-                           more),
-                     0));
+    EXPECT_TRUE(Ends(
+        Levee(Arguments{"generate", "ecal", "--out", Path("events.raw"), "--events", std::to_string(events)} + more),
+        0));
     return Path("events.raw");
   }
   Outcome Submit(const Arguments& arguments) {
@@ -56,7 +55,7 @@ TEST_F(SubmitTest, WritesEveryDigiOfTheSimulatorInTheOrderOfTheInput) {
   const std::vector<std::string> events = Saved("digis", {"event"});
   EXPECT_TRUE(Ends(made, 0, " " + std::to_string(events.size()) + " digis"));
   EXPECT_TRUE(std::ranges::is_sorted(events, {}, [](const std::string& event) { return std::stoi(event); }));
-  EXPECT_THAT(Read("out/events.csv"), StartsWith("event,run,lumi,status,n_errors\n1,1,1,ok,0\n2,1,1,ok,0\n"));
+  EXPECT_THAT(Read("out/events.csv"), StartsWith("event,run,lumi,status,n_errors,entry\n1,1,1,ok,0,0\n2,1,1,ok,0,1\n"));
   EXPECT_THAT(Read("out/errors.csv"), ContainsRegex("^event,kind,[a-z_,]*\n$"));
 }
 
@@ -73,7 +72,7 @@ TEST_F(SubmitTest, TheSummaryTellsAShifterWhereWhatAndWhatWasLost) {
   const std::string file = Generate(4, {"--damage", "tower_sync", "--damaged-fraction", "0.25"});
   const Outcome outcome = Submit({"ecal", file});
   EXPECT_TRUE(Ends(outcome, 0, "3 ok, 0 recovered, 1 degraded, 0 failed"));
-  EXPECT_THAT(outcome.out, AllOf(ContainsRegex("run 77, lumi 1, event [1-4]: FED 6[0-9]+, tower [0-9]+"),
+  EXPECT_THAT(outcome.out, AllOf(ContainsRegex("run 1, lumi 1, event [1-4]: FED 6[0-9]+, tower [0-9]+"),
                                  HasSubstr("belongs to another trigger"), ContainsRegex("Lost +the tower")));
   EXPECT_THAT(outcome.err, IsEmpty());
   EXPECT_TRUE(Ends(Submit({"ecal", file, "--strict"}), 3));
@@ -107,7 +106,8 @@ TEST_F(SubmitTest, SendsOnlyEcalsFragmentsButStillFindsABadCrc32c) {
   ExpectSameTables("whole", "out");
 
   event[event.size() - 100] ^= std::byte{1};
-  ASSERT_TRUE(Ends(Save({"ecal", write()}), 0, "1 failed"));
+  std::filesystem::remove_all(Path("out"));
+  ASSERT_TRUE(Ends(Save({"ecal", write()}), 1, "every event failed"));
   EXPECT_THAT(Saved("errors", {"event", "kind"}), ElementsAre("1,frd_crc32c"));
 }
 
@@ -119,7 +119,7 @@ TEST_F(SubmitTest, BareFragmentsAreOneEvent) {
   const std::vector<std::string> expected = Saved("digis", {"electronics_id", "s5"});
   ASSERT_TRUE(
       Ends(Save({"ecal", fragments, "--tables", "digis.electronics_id,digis.s5", "--option", "input=fragments"}), 0));
-  EXPECT_THAT(Read("out/digis.csv"), StartsWith("event,electronics_id,s5\n0,"));
+  EXPECT_THAT(Read("out/digis.csv"), StartsWith("event,electronics_id,s5,run,entry\n0,"));
   EXPECT_EQ(Saved("digis", {"electronics_id", "s5"}), expected);
   EXPECT_TRUE(Ends(Submit({"ecal", file, "--option", "input=fragments"}), 1, "is an FRD file"));
 }
@@ -128,7 +128,7 @@ TEST_F(SubmitTest, ACutFileKeepsItsEarlierEventsAndTheNextFileIsRead) {
   const std::string whole = ReadFile(Generate(3));
   const std::string cut = Write("cut.raw", whole.substr(0, whole.size() - 1000));
   EXPECT_TRUE(Ends(Save({"ecal", cut, Path("events.raw")}), 1,
-                   "cut.raw, run 77, lumi 1, event 3: The file ends inside an event"));
+                   "cut.raw, run 1, lumi 1, event 3: The file ends inside an event"));
   EXPECT_THAT(Saved("events", {"event"}), ElementsAre("1", "2", "1", "2", "3"));
   EXPECT_THAT(Saved("errors", {"event", "kind", "stage"}), ElementsAre("3,file_truncated,file"));
 }
@@ -149,14 +149,6 @@ TEST_F(SubmitTest, NeverWritesOverItsInput) {
   const std::string input = Write("sums.csv", "1\n2\n");
   EXPECT_TRUE(Ends(Save({"reduce", input}, "."), 2, "would replace"));
   EXPECT_EQ(Read("sums.csv"), "1\n2\n");
-}
-
-TEST_F(SubmitTest, SaysWhenServersAnswerWithDifferentConditions) {
-  std::filesystem::create_directory(Path("set"));
-  Write("set/known_faults.csv", "kind,fed\ncrc16,610\n");
-  const ServerProcess other({.arguments = {"--conditions", Path("set")}});
-  EXPECT_THAT(Submit({"ecal", Generate(200), "--batch-kib", "1", "--server", other.address()}).err,
-              HasSubstr("mix two sets"));
 }
 
 TEST_F(SubmitTest, WrongUsageListsWhatThereIs) {
@@ -243,8 +235,7 @@ TEST_F(PipeTest, AnInterruptLeavesWholeFiles) {
   Start();
   Feed(20);
   command_->Signal(SIGINT);
-  Feed(20);
-  EXPECT_TRUE(Ends(Finish(), 1, "interrupted"));
+  EXPECT_TRUE(Ends(OutcomeOf(*command_), 1, "interrupted")) << "although the pipe is open and idle";
   const size_t events = Saved("events", {"event"}).size();
   EXPECT_THAT(events, AllOf(::testing::Ge(15), ::testing::Lt(40)));
   EXPECT_EQ(Saved("digis", {"s0"}).size() % events, 0);

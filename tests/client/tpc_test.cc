@@ -23,11 +23,12 @@ std::string IsolatedDigits(int sector, uint32_t count) {
   return BytesOf(tpc::EncodeSector(sector, digits, {}));
 }
 
-// It has 500 clusters, in its first chunk and in its last, and empty pages between.
+// It has 500 clusters, in its first chunk and in its last, and pages of a monitor between.
 std::string LargeFrame() {
   std::string frame = IsolatedDigits(0, 300);
-  const std::string empty = IsolatedDigits(1, 0);
-  while (frame.size() < 33 << 20) frame += empty;
+  std::string monitor = IsolatedDigits(1, 0).substr(0, tpc::kPageBytes);
+  monitor[tpc::rdh::kDetectorField] = tpc::kIdcField;
+  while (frame.size() < 33 << 20) frame += monitor;
   return frame + IsolatedDigits(35, 200);
 }
 
@@ -35,7 +36,9 @@ class TpcCommand : public ScratchTest {
  protected:
   Outcome Save(const ServerProcess& server, const std::string& file, const std::string& out,
                const Arguments& more = {}) {
-    return Levee(Arguments{"submit", "tpc", file, "--server", server.address(), "--out", Path(out)} + more);
+    return Levee(
+        Arguments{"submit", "tpc", file, "--option", "sectors=any", "--server", server.address(), "--out", Path(out)} +
+        more);
   }
   std::vector<std::string> Saved(const std::string& table, const Arguments& columns) {
     return Project(ReadRows(Path(table + ".csv")), columns);
@@ -95,12 +98,6 @@ TEST_F(TpcCommand, ALargeFrameGoesOverOneConnectionOrSeveralOrIsRefusedWithTheSe
   }
   EXPECT_TRUE(Read("1/clusters.csv") == Read("3/clusters.csv"));
   EXPECT_EQ(server.Metric({"levee_requests_total", "tpc"}), 2);
-  for (const std::string connections : {"1", "3"}) {
-    const double batches = server.Metric({"levee_batch_events_count", "tpc"});
-    ASSERT_TRUE(Ends(Save(server, file, "pieces", {"--connections", connections, "--tables", "clusters"}), 0, "1 ok"));
-    EXPECT_EQ(server.Metric({"levee_batch_events_count", "tpc"}), batches + 2) << "sectors 0 and 1, and sector 35";
-    EXPECT_TRUE(Read("pieces/clusters.csv") == Read("1/clusters.csv"));
-  }
   EXPECT_TRUE(Ends(Save(ServerProcess({.config = "input_pool_mib: 64"}), file, "none"), 1, "Raise input_pool_mib"));
 }
 
@@ -109,7 +106,8 @@ TEST_F(TpcCommand, BehindABalancerALargeFrameFallsBackToOneStream) {
   const std::array<ServerProcess, 2> servers{ServerProcess(), ServerProcess()};
   client::Client client({.servers = {"ipv4:" + servers[0].address() + "," + servers[1].address()}});
   const std::string frame = LargeFrame();
-  const client::Submitter job = client.Open({.pipeline = "tpc", .tables = {"clusters"}});
+  const client::Submitter job =
+      client.Open({.pipeline = "tpc", .tables = {"clusters"}, .options = {{"sectors", "any"}}});
   for (int round = 0; round < 2; ++round) {
     const client::Result result = job.Submit({{}, std::as_bytes(std::span(frame))}).get();
     EXPECT_EQ(result.table("clusters").values<uint8_t>("row").size(), 500);

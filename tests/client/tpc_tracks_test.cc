@@ -34,10 +34,12 @@ TEST_F(TpcTracksCommand, DecompressGivesTheClustersOfEachWholeFrame) {
 
   EXPECT_TRUE(Ends(decompress(Write("cut.bin", stream.substr(0, stream.size() - 1))), 1, "is cut"));
   const std::string first_frame = clusters.substr(0, clusters.find("\n2,") + 1);
-  EXPECT_TRUE(Read("back/clusters.csv") == first_frame);
+  EXPECT_TRUE(Read("back.incomplete-1/clusters.csv") == first_frame);
+  EXPECT_TRUE(Ends(decompress(Write("twice.bin", stream + stream)), 1, "two frames have the number 0"));
+  EXPECT_TRUE(Ends(Levee({"decompress", Path("twice.bin"), "--out", Path("out")}), 2, "holds the results of a job"));
   EXPECT_TRUE(Ends(decompress(frame), 1, "a.raw, at byte 0: this is not a stream"));
   EXPECT_TRUE(Ends(decompress(Write("empty.bin", "")), 1, "is empty"));
-  EXPECT_TRUE(Read("back/clusters.csv") == first_frame);
+  EXPECT_TRUE(Read("back/clusters.csv") == clusters);
 
   client::Client client({.servers = {server.address()}});
   const std::string pages = Read("a.raw");
@@ -51,8 +53,11 @@ TEST_F(TpcTracksCommand, DecompressGivesTheClustersOfEachWholeFrame) {
 
 // The file is what the first release wrote, lossless and rounded. Never make it again.
 TEST_F(TpcTracksCommand, DecompressReadsVersion1) {
-  ASSERT_TRUE(Ends(Levee({"decompress", SourceDir() / "tests/client/tpc_version_1.bin", "--out", Path("")}), 0));
-  const std::string text = Read("clusters.csv");
+  ASSERT_TRUE(
+      Ends(Levee({"decompress", SourceDir() / "tests/client/tpc_version_1.bin", "--renumber", "--out", Path("")}), 0));
+  std::string text = Read("clusters.csv");
+  // Both frames were stored with the number 0.
+  for (size_t at = 0; (at = text.find("\n1,", at)) != std::string::npos;) text[++at] = '0';
   EXPECT_EQ(crc32_z(0, reinterpret_cast<const Bytef*>(text.data()), text.size()), 0x4A6CD39AU);
 }
 

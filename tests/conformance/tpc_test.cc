@@ -1,7 +1,9 @@
 // The TPC's digits and clusters against O2's, on every back end.
 #include <zlib.h>
 
+#include "client/simulate/tpc_detector_layout.h"
 #include "kernels/text/csv.h"
+#include "kernels/tpc/format.h"
 #include "kernels/tpc/pipeline.h"
 #include "tests/support/backend_test.h"
 #include "tests/support/environment.h"
@@ -82,6 +84,18 @@ TEST_P(TpcConformance, LargeSets) {
   }
   ExpectSet("pp", {2, 4});
   ExpectSet("dense", {4});
+}
+
+TEST_P(TpcConformance, TheDetectorsLayoutAt128Orbits) {
+  LEVEE_SKIP_WITHOUT_SHARED();
+  if (device().backend() == Backend::kEmulator) GTEST_SKIP() << "slow";
+  const Bytes pages = BytesOf(ReadFile(TpcDataPath("pp/zs_v4.raw.gz")));
+  const uint32_t first_orbit = tpc::Read32(reinterpret_cast<const uint8_t*>(&pages.at(tpc::rdh::kOrbit)));
+  const std::array frame{tpc::InDetectorLayout(pages, first_orbit, 128)};
+  Runner runner(device(), tpc::ThePipeline(), tpc::CompileConditions(ReferenceTpcConditions()));
+  const EventResult result = runner.Run(runner.NewTask({}, {"clusters"}), frame).at(0);
+  EXPECT_EQ(result.n_errors, 0);
+  ExpectRows(TpcRows(result, "clusters"), ReadReference("pp/clusters", kClusterColumns));
 }
 
 LEVEE_ON_EVERY_BACKEND(TpcConformance);

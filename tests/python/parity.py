@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 from numpy.testing import assert_array_equal, assert_equal
 
+from levee import Status
 from programs import run_levee
 
 NO_EVENT = 2**64 - 1
@@ -32,16 +33,15 @@ class Parity:
         result = self.client.submit(pipeline, files, tables=tables, options=options, keep_going=True)
 
         context = f"the command said {command.stderr!r}, and the package {result.problems}"
-        assert_equal(command.returncode, 1 if result.problems else 0, context)
+        all_failed = len(result) > 0 and all(result["events"]["status"] == Status.FAILED)
+        assert_equal(command.returncode, 1 if result.problems or all_failed else 0, context)
         written = {path.stem: dict(np.load(path)) for path in out.glob("*.npz")}
         if not written:  # No file could be opened.
-            assert_equal((len(result), result.errors), (0, []), context)
+            assert_equal((len(result), {error.kind for error in result.errors}), (0, {"file_unreadable"}), context)
             return result
         assert_equal(set(written), set(result.tables) - {"compressed"}, context)
         if "compressed" in result:
-            # The command puts each frame's number into its stream, so only that of frame 0 is as it came.
-            stream, first = (out / "compressed.bin").read_bytes(), result["compressed"].of_events(0)["bytes"].tobytes()
-            assert_equal((len(stream), stream[: len(first)]), (result["compressed"].rows, first))
+            assert_equal((out / "compressed.bin").read_bytes(), result["compressed"]["bytes"].tobytes())
         for name, columns in written.items():
             assert_equal(list(columns), list(result[name]), name)
             for column, expected in columns.items():

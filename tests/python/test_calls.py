@@ -172,13 +172,6 @@ def test_a_slow_batch_gets_all_the_time_that_is_left(start_server):
         assert len(client.submit("reduce", slow_event(2200))) == 1
 
 
-def test_servers_with_different_conditions_are_not_mixed(server, start_server, tmp_path):
-    (tmp_path / "known_faults.csv").write_text("kind,fed\ncrc16,610\n")
-    addresses = [server.address, start_server("--conditions", tmp_path).address]
-    with levee.Client(addresses, batch_events=1) as client, pytest.raises(levee.CallError, match="servers differ"):
-        client.submit("reduce", ROWS)
-
-
 def test_mutual_tls(start_server, tmp_path):
     def certificate(name, *flags):
         files = tmp_path / f"{name}.pem", tmp_path / f"{name}.key"

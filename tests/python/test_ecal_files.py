@@ -10,13 +10,14 @@ import google_crc32c
 import pytest
 
 import levee
+from programs import run_levee
 
 HEADER = 32
 
 
 @pytest.fixture(scope="module")
 def raw(generate):
-    return generate("ecal", "--events", 3, "--occupancy", 0.02, "--run", 77, "--lumi", 5).read_bytes()
+    return generate("ecal", "--events", 3, "--occupancy", 0.02, "--lumi", 5).read_bytes()
 
 
 def first_event(raw):
@@ -101,6 +102,31 @@ def test_other_detectors_stay_at_home_unless_the_event_is_broken(parity, raw, se
     assert server.metric("levee_input_bytes_total", '"ecal"') - before == len(event)
 
 
+def test_missing_events_are_a_problem_and_further_ones_are_not(parity, raw):
+    assert parity.of_bytes("ecal", raw[: HEADER + len(first_event(raw))]).problems
+    longer = parity.of_bytes("ecal", raw + first_event(raw))
+    assert (len(longer), longer.problems) == (4, [])
+
+
+def test_an_event_has_the_number_of_its_tcds_fragment(parity, client, raw, server):
+    number = 2**33 + 5
+    event = first_event(raw)
+    payload = event[24:] + patched(foreign_fragment(1024, 20), 96, struct.pack("<Q", number))
+    assert parity.of_bytes("ecal", sealed(event, foreign_fragment(50, 9) + payload))["events"]["event"] == [number]
+    chosen = run_levee("submit", "ecal", parity.directory / "input", "--event", number, "--server", server.address)
+    assert "1 event" in chosen.stdout
+    assert parity.of_bytes("ecal", payload, options={"input": "fragments"})["events"]["event"] == [number]
+    assert client.submit("ecal", sealed(event, payload))["events"]["event"] == [number]
+
+
+@pytest.mark.parametrize("bit", [2, 14, 15])
+def test_a_link_error_is_no_wrong_crc(parity, raw, bit):
+    event = first_event(raw)
+    marked = patched(event, len(event) - 8, struct.pack("<Q", struct.unpack("<Q", event[-8:])[0] | 1 << bit))
+    result = parity.of_bytes("ecal", sealed(event, marked[24:]))
+    assert [(error.kind, error.value) for error in result.errors] == [("link_error", 1 << bit)]
+
+
 def test_bare_fragments(parity, raw):
     assert parity.of_bytes("ecal", first_event(raw)[24:], options={"input": "fragments"})["digis"].rows > 0
     assert "leave out input=fragments" in parity.of_bytes("ecal", raw, options={"input": "fragments"}).problems[0]
@@ -124,8 +150,13 @@ def test_a_bad_file_costs_only_itself(parity, raw, tmp_path, caplog):
     (tmp_path / "broken").write_bytes(patched(raw, 200, b"??"))
     files = [tmp_path / "broken", tmp_path / "cut", tmp_path / "absent", tmp_path, tmp_path / "broken"]
     result = parity.of_files("ecal", files)
-    assert [error.kind for error in result.errors] == ["frd_crc32c", "file_truncated", "frd_crc32c"]
-    assert (result.errors[1].file, result.errors[1].run, result.errors[1].event) == (str(tmp_path / "cut"), 77, 3)
+    assert [error.kind for error in result.errors] == [
+        "frd_crc32c",
+        "file_truncated",
+        *2 * ["file_unreadable"],
+        "frd_crc32c",
+    ]
+    assert (result.errors[1].file, result.errors[1].run, result.errors[1].event) == (str(tmp_path / "cut"), 1, 3)
     assert (len(result), len(result.problems)) == (8, 3)
     assert set(result.problems) <= set(caplog.messages)
 
@@ -146,7 +177,7 @@ def test_a_pipe(client, raw, tmp_path):
 def test_events_in_memory_are_named_by_their_header(client, raw):
     events = client.submit("ecal", [first_event(raw), levee.Event(first_event(raw), 2**40, 3), b"short"])["events"]
     assert events["event"].tolist() == [1, 2**40, 2]
-    assert events["run"].tolist() == [77, 3, 0]
+    assert events["run"].tolist() == [1, 3, 0]
     assert events["status"].tolist() == [levee.Status.OK, levee.Status.OK, levee.Status.FAILED]
 
 

@@ -9,6 +9,7 @@ import pytest
 
 import levee
 from levee import _wire
+from programs import run_levee
 
 
 @pytest.fixture
@@ -75,3 +76,33 @@ def test_an_answer_that_is_too_large_is_refused_before_it_takes_memory(relay):
     enlarge = lambda answer: setattr(answer, "data_size", 1 << 60)  # noqa: E731
     with relay(enlarge) as client, pytest.raises(levee.LeveeError, match="this client takes 8589934592"):
         client.submit("reduce", np.arange(4))
+
+
+def test_a_call_that_is_shed_leaves_its_region_with_the_server(server, generate, tmp_path):
+    """The server may still run such a call, and would then write its answer over whatever the region holds."""
+    channel = grpc.insecure_channel(server.unix_address)
+    keys = []
+
+    class Relay(grpc.GenericRpcHandler):
+        def service(self, details):
+            def forward(request, context):
+                if details.method.endswith("/Process"):
+                    keys.append(_wire.ProcessRequest.FromString(request).region.key)
+                    if len(keys) == 1:
+                        context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "Buffers full")
+                return channel.unary_unary(details.method)(request)
+
+            return grpc.unary_unary_rpc_method_handler(forward) if details.method.startswith("/levee") else None
+
+    front = grpc.server(ThreadPoolExecutor(2), [Relay()])
+    front.add_insecure_port(f"unix:{tmp_path}/relay")
+    (tmp_path / "relay.memory").symlink_to(server.unix_address.removeprefix("unix:") + ".memory")
+    front.start()
+    try:
+        path = generate("ecal", "--events", 1)
+        assert "1 ok" in run_levee("submit", "ecal", path, "--server", f"unix:{tmp_path}/relay").stdout
+    finally:
+        front.stop(0)
+        channel.close()
+    assert keys[0]
+    assert keys[0] not in keys[1:]

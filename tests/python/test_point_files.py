@@ -1,11 +1,13 @@
 """Tables of points and LHE files give what `levee submit` gives."""
 
 import gzip
+import re
 
 import numpy as np
 import pytest
 
 import levee
+from programs import run_levee
 
 PIPELINE = "matrix-element"
 PROCESS = {"process": "g g > t t~"}
@@ -30,7 +32,7 @@ def me2(client, momenta):
 @pytest.fixture(scope="module")
 def lhe(momenta):
     text = '<LesHouchesEvents version="3.0">\n'
-    text += "<header>\nq & <event>\n<slha>\nBlock mass\n 6 1.73d2 # MT\n</slha>\n</header>\n"
+    text += "<header>\nq & <event>\n<slha>\nBlock mass\n 6 1.73d2 # MT\nDECAY 6 1.4915\n</slha>\n</header>\n"
     for point in momenta:
         text += "<event id='a'>\n5 1 1.0 91.0 7.5e-3 0.118\n"
         for index, (e, px, py, pz) in enumerate(point):
@@ -103,7 +105,7 @@ def test_a_long_table_whose_gzip_data_is_cut(parity, generate):
 def test_lhe(parity, lhe, me2):
     for text in (lhe, "\ufeff" + lhe.replace("\n", "\r\n"), lhe.replace("\n<event", "<!-- <event> --><event")):
         result = parity.of_bytes(PIPELINE, text)
-        assert (values(result), result.notices) == (me2, [])
+        assert values(result) == me2
 
 
 def test_lhe_headers_in_other_spellings(parity, lhe, me2):
@@ -124,8 +126,63 @@ def test_other_formats_are_named(parity):
 
 
 def test_lhe_notices(parity, lhe):
-    notices = parity.of_bytes(PIPELINE, lhe.replace("1.73d2", "172.5"), options=PROCESS).notices
-    assert [("172.5" in notice, "does not apply" in notice) for notice in notices] == [(True, False), (False, True)]
+    assert any("does not apply" in notice for notice in parity.of_bytes(PIPELINE, lhe, options=PROCESS).notices)
+
+
+def test_the_headers_card_is_used_unless_a_set_is_named(parity, client, lhe, me2, tmp_path):
+    wider = parity.of_bytes(PIPELINE, lhe.replace("1.4915", "30"))
+    assert all(np.isfinite(values(wider)) & (np.array(values(wider)) != me2))
+    assert values(client.submit(PIPELINE, tmp_path / "input", conditions="default")) == me2
+    run_levee("extract", PIPELINE, tmp_path / "input", "--event", 1, "--out", tmp_path / "one.lhe")
+    assert values(client.submit(PIPELINE, tmp_path / "one.lhe")) == values(wider)[1:2]
+
+
+def with_commands(lhe, commands):
+    return lhe.replace("</header>", f"<MG5ProcCard>\n<![CDATA[\n{commands}\n]]>\n</MG5ProcCard>\n</header>")
+
+
+@pytest.mark.parametrize(
+    ("commands", "named"),
+    [("import model heft\ngenerate g g > t t~", "heft"), ("generate g g > t t~ [QCD]", "[QCD]")],
+)
+def test_a_header_that_cannot_be_honoured_is_refused_by_name(parity, lhe, commands, named):
+    result = parity.of_bytes(PIPELINE, with_commands(lhe, commands))
+    assert [error.kind for error in result.errors] == 3 * ["unsupported_process"]
+    assert any(named in notice for notice in result.notices)
+
+
+def test_an_ordinary_header_is_honoured(parity, lhe, me2):
+    assert values(parity.of_bytes(PIPELINE, with_commands(lhe, "import model sm\ngenerate p p > \\\nt t~"))) == me2
+
+
+def test_a_resonance_of_another_model_fails_its_event(parity, lhe, me2):
+    result = parity.of_bytes(PIPELINE, lhe.replace("\n25 2 ", "\n32 2 ", 1))
+    np.testing.assert_equal(values(result), [np.nan, *me2[1:]])
+    assert [(error.kind, error.value) for error in result.errors] == [("unsupported_process", 32)]
+
+
+def test_fortrans_long_exponents(parity, lhe, me2):
+    assert values(parity.of_bytes(PIPELINE, lhe.replace("+0.00000000000000000e+00", "0.1250000000-101"))) == me2
+
+
+def rounded(text):
+    return re.sub(r"[-+]?\d+\.\d{9,}(e[-+]\d+)?", lambda number: f"{float(number[0]):.7e}", text)
+
+
+def test_few_printed_digits_are_allowed_for_but_a_wrong_momentum_is_not(parity, lhe, table, momenta, me2):
+    for text in (lhe, table):
+        assert values(parity.of_bytes(PIPELINE, rounded(text))) == pytest.approx(me2, rel=1e-5)
+        assert parity.of_bytes(PIPELINE, rounded(text), options={"tolerance": 1e-10}).errors
+        px = momenta[0, 2, 1]
+        wrong = rounded(text).replace(f"{px:.7e}", f"{px + 0.1:.7e}", 1)
+        assert [error.event for error in parity.of_bytes(PIPELINE, wrong).errors] == [0]
+
+
+def test_alpha_s_serves_only_the_events_that_give_none(parity, lhe, me2):
+    text = lhe.replace("0.118", "-1", 1)
+    assert "alpha_s=0.118" in parity.of_bytes(PIPELINE, text).errors[0].advice
+    result = parity.of_bytes(PIPELINE, text, options={"alpha_s": 0.236})
+    assert values(result) == pytest.approx([4 * me2[0], *me2[1:]])
 
 
 def test_lhe_cut_anywhere(parity, lhe):
@@ -138,14 +195,17 @@ def test_lhe_cut_anywhere(parity, lhe):
     [
         ("5 1 1.0", "4 1 1.0", "more than the 4 particles"),
         ("5 1 1.0", "6 1 1.0", "fewer than the 6 particles"),
-        ("0.118", "0.1x8", "line 10: '0.1x8' is not a number"),
+        ("0.118", "0.1x8", "line 11: '0.1x8' is not a number"),
         (" 0. 9.", " 9.", "13 fields, not 12"),
-        ("</event>", "", "before the last one has ended"),
+        ("</event>", "", "has no </event>"),
         ("<event id='a'>", "", "has no <event> before it"),
     ],
 )
-def test_a_bad_line_ends_its_lhe_file(parity, lhe, old, new, cause):
-    assert cause in parity.of_bytes(PIPELINE, lhe.replace(old, new)).problems[0]
+def test_a_bad_line_costs_only_its_lhe_event(parity, lhe, me2, old, new, cause):
+    result = parity.of_bytes(PIPELINE, lhe.replace(old, new, 1))
+    assert any(cause in notice for notice in result.notices)
+    assert [(error.event, error.kind) for error in result.errors] == [(0, "unreadable_event")]
+    assert values(result)[1:] == me2[1:]
 
 
 def test_lhe_events_of_other_processes_fail_alone(parity, lhe, me2):
@@ -159,3 +219,22 @@ def test_reference_files(parity, shared):
     assert len(values(parity.of_files(PIPELINE, [data / "pp_ttw_sample.lhe.gz"]))) == 400
     files = [data / "gg_ttg.csv.gz", data / "bad_inputs_gg_ttg.csv.gz"]
     assert np.isfinite(values(parity.of_files(PIPELINE, files, options={"process": "g g > t t~ g"}))).sum() == 257
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "failed"),
+    [
+        ("eight_digits", None, []),
+        ("foreign_resonance", None, [0]),
+        ("long_exponent", None, []),
+        ("no_alpha_s", {"alpha_s": 0.118}, []),
+        ("shower_masses", {"on_shell": "rescale"}, []),
+        ("top_masses", {"on_shell": "rescale"}, []),
+        ("unreadable_event", None, [1]),
+    ],
+)
+def test_files_as_generators_write_them(parity, shared, name, options, failed):
+    files = [shared / "faults" / "public" / f"{name}.lhe"]
+    result = parity.of_files(PIPELINE, files, options=options)
+    assert (len(result) > 0, [error.event for error in result.errors]) == (True, failed)
+    assert not options or parity.of_files(PIPELINE, files).errors

@@ -29,18 +29,18 @@ def test_types_in_files_and_in_memory(parity, client, dtype):
     [
         (npy(np.arange(5)), 1, None),
         (npy(np.float64(2)), 1, None),
-        (npy(np.zeros((3, 0))), 3, None),
+        (npy(np.zeros((3, 0))), 0, "have no values"),
         (npy(np.zeros((0, 3))), 0, None),
         (npy(np.array([1, np.nan])), 1, None),
         (gzip.compress(ROWS), 3, None),
-        (ROWS + b"more", 3, None),
+        (ROWS + b"more", 3, "file_size"),
         (ROWS[:-5], 2, "file_truncated"),
         (gzip.compress(ROWS)[:-4], 3, "ends early"),
         (ROWS[:40], 0, "header is cut"),
         (ROWS.replace(b"(3, 4)", b"(3, 4 "), 0, "header is cut or damaged"),
         (ROWS.replace(b"(3, 4), }" + b" " * 9, b"(3, 4000000000), }"), 0, "the limit is"),
         (npy(np.zeros((2, 2, 2))), 0, "3 dimensions"),
-        (npy(np.zeros((2, 3), order="F")), 0, "Fortran order"),
+        (npy(np.zeros((2, 3), order="F"))[:-1], 0, "file_truncated"),
         (npy(np.zeros(2, "f2")), 0, "float16"),
         (npy(np.array([{}])), 0, "object"),
     ],
@@ -50,6 +50,12 @@ def test_npy_files(parity, contents, events, cause):
     result = parity.of_bytes("reduce", contents)
     assert len(result) == events
     assert cause in result.problems[0] if cause else not result.problems
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_array_in_fortran_order_has_numpys_rows(parity, pack):
+    array = np.arange(12, dtype=">i2").reshape(3, 4).T
+    assert parity.of_bytes("reduce", pack(npy(array)))["sums"]["sum"].tolist() == array.sum(axis=1).tolist()
 
 
 def test_rows_are_numbered_over_all_files(parity, generate, tmp_path):

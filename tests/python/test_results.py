@@ -1,5 +1,7 @@
 """Columns, Awkward arrays, error records and ROOT files."""
 
+import dataclasses
+
 import awkward as ak
 import numpy as np
 import pytest
@@ -11,7 +13,7 @@ import levee
 @pytest.fixture(scope="module")
 def path(generate):
     damage = ["--damage", "tower_sync,frd_crc32c", "--damaged-fraction", 0.25]
-    return generate("ecal", "--events", 8, "--occupancy", 0.2, "--run", 9, *damage)
+    return generate("ecal", "--events", 8, "--occupancy", 0.2, *damage)
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +23,7 @@ def result(client, path):
 
 def test_columns_are_views_of_one_block(result):
     hits = result["rechits"]
-    assert list(hits) == ["event", "detid", "energy"]
+    assert list(hits) == ["event", "detid", "energy", "run", "entry"]
     assert (hits["detid"].dtype, hits["energy"].dtype) == (np.uint32, np.float32)
     assert hits["detid"].base is hits["energy"].base is result["sums"]["n_hits"].base is not None
     assert hits["energy"].flags.aligned
@@ -49,7 +51,7 @@ def test_wrong_names_list_the_right_ones(result):
 
 def test_errors_are_records(result):
     sync, crc = result.errors
-    assert (sync.kind, sync.severity, sync.stage, sync.run) == ("tower_sync", "error", "unpack", 9)
+    assert (sync.kind, sync.severity, sync.stage, sync.run) == ("tower_sync", "error", "unpack", 1)
     assert f"event {sync.event}, fed {sync.fed}, tower {sync.tower}" in str(sync)
     assert "resynchronisation" in sync.advice
     assert (crc.kind, crc.severity, crc.loss) == ("frd_crc32c", "fatal", "the event")
@@ -86,7 +88,7 @@ def test_root_from_a_stream(server, path, result, tmp_path):
     with uproot.open(tmp_path / "out.root") as file:
         assert set(file.classnames().values()) == {"TTree"}
         events, errors = file["Events"].arrays(), file["Errors"].arrays()
-    assert (events.event.tolist(), events.run[0]) == (list(range(1, 9)), 9)
+    assert (events.event.tolist(), events.run[0]) == (list(range(1, 9)), 1)
     assert events.status.tolist() == result["events"]["status"].tolist()
     assert events.nrechits.tolist() == result["rechits"].counts.tolist()
     assert events.rechits_energy.tolist() == result["rechits"].to_awkward().energy.tolist()
@@ -103,14 +105,29 @@ def test_root_in_several_baskets(result, tmp_path, monkeypatch):
         assert energy.array().tolist() == result["rechits"].to_awkward().energy.tolist()
 
 
-def test_a_failed_job_leaves_the_old_file_or_a_whole_new_one(client, path, tmp_path):
+def test_an_incomplete_job_replaces_no_root_file_and_says_what_it_lacks(client, path, tmp_path):
     out = tmp_path / "out.root"
-    levee.write_root(out, client.submit("ecal", []))
-    with pytest.raises(levee.InputError):
-        levee.write_root(out, client.stream("ecal", tmp_path / "absent"))
-    with uproot.open(out) as file:
-        assert file["Events/rechits_energy"].num_entries == 0
-    with pytest.raises(levee.InputError):
-        levee.write_root(out, client.stream("ecal", [path, tmp_path / "absent"]))
-    with uproot.open(out) as file:
-        assert file["Events"].num_entries == 8
+    levee.write_root(out, client.submit("ecal", [path, path]))
+    earlier = out.read_bytes()
+    for number, keep_going in enumerate((False, True), start=1):
+        with pytest.raises(levee.LeveeError, match=f"out.incomplete-{number}.root: cannot open"):
+            levee.write_root(out, client.stream("ecal", [path, tmp_path / "absent"], keep_going=keep_going))
+        with uproot.open(tmp_path / f"out.incomplete-{number}.root") as file:
+            assert file["Events"].num_entries == 8
+            assert "absent" in file["Problems/text"].array()[0]
+            assert file["Conditions/hash"].array().tolist() == [client.submit("ecal", []).conditions_hash]
+    assert out.read_bytes() == earlier
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_root_replaces_no_other_kind_of_file(client, path, tmp_path):
+    raw = tmp_path / "events.raw"
+    raw.write_bytes(path.read_bytes())
+    with pytest.raises(levee.LeveeError, match="is no ROOT file"):
+        levee.write_root(raw, client.stream("ecal", raw))
+    assert raw.read_bytes() == path.read_bytes()
+
+
+def test_root_does_not_mix_conditions(result, tmp_path):
+    with pytest.raises(levee.LeveeError, match="different conditions"):
+        levee.write_root(tmp_path / "out.root", [result, dataclasses.replace(result, conditions_hash="other")])

@@ -32,6 +32,10 @@ def send_slow_events(address, done):
     assert result["sums"]["sum"].tolist() == [int(np.frombuffer(event, "<u4").sum()) for event in sent]
 
 
+def without_entries(table):
+    return [line.rpartition(",")[0] for line in table.read_text().splitlines()]
+
+
 def send_ecal_events(address, done, path, directory):
     """With the C++ library, through `levee submit`: the events of one file over and over."""
     job = ["submit", "ecal", "--tables", "sums", "--timeout", "240"]
@@ -49,9 +53,9 @@ def send_ecal_events(address, done, path, directory):
             rounds += 1
     assert process.returncode == 0, (directory / "log").read_text()
     for table in ("events.csv", "sums.csv", "errors.csv"):
-        title, *rows = (directory / "once" / table).read_text().splitlines()
+        title, *rows = without_entries(directory / "once" / table)
         assert rows
-        assert (directory / "all" / table).read_text().splitlines() == [title, *rows * rounds]
+        assert without_entries(directory / "all" / table) == [title, *rows * rounds]
 
 
 def test_a_rolling_restart_loses_no_event(start_server, generate, tmp_path):

@@ -15,7 +15,7 @@ def path(generate):
 
 @pytest.fixture(scope="module")
 def result(client, path):
-    return client.submit("tpc", [b"", path], tables=tpc.TABLES)
+    return client.submit("tpc", [b"", path], tables=tpc.TABLES, options={"sectors": "any"})
 
 
 def drawn(figure, gid):

@@ -100,7 +100,7 @@ def test_ecal_events_get_what_the_command_gets(server, caller, generate, tmp_pat
     assert b"ecal_endcap_map.csv" in answers[0].as_numpy("response.notices").tobytes()
     for table in ("digis", "amplitudes", "pileup", "rechits", "sums"):
         with np.load(tmp_path / f"{table}.npz") as expected:
-            for column in set(expected) - {"event"}:
+            for column in set(expected) - {"event", "run", "entry"}:
                 got = np.concatenate([answer.as_numpy(f"{table}.{column}") for answer in answers])
                 assert got.tobytes() == expected[column].tobytes()
     with np.load(tmp_path / "errors.npz") as expected:
@@ -227,6 +227,29 @@ def test_system_shared_memory_carries_inputs_and_outputs(local_caller, segment):
     answer = infer_in_shared_memory(local_caller, input_offset=8)
     assert list(answer.as_numpy("sums.count")) == [100]
     assert list(shm.get_contents_as_numpy(handle, np.float64, [1], offset=56 + 1024)) == [5050]
+
+
+def test_callers_do_not_share_the_names_of_their_regions(server, local_caller, segment):
+    key, handle = segment
+    shm.set_shared_memory_region(handle, [VALUES])
+    local_caller.register_system_shared_memory("region", key, 2048)
+    other_job = f"""
+import tritonclient.grpc as triton
+caller = triton.InferenceServerClient({server.unix_address!r})
+assert not caller.get_system_shared_memory_status().regions
+caller.unregister_system_shared_memory()
+caller.register_system_shared_memory("region", {key!r}, 2048, offset=2048)
+"""
+    subprocess.run([sys.executable, "-c", other_job], check=True)
+    infer_in_shared_memory(local_caller)
+    assert list(shm.get_contents_as_numpy(handle, np.float64, [1], offset=1024)) == [5050]
+
+
+def test_parameters_with_levees_names_are_honoured_or_refused(caller):
+    with pytest.raises(InferenceServerException, match="v2"):
+        infer(caller, "reduce", VALUES.tobytes(), parameters={"conditions": "v2"})
+    answer = infer(caller, "reduce", bytes(8), parameters={"dtype": "int32", "job": "of another program"})
+    assert list(answer.as_numpy("sums.count")) == [2]
 
 
 def test_system_shared_memory_is_checked(server, caller, local_caller, segment):

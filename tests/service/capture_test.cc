@@ -5,6 +5,7 @@
 #include <csignal>
 #include <sstream>
 
+#include <cmath>
 #include "kernels/guard/error_kinds.h"
 #include "server/base/log.h"
 #include "server/capture/capture_file.h"
@@ -116,6 +117,36 @@ TEST(Capture, ADiskThatTakesNothingCostsOnlyCaptures) {
   ASSERT_EQ(prlimit(server.process().pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
   Send(connection, workload);
   AwaitCaptures(server, "saved", 2);
+}
+
+TEST(Capture, OneThatFailsCostsNoEarlierOne) {
+  const TempDir directory;
+  ServerProcess server({"capture_quota_mib: 4", {"--capture-dir", directory.path()}});
+  Connection connection(server.address());
+  Send(connection, SameFault(2, 100));
+  AwaitCaptures(server, "saved", 2);
+  const uint64_t stored = BytesIn(directory.path());
+  const rlimit limit{1 << 20, RLIM_INFINITY};
+  ASSERT_EQ(prlimit(server.process().pid(), RLIMIT_FSIZE, &limit, nullptr), 0);
+  std::vector<double> large((4 << 20) / sizeof(double) - 3000);
+  large[0] = NAN;
+  Send(connection, {"reduce", {BytesOf(large)}});
+  AwaitCaptures(server, "write_failed", 1);
+  EXPECT_EQ(BytesIn(directory.path()), stored);
+}
+
+TEST(Capture, ARemovedDirectoryIsForgottenAndMadeAgain) {
+  const TempDir parent;
+  const fs::path directory = parent.path() / "captures";
+  const ServerProcess server({.arguments = {"--capture-dir", directory}});
+  Connection admin(server.admin_address());
+  Send(admin, SameFault(1));
+  AwaitCaptures(server, "saved", 1);
+  fs::remove_all(directory);
+  EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_capture_bytes"}) == 0; }));
+  Send(admin, SameFault(1));
+  AwaitCaptures(server, "saved", 2);
+  EXPECT_EQ(admin.Call("ListCaptures", "").As<v1::ListCapturesResponse>().total(), 1);
 }
 
 TEST(Log, AStormGivesCountsAndNotALineAnEvent) {

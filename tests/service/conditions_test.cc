@@ -37,19 +37,31 @@ TEST(Conditions, SeveralSetsAreLiveUntilRetired) {
   EXPECT_THAT(loaded.set().notices(0), HasSubstr("notes.txt"));
 
   const Workload workload = EcalWorkload(2);
+  EXPECT_THAT(SendWith(admin, workload, "").message, HasSubstr("there are first, second"))
+      << "no built-in set beside them";
+  ASSERT_EQ(LoadConditions(admin, "default", {}).code, kOk);
   for (const auto& [name, files] :
        std::map<std::string, ConditionsFiles>{{"default", {}}, {"first", first}, {"second", second}}) {
     const auto response = SendWith(admin, workload, name).As<v1::ProcessResponse>();
     EXPECT_TRUE(ResultsOf(response) == Expected(workload, files)) << name;
     EXPECT_EQ(response.conditions(), name);
     EXPECT_EQ(response.conditions_hash(), server::HashOf(files));
-    EXPECT_THAT(response.notices(0), HasSubstr("ecal_endcap_map.csv"));
+    EXPECT_THAT(response.notices(), ::testing::Contains(HasSubstr("ecal_endcap_map.csv")));
   }
   EXPECT_THAT(LoadConditions(admin, "third", {}).message, HasSubstr("room for 3 sets"));
   EXPECT_EQ(Retire(admin, "default").code, kFailedPrecondition);
   EXPECT_EQ(Retire(admin, "first").code, kOk);
   EXPECT_THAT(SendWith(admin, workload, "first").message, HasSubstr("there are default, second"));
   EXPECT_EQ(LoadConditions(admin, "third", {}).code, kOk);
+}
+
+TEST(Conditions, AReplacementThatDropsFilesNeedsForce) {
+  const ServerProcess server;
+  Connection admin(server.admin_address());
+  ASSERT_EQ(LoadConditions(admin, "default", ConditionsWithScale(0.5)).code, kOk);
+  EXPECT_THAT(LoadConditions(admin, "default", {}).message, AllOf(HasSubstr("ecal_global.csv"), HasSubstr("force")));
+  EXPECT_TRUE(Send(admin, EcalWorkload(1)) == Expected(EcalWorkload(1), ConditionsWithScale(0.5)));
+  EXPECT_EQ(LoadConditions(admin, "default", {}, /*force=*/true).code, kOk);
 }
 
 TEST(Conditions, ABadSetLeavesTheRunningOne) {
@@ -87,7 +99,7 @@ TEST(Conditions, ReplacingASetUnderLoadFailsNoRequestAndMixesNothing) {
   Connection admin(server.admin_address());
   for (size_t load = 1; load <= 20; ++load) {
     ASSERT_TRUE(Eventually([&, before = answered.load()] { return answered > before; }));
-    ASSERT_EQ(LoadConditions(admin, "default", sets[load % sets.size()]).code, kOk);
+    ASSERT_EQ(LoadConditions(admin, "default", sets[load % sets.size()], /*force=*/true).code, kOk);
   }
   EXPECT_EQ(server.Metric({"levee_allocations_since_ready"}), 0);
 }

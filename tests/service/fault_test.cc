@@ -93,6 +93,18 @@ INSTANTIATE_TEST_SUITE_P(Fault, Culprit,
                          ::testing::Values(server::kTrapSwitch, server::kAbortSwitch, server::kHangSwitch),
                          [](const auto& info) { return std::string(info.param.substr(info.param.find(' ') + 1)); });
 
+TEST(Fault, QuarantineHoldsOnlyForTheJobThatBroughtTheWorkerDown) {
+  const ServerProcess server({.arguments = {kFaultSwitches}});
+  Connection connection(server.address());
+  Workload workload = Switched(server::kTrapSwitch);
+  Send(connection, workload);
+  Send(connection, workload);
+  ASSERT_TRUE(Eventually([&] { return server.Metric({"levee_worker_restarts_total"}) == 2; }));
+  workload.tables = {"events"};
+  Send(connection, workload);
+  EXPECT_EQ(server.Metric({"levee_quarantined_events"}), 2) << "with other tables it ran again";
+}
+
 TEST(Fault, QuarantineEnds) {
   const ServerProcess server({"quarantine_ms: 100", {kFaultSwitches}});
   Connection connection(server.address());

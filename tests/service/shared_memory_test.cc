@@ -3,6 +3,8 @@
 
 #include <csignal>
 
+#include <array>
+#include <future>
 #include "client/library/client.h"
 #include "client/library/region.h"
 #include "tests/service/support/calls.h"
@@ -180,6 +182,20 @@ TEST(SharedMemory, ARegionIsLentAgainOnlyWhenNobodyHasItAndThenHoldsNothing) {
   const BareRegion second(server);
   EXPECT_EQ(std::ranges::count(second.whole->bytes(), std::byte{0}), kRegionBytes);
   EXPECT_EQ(Connection(server.admin_address()).Call("Process", request).code, kUnavailable);
+}
+
+TEST(SharedMemory, BorrowersAtTwoSocketsNeverShareARegion) {
+  const TempDir files;
+  const std::string other = "unix:" + (files.path() / "socket").string();
+  const ServerProcess server({kOneRegion, {"--listen", other}});
+  for (int round = 0; round < 30; ++round) {
+    ASSERT_TRUE(Eventually([&] {
+      auto second = std::async(std::launch::async, [&] { return client::RegionSource(other).Get(); });
+      const std::array regions{Borrow(server), second.get()};
+      EXPECT_FALSE(regions[0] && regions[1]);
+      return regions[0] || regions[1];
+    }));
+  }
 }
 
 TEST(SharedMemory, ACallerThatRewritesItsRegionInFlightHarmsNobodyElse) {

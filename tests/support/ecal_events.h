@@ -11,7 +11,7 @@
 namespace levee::testing {
 
 struct EventFile {
-  std::vector<uint32_t> numbers;
+  std::vector<uint64_t> numbers;
   std::vector<Bytes> events;
 };
 

@@ -82,7 +82,10 @@ TEST(EcalConditions, TheTemplateCompilesToTheBuiltInSet) {
   ConditionsFiles files = BuiltInConditions();
   ASSERT_EQ(files.size(), 2);
   files.merge(InventedConditions());
-  EXPECT_TRUE(CompileConditions(files).bytes == CompileConditions(InventedConditions()).bytes);
+  CompiledConditions chosen = CompileConditions(files);
+  Calibrated& calibrated = reinterpret_cast<Conditions*>(chosen.bytes.data())->calibrated;
+  EXPECT_EQ(std::exchange(calibrated, Calibrated::kNothing), Calibrated::kEverything) << "it also serves real data";
+  EXPECT_TRUE(chosen.bytes == CompileConditions(InventedConditions()).bytes);
 }
 
 TEST(EcalConditions, EachColumnReachesItsCrystal) {

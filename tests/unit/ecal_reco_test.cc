@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/device/cpu_lanes.h"
+#include "kernels/ecal/frd.h"
 #include "kernels/ecal/pipeline.h"
 #include "kernels/ecal/schema.h"
 #include "kernels/guard/error_kinds.h"
@@ -35,11 +36,11 @@ std::vector<EventResult> Reconstruct(Device& device, const std::vector<Bytes>& e
 }
 
 // The digis in strip 1 of one tower.
-Bytes EventOf(uint32_t dcc, const std::vector<ecal::RawSamples>& digis) {
+Bytes EventOf(uint32_t dcc, const std::vector<ecal::RawSamples>& digis, uint32_t run = ecal::kSimulatedRun) {
   ecal::TowerSpec tower;
   for (uint32_t i = 0; i < digis.size(); ++i) tower.records.push_back({1, i + 1, digis[i]});
   const ecal::FragmentSpec fragment{.dcc = dcc, .towers = {tower}};
-  return ecal::BuildEvent({}, {&fragment, 1});
+  return ecal::BuildEvent({.run = run}, {&fragment, 1});
 }
 
 // A barrel pulse without noise, `crossing` bunch crossings late.
@@ -68,6 +69,30 @@ TEST_P(EcalReconstruction, SeparatesAPulseFromPileUp) {
   EXPECT_THAT(result.Column<float>("pileup.a_m2"), ElementsAre(FloatNear(150, 1)));
   EXPECT_THAT(result.Column<float>("pileup.a_p1"), ElementsAre(FloatNear(0, 1)));
   EXPECT_THAT(result.Column<float>("rechits.energy"), ElementsAre(FloatNear(400 * 0.035, 0.04)));
+}
+
+TEST_P(EcalReconstruction, RealDataGetsNoBuiltInConstantsButKeepsItsDigis) {
+  const std::vector events{EventOf(kBarrelDcc, {Pulse(400)}, 380'000), EventOf(kBarrelDcc, {Pulse(400)})};
+  const auto results = Reconstruct(device(), events);
+  EXPECT_EQ(results[0].status, EventStatus::kFailed);
+  EXPECT_EQ(results[0].errors.at(0).kind, ErrorKind::kNoConditions);
+  EXPECT_EQ(results[0].errors.at(0).value, 380'000);
+  EXPECT_EQ(results[0].columns.at("digis.s5"), results[1].columns.at("digis.s5"));
+  EXPECT_THAT(results[0].Column<float>("rechits.energy"), SizeIs(0));
+  EXPECT_THAT(results[0].Column<uint32_t>("sums.n_hits"), SizeIs(0));
+  EXPECT_THAT(results[1].Column<float>("rechits.energy"), SizeIs(1));
+  EXPECT_EQ(Reconstruct(device(), events, BuiltIn(), {}, {"digis"})[0].n_errors, 0);
+
+  const Pipeline& pipeline = ecal::ThePipeline();
+  const auto chosen = Reconstruct(device(), events, pipeline.CompileConditions(pipeline.BuiltInConditions()));
+  EXPECT_TRUE(chosen[0] == results[1]);
+}
+
+TEST_P(EcalReconstruction, AHitWithoutAMeasuredTimeIsFlagged) {
+  const auto results =
+      Reconstruct(device(), {EventOf(kBarrelDcc, {Pulse(500)}), EventOf(kBarrelDcc, {ecal::kQuietSamples})});
+  EXPECT_THAT(results[0].Column<uint8_t>("rechits.time_flags"), ElementsAre(0));
+  EXPECT_THAT(results[1].Column<uint8_t>("rechits.time_flags"), ElementsAre(1));
 }
 
 TEST_P(EcalReconstruction, TimesALatePulseAndGivesUpWithoutOne) {

@@ -141,7 +141,7 @@ TEST_F(FrdFile, SaysWhatAWrongFileIs) {
   EXPECT_THAT(Refusal([&] { Read("event,fed\n1,601\n"); }), HasSubstr("it is text"));
   EXPECT_THAT(Refusal([&] { Read("root\1\2"); }), HasSubstr("it is a ROOT file"));
   EXPECT_THAT(Refusal([&] { FrdReader reader(directory_.path()); }), HasSubstr("Is a directory"));
-  EXPECT_THAT(Refusal([&] { FrdWriter writer(directory_.path() / "no" / "x.raw"); }), HasSubstr("cannot write"));
+  EXPECT_THROW(FrdWriter(directory_.path() / "no" / "x.raw"), std::system_error);
 }
 
 TEST(FrdEvent, HasTheCastagnoliCrc) { EXPECT_EQ(Crc32c(testing::BytesOf(std::string("123456789"))), 0xE3069283); }

@@ -49,6 +49,39 @@ std::vector<PhasePoint> MixedPoints(size_t each) {
 
 class MatrixElementGuards : public BackendTest {};
 
+TEST_P(MatrixElementGuards, RescaleMovesAPointOntoTheShellsOfTheCard) {
+  // For two final particles the result is known: the same directions, with the momentum of the new mass.
+  const auto at_mass = [](double mass) {
+    const double p = std::sqrt(500 * 500 - mass * mass);
+    return PhasePoint{0.1, 500, 0, 0, 500, 500, 0, 0, -500, 500, 0.6 * p, 0, 0.8 * p, 500, -0.6 * p, 0, -0.8 * p};
+  };
+  MatrixElements elements(device());
+  const std::vector points{at_mass(175), at_mass(173), With(at_mass(175), 10, 1)};
+  const std::vector<double> values = elements.Values("g g > t t~", points, {{"on_shell", "rescale"}});
+  EXPECT_TRUE(std::isnan(elements.Value("g g > t t~", points[0])));
+  EXPECT_NEAR(values[0] / elements.Value("g g > t t~", points[1]), 1, 1e-12);
+  EXPECT_NEAR(values[1] / values[0], 1, 1e-12);
+  EXPECT_TRUE(std::isnan(values[2])) << "a momentum that is not conserved still fails";
+}
+
+TEST_P(MatrixElementGuards, AHeadersCardGivesTheBitsOfTheSameCardInTheConditions) {
+  const std::string card = "BLOCK SMINPUTS\n1 130\n2 1.2e-5\nBLOCK MASS\n6 173\n23 91.188\nDECAY 6 9\nDECAY 23 2\n";
+  std::vector<PhasePoint> points = RandomPoints("g g > t t~ g g", 5);
+  points[0][0] = 0.125;
+  const std::vector<double> expected = MatrixElements(device(), card).Values("g g > t t~ g g", points);
+  EXPECT_NE(MatrixElements(device()).Values("g g > t t~ g g", points), expected);
+  const Options options{{"lhe_card", card}, {"alpha_s", "0.125"}};
+  points[0][0] = -1;
+  EXPECT_EQ(MatrixElements(device()).Values("g g > t t~ g g", points, options), expected);
+}
+
+TEST(MatrixElementCard, TakesPoleMassesFromSminputsWhereMassLacksThem) {
+  const std::unique_ptr<Device> cpu = OpenBackend("cpu");
+  const PhasePoint point = RandomPoints("u u~ > t t~", 1).at(0);
+  const auto value = [&](const std::string& card) { return MatrixElements(*cpu, card).Value("u u~ > t t~", point); };
+  EXPECT_EQ(value("BLOCK SMINPUTS\n6 173\n"), value("BLOCK SMINPUTS\n6 160\nBLOCK MASS\n6 173\n"));
+}
+
 TEST_P(MatrixElementGuards, NameTheCauseOfEachBadPoint) {
   const PhasePoint good = RandomPoints(kTopsAndGluon, 1)[0];
   // The last gluon runs along the first beam.

@@ -108,7 +108,10 @@ class TpcFixture {
   void UseConditions(const CompiledConditions& conditions) {
     runner_.emplace(*device_, tpc::ThePipeline(), conditions);
   }
-  Task NewTask(Options options = {}) const { return runner_->NewTask(std::move(options), {"digits", "clusters"}); }
+  Task NewTask(Options options = {}) const {
+    options.emplace("sectors", "any");
+    return runner_->NewTask(std::move(options), {"digits", "clusters"});
+  }
   EventResult Run(const Bytes& frame, const Task& task) { return runner_->Run(task, {&frame, 1}).at(0); }
   EventResult Run(const Bytes& frame, Options options = {}) { return Run(frame, NewTask(std::move(options))); }
   Rows Clusters(const Digits& digits, Options options = {}) {
@@ -166,6 +169,7 @@ TEST_F(Tpc, ChecksTheBlocksOfVersion3) {
         std::tuple(72, 3, ErrorKind::kBlockOverrun), std::tuple(81, 1, ErrorKind::kSampleCount),
         std::tuple(69, 0xFF, ErrorKind::kTimeRange)}) {
     Bytes frame = BytesOf(clean + clean);
+    Put16(frame, clean.size() + rdh::kPageCounter, 1);
     frame.at(at) = static_cast<std::byte>(value);
     const EventResult result = Run(frame);
     ASSERT_EQ(result.n_errors, 1) << at;
@@ -224,8 +228,8 @@ TEST_F(Tpc, OptionsSetTheFrame) {
   const Bytes frame = Encode(2, {{0, {{10, 0, 5, 400}, {500, 0, 5, 400}}}});
   const EventResult shorter = Run(frame, {{"first_orbit", std::to_string(kFirstOrbit - 2)}, {"orbits", "3"}});
   EXPECT_THAT(TpcRows(shorter, "digits"), ElementsAre(ElementsAre(0, 0, 10 + 891, 5, 400)));
-  ASSERT_EQ(shorter.n_errors, 1);
-  EXPECT_EQ(shorter.errors[0].kind, ErrorKind::kPageOrbit);
+  EXPECT_EQ(shorter.errors.at(0).kind, ErrorKind::kFrameStart);
+  EXPECT_EQ(std::ranges::count(shorter.errors, ErrorKind::kPageOrbit, &ErrorRecord::kind), 1);
   EXPECT_THAT(Refusal([&] { NewTask({{"orbits", "257"}}); }), HasSubstr("from 1 to 256"));
 }
 
@@ -234,8 +238,9 @@ TEST_F(Tpc, APageSentTwiceIsReportedAndChangesNothing) {
   Bytes frame = clean;
   frame.insert(frame.end(), clean.begin(), clean.begin() + kPageBytes);
   const EventResult result = Run(frame);
-  ASSERT_EQ(result.n_errors, 1);
+  ASSERT_EQ(result.n_errors, 2);
   EXPECT_EQ(result.errors[0].kind, ErrorKind::kDuplicateDigits);
+  EXPECT_EQ(result.errors[1].kind, ErrorKind::kPagesMissing) << "the pages do not match their counters";
   EXPECT_THAT(Fields(result.errors[0]), ElementsAre(3, 0, 40, 0));
   EXPECT_EQ(result.columns, Run(clean).columns);
 }
@@ -289,14 +294,14 @@ TEST_F(Tpc, EachBufferSaysWhereAndHowMuch) {
   ASSERT_EQ(TpcRows(whole, "clusters").size(), 617);
   const std::vector<std::array<int, 4>> cases{
       // Buffer, demand, and the place of the first record when one is missing.
-      {tpc::kPageBuffer, 60, -1, -1},    {tpc::kDigitBuffer, 617, 9, 2},      {tpc::kPeakBuffer, 600, 9, 2},
+      {tpc::kPageBuffer, 3, -1, -1},     {tpc::kDigitBuffer, 617, 9, 2},      {tpc::kPeakBuffer, 600, 9, 2},
       {tpc::kKeptPeakBuffer, 617, 9, 2}, {tpc::kRowClusterBuffer, 200, 9, 0}, {tpc::kSectorClusterBuffer, 600, 9, 2},
       {tpc::kClusterBuffer, 617, 9, 2},  {tpc::kDigitTableBuffer, 617, 9, 2}};
   for (const auto& [buffer, demand, sector, row] : cases) {
     const std::string name(tpc::ThePipeline().schema().buffers[buffer].name);
     SCOPED_TRACE(name);
     Task task = NewTask();
-    for (const int capacity : {demand + 1, demand, demand - 1, demand / 10}) {
+    for (const int capacity : {demand + 1, demand, demand - 1, Max(demand / 10, 1)}) {
       task.capacity.at(buffer) = capacity;
       const EventResult result = Run(frame, task);
       if (capacity >= demand) {
@@ -335,7 +340,7 @@ TEST_P(TpcBackends, AgreeOnDamageAndOverflowInAPoisonedBatch) {
   Runner reference(*cpu, tpc::ThePipeline(), MadeUpConditions());
   Runner runner(device(), tpc::ThePipeline(), MadeUpConditions());
   const auto tight = [](const Runner& of) {
-    Task task = of.NewTask({{"orbits", "2"}}, {"digits", "clusters"});
+    Task task = of.NewTask({{"orbits", "2"}, {"sectors", "any"}}, {"digits", "clusters"});
     task.capacity[tpc::kDigitBuffer] = 25'000;
     task.capacity[tpc::kKeptPeakBuffer] = 7'000;
     task.capacity[tpc::kPageBuffer] = 100;

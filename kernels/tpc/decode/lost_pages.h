@@ -165,6 +165,12 @@ struct ReportLostPages {
     return {previous != nullptr, votes > 0 && !frame->writes_every_orbit && (flags & Heartbeat::kHasEmptyPage) == 0};
   }
 
+  // O2's encoder does not start the page counter again after an orbit that had only an empty page.
+  LEVEE_HD bool CountsOnFrom(const Heartbeat& earlier, const Heartbeat& heartbeat) const {
+    return !frame->has_stop_pages && earlier.data_pages == 0 &&
+           heartbeat.first_counter() == earlier.last_counter() + 1 && heartbeat.PacketsSince(earlier) == 1;
+  }
+
   // The number of pages that a heartbeat's own counters and flags call for.
   LEVEE_HD uint32_t PagesCalledFor(const Heartbeat& heartbeat, bool from_0) const {
     if (heartbeat.pages == 0) return frame->has_stop_pages ? 2 : frame->writes_every_orbit ? 1 : 0;
@@ -190,7 +196,8 @@ struct ReportLostPages {
     constexpr uint32_t kNoOrbit = UINT32_MAX;
     for (uint32_t orbit = 0, last_whole = kNoOrbit; orbit < frame->orbits; ++orbit) {
       const Heartbeat& heartbeat = heartbeats.At(stream, orbit);
-      const uint32_t called_for = PagesCalledFor(heartbeat, from_0);
+      const bool counts_on = last_whole != kNoOrbit && CountsOnFrom(heartbeats.At(stream, last_whole), heartbeat);
+      const uint32_t called_for = PagesCalledFor(heartbeat, from_0 && !counts_on);
       const bool reported = (heartbeat.flags & Heartbeat::kLossReported) != 0;
       // More data pages than counters means that one has strayed in from another orbit, or came twice.
       if (reported || heartbeat.pages < called_for || heartbeat.data_pages > called_for) {

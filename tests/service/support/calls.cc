@@ -95,8 +95,9 @@ v1::ProcessResponse ReadAnswer(BareStream& stream) {
   return whole;
 }
 
-Outcome LoadConditions(Connection& connection, const std::string& name, const ConditionsFiles& files) {
+Outcome LoadConditions(Connection& connection, const std::string& name, const ConditionsFiles& files, bool force) {
   v1::LoadConditionsRequest request;
+  request.set_force(force);
   request.set_name(name);
   request.mutable_files()->insert(files.begin(), files.end());
   return connection.Call("LoadConditions", request.SerializeAsString());

@@ -29,7 +29,8 @@ v1::StatusResponse StatusOf(const ServerProcess& server);
 // Joins the chunks of the next answer.
 v1::ProcessResponse ReadAnswer(BareStream& stream);
 
-Outcome LoadConditions(Connection& connection, const std::string& name, const ConditionsFiles& files);
+Outcome LoadConditions(Connection& connection, const std::string& name, const ConditionsFiles& files,
+                       bool force = false);
 // By the standard health service.
 bool IsServing(Connection& connection);
 // Whether requests and answers hold nothing, or soon do.

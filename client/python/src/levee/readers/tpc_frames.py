@@ -11,6 +11,7 @@ from levee.readers.other_format import other_format_or_text
 from levee.readers.tpc_pages import STREAMS, Page
 
 _MAX_HELD_BYTES = 2 << 30
+_BYTES_BESIDE_PAGE = 200  # About what the interpreter needs to hold one.
 _MAX_ORBITS = 256
 _ORBIT_SLACK = 2  # Without marks, the first page of a stream may come so many orbits before or after that of another.
 _ORBIT_MODULUS = 2**32
@@ -35,18 +36,23 @@ class _Held:
             self.last_of_stream[page.stream] = page
             if page.marked:
                 self.marks[page.orbit].add(page.stream)
-        self.bytes += len(page.data)
+        self.bytes += len(page.data) + _BYTES_BESIDE_PAGE
         self.pages.append(page)
 
     def has_mark(self, stream: int, orbit: int) -> bool:
         return stream in self.marks.get(orbit, ())
 
-    def frames(self) -> list[list[Page]]:
-        """One mark alone may be damage. A frame whose first orbit is missing starts where most streams do."""
+    def are_most_starts_complete(self) -> bool:
+        """Waiting for most keeps the work linear where the files are split by link."""
+        return sum(1 if len(marks) == STREAMS else -1 for marks in self.marks.values() if len(marks) > 1) > 0
+
+    def frame_of_each_page(self) -> list[int]:
+        """Frames are numbered in the order of their first pages."""
+        # One mark alone may be damage. A frame whose first orbit is missing starts where most streams do.
         streams = len(self.last_of_stream)
         marked = {orbit for orbit, marks in self.marks.items() if len(marks) >= min(streams, 2)}
         starts = sorted(marked | {orbit for orbit, count in self.first_pages.items() if 2 * count > streams})
-        frames: defaultdict[int, list[Page]] = defaultdict(list)
+        frames = []
         frame_of_start: dict[int, int] = {}
         frame_of_stream: dict[int, int] = {}
         frame = 0
@@ -58,8 +64,8 @@ class _Held:
                 if enters and (page.orbit - start) % _ORBIT_MODULUS < _MAX_ORBITS:
                     frame_of_stream[page.stream] = frame_of_start.setdefault(start, len(frame_of_start))
                 frame = frame_of_stream.get(page.stream, frame)
-            frames[frame].append(page)
-        return list(frames.values())
+            frames.append(frame)
+        return frames
 
 
 class FrameSorter:
@@ -112,10 +118,9 @@ class FrameSorter:
             completes_start = page.marked and not repeats and len(self._held.marks[page.orbit]) == STREAMS - 1
         self._held.add(page)
         most = max(_MAX_HELD_BYTES, 2 * self._max_frame_bytes)
-        if completes_start or self._held.bytes > most:
-            *finished, last = self._held.frames()
-            self._finished += finished
-            self._held = _Held(last)
+        if self._held.bytes > most or (completes_start and self._held.are_most_starts_complete()):
+            frames = self._held.frame_of_each_page()
+            self._finish_frames_before(max(frames) if self._held.bytes > most else frames[-1], frames)
         if self._held.bytes > most:
             self._held = _Held()
             raise self._too_large()
@@ -138,13 +143,22 @@ class FrameSorter:
             return page.counter > last.counter
         return bool(held.marks) and orbits_on < _MAX_ORBITS if page.marked else orbits_on == 1
 
+    def _finish_frames_before(self, end: int, frame_of_page: list[int]) -> None:
+        finished: list[list[Page]] = [[] for _ in range(end)]
+        rest: list[Page] = []
+        for page, frame in zip(self._held.pages, frame_of_page, strict=True):
+            (finished[frame] if frame < end else rest).append(page)
+        self._finished += finished
+        self._held = _Held(rest)
+
     def _finish_all(self) -> None:
-        self._finished += self._held.frames()
-        self._held = _Held()
+        frames = self._held.frame_of_each_page()
+        self._finish_frames_before(max(frames, default=-1) + 1, frames)
 
     def _finish_earlier_files(self) -> None:
         pages = self._held.pages
-        self._finished += _Held(page for page in pages if page.file != self._file).frames()
+        self._held = _Held(page for page in pages if page.file != self._file)
+        self._finish_all()
         self._held = _Held(page for page in pages if page.file == self._file)
 
     def _take_finished(self) -> Iterator[bytes]:

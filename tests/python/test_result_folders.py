@@ -1,0 +1,105 @@
+"""A killed or failed job destroys no earlier results, and a folder never mixes two jobs."""
+
+import os
+import resource
+import subprocess
+
+import pytest
+
+from programs import BIN, run_levee
+from tools import wait_for
+
+
+def contents(directory):
+    return {path.name: path.read_bytes() for path in directory.iterdir() if path.is_file()}
+
+
+def with_small_files(*arguments):
+    """Runs the command under a limit on file sizes, which acts like a full disk."""
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    return subprocess.run([BIN / "levee", *map(str, arguments)], preexec_fn=limit, capture_output=True, text=True)
+
+
+@pytest.fixture
+def raw(generate):
+    return generate("ecal", "--events", 12, "--seed", 2)
+
+
+@pytest.fixture
+def job(server, generate, tmp_path):
+    """The start of a command that writes to a folder with earlier results."""
+    start = ["submit", "ecal", "--server", server.address, "--out", tmp_path / "out"]
+    run_levee(*start, generate("ecal", "--events", 1))
+    return start
+
+
+def test_a_new_job_removes_the_earlier_tables_and_nothing_else(job, raw, tmp_path):
+    (tmp_path / "out" / "notes.csv").write_text("mine")
+    run_levee(*job, raw, "--tables", "sums", "--format", "npz")
+    assert sorted(os.listdir(tmp_path / "out")) == ["errors.npz", "events.npz", "notes.csv", "sums.npz"]
+
+
+@pytest.mark.parametrize("form", ["csv", "npz", "json"])
+def test_a_failed_write_changes_nothing(job, raw, tmp_path, form):
+    earlier = contents(tmp_path / "out")
+    done = with_small_files(*job, raw, "--format", form)
+    assert (done.returncode, "File too large" in done.stderr, "staging" in done.stderr) == (1, True, False)
+    assert sorted(os.listdir(tmp_path / "out")) == sorted(earlier)
+    assert contents(tmp_path / "out") == earlier
+
+
+def test_a_killed_job_changes_nothing_and_the_next_clears_up(job, raw, tmp_path):
+    earlier = contents(tmp_path / "out")
+    with subprocess.Popen([BIN / "levee", *map(str, job), "/dev/stdin"], stdin=subprocess.PIPE) as process:
+
+        def has_written():
+            process.stdin.write(raw.read_bytes()[32:])
+            return list((tmp_path / "out").glob(".*/digis.csv"))
+
+        wait_for(has_written, "the first table")
+        process.kill()
+    assert contents(tmp_path / "out") == earlier
+    run_levee(*job, raw)
+    assert sorted(os.listdir(tmp_path / "out")) == sorted(earlier)
+
+
+def test_an_incomplete_job_goes_beside_the_earlier_one(job, raw, tmp_path):
+    earlier = contents(tmp_path / "out")
+    done = run_levee(*job, raw, tmp_path / "absent", check=False)
+    assert (done.returncode, "out.incomplete-1" in done.stderr) == (1, True)
+    assert contents(tmp_path / "out") == earlier
+    assert "file_unreadable" in (tmp_path / "out.incomplete-1" / "errors.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("conditions", "template", "--force", "."), ("generate", "ecal", "--out", "ecal_crystals.csv")],
+)
+def test_other_commands_also_write_aside(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ecal_crystals.csv").write_text("days of work")
+    assert with_small_files(*command).returncode == 1
+    assert os.listdir(tmp_path) == ["ecal_crystals.csv"]
+    assert (tmp_path / "ecal_crystals.csv").read_text() == "days of work"
+
+
+def test_rows_join_their_own_event_across_runs_and_files(server, client, generate, tmp_path):
+    files = [generate("ecal", "--events", 2, "--occupancy", 0.1, "--run", run, "--seed", run) for run in (5, 6)]
+    digis = client.submit("ecal", [*files, files[0]], tables="digis.s5")["digis"]
+    keys = sorted(set(zip(*(digis[name].tolist() for name in ("entry", "run", "event")), strict=True)))
+    assert keys == [(0, 5, 1), (1, 5, 2), (2, 6, 1), (3, 6, 2), (4, 5, 1), (5, 5, 2)]
+    for out, order in (("one", files), ("other", files[::-1])):
+        run_levee("submit", "ecal", *order, "--tables", "digis", "--server", server.address, "--out", tmp_path / out)
+    run_levee("compare", tmp_path / "one", tmp_path / "other")
+
+
+def test_compare_fails_without_an_expected_column(tmp_path):
+    (tmp_path / "actual.csv").write_text("event,time\n1,2\n")
+    (tmp_path / "expected.csv").write_text("event,time,energy\x1b\n1,2,3\n")
+    compare = ["compare", tmp_path / "actual.csv", tmp_path / "expected.csv"]
+    done = run_levee(*compare, check=False)
+    assert (done.returncode, "missing: energy\\x1b" in done.stdout) == (1, True)
+    run_levee(*compare, "--subset")
