@@ -1,6 +1,5 @@
 """A killed or failed job destroys no earlier results, and a folder never mixes two jobs."""
 
-import os
 import resource
 import subprocess
 
@@ -12,6 +11,10 @@ from tools import wait_for
 
 def contents(directory):
     return {path.name: path.read_bytes() for path in directory.iterdir() if path.is_file()}
+
+
+def names_in(directory):
+    return sorted(path.name for path in directory.iterdir())
 
 
 def with_small_files(*arguments):
@@ -39,7 +42,7 @@ def job(server, generate, tmp_path):
 def test_a_new_job_removes_the_earlier_tables_and_nothing_else(job, raw, tmp_path):
     (tmp_path / "out" / "notes.csv").write_text("mine")
     run_levee(*job, raw, "--tables", "sums", "--format", "npz")
-    assert sorted(os.listdir(tmp_path / "out")) == ["errors.npz", "events.npz", "notes.csv", "sums.npz"]
+    assert names_in(tmp_path / "out") == ["errors.npz", "events.npz", "notes.csv", "sums.npz"]
 
 
 @pytest.mark.parametrize("form", ["csv", "npz", "json"])
@@ -47,7 +50,7 @@ def test_a_failed_write_changes_nothing(job, raw, tmp_path, form):
     earlier = contents(tmp_path / "out")
     done = with_small_files(*job, raw, "--format", form)
     assert (done.returncode, "File too large" in done.stderr, "staging" in done.stderr) == (1, True, False)
-    assert sorted(os.listdir(tmp_path / "out")) == sorted(earlier)
+    assert names_in(tmp_path / "out") == sorted(earlier)
     assert contents(tmp_path / "out") == earlier
 
 
@@ -63,7 +66,7 @@ def test_a_killed_job_changes_nothing_and_the_next_clears_up(job, raw, tmp_path)
         process.kill()
     assert contents(tmp_path / "out") == earlier
     run_levee(*job, raw)
-    assert sorted(os.listdir(tmp_path / "out")) == sorted(earlier)
+    assert names_in(tmp_path / "out") == sorted(earlier)
 
 
 def test_an_incomplete_job_goes_beside_the_earlier_one(job, raw, tmp_path):
@@ -82,7 +85,7 @@ def test_other_commands_also_write_aside(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "ecal_crystals.csv").write_text("days of work")
     assert with_small_files(*command).returncode == 1
-    assert os.listdir(tmp_path) == ["ecal_crystals.csv"]
+    assert names_in(tmp_path) == ["ecal_crystals.csv"]
     assert (tmp_path / "ecal_crystals.csv").read_text() == "days of work"
 
 
