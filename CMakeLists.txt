@@ -20,6 +20,7 @@ if(LEVEE_UNGUARDED)
   add_compile_definitions(LEVEE_UNGUARDED)
 endif()
 
+add_subdirectory(common)
 add_subdirectory(kernels)
 # These need no gRPC, and the kernels' tests and benchmarks use them too.
 include(client/io/Frd.cmake)

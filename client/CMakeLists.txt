@@ -7,82 +7,82 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 
 # Answers, without the calls that bring them.
-add_library(levee_client_result STATIC library/response.cc library/result.cc library/table.cc)
+add_library(levee_client_result STATIC library/internal/response.cc library/result.cc library/table.cc)
 target_link_libraries(levee_client_result PUBLIC levee_proto)
 
 # What a farm node links. Of the kernels it needs only the decompressor, which runs on the host.
 add_library(levee_client STATIC
-  library/batch_queue.cc
-  library/channel.cc
+  library/internal/batch_queue.cc
+  library/internal/channel.cc
   library/client.cc
   library/control.cc
-  library/process_call.cc
-  library/region.cc
-  library/sender.cc
-  library/server_pool.cc
-  library/staging.cc)
+  library/internal/process_call.cc
+  library/internal/region.cc
+  library/internal/sender.cc
+  library/internal/server_pool.cc
+  library/internal/staging.cc)
 target_link_libraries(levee_client PUBLIC levee_client_result levee_grpc_proto levee_tpc_decompress Threads::Threads)
 
 # Files in and out.
 add_library(levee_client_files STATIC
   compare/compare_tables.cc
-  compare/table_reader.cc
+  formats/readers/table_reader.cc
   compare/tolerance.cc
   compare/tpc_truth.cc
-  io/lhe_header.cc
-  io/lhe_reader.cc
-  io/line_reader.cc
-  io/npy_reader.cc
-  io/number_list.cc
-  io/point_table.cc
-  io/tpc_frames.cc
-  tables/compressed_file.cc
-  tables/npy_header.cc
-  tables/npz_writer.cc
-  tables/table_writer.cc
-  tables/text_writer.cc)
+  formats/readers/lhe_header.cc
+  formats/readers/lhe_reader.cc
+  formats/bytes/line_reader.cc
+  formats/readers/npy_reader.cc
+  formats/readers/number_list.cc
+  formats/readers/point_table.cc
+  formats/readers/tpc_frames.cc
+  formats/tables/compressed_file.cc
+  formats/tables/npy_header.cc
+  formats/tables/npz_writer.cc
+  formats/tables/table_writer.cc
+  formats/tables/text_writer.cc)
 target_link_libraries(levee_client_files PUBLIC levee_client_result levee_frd levee_guard levee_matrix_element_text fmt::fmt
   levee_tpc_decompress levee_tpc_quality
   PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
 
-add_library(levee_trouble STATIC command/trouble.cc)
+add_library(levee_trouble STATIC cli/report/alerts.cc)
 target_link_libraries(levee_trouble PUBLIC levee_proto PRIVATE fmt::fmt)
 
 add_library(levee_command OBJECT
-  command/bench.cc
-  command/capture_finder.cc
-  command/compare.cc
-  command/conditions.cc
-  command/decompress.cc
-  command/describe.cc
-  command/error_text.cc
-  command/error_words.cc
-  command/extract.cc
-  command/generate.cc
-  command/interrupt.cc
-  command/job_submitter.cc
-  command/main.cc
-  command/output_directory.cc
-  command/progress.cc
-  command/replay.cc
-  command/session.cc
-  command/status.cc
-  command/submit.cc
-  command/summary.cc
-  command/terminal.cc
-  command/watch.cc
-  pipelines/ecal_files.cc
-  pipelines/job_input.cc
-  pipelines/matrix_element_files.cc
-  pipelines/pipeline_files.cc
-  pipelines/reduce_files.cc
-  pipelines/tpc_files.cc)
+  cli/bench.cc
+  cli/job/capture_finder.cc
+  cli/compare.cc
+  cli/conditions.cc
+  cli/decompress.cc
+  cli/describe.cc
+  cli/report/error_text.cc
+  cli/report/error_words.cc
+  cli/extract.cc
+  cli/generate.cc
+  cli/job/interrupt.cc
+  cli/job/job_submitter.cc
+  cli/main.cc
+  cli/job/output_directory.cc
+  cli/report/progress.cc
+  cli/replay.cc
+  cli/job/session.cc
+  cli/status.cc
+  cli/submit.cc
+  cli/report/summary.cc
+  cli/report/terminal.cc
+  cli/watch.cc
+  cli/pipelines/ecal_files.cc
+  cli/pipelines/job_input.cc
+  cli/pipelines/matrix_element_files.cc
+  cli/pipelines/pipeline_files.cc
+  cli/pipelines/reduce_files.cc
+  cli/pipelines/tpc_files.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
   levee_trouble CLI11::CLI11)
 add_executable(levee)
 target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
-set_source_files_properties(command/main.cc PROPERTIES
+set_source_files_properties(cli/main.cc PROPERTIES
   COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
 
 # A test builds the examples against an installation. This only gives them compile commands, for clang-tidy.

@@ -37,7 +37,7 @@ endfunction()
 
 levee_install_component(common levee_tpc_decompress)
 levee_install_component(kernels levee_kernels)
-install(DIRECTORY kernels DESTINATION ${levee_include_dir} FILES_MATCHING REGEX "\\.(h|cuh|inc)$")
+install(DIRECTORY common kernels DESTINATION ${levee_include_dir} FILES_MATCHING REGEX "\\.(h|cuh|inc)$")
 
 if(LEVEE_SERVICE)
   set_target_properties(levee levee-server PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
@@ -50,9 +50,11 @@ if(LEVEE_SERVICE)
     REGEX "/deploy/(Dockerfile|compose|packages|runtime-packages)$" EXCLUDE)
 
   levee_install_component(client levee_client levee_frd)
-  install(DIRECTORY client/library DESTINATION ${levee_include_dir}/client FILES_MATCHING PATTERN *.h)
-  install(FILES client/io/frd_file.h client/io/input_file.h DESTINATION ${levee_include_dir}/client/io)
-  install(FILES client/tables/output_file.h DESTINATION ${levee_include_dir}/client/tables)
+  install(DIRECTORY client/library DESTINATION ${levee_include_dir}/client FILES_MATCHING PATTERN *.h
+    PATTERN internal EXCLUDE)
+  install(FILES client/io/frd_file.h DESTINATION ${levee_include_dir}/client/io)
+  install(FILES client/formats/bytes/input_file.h client/formats/bytes/output_file.h
+    DESTINATION ${levee_include_dir}/client/formats/bytes)
   install(DIRECTORY proto DESTINATION ${levee_include_dir} FILES_MATCHING REGEX "\\.(h|proto)$")
   install(DIRECTORY ${PROJECT_BINARY_DIR}/proto/levee DESTINATION ${levee_include_dir} FILES_MATCHING PATTERN *.h)
 endif()

@@ -3,18 +3,14 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
 
-add_library(levee_headers INTERFACE)
-target_include_directories(levee_headers INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-target_compile_options(levee_headers INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>")
-
 # Only code that launches kernels needs to know which back ends there are.
 add_library(levee_backends INTERFACE)
 target_compile_definitions(levee_backends INTERFACE LEVEE_WITH_CUDA=$<BOOL:${LEVEE_WITH_CUDA}>
   $<$<BOOL:${LEVEE_HIP}>:LEVEE_WITH_HIP=1>)
 
 levee_kernel_library(levee_device
-  SOURCES device/arena.cc device/cpu_lanes.cc device/device.cc device/fault.cc
-  GPU device/gpu_device.cc device/kernels.cu)
+  SOURCES device/arena.cc device/simd_width.cc device/device.cc device/fault.cc
+  GPU device/gpu/gpu_device.cc device/gpu/kernels.cu)
 if(LEVEE_WITH_CUDA)
   target_link_libraries(levee_device PRIVATE CUDA::cudart_static)
 elseif(LEVEE_HIP)
@@ -23,17 +19,15 @@ endif()
 
 if(LEVEE_TESTS)
   find_package(Boost CONFIG REQUIRED COMPONENTS context)
-  levee_kernel_library(levee_emulator SOURCES device/emulator.cc LINK levee_device Boost::context)
+  levee_kernel_library(levee_emulator SOURCES device/emulator/emulator.cc LINK levee_device Boost::context)
 endif()
 
-levee_kernel_library(levee_guard SOURCES guard/error_record.cc)
+levee_kernel_library(levee_guard SOURCES errors/error_record.cc)
 
 levee_kernel_library(levee_pipeline
-  SOURCES pipeline/lane.cc pipeline/options.cc pipeline/products.cc pipeline/schema.cc pipeline/way_out.cc
+  SOURCES pipeline/lane.cc pipeline/options.cc pipeline/products.cc pipeline/schema.cc pipeline/output_copier.cc
   GPU pipeline/kernels.cu
   LINK levee_device levee_guard levee_text)
-
-add_subdirectory(text)
 
 # The registry: a folder for each pipeline.
 set(pipelines
@@ -46,7 +40,7 @@ foreach(folder IN LISTS pipelines)
   add_subdirectory(${folder})
 endforeach()
 
-# Writes the lists that registry.cc and guard/error_record.cc include, and links the pipelines to `target`.
+# Writes the lists that registry.cc and errors/error_record.cc include, and links the pipelines to `target`.
 function(levee_register target)
   set(directory ${CMAKE_CURRENT_BINARY_DIR}/${target}_lists)
   set(names "")
@@ -75,6 +69,6 @@ if(LEVEE_TESTS)
     add_subdirectory(example)
     list(APPEND pipelines example)
   endif()
-  add_library(levee_example_registry OBJECT guard/error_record.cc registry.cc)
+  add_library(levee_example_registry OBJECT errors/error_record.cc registry.cc)
   levee_register(levee_example_registry ${pipelines})
 endif()

@@ -29,7 +29,7 @@ function(levee_proto_library target name)
   target_compile_options(${target} PRIVATE -w)
 endfunction()
 
-add_library(levee_wire STATIC split_message.cc)
+add_library(levee_wire STATIC wire/split_message.cc)
 target_include_directories(levee_wire PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 
 levee_proto_library(levee_proto levee/v1/levee)

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "proto/split_message.h"
+#include "proto/wire/split_message.h"
 
 namespace levee::wire {
 

@@ -16,28 +16,28 @@ add_library(levee_engine STATIC
   conditions/files.cc
   conditions/known_faults.cc
   conditions/store.cc
-  engine/answer_pool.cc
-  engine/budget.cc
+  memory/answer_pool.cc
+  memory/memory_quota.cc
   engine/capturing.cc
-  engine/config.cc
+  config/config.cc
   engine/counters.cc
   engine/engine.cc
-  engine/harvest.cc
-  engine/lane_port.cc
-  engine/part.cc
-  engine/quarantine.cc
-  engine/regions.cc
-  engine/reply.cc
-  engine/request.cc
-  engine/scheduler.cc
+  response/collect_output.cc
+  supervision/lane_channel.cc
+  response/part.cc
+  admission/quarantine.cc
+  memory/region_pool.cc
+  response/reply.cc
+  admission/incoming_request.cc
+  scheduling/scheduler.cc
   engine/suggestion.cc
-  engine/supervisor.cc
-  engine/uploads.cc
-  engine/work_queue.cc
+  supervision/supervisor.cc
+  admission/uploads.cc
+  scheduling/fair_queue.cc
   worker/fault_switches.cc
   worker/gpu_meter.cc
-  worker/link.cc
-  worker/process.cc
+  base/message_socket.cc
+  supervision/worker_process.cc
   worker/worker.cc)
 target_link_libraries(levee_engine PUBLIC levee_capture levee_kernels levee_text PRIVATE ${CMAKE_DL_LIBS})
 
@@ -54,28 +54,28 @@ pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra
 find_library(LEVEE_GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 add_library(levee_messages STATIC
-  rpc/messages.cc
-  triton/inputs.cc
-  triton/model.cc
-  triton/outputs.cc
-  triton/repository.cc
-  triton/segments.cc)
+  transport/messages.cc
+  transport/kserve/inputs.cc
+  transport/kserve/model.cc
+  transport/kserve/outputs.cc
+  transport/kserve/repository.cc
+  transport/kserve/segments.cc)
 target_link_libraries(levee_messages PUBLIC levee_engine levee_kserve_proto levee_proto levee_wire)
 
 # The engine behind gRPC, with LocalServer.
 add_library(levee_server STATIC
-  config_file.cc
+  config/config_file.cc
   local_server.cc
-  rpc/call.cc
-  rpc/health.cc
-  rpc/lender.cc
-  rpc/library_log.cc
-  rpc/listeners.cc
-  rpc/pollers.cc
-  rpc/rpc_server.cc
-  rpc/service.cc
-  rpc/stream_call.cc
-  rpc/triton_call.cc)
+  transport/rpc/call.cc
+  transport/grpc/health.cc
+  transport/shared_memory/region_server.cc
+  transport/rpc/library_log.cc
+  transport/listeners.cc
+  transport/rpc/pollers.cc
+  transports.cc
+  transport/grpc/service.cc
+  transport/grpc/stream_call.cc
+  transport/kserve/kserve_call.cc)
 target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto PRIVATE levee_config_proto OpenSSL::Crypto)
 
 # The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.

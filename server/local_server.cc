@@ -1,8 +1,8 @@
 #include "server/local_server.h"
 
 #include "server/conditions/files.h"
-#include "server/config_file.h"
-#include "server/rpc/rpc_server.h"
+#include "server/config/config_file.h"
+#include "server/transports.h"
 
 namespace levee::server {
 namespace {

@@ -7,16 +7,16 @@
 #include <iostream>
 #include <optional>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "kernels/pipeline/names.h"
 #include "server/base/host.h"
 #include "server/base/log.h"
 #include "server/command_line.h"
 #include "server/conditions/files.h"
-#include "server/config_file.h"
+#include "server/config/config_file.h"
 #include "server/metrics/http_server.h"
-#include "server/rpc/rpc_server.h"
 #include "server/stderr_log.h"
+#include "server/transports.h"
 #include "server/worker/worker.h"
 
 namespace levee::server {

@@ -7,9 +7,9 @@
 #include <map>
 
 #include <fmt/ranges.h>
-#include "client/compare/table_reader.h"
-#include "kernels/guard/invalid_input.h"
-#include "kernels/text/numbers.h"
+#include "client/formats/readers/table_reader.h"
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
 
 namespace levee::client {
 namespace {

@@ -6,7 +6,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 
 namespace levee::client {
 namespace {

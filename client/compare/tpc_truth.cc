@@ -8,10 +8,10 @@
 #include <optional>
 #include <tuple>
 
-#include "client/io/input_file.h"
-#include "client/simulate/tpc_simulator.h"
-#include "kernels/guard/invalid_input.h"
-#include "kernels/text/csv.h"
+#include "client/formats/bytes/input_file.h"
+#include "client/simulate/tpc/simulator.h"
+#include "common/invalid_input.h"
+#include "common/text/csv.h"
 
 namespace levee::client {
 namespace {

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "client/io/frd_file.h"
+#include "common/invalid_input.h"
 #include "kernels/ecal/frd.h"
-#include "kernels/guard/invalid_input.h"
 
 namespace levee {
 namespace {

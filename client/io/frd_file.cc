@@ -5,9 +5,9 @@
 #include <string_view>
 #include <utility>
 
-#include "client/io/other_format.h"
+#include "client/formats/bytes/other_format.h"
+#include "common/invalid_input.h"
 #include "kernels/ecal/frd.h"
-#include "kernels/guard/invalid_input.h"
 
 namespace levee {
 namespace {

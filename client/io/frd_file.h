@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "client/io/input_file.h"
-#include "client/tables/output_file.h"
-#include "kernels/guard/error_record.h"
+#include "client/formats/bytes/input_file.h"
+#include "client/formats/bytes/output_file.h"
+#include "kernels/errors/error_record.h"
 
 namespace levee {
 

@@ -4,10 +4,10 @@
 #include <thread>
 #include <utility>
 
-#include "client/library/batch_queue.h"
-#include "client/library/response.h"
-#include "client/library/sender.h"
-#include "client/library/server_pool.h"
+#include "client/library/internal/batch_queue.h"
+#include "client/library/internal/response.h"
+#include "client/library/internal/sender.h"
+#include "client/library/internal/server_pool.h"
 
 namespace levee::client {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "client/library/channel.h"
+#include "client/library/internal/channel.h"
 #include "levee/v1/service.grpc.pb.h"
 
 namespace levee::client {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "client/library/response.h"
+#include "client/library/internal/response.h"
 
 namespace levee::client {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/guard/error_record.h"
+#include "kernels/errors/error_record.h"
 
 namespace levee {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "client/simulate/damage_names.h"
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 
 namespace levee::ecal {
 namespace {

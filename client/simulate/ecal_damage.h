@@ -10,7 +10,7 @@
 #include "client/io/frd_file.h"
 #include "client/simulate/ecal_fragment.h"
 #include "client/simulate/random.h"
-#include "kernels/guard/error_record.h"
+#include "kernels/errors/error_record.h"
 
 namespace levee::ecal {
 

@@ -8,10 +8,10 @@
 #include <string>
 #include <utility>
 
-#include "kernels/ecal/conditions_files.h"
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/frd.h"
-#include "kernels/guard/invalid_input.h"
-#include "kernels/text/numbers.h"
 
 namespace levee::ecal {
 namespace {

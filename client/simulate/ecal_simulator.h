@@ -12,7 +12,7 @@
 #include "client/simulate/ecal_damage.h"
 #include "client/simulate/ecal_fragment.h"
 #include "client/simulate/random.h"
-#include "kernels/ecal/conditions.h"
+#include "kernels/ecal/conditions/conditions.h"
 #include "kernels/pipeline/pipeline.h"
 
 namespace levee::ecal {

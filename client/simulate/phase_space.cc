@@ -6,8 +6,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "kernels/guard/invalid_input.h"
-#include "kernels/matrix_element/process.h"
+#include "common/invalid_input.h"
+#include "kernels/matrix_element/model/process.h"
 
 namespace levee::matrix_element {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/simulate/random.h"
-#include "kernels/matrix_element/param_card.h"
+#include "kernels/matrix_element/model/param_card.h"
 
 namespace levee::matrix_element {
 

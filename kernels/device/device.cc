@@ -4,7 +4,7 @@
 #include <new>
 
 #include "kernels/device/arena.h"
-#include "kernels/device/gpu_device.h"
+#include "kernels/device/gpu/gpu_device.h"
 #include "kernels/device/host_device.h"
 
 namespace levee {

@@ -1,6 +1,6 @@
 #include "kernels/device/fault.h"
 
-#include "kernels/device/gpu_device.h"
+#include "kernels/device/gpu/gpu_device.h"
 
 namespace levee {
 

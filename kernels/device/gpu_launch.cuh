@@ -1,8 +1,8 @@
 // The entry point of every kernel on a GPU.
 #pragma once
 
-#include "kernels/device/gpu_device.h"
-#include "kernels/device/gpu_intrinsics.cuh"
+#include "kernels/device/gpu/gpu_device.h"
+#include "kernels/device/gpu/gpu_intrinsics.cuh"
 #include "kernels/device/launch.h"
 
 namespace levee {

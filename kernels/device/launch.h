@@ -19,7 +19,7 @@
 #include <new>
 
 #include "kernels/device/device.h"
-#include "kernels/device/emulated_thread.h"
+#include "kernels/device/emulator/emulated_thread.h"
 #include "kernels/device/portable.h"
 
 namespace levee {

@@ -1,8 +1,8 @@
 add_subdirectory(conditions)
 
 levee_kernel_library(levee_ecal
-  SOURCES crc16.cc pipeline.cc schema.cc unpack_cpu.cc reco/cpu_loops.cc reco/reconstruct.cc
-  GPU unpack.cu reco/kernels.cu
+  SOURCES unpack/crc16.cc pipeline.cc schema.cc unpack/unpack_cpu.cc reco/cpu_loops.cc reco/reconstruct.cc
+  GPU unpack/unpack.cu reco/kernels.cu
   LINK levee_ecal_conditions levee_reduce PkgConfig::isal)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "kernels/device/launch.h"
-#include "kernels/ecal/record.h"
+#include "kernels/ecal/unpack/record.h"
 #include "kernels/reduce/scan.h"
 
 namespace levee::ecal {

@@ -6,7 +6,7 @@
 #include <array>
 #include <optional>
 #include "kernels/device/portable.h"
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/span.h"
 
 namespace levee::ecal {

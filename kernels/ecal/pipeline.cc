@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "kernels/ecal/conditions_files.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/reco/reconstruct.h"
 #include "kernels/ecal/schema.h"
-#include "kernels/ecal/unpack.h"
+#include "kernels/ecal/unpack/unpack.h"
 #include "kernels/pipeline/batch.h"
 #include "kernels/pipeline/options.h"
 

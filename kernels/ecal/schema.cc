@@ -1,6 +1,6 @@
 #include "kernels/ecal/schema.h"
 
-#include "kernels/ecal/event_state.h"
+#include "kernels/ecal/unpack/event_state.h"
 
 namespace levee::ecal {
 namespace {

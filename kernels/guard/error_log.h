@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "kernels/device/portable.h"
-#include "kernels/guard/error_record.h"
+#include "kernels/errors/error_record.h"
 #include "kernels/guard/span.h"
 
 namespace levee {

@@ -3,8 +3,8 @@
 
 #include <span>
 
-#include "kernels/matrix_element/param_card.h"
-#include "kernels/matrix_element/steps.h"
+#include "kernels/matrix_element/model/param_card.h"
+#include "kernels/matrix_element/plan/steps.h"
 #include "kernels/pipeline/pipeline.h"
 
 namespace levee::matrix_element {

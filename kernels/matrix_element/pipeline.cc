@@ -1,15 +1,15 @@
 #include "kernels/matrix_element/pipeline.h"
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
 #include "kernels/matrix_element/conditions.h"
-#include "kernels/matrix_element/kernels.h"
-#include "kernels/matrix_element/prepare.h"
-#include "kernels/matrix_element/process_name.h"
-#include "kernels/matrix_element/specialised.h"
+#include "kernels/matrix_element/evaluate/kernels.h"
+#include "kernels/matrix_element/evaluate/prepare.h"
+#include "kernels/matrix_element/evaluate/specialised.h"
+#include "kernels/matrix_element/model/process_name.h"
 #include "kernels/matrix_element/task_model.h"
 #include "kernels/pipeline/batch.h"
 #include "kernels/pipeline/options.h"
-#include "kernels/text/numbers.h"
 
 namespace levee::matrix_element {
 namespace {

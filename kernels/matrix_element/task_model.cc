@@ -2,11 +2,11 @@
 
 #include <optional>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
 #include "kernels/matrix_element/conditions.h"
-#include "kernels/matrix_element/generator_commands.h"
+#include "kernels/matrix_element/model/generator_commands.h"
 #include "kernels/pipeline/options.h"
-#include "kernels/text/numbers.h"
 
 namespace levee::matrix_element {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/matrix_element/steps.h"
+#include "kernels/matrix_element/plan/steps.h"
 #include "kernels/pipeline/pipeline.h"
 
 namespace levee::matrix_element {

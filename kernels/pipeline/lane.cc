@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "kernels/pipeline/batch.h"
-#include "kernels/pipeline/way_out.h"
+#include "kernels/pipeline/output_copier.h"
 
 namespace levee {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "kernels/text/numbers.h"
+#include "common/text/numbers.h"
 
 namespace levee {
 

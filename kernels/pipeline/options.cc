@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernels/guard/invalid_input.h"
-#include "kernels/text/numbers.h"
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
 
 namespace levee {
 

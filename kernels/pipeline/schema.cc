@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/pipeline/pipeline.h"
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/error_log.h"
 #include "kernels/guard/span.h"
 #include "kernels/reduce/scan.h"

@@ -7,7 +7,7 @@
 #include "kernels/guard/error_log.h"
 #include "kernels/guard/span.h"
 #include "kernels/pipeline/batch.h"
-#include "kernels/tpc/conditions.h"
+#include "kernels/tpc/conditions/conditions.h"
 
 namespace levee::tpc {
 

@@ -5,7 +5,7 @@
 #include "kernels/tpc/decode/lost_pages.h"
 #include "kernels/tpc/decode/settle_frame.h"
 #include "kernels/tpc/decode/sort_digits.h"
-#include "kernels/tpc/ration.h"
+#include "kernels/tpc/row_quota.h"
 
 LEVEE_GPU_KERNEL(levee::tpc::GuessStretches);
 LEVEE_GPU_KERNEL(levee::tpc::JoinStretches);

@@ -1,6 +1,6 @@
 #include "kernels/tpc/schema.h"
 
-#include "kernels/tpc/conditions.h"
+#include "kernels/tpc/conditions/conditions.h"
 #include "kernels/tpc/tracking/stage.h"
 
 namespace levee::tpc {

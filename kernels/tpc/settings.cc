@@ -1,7 +1,7 @@
 #include "kernels/tpc/settings.h"
 
 #include <algorithm>
-#include "kernels/text/numbers.h"
+#include "common/text/numbers.h"
 #include "kernels/tpc/geometry.h"
 
 namespace levee::tpc {

@@ -12,7 +12,7 @@
 #include <memory>
 #include <random>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 
 namespace levee::server {
 namespace {

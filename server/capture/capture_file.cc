@@ -8,8 +8,8 @@
 #include <tuple>
 #include <type_traits>
 
-#include "kernels/guard/error_site.h"
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
+#include "kernels/errors/error_site.h"
 #include "server/base/host.h"
 
 namespace levee::capture {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/guard/error_record.h"
+#include "kernels/errors/error_record.h"
 #include "kernels/pipeline/pipeline.h"
 
 namespace levee::capture {

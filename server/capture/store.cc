@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/pipeline/names.h"
 #include "server/base/descriptor.h"
 #include "server/base/log.h"

@@ -6,9 +6,9 @@
 #include <deque>
 
 #include <set>
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
 #include "kernels/registry.h"
-#include "kernels/text/numbers.h"
 #include "server/base/host.h"
 
 namespace levee::server {

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "common/text/csv.h"
 #include "kernels/pipeline/names.h"
-#include "kernels/text/csv.h"
 #include "server/conditions/files.h"
 
 namespace levee::server {

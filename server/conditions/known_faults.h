@@ -7,7 +7,7 @@
 #include <set>
 #include <string_view>
 
-#include "kernels/guard/error_site.h"
+#include "kernels/errors/error_site.h"
 
 namespace levee::server {
 

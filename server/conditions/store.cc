@@ -4,7 +4,7 @@
 #include <cctype>
 #include <utility>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/registry.h"
 #include "server/base/log.h"

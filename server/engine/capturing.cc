@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernels/guard/error_kinds.h"
-#include "kernels/guard/error_site.h"
+#include "kernels/errors/error_kinds.h"
+#include "kernels/errors/error_site.h"
 #include "server/base/host.h"
 #include "server/base/log.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/admission/incoming_request.h"
 #include "server/capture/store.h"
-#include "server/engine/request.h"
 
 namespace levee::server {
 

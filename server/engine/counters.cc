@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "kernels/registry.h"
-#include "server/engine/harvest.h"
+#include "server/response/collect_output.h"
 
 namespace levee::server {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <vector>
 
-#include "server/engine/work_queue.h"
+#include "server/scheduling/fair_queue.h"
 
 namespace levee::server {
 

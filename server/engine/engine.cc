@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/registry.h"
 #include "server/base/host.h"
 #include "server/base/log.h"
 #include "server/conditions/files.h"
 #include "server/engine/capturing.h"
-#include "server/engine/scheduler.h"
-#include "server/engine/supervisor.h"
+#include "server/scheduling/scheduler.h"
+#include "server/supervision/supervisor.h"
 
 namespace levee::server {
 namespace {

@@ -13,12 +13,12 @@
 #include <string>
 #include <vector>
 
+#include "server/admission/incoming_request.h"
+#include "server/admission/quarantine.h"
 #include "server/base/ticker.h"
 #include "server/capture/store.h"
 #include "server/engine/counters.h"
-#include "server/engine/quarantine.h"
-#include "server/engine/request.h"
-#include "server/engine/worker_status.h"
+#include "server/supervision/worker_status.h"
 
 namespace levee::server {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "server/engine/config.h"
+#include "server/config/config.h"
 #include "server/engine/counters.h"
 
 namespace levee::server {

@@ -12,7 +12,7 @@
 
 #include "server/base/log.h"
 #include "server/metrics/families.h"
-#include "server/rpc/listeners.h"
+#include "server/transport/listeners.h"
 
 namespace levee::server {
 namespace {

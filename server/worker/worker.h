@@ -1,7 +1,7 @@
 // The worker: it holds a device, and runs the batches that the front end orders.
 #pragma once
 
-#include "server/worker/link.h"
+#include "server/base/message_socket.h"
 
 namespace levee::server {
 

@@ -2,7 +2,7 @@
 // Usage: levee-bench-ecal [TEXT [LANES EVENTS]] runs the rows whose names contain TEXT, with batches of this shape.
 #include <thread>
 
-#include "kernels/device/cpu_lanes.h"
+#include "kernels/device/simd_width.h"
 #include "kernels/ecal/pipeline.h"
 #include "tests/bench/measure.h"
 #include "tests/support/ecal_events.h"

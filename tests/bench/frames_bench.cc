@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "client/library/client.h"
-#include "client/simulate/tpc_simulator.h"
+#include "client/simulate/tpc/simulator.h"
 #include "tests/bench/measure.h"
 #include "tests/service/support/server_process.h"
 #include "tests/support/ecal_events.h"

@@ -10,7 +10,7 @@
 #include <future>
 
 #include "proto/wire.h"
-#include "server/rpc/transport.h"
+#include "server/transport/rpc/tuning.h"
 #include "tests/bench/grpc_echo.h"
 #include "tests/bench/measure.h"
 #include "tests/service/support/calls.h"

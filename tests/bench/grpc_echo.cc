@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "server/rpc/transport.h"
+#include "server/transport/rpc/tuning.h"
 
 namespace levee::bench {
 namespace {

@@ -1,6 +1,6 @@
 // The speed of the matrix elements without a server, in millions (M/s) or thousands (k/s) of points a second.
 // Usage: levee-bench-matrix-element [TEXT] runs the rows whose names contain TEXT.
-#include "kernels/device/cpu_lanes.h"
+#include "kernels/device/simd_width.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"

@@ -2,9 +2,9 @@
 // Each caller has a connection, and sends its next request when the last is answered.
 #include <future>
 
-#include "client/simulate/tpc_damage.h"
-#include "client/simulate/tpc_simulator.h"
-#include "kernels/guard/error_kinds.h"
+#include "client/simulate/tpc/damage.h"
+#include "client/simulate/tpc/simulator.h"
+#include "kernels/errors/error_kinds.h"
 #include "tests/bench/measure.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"

@@ -1,7 +1,7 @@
 // The guarded reduction beside CUB's plain sum, on the same 2^28 floats in device memory.
 #include <cub/device/device_reduce.cuh>
 
-#include "kernels/device/cuda_device.h"
+#include "kernels/device/gpu/cuda_device.h"
 #include "kernels/reduce/segments.h"
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "client/simulate/tpc_simulator.h"
+#include "client/simulate/tpc/simulator.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"
 #include "tests/bench/measure.h"

@@ -1,9 +1,9 @@
 // The readers of .npy files and of lists of numbers.
 #include <gmock/gmock.h>
 
-#include "client/io/npy_reader.h"
-#include "client/io/number_list.h"
-#include "kernels/guard/error_kinds.h"
+#include "client/formats/readers/npy_reader.h"
+#include "client/formats/readers/number_list.h"
+#include "kernels/errors/error_kinds.h"
 #include "tests/client/scratch.h"
 #include "tests/support/refusal.h"
 

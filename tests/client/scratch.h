@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "client/tables/npy_header.h"
+#include "client/formats/tables/npy_header.h"
 #include "tests/support/environment.h"
 
 namespace levee::testing {

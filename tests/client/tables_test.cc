@@ -8,8 +8,8 @@
 #include <random>
 
 #include "client/compare/compare_tables.h"
-#include "client/tables/table_writer.h"
-#include "kernels/guard/invalid_input.h"
+#include "client/formats/tables/table_writer.h"
+#include "common/invalid_input.h"
 #include "tests/client/scratch.h"
 
 namespace levee::client {

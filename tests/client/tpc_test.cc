@@ -4,7 +4,7 @@
 #include <array>
 
 #include "client/library/client.h"
-#include "client/simulate/tpc_encoder.h"
+#include "client/simulate/tpc/encoder.h"
 #include "kernels/tpc/format.h"
 #include "tests/client/command_fixture.h"
 

@@ -4,10 +4,10 @@
 #include <map>
 
 #include "client/io/frd_file.h"
+#include "common/text/csv.h"
 #include "kernels/device/host_device.h"
 #include "kernels/ecal/conditions/tables.h"
 #include "kernels/ecal/pipeline.h"
-#include "kernels/text/csv.h"
 #include "tests/support/environment.h"
 #include "tests/support/runner.h"
 

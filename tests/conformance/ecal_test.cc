@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include "common/text/csv.h"
 #include "kernels/ecal/pipeline.h"
-#include "kernels/text/csv.h"
 #include "tests/support/backend_test.h"
 #include "tests/support/ecal_events.h"
 #include "tests/support/environment.h"

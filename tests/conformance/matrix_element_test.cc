@@ -4,7 +4,7 @@
 #include <cfenv>
 #include <cmath>
 
-#include "kernels/text/csv.h"
+#include "common/text/csv.h"
 #include "tests/support/environment.h"
 #include "tests/support/matrix_element_points.h"
 

@@ -1,8 +1,8 @@
 // The TPC's digits and clusters against O2's, on every back end.
 #include <zlib.h>
 
-#include "client/simulate/tpc_detector_layout.h"
-#include "kernels/text/csv.h"
+#include "client/simulate/tpc/detector_layout.h"
+#include "common/text/csv.h"
 #include "kernels/tpc/format.h"
 #include "kernels/tpc/pipeline.h"
 #include "tests/support/backend_test.h"

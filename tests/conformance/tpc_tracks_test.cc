@@ -1,7 +1,7 @@
 // The TPC's tracks and compressed size on the reference sets, against the targets that O2's results set.
 #include <gtest/gtest.h>
 
-#include "kernels/text/csv.h"
+#include "common/text/csv.h"
 #include "kernels/tpc/pipeline.h"
 #include "tests/support/environment.h"
 #include "tests/support/tpc_frames.h"

@@ -1,5 +1,5 @@
 // The readers of a capture and of its conditions.
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "server/base/host.h"
 #include "server/capture/capture_file.h"
 #include "tests/fuzz/fuzz.h"

@@ -1,7 +1,7 @@
 // The CSV reader gives the same rows, or the same refusal, however its input is cut into chunks.
-#include "kernels/text/csv.h"
+#include "common/text/csv.h"
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace levee::fuzz {

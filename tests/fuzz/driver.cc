@@ -4,7 +4,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "tests/fuzz/fuzz.h"
 
 void levee::fuzz::Require(bool holds, std::string_view promise) {

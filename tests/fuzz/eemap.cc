@@ -1,6 +1,6 @@
 // The import of EEMap.txt, and the reader of word tables under it.
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/tables.h"
-#include "kernels/ecal/conditions_files.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace levee::fuzz {

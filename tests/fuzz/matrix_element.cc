@@ -2,9 +2,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "kernels/device/cpu_lanes.h"
-#include "kernels/matrix_element/process_name.h"
-#include "kernels/text/words.h"
+#include "common/text/words.h"
+#include "kernels/device/simd_width.h"
+#include "kernels/matrix_element/model/process_name.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/matrix_element_points.h"
 

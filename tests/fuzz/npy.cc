@@ -1,6 +1,6 @@
 // The reader of .npy files.
-#include "client/io/npy_reader.h"
-#include "client/tables/npy_header.h"
+#include "client/formats/readers/npy_reader.h"
+#include "client/formats/tables/npy_header.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/memory_file.h"
 

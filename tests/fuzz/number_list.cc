@@ -1,5 +1,5 @@
 // The reader of lists of numbers. The first byte chooses the type.
-#include "client/io/number_list.h"
+#include "client/formats/readers/number_list.h"
 
 #include <array>
 

@@ -1,6 +1,6 @@
 // The readers of phase-space points: Les Houches events if the input looks like them, and else a table.
-#include "client/io/lhe_reader.h"
-#include "client/io/point_table.h"
+#include "client/formats/readers/lhe_reader.h"
+#include "client/formats/readers/point_table.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/memory_file.h"
 

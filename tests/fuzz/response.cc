@@ -1,5 +1,5 @@
 // The client's checks of a server's answer. Whatever passes them is read to its last byte.
-#include "client/library/response.h"
+#include "client/library/internal/response.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "server/engine/request.h"
+#include "server/admission/incoming_request.h"
 
 namespace levee::fuzz {
 

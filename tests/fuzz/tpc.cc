@@ -1,8 +1,8 @@
 // The TPC pipeline. The first byte says whether the GPU's code runs too, and the rest is a frame.
 #include <algorithm>
 
-#include "client/simulate/tpc_encoder.h"
-#include "kernels/tpc/link_map.h"
+#include "client/simulate/tpc/encoder.h"
+#include "kernels/tpc/conditions/link_map.h"
 #include "kernels/tpc/pipeline.h"
 #include "tests/fuzz/compared_run.h"
 #include "tests/support/tpc_frames.h"

@@ -1,8 +1,8 @@
 // A ModelInferRequest, from its bytes to its events in the input pool and the encoding of an answer without rows.
 #include <google/protobuf/stubs/logging.h>
 
-#include "server/triton/outputs.h"
-#include "server/triton/repository.h"
+#include "server/transport/kserve/outputs.h"
+#include "server/transport/kserve/repository.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/server_parts.h"
 

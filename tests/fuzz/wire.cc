@@ -1,8 +1,8 @@
 // A request from its bytes on the wire to its place in the input pool, checked against Protobuf's own parser.
 #include <google/protobuf/stubs/logging.h>
 
-#include "proto/split_message.h"
-#include "server/rpc/messages.h"
+#include "proto/wire/split_message.h"
+#include "server/transport/messages.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/server_parts.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/geometry.h"
-#include "kernels/ecal/conditions_files.h"
 
 namespace levee::testing {
 namespace {

@@ -9,9 +9,9 @@
 #include <stdexcept>
 #include <thread>
 
+#include "common/text/numbers.h"
 #include "kernels/device/host_device.h"
 #include "kernels/ecal/pipeline.h"
-#include "kernels/text/numbers.h"
 #include "tests/mutation/ecal_samples.h"
 #include "tests/mutation/mutator.h"
 #include "tests/support/environment.h"

@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include <cmath>
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "server/base/log.h"
 #include "server/capture/capture_file.h"
 #include "tests/service/support/calls.h"

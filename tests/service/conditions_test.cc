@@ -1,7 +1,7 @@
 // Sets of conditions on a running server, and known faults.
 #include <gmock/gmock.h>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "server/conditions/files.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"

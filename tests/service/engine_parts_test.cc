@@ -3,13 +3,13 @@
 
 #include <random>
 
-#include "kernels/guard/error_kinds.h"
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
+#include "kernels/errors/error_kinds.h"
 #include "server/base/log.h"
 #include "server/capture/capture_file.h"
 #include "server/conditions/files.h"
 #include "server/conditions/known_faults.h"
-#include "server/engine/budget.h"
+#include "server/memory/memory_quota.h"
 
 namespace levee::server {
 namespace {

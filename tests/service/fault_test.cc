@@ -4,7 +4,7 @@
 #include <csignal>
 #include <future>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "server/capture/capture_file.h"
 #include "server/worker/fault_switches.h"
 #include "tests/service/support/calls.h"

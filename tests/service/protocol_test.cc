@@ -5,9 +5,9 @@
 
 #include <set>
 
-#include "kernels/guard/error_kinds.h"
+#include "common/text/csv.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/registry.h"
-#include "kernels/text/csv.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"
 

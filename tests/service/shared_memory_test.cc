@@ -6,7 +6,7 @@
 #include <array>
 #include <future>
 #include "client/library/client.h"
-#include "client/library/region.h"
+#include "client/library/internal/region.h"
 #include "tests/service/support/calls.h"
 
 namespace levee::testing {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "client/simulate/phase_space.h"
+#include "kernels/matrix_element/model/process_name.h"
 #include "kernels/matrix_element/pipeline.h"
-#include "kernels/matrix_element/process_name.h"
 
 namespace levee::testing {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/matrix_element/param_card.h"
+#include "kernels/matrix_element/model/param_card.h"
 #include "tests/support/runner.h"
 
 namespace levee::testing {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 
 namespace levee::testing {
 

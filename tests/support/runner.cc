@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/device/emulator.h"
+#include "kernels/device/emulator/emulator.h"
 #include "kernels/device/host_device.h"
 #include "tests/support/environment.h"
 

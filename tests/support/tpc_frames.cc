@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/tpc/link_map.h"
+#include "kernels/tpc/conditions/link_map.h"
 #include "tests/support/environment.h"
 
 namespace levee::testing {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/tpc/conditions.h"
+#include "kernels/tpc/conditions/conditions.h"
 #include "tests/support/runner.h"
 
 namespace levee::testing {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "client/simulate/tpc_simulator.h"
+#include "client/simulate/tpc/simulator.h"
 #include "kernels/tpc/compression/decompress.h"
 #include "kernels/tpc/tracking/quality.h"
 #include "tests/support/runner.h"

@@ -6,9 +6,9 @@
 
 #include "client/simulate/random.h"
 #include "kernels/device/arena.h"
-#include "kernels/device/emulator.h"
+#include "kernels/device/emulator/emulator.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/cursor.h"
-#include "kernels/guard/error_kinds.h"
 #include "kernels/guard/error_log.h"
 #include "kernels/reduce/scan.h"
 #include "tests/support/backend_test.h"

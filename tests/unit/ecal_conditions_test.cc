@@ -5,9 +5,9 @@
 #include <cstring>
 #include <sstream>
 
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/geometry.h"
 #include "kernels/ecal/conditions/tables.h"
-#include "kernels/ecal/conditions_files.h"
 #include "tests/mutation/ecal_samples.h"
 #include "tests/support/refusal.h"
 

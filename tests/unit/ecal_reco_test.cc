@@ -4,11 +4,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernels/device/cpu_lanes.h"
+#include "kernels/device/simd_width.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/ecal/pipeline.h"
 #include "kernels/ecal/schema.h"
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "tests/support/backend_test.h"
 #include "tests/support/ecal_events.h"
 

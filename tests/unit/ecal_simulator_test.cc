@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "tests/mutation/ecal_samples.h"
 #include "tests/support/refusal.h"
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "kernels/guard/error_record.h"
+#include "kernels/errors/error_record.h"
 #include "tests/support/environment.h"
 
 namespace levee::testing {

@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include "client/simulate/ecal_damage.h"
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "tests/support/environment.h"
 #include "tests/support/refusal.h"
 #include "tests/support/runner.h"

@@ -5,10 +5,10 @@
 #include <climits>
 #include <cmath>
 
-#include "kernels/device/cpu_lanes.h"
-#include "kernels/guard/error_kinds.h"
+#include "kernels/device/simd_width.h"
+#include "kernels/errors/error_kinds.h"
+#include "kernels/matrix_element/model/process_name.h"
 #include "kernels/matrix_element/pipeline.h"
-#include "kernels/matrix_element/process_name.h"
 #include "tests/support/backend_test.h"
 #include "tests/support/matrix_element_points.h"
 #include "tests/support/refusal.h"

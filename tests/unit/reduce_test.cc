@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "client/simulate/random.h"
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "kernels/reduce/pipeline.h"
 #include "kernels/reduce/segments.h"
 #include "tests/support/backend_test.h"

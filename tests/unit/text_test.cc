@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "client/simulate/random.h"
-#include "kernels/text/csv.h"
-#include "kernels/text/word_table.h"
+#include "common/text/csv.h"
+#include "common/text/word_table.h"
 #include "tests/support/refusal.h"
 
 namespace levee {

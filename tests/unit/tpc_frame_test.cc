@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "client/simulate/tpc_detector_layout.h"
-#include "client/simulate/tpc_encoder.h"
+#include "client/simulate/tpc/detector_layout.h"
+#include "client/simulate/tpc/encoder.h"
 #include "kernels/tpc/decode/page.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"

@@ -3,10 +3,10 @@
 
 #include <cmath>
 
-#include "client/simulate/tpc_simulator.h"
-#include "kernels/tpc/link_map.h"
+#include "client/simulate/tpc/simulator.h"
+#include "kernels/tpc/conditions/link_map.h"
+#include "kernels/tpc/conditions/wiring_tables.h"
 #include "kernels/tpc/pipeline.h"
-#include "kernels/tpc/wiring_tables.h"
 #include "tests/support/refusal.h"
 #include "tests/support/tpc_frames.h"
 

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "client/simulate/tpc_damage.h"
-#include "client/simulate/tpc_encoder.h"
+#include "client/simulate/tpc/damage.h"
+#include "client/simulate/tpc/encoder.h"
 #include "kernels/tpc/decode/page.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"

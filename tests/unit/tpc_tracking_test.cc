@@ -4,8 +4,8 @@
 #include <numbers>
 #include <random>
 
-#include "client/simulate/tpc_encoder.h"
-#include "kernels/guard/error_kinds.h"
+#include "client/simulate/tpc/encoder.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"
 #include "tests/support/backend_test.h"

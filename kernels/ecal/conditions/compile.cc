@@ -3,9 +3,9 @@
 #include <span>
 #include <vector>
 
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/geometry.h"
 #include "kernels/ecal/conditions/tables.h"
-#include "kernels/ecal/conditions_files.h"
 
 namespace levee::ecal {
 namespace {

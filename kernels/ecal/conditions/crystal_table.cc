@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "common/text/csv.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/geometry.h"
 #include "kernels/ecal/conditions/tables.h"
-#include "kernels/ecal/conditions_files.h"
-#include "kernels/text/csv.h"
 
 namespace levee::ecal {
 namespace {

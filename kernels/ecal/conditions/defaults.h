@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "kernels/ecal/conditions.h"
+#include "kernels/ecal/conditions/conditions.h"
 
 namespace levee::ecal {
 

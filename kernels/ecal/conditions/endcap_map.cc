@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "common/text/csv.h"
+#include "common/text/word_table.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/geometry.h"
 #include "kernels/ecal/conditions/tables.h"
-#include "kernels/ecal/conditions_files.h"
-#include "kernels/text/csv.h"
-#include "kernels/text/word_table.h"
 
 namespace levee::ecal {
 namespace {

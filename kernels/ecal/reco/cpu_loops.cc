@@ -1,6 +1,6 @@
 #include "kernels/ecal/reco/cpu_loops.h"
 
-#include "kernels/device/cpu_lanes.h"
+#include "kernels/device/simd_width.h"
 
 namespace levee::ecal {
 namespace {

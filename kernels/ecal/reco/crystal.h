@@ -5,7 +5,7 @@
 
 #include "kernels/ecal/reco/multifit.h"
 #include "kernels/ecal/reco/ratio_time.h"
-#include "kernels/ecal/record.h"
+#include "kernels/ecal/unpack/record.h"
 
 namespace levee::ecal {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/ecal/conditions.h"
+#include "kernels/ecal/conditions/conditions.h"
 #include "kernels/ecal/reco/least_squares.h"
 
 namespace levee::ecal {

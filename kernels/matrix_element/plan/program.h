@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "kernels/matrix_element/steps.h"
+#include "kernels/matrix_element/plan/steps.h"
 
 namespace levee::matrix_element {
 

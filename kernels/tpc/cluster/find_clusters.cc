@@ -3,7 +3,7 @@
 #include "kernels/tpc/cluster/order_clusters.h"
 #include "kernels/tpc/cluster/write_tables.h"
 #include "kernels/tpc/decode/decode.h"
-#include "kernels/tpc/ration.h"
+#include "kernels/tpc/row_quota.h"
 
 namespace levee::tpc {
 namespace {

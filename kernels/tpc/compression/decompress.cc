@@ -6,7 +6,7 @@
 #include <numeric>
 #include <string>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "kernels/tpc/compression/predictor.h"
 
 namespace levee::tpc {

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/reduce/place.h"
 #include "kernels/tpc/compression/compress.h"
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/tpc/conditions.h"
+#include "kernels/tpc/conditions/conditions.h"
 #include "kernels/tpc/decode/page.h"
 #include "kernels/tpc/frame.h"
 

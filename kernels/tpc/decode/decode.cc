@@ -4,7 +4,7 @@
 #include "kernels/tpc/decode/lost_pages.h"
 #include "kernels/tpc/decode/settle_frame.h"
 #include "kernels/tpc/decode/sort_digits.h"
-#include "kernels/tpc/ration.h"
+#include "kernels/tpc/row_quota.h"
 
 namespace levee::tpc {
 namespace {

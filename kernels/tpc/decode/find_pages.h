@@ -7,8 +7,8 @@
 #include <cstdint>
 
 #include "kernels/device/launch.h"
+#include "kernels/reduce/key_counter.h"
 #include "kernels/reduce/scan.h"
-#include "kernels/reduce/tally.h"
 #include "kernels/tpc/decode/page.h"
 #include "kernels/tpc/frame.h"
 #include "kernels/tpc/schema.h"

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/span.h"
 #include "kernels/tpc/format.h"
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/reduce/tally.h"
-#include "kernels/tpc/conditions.h"
+#include "kernels/reduce/key_counter.h"
+#include "kernels/tpc/conditions/conditions.h"
 #include "kernels/tpc/decode/find_pages.h"
 #include "kernels/tpc/settings.h"
 

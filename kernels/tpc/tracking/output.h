@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/guard/error_kinds.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/reduce/place.h"
 #include "kernels/tpc/tracking/tracker.h"
 

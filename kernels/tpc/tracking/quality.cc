@@ -7,7 +7,7 @@
 #include <cstdio>
 #include <map>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
 #include "kernels/tpc/geometry.h"
 
 namespace levee::tpc {

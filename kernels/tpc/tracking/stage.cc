@@ -3,9 +3,9 @@
 #include <cmath>
 #include <string>
 
-#include "kernels/guard/invalid_input.h"
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
 #include "kernels/pipeline/options.h"
-#include "kernels/text/numbers.h"
 #include "kernels/tpc/compression/compress.h"
 #include "kernels/tpc/schema.h"
 #include "kernels/tpc/settings.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "kernels/ecal/conditions_files.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/registry.h"
 #include "tests/support/ecal_events.h"
 

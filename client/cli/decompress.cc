@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include <algorithm>
+#include <set>
+#include "client/cli/commands.h"
+#include "client/cli/job/output_directory.h"
+#include "client/cli/report/error_text.h"
+#include "client/cli/report/terminal.h"
+#include "client/formats/tables/compressed_file.h"
+
+namespace levee::client {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Empty at the end of the file.
+std::optional<tpc::DecompressedFrame> NextFrame(InputFile& file) {
+  const uint64_t offset = file.offset();
+  try {
+    return ReadStream(file);
+  } catch (const InvalidInput& error) {
+    if (std::string_view(error.what()).find(file.path()) != std::string_view::npos) throw;
+    throw InvalidInput(fmt::format("{}, at byte {}: {}", file.path(), offset, error.what()));
+  }
+}
+
+void PrintFrame(const tpc::DecompressedFrame& frame) {
+  const double bits = 8.0 * static_cast<double>(frame.stream_bytes) / static_cast<double>(frame.clusters.size());
+  fmt::print("event {}: {}, {}, in {}{}\n", frame.event, Counted(frame.clusters.size(), "cluster"),
+             frame.precision == tpc::Precision::kRounded ? "rounded" : "lossless", Counted(frame.stream_bytes, "byte"),
+             frame.clusters.empty() ? "" : fmt::format(", {:.2f} bits a cluster", bits));
+}
+
+// The table clusters, in a directory that holds no other job's results.
+class ClustersOutput {
+ public:
+  explicit ClustersOutput(const DecompressArguments& arguments)
+      : directory_(arguments.out), name_(NameIn(arguments.format)) {
+    std::error_code absent;
+    const bool adds_to_own_job = arguments.files.size() == 1 && EarlierTables().empty() &&
+                                 fs::equivalent(arguments.files.front(), directory_ / "compressed.bin", absent);
+    if (!FilesOfEarlierJob(directory_).empty() && !adds_to_own_job)
+      throw UsageError(arguments.out + " holds the results of a job; give another directory");
+  }
+
+  void Add(const tpc::DecompressedFrame& frame, Format format) {
+    if (!events_.insert(frame.event).second) {
+      throw std::runtime_error(
+          fmt::format("two frames have the number {}, so their clusters could not be told apart. "
+                      "Decompress each job's file on its own, or give --renumber",
+                      frame.event));
+    }
+    if (!writer_) writer_ = MakeTableWriter(format, staging_.emplace(directory_).PathFor(name_));
+    AppendClusters(*writer_, frame);
+  }
+
+  // A slip in a file's name leaves no empty table behind.
+  void Commit(bool complete) {
+    if (!writer_ || !staging_) return;
+    writer_->Close();
+    fs::path written = directory_;
+    if (complete || EarlierTables().empty()) {
+      staging_->Commit([this] { return EarlierTables(); });
+    } else {
+      written = staging_->CommitBeside();
+      PrintProblem(IncompleteText(directory_, written));
+    }
+    fmt::print("Written to {}\n", Printable((written / name_).string()));
+  }
+
+ private:
+  static std::string NameIn(Format format) { return std::string("clusters").append(ExtensionOf(format)); }
+
+  std::vector<std::string> EarlierTables() const {
+    std::vector<std::string> names;
+    for (const Format format : kFormats) {
+      if (fs::is_regular_file(directory_ / NameIn(format))) names.push_back(NameIn(format));
+    }
+    return names;
+  }
+
+  fs::path directory_;
+  std::string name_;
+
+  std::optional<StagingDirectory> staging_;
+  std::unique_ptr<TableWriter> writer_;
+  std::set<uint64_t> events_;
+};
+
+}  // namespace
+
+Exit Decompress(const DecompressArguments& arguments) {
+  std::optional<ClustersOutput> output;
+  if (!arguments.out.empty()) output.emplace(arguments);
+  uint64_t frames = 0;
+  Exit exit = Exit::kOk;
+  for (const std::string& path : arguments.files) {
+    try {
+      InputFile file(path);
+      while (auto frame = NextFrame(file)) {
+        if (arguments.renumber) frame->event = frames++;
+        PrintFrame(*frame);
+        if (output) output->Add(*frame, arguments.format);
+      }
+      if (file.offset() == 0) throw InvalidInput(path + " is empty: it was cut, or none of its frames had products");
+    } catch (const InvalidInput& error) {
+      PrintProblem(error.what());
+      exit = Exit::kIncomplete;
+    }
+  }
+  if (output) output->Commit(exit == Exit::kOk);
+  return exit;
+}
+
+}  // namespace levee::client

@@ -1,0 +1,28 @@
+#include <fmt/format.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/report/progress.h"
+#include "client/cli/report/terminal.h"
+#include "client/formats/bytes/staging_directory.h"
+
+namespace levee::client {
+
+Exit Generate(const PipelineFiles& files, GenerateRequest request) {
+  if (request.path.ends_with(".gz")) throw UsageError("generate writes plain files; gzip the file afterwards");
+  Progress progress;
+  request.progress = [&](uint64_t made) { progress.Show(made, request.events, made); };
+  const std::string final_path = request.path;
+  std::string made;
+  WriteAside(
+      final_path,
+      [&](const std::filesystem::path& path) {
+        request.path = path;
+        made = files.generate(request);
+      },
+      files.generated_suffixes);
+  progress.Clear();
+  fmt::print("{}: {}\n", Printable(final_path), made);
+  return Exit::kOk;
+}
+
+}  // namespace levee::client

@@ -1,0 +1,69 @@
+// The files that `levee submit --out` writes: one for each table, each starting with the column `event`. The
+// table "compressed" is not rows but a stream, and is written as it is.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cli/job/catalog.h"
+#include "client/cli/pipelines/pipeline_files.h"
+#include "client/formats/bytes/output_file.h"
+#include "client/formats/bytes/staging_directory.h"
+#include "client/formats/tables/table_writer.h"
+
+namespace levee::client {
+
+class OutputDirectory {
+ public:
+  // Nothing in the directory changes before Commit.
+  OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog, const PipelineFiles& files);
+
+  // Whether it would write over that file, or remove it.
+  bool Replaces(const std::filesystem::path& file) const;
+
+  // `entry` is the event's place in the input.
+  void Add(const Result& result, uint64_t entry);
+  void Add(const FileFault& fault);
+  // Puts the tables in the place of the earlier job's, and returns where they are. Those of a job that is not complete
+  // replace nothing: they go to a new directory if they would. A table that never had a row gets its header.
+  std::filesystem::path Commit(bool complete);
+
+ private:
+  struct RowKey {
+    EventId id;
+    uint64_t entry = kNoEvent;
+  };
+
+  std::string FileNameOf(std::string_view table) const;
+  std::vector<std::string> ReplacedFiles() const;
+  void AppendBlankRow(const RowKey& key, Table table);
+  void Append(const RowKey& key, const Table& table, bool blank = false);
+  std::span<const std::string> LabelsOf(std::string_view table, std::string_view column) const;
+
+  std::filesystem::path directory_;
+  StagingDirectory staging_;
+  Format format_;
+  const Catalog& catalog_;
+  const PipelineFiles& files_;
+  std::map<std::string, std::vector<std::string>, std::less<>> labels_;  // By column.
+  struct OpenTable {
+    std::unique_ptr<TableWriter> writer;
+    size_t columns;
+  };
+  std::map<std::string, OpenTable, std::less<>> tables_;
+  std::optional<OutputFile> compressed_;
+  std::vector<uint64_t> event_column_;
+  std::vector<uint32_t> run_column_;
+  std::vector<uint64_t> entry_column_;
+  std::vector<OutputColumn> columns_;
+};
+
+// The names of the files in a directory that a job of `levee submit` wrote. It tells them by its tables events and
+// errors.
+std::vector<std::string> FilesOfEarlierJob(const std::filesystem::path& directory);
+
+}  // namespace levee::client

@@ -1,0 +1,51 @@
+// The command's way to its servers, or to the engine in this process.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/cli/commands.h"
+#include "client/cli/job/catalog.h"
+
+namespace levee::server {
+class LocalServer;
+}
+
+namespace levee::client {
+
+class Control;
+
+// A job that a server has been asked about, before any event is sent.
+struct Plan {
+  ClientOptions client;  // Within the server's limits.
+  Job job;
+  Catalog catalog;
+};
+
+class Session {
+ public:
+  // `conditions` is the value of --conditions.
+  explicit Session(const Target& target, std::string conditions = {});
+  ~Session();
+
+  // One for each server.
+  std::vector<Control> Controls() const;
+  // Of the first server that answers. Throws if none does.
+  Control FirstAnswering() const;
+
+  // `extra_table` is added to `tables`, or to the pipeline's defaults, if the server has it.
+  Plan MakePlan(const std::string& pipeline, std::vector<std::string> tables, const Settings& options,
+                std::string_view extra_table = {}) const;
+
+ private:
+  void ChooseConditions(const Control& first, Job& job) const;
+  // Returns false if no set of the server is the one that is asked for. `hash` is that of a directory, or empty.
+  bool FindConditions(const Control& control, const std::string& hash, Job& job, std::string& names) const;
+
+  ClientOptions options_;
+  std::string conditions_;
+  std::unique_ptr<server::LocalServer> local_;
+};
+
+}  // namespace levee::client

@@ -1,0 +1,164 @@
+// The files of the pipeline "ecal": CMS's FRD files, and the fragments of one event as a farm node holds them.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "client/cli/pipelines/pipeline_files.h"
+#include "client/formats/bytes/input_file.h"
+#include "client/formats/bytes/output_file.h"
+#include "client/io/frd_file.h"
+#include "client/simulate/ecal_simulator.h"
+#include "common/text/numbers.h"
+#include "kernels/ecal/frd.h"
+#include "server/conditions/files.h"
+
+namespace levee::client {
+namespace {
+
+bool HasFrdHeader(const Settings& options) {
+  const auto input = options.find("input");
+  if (input == options.end() || input->second == "frd") return true;
+  if (input->second == "fragments") return false;
+  throw WrongSetting("input is " + Quoted(input->second) + ", but must be frd or fragments");
+}
+
+EventId IdOf(const FrdId& id) { return {id.run, id.lumi, id.event}; }
+
+class FrdSource : public EventSource {
+ public:
+  explicit FrdSource(const SourceRequest& request) : reader_(request.path) { options = request.options; }
+
+  std::optional<Event> Next() override {
+    std::optional<FrdEvent> event = reader_.Next();
+    if (!event) return std::nullopt;
+    KeepEcalFragments(event->bytes);
+    return OwningEvent(IdOf(event->id), std::move(event->bytes));
+  }
+
+  uint64_t stored_bytes_read() const override { return reader_.stored_bytes_read(); }
+
+  std::vector<FileFault> faults() const override {
+    std::vector<FileFault> faults;
+    for (const FrdFault& fault : reader_.faults()) {
+      const bool counts = fault.record.kind == ErrorKind::kFileEventCount || fault.record.kind == ErrorKind::kFileSize;
+      const bool surplus = counts && fault.record.value > fault.record.limit && fault.record.limit >= 0;
+      faults.push_back({fault.record, fault.id ? std::optional(IdOf(*fault.id)) : std::nullopt, !surplus});
+    }
+    return faults;
+  }
+
+ private:
+  FrdReader reader_;
+};
+
+std::optional<uint64_t> NumberInFragments(std::string_view bytes) {
+  if (bytes.size() % ecal::kWordBytes != 0) return std::nullopt;
+  return ecal::TcdsEventNumber({reinterpret_cast<const uint64_t*>(bytes.data()), bytes.size() / ecal::kWordBytes});
+}
+
+// Nothing in bare fragments says where an event ends, so the file is one event.
+std::unique_ptr<EventSource> OpenFragments(const SourceRequest& request) {
+  InputFile file(request.path);
+  if (file.Peek(4) == "RAW_") throw InvalidInput(request.path + " is an FRD file; leave out input=fragments");
+  return OpenWhole(std::move(file), request, "Under input=fragments, give each event a file of its own",
+                   NumberInFragments);
+}
+
+std::unique_ptr<EventSource> Open(const SourceRequest& request) {
+  if (HasFrdHeader(request.options)) return std::make_unique<FrdSource>(request);
+  return OpenFragments(request);
+}
+
+void Write(const std::string& path, const Event& event, const Settings& options) {
+  if (!HasFrdHeader(options)) return WriteFile(path, AsText(event.bytes));
+  FrdWriter writer(path, event.id.run, event.id.lumi);
+  writer.Write(event.bytes);
+  writer.Close();
+}
+
+ecal::SimulatorOptions SimulatorOptionsOf(const GenerateRequest& request) {
+  const std::string& readout = request.settings.at("readout");
+  if (readout != "selective" && readout != "full") {
+    throw WrongSetting("--readout is " + Quoted(readout) + ", but must be selective or full");
+  }
+  ecal::SimulatorOptions options{.seed = request.seed,
+                                 .run = static_cast<uint32_t>(request.Integer("run", 0, UINT32_MAX)),
+                                 .lumi = static_cast<uint32_t>(request.Integer("lumi", 0, UINT32_MAX)),
+                                 .occupancy = request.Number("occupancy", 0, 100),
+                                 .pileup = request.Number("pileup", 0, 10),
+                                 .full_readout = readout == "full",
+                                 .damaged_fraction = request.Number("damaged-fraction", 0, 1)};
+  try {
+    options.damage = ecal::ParseDamage(request.settings.at("damage"));
+  } catch (const InvalidInput& error) {
+    throw WrongSetting(error.what());
+  }
+  return options;
+}
+
+std::string Generate(const GenerateRequest& request) {
+  const ecal::SimulatorOptions options = SimulatorOptionsOf(request);
+  const std::string& conditions = request.settings.at("conditions");
+  const ecal::Simulator simulator(options,
+                                  conditions.empty() ? ConditionsFiles() : server::ReadConditionsDirectory(conditions));
+  FrdWriter writer(request.path, options.run, options.lumi);
+  uint64_t digis = 0;
+  uint64_t damaged = 0;
+  for (uint32_t number = 1; number <= request.events; ++number) {
+    const ecal::SimulatedEvent event = simulator.Event(number);
+    writer.Write(event.bytes);
+    digis += event.digis.size();
+    damaged += event.damage ? 1 : 0;
+    request.progress(number);
+  }
+  writer.Close();
+  return fmt::format("{} simulated events with {} digis; {} damaged", request.events, digis, damaged);
+}
+
+// Errors of the framing count in the payload, and those of the unpacker in their FED's fragment.
+Region RegionOf(const EventError& error, std::span<const std::byte> event, const Settings& options) {
+  const size_t header = HasFrdHeader(options) ? std::min(event.size(), sizeof(ecal::FrdEventHeader)) : 0;
+  const std::span<const std::byte> payload = event.subspan(header);
+  if (error.stage != "unpack") return {"the payload", payload};
+
+  std::vector<uint64_t> words(payload.size() / ecal::kWordBytes);
+  std::ranges::copy(payload.first(words.size() * ecal::kWordBytes), std::as_writable_bytes(std::span(words)).begin());
+  std::array<uint32_t, ecal::kFedIdLimit / 32> seen{};
+  ErrorRecord ignored;
+  Region region{fmt::format("the fragment of FED {}", error.fed)};
+  ecal::FindFragments({words.data(), words.size()}, {seen.data(), seen.size()}, ignored,
+                      [&](uint32_t fed, size_t first, size_t count) {
+                        if (fed == error.fed)
+                          region.bytes = payload.subspan(first * ecal::kWordBytes, count * ecal::kWordBytes);
+                      });
+  return region;
+}
+
+}  // namespace
+
+PipelineFiles EcalFiles() {
+  return {
+      .name = "ecal",
+      .open = Open,
+      .write = Write,
+      .generator_summary = "CMS ECAL events with pulses, pile-up, noise and chosen damage, as an FRD file",
+      .generator_settings = {{"damage", "none",
+                              "all, or names of errors with commas; damaged events take them in turn"},
+                             {"damaged-fraction", "0.1", "The share of the events that --damage strikes"},
+                             {"occupancy", "1", "Scales the channels read out; 1 gives about 3,800"},
+                             {"pileup", "1", "Scales the rate of out-of-time pulses"},
+                             {"readout", "selective", "selective, or full for every crystal"},
+                             {"conditions", "", "A directory with the pedestals, pulse shapes and endcap map to use"},
+                             {"run", "1", "The run number"},
+                             {"lumi", "1", "The luminosity section"}},
+      .generate = Generate,
+      .region_of = RegionOf,
+      .has_runs = true,
+      .has_own_numbers = true,
+      .may_lack_conditions = [](const EventId& id) { return id.run != ecal::kSimulatedRun; },
+      .table_without_conditions = "digis"};
+}
+
+}  // namespace levee::client

@@ -1,0 +1,61 @@
+// The events of all the files of a job, in order. Every subcommand reads through it, so all give an event one number.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cli/pipelines/pipeline_files.h"
+
+namespace levee::client {
+
+// Hears what there is to say of the files besides their events.
+class InputListener {
+ public:
+  virtual ~InputListener() = default;
+
+  virtual void OnNotice(const std::string& notice) = 0;
+  virtual void OnFault(const FileFault& fault, const std::string& path) = 0;
+  // The rest of the file is lost. The message names the file.
+  virtual void OnUnreadable(const std::string& message, const std::string& path) = 0;
+};
+
+// A bad file costs what is left of it, and reading goes on with the next.
+class JobInput {
+ public:
+  // `request` has what all files share.
+  JobInput(const PipelineFiles& files, std::vector<std::string> paths, SourceRequest request, InputListener& listener);
+
+  // Empty at the end. Throws WrongSetting.
+  std::optional<Event> Next();
+
+  // Those of the last event: the user's, and those that its file implies.
+  const Settings& options() const { return source_ ? source_->options : request_.options; }
+  uint64_t events_read() const { return request_.first_event; }
+  bool read_a_whole_file() const { return read_a_whole_file_; }
+
+  // For the progress bar: the size of the files as they are stored, and how much of that has been read.
+  uint64_t stored_bytes() const { return stored_bytes_; }
+  uint64_t stored_bytes_read() const { return finished_bytes_ + (source_ ? source_->stored_bytes_read() : 0); }
+
+ private:
+  bool IsAtRest() const { return index_ == paths_.size(); }
+  std::optional<Event> NextOfSource();
+  void PassOnNotices();
+  void CloseSource();
+
+  const PipelineFiles& files_;
+  const std::vector<std::string> paths_;
+  SourceRequest request_;
+  InputListener& listener_;
+  std::unique_ptr<FileJoiner> joiner_;
+  std::unique_ptr<EventSource> source_;
+  size_t index_ = 0;  // Of the file that is being read.
+  uint64_t stored_bytes_ = 0;
+  uint64_t finished_bytes_ = 0;
+  bool read_a_whole_file_ = false;
+};
+
+}  // namespace levee::client

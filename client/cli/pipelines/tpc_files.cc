@@ -1,0 +1,189 @@
+// The files of the pipeline "tpc": raw pages, which are sorted into time frames.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "client/cli/pipelines/pipeline_files.h"
+#include "client/formats/bytes/input_file.h"
+#include "client/formats/bytes/other_format.h"
+#include "client/formats/bytes/output_file.h"
+#include "client/formats/readers/tpc_frames.h"
+#include "client/simulate/damage_names.h"
+#include "client/simulate/tpc/damage.h"
+#include "client/simulate/tpc/detector_layout.h"
+#include "client/simulate/tpc/simulator.h"
+#include "common/text/numbers.h"
+#include "kernels/tpc/conditions/link_map.h"
+#include "server/conditions/files.h"
+
+namespace levee::client {
+namespace {
+
+// The frames that one file completes, or without a file those that are left in the end.
+class FrameSource : public EventSource {
+ public:
+  FrameSource(FrameSorter& sorter, std::optional<InputFile> file, const SourceRequest& request)
+      : sorter_(sorter), file_(std::move(file)), path_(request.path), next_event_(request.first_event) {
+    options = request.options;
+  }
+
+  std::optional<Event> Next() override {
+    std::optional<std::string> frame = NextFrame();
+    if (frame) return OwningEvent({.event = next_event_++}, std::move(*frame));
+    if (file_) file_->RequireWhole();
+    return std::nullopt;
+  }
+
+  uint64_t stored_bytes_read() const override { return file_ ? file_->stored_bytes_read() : 0; }
+
+ private:
+  std::optional<std::string> NextFrame() try {
+    return file_ ? sorter_.Next(*file_) : sorter_.NextOfRest();
+  } catch (const FrameTooLarge& refusal) {
+    throw InvalidInput(path_ + ": " + refusal.what());
+  }
+
+  FrameSorter& sorter_;
+  std::optional<InputFile> file_;
+  std::string path_;
+  uint64_t next_event_;
+};
+
+class FrameJoiner : public FileJoiner {
+ public:
+  explicit FrameJoiner(const SourceRequest& request)
+      : sorter_(request.max_event_bytes,
+                !request.options.contains("sectors") || request.options.at("sectors") != "any") {}
+
+  std::unique_ptr<EventSource> Open(const SourceRequest& request) override {
+    InputFile file(request.path);
+    const std::string_view start = file.Peek(tpc::rdh::kBytes);
+    if (const auto other = OtherFormatOrText(start)) {
+      throw InvalidInput(fmt::format("{} does not hold TPC pages: {}", request.path, *other));
+    }
+    const bool empty = start.empty();
+    sorter_.StartFile();
+    auto source = std::make_unique<FrameSource>(sorter_, std::move(file), request);
+    if (empty) source->notices.push_back(request.path + " is empty, so it is a frame without pages");
+    return source;
+  }
+
+  std::unique_ptr<EventSource> OpenRest(const SourceRequest& request) override {
+    return std::make_unique<FrameSource>(sorter_, std::nullopt, request);
+  }
+
+ private:
+  FrameSorter sorter_;
+};
+
+std::unique_ptr<FileJoiner> MakeJoiner(const SourceRequest& request) { return std::make_unique<FrameJoiner>(request); }
+
+std::string OneOf(const GenerateRequest& request, const std::string& name,
+                  std::initializer_list<std::string_view> known) {
+  const std::string& value = request.settings.at(name);
+  if (std::ranges::count(known, value) != 0) return value;
+  throw WrongSetting(fmt::format("--{} is {}, but must be one of {}", name, Quoted(value), fmt::join(known, ", ")));
+}
+
+tpc::FrameOptions FrameOptionsOf(const GenerateRequest& request) {
+  const auto orbits = static_cast<uint32_t>(request.Integer("orbits", 1, tpc::kMaxOrbits));
+  const auto collisions = static_cast<uint32_t>(request.Integer("collisions", 0, 100'000));
+  const bool pp = OneOf(request, "system", {"pp", "pbpb"}) == "pp";
+  tpc::FrameOptions options = pp ? tpc::PpFrame(orbits, collisions) : tpc::PbPbFrame(orbits, collisions);
+  options.seed = request.seed;
+  options.encoding.first_orbit = static_cast<uint32_t>(request.Integer("first-orbit", 0, UINT32_MAX));
+  options.truth = OneOf(request, "truth", {"charges", "particles"}) == "charges";
+  return options;
+}
+
+std::optional<tpc::LinkMap> LinkMapOf(const GenerateRequest& request) {
+  const std::string& directory = request.settings.at("conditions");
+  const ConditionsFiles files = directory.empty() ? ConditionsFiles() : server::ReadConditionsDirectory(directory);
+  const auto map = files.find(tpc::kLinkMapFile);
+  const std::string version = OneOf(request, "zs-version", {"auto", "2", "4"});
+  if (version == "4" && map == files.end()) {
+    throw WrongSetting(fmt::format("version 4 needs --conditions with a directory that has {}", tpc::kLinkMapFile));
+  }
+  return version == "2" || map == files.end() ? std::nullopt : std::optional(tpc::ReadLinkMap(map->second));
+}
+
+std::vector<ErrorKind> DamageOf(const GenerateRequest& request, int version) {
+  try {
+    return ParseDamageNames(request.settings.at("damage"), tpc::DamageKinds(version));
+  } catch (const InvalidInput& error) {
+    throw WrongSetting(error.what());
+  }
+}
+
+void WriteParticles(const std::string& path, const std::vector<tpc::Particle>& particles) {
+  OutputFile file(path);
+  file.Write("particle,collision,t0,primary,pdg,charge,vx,vy,vz,pt,eta,phi\n");
+  for (size_t number = 0; const tpc::Particle& p : particles) {
+    file.Write(fmt::format("{},{},{},{:d},{},{},{},{},{},{},{},{}\n", number++, p.collision, p.t0, p.primary, p.pdg,
+                           p.charge, p.vx, p.vy, p.vz, p.pt, p.eta, p.phi));
+  }
+  file.Close();
+}
+
+void WriteCharges(const std::string& path, const tpc::SimulatedFrame& frame) {
+  OutputFile file(path);
+  file.Write("sector,row,time,pad,particle,charge\n");
+  for (int sector = 0; sector < tpc::kSectors; ++sector) {
+    for (const tpc::TrueCharge& c : frame.sectors.at(sector).charges) {
+      file.Write(fmt::format("{},{},{},{},{},{}\n", sector, c.row, c.time, c.pad, c.particle, c.charge));
+    }
+  }
+  file.Close();
+}
+
+std::string Generate(const GenerateRequest& request) {
+  tpc::FrameOptions options = FrameOptionsOf(request);
+  const std::optional<tpc::LinkMap> link_map = LinkMapOf(request);
+  if (link_map) options.encoding.link_map = &*link_map;
+  const int version = link_map ? 4 : 2;
+  std::vector<ErrorKind> damage = DamageOf(request, version);
+
+  tpc::SimulatedFrame frame = tpc::SimulateFrame(options);
+  if (EqualsIgnoringCase(Trim(request.settings.at("damage")), "all")) {
+    std::erase_if(damage, [&](ErrorKind kind) { return !tpc::CanHave(frame.pages, kind); });
+  }
+  Random random(request.seed);
+  if (OneOf(request, "layout", {"plain", "detector"}) == "detector") {
+    if (!damage.empty()) throw WrongSetting("--damage needs --layout plain");
+    frame.pages = tpc::InDetectorLayout(frame.pages, options.encoding.first_orbit, options.orbits);
+  }
+  tpc::DamagePages(frame.pages, damage, random);
+  WriteFile(request.path, AsText(frame.pages));
+  WriteParticles(request.path + ".particles.csv", frame.particles);
+
+  if (options.truth) WriteCharges(request.path + ".charges.csv", frame);
+  return fmt::format("a simulated frame with {} particles and {} digits in {} bytes of pages of version {}; {} damaged",
+                     frame.particles.size(), frame.digits, frame.pages.size(), version, damage.size());
+}
+
+}  // namespace
+
+PipelineFiles TpcFiles() {
+  return {.name = "tpc",
+          .make_joiner = MakeJoiner,
+          .generator_summary = "One ALICE TPC time frame as raw pages, with its truth in files beside it",
+          .generator_settings = {{"system", "pp", "pp, or pbpb for collisions with some 1,500 particles on average"},
+                                 {"collisions", "10", "At uniform times, up to one drift before the end"},
+                                 {"orbits", "2", "The frame's length, 1 to 256"},
+                                 {"first-orbit", "0", "The number of its first orbit"},
+                                 {"layout", "plain",
+                                  "plain, or detector for packed pages in every orbit, with stop pages and monitors"},
+                                 {"conditions", "", "A directory with the link map"},
+                                 {"zs-version", "auto", "2, 4, or auto for 4 where there is a link map"},
+                                 {"truth", "particles",
+                                  "particles writes FILE.particles.csv; charges also FILE.charges.csv"},
+                                 {"damage", "none", "all, or names of errors with commas; each strikes one page"}},
+          .generate = Generate,
+          .generates_one_event = true,
+          .generated_suffixes = {".particles.csv", ".charges.csv"},
+          .table_of_every_job = "frames"};
+}
+
+}  // namespace levee::client

@@ -1,0 +1,34 @@
+#include "client/formats/bytes/line_reader.h"
+
+#include <algorithm>
+
+#include "common/invalid_input.h"
+#include "common/text/words.h"
+
+namespace levee::client {
+
+std::optional<std::string_view> LineReader::Next() {
+  constexpr size_t kChunkBytes = 64 << 10;
+  // A CR at the end of the buffer may be half of a line end.
+  const auto has_line = [&] {
+    const auto* end = std::ranges::find_if(unread_, [](char letter) { return letter == '\n' || letter == '\r'; });
+    return unread_.end() - end > 1;
+  };
+  while (!read_all_ && !has_line() && unread_.size() <= max_line_bytes_ + 1) {
+    buffer_.erase(0, buffer_.size() - unread_.size());
+    const size_t kept = buffer_.size();
+    file_.Append(buffer_, kChunkBytes);
+    read_all_ = buffer_.size() - kept < kChunkBytes;
+    unread_ = buffer_;
+  }
+  if (unread_.empty()) return std::nullopt;
+  ++number_;
+  const std::string_view line = TakeLine(unread_);
+  if (line.size() <= max_line_bytes_) return WithoutByteOrderMark(line);
+  const bool binary = line.find('\0') != std::string_view::npos;
+  throw InvalidInput(file_.path() + ", line " + std::to_string(number_) + ": " +
+                     (binary ? "this is binary data, an archive or UTF-16 text"
+                             : "the line is longer than " + std::to_string(max_line_bytes_) + " bytes"));
+}
+
+}  // namespace levee::client

@@ -1,0 +1,37 @@
+// The one reader of lines. It takes the line ends of any system, and drops a byte order mark.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "client/formats/bytes/input_file.h"
+
+namespace levee::client {
+
+class LineReader {
+ public:
+  LineReader(InputFile& file, size_t max_line_bytes) : file_(file), max_line_bytes_(max_line_bytes) {}
+
+  // The line is valid until the next call. Empty at the end, also if that is a cut in gzip data. Throws InvalidInput.
+  std::optional<std::string_view> Next();
+
+  // Of the last line, from 1.
+  uint64_t number() const { return number_; }
+  bool at_end() const { return read_all_ && unread_.empty(); }
+  // Where a part of the last line starts in the file.
+  uint64_t OffsetOf(std::string_view part) const {
+    return file_.offset() - (buffer_.data() + buffer_.size() - part.data());
+  }
+
+ private:
+  InputFile& file_;
+  const size_t max_line_bytes_;
+  std::string buffer_;
+  std::string_view unread_;  // The end of the buffer.
+  uint64_t number_ = 0;
+  bool read_all_ = false;
+};
+
+}  // namespace levee::client

@@ -1,0 +1,229 @@
+#include "client/formats/readers/lhe_reader.h"
+
+#include <algorithm>
+
+#include "common/invalid_input.h"
+#include "common/text/numbers.h"
+#include "common/text/words.h"
+#include "kernels/errors/error_kinds.h"
+
+namespace levee::client {
+namespace {
+
+// A fault inside an event, which costs only that event.
+class UnreadableEvent : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+enum EventField { kParticles = 0, kAlphaS = 5, kEventFields };
+enum ParticleField { kId = 0, kStatus, kPx = 6, kPy, kPz, kEnergy, kParticleFields = 13 };
+enum Status { kIncoming = -1, kOutgoing = 1, kResonance = 2 };
+
+// `name` may start with the slash of a closing tag.
+bool StartsWithTag(std::string_view line, std::string_view name) {
+  if (!line.starts_with('<') || !EqualsIgnoringCase(line.substr(1, name.size()), name)) return false;
+  line.remove_prefix(1 + name.size());
+  return line.empty() || line[0] == '>' || line[0] == ' ' || line[0] == '\t';
+}
+
+// As <header />.
+bool StartsWithEmptyTag(std::string_view line) { return line.substr(0, line.find('>')).ends_with('/'); }
+
+size_t FindIgnoringCase(std::string_view line, std::string_view tag) {
+  for (size_t at = line.find(tag.front()); at != std::string_view::npos; at = line.find(tag.front(), at + 1)) {
+    if (EqualsIgnoringCase(line.substr(at, tag.size()), tag)) return at;
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace
+
+bool LooksLikeLhe(InputFile& file) {
+  const std::string_view start = WithoutByteOrderMark(file.Peek(4096));
+  const size_t first = start.find_first_not_of(" \t\r\n");
+  return (first != std::string_view::npos && start[first] == '<') ||
+         start.find("<LesHouchesEvents") != std::string_view::npos;
+}
+
+std::optional<LheEvent> LheReader::Next() {
+  while (!fault_ && (!(line_ = Trim(line_)).empty() || NextLine())) {
+    if (StartsWithTag(line_, "event")) return ReadEvent();
+    if (line_.starts_with("<!--")) {
+      SkipPast("-->");
+    } else if (StartsWithTag(line_, "header")) {
+      ReadHeader();
+    } else if (StartsWithTag(line_, "/event")) {
+      line_.remove_prefix(1);
+      return LheEvent{.line = lines_.number(), .problem = "</event> has no <event> before it"};
+    } else if (!ReadElement()) {
+      if (StartsWithTag(line_, "LesHouchesEvents")) {
+        header_ = {};
+        opened_ = true;
+        closed_ = false;
+      }
+      if (StartsWithTag(line_, "/LesHouchesEvents")) closed_ = true;
+      // On to the next tag of the line, unless it is a comment.
+      line_.remove_prefix(line_.starts_with('#') ? line_.size() : std::min(line_.find('<', 1), line_.size()));
+    }
+  }
+  if (fault_) return std::nullopt;
+  file_.RequireWhole();
+  if (!opened_) throw InvalidInput(file_.path() + " has no <LesHouchesEvents>, so it is not a whole LHE file in UTF-8");
+  if (!closed_) Fail("the file ends without </LesHouchesEvents>, so events may be missing");
+  return std::nullopt;
+}
+
+bool LheReader::NextLine() {
+  const std::optional<std::string_view> line = lines_.Next();
+  line_ = Trim(line.value_or(""));
+  return line.has_value();
+}
+
+bool LheReader::SkipPast(std::string_view end) {
+  while (FindIgnoringCase(line_, end) == std::string_view::npos) {
+    if (!NextLine()) return false;
+  }
+  line_.remove_prefix(FindIgnoringCase(line_, end) + end.size());
+  return true;
+}
+
+// Takes the next text up to a tag, a comment or the end of its line. No words mean that a tag comes first.
+bool LheReader::NextWords() {
+  while (true) {
+    const size_t end =
+        std::ranges::find_if(line_, [](char letter) { return letter == '<' || letter == '#'; }) - line_.begin();
+    SplitWords(line_.substr(0, end), words_);
+    line_.remove_prefix(end);
+    // The file cannot end with numbers, so these may have been cut.
+    if (!words_.empty()) return !(lines_.at_end() && line_.empty());
+    if (line_.starts_with("<!--")) {
+      if (!SkipPast("-->")) return false;
+    } else if (line_.starts_with('<')) {
+      return true;
+    } else if (!NextLine()) {
+      return false;
+    }
+  }
+}
+
+// A header may quote anything, events included.
+void LheReader::ReadHeader() {
+  if (StartsWithEmptyTag(line_)) return line_.remove_prefix(1);
+  SkipPast(">");
+  while (true) {
+    line_ = Trim(line_);
+    if (ReadElement()) continue;
+    if (FindIgnoringCase(line_, "</header>") != std::string_view::npos) break;
+    if (!NextLine()) Fail("the file ends inside <header>");
+  }
+  SkipPast("</header>");
+}
+
+// Returns false unless an element of the header that is of interest starts here.
+bool LheReader::ReadElement() {
+  if (!line_.starts_with('<') || StartsWithEmptyTag(line_)) return false;
+  const std::string name(line_.substr(1, line_.find_first_of("> \t") - 1));
+  if (!LheHeader::IsRead(name)) return false;
+  const std::string end = "</" + name + ">";
+  const uint64_t first_line = lines_.number();
+  SkipPast(">");
+  std::string text;
+  while (FindIgnoringCase(line_, end) == std::string_view::npos) {
+    text.append(line_).append("\n");
+    const std::optional<std::string_view> line =
+        lines_.Next();  // Not trimmed: a continued line may start with a space.
+    if (text.size() > kMaxElementBytes || !line)
+      Fail("the <" + name + "> of line " + std::to_string(first_line) + " has no end");
+    line_ = *line;
+  }
+  header_.Add(name, text.append(line_.substr(0, FindIgnoringCase(line_, end))));
+  return SkipPast(end);
+}
+
+std::optional<LheEvent> LheReader::ReadEvent() {
+  LheEvent event{.line = lines_.number()};
+  const auto offset = static_cast<int64_t>(lines_.OffsetOf(line_));
+  bool whole = true;
+  try {
+    whole = ReadNumbers(event);
+  } catch (const UnreadableEvent& fault) {
+    event = {.line = lines_.number(), .problem = fault.what()};
+  }
+  if (whole && SkipToEndOfEvent(event)) return event;
+  fault_ = {
+      .kind = ErrorKind::kFileTruncated, .offset = offset, .limit = static_cast<int64_t>(file_.offset()) - offset};
+  return std::nullopt;
+}
+
+// This and the next two return false if the file ends.
+bool LheReader::ReadNumbers(LheEvent& event) {
+  if (!SkipPast(">") || !NextWords()) return false;
+  if (words_.size() != kEventFields)
+    throw UnreadableEvent("the first line of an event has 6 fields, not " + std::to_string(words_.size()));
+  const int64_t announced = Integer(kParticles, "the number of particles");
+  if (announced < 0 || announced > kMaxParticles)
+    throw UnreadableEvent("an event has 0 to " + std::to_string(kMaxParticles) + " particles");
+  event.alpha_s = Number(kAlphaS, "alpha_s");
+  for (int64_t i = 0; i < announced; ++i) {
+    if (!ReadParticle(event, announced)) return false;
+  }
+  if (!NextWords()) return false;
+  if (double id = 0; words_.size() == kParticleFields && ParseFortranNumber(words_[kId], id) == NumberFault::kNone) {
+    throw UnreadableEvent("the event has more than the " + std::to_string(announced) + " particles that it announces");
+  }
+  return true;
+}
+
+bool LheReader::ReadParticle(LheEvent& event, int64_t announced) {
+  if (!NextWords()) return false;
+  if (words_.empty())
+    throw UnreadableEvent("the event has fewer than the " + std::to_string(announced) + " particles that it announces");
+  if (words_.size() != kParticleFields)
+    throw UnreadableEvent("the line of a particle has 13 fields, not " + std::to_string(words_.size()));
+  const int status = Integer(kStatus, "the status");
+  if (status == kResonance) event.resonances.push_back(Integer(kId, "the PDG id"));
+  if (status != kIncoming && status != kOutgoing) return true;
+  const LheParticle particle{Integer(kId, "the PDG id"),
+                             {Number(kEnergy, "E"), Number(kPx, "px"), Number(kPy, "py"), Number(kPz, "pz")}};
+  (status == kIncoming ? event.incoming : event.outgoing).push_back(particle);
+  for (const int field : {kPx, kPy, kPz, kEnergy})
+    event.digits = std::max(event.digits, SignificantDigits(words_[field]));
+  return true;
+}
+
+bool LheReader::SkipToEndOfEvent(LheEvent& event) {
+  while (!StartsWithTag(line_, "/event")) {
+    if (StartsWithTag(line_, "event") || StartsWithTag(line_, "/LesHouchesEvents")) {
+      if (event.problem.empty())
+        event = {.line = lines_.number(), .problem = "the event before this line has no </event>"};
+      return true;
+    }
+    line_.remove_prefix(std::min(line_.find('<', 1), line_.size()));
+    if (line_.empty() && !NextLine()) return false;
+  }
+  return SkipPast(">");
+}
+
+int LheReader::Integer(size_t word, std::string_view name) const {
+  int64_t value = 0;
+  NumberFault fault = NumberParser().Parse(words_.at(word), value);
+  if (fault == NumberFault::kNone && (value <= -INT32_MAX || value >= INT32_MAX)) fault = NumberFault::kOutOfRange;
+  if (fault != NumberFault::kNone)
+    throw UnreadableEvent(std::string(name) + ", " + Quoted(words_[word]) + ", " + std::string(Explain(fault)));
+  return static_cast<int>(value);
+}
+
+double LheReader::Number(size_t word, std::string_view name) const {
+  double value = 0;
+  const NumberFault fault = ParseFortranNumber(words_.at(word), value);
+  if (fault != NumberFault::kNone)
+    throw UnreadableEvent(std::string(name) + ", " + Quoted(words_[word]) + ", " + std::string(Explain(fault)));
+  return value;
+}
+
+void LheReader::Fail(const std::string& problem) const {
+  throw InvalidInput(file_.path() + ", line " + std::to_string(lines_.number()) + ": " + problem);
+}
+
+}  // namespace levee::client

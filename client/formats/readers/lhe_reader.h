@@ -1,0 +1,77 @@
+// Reads Les Houches event files. They are often not well-formed XML, so it goes by lines and knows only a few tags.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/formats/bytes/input_file.h"
+#include "client/formats/bytes/line_reader.h"
+#include "client/formats/readers/lhe_header.h"
+#include "kernels/errors/error_record.h"
+
+namespace levee::client {
+
+struct LheParticle {
+  int id = 0;
+  std::array<double, 4> momentum{};  // E, px, py, pz.
+};
+
+struct LheEvent {
+  uint64_t line = 0;
+  double alpha_s = 0;
+  std::vector<LheParticle> incoming;
+  std::vector<LheParticle> outgoing;
+  std::vector<int> resonances;  // The PDG ids of the particles of status 2.
+  int digits = 0;               // The most significant digits that a component of a momentum is printed with.
+  std::string problem;          // Why it cannot be read, if it cannot. `line` is then the line at fault.
+};
+
+// Whether the file starts with a tag.
+bool LooksLikeLhe(InputFile& file);
+
+class LheReader {
+ public:
+  static constexpr size_t kMaxLineBytes = 1 << 20;
+  static constexpr size_t kMaxElementBytes = 16 << 20;
+  static constexpr int64_t kMaxParticles = 10'000;
+
+  explicit LheReader(InputFile& file) : file_(file), lines_(file, kMaxLineBytes) {}
+
+  // Empty at the end. Throws InvalidInput, with file and line, for a fault outside the events.
+  std::optional<LheEvent> Next();
+
+  // Of the last event, since a file may be several that were joined.
+  const LheHeader& header() const { return header_; }
+  // Set if the file ends inside an event.
+  const std::optional<ErrorRecord>& fault() const { return fault_; }
+
+ private:
+  bool NextLine();
+  bool SkipPast(std::string_view end);
+  bool NextWords();
+  void ReadHeader();
+  bool ReadElement();
+  std::optional<LheEvent> ReadEvent();
+  bool ReadNumbers(LheEvent& event);
+  bool ReadParticle(LheEvent& event, int64_t announced);
+  bool SkipToEndOfEvent(LheEvent& event);
+  int Integer(size_t word, std::string_view name) const;
+  double Number(size_t word, std::string_view name) const;
+  [[noreturn]] void Fail(const std::string& problem) const;
+
+  InputFile& file_;
+  LineReader lines_;
+  std::string_view line_;  // What is left of the current one.
+
+  std::vector<std::string_view> words_;
+  bool opened_ = false;
+  bool closed_ = false;
+  LheHeader header_;
+  std::optional<ErrorRecord> fault_;
+};
+
+}  // namespace levee::client

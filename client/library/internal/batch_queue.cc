@@ -1,0 +1,86 @@
+#include "client/library/internal/batch_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace levee::client {
+namespace {
+
+// What an event takes beside its bytes, so that empty events are bounded too.
+constexpr size_t kEventOverhead = 256;
+
+thread_local bool is_sending_thread = false;
+
+}  // namespace
+
+void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
+  const size_t cost = event.bytes.size() + kEventOverhead;
+  std::unique_lock lock(mutex_);
+  const auto fits = [&] { return in_flight_ == 0 || in_flight_ + cost <= options_.max_bytes_in_flight; };
+  // Those that wait go in turn, or a steady flow of small events would keep a large one out for good.
+  if (!is_sending_thread && (turn_ != tickets_ || !fits())) {
+    room_.wait(lock, [&, ticket = tickets_++] { return turn_ == ticket && fits(); });
+    if (++turn_ != tickets_) room_.notify_all();
+  }
+  in_flight_ += cost;
+  const bool changed = Add(job, std::move(event), std::move(done));
+  lock.unlock();
+  if (changed) work_.notify_one();
+}
+
+bool BatchQueue::Add(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
+  const auto last = std::find_if(waiting_.rbegin(), waiting_.rend(), [&](const Batch& b) { return b.job == job; });
+  Batch* batch = last == waiting_.rend() ? nullptr : &*last;
+  if (batch != nullptr && batch->bytes + event.bytes.size() > options_.batch_bytes) batch->full = true;
+  if (batch == nullptr || batch->full) batch = &waiting_.emplace_back(Batch{job, Clock::now()});
+  batch->bytes += event.bytes.size();
+  batch->events.push_back(std::move(event));
+  batch->callbacks.push_back(std::move(done));
+  batch->full = batch->bytes >= options_.batch_bytes || batch->events.size() >= options_.batch_events;
+  return batch->full || batch->events.size() == 1;
+}
+
+std::optional<Batch> BatchQueue::Pop() {
+  is_sending_thread = true;
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    work_.wait(lock, [&] { return closed_ || !waiting_.empty(); });
+    if (waiting_.empty()) return std::nullopt;
+    const Clock::time_point oldest_due = waiting_.front().opened + options_.batch_delay;
+    const bool take_oldest = sending_ == 0 || closed_ || Clock::now() >= oldest_due;
+    const auto due = take_oldest ? waiting_.begin() : std::ranges::find_if(waiting_, &Batch::full);
+    if (due == waiting_.end()) {
+      work_.wait_until(lock, oldest_due);
+      continue;
+    }
+    Batch batch = std::move(*due);
+    waiting_.erase(due);
+    ++sending_;
+    if (!waiting_.empty()) work_.notify_one();
+    return batch;
+  }
+}
+
+void BatchQueue::Finish(const Batch& batch) {
+  {
+    const std::lock_guard lock(mutex_);
+    in_flight_ -= batch.bytes + batch.callbacks.size() * kEventOverhead;
+    --sending_;
+  }
+  room_.notify_all();
+}
+
+void BatchQueue::WaitUntilIdle() {
+  std::unique_lock lock(mutex_);
+  room_.wait(lock, [&] { return in_flight_ == 0; });
+}
+
+void BatchQueue::Close() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+  }
+  work_.notify_all();
+}
+
+}  // namespace levee::client

@@ -1,0 +1,75 @@
+// Memory that a server on this host has lent. docs/shared-memory.md has the rules.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "client/library/internal/batch_queue.h"
+#include "proto/wire/free_ranges.h"
+
+namespace levee::client {
+
+// It goes back to the server when it and all its pieces are gone. Safe in any thread.
+class Region : public std::enable_shared_from_this<Region> {
+ public:
+  // Pieces start at multiples of this, as the server's events do, so that neighbours reach the device in one copy.
+  static constexpr size_t kAlignment = 16;
+
+  class Piece {
+   public:
+    Piece(std::shared_ptr<Region> region, std::span<std::byte> bytes) : region_(std::move(region)), bytes_(bytes) {}
+    Piece(const Piece&) = delete;
+    ~Piece() { Shrink(0); }
+
+    std::span<std::byte> bytes() const { return bytes_; }
+    void Shrink(size_t size);
+
+   private:
+    std::shared_ptr<Region> region_;
+    std::span<std::byte> bytes_;
+  };
+
+  static size_t Padded(size_t bytes) { return (bytes + kAlignment - 1) / kAlignment * kAlignment; }
+
+  // Takes over a mapping.
+  Region(std::string key, std::span<std::byte> bytes) : key_(std::move(key)), bytes_(bytes), free_(bytes.size()) {}
+  ~Region();
+
+  const std::string& key() const { return key_; }
+  bool Holds(std::span<const std::byte> bytes) const;
+  size_t OffsetOf(const std::byte* inside) const { return static_cast<size_t>(inside - bytes_.data()); }
+
+  // Null if there is no room, or if it is retired.
+  std::shared_ptr<Piece> Take(size_t bytes);
+  // For when a call ended without the server's word: it may still write its answer, so no range is safe to use again.
+  void Retire();
+  bool retired() const;
+
+ private:
+  const std::string key_;
+  const std::span<std::byte> bytes_;
+  mutable std::mutex mutex_;
+  wire::FreeRanges free_;
+  bool retired_ = false;
+};
+
+// Keeps a region of one server at hand. Safe in any thread.
+class RegionSource {
+ public:
+  // Only an address of the form unix:PATH gives any.
+  explicit RegionSource(const std::string& address);
+
+  // Null if the server lends none now. It is then asked again after a second.
+  std::shared_ptr<Region> Get();
+
+ private:
+  std::string path_;
+  std::mutex mutex_;
+  std::shared_ptr<Region> region_;
+  Clock::time_point next_try_;
+};
+
+}  // namespace levee::client

@@ -1,0 +1,12 @@
+// Gets every event of a batch its one result, by as many attempts as that takes.
+#pragma once
+
+#include "client/library/internal/batch_queue.h"
+#include "client/library/internal/server_pool.h"
+
+namespace levee::client {
+
+// Returns when all the batch's callbacks have run.
+void Send(const ClientOptions& options, ServerPool& servers, const Batch& batch);
+
+}  // namespace levee::client

@@ -1,0 +1,36 @@
+// A batch and the room for its answer, placed in a region for the time of one call.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "client/library/internal/region.h"
+#include "client/library/internal/response.h"
+
+namespace levee::v1 {
+class RegionUse;
+}
+
+namespace levee::client {
+
+class Staging {
+ public:
+  // Copies in the events that do not lie there already. Empty if there is no room for them. Without room for
+  // `answer_bytes`, the answer comes through the socket.
+  static std::optional<Staging> In(std::shared_ptr<Region> region, std::span<const Event> events, size_t answer_bytes);
+
+  void Describe(v1::RegionUse& use) const;
+  // The answer that the server has written. Throws CallError if it cannot have that size.
+  Block Answer(uint64_t bytes) const;
+  Region& region() const { return *region_; }
+
+ private:
+  std::shared_ptr<Region> region_;
+  std::vector<uint64_t> event_offsets_;
+  std::shared_ptr<Region::Piece> copies_;
+  std::shared_ptr<Region::Piece> answer_;
+};
+
+}  // namespace levee::client

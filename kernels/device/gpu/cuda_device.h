@@ -1,0 +1,12 @@
+// What only the CUDA back end has.
+#pragma once
+
+#include "kernels/device/gpu/gpu_device.h"
+
+namespace levee {
+
+inline constexpr int kCudaWarp = 32;
+
+inline std::unique_ptr<Device> OpenCudaDevice(int ordinal) { return OpenDevice(Backend::kCuda, ordinal); }
+
+}  // namespace levee

@@ -1,5 +1,0 @@
-#include "kernels/device/gpu_launch.cuh"
-#include "kernels/ecal/unpack.h"
-
-LEVEE_GPU_KERNEL(levee::ecal::Unpack);
-LEVEE_GPU_KERNEL(levee::ecal::WriteDigis);

@@ -1,0 +1,249 @@
+// Finds the tower blocks of one ECAL fragment, and makes every check that is not about a crystal's record.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/ecal/unpack/dcc_header.h"
+#include "kernels/ecal/unpack/record.h"
+#include "kernels/guard/cursor.h"
+
+namespace levee::ecal {
+
+// Calls visitor.Tower(TowerBlock) and visitor.Fault(ErrorRecord), in the order in which they occur. Whatever the
+// fragment holds, it makes at most 70 passes, searches each word once, and reads nothing outside the fragment.
+template <class Visitor>
+class FragmentWalk {
+ public:
+  LEVEE_HD FragmentWalk(Words fragment, uint32_t dcc, Visitor& visitor)
+      : fragment_(fragment), header_(fragment, dcc), cursor_(fragment, kDccHeaderWords), dcc_(dcc), visitor_(visitor) {}
+
+  LEVEE_HD void Run() {
+    if (!CheckLength()) return;
+    const bool blocks_in_order = SkipTccs() && SkipSrp();
+    if (header_.trigger_type() != 1 && header_.trigger_type() != 2) {
+      FaultAt(0, ErrorKind::kTriggerType, 0, header_.trigger_type(), 0);
+    } else if (blocks_in_order) {
+      WalkChannels();
+    }
+  }
+
+ private:
+  enum class Step : uint8_t { kNext, kSearch, kStop };
+
+  LEVEE_HD void FaultAt(size_t word, ErrorKind kind, uint32_t channel, size_t value, size_t limit, CrystalId id = {}) {
+    visitor_.Fault(ErrorRecord{.kind = kind,
+                               .fed = static_cast<uint16_t>(kFirstFed - 1 + dcc_),
+                               .tower = static_cast<uint8_t>(channel),
+                               .strip = static_cast<uint8_t>(id.strip),
+                               .crystal = static_cast<uint8_t>(id.xtal),
+                               .offset = static_cast<int64_t>(word * kWordBytes),
+                               .value = static_cast<int64_t>(value),
+                               .limit = static_cast<int64_t>(limit)});
+  }
+
+  // Records a fault of the block at the cursor.
+  LEVEE_HD Step Fault(Step then, ErrorKind kind, uint32_t channel, size_t value, size_t limit) {
+    FaultAt(cursor_.position(), kind, channel, value, limit);
+    return then;
+  }
+
+  LEVEE_HD bool CheckLength() {
+    const size_t words = fragment_.size();
+    if (words < kDccHeaderWords) {
+      const ErrorKind kind = words < 4    ? ErrorKind::kFragmentStub
+                             : words == 4 ? ErrorKind::kEmptyFragment
+                                          : ErrorKind::kFragmentTooShort;
+      FaultAt(0, kind, 0, words, kDccHeaderWords);
+      return false;
+    }
+    const uint32_t announced = Bits(fragment_[1], 0, 23);
+    if (announced != words) FaultAt(1, ErrorKind::kLengthMismatch, 0, announced, words);
+    return announced == words;
+  }
+
+  LEVEE_HD bool SkipTccs() {
+    for (int tcc = 0; tcc < header_.tccs(); ++tcc) {
+      if (!header_.HasTcc(tcc)) continue;
+      const BlockHeader block{cursor_.Peek()};
+      const uint32_t words = header_.barrel() ? 18 : block.has_pseudo_strips() ? 24 : 9;
+      if (cursor_.left() < words) {
+        Fault(Step::kStop, ErrorKind::kTccOverrun, 0, words, cursor_.left());
+        return false;
+      }
+      const bool count_right = header_.barrel() ? block.count() == kTowers : block.count() == 16 || block.count() == 28;
+      if (!header_.OwnsTcc(block.id())) {
+        Fault(Step::kNext, ErrorKind::kTccHeader, 0, block.id(), 0);
+      } else if (!count_right) {
+        Fault(Step::kNext, ErrorKind::kTccHeader, 0, block.count(), 0);
+      } else if (!header_.InSync(block, header_.trigger_stamp())) {
+        Fault(Step::kNext, ErrorKind::kTccSync, 0, block.stamp(), header_.trigger_stamp());
+      }
+      cursor_.Advance(words);
+    }
+    return true;
+  }
+
+  LEVEE_HD bool SkipSrp() {
+    if (!header_.has_srp()) return true;
+    const BlockHeader block{cursor_.Peek()};
+    if (cursor_.left() < kSrpWords) {
+      Fault(Step::kStop, ErrorKind::kSrpOverrun, 0, kSrpWords, cursor_.left());
+    } else if (header_.barrel() && block.count() != kTowers) {
+      Fault(Step::kStop, ErrorKind::kSrpHeader, 0, block.count(), kTowers);
+    } else if (!header_.InSync(block, header_.trigger_stamp())) {
+      Fault(Step::kStop, ErrorKind::kSrpSync, 0, block.stamp(), header_.trigger_stamp());
+    } else {
+      cursor_.Advance(kSrpWords);
+      return true;
+    }
+    return false;
+  }
+
+  LEVEE_HD void WalkChannels() {
+    uint32_t resume_channel = 0;  // 0 while there is nowhere to resume.
+    Step step = Step::kNext;
+    for (ChannelStatuses statuses(fragment_, header_); statuses.Next();) {
+      const uint32_t channel = statuses.channel();
+      const bool flawless = IsFlawlessTower(channel);
+      if (flawless && !statuses.faulty() && resume_channel == 0) {
+        step = TakeFlawlessTower(channel);
+        continue;
+      }
+      if (statuses.faulty()) {
+        FaultAt(statuses.word(), ErrorKind::kChannelStatus, channel, statuses.status(), 0);
+        continue;
+      }
+
+      const size_t start = cursor_.position();
+      if (resume_channel != 0 && channel >= resume_channel) {
+        cursor_.Seek(found_);
+        resume_channel = 0;
+      }
+      if (cursor_.AtEnd()) return FaultAt(fragment_.size() - 1, ErrorKind::kUnexpectedEnd, 0, channel, 0);
+      step = channel <= kTowers ? ReadTower(channel) : ReadMem(channel);
+      if (step == Step::kStop) return;
+      if (step == Step::kSearch) {
+        cursor_.Seek(start);
+        resume_channel = Search(start, channel);
+      }
+    }
+    if (step == Step::kNext) CheckLeftover();
+  }
+
+  // The channel of the next header above `channel`, whose word is then found_; or 0. Later searches start no earlier
+  // and ask for a higher channel, so they can go on from where this one ends.
+  LEVEE_HD uint32_t Search(size_t after, uint32_t channel) {
+    Cursor search(fragment_, Max(after + 1, found_));
+    while (!search.AtEnd() && !(header_.LooksLikeTower(search.Peek()) && BlockHeader{search.Peek()}.id() > channel)) {
+      search.Advance();
+    }
+    found_ = search.position();
+    return BlockHeader{search.Peek()}.id();
+  }
+
+  // Whether ReadTower would find nothing wrong. On a GPU the walk is the longest chain of the kernel, so the usual case
+  // takes one branch.
+  LEVEE_HD bool IsFlawlessTower(uint32_t channel) const {
+    const BlockHeader block{cursor_.Peek()};
+    const uint32_t words = block.length();
+    const uint32_t fewest = header_.sparse() ? 1 + kRecordWords : kFullTowerWords;
+    return ((block.word & header_.tower_mask()) == (header_.tower_pattern() | channel)) & (channel <= kTowers) &
+           (words - fewest <= kFullTowerWords - fewest) & (words % kRecordWords == 1) & (words < cursor_.left());
+  }
+
+  LEVEE_HD Step TakeFlawlessTower(uint32_t tower) {
+    const uint32_t words = BlockHeader{cursor_.Peek()}.length();
+    visitor_.Tower({dcc_, tower, static_cast<uint32_t>(cursor_.position()), words / kRecordWords, header_.sparse()});
+    cursor_.Advance(words);
+    return Step::kNext;
+  }
+
+  LEVEE_HD Step ReadTower(uint32_t tower) {
+    const BlockHeader block{cursor_.Peek()};
+    const uint32_t words = block.length();
+    if (block.channel() != tower) return Fault(Step::kSearch, ErrorKind::kTowerId, tower, block.channel(), tower);
+    if (!header_.InSync(block, header_.tower_stamp())) {
+      return Fault(Step::kSearch, ErrorKind::kTowerSync, tower, block.stamp(), header_.tower_stamp());
+    }
+    if (block.samples() != kSamples)
+      return Fault(Step::kSearch, ErrorKind::kTowerSamples, tower, block.samples(), kSamples);
+    if (words > cursor_.left()) return Fault(Step::kStop, ErrorKind::kTowerOverrun, tower, words, cursor_.left());
+    if (header_.sparse() ? words > kFullTowerWords || (words >= 1 && words <= 3) : words != kFullTowerWords) {
+      return Fault(Step::kStop, ErrorKind::kTowerLength, tower, words, kFullTowerWords);
+    }
+    if (words % kRecordWords != 1) Fault(Step::kNext, ErrorKind::kBlockLength, tower, words, 0);
+
+    TowerBlock found{dcc_, tower, static_cast<uint32_t>(cursor_.position()), (words - 1) / kRecordWords,
+                     header_.sparse()};
+    const Step step = words == 0 ? CountUnboundedRecords(found) : Step::kNext;
+    visitor_.Tower(found);
+    if (step == Step::kStop)
+      return Fault(step, ErrorKind::kTowerOverrun, tower, 1 + kRecordWords * (found.records + 1), cursor_.left());
+    if (words != 0) PassBlock(tower, words);
+    return step;
+  }
+
+  // A block of length 0 has records until one's id fails, which happens by the 26th, or until the fragment ends.
+  LEVEE_HD Step CountUnboundedRecords(TowerBlock& block) const {
+    for (block.records = 0; block.RecordAt(block.records) + kRecordWords <= fragment_.size();) {
+      if (CheckSparseId(fragment_, block, block.records++) != ErrorKind{}) return Step::kNext;
+    }
+    return Step::kStop;
+  }
+
+  LEVEE_HD void PassBlock(uint32_t channel, uint32_t words) {
+    if (words == cursor_.left()) Fault(Step::kNext, ErrorKind::kBlockTakesTrailer, channel, words, words - 1);
+    cursor_.Advance(words);
+  }
+
+  LEVEE_HD Step ReadMem(uint32_t channel) {
+    const BlockHeader block{cursor_.Peek()};
+    if (block.length() != kFullTowerWords || block.length() > cursor_.left()) {
+      return Fault(Step::kStop, ErrorKind::kMemLength, channel, block.length(), Min(cursor_.left(), kFullTowerWords));
+    }
+    if (!header_.InSync(block, header_.tower_stamp())) {
+      return Fault(Step::kStop, ErrorKind::kMemSync, channel, block.stamp(), header_.tower_stamp());
+    }
+    if (block.samples() != kSamples)
+      return Fault(Step::kStop, ErrorKind::kMemSamples, channel, block.samples(), kSamples);
+    if (block.channel() != channel) return Fault(Step::kSearch, ErrorKind::kMemId, channel, block.channel(), channel);
+    LEVEE_NO_UNROLL
+    for (uint32_t index = 0; index < kTowerCrystals; ++index) CheckMemRecord(channel, index);
+    PassBlock(channel, kFullTowerWords);
+    return Step::kNext;
+  }
+
+  LEVEE_HD void CheckMemRecord(uint32_t channel, uint32_t index) {
+    const size_t word = cursor_.position() + 1 + size_t{kRecordWords} * index;
+    const Record record = Record::At(fragment_, word);
+    const CrystalId id = CrystalId::Dense(index);
+    if (record.id().number() != id.number())
+      FaultAt(word, ErrorKind::kMemChannelId, channel, record.id().number(), 0, id);
+    // Even strips send their bits in reverse order.
+    const uint32_t top_bit = id.strip % 2 == 0 ? 1 : 1 << 13;
+    LEVEE_NO_UNROLL
+    for (int sample = 0; sample < kSamples; ++sample) {
+      if ((record.Sample(sample) & top_bit) != 0) FaultAt(word, ErrorKind::kMemGain, channel, sample, 0, id);
+    }
+  }
+
+  // The MEM boxes may send their blocks with a physics trigger too. They are not read then, and are no error.
+  LEVEE_HD void CheckLeftover() {
+    for (uint32_t channel = header_.last_channel() + 1; channel <= kLastMemChannel; ++channel) {
+      const BlockHeader block{cursor_.Peek()};
+      if (block.channel() == channel && block.length() == kFullTowerWords && cursor_.left() > kFullTowerWords) {
+        cursor_.Advance(kFullTowerWords);
+      }
+    }
+    if (cursor_.left() > 1) Fault(Step::kStop, ErrorKind::kLeftoverWords, 0, cursor_.left() - 1, 0);
+  }
+
+  Words fragment_;
+  DccHeader header_;
+  Cursor<uint64_t> cursor_;
+  size_t found_ = 0;
+  uint32_t dcc_;
+  Visitor& visitor_;
+};
+
+}  // namespace levee::ecal

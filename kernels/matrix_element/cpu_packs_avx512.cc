@@ -1,7 +1,0 @@
-#include "kernels/matrix_element/cpu_packs.h"
-
-namespace levee::matrix_element {
-
-const PackEvaluator kAvx512Evaluator{8, EvaluatePack<Doubles8>};
-
-}  // namespace levee::matrix_element

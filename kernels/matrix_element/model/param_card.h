@@ -1,0 +1,49 @@
+// The parameters that the matrix elements take from an SLHA card.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/matrix_element/model/couplings.h"
+#include "kernels/matrix_element/model/process.h"
+
+namespace levee::matrix_element {
+
+inline constexpr std::string_view kCardFile = "param_card.dat";
+
+// As "MASS 6 (MT)".
+std::string NameOf(Parameter parameter);
+
+// The parameters that a shape depends on.
+std::vector<Parameter> ParametersOf(const Shape& shape);
+
+struct ParamCard {
+  std::array<std::optional<double>, kParameters> values;
+  std::vector<std::string> notices;
+  // A bit for each PDG id to which it gives a mass or a mixing that the matrix elements lack. The notices name them.
+  uint32_t unsupported_species = 0;
+  // The first block that MadGraph's Standard Model does not have, if any.
+  std::string foreign_block;
+
+  // Why the parameter cannot be used, as "is unset". Empty if it can.
+  std::string ProblemOf(Parameter parameter) const;
+  // It follows from 1 / alpha, G_F and M_Z. Empty if those cannot be used.
+  std::optional<double> WMass() const;
+};
+
+// An absent or unusable value is no fault here: only a process that needs it is refused. `first_line` is the number
+// of the text's first line in `file`. Throws InvalidInput, with file and line, for what cannot be read for certain.
+ParamCard ReadParamCard(std::string_view file, std::string_view text, uint64_t first_line = 1);
+
+std::string_view BuiltInCard();
+
+// Reads values of the form "MT=173 WT=1.4915". Any other text gives nothing.
+std::optional<ParamCard> ParseValues(std::string_view text);
+
+// The shortest text that reads back as the same double.
+std::string DoubleText(double value);
+
+}  // namespace levee::matrix_element

@@ -1,0 +1,92 @@
+#include "kernels/pipeline/output_copier.h"
+
+#include "kernels/pipeline/lane.h"
+
+namespace levee {
+namespace {
+
+// Up to this much room for products, what counts is how soon they are out, so every array gets blocks of its own.
+constexpr size_t kSmallBytes = 4 << 20;
+// On a full bus the copy engine, or many blocks, write so fast that the other lanes' reads starve, and on some hosts
+// both ways together then carry less. Beside heavy kernels, though, so few blocks are slow.
+constexpr size_t kSteadyBlocks = 3;
+constexpr size_t kCopyEngine = 0;
+
+}  // namespace
+
+void WayOut::Start(std::span<std::byte> output) {
+  output_ = output;
+  arrays_.clear();
+  queued_.clear();
+}
+
+void WayOut::Send(size_t most_bytes, std::span<std::byte> column_room, Pace pace) {
+  if (most_bytes < kLeastColumnRoomBytes) column_room = {};
+  size_t blocks = kCopyEngine;
+  if (pace == Pace::kBusIsFull) blocks = kSteadyBlocks;
+  if (most_bytes <= kSmallBytes) blocks = SIZE_MAX;
+  if (pace == Pace::kGiveWay || stream_.backend() == Backend::kCpu) blocks = kCopyEngine;
+  const auto reach = [&](std::span<std::byte> pinned) {
+    return blocks == kCopyEngine ? pinned.data() : stream_.Mapped(pinned.data());
+  };
+  std::byte* const output = reach(output_);
+  // The kernel reads the counts where they are, which saves a wait.
+  const bool at_once = blocks != kCopyEngine && column_room.empty();
+  for (const Array& array : arrays_) {
+    if (at_once || array.rows.count == nullptr) Queue(array.from, output + array.place, array.rows);
+  }
+  Flush(blocks);
+  if (at_once) return;
+  stream_.Wait();
+  std::byte* const room = !column_room.empty() && PlaceColumnsIn(column_room) ? reach(column_room) : nullptr;
+  for (const Array& array : arrays_) {
+    if (array.rows.count == nullptr) continue;
+    const bool to_room = room != nullptr && array.column_place != nullptr;
+    Queue(Filled(array), to_room ? room + *array.column_place : output + array.place, {});
+  }
+  Flush(blocks);
+}
+
+Span<const std::byte> WayOut::Filled(const Array& array) const {
+  return array.from.Sub(
+      0, *reinterpret_cast<const uint32_t*>(output_.data() + array.rows.count_at) * array.rows.row_bytes);
+}
+
+// Packs them one after another. Returns false, and changes nothing, if they do not fit.
+bool WayOut::PlaceColumnsIn(std::span<std::byte> room) {
+  const auto address = reinterpret_cast<uintptr_t>(room.data());
+  for (const bool fits : {false, true}) {
+    uint64_t end = 1;  // A place of 0 would stand for absent.
+    for (const Array& array : arrays_) {
+      if (array.column_place == nullptr) continue;
+      const uint64_t place = RoundUp(address + end, kColumnAlignment) - address;
+      end = place + Filled(array).size();
+      if (fits) *array.column_place = place;
+    }
+    if (end > room.size()) return false;
+  }
+  reinterpret_cast<ProductDirectory*>(output_.data())->columns_in_room = true;
+  return true;
+}
+
+void WayOut::Queue(Span<const std::byte> from, std::byte* to, const Rows& rows) {
+  if (!from.empty() && from.data() != to)
+    queued_.push_back({from, to, rows.count, static_cast<uint32_t>(rows.row_bytes)});
+}
+
+void WayOut::Flush(size_t blocks) {
+  CopyOut kernel{};
+  for (const Transfer& transfer : queued_) {
+    if (blocks == kCopyEngine) {
+      stream_.Copy(transfer.to, transfer.from.data(), transfer.from.size());
+      continue;
+    }
+    kernel.transfers.at(kernel.count++) = transfer;
+    if (kernel.count < CopyOut::kMaxTransfers && &transfer != &queued_.back()) continue;
+    Launch(stream_, Min(blocks, size_t{kernel.count} * CopyOut::kBlocksPerTransfer), kernel);
+    kernel.count = 0;
+  }
+  queued_.clear();
+}
+
+}  // namespace levee

@@ -1,0 +1,11 @@
+#include "kernels/tpc/row_quota.h"
+
+namespace levee::tpc {
+
+void Ration(const FrameJob& job, const Limit& limit, Span<const uint32_t> counts, Span<uint8_t> lost,
+            Span<uint32_t> offsets) {
+  Launch(job.batch.stream(), 1,
+         RationRows{limit, job.task.capacity.at(limit.buffer), counts, lost, offsets, job.log()});
+}
+
+}  // namespace levee::tpc

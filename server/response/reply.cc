@@ -1,0 +1,256 @@
+#include "server/response/reply.h"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "proto/wire/block.h"
+#include "server/admission/incoming_request.h"
+
+namespace levee::server {
+namespace {
+
+enum EventsColumn { kStatus, kErrorCount };
+// The table "errors" has these, and between kStage and the last column, `known`, the fields of a record after `kind`.
+enum ErrorsColumn { kKind, kSeverity, kStage };
+
+// Decides where everything lies, and then fills it in. It never reads what it wrote, which a caller can change.
+class Builder {
+ public:
+  Builder(const Request& request, std::span<const Part> parts, Reply& reply)
+      : request_(request), job_(request.job), schema_(job_.definition().schema()), parts_(parts), reply_(reply) {}
+
+  void Build() {
+    reply_.events = request_.events.size();
+    reply_.tables.reserve(CommonTables().size() + schema_.tables.size());
+    Place();
+    for (const Extent gap : gaps_) std::memset(start_ + gap.offset, 0, gap.size);
+    FillEvents(reply_.tables[0]);
+    FillErrors(reply_.tables[1]);
+    auto next = reply_.tables.begin() + std::ssize(CommonTables());
+    for (int table = 0; table < kMaxTables; ++table) {
+      if (job_.task.selection.Has(table)) FillProducts(table, *next++);
+    }
+  }
+
+ private:
+  // In the request's room if it fits there, and else on the heap.
+  void Place() {
+    const AnswerRoom& room = request_.answer_room;
+    if (!room.bytes.empty()) Plan(room.bytes);
+    const bool in_room = !room.bytes.empty() && reply_.size <= room.bytes.size();
+    if (!in_room) Plan({});
+    reply_.in_region = in_room && !room.pooled;
+    if (!reply_.in_region && reply_.size > request_.max_response_bytes) {
+      throw TooLarge("the answer", reply_.size, "bytes", request_.max_response_bytes,
+                     "send fewer events at once or ask for fewer columns. On ProcessStream, the limit is "
+                     "response_pool_mib");
+    }
+    reply_.data = in_room ? room.pooled : wire::NewBlock(reply_.size);
+    start_ = in_room ? room.bytes.data() : reply_.data.get();
+  }
+
+  // Where the device has put a column, if that is in `room`. The column then stays there.
+  std::optional<Extent> PlaceIn(std::span<const std::byte> room, int table, size_t selected) const {
+    if (parts_.size() != 1 || selected >= parts_[0].rows(table).columns.size()) return std::nullopt;
+    const std::span<const std::byte> values = parts_[0].rows(table).columns[selected];
+    const uint64_t offset = reinterpret_cast<uintptr_t>(values.data()) - reinterpret_cast<uintptr_t>(room.data());
+    return offset < room.size() ? std::optional(Extent{offset, values.size()}) : std::nullopt;
+  }
+
+  // Takes the room up to the end of such columns.
+  void TakeColumnsIn(std::span<const std::byte> room) {
+    for (int table = 0; table < kMaxTables; ++table) {
+      for (size_t column = 0; const std::optional<Extent> place = PlaceIn(room, table, column); ++column) {
+        if (place->offset < reply_.size) throw std::out_of_range("the columns of the products overlap");
+        gaps_.push_back({reply_.size, place->offset - reply_.size});
+        reply_.size = place->offset;
+        Take(place->size);
+      }
+    }
+  }
+
+  Extent Take(uint64_t bytes) {
+    const Extent place{reply_.size, bytes};
+    reply_.size = RoundUp(place.offset + bytes, Reply::kAlignment);
+    gaps_.push_back({place.offset + bytes, reply_.size - place.offset - bytes});
+    return place;
+  }
+
+  Reply::Table& AddTable(std::string_view name, uint64_t rows) {
+    if (rows > UINT32_MAX)
+      throw TooLarge("the table " + std::string(name), rows, "rows", UINT32_MAX, "send fewer events at once");
+    reply_.tables.push_back({name, rows, Take((reply_.events + 1) * sizeof(uint32_t))});
+    return reply_.tables.back();
+  }
+
+  void AddColumn(Reply::Table& table, std::string_view name, DataType type,
+                 std::optional<Extent> place = std::nullopt) {
+    table.columns.push_back({name, type, place ? *place : Take(table.rows * SizeOf(type))});
+  }
+
+  void Plan(std::span<const std::byte> room) {
+    reply_.tables.clear();
+    gaps_.clear();
+    reply_.size = 0;
+    TakeColumnsIn(room);
+    uint64_t records = 0;
+    for (const Part& part : parts_) records += part.records().size();
+    for (const TableSchema& common : CommonTables()) {
+      Reply::Table& table = AddTable(common.name, reply_.tables.empty() ? reply_.events : records);
+      for (const ColumnSchema& column : common.columns) AddColumn(table, column.name, column.type);
+    }
+    for (int index = 0; index < std::ssize(schema_.tables); ++index) {
+      if (!job_.task.selection.Has(index)) continue;
+      uint64_t rows = 0;
+      for (const Part& part : parts_) rows += part.rows(index).count();
+      Reply::Table& table = AddTable(schema_.tables[index].name, rows);
+      for (int column = 0; column < std::ssize(schema_.tables[index].columns); ++column) {
+        if (!job_.task.selection.Has(index, column)) continue;
+        AddColumn(table, schema_.tables[index].columns[column].name,
+                  job_.definition().TypeOf(index, column, job_.task.options),
+                  PlaceIn(room, index, table.columns.size()));
+      }
+    }
+  }
+
+  template <class T>
+  T* At(Extent place) const {
+    return reinterpret_cast<T*>(start_ + place.offset);
+  }
+
+  static void Label(Reply::Column& column, uint32_t value, std::string_view name) {
+    const std::pair label{value, name};
+    if (std::ranges::find(column.labels, label) == column.labels.end()) column.labels.push_back(label);
+  }
+
+  void FillEvents(Reply::Table& table) {
+    auto* offsets = At<uint32_t>(table.offsets);
+    auto* statuses = At<EventStatus>(table.columns[kStatus].values);
+    auto* counts = At<uint32_t>(table.columns[kErrorCount].values);
+    for (uint32_t event = 0; event <= reply_.events; ++event) offsets[event] = event;
+    for (const Part& part : parts_) {
+      for (const EventVerdict& verdict : part.events()) {
+        *statuses++ = verdict.status;
+        *counts++ = verdict.n_errors;
+        Label(table.columns[kStatus], static_cast<uint32_t>(verdict.status), NameOf(verdict.status));
+      }
+    }
+  }
+
+  void FillErrors(Reply::Table& table) {
+    auto* offset = At<uint32_t>(table.offsets);
+    *offset = 0;
+    for (size_t row = 0; const Part& part : parts_) {
+      for (uint32_t end = row; const EventVerdict& verdict : part.events()) *++offset = end += verdict.records;
+      for (const Part::Record& record : part.records()) FillError(table, row++, record);
+      for (const auto& [event, counts] : part.dropped()) {
+        for (uint32_t kind = 0; kind < kErrorKindLimit; ++kind) {
+          if (counts.by_kind[kind] > 0) reply_.dropped.push_back({event, kind, counts.by_kind[kind]});
+        }
+      }
+    }
+  }
+
+  void FillError(Reply::Table& table, size_t row, const Part::Record& record) {
+    const ErrorInfo& info = *FindError(record.error.kind);
+    At<ErrorKind>(table.columns[kKind].values)[row] = info.kind;
+    At<Severity>(table.columns[kSeverity].values)[row] = info.severity;
+    At<uint8_t>(table.columns[kStage].values)[row] = StageCode(info);
+    At<uint8_t>(table.columns.back().values)[row] = record.known ? 1 : 0;
+    Label(table.columns[kKind], static_cast<uint32_t>(info.kind), info.name);
+    Label(table.columns[kSeverity], static_cast<uint32_t>(info.severity), NameOf(info.severity));
+    Label(table.columns[kStage], StageCode(info), info.stage);
+    for (size_t column = kStage; const ErrorColumn& field : ErrorColumns().subspan(1)) {
+      const size_t width = SizeOf(field.schema.type);
+      std::memcpy(At<std::byte>(table.columns[++column].values) + row * width,
+                  reinterpret_cast<const std::byte*>(&record.error) + field.offset, width);
+    }
+  }
+
+  void FillProducts(int index, Reply::Table& table) {
+    auto* offset = At<uint32_t>(table.offsets);
+    *offset = 0;
+    for (uint32_t end = 0; const Part& part : parts_) {
+      const Part::Rows& rows = part.rows(index);
+      const uint32_t before = std::exchange(end, end + rows.count());
+      for (size_t event = 1; event <= part.events().size(); ++event) {
+        *++offset = before + (rows.offsets.empty() ? 0 : rows.offsets[event]);
+      }
+      for (size_t column = 0; column < rows.columns.size(); ++column) {
+        const size_t width = SizeOf(table.columns[column].type);
+        const std::span<const std::byte> values = rows.columns[column];
+        if (values.size() != rows.count() * width)
+          throw std::out_of_range("a column of the products has the wrong width");
+        std::byte* to = At<std::byte>(table.columns[column].values) + before * width;
+        // The std::ranges::copy of g++ 12 moves these a byte at a time.
+        if (to != values.data()) std::copy_n(values.data(), values.size(), to);
+      }
+    }
+  }
+
+  const Request& request_;
+  const Job& job_;
+  const Schema& schema_;
+  std::span<const Part> parts_;
+  Reply& reply_;
+  std::byte* start_ = nullptr;
+  std::vector<Extent> gaps_;  // Between the ranges. They would else hold an earlier caller's bytes.
+};
+
+std::array<TableSchema, 2> MakeCommonTables() {
+  using enum DataType;
+  TableSchema errors{"errors",
+                     "What was wrong, and where",
+                     true,
+                     {ErrorColumns().front().schema,
+                      {"severity", kU8, "", "1 warning, 2 error, 3 fatal"},
+                      {"stage", kU8, "", "The step that found it"}}};
+  for (const ErrorColumn& field : ErrorColumns().subspan(1)) errors.columns.push_back(field.schema);
+  errors.columns.push_back({"known", kU8, "", "1 if known_faults.csv lists it, so that it degrades no event"});
+  return {{{"events",
+            "One row for each event",
+            true,
+            {{"status", kU8, "", "0 ok, 1 recovered, 2 degraded, 3 failed"},
+             {"n_errors", kU32, "", "Exact, also where the table errors holds only the first ones"}}},
+           std::move(errors)}};
+}
+
+}  // namespace
+
+std::span<const TableSchema> CommonTables() {
+  static const std::array<TableSchema, 2> kTables = MakeCommonTables();
+  return kTables;
+}
+
+uint8_t StageCode(const ErrorInfo& error) {
+  static const auto kByKind = [] {
+    std::array<uint8_t, kErrorKindLimit> by_kind{};
+    std::vector<std::string_view> stages;
+    for (const ErrorInfo& info : ErrorTable()) {
+      const size_t place = std::ranges::find(stages, info.stage) - stages.begin();
+      if (place == stages.size()) stages.push_back(info.stage);
+      by_kind.at(static_cast<size_t>(info.kind)) = place + 1;
+    }
+    return by_kind;
+  }();
+  return kByKind.at(static_cast<size_t>(error.kind));
+}
+
+std::shared_ptr<Reply> Assemble(const Request& request, std::span<const Part> parts) {
+  auto reply = std::make_shared<Reply>();
+  reply->conditions = request.job.conditions->name;
+  reply->conditions_hash = request.job.conditions->hash;
+  reply->notices = request.job.conditions->pipelines[request.job.pipeline].notices;
+  if (const auto& unread = request.job.conditions->notices;
+      !request.job.definition().schema().conditions_files.empty()) {
+    reply->notices.insert(reply->notices.end(), unread.begin(), unread.end());
+  }
+  for (std::string& notice : request.job.definition().Notices(request.job.task)) {
+    reply->notices.push_back(std::move(notice));
+  }
+  Builder(request, parts, *reply).Build();
+  return reply;
+}
+
+}  // namespace levee::server

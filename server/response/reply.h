@@ -1,0 +1,62 @@
+// The answer to a request, laid out as the wire contract wants it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "kernels/guard/span.h"
+#include "kernels/pipeline/schema.h"
+#include "server/memory/memory_quota.h"
+
+namespace levee::server {
+
+struct Reply {
+  struct Column {
+    std::string_view name;
+    DataType type;
+    Extent values;
+    std::vector<std::pair<uint32_t, std::string_view>> labels;
+  };
+  struct Table {
+    std::string_view name;
+    uint64_t rows = 0;
+    Extent offsets;
+    std::vector<Column> columns;
+  };
+  struct Dropped {
+    uint32_t event;
+    uint32_t kind;
+    uint32_t count;
+  };
+
+  static constexpr size_t kAlignment = 8;  // Of every range.
+
+  // What has to be sent.
+  std::span<const std::byte> bytes() const { return {data.get(), in_region ? 0 : size}; }
+  std::span<const std::byte> BytesAt(Extent place) const { return bytes().subspan(place.offset, place.size); }
+
+  uint32_t events = 0;
+  std::vector<Table> tables;  // "events" and "errors", then the products.
+  std::vector<Dropped> dropped;
+  std::string conditions;
+  std::string conditions_hash;
+  std::vector<std::string> notices;
+
+  std::shared_ptr<std::byte[]> data;
+  uint64_t size = 0;
+  bool in_region = false;        // It lies in the room that its caller gave, and not in `data`.
+  std::unique_ptr<Lease> lease;  // Charges the memory to the caller until it has been read.
+};
+
+// "events" and "errors".
+std::span<const TableSchema> CommonTables();
+// The value of the column errors.stage.
+uint8_t StageCode(const ErrorInfo& error);
+
+}  // namespace levee::server

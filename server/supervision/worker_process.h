@@ -1,0 +1,43 @@
+// One life of a worker, as the front end holds it.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <thread>
+
+#include "server/base/message_socket.h"
+
+namespace levee::server {
+
+enum class Isolation : uint8_t {
+  kProcess,  // The running program again, with kWorkerArgument.
+  kThread,   // For a single job. It has no watchdog, and a crash ends the whole program.
+};
+
+class WorkerProcess {
+ public:
+  struct End {
+    bool gone = true;      // False if it is stuck in the kernel.
+    bool crashed = false;  // It died by its own doing.
+    std::string how;
+  };
+
+  // A process dies with the thread that starts it.
+  explicit WorkerProcess(Isolation isolation) : WorkerProcess(isolation, Link::Pair()) {}
+  ~WorkerProcess() { Stop(); }
+
+  const Link& control() const { return control_; }
+  int pid() const { return pid_; }
+
+  // Kills the worker and waits for it. The links of its lanes have to be closed before.
+  End Stop();
+
+ private:
+  WorkerProcess(Isolation isolation, std::pair<Link, Link> ends);
+
+  Link control_;
+  int pid_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace levee::server

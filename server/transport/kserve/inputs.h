@@ -1,0 +1,77 @@
+// The tensors of a ModelInferRequest, as a request to the engine.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <set>
+#include "proto/wire/split_message.h"
+#include "server/admission/incoming_request.h"
+#include "server/transport/kserve/model.h"
+#include "server/transport/kserve/segments.h"
+
+namespace levee::triton {
+
+inline constexpr uint32_t kRawInputsField = 7;
+
+using Parameters = google::protobuf::Map<std::string, inference::InferParameter>;
+// The shared memory that a tensor's parameters name, if any. Throws Refusal.
+using WindowOpener = std::function<std::optional<Window>(const Parameters&)>;
+
+// The same, where `open` finds a range of a registered region by its name, offset and size.
+std::optional<Window> WindowOf(const Parameters& parameters,
+                               const std::function<Window(const std::string&, uint64_t, uint64_t)>& open);
+
+// The bytes of one input, wherever they lie.
+class Tensor {
+ public:
+  Tensor() = default;
+  explicit Tensor(const wire::Field& raw) : size_(raw.size), pieces_(raw.pieces) {}
+  explicit Tensor(Window window) : size_(window.size()), window_(std::move(window)) {}
+  explicit Tensor(std::vector<std::byte> own) : size_(own.size()), own_(std::move(own)), pieces_{own_} {}
+  Tensor(Tensor&&) = default;
+  Tensor& operator=(Tensor&&) = default;
+
+  uint64_t size() const { return size_; }
+  // Takes the next bytes, of which there have to be enough. Throws Refusal.
+  void Read(std::span<std::byte> to);
+
+ private:
+  uint64_t size_ = 0;
+  std::vector<std::byte> own_;
+  std::vector<wire::Bytes> pieces_;
+  std::optional<Window> window_;
+  size_t piece_ = 0;
+  uint64_t read_ = 0;
+};
+
+class Inputs {
+ public:
+  // `raw_contents` are the entries of that field, and outlive this. Throws Refusal.
+  Inputs(const inference::ModelInferRequest& head, std::span<const wire::Field> raw_contents, const WindowOpener& open,
+         const server::Config& config);
+  Inputs(const Inputs&) = delete;
+
+  // It points into this, and has no tables, caller or deadline yet.
+  server::RequestSpec& spec() { return spec_; }
+  // Copies the events into the request, which was admitted with that spec. Throws Refusal.
+  void WriteTo(server::Request& request);
+
+ private:
+  void ReadOptions(Tensor& tensor);
+  void ReadParameters(const Parameters& parameters);
+  void SetOption(const std::string& name, const std::string& value);
+  void CutIntoEvents(const server::Config& config);
+
+  Tensor raw_;
+  std::set<std::string> given_;  // The names of the options so far.
+  std::optional<uint64_t> event_bytes_;
+  std::vector<uint64_t> event_sizes_;
+  server::RequestSpec spec_;
+};
+
+}  // namespace levee::triton

@@ -1,0 +1,49 @@
+// The models of a server, and every call of the protocol but ModelInfer.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "server/engine/engine.h"
+#include "server/transport/kserve/model.h"
+#include "server/transport/kserve/segments.h"
+
+namespace levee::triton {
+
+inline constexpr std::string_view kMethodPrefix = "/inference.GRPCInferenceService/";
+
+class Models {
+ public:
+  explicit Models(const server::Config& config);
+
+  // In the order of the registry.
+  const std::vector<inference::ModelConfig>& all() const { return models_; }
+  // An empty version means the only one. Throws Refusal.
+  const inference::ModelConfig& Find(const std::string& name, const std::string& version) const;
+
+ private:
+  std::vector<inference::ModelConfig> models_;
+};
+
+// Safe in any thread.
+class Repository {
+ public:
+  explicit Repository(const server::Engine& engine) : engine_(engine), models_(engine.config()) {}
+
+  // The serialised answer, or nothing if there is no such method. Throws Refusal.
+  std::optional<std::string> Call(const server::Peer& caller, std::string_view method, const std::string& request);
+
+  const Models& models() const { return models_; }
+  const Segments& segments() const { return segments_; }
+
+ private:
+  inference::RepositoryIndexResponse Index() const;
+  inference::ModelStatisticsResponse Statistics(const inference::Name& wanted) const;
+
+  const server::Engine& engine_;
+  const Models models_;
+  Segments segments_;
+};
+
+}  // namespace levee::triton
