@@ -45,8 +45,8 @@ target_link_libraries(levee_client_files PUBLIC levee_client_result levee_frd le
   levee_tpc_decompress levee_tpc_quality
   PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
 
-add_library(levee_trouble STATIC cli/report/alerts.cc)
-target_link_libraries(levee_trouble PUBLIC levee_proto PRIVATE fmt::fmt)
+add_library(levee_alerts STATIC cli/report/alerts.cc)
+target_link_libraries(levee_alerts PUBLIC levee_proto PRIVATE fmt::fmt)
 
 add_library(levee_command OBJECT
   cli/bench.cc
@@ -78,7 +78,7 @@ add_library(levee_command OBJECT
   cli/pipelines/reduce_files.cc
   cli/pipelines/tpc_files.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
-  levee_trouble CLI11::CLI11)
+  levee_alerts CLI11::CLI11)
 add_executable(levee)
 target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.

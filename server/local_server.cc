@@ -29,7 +29,7 @@ struct LocalServer::State {
       : engine(ConfigOf(options), ConditionsOf(options)), rpc(engine, {.admins = {.everyone = true}}) {}
 
   Engine engine;
-  RpcServer rpc;
+  Transports rpc;
 };
 
 LocalServer::LocalServer(const LocalOptions& options) : state_(std::make_unique<State>(options)) {}

@@ -59,10 +59,10 @@ std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsFiles>&
 }
 
 // Before the slow part of the start, so that a wrong address is reported at once.
-RpcOptions CheckedListeners(const CommandLine& given) {
-  RpcOptions options{given.listen,
-                     ReadTlsIdentity(given.tls_certificate, given.tls_key, given.tls_client_ca),
-                     {given.admins, given.admin_loopback}};
+TransportOptions CheckedListeners(const CommandLine& given) {
+  TransportOptions options{given.listen,
+                           ReadTlsIdentity(given.tls_certificate, given.tls_key, given.tls_client_ca),
+                           {given.admins, given.admin_loopback}};
   for (const std::string& address : given.listen)
     CheckListenAddress(address, options.tls.on() || given.allow_plaintext);
   if (given.metrics_listen != kNoMetrics) CheckListenAddress(given.metrics_listen, given.allow_plaintext);
@@ -93,7 +93,7 @@ void PrepareProcess() {
   PrepareProcessForServing();
 }
 
-void Announce(const Engine& engine, const RpcServer& rpc, std::string_view metrics) {
+void Announce(const Engine& engine, const Transports& rpc, std::string_view metrics) {
   const WorkerStatus worker = engine.Read().workers.front();
   if (!engine.no_gpu_reason().empty()) Log(Level::kWarning, "no_gpu", {{"cause", engine.no_gpu_reason()}});
   if (engine.config().fault_switches) Log(Level::kWarning, "fault_switches_enabled");
@@ -116,14 +116,14 @@ void Announce(const Engine& engine, const RpcServer& rpc, std::string_view metri
 [[noreturn]] void Serve(const CommandLine& given) {
   const sigset_t stop_signals = BlockStopSignals();
   PrepareProcess();
-  const RpcOptions listeners = CheckedListeners(given);
+  const TransportOptions listeners = CheckedListeners(given);
   const Config config = ConfigOf(given);
   std::map<std::string, ConditionsFiles> sets = ConditionsOf(given);
   const std::vector<std::string> empty_sets = EmptyOnes(sets);
   Engine engine(config, std::move(sets));
   std::optional<HttpServer> http;
   if (given.metrics_listen != kNoMetrics) http.emplace(engine, given.metrics_listen);
-  std::optional<RpcServer> rpc(std::in_place, engine, listeners);
+  std::optional<Transports> rpc(std::in_place, engine, listeners);
   std::optional<StderrLog> log(std::in_place);
   for (const std::string& name : empty_sets) Log(Level::kWarning, "conditions_empty", {{"name", name}});
   Announce(engine, *rpc, http ? http->address() : kNoMetrics);

@@ -37,7 +37,7 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const TlsIdentity& tls) 
 
 }  // namespace
 
-struct RpcServer::State {
+struct Transports::State {
   State(Engine& engine, const AdminRules& admins) : service(engine, admins), repository(engine) {}
 
   Service service;
@@ -56,13 +56,13 @@ struct RpcServer::State {
 
 // gRPC has one age for all of a server's connections, so Unix sockets then get a server of their own. Their callers
 // have no name to look up, and a call that is cut at the end of a connection would cost them their region.
-RpcServer::RpcServer(Engine& engine, const RpcOptions& options) : engine_(engine) {
+Transports::Transports(Engine& engine, const TransportOptions& options) : engine_(engine) {
   const uint32_t max_age_ms = engine.config().max_connection_age_ms;
   const auto ages = [&](const std::string& address) {
     return max_age_ms > 0 && !address.starts_with(wire::kUnixPrefix);
   };
-  RpcOptions lasting = options;
-  RpcOptions aging = options;
+  TransportOptions lasting = options;
+  TransportOptions aging = options;
   std::erase_if(lasting.addresses, ages);
   std::erase_if(aging.addresses, std::not_fn(ages));
   try {
@@ -79,7 +79,7 @@ RpcServer::RpcServer(Engine& engine, const RpcOptions& options) : engine_(engine
   }
 }
 
-void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
+void Transports::Listen(const TransportOptions& options, uint32_t max_age_ms) {
   Engine& engine = engine_;
   auto made = std::make_unique<State>(engine, options.admins);
   State& state = *made;
@@ -136,9 +136,9 @@ void RpcServer::Listen(const RpcOptions& options, uint32_t max_age_ms) {
   }
 }
 
-RpcServer::~RpcServer() { Stop(); }
+Transports::~Transports() { Stop(); }
 
-void RpcServer::Stop() {
+void Transports::Stop() {
   const auto await_quiet = [this](Milliseconds limit) {
     const auto deadline = Clock::now() + limit;
     for (const auto& state : states_) state->host->AwaitQuiet(deadline);
@@ -160,9 +160,9 @@ void RpcServer::Stop() {
   }
 }
 
-const std::vector<std::string>& RpcServer::addresses() const { return addresses_; }
+const std::vector<std::string>& Transports::addresses() const { return addresses_; }
 
-std::shared_ptr<grpc::Channel> RpcServer::NewChannel() const {
+std::shared_ptr<grpc::Channel> Transports::NewChannel() const {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   return states_.front()->server->InProcessChannel(arguments);

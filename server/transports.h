@@ -14,18 +14,18 @@ class Channel;
 
 namespace levee::server {
 
-struct RpcOptions {
+struct TransportOptions {
   std::vector<std::string> addresses;  // TLS is for all but Unix sockets.
   TlsIdentity tls;
   AdminRules admins;
 };
 
-class RpcServer {
+class Transports {
  public:
   // Throws std::runtime_error if it cannot listen.
-  RpcServer(Engine& engine, const RpcOptions& options);
+  Transports(Engine& engine, const TransportOptions& options);
   // Answers what was accepted, as far as the grace time allows, and stops the engine.
-  ~RpcServer();
+  ~Transports();
 
   // With the ports that were bound.
   const std::vector<std::string>& addresses() const;
@@ -34,7 +34,7 @@ class RpcServer {
  private:
   struct State;
 
-  void Listen(const RpcOptions& options, uint32_t max_age_ms);
+  void Listen(const TransportOptions& options, uint32_t max_age_ms);
   void Stop();
 
   Engine& engine_;

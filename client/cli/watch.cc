@@ -117,11 +117,11 @@ Exit WatchStatus(const StatusArguments& arguments) {
   grpc_init();  // Or gRPC would end and start again with each round.
   const char* terminal = std::getenv("TERM");
   const bool on_screen = isatty(STDOUT_FILENO) == 1 && terminal != nullptr && std::string_view(terminal) != "dumb";
-  Trouble trouble;
+  Alerts alerts;
   Grid printed;
-  for (const auto start = Clock::now();; std::this_thread::sleep_for(Trouble::Seconds(arguments.interval_seconds))) {
-    const Trouble::Seconds now = Clock::now() - start;
-    const Verdict verdict = trouble.Judge(now, AskAll(options));
+  for (const auto start = Clock::now();; std::this_thread::sleep_for(Alerts::Seconds(arguments.interval_seconds))) {
+    const Alerts::Seconds now = Clock::now() - start;
+    const Verdict verdict = alerts.Judge(now, AskAll(options));
     on_screen ? DrawScreen(verdict, servers) : PrintChange(verdict, servers, printed);
     if (std::fflush(stdout) != 0) throw std::system_error(errno, std::generic_category(), "cannot write the output");
   }

@@ -28,11 +28,11 @@ constexpr double kSoftInTime = 0.2;      // The chance of a soft deposit in the 
 constexpr double kSoftOutOfTime = 0.08;  // and in each other one.
 constexpr double kShowerInFullTower = 0.55;
 constexpr double kLeastShower = 30;
-constexpr double kMostShower = 100000;
+constexpr double kMaxShower = 100000;
 constexpr double kShowerFalloff = 0.35;  // In crystal widths.
 
 constexpr int kInTime = 5;
-constexpr int kMostAdc = 4095;
+constexpr int kLargestAdc = 4095;
 constexpr int kSaturated = kGains;  // As a fourth gain.
 constexpr int kGainHold = 5;        // Samples for which the electronics keep a lower gain.
 constexpr int kFirstSaturable = 3;  // Earlier, gain id 0 would mean corruption.
@@ -78,7 +78,7 @@ auto FactorOf(const std::array<float, kSamples>& correlation) {
 
 // By place in the tower. The readout snakes, so every other strip runs backwards.
 std::array<float, kTowerCrystals> Shower(Random& random) {
-  const double peak = kLeastShower * std::pow(kMostShower / kLeastShower, random.Uniform());
+  const double peak = kLeastShower * std::pow(kMaxShower / kLeastShower, random.Uniform());
   const double x = kStrips * random.Uniform() - 0.5;
   const double y = kStrips * random.Uniform() - 0.5;
   std::array<float, kTowerCrystals> shower{};
@@ -178,10 +178,11 @@ RawSamples Simulator::Digitize(const Amplitudes& amplitudes, uint32_t rank, bool
     };
 
     int wanted = held < kGainHold ? gain : 0;
-    while (wanted < (i < kFirstSaturable ? kGains - 1 : kSaturated) && counts(wanted) >= kMostAdc) ++wanted;
+    while (wanted < (i < kFirstSaturable ? kGains - 1 : kSaturated) && counts(wanted) >= kLargestAdc) ++wanted;
     held = wanted == gain ? held + 1 : 1;
     gain = wanted;
-    const int adc = gain == kSaturated ? kMostAdc : static_cast<int>(std::clamp<float>(counts(gain), 0, kMostAdc));
+    const int adc =
+        gain == kSaturated ? kLargestAdc : static_cast<int>(std::clamp<float>(counts(gain), 0, kLargestAdc));
     samples[i] = static_cast<uint16_t>((gain + 1) % 4 << 12 | adc);
   }
   return samples;

@@ -14,7 +14,7 @@ class GpuThread {
   static constexpr int kThreads = kBlockThreads;
 
   __device__ uint32_t index() const { return threadIdx.x; }
-  __device__ uint32_t lane() const { return threadIdx.x % kWarp; }
+  __device__ uint32_t rank_in_warp() const { return threadIdx.x % kWarp; }
   __device__ uint32_t warp() const { return threadIdx.x / kWarp; }
   __device__ uint32_t block() const { return blockIdx.x; }
   __device__ uint32_t blocks() const { return gridDim.x; }
@@ -22,10 +22,10 @@ class GpuThread {
   __device__ void SyncBlock() const { __syncthreads(); }
   __device__ void SyncWarp() const { vendor::SyncWarp(); }
   template <class T>
-  __device__ T Shuffle(T value, uint32_t from_lane) const {
+  __device__ T Shuffle(T value, uint32_t from_rank) const {
     std::conditional_t<(sizeof(T) > sizeof(unsigned)), unsigned long long, unsigned> bits = 0;
     memcpy(&bits, &value, sizeof value);
-    bits = vendor::Shuffle(bits, from_lane);
+    bits = vendor::Shuffle(bits, from_rank);
     memcpy(&value, &bits, sizeof value);
     return value;
   }

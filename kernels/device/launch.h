@@ -26,7 +26,7 @@ namespace levee {
 
 struct NoShared {};
 
-// Bounds for arrays in shared memory with an entry for each lane, or for each warp.
+// Bounds for arrays in shared memory with an entry for each thread, or for each warp.
 inline constexpr int kWidestWarp = 64;
 inline constexpr int kNarrowestWarp = 32;
 
@@ -38,19 +38,19 @@ class SerialThread {
   SerialThread(uint32_t block, uint32_t blocks) : block_(block), blocks_(blocks) {}
 
   uint32_t index() const { return 0; }  // In the block.
-  uint32_t lane() const { return 0; }
+  uint32_t rank_in_warp() const { return 0; }
   uint32_t warp() const { return 0; }
   uint32_t block() const { return block_; }
   uint32_t blocks() const { return blocks_; }
 
   void SyncBlock() const {}
   void SyncWarp() const {}
-  // The value that another lane passed. T has at most 8 bytes.
+  // The value that another thread passed. T has at most 8 bytes.
   template <class T>
-  T Shuffle(T value, uint32_t /*from_lane*/) const {
+  T Shuffle(T value, uint32_t /*from_rank*/) const {
     return value;
   }
-  // A bit for each lane that passed true.
+  // A bit for each thread that passed true.
   uint64_t Ballot(bool vote) const { return vote ? 1 : 0; }
 
  private:
@@ -58,10 +58,10 @@ class SerialThread {
   uint32_t blocks_;
 };
 
-// The bits of a ballot that belong to the lanes before this thread's.
+// The bits of a ballot that belong to the threads before this thread's.
 template <class Thread>
-LEVEE_HD uint64_t LowerLanes(const Thread& thread) {
-  return (uint64_t{1} << thread.lane()) - 1;
+LEVEE_HD uint64_t LowerRanks(const Thread& thread) {
+  return (uint64_t{1} << thread.rank_in_warp()) - 1;
 }
 
 // Calls body(i) for each i below `count`, shared among the threads of the block.

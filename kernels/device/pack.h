@@ -1,6 +1,7 @@
 // Lets physics be written once, for a `Real` that is a float or a pack of floats in a CPU's vector register.
 //
-// Packs take the usual operators lane by lane. A comparison gives a mask, which `mask ? a : b`, &&, || and ! take.
+// Packs take the usual operators element by element. A comparison gives a mask, which `mask ? a : b`, &&, || and !
+// take.
 #pragma once
 
 #include <array>
@@ -20,7 +21,7 @@ template <class Real>
 using MaskOf = decltype(Real{} < Real{});
 
 template <class Real>
-inline constexpr int kLanes = sizeof(Real) / sizeof(float);
+inline constexpr int kPackSize = sizeof(Real) / sizeof(float);
 
 // Taking zero away changes no value, not even the sign of a zero.
 template <class Real>
@@ -55,21 +56,21 @@ inline bool Any(MaskOf<Pack16> mask) { return _mm512_movepi32_mask(BitCast<__m51
 inline Bits16 BitsOf(Pack16 value) { return BitCast<Bits16>(value); }
 #endif
 
-// These move one lane between a struct made of nothing but floats and the same struct made of packs.
+// These move one element between a struct made of nothing but floats and the same struct made of packs.
 template <template <class> class Struct, class Real>
-void SetLane(Struct<Real>& packs, int lane, const Struct<float>& values) {
+void SetElement(Struct<Real>& packs, int element, const Struct<float>& values) {
   for (size_t at = 0; at < sizeof values; at += sizeof(float)) {
-    std::memcpy(reinterpret_cast<char*>(&packs) + at * kLanes<Real> + lane * sizeof(float),
+    std::memcpy(reinterpret_cast<char*>(&packs) + at * kPackSize<Real> + element * sizeof(float),
                 reinterpret_cast<const char*>(&values) + at, sizeof(float));
   }
 }
 
 template <template <class> class Struct, class Real>
-Struct<float> LaneOf(const Struct<Real>& packs, int lane) {
+Struct<float> ElementOf(const Struct<Real>& packs, int element) {
   Struct<float> values;
   for (size_t at = 0; at < sizeof values; at += sizeof(float)) {
     std::memcpy(reinterpret_cast<char*>(&values) + at,
-                reinterpret_cast<const char*>(&packs) + at * kLanes<Real> + lane * sizeof(float), sizeof(float));
+                reinterpret_cast<const char*>(&packs) + at * kPackSize<Real> + element * sizeof(float), sizeof(float));
   }
   return values;
 }

@@ -6,18 +6,18 @@
 namespace levee {
 namespace {
 
-std::atomic<int> lane_limit = INT_MAX;
+std::atomic<int> width_limit = INT_MAX;
 
 }  // namespace
 
-int CpuLanes() {
+int SimdWidth() {
 #if defined(__x86_64__)
-  if (lane_limit >= 16 && __builtin_cpu_supports("avx512dq")) return 16;
-  if (lane_limit >= 8 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
+  if (width_limit >= 16 && __builtin_cpu_supports("avx512dq")) return 16;
+  if (width_limit >= 8 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return 8;
 #endif
   return 1;
 }
 
-void LimitCpuLanes(int lanes) { lane_limit = lanes; }
+void LimitSimdWidth(int elements) { width_limit = elements; }
 
 }  // namespace levee

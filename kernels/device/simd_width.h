@@ -4,9 +4,9 @@
 namespace levee {
 
 // 16 floats with AVX-512, 8 with AVX2, and 1 otherwise.
-int CpuLanes();
+int SimdWidth();
 
-// Holds CpuLanes() to at most `lanes` from now on, so that tests and benchmarks reach the narrower code.
-void LimitCpuLanes(int lanes);
+// Holds SimdWidth() to at most `elements` from now on, so that tests and benchmarks reach the narrower code.
+void LimitSimdWidth(int elements);
 
 }  // namespace levee

@@ -9,7 +9,7 @@
 
 namespace levee::matrix_element {
 
-inline constexpr size_t kMostConditionsBytes = 1 << 20;
+inline constexpr size_t kMaxConditionsBytes = 1 << 20;
 
 // Throws InvalidInput.
 CompiledConditions CompileConditions(const ConditionsFiles& files);

@@ -18,7 +18,7 @@ constexpr int kTable = 0;
 // For each event: its value, its offset, and a share in the count of its tile.
 constexpr size_t kBytesBesideSlots = sizeof(double) + sizeof(uint32_t) + 1;
 // Enough to fill a large GPU. More would only push each other's slots out of its cache.
-constexpr size_t kMostWorkers = 1 << 16;
+constexpr size_t kMaxWorkersOfHost = 1 << 16;
 
 struct SpecialisedKernel {
   int shape;
@@ -92,7 +92,7 @@ uint64_t SpecialisedShapes(const Task& task) {
 
 constexpr uint64_t kLargeShapes = [] {
   uint64_t shapes = 0;
-  for (int shape = 0; shape < 64; ++shape) shapes |= uint64_t{Shape::At(shape).particles() == kMostParticles} << shape;
+  for (int shape = 0; shape < 64; ++shape) shapes |= uint64_t{Shape::At(shape).particles() == kMaxParticles} << shape;
   return shapes;
 }();
 
@@ -110,7 +110,7 @@ struct SlotNeeds {
       if (!possible || HasShape(specialised, shape)) continue;
       const Plan& plan = BarePlanOf(shape);
       if (HasShape(kLargeShapes, shape)) {
-        block = Max(block, size_t{kMostStates} * plan.work_slots);
+        block = Max(block, size_t{kMaxStates} * plan.work_slots);
       } else {
         thread = Max(thread, static_cast<size_t>(plan.fixed_slots) + plan.work_slots);
       }
@@ -145,7 +145,8 @@ void LaunchEvaluation(const Task& task, Batch& batch, const Job& job, size_t cop
   const size_t paid = (batch.needs().scratch_bytes - events * kBytesBesideSlots - copied_bytes) / sizeof(double);
   const SlotNeeds needs = SlotNeedsOf(task, batch, job.process);
   const size_t blocks = needs.block == 0 ? 0 : Min(events, paid / needs.block);
-  const size_t workers = Min(Min(events, kMostWorkers), needs.thread == 0 ? kMostWorkers : paid / needs.thread);
+  const size_t workers =
+      Min(Min(events, kMaxWorkersOfHost), needs.thread == 0 ? kMaxWorkersOfHost : paid / needs.thread);
   const Span<double> slots = batch.Scratch<double>(Max(blocks * needs.block, workers * needs.thread));
   Launch(batch.stream(), blocks, EvaluateLarge{job, kLargeShapes, slots.Sub(0, blocks * needs.block)});
   Launch(batch.stream(), CeilDiv(workers, EvaluateAny::kThreads),
@@ -246,7 +247,7 @@ class MatrixElementPipeline : public Pipeline {
             {{"me2", DataType::kF64, "GeV^(8-2n)",
               "Averaged over initial spins and colours, and divided by the orders of identical final particles"}}}},
       .conditions_files = {kCardFile},
-      .conditions_bytes = kMostConditionsBytes,
+      .conditions_bytes = kMaxConditionsBytes,
   };
 };
 

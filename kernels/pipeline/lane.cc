@@ -133,7 +133,7 @@ struct Lane::State {
     places.records_per_event = batch.errors_.records_per_event;
     places.demand_at = TakeOutput(header.size());
     places.counts_at = places.demand_at + sizeof(Totals);
-    way_out.AddWhole(header, places.demand_at);
+    output_copier.AddWhole(header, places.demand_at);
 
     const size_t record_bytes = batch.errors_.records.size() * sizeof(ErrorRecord);
     places.records_at = TakeOutput(record_bytes);
@@ -141,8 +141,8 @@ struct Lane::State {
     uint32_t* count = header.Sub(offsetof(Totals, packed_records)).As<uint32_t>().data();
     Launch(*stream, CeilDiv(batch.events_.size(), PackErrors::kThreads),
            PackErrors{batch.errors_, packed.As<ErrorRecord>(), count});
-    way_out.AddRows(packed, places.records_at,
-                    {count, places.demand_at + offsetof(Totals, packed_records), sizeof(ErrorRecord)});
+    output_copier.AddRows(packed, places.records_at,
+                          {count, places.demand_at + offsetof(Totals, packed_records), sizeof(ErrorRecord)});
   }
 
   void StartTable(const Pipeline& pipeline, const Task& task, int table) {
@@ -163,9 +163,9 @@ struct Lane::State {
     if (offsets.size() != events + 1) throw std::logic_error("the pipeline gave no offsets for a selected table");
     ProductDirectory::Table& places = directory().tables.at(table);
     places.offsets_at = TakeOutput(offsets.size() * sizeof(uint32_t));
-    way_out.AddWhole(offsets.As<const std::byte>(), places.offsets_at);
+    output_copier.AddWhole(offsets.As<const std::byte>(), places.offsets_at);
     for (int column = 0; column < kMaxColumns; ++column) {
-      way_out.AddColumn(
+      output_copier.AddColumn(
           columns.at(column), places.column_at.at(column),
           {offsets.data() + events, places.offsets_at + events * sizeof(uint32_t), places.width.at(column)});
     }
@@ -173,7 +173,7 @@ struct Lane::State {
 
   std::unique_ptr<Stream> stream;
   Arena arena;
-  WayOut way_out{*stream};
+  OutputCopier output_copier{*stream};
   Batch batch;
   std::span<std::byte> output;
   size_t output_used = 0;
@@ -249,7 +249,7 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
   State& state = *state_;
   state.arena.Rewind(state.arena_after_upload);
   state.output_used = state.output_after_upload;
-  state.way_out.Start(state.output);
+  state.output_copier.Start(state.output);
   state.directory() = {.events = static_cast<uint32_t>(state.batch.events_.size())};
   state.batch.tables_ = {};
   state.batch.needs_ = SumNeeds(pipeline, task, state.series);
@@ -268,9 +268,12 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
 
 Products Lane::Download(std::span<std::byte> column_room) {
   State& state = *state_;
-  using enum WayOut::Pace;
+  using enum OutputCopier::Pace;
   const bool bus_is_full = state.last_times.copy_in_seconds > state.last_times.kernel_seconds;
-  state.way_out.Send(state.output_used, column_room, state.gives_way ? kGiveWay : bus_is_full ? kBusIsFull : kFastest);
+  state.output_copier.Send(state.output_used, column_room,
+                           state.gives_way ? kGiveWay
+                           : bus_is_full   ? kBusIsFull
+                                           : kFastest);
   stream().Mark(kDownloaded);
   stream().Wait();
   state.FetchDroppedCounts();

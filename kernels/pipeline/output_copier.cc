@@ -14,17 +14,17 @@ constexpr size_t kCopyEngine = 0;
 
 }  // namespace
 
-void WayOut::Start(std::span<std::byte> output) {
+void OutputCopier::Start(std::span<std::byte> output) {
   output_ = output;
   arrays_.clear();
   queued_.clear();
 }
 
-void WayOut::Send(size_t most_bytes, std::span<std::byte> column_room, Pace pace) {
-  if (most_bytes < kLeastColumnRoomBytes) column_room = {};
+void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_room, Pace pace) {
+  if (max_bytes < kLeastColumnRoomBytes) column_room = {};
   size_t blocks = kCopyEngine;
   if (pace == Pace::kBusIsFull) blocks = kSteadyBlocks;
-  if (most_bytes <= kSmallBytes) blocks = SIZE_MAX;
+  if (max_bytes <= kSmallBytes) blocks = SIZE_MAX;
   if (pace == Pace::kGiveWay || stream_.backend() == Backend::kCpu) blocks = kCopyEngine;
   const auto reach = [&](std::span<std::byte> pinned) {
     return blocks == kCopyEngine ? pinned.data() : stream_.Mapped(pinned.data());
@@ -47,13 +47,13 @@ void WayOut::Send(size_t most_bytes, std::span<std::byte> column_room, Pace pace
   Flush(blocks);
 }
 
-Span<const std::byte> WayOut::Filled(const Array& array) const {
+Span<const std::byte> OutputCopier::Filled(const Array& array) const {
   return array.from.Sub(
       0, *reinterpret_cast<const uint32_t*>(output_.data() + array.rows.count_at) * array.rows.row_bytes);
 }
 
 // Packs them one after another. Returns false, and changes nothing, if they do not fit.
-bool WayOut::PlaceColumnsIn(std::span<std::byte> room) {
+bool OutputCopier::PlaceColumnsIn(std::span<std::byte> room) {
   const auto address = reinterpret_cast<uintptr_t>(room.data());
   for (const bool fits : {false, true}) {
     uint64_t end = 1;  // A place of 0 would stand for absent.
@@ -69,12 +69,12 @@ bool WayOut::PlaceColumnsIn(std::span<std::byte> room) {
   return true;
 }
 
-void WayOut::Queue(Span<const std::byte> from, std::byte* to, const Rows& rows) {
+void OutputCopier::Queue(Span<const std::byte> from, std::byte* to, const Rows& rows) {
   if (!from.empty() && from.data() != to)
     queued_.push_back({from, to, rows.count, static_cast<uint32_t>(rows.row_bytes)});
 }
 
-void WayOut::Flush(size_t blocks) {
+void OutputCopier::Flush(size_t blocks) {
   CopyOut kernel{};
   for (const Transfer& transfer : queued_) {
     if (blocks == kCopyEngine) {

@@ -12,7 +12,7 @@
 
 namespace levee {
 
-class WayOut {
+class OutputCopier {
  public:
   // How many rows of an array are filled. The count lies on the device, in an array that goes to the host whole.
   struct Rows {
@@ -24,7 +24,7 @@ class WayOut {
   // What a batch's copies have to be mindful of.
   enum class Pace : uint8_t { kFastest, kBusIsFull, kGiveWay };
 
-  explicit WayOut(Stream& stream) : stream_(stream) {}
+  explicit OutputCopier(Stream& stream) : stream_(stream) {}
 
   // `output` starts with its ProductDirectory.
   void Start(std::span<std::byte> output);
@@ -36,8 +36,8 @@ class WayOut {
     if (place != 0) arrays_.push_back({from, place, rows, &place});
   }
 
-  // Queues the copies. `most_bytes` is the room that the arrays have.
-  void Send(size_t most_bytes, std::span<std::byte> column_room, Pace pace);
+  // Queues the copies. `max_bytes` is the room that the arrays have.
+  void Send(size_t max_bytes, std::span<std::byte> column_room, Pace pace);
 
  private:
   struct Array {

@@ -8,7 +8,7 @@
 namespace levee::reduce {
 
 // A hash table that many threads add to. Counts do not depend on their order; the slot of a key does.
-struct Tally {
+struct KeyCounter {
   Span<uint64_t> slots;  // Key << 32 | count. They start as zeros.
 
   static constexpr uint64_t SlotsFor(uint64_t keys) { return 2 * keys + 1; }

@@ -19,8 +19,8 @@ LEVEE_HD Prefix WarpScan(const Thread& thread, uint32_t value) {
   uint32_t sum = value;
   LEVEE_UNROLL
   for (uint32_t step = 1; step < Thread::kWarp; step *= 2) {
-    const uint32_t lower = thread.Shuffle(sum, thread.lane() - step);
-    if (thread.lane() >= step) sum += lower;
+    const uint32_t lower = thread.Shuffle(sum, thread.rank_in_warp() - step);
+    if (thread.rank_in_warp() >= step) sum += lower;
   }
   return {sum - value, thread.Shuffle(sum, Thread::kWarp - 1)};
 }
@@ -32,7 +32,7 @@ using ScanShared = std::array<uint32_t, kThreads / kNarrowestWarp>;
 template <class Thread, size_t kWarps>
 LEVEE_HD Prefix BlockScan(const Thread& thread, std::array<uint32_t, kWarps>& shared, uint32_t value) {
   const Prefix in_warp = WarpScan(thread, value);
-  if (thread.lane() == 0) shared[thread.warp()] = in_warp.total;
+  if (thread.rank_in_warp() == 0) shared[thread.warp()] = in_warp.total;
   thread.SyncBlock();
   Prefix prefix{in_warp.before, 0};
   for (uint32_t warp = 0; warp < Thread::kThreads / Thread::kWarp; ++warp) {

@@ -23,7 +23,7 @@ LEVEE_GPU_KERNEL(levee::tpc::ClearTiles);
 LEVEE_GPU_KERNEL(levee::tpc::SumTiles);
 LEVEE_GPU_KERNEL(levee::tpc::SortDigits<levee::tpc::SortPass::kCount>);
 LEVEE_GPU_KERNEL(levee::tpc::SortDigits<levee::tpc::SortPass::kPlace>);
-LEVEE_GPU_KERNEL(levee::tpc::RationRows);
+LEVEE_GPU_KERNEL(levee::tpc::ApplyRowQuota);
 LEVEE_GPU_KERNEL(levee::tpc::FindNoisyPads);
 LEVEE_GPU_KERNEL(levee::tpc::ScanRows);
 LEVEE_GPU_KERNEL(levee::tpc::OrderClusters);

@@ -2,10 +2,10 @@
 
 namespace levee::tpc {
 
-void Ration(const FrameJob& job, const Limit& limit, Span<const uint32_t> counts, Span<uint8_t> lost,
-            Span<uint32_t> offsets) {
+void RowQuota(const FrameJob& job, const Limit& limit, Span<const uint32_t> counts, Span<uint8_t> lost,
+              Span<uint32_t> offsets) {
   Launch(job.batch.stream(), 1,
-         RationRows{limit, job.task.capacity.at(limit.buffer), counts, lost, offsets, job.log()});
+         ApplyRowQuota{limit, job.task.capacity.at(limit.buffer), counts, lost, offsets, job.log()});
 }
 
 }  // namespace levee::tpc

@@ -22,7 +22,7 @@ struct Limit {
 };
 
 // One block.
-struct RationRows {
+struct ApplyRowQuota {
   static constexpr int kThreads = 256;
   struct Shared {
     std::array<uint32_t, kSectorRows> counts;
@@ -114,7 +114,7 @@ struct RationRows {
 
 // Marks the rows whose `counts` do not fit as `lost`, and reports them. Rows that were lost before count as empty.
 // `offsets`, if given, has kSectorRows + 1 entries and is told where each row starts.
-void Ration(const FrameJob& job, const Limit& limit, Span<const uint32_t> counts, Span<uint8_t> lost,
-            Span<uint32_t> offsets = {});
+void RowQuota(const FrameJob& job, const Limit& limit, Span<const uint32_t> counts, Span<uint8_t> lost,
+              Span<uint32_t> offsets = {});
 
 }  // namespace levee::tpc

@@ -43,11 +43,11 @@ struct RequestSpec {
   std::span<const uint64_t> event_numbers;
   std::optional<uint64_t> data_bytes;  // If they are all there already.
   // With a loan, the events lie in its region, and none are written.
-  std::shared_ptr<const Loan> loan;
+  std::shared_ptr<const RegionLease> loan;
   std::span<const uint64_t> event_offsets;
   Extent answer_place;
 
-  std::string caller;  // Requests of one caller share one turn and one part of the budget.
+  std::string caller;  // Requests of one caller share one turn and one part of the quota.
   Clock::time_point deadline = kNever;
   uint64_t max_response_bytes = UINT64_MAX;  // What the way back can carry.
 };
@@ -68,7 +68,7 @@ struct Job {
 // Checks what is asked for. Throws Refusal.
 Job MakeJob(const RequestSpec& spec, const Config& config, const ConditionsStore& conditions);
 Task InReserve(const Job& job, const Config& config);
-// The options as an Order carries them.
+// The options as a BatchRequest carries them.
 std::string PackOptions(const Options& options);
 // Pipelines().size() if there is none of that name.
 uint32_t PipelineIndex(std::string_view name);
@@ -85,7 +85,7 @@ struct Event {
 // What a request will take.
 struct Demand {
   uint64_t data_bytes = 0;
-  Holding holding;
+  Usage holding;
 };
 
 // Throws Refusal if the request contradicts itself or is past a limit.
@@ -116,7 +116,7 @@ class Request {
   uint64_t max_response_bytes = UINT64_MAX;
   const uint64_t data_bytes;
   const uint64_t input_offset;  // Of its room in the pool, or of its region, as the workers see them.
-  AnswerRoom answer_room;
+  AnswerBuffer answer_room;
   std::vector<Event> events;
   std::unique_ptr<Lease> lease;
 
@@ -131,7 +131,7 @@ class Request {
   std::optional<Refusal> refusal;
 
  private:
-  std::shared_ptr<const Loan> loan_;
+  std::shared_ptr<const RegionLease> loan_;
   std::span<std::byte> input_;
   uint64_t written_ = 0;
   size_t next_event_ = 0;

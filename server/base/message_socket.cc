@@ -10,18 +10,18 @@ namespace levee::server {
 namespace {
 
 struct alignas(cmsghdr) Ancillary {
-  std::array<char, CMSG_SPACE(Link::kMaxDescriptors * sizeof(int))> bytes;
+  std::array<char, CMSG_SPACE(MessageSocket::kMaxDescriptors * sizeof(int))> bytes;
 };
 
 }  // namespace
 
-std::pair<Link, Link> Link::Pair() {
+std::pair<MessageSocket, MessageSocket> MessageSocket::Pair() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) ThrowErrno("cannot make a socket pair");
-  return {Link(Descriptor(ends[0])), Link(Descriptor(ends[1]))};
+  return {MessageSocket(Descriptor(ends[0])), MessageSocket(Descriptor(ends[1]))};
 }
 
-bool Link::SendBytes(const void* bytes, size_t size, std::span<const int> descriptors) const {
+bool MessageSocket::SendBytes(const void* bytes, size_t size, std::span<const int> descriptors) const {
   iovec data{const_cast<void*>(bytes), size};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
   Ancillary ancillary{};
@@ -38,7 +38,7 @@ bool Link::SendBytes(const void* bytes, size_t size, std::span<const int> descri
   return sendmsg(descriptor(), &message, MSG_DONTWAIT | MSG_NOSIGNAL) == static_cast<ssize_t>(size);
 }
 
-bool Link::ReceiveBytes(void* bytes, size_t size, std::vector<Descriptor>* descriptors) const {
+bool MessageSocket::ReceiveBytes(void* bytes, size_t size, std::vector<Descriptor>* descriptors) const {
   iovec data{bytes, size};
   msghdr message{.msg_iov = &data, .msg_iovlen = 1};
   Ancillary ancillary{};
@@ -56,17 +56,17 @@ bool Link::ReceiveBytes(void* bytes, size_t size, std::vector<Descriptor>* descr
   return true;
 }
 
-bool Link::Wait(Milliseconds timeout) const {
+bool MessageSocket::Wait(Milliseconds timeout) const {
   pollfd readable{descriptor(), POLLIN};
   return TEMP_FAILURE_RETRY(poll(&readable, 1, static_cast<int>(timeout.count()))) != 0;
 }
 
-void Link::Spin(std::chrono::microseconds limit) const {
+void MessageSocket::Spin(std::chrono::microseconds limit) const {
   const auto end = Clock::now() + limit;
   while (Clock::now() < end && !Wait(Milliseconds(0))) {
   }
 }
 
-void Link::Close() const { shutdown(descriptor(), SHUT_RDWR); }
+void MessageSocket::Close() const { shutdown(descriptor(), SHUT_RDWR); }
 
 }  // namespace levee::server

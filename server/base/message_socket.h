@@ -15,12 +15,12 @@
 
 namespace levee::server {
 
-class Link {
+class MessageSocket {
  public:
   static constexpr size_t kMaxDescriptors = 160;
 
-  explicit Link(Descriptor socket) : socket_(std::move(socket)) {}
-  static std::pair<Link, Link> Pair();
+  explicit MessageSocket(Descriptor socket) : socket_(std::move(socket)) {}
+  static std::pair<MessageSocket, MessageSocket> Pair();
 
   // Never waits. False if the other end is gone.
   template <class Message>

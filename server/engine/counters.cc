@@ -49,7 +49,7 @@ void Counters::CountBatch(const Batch& batch, const Products& products) {
     counts.reserve_runs += batch.events;
     return;
   }
-  for (const Work& work : batch.works) {
+  for (const WorkItem& work : batch.works) {
     if (work.first == 0) counts.queue_seconds.Observe(SecondsOf(batch.launched_at - work.request->submitted_at));
   }
 }

@@ -49,8 +49,8 @@ Engine::Engine(Config config, std::map<std::string, ConditionsFiles> conditions)
       answers_(
           std::make_shared<AnswerPool>(FromMib(config_.pinned_answers_mib),
                                        input_.bytes().size() + config_.region_count() * FromMib(config_.region_mib))),
-      budget_(std::make_shared<Budget>(
-          Holding{config_.max_requests, FromMib(config_.input_pool_mib), FromMib(config_.response_pool_mib)})),
+      quota_(std::make_shared<MemoryQuota>(
+          Usage{config_.max_requests, FromMib(config_.input_pool_mib), FromMib(config_.response_pool_mib)})),
       quarantine_(Milliseconds(config_.quarantine_ms)) {
   // Beside named sets there is no built-in one, so that a caller who forgets the name is refused.
   if (conditions.empty()) conditions.try_emplace(std::string(kDefaultConditions));
@@ -84,7 +84,7 @@ void Engine::StartWorkers(Backend backend) {
   try {
     for (const WorkerPlan& plan : plans) {
       supervisors_.push_back(std::make_unique<Supervisor>(
-          plan, Supervisor::Surroundings{config_, input_, regions_.memory(), answers_->memory(), conditions_,
+          plan, Supervisor::Dependencies{config_, input_, regions_.memory(), answers_->memory(), conditions_,
                                          *scheduler_, counters_, [this] { PublishState(); }}));
     }
     std::vector<std::future<void>> starts;
@@ -142,7 +142,7 @@ RequestPtr Engine::Reserve(const RequestSpec& spec) {
     }
   }
   std::string shortage;
-  std::unique_ptr<Lease> lease = budget_->Take(spec.caller, demand.holding, shortage);
+  std::unique_ptr<Lease> lease = quota_->Take(spec.caller, demand.holding, shortage);
   if (!lease) {
     throw Refusal(Reason::kBusy, "the server is busy: " + shortage,
                   RetryHint(scheduler_->BacklogSeconds(spec.caller, demand.data_bytes)));
@@ -169,7 +169,7 @@ void Engine::Submit(const RequestPtr& request, AnswerCallback on_answer) {
   if (request->refusal) return Finish(*request);
   const uint32_t pipeline = request->job.pipeline;
   const uint64_t limit = *config_.pipelines[pipeline].max_event_bytes;
-  std::vector<Yield> failed;
+  std::vector<RequestOutput> failed;
   for (uint32_t index = 0; index < request->events.size(); ++index) {
     Event& event = request->events[index];
     if (IsTooLarge(*request, event)) {
@@ -263,7 +263,7 @@ Snapshot Engine::Read() const {
   Snapshot snapshot{.state = state(),
                     .uptime_seconds = SecondsOf(Clock::now() - started_at_),
                     .pipelines = counters_.Read(),
-                    .used = budget_->used(),
+                    .used = quota_->used(),
                     .quarantined_events = quarantine_.size(),
                     .stalled_calls = stalled_calls_,
                     .host_memory_bytes = ResidentBytes(getpid()),

@@ -34,7 +34,7 @@ struct Snapshot {
   double uptime_seconds = 0;
   std::vector<WorkerStatus> workers;
   std::vector<PipelineCounts> pipelines;  // As Counters::Read gives them.
-  Holding used;
+  Usage used;
   uint64_t allocations_since_ready = 0;
   uint64_t quarantined_events = 0;
   uint64_t stalled_calls = 0;
@@ -70,7 +70,7 @@ class Engine {
   void Stop();
 
   // Of the admitted requests.
-  uint64_t unanswered() const { return budget_->used().requests; }
+  uint64_t unanswered() const { return quota_->used().requests; }
   bool idle() const { return unanswered() == 0; }
   EngineState state() const;
   // `observer` is told the state at once and whenever it changes, and never after it was replaced.
@@ -84,7 +84,7 @@ class Engine {
   const std::string& no_gpu_reason() const { return no_gpu_reason_; }
   ConditionsStore& conditions() { return conditions_; }
   const ConditionsStore& conditions() const { return conditions_; }
-  Regions& regions() { return regions_; }
+  RegionPool& regions() { return regions_; }
   // Null if captures are off.
   const CaptureStore* captures() const { return captures_.get(); }
 
@@ -104,9 +104,9 @@ class Engine {
   const Clock::time_point started_at_ = Clock::now();
   ConditionsStore conditions_;
   SharedMemory input_;
-  Regions regions_;
+  RegionPool regions_;
   std::shared_ptr<AnswerPool> answers_;
-  std::shared_ptr<Budget> budget_;
+  std::shared_ptr<MemoryQuota> quota_;
   Counters counters_;
   Quarantine quarantine_;
   std::unique_ptr<CaptureStore> captures_;

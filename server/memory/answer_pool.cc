@@ -4,7 +4,7 @@
 
 namespace levee::server {
 
-AnswerRoom AnswerPool::Take(uint64_t answer_bytes) {
+AnswerBuffer AnswerPool::Take(uint64_t answer_bytes) {
   if (answer_bytes < kLeastColumnRoomBytes) return {};
   const uint64_t bytes =
       RoundUp(answer_bytes + uint64_t{kMaxTables} * kMaxColumns * kColumnAlignment, kColumnAlignment);

@@ -14,7 +14,7 @@
 namespace levee::server {
 
 // Where a request's answer may be built.
-struct AnswerRoom {
+struct AnswerBuffer {
   std::span<std::byte> bytes;
   uint64_t input_offset = 0;            // Where the workers see it.
   std::shared_ptr<std::byte[]> pooled;  // Holds it, unless it lies in the caller's region.
@@ -27,7 +27,7 @@ class AnswerPool : public std::enable_shared_from_this<AnswerPool> {
       : memory_("levee-answers", bytes), input_offset_(input_offset), free_(bytes) {}
 
   // For an answer of at most this size. Empty if it is too small to gain, or finds no room.
-  AnswerRoom Take(uint64_t answer_bytes);
+  AnswerBuffer Take(uint64_t answer_bytes);
   const SharedMemory& memory() const { return memory_; }
 
  private:

@@ -7,13 +7,13 @@ namespace levee::server {
 namespace {
 
 struct Resource {
-  uint64_t Holding::*amount;
+  uint64_t Usage::*amount;
   const char* unit;
 };
 
-constexpr std::array<Resource, 3> kResources{{{&Holding::requests, "places in the queue"},
-                                              {&Holding::input_bytes, "bytes for input"},
-                                              {&Holding::response_bytes, "bytes for answers"}}};
+constexpr std::array<Resource, 3> kResources{{{&Usage::requests, "places in the queue"},
+                                              {&Usage::input_bytes, "bytes for input"},
+                                              {&Usage::response_bytes, "bytes for answers"}}};
 
 // Requests of more than this share of a pool leave as much to the smaller ones, unless nothing is taken.
 constexpr uint64_t kSpareShare = 32;
@@ -29,14 +29,14 @@ bool MayTake(uint64_t capacity, uint64_t used, uint64_t held, uint64_t wanted) {
 
 void Lease::KeepOnlyResponse(uint64_t bytes) {
   if (held_.requests == 0 && held_.response_bytes == bytes) return;
-  budget_->Exchange(caller_, held_, input_offset_, bytes);
+  quota_->Exchange(caller_, held_, input_offset_, bytes);
   held_ = {.response_bytes = bytes};
 }
 
-std::unique_ptr<Lease> Budget::Take(const std::string& caller, const Holding& wanted, std::string& shortage) {
+std::unique_ptr<Lease> MemoryQuota::Take(const std::string& caller, const Usage& wanted, std::string& shortage) {
   const std::lock_guard lock(mutex_);
   const auto known = callers_.find(caller);
-  const Holding held = known == callers_.end() ? Holding{} : known->second;
+  const Usage held = known == callers_.end() ? Usage{} : known->second;
   for (const auto& [amount, unit] : kResources) {
     if (MayTake(capacity_.*amount, used_.*amount, held.*amount, wanted.*amount)) continue;
     shortage = std::to_string(used_.*amount) + " of its " + std::to_string(capacity_.*amount) + " " + unit +
@@ -49,7 +49,7 @@ std::unique_ptr<Lease> Budget::Take(const std::string& caller, const Holding& wa
     shortage = "its input pool has no " + std::to_string(wanted.input_bytes) + " free bytes in one piece";
     return nullptr;
   }
-  Holding& holding = callers_[caller];
+  Usage& holding = callers_[caller];
   for (const Resource& resource : kResources) {
     holding.*resource.amount += wanted.*resource.amount;
     used_.*resource.amount += wanted.*resource.amount;
@@ -57,16 +57,17 @@ std::unique_ptr<Lease> Budget::Take(const std::string& caller, const Holding& wa
   return std::make_unique<Lease>(shared_from_this(), caller, wanted, *offset);
 }
 
-Holding Budget::used() const {
+Usage MemoryQuota::used() const {
   const std::lock_guard lock(mutex_);
   return used_;
 }
 
-void Budget::Exchange(const std::string& caller, const Holding& held, uint64_t input_offset, uint64_t response_bytes) {
+void MemoryQuota::Exchange(const std::string& caller, const Usage& held, uint64_t input_offset,
+                           uint64_t response_bytes) {
   const std::lock_guard lock(mutex_);
   input_pool_.Free(input_offset, held.input_bytes);
-  Holding& holding = callers_[caller];
-  for (Holding* total : {&holding, &used_}) {
+  Usage& holding = callers_[caller];
+  for (Usage* total : {&holding, &used_}) {
     for (const Resource& resource : kResources) total->*resource.amount -= held.*resource.amount;
     total->response_bytes += response_bytes;
   }

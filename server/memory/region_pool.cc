@@ -7,21 +7,21 @@
 
 namespace levee::server {
 
-Regions::Regions(uint32_t count, uint64_t bytes, uint64_t first_input_offset)
+RegionPool::RegionPool(uint32_t count, uint64_t bytes, uint64_t first_input_offset)
     : first_input_offset_(first_input_offset), uses_(count) {
   memory_.reserve(count);
   while (memory_.size() < count) memory_.push_back(SharedMemory::ForLending("levee-region", bytes));
 }
 
 // Ends the region's loan if its borrower has let go. Returns whether it is free.
-bool Regions::Recall(size_t index) {
+bool RegionPool::Recall(size_t index) {
   if (!memory_[index].IsOpenOnlyHere()) return false;
   const std::lock_guard lock(mutex_);
   uses_[index].loan.reset();
   return uses_[index].last.expired();
 }
 
-Regions::Lent Regions::Lend() {
+RegionPool::Lent RegionPool::Lend() {
   const std::lock_guard one_borrower(lending_mutex_);
   for (size_t index = 0; index < memory_.size(); ++index) {
     if (!Recall(index)) continue;
@@ -30,8 +30,8 @@ Regions::Lent Regions::Lend() {
     if (std::exchange(use.dirty, true)) std::memset(bytes.data(), 0, bytes.size());
     Lent lent{NewKey(), memory_[index].OpenAgain()};
     const std::lock_guard lock(mutex_);
-    use.loan = std::make_shared<const Loan>(
-        Loan{lent.key, "region " + std::to_string(index), bytes, first_input_offset_ + index * bytes.size()});
+    use.loan = std::make_shared<const RegionLease>(
+        RegionLease{lent.key, "region " + std::to_string(index), bytes, first_input_offset_ + index * bytes.size()});
     use.last = use.loan;
     return lent;
   }
@@ -39,7 +39,7 @@ Regions::Lent Regions::Lend() {
                                    " regions, and none is free; its setting `regions` gives more");
 }
 
-std::shared_ptr<const Loan> Regions::Find(const std::string& key) const {
+std::shared_ptr<const RegionLease> RegionPool::Find(const std::string& key) const {
   const std::lock_guard lock(mutex_);
   for (const Use& use : uses_) {
     if (use.loan && use.loan->key == key) return use.loan;

@@ -14,34 +14,34 @@
 namespace levee::server {
 
 // One caller's use of a region. The caller can write to it at any time, so nothing that is read from it is trusted.
-struct Loan {
+struct RegionLease {
   std::string key;
   std::string caller;  // Its name in the queue and the log.
   std::span<std::byte> bytes;
   uint64_t input_offset;  // Where the workers see it: after the input pool and the regions before it.
 };
 
-class Regions {
+class RegionPool {
  public:
   struct Lent {
     std::string key;
     Descriptor memory;
   };
 
-  Regions(uint32_t count, uint64_t bytes, uint64_t first_input_offset);
+  RegionPool(uint32_t count, uint64_t bytes, uint64_t first_input_offset);
 
   // A region full of zeros that no other process has open or mapped. It is taken until the last copy of the descriptor
   // is closed and unmapped, and its requests are answered. Safe in any thread. Throws Refusal.
   Lent Lend();
   // Safe in any thread. Throws Refusal.
-  std::shared_ptr<const Loan> Find(const std::string& key) const;
+  std::shared_ptr<const RegionLease> Find(const std::string& key) const;
 
   std::span<const SharedMemory> memory() const { return memory_; }
 
  private:
   struct Use {
-    std::shared_ptr<const Loan> loan;
-    std::weak_ptr<const Loan> last;  // Requests keep it alive.
+    std::shared_ptr<const RegionLease> loan;
+    std::weak_ptr<const RegionLease> last;  // Requests keep it alive.
     bool dirty = false;
   };
 

@@ -6,21 +6,21 @@ namespace levee::server {
 namespace {
 
 // Null if the event keeps the result that it has.
-std::shared_ptr<const Work::Rerun> RerunOf(const Work& work, uint32_t event, const EventErrors& errors,
-                                           const Config& config) {
+std::shared_ptr<const WorkItem::Rerun> RerunOf(const WorkItem& work, uint32_t event, const EventErrors& errors,
+                                               const Config& config) {
   if (work.rerun || errors.count == 0 || !Overflowed(errors.records, errors.dropped)) return nullptr;
   const Job& job = work.request->job;
   const Footprint footprint =
       FootprintOf(job.definition(), InReserve(job, config), work.request->events[event].place.size);
   if (!Fits(footprint, config.lane_room())) return nullptr;
-  return std::make_shared<const Work::Rerun>(Work::Rerun{OverflowsOf(errors), footprint});
+  return std::make_shared<const WorkItem::Rerun>(WorkItem::Rerun{OverflowsOf(errors), footprint});
 }
 
 // `in_batch` is the place of the work's first event among the products.
-Yield ReapWork(const Work& work, const Products& products, uint32_t in_batch, const Config& config,
-               std::vector<Work>& reruns) {
+RequestOutput ReapWork(const WorkItem& work, const Products& products, uint32_t in_batch, const Config& config,
+                       std::vector<WorkItem>& reruns) {
   const Job& job = work.request->job;
-  Yield yield{work.request};
+  RequestOutput yield{work.request};
   bool starts_part = true;
   for (uint32_t i = 0; i < work.count; ++i) {
     const EventErrors errors = products.Errors(in_batch + i);
@@ -58,18 +58,18 @@ BufferDemands DemandsOf(const Products& products) {
   return demands;
 }
 
-Harvest Reap(const Batch& batch, const Products& products, const Config& config) {
+BatchOutput CollectOutput(const Batch& batch, const Products& products, const Config& config) {
   if (products.events() != batch.events) throw std::out_of_range("the products are of another number of events");
-  Harvest harvest;
-  for (uint32_t in_batch = 0; const Work& work : batch.works) {
-    harvest.yields.push_back(ReapWork(work, products, in_batch, config, harvest.reruns));
+  BatchOutput batch_output;
+  for (uint32_t in_batch = 0; const WorkItem& work : batch.works) {
+    batch_output.outputs.push_back(ReapWork(work, products, in_batch, config, batch_output.reruns));
     in_batch += work.count;
   }
-  return harvest;
+  return batch_output;
 }
 
-Yield FailedEvent(RequestPtr request, uint32_t event, const ErrorRecord& error) {
-  Yield yield{std::move(request), 1};
+RequestOutput FailedEvent(RequestPtr request, uint32_t event, const ErrorRecord& error) {
+  RequestOutput yield{std::move(request), 1};
   yield.parts.emplace_back(event).AddEvent({1, {&error, 1}}, KnownFaults());
   return yield;
 }

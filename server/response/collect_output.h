@@ -13,7 +13,7 @@ namespace levee::server {
 BufferDemands DemandsOf(const Products& products);
 
 // What one batch did for one request.
-struct Yield {
+struct RequestOutput {
   RequestPtr request;
   uint32_t events = 0;  // That are now answered.
   std::vector<Part> parts;
@@ -21,15 +21,15 @@ struct Yield {
   std::optional<Refusal> refusal;
 };
 
-struct Harvest {
-  std::vector<Yield> yields;
-  std::vector<Work> reruns;
+struct BatchOutput {
+  std::vector<RequestOutput> outputs;
+  std::vector<WorkItem> reruns;
 };
 
 // Nothing in the result points into the products. It changes no request, and throws if the products make no sense.
-Harvest Reap(const Batch& batch, const Products& products, const Config& config);
+BatchOutput CollectOutput(const Batch& batch, const Products& products, const Config& config);
 
 // The answer to an event that is not run.
-Yield FailedEvent(RequestPtr request, uint32_t event, const ErrorRecord& error);
+RequestOutput FailedEvent(RequestPtr request, uint32_t event, const ErrorRecord& error);
 
 }  // namespace levee::server

@@ -36,7 +36,7 @@ class Builder {
  private:
   // In the request's room if it fits there, and else on the heap.
   void Place() {
-    const AnswerRoom& room = request_.answer_room;
+    const AnswerBuffer& room = request_.answer_room;
     if (!room.bytes.empty()) Plan(room.bytes);
     const bool in_room = !room.bytes.empty() && reply_.size <= room.bytes.size();
     if (!in_room) Plan({});

@@ -10,12 +10,12 @@ namespace {
 // From this size, a request gains less from company than from having its columns sent straight to its answer.
 constexpr uint64_t kAloneFromBytes = 4 << 20;
 
-bool GoesAlone(const Work& work) {
+bool GoesAlone(const WorkItem& work) {
   const Request& request = *work.request;
   return !request.answer_room.bytes.empty() && request.data_bytes >= kAloneFromBytes;
 }
 
-bool CanJoin(const Batch& batch, const Work& work) {
+bool CanJoin(const Batch& batch, const WorkItem& work) {
   if (batch.works.empty()) return true;
   if (GoesAlone(work) || GoesAlone(batch.works.front())) return false;
   return batch.in_reserve() == (work.rerun != nullptr) && batch.job() == work.request->job;
@@ -23,7 +23,7 @@ bool CanJoin(const Batch& batch, const Work& work) {
 
 // Adds as much of the work as fits, and returns how many events that is. Only the first work of a batch is split,
 // since a request that stays whole is answered with one copy less. Its first event always fits a lane.
-uint32_t Fill(Batch& batch, const Work& work, const WorkerPlan& plan) {
+uint32_t Fill(Batch& batch, const WorkItem& work, const WorkerPlan& plan) {
   uint64_t bytes = batch.bytes;
   Footprint footprint = batch.footprint;
   uint32_t taken = 0;
@@ -45,8 +45,8 @@ uint32_t Fill(Batch& batch, const Work& work, const WorkerPlan& plan) {
 
 }  // namespace
 
-Work Work::Split(uint32_t events) {
-  Work front = *this;
+WorkItem WorkItem::Split(uint32_t events) {
+  WorkItem front = *this;
   front.count = events;
   front.seconds = seconds * events / count;
   first += events;
@@ -55,7 +55,7 @@ Work Work::Split(uint32_t events) {
   return front;
 }
 
-void WorkQueue::Push(Work work) {
+void FairQueue::Push(WorkItem work) {
   const auto [entry, is_new] = by_caller_.try_emplace(work.request->caller);
   if (is_new) entry->second = turns_.insert(turns_.end(), Line{work.request->caller});
   Line& line = *entry->second;
@@ -65,11 +65,11 @@ void WorkQueue::Push(Work work) {
 }
 
 // A caller that is served goes to the back. One that cannot join this batch keeps its place, and starts the next.
-Batch WorkQueue::Take(const WorkerPlan& plan, bool large_too, const std::function<bool(const Work&)>& is_dead,
-                      std::vector<Work>& dead) {
+Batch FairQueue::Take(const WorkerPlan& plan, bool large_too, const std::function<bool(const WorkItem&)>& is_dead,
+                      std::vector<WorkItem>& dead) {
   Batch batch;
   for (auto line = turns_.begin(); line != turns_.end();) {
-    Work& work = line->works.front();
+    WorkItem& work = line->works.front();
     const bool alive = !is_dead(work);
     if (alive && (!CanJoin(batch, work) || (work.StartsLarge() && !large_too))) {
       ++line;
@@ -88,10 +88,11 @@ Batch WorkQueue::Take(const WorkerPlan& plan, bool large_too, const std::functio
   return batch;
 }
 
-std::vector<Work> WorkQueue::Remove(const std::function<bool(const Work&)>& is_dead, const std::string* caller) {
-  std::vector<Work> dead;
+std::vector<WorkItem> FairQueue::Remove(const std::function<bool(const WorkItem&)>& is_dead,
+                                        const std::string* caller) {
+  std::vector<WorkItem> dead;
   const auto sift = [&](Turn line) {
-    std::erase_if(line->works, [&](const Work& work) {
+    std::erase_if(line->works, [&](const WorkItem& work) {
       if (!is_dead(work)) return false;
       line->seconds -= dead.emplace_back(work).seconds;
       return true;
@@ -106,7 +107,7 @@ std::vector<Work> WorkQueue::Remove(const std::function<bool(const Work&)>& is_d
   return dead;
 }
 
-double WorkQueue::SecondsBefore(const std::string& caller, double seconds) const {
+double FairQueue::SecondsBefore(const std::string& caller, double seconds) const {
   const auto own = by_caller_.find(caller);
   const double own_seconds = seconds + (own == by_caller_.end() ? 0 : own->second->seconds);
   double total = 0;
@@ -114,7 +115,7 @@ double WorkQueue::SecondsBefore(const std::string& caller, double seconds) const
   return total;
 }
 
-WorkQueue::Turn WorkQueue::Close(Turn line) {
+FairQueue::Turn FairQueue::Close(Turn line) {
   by_caller_.erase(line->caller);
   return turns_.erase(line);
 }

@@ -15,7 +15,7 @@
 namespace levee::server {
 
 // Neighbouring events of one request.
-struct Work {
+struct WorkItem {
   // One event that overflowed, for its run in the reserve.
   struct Rerun {
     Overflows overflows;
@@ -23,7 +23,7 @@ struct Work {
   };
 
   // Cuts off its first events.
-  Work Split(uint32_t events);
+  WorkItem Split(uint32_t events);
   const Footprint& FootprintOf(uint32_t event) const {
     return rerun ? rerun->footprint : request->events[event].footprint;
   }
@@ -45,7 +45,7 @@ struct Batch {
   // Only then may its columns go straight to the answer's room.
   bool is_one_request() const { return works.size() == 1 && events == works.front().request->events.size(); }
 
-  std::vector<Work> works;
+  std::vector<WorkItem> works;
   uint32_t events = 0;
   uint64_t bytes = 0;
   Footprint footprint;
@@ -54,16 +54,17 @@ struct Batch {
 };
 
 // Each caller has a queue of its own, and they take turns. So a long queue delays only its own caller.
-class WorkQueue {
+class FairQueue {
  public:
   // A rerun goes before its caller's other work.
-  void Push(Work work);
+  void Push(WorkItem work);
   // The next caller's work, with whatever can join it. Work for which `is_dead` holds goes to `dead` instead.
   // Without `large_too`, a caller whose next event is large keeps its place and waits.
-  Batch Take(const WorkerPlan& plan, bool large_too, const std::function<bool(const Work&)>& is_dead,
-             std::vector<Work>& dead);
+  Batch Take(const WorkerPlan& plan, bool large_too, const std::function<bool(const WorkItem&)>& is_dead,
+             std::vector<WorkItem>& dead);
   // Takes out the work for which `is_dead` holds, of one caller or of all.
-  std::vector<Work> Remove(const std::function<bool(const Work&)>& is_dead, const std::string* caller = nullptr);
+  std::vector<WorkItem> Remove(const std::function<bool(const WorkItem&)>& is_dead,
+                               const std::string* caller = nullptr);
 
   bool empty() const { return turns_.empty(); }
   // The time of one lane that goes before new work of this caller, which itself takes `seconds`.
@@ -72,7 +73,7 @@ class WorkQueue {
  private:
   struct Line {
     std::string caller;
-    std::deque<Work> works;
+    std::deque<WorkItem> works;
     double seconds = 0;
   };
   using Turn = std::list<Line>::iterator;

@@ -10,7 +10,7 @@
 
 namespace levee::server {
 
-class Pace {
+class LatencyEstimator {
  public:
   void Learn(const Batch& batch, double seconds) {
     Totals& totals = totals_[KeyOf(batch.job())];

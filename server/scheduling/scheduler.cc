@@ -48,24 +48,24 @@ std::optional<double> Scheduler::Forecast(const std::string& caller, const Job& 
                                           uint64_t events) const {
   const std::lock_guard lock(mutex_);
   if (queue_.empty() || (bytes <= kLargeEventBytes && HasIdleLane())) return std::nullopt;
-  const double own = pace_.SecondsFor(job, bytes, events);
+  const double own = latency_.SecondsFor(job, bytes, events);
   // It waits for a lane to end its batch, then for its turn, and then runs in a batch with others.
-  return (queue_.SecondsBefore(caller, own) + own) / OpenLanes() + 2 * pace_.BatchSeconds(bytes);
+  return (queue_.SecondsBefore(caller, own) + own) / OpenLanes() + 2 * latency_.BatchSeconds(bytes);
 }
 
 double Scheduler::BacklogSeconds(const std::string& caller, uint64_t bytes) const {
   const std::lock_guard lock(mutex_);
-  return queue_.SecondsBefore(caller, 0) / OpenLanes() + pace_.BatchSeconds(bytes);
+  return queue_.SecondsBefore(caller, 0) / OpenLanes() + latency_.BatchSeconds(bytes);
 }
 
-void Scheduler::Submit(const RequestPtr& request, std::vector<Yield> failed) {
+void Scheduler::Submit(const RequestPtr& request, std::vector<RequestOutput> failed) {
   const Transaction transaction(*this);
   const auto events = static_cast<uint32_t>(request->events.size());
   if (closed_) request->refusal = closed_;
   if (events == 0 || request->refusal) return finished_.push_back(request);
   request->unanswered = events;
-  Work rest{request, 0, events, nullptr, pace_.SecondsFor(request->job, request->data_bytes, events)};
-  for (Yield& yield : failed) {
+  WorkItem rest{request, 0, events, nullptr, latency_.SecondsFor(request->job, request->data_bytes, events)};
+  for (RequestOutput& yield : failed) {
     if (const uint32_t before = yield.parts.front().first() - rest.first; before > 0) queue_.Push(rest.Split(before));
     rest.Split(1);
     Credit(std::move(yield));
@@ -77,12 +77,12 @@ void Scheduler::Cancel(const RequestPtr& request, const Refusal& refusal) {
   const Transaction transaction(*this);
   if (request->unanswered == 0) return;
   if (!request->refusal) request->refusal = refusal;
-  Drop(queue_.Remove([&](const Work& work) { return work.request == request; }, &request->caller));
+  Drop(queue_.Remove([&](const WorkItem& work) { return work.request == request; }, &request->caller));
 }
 
 void Scheduler::DropExpired() {
   const Transaction transaction(*this);
-  Drop(queue_.Remove([this, now = Clock::now()](const Work& work) { return IsDead(work, now); }));
+  Drop(queue_.Remove([this, now = Clock::now()](const WorkItem& work) { return IsDead(work, now); }));
 }
 
 void Scheduler::Close(const Refusal& refusal) {
@@ -92,26 +92,26 @@ void Scheduler::Close(const Refusal& refusal) {
 
 void Scheduler::CloseLocked(const Refusal& refusal) {
   if (!closed_) closed_ = refusal;
-  Drop(queue_.Remove([](const Work& /*work*/) { return true; }));
+  Drop(queue_.Remove([](const WorkItem& /*work*/) { return true; }));
   for (Worker& worker : workers_) {
-    for (const Work& work : std::exchange(worker.suspects, {})) Drop({&work, 1});
+    for (const WorkItem& work : std::exchange(worker.suspects, {})) Drop({&work, 1});
   }
   worker_retired_.notify_all();
 }
 
-bool Scheduler::IsDead(const Work& work, Clock::time_point now) const {
+bool Scheduler::IsDead(const WorkItem& work, Clock::time_point now) const {
   return closed_ || work.request->refusal || now >= work.request->deadline;
 }
 
-void Scheduler::Drop(std::span<const Work> works) {
-  for (const Work& work : works) {
+void Scheduler::Drop(std::span<const WorkItem> works) {
+  for (const WorkItem& work : works) {
     Credit({.request = work.request,
             .events = work.count,
             .refusal = closed_ ? *closed_ : Refusal(Reason::kExpired, "the deadline passed while the request waited")});
   }
 }
 
-void Scheduler::Credit(Yield yield) {
+void Scheduler::Credit(RequestOutput yield) {
   if (yield.events == 0) return;
   Request& request = *yield.request;
   if (!request.refusal) request.refusal = std::move(yield.refusal);
@@ -155,14 +155,14 @@ Batch Scheduler::NextBatch(Worker& worker) {
   const auto large =
       std::ranges::count_if(worker.running, [](const auto& b) { return b && b->works.front().StartsLarge(); });
   const bool large_too = large == 0 || large + 1 < worker.plan.lanes;
-  std::vector<Work> dead;
+  std::vector<WorkItem> dead;
   Batch batch = queue_.Take(
-      worker.plan, large_too, [this, now = Clock::now()](const Work& work) { return IsDead(work, now); }, dead);
+      worker.plan, large_too, [this, now = Clock::now()](const WorkItem& work) { return IsDead(work, now); }, dead);
   Drop(dead);
   return batch;
 }
 
-void Scheduler::Open(uint32_t worker, std::span<const LanePort> ports) {
+void Scheduler::Open(uint32_t worker, std::span<const LaneChannel> ports) {
   const Transaction transaction(*this);
   workers_[worker].ports = ports;
   workers_[worker].open = true;
@@ -173,13 +173,13 @@ std::shared_ptr<const Batch> Scheduler::RunningOn(uint32_t worker, uint32_t lane
   return workers_[worker].running[lane];
 }
 
-void Scheduler::Complete(uint32_t worker, uint32_t lane, Harvest harvest) {
+void Scheduler::Complete(uint32_t worker, uint32_t lane, BatchOutput batch_output) {
   const Transaction transaction(*this);
   const std::shared_ptr<const Batch> batch = std::exchange(workers_[worker].running[lane], nullptr);
-  if (!batch->of_suspect()) pace_.Learn(*batch, SecondsOf(Clock::now() - batch->launched_at));
-  for (Yield& yield : harvest.yields) Credit(std::move(yield));
-  if (closed_) return Drop(harvest.reruns);
-  for (Work& rerun : harvest.reruns) queue_.Push(std::move(rerun));
+  if (!batch->of_suspect()) latency_.Learn(*batch, SecondsOf(Clock::now() - batch->launched_at));
+  for (RequestOutput& yield : batch_output.outputs) Credit(std::move(yield));
+  if (closed_) return Drop(batch_output.reruns);
+  for (WorkItem& rerun : batch_output.reruns) queue_.Push(std::move(rerun));
 }
 
 Clock::time_point Scheduler::BusySince(uint32_t worker) const {
@@ -208,7 +208,7 @@ bool Scheduler::Recover(uint32_t index, FaultCause cause, bool restartable) {
       Blame(batch->works.front());
       explained = true;
     } else {
-      for (const Work& work : batch->works) worker.suspects.emplace_back(work).fault = strike.fault;
+      for (const WorkItem& work : batch->works) worker.suspects.emplace_back(work).fault = strike.fault;
     }
   }
   if (!explained) worker.strikes.push_back(strike);
@@ -219,7 +219,7 @@ bool Scheduler::Recover(uint32_t index, FaultCause cause, bool restartable) {
   return false;
 }
 
-void Scheduler::Blame(const Work& culprit) {
+void Scheduler::Blame(const WorkItem& culprit) {
   const Request& request = *culprit.request;
   const Event& event = request.events[culprit.first];
   Log(Level::kError, "event_blamed",
@@ -243,7 +243,7 @@ void Scheduler::Retire(Worker& worker) {
   if (heir == workers_.end()) {
     return CloseLocked({Reason::kUnavailable, "every worker of this server was retired after repeated faults"});
   }
-  for (Work& work : std::exchange(worker.suspects, {})) heir->suspects.push_back(std::move(work));
+  for (WorkItem& work : std::exchange(worker.suspects, {})) heir->suspects.push_back(std::move(work));
 }
 
 bool Scheduler::AwaitTurn(uint32_t standby) {

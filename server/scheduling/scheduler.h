@@ -37,7 +37,7 @@ class Scheduler {
   double BacklogSeconds(const std::string& caller, uint64_t bytes) const;
 
   // `failed` are those of its events, in order, that are not to run.
-  void Submit(const RequestPtr& request, std::vector<Yield> failed);
+  void Submit(const RequestPtr& request, std::vector<RequestOutput> failed);
   // What already runs keeps its memory until it ends, and the request is finished then.
   void Cancel(const RequestPtr& request, const Refusal& refusal);
   void DropExpired();
@@ -47,9 +47,9 @@ class Scheduler {
   // ---- For supervisors ----
 
   // The ports stay valid until Recover.
-  void Open(uint32_t worker, std::span<const LanePort> ports);
+  void Open(uint32_t worker, std::span<const LaneChannel> ports);
   std::shared_ptr<const Batch> RunningOn(uint32_t worker, uint32_t lane) const;
-  void Complete(uint32_t worker, uint32_t lane, Harvest harvest);
+  void Complete(uint32_t worker, uint32_t lane, BatchOutput batch_output);
   // When the oldest running batch of the worker was launched, or kNever.
   Clock::time_point BusySince(uint32_t worker) const;
   // Gives the worker nothing more.
@@ -68,19 +68,19 @@ class Scheduler {
     WorkerPlan plan;
     bool open = false;
     bool retired = false;
-    std::span<const LanePort> ports;
+    std::span<const LaneChannel> ports;
     std::vector<std::shared_ptr<const Batch>> running;  // By lane.
-    std::deque<Work> suspects;
+    std::deque<WorkItem> suspects;
     std::deque<Strike> strikes;  // Its recent faults that no event has answered for.
   };
   class Transaction;
 
   void Dispatch();
   Batch NextBatch(Worker& worker);
-  bool IsDead(const Work& work, Clock::time_point now) const;
-  void Drop(std::span<const Work> works);
-  void Credit(Yield yield);
-  void Blame(const Work& culprit);
+  bool IsDead(const WorkItem& work, Clock::time_point now) const;
+  void Drop(std::span<const WorkItem> works);
+  void Credit(RequestOutput yield);
+  void Blame(const WorkItem& culprit);
   void Retire(Worker& worker);
   void CloseLocked(const Refusal& refusal);
   uint32_t OpenLanes() const;
@@ -93,8 +93,8 @@ class Scheduler {
   mutable std::mutex mutex_;
   std::condition_variable worker_retired_;
   std::vector<Worker> workers_;
-  WorkQueue queue_;
-  Pace pace_;
+  FairQueue queue_;
+  LatencyEstimator latency_;
   uint64_t faults_ = 0;
   std::optional<Refusal> closed_;
   std::vector<RequestPtr> finished_;  // Empty whenever the lock is free.

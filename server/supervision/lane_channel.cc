@@ -3,7 +3,7 @@
 namespace levee::server {
 namespace {
 
-Order OrderOf(const Job& job) {
+BatchRequest OrderOf(const Job& job) {
   return {.pipeline = job.pipeline,
           .selection = job.task.selection,
           .capacity = job.task.capacity,
@@ -14,15 +14,15 @@ Order OrderOf(const Job& job) {
 
 }  // namespace
 
-void LanePort::Launch(const Batch& batch, const Config& config) const {
-  Order order = OrderOf(batch.job());
+void LaneChannel::Launch(const Batch& batch, const Config& config) const {
+  BatchRequest order = OrderOf(batch.job());
   order.in_reserve = batch.in_reserve();
   order.spin = batch.spin;
   if (order.in_reserve) order.capacity = config.pipelines[order.pipeline].reserve;
   if (const Request& only = *batch.works.front().request; batch.is_one_request()) {
     order.column_room = {only.answer_room.input_offset, only.answer_room.bytes.size()};
   }
-  for (const Work& work : batch.works) {
+  for (const WorkItem& work : batch.works) {
     for (const Event& event : std::span(work.request->events).subspan(work.first, work.count)) {
       block.events()[order.events++] = {work.request->input_offset + event.place.offset, event.place.size};
     }
@@ -30,7 +30,7 @@ void LanePort::Launch(const Batch& batch, const Config& config) const {
   if (!link.Send(order)) link.Close();
 }
 
-void LanePort::WarmUp(const Job& job) const {
+void LaneChannel::WarmUp(const Job& job) const {
   if (!link.Send(OrderOf(job))) link.Close();
 }
 

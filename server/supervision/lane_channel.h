@@ -7,13 +7,13 @@
 
 namespace levee::server {
 
-struct LanePort {
+struct LaneChannel {
   // Never waits. If the worker is gone, whoever waits for the report finds out.
   void Launch(const Batch& batch, const Config& config) const;
   // Has the lane run a small event of this job, which also takes the job's conditions to the device.
   void WarmUp(const Job& job) const;
 
-  Link link;
+  MessageSocket link;
   LaneBlock block;
 };
 

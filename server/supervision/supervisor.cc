@@ -15,15 +15,15 @@ constexpr Milliseconds kPauseAfterFailedStart{1000};
 // A link closed. How the process ended tells more, once it is known.
 const Fault kLost{FaultCause::kKilled, ""};
 
-Fault FaultOf(const Report& report) {
-  const bool in_kernel = report.result == Report::Result::kKernelFault;
+Fault FaultOf(const BatchResult& report) {
+  const bool in_kernel = report.result == BatchResult::Result::kKernelFault;
   return {in_kernel ? FaultCause::kKernel : FaultCause::kHardware, std::string(report.problem.view())};
 }
 
 }  // namespace
 
 // One worker from its start to its end.
-struct Supervisor::Life {
+struct Supervisor::WorkerInstance {
   // The first fault counts. Closing the control link wakes the supervising thread.
   void Fail(Fault found) {
     const std::lock_guard lock(mutex);
@@ -34,15 +34,15 @@ struct Supervisor::Life {
   std::optional<WorkerProcess> process;
   Started started;
   bool served = false;
-  std::vector<LanePort> ports;
+  std::vector<LaneChannel> ports;
   std::vector<std::jthread> collectors;
   std::mutex mutex;
   std::optional<Fault> fault;
 };
 
-Supervisor::Supervisor(const WorkerPlan& plan, Surroundings surroundings)
+Supervisor::Supervisor(const WorkerPlan& plan, Dependencies dependencies)
     : plan_(plan),
-      around_(std::move(surroundings)),
+      around_(std::move(dependencies)),
       status_{.state = plan.standby ? WorkerState::kStandby : WorkerState::kStarting,
               .backend = plan.backend,
               .lanes = plan.lanes} {
@@ -80,32 +80,32 @@ void Supervisor::Supervise() {
   if (plan_.standby && !around_.scheduler.AwaitTurn(plan_.index)) return;
   while (!stopping_) {
     Update([](WorkerStatus& status) { status.state = WorkerState::kStarting; });
-    Life life;
-    Live(life);
-    if (!Bury(life)) return;
-    for (Milliseconds paused{0}; !life.served && paused < kPauseAfterFailedStart && !stopping_; paused += kTick) {
+    WorkerInstance instance;
+    Live(instance);
+    if (!Terminate(instance)) return;
+    for (Milliseconds paused{0}; !instance.served && paused < kPauseAfterFailedStart && !stopping_; paused += kTick) {
       std::this_thread::sleep_for(kTick);
     }
   }
 }
 
-void Supervisor::Live(Life& life) {
+void Supervisor::Live(WorkerInstance& instance) {
   try {
-    StartWorker(life);
-    WarmUp(life);
+    StartWorker(instance);
+    WarmUp(instance);
     for (uint32_t lane = 0; lane < plan_.lanes; ++lane) {
-      life.collectors.emplace_back([this, &life, lane] { Collect(life, lane); });
+      instance.collectors.emplace_back([this, &instance, lane] { Collect(instance, lane); });
     }
-    Watch(life);
+    Watch(instance);
   } catch (const Fault& fault) {
-    life.Fail(fault);
+    instance.Fail(fault);
   } catch (const std::exception& error) {
-    life.Fail({FaultCause::kStart, error.what()});
+    instance.Fail({FaultCause::kStart, error.what()});
   }
 }
 
 template <class Message>
-Message Supervisor::Await(const Link& link, Milliseconds timeout, FaultCause if_silent) const {
+Message Supervisor::Await(const MessageSocket& link, Milliseconds timeout, FaultCause if_silent) const {
   for (Milliseconds waited{0}; !link.Wait(kTick);) {
     if (stopping_) throw kLost;
     if ((waited += kTick) >= timeout && around_.config.isolation == Isolation::kProcess) {
@@ -117,14 +117,14 @@ Message Supervisor::Await(const Link& link, Milliseconds timeout, FaultCause if_
   return message;
 }
 
-void Supervisor::StartWorker(Life& life) {
+void Supervisor::StartWorker(WorkerInstance& instance) {
   const Config& config = around_.config;
-  const Link& control = life.process.emplace(config.isolation).control();
+  const MessageSocket& control = instance.process.emplace(config.isolation).control();
   std::vector<int> descriptors{around_.input.descriptor(), around_.conditions.memory().descriptor()};
-  std::vector<Link> far_ends;
+  std::vector<MessageSocket> far_ends;
   for (const SharedMemory& block : blocks_) {
-    auto [near_end, far_end] = Link::Pair();
-    life.ports.push_back({std::move(near_end), LaneBlock(block.bytes())});
+    auto [near_end, far_end] = MessageSocket::Pair();
+    instance.ports.push_back({std::move(near_end), LaneBlock(block.bytes())});
     descriptors.push_back(block.descriptor());
     descriptors.push_back(far_ends.emplace_back(std::move(far_end)).descriptor());
   }
@@ -133,9 +133,9 @@ void Supervisor::StartWorker(Life& life) {
   const Setup setup{plan_.backend,        plan_.ordinal, plan_.index, plan_.lanes, FromMib(config.lane_arena_mib),
                     config.fault_switches};
   if (!control.Send(setup, descriptors)) throw kLost;
-  life.started = Await<Started>(control, Milliseconds(config.start_timeout_ms), FaultCause::kStart);
-  if (life.started.result != Started::Result::kReady)
-    throw Fault{FaultCause::kStart, std::string(life.started.text.view())};
+  instance.started = Await<Started>(control, Milliseconds(config.start_timeout_ms), FaultCause::kStart);
+  if (instance.started.result != Started::Result::kReady)
+    throw Fault{FaultCause::kStart, std::string(instance.started.text.view())};
   // A GPU has pinned these, so they are resident anyway.
   if (plan_.backend != Backend::kCpu && first_start_) {
     around_.input.Touch();
@@ -146,40 +146,41 @@ void Supervisor::StartWorker(Life& life) {
 }
 
 // This also shows that the device works before any event is suspected on it.
-void Supervisor::WarmUp(const Life& life) {
+void Supervisor::WarmUp(const WorkerInstance& instance) {
   for (const ConditionsPtr& conditions : around_.conditions.List()) {
     for (uint32_t pipeline = 0; pipeline < Pipelines().size(); ++pipeline) {
       Job job{pipeline, MakeTask(Pipelines()[pipeline]->schema()), conditions};
       job.task.capacity = around_.config.pipelines[pipeline].capacity;
-      for (const LanePort& port : life.ports) port.WarmUp(job);
-      for (const LanePort& port : life.ports) {
-        const auto report = Await<Report>(port.link, Milliseconds(around_.config.start_timeout_ms), FaultCause::kStart);
-        if (report.result != Report::Result::kDone) throw FaultOf(report);
+      for (const LaneChannel& port : instance.ports) port.WarmUp(job);
+      for (const LaneChannel& port : instance.ports) {
+        const auto report =
+            Await<BatchResult>(port.link, Milliseconds(around_.config.start_timeout_ms), FaultCause::kStart);
+        if (report.result != BatchResult::Result::kDone) throw FaultOf(report);
       }
     }
   }
 }
 
-void Supervisor::BecomeReady(const Life& life) {
+void Supervisor::BecomeReady(const WorkerInstance& instance) {
   const double recovery = down_since_ ? SecondsOf(Clock::now() - *down_since_) : 0;
   if (!first_start_) {
     Log(Level::kInfo, "worker_ready",
-        {{"worker", plan_.index}, {"device", life.started.text.view()}, {"recovery_seconds", recovery}});
+        {{"worker", plan_.index}, {"device", instance.started.text.view()}, {"recovery_seconds", recovery}});
   }
   Update([&](WorkerStatus& status) {
     status.state = WorkerState::kReady;
-    status.device = life.started.text.view();
-    status.pid = life.process->pid();
-    status.device_bytes = life.started.device_bytes;
+    status.device = instance.started.text.view();
+    status.pid = instance.process->pid();
+    status.device_bytes = instance.started.device_bytes;
     status.restarts += down_since_ ? 1 : 0;
     status.last_recovery_seconds = recovery;
   });
   down_since_.reset();
-  around_.scheduler.Open(plan_.index, life.ports);
+  around_.scheduler.Open(plan_.index, instance.ports);
   if (first_start_) std::exchange(first_start_, std::nullopt)->set_value();
 }
 
-uint64_t Supervisor::Heartbeat(const Link& control) {
+uint64_t Supervisor::Heartbeat(const MessageSocket& control) {
   if (!control.Send(Ping{})) throw kLost;
   const auto pong = Await<Pong>(control, Milliseconds(around_.config.heartbeat_timeout_ms), FaultCause::kSilent);
   const std::lock_guard lock(mutex_);
@@ -191,11 +192,11 @@ uint64_t Supervisor::Heartbeat(const Link& control) {
   return pong.allocations;
 }
 
-void Supervisor::Watch(Life& life) {
-  const Link& control = life.process->control();
+void Supervisor::Watch(WorkerInstance& instance) {
+  const MessageSocket& control = instance.process->control();
   uint64_t allocations = Heartbeat(control);
-  life.served = true;
-  BecomeReady(life);
+  instance.served = true;
+  BecomeReady(instance);
   Clock::time_point watched = kNever;
   for (Milliseconds busy{0}; !stopping_;) {
     if (control.Wait(kTick)) throw kLost;
@@ -212,28 +213,28 @@ void Supervisor::Watch(Life& life) {
   }
 }
 
-void Supervisor::Collect(Life& life, uint32_t lane) {
-  const LanePort& port = life.ports[lane];
+void Supervisor::Collect(WorkerInstance& instance, uint32_t lane) {
+  const LaneChannel& port = instance.ports[lane];
   std::chrono::microseconds spin{};
-  for (Report report; port.link.Receive(report); port.link.Spin(spin)) {
+  for (BatchResult report; port.link.Receive(report); port.link.Spin(spin)) {
     std::shared_ptr<const Batch> batch = around_.scheduler.RunningOn(plan_.index, lane);
-    if (report.result != Report::Result::kDone || !batch) return life.Fail(FaultOf(report));
+    if (report.result != BatchResult::Result::kDone || !batch) return instance.Fail(FaultOf(report));
     spin = batch->spin;
-    Harvest harvest;
+    BatchOutput batch_output;
     try {
-      const AnswerRoom& room = batch->works.front().request->answer_room;
+      const AnswerBuffer& room = batch->works.front().request->answer_room;
       const Products products(port.block.output(), batch->is_one_request() ? room.bytes : std::span<std::byte>());
-      harvest = Reap(*batch, products, around_.config);
+      batch_output = CollectOutput(*batch, products, around_.config);
       around_.counters.CountBatch(*batch, products);
     } catch (const std::logic_error& error) {
-      return life.Fail({FaultCause::kKernel, error.what()});
+      return instance.Fail({FaultCause::kKernel, error.what()});
     }
-    around_.scheduler.Complete(plan_.index, lane, std::move(harvest));
+    around_.scheduler.Complete(plan_.index, lane, std::move(batch_output));
   }
-  life.Fail(kLost);
+  instance.Fail(kLost);
 }
 
-bool Supervisor::Bury(Life& life) {
+bool Supervisor::Terminate(WorkerInstance& instance) {
   around_.scheduler.Suspend(plan_.index);
   if (!down_since_) down_since_ = Clock::now();
   Update([](WorkerStatus& status) {
@@ -241,18 +242,18 @@ bool Supervisor::Bury(Life& life) {
     status.pid = 0;
     status.gpu = {};
   });
-  life.Fail(kLost);
-  for (const LanePort& port : life.ports) port.link.Close();
-  life.collectors.clear();
-  const WorkerProcess::End end = life.process ? life.process->Stop() : WorkerProcess::End{};
+  instance.Fail(kLost);
+  for (const LaneChannel& port : instance.ports) port.link.Close();
+  instance.collectors.clear();
+  const WorkerProcess::End end = instance.process ? instance.process->Stop() : WorkerProcess::End{};
 
-  Fault fault = *life.fault;
+  Fault fault = *instance.fault;
   if (fault.message.empty()) fault = {end.crashed ? FaultCause::kCrash : FaultCause::kKilled, end.how};
-  if (!life.served) fault.cause = FaultCause::kStart;
+  if (!instance.served) fault.cause = FaultCause::kStart;
   if (first_start_) {
     const std::string message =
         "the " + std::string(NameOf(plan_.backend)) + " back end cannot start: " + fault.message;
-    first_start_->set_exception(life.started.result == Started::Result::kNoDevice
+    first_start_->set_exception(instance.started.result == Started::Result::kNoDevice
                                     ? std::make_exception_ptr(NoDevice(message))
                                     : std::make_exception_ptr(std::runtime_error(message)));
     return false;

@@ -27,7 +27,7 @@ class NoDevice : public std::runtime_error {
 class Supervisor {
  public:
   // All of it outlives the supervisor.
-  struct Surroundings {
+  struct Dependencies {
     const Config& config;
     const SharedMemory& input;
     std::span<const SharedMemory> regions;
@@ -38,7 +38,7 @@ class Supervisor {
     std::function<void()> on_state_change;
   };
 
-  Supervisor(const WorkerPlan& plan, Surroundings surroundings);
+  Supervisor(const WorkerPlan& plan, Dependencies dependencies);
   ~Supervisor() { Stop(); }
 
   // The result comes when the first worker is ready, or holds why it is not: NoDevice or std::runtime_error.
@@ -48,26 +48,26 @@ class Supervisor {
   WorkerStatus status() const;
 
  private:
-  struct Life;
+  struct WorkerInstance;
 
   void Supervise();
-  void Live(Life& life);
-  void StartWorker(Life& life);
-  void WarmUp(const Life& life);
-  void BecomeReady(const Life& life);
+  void Live(WorkerInstance& instance);
+  void StartWorker(WorkerInstance& instance);
+  void WarmUp(const WorkerInstance& instance);
+  void BecomeReady(const WorkerInstance& instance);
   // Keeps what the worker says of its GPU, and returns its count of allocations.
-  uint64_t Heartbeat(const Link& control);
-  void Watch(Life& life);
-  void Collect(Life& life, uint32_t lane);
+  uint64_t Heartbeat(const MessageSocket& control);
+  void Watch(WorkerInstance& instance);
+  void Collect(WorkerInstance& instance, uint32_t lane);
   // Returns whether another worker is to be started.
-  bool Bury(Life& life);
+  bool Terminate(WorkerInstance& instance);
   // Throws Fault if none comes.
   template <class Message>
-  Message Await(const Link& link, Milliseconds timeout, FaultCause if_silent) const;
+  Message Await(const MessageSocket& link, Milliseconds timeout, FaultCause if_silent) const;
   void Update(const std::function<void(WorkerStatus&)>& change);
 
   const WorkerPlan plan_;
-  const Surroundings around_;
+  const Dependencies around_;
   std::vector<SharedMemory> blocks_;  // By lane.
   std::atomic<bool> stopping_ = false;
 

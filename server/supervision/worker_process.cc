@@ -15,7 +15,7 @@ namespace {
 constexpr std::chrono::seconds kExitTimeout{10};
 
 // /proc/self/exe is the running build even after an upgrade has replaced the file.
-int Spawn(const Link& control) {
+int Spawn(const MessageSocket& control) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, control.descriptor(), kWorkerControlDescriptor);
@@ -31,7 +31,8 @@ int Spawn(const Link& control) {
 
 }  // namespace
 
-WorkerProcess::WorkerProcess(Isolation isolation, std::pair<Link, Link> ends) : control_(std::move(ends.first)) {
+WorkerProcess::WorkerProcess(Isolation isolation, std::pair<MessageSocket, MessageSocket> ends)
+    : control_(std::move(ends.first)) {
   if (isolation == Isolation::kProcess) {
     pid_ = Spawn(ends.second);
   } else {

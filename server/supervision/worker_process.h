@@ -1,4 +1,4 @@
-// One life of a worker, as the front end holds it.
+// One process of a worker, as the front end holds it.
 #pragma once
 
 #include <cstdint>
@@ -23,19 +23,19 @@ class WorkerProcess {
   };
 
   // A process dies with the thread that starts it.
-  explicit WorkerProcess(Isolation isolation) : WorkerProcess(isolation, Link::Pair()) {}
+  explicit WorkerProcess(Isolation isolation) : WorkerProcess(isolation, MessageSocket::Pair()) {}
   ~WorkerProcess() { Stop(); }
 
-  const Link& control() const { return control_; }
+  const MessageSocket& control() const { return control_; }
   int pid() const { return pid_; }
 
   // Kills the worker and waits for it. The links of its lanes have to be closed before.
   End Stop();
 
  private:
-  WorkerProcess(Isolation isolation, std::pair<Link, Link> ends);
+  WorkerProcess(Isolation isolation, std::pair<MessageSocket, MessageSocket> ends);
 
-  Link control_;
+  MessageSocket control_;
   int pid_ = 0;
   std::thread thread_;
 };

@@ -1,6 +1,7 @@
 // What the front end and a worker tell each other. Both are the same program, so the structs travel as they are.
 //
-// On the control link: Setup and Started, then Ping and Pong. On each lane's link: Order and Report, in turn.
+// On the control link: Setup and Started, then Ping and Pong. On each lane's link: BatchRequest and BatchResult, in
+// turn.
 #pragma once
 
 #include <array>
@@ -49,7 +50,7 @@ struct Pong {
 };
 
 // The events are listed in the lane's block.
-struct Order {
+struct BatchRequest {
   uint32_t pipeline = 0;
   uint32_t events = 0;  // 0 warms the lane up.
   bool in_reserve = false;
@@ -62,7 +63,7 @@ struct Order {
   FixedText<kMaxOptionsBytes> options;  // Each name and value ends with a zero byte.
 };
 
-struct Report {
+struct BatchResult {
   enum class Result : uint8_t {
     kDone,
     kKernelFault,    // An event may have caused it.

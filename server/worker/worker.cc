@@ -56,7 +56,7 @@ class DeviceConditions {
     if (device.backend() != Backend::kCpu) copy_ = device.Allocate(host_.memory.bytes().size());
   }
 
-  void Attach(const Order& order, Stream& stream, Task& task) {
+  void Attach(const BatchRequest& order, Stream& stream, Task& task) {
     const auto [offset, size] = order.conditions;
     task.host_conditions = host_.memory.bytes().subspan(offset, size);
     task.conditions = {task.host_conditions.data(), size};
@@ -104,27 +104,27 @@ class Worker {
 
     PinnedMemory block;
     Lane lane;
-    Link link;
+    MessageSocket link;
   };
 
   // After a fault nothing here can be trusted, so the lane stops and the front end replaces the worker.
   void Serve(LaneState& state) {
-    for (Order order; state.link.Receive(order); state.link.Spin(order.spin)) {
-      Report report;
+    for (BatchRequest order; state.link.Receive(order); state.link.Spin(order.spin)) {
+      BatchResult report;
       try {
         Run(order, state);
       } catch (const DeviceError& error) {
         const bool in_kernel = error.cause() == DeviceError::Cause::kKernel;
-        report = {in_kernel ? Report::Result::kKernelFault : Report::Result::kHardwareFault,
+        report = {in_kernel ? BatchResult::Result::kKernelFault : BatchResult::Result::kHardwareFault,
                   FixedText<256>(error.what())};
       } catch (const std::exception& error) {
-        report = {Report::Result::kKernelFault, FixedText<256>(error.what())};
+        report = {BatchResult::Result::kKernelFault, FixedText<256>(error.what())};
       }
-      if (!state.link.Send(report) || report.result != Report::Result::kDone) return;
+      if (!state.link.Send(report) || report.result != BatchResult::Result::kDone) return;
     }
   }
 
-  void Run(const Order& order, LaneState& state) {
+  void Run(const BatchRequest& order, LaneState& state) {
     const Pipeline& pipeline = *Pipelines()[order.pipeline];
     Task task{ParseOptions(order.options.view()), order.selection, order.capacity, order.in_reserve};
     conditions_.Attach(order, state.lane.stream(), task);
@@ -145,7 +145,7 @@ class Worker {
 
 enum class Host : uint8_t { kOwnProcess, kFrontEnd };
 
-void Work(const Link& control, Host host) {
+void WorkItem(const MessageSocket& control, Host host) {
   Setup setup;
   std::vector<Descriptor> descriptors;
   if (!control.Receive(setup, &descriptors)) return;
@@ -189,10 +189,10 @@ void WorkerMain() {
   // Dumping gigabytes would hold up the recovery. The capture of the event serves instead.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  Work(Link(Descriptor(kWorkerControlDescriptor)), Host::kOwnProcess);
+  WorkItem(MessageSocket(Descriptor(kWorkerControlDescriptor)), Host::kOwnProcess);
   _exit(1);
 }
 
-void RunWorker(const Link& control) { Work(control, Host::kFrontEnd); }
+void RunWorker(const MessageSocket& control) { WorkItem(control, Host::kFrontEnd); }
 
 }  // namespace levee::server

@@ -12,6 +12,6 @@ inline constexpr int kWorkerControlDescriptor = 3;
 [[noreturn]] void WorkerMain();
 
 // The same work inside the calling process. Returns when the front end has closed every link.
-void RunWorker(const Link& control);
+void RunWorker(const MessageSocket& control);
 
 }  // namespace levee::server

@@ -119,7 +119,7 @@ class Bench {
 
   void OneCore(const std::string& table) {
     constexpr size_t kEvents = 32;
-    const std::string name = table + ", one CPU core, " + std::to_string(CpuLanes()) + " lanes";
+    const std::string name = table + ", one CPU core, " + std::to_string(SimdWidth()) + " lanes";
     if (!Wanted(name)) return;
     const auto lane = Load(table, kEvents);
     const auto batch = [&] {
@@ -171,8 +171,8 @@ void Run(const std::string& filter, Shape shape) {
   }
   Bench cpu(workload, "cpu", filter);
   for (const char* table : {"digis", "amplitudes", "rechits"}) cpu.OneCore(table);
-  if (CpuLanes() > 8) {
-    LimitCpuLanes(8);
+  if (SimdWidth() > 8) {
+    LimitSimdWidth(8);
     cpu.OneCore("amplitudes");
   }
 }

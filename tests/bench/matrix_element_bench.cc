@@ -103,8 +103,8 @@ void Run(const std::string& filter) {
   }
   const std::unique_ptr<Device> cpu = testing::OpenBackend("cpu");
   for (const int lanes : {16, 8}) {
-    LimitCpuLanes(lanes);
-    if (CpuLanes() != lanes) continue;
+    LimitSimdWidth(lanes);
+    if (SimdWidth() != lanes) continue;
     for (const Workload& workload : workloads) {
       const std::string row = workload.name + (lanes == 16 ? ", one core, AVX-512" : ", one core, AVX2");
       if (!wanted(row)) continue;

@@ -37,12 +37,12 @@ std::vector<std::string> NamesOf(const Verdict& verdict) {
 
 // The alerts of a server that has counted this during the watch.
 std::vector<std::string> AlertsAfter(const std::string& text) {
-  Trouble trouble;
-  trouble.Judge(0s, std::array{Answer("")});
-  return NamesOf(trouble.Judge(10s, std::array{Answer(text)}));
+  Alerts alerts;
+  alerts.Judge(0s, std::array{Answer("")});
+  return NamesOf(alerts.Judge(10s, std::array{Answer(text)}));
 }
 
-TEST(Trouble, HasTheRulesOfPrometheus) {
+TEST(Alerts, HasTheRulesOfPrometheus) {
   const std::string file = testing::ReadFile(testing::SourceDir() / "deploy/prometheus/alerts.yml");
   constexpr std::string_view kStart = "- alert: ";
   size_t at = 0;
@@ -72,7 +72,7 @@ TEST(Trouble, HasTheRulesOfPrometheus) {
   EXPECT_THAT(file, HasSubstr("levee:unit_errors:rate5m * 300 > 10\n"));
 }
 
-TEST(Trouble, RaisesEachAlertJustAboveItsThreshold) {
+TEST(Alerts, RaisesEachAlertJustAboveItsThreshold) {
   const auto check = [](const std::string& alert, int limit, const auto& status) {
     EXPECT_THAT(AlertsAfter(status(limit)), IsEmpty()) << alert;
     EXPECT_THAT(AlertsAfter(status(limit + 1)), ElementsAre(alert));
@@ -101,12 +101,12 @@ TEST(Trouble, RaisesEachAlertJustAboveItsThreshold) {
               ElementsAre("LeveeWorkerRetired a worker 0", "LeveeServerNotReady a", "LeveeNoServerReady "));
 }
 
-TEST(Trouble, IsPendingThenFiresThenForgets) {
-  Trouble trouble;
-  const auto level = [&](Trouble::Seconds now, int errors) {
+TEST(Alerts, IsPendingThenFiresThenForgets) {
+  Alerts alerts;
+  const auto level = [&](Alerts::Seconds now, int errors) {
     const int events = 1 + static_cast<int>(now.count());
     const Poll poll = Answer(Ecal(Count("events", "ok", events) + Count("errors_by_unit", "611", errors)));
-    return trouble.Judge(now, std::array{poll}).LevelOf("Detector");
+    return alerts.Judge(now, std::array{poll}).LevelOf("Detector");
   };
   EXPECT_EQ(level(0s, 1000), "OK");  // These errors are of unknown age.
   EXPECT_EQ(level(10s, 1100), "Watch");
@@ -117,29 +117,29 @@ TEST(Trouble, IsPendingThenFiresThenForgets) {
   EXPECT_EQ(level(320s, 1200), "Watch");
 }
 
-TEST(Trouble, SumsOverTheFarm) {
-  Trouble trouble;
-  trouble.Judge(0s, std::array{Answer(""), Answer("", "b")});
+TEST(Alerts, SumsOverTheFarm) {
+  Alerts alerts;
+  alerts.Judge(0s, std::array{Answer(""), Answer("", "b")});
   const std::string half =
       Ecal(Count("events", "ok", 50) + Count("errors_by_unit", "611", 6) + Count("errors", "crc16", 6));
-  const Verdict verdict = trouble.Judge(10s, std::array{Answer(half), Answer(half, "b")});
+  const Verdict verdict = alerts.Judge(10s, std::array{Answer(half), Answer(half, "b")});
   EXPECT_THAT(NamesOf(verdict), ElementsAre("LeveeUnitErrorBurst ecal fed 611"));
   EXPECT_EQ(verdict.traffic.at(0).events_per_second, 10);
   EXPECT_EQ(verdict.traffic.at(0).errors_per_event.at("crc16"), 0.12);
 }
 
-TEST(Trouble, TellsAnOutageFromARestart) {
-  Trouble trouble;
+TEST(Alerts, TellsAnOutageFromARestart) {
+  Alerts alerts;
   const Poll old = Answer("instance: 'old' stalled_calls: 50");
-  trouble.Judge(0s, std::array{old});
-  const Verdict away = trouble.Judge(10s, std::array{Poll{"a"}});
+  alerts.Judge(0s, std::array{old});
+  const Verdict away = alerts.Judge(10s, std::array{Poll{"a"}});
   EXPECT_EQ(away.LevelOf("Network"), "Watch");
   EXPECT_EQ(away.LevelOf("Detector"), "Unknown");
-  EXPECT_THAT(NamesOf(trouble.Judge(20s, std::array{old})), IsEmpty());
+  EXPECT_THAT(NamesOf(alerts.Judge(20s, std::array{old})), IsEmpty());
 
   const auto restart = [&](int second) {
     const Poll young = Answer("uptime_seconds: 1 stalled_calls: 1 instance: '" + std::to_string(second) + "'");
-    return NamesOf(trouble.Judge(std::chrono::seconds(second), std::array{young}));
+    return NamesOf(alerts.Judge(std::chrono::seconds(second), std::array{young}));
   };
   EXPECT_THAT(restart(30), IsEmpty());
   EXPECT_THAT(restart(40), IsEmpty());

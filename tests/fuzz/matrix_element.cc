@@ -25,7 +25,7 @@ void Evaluate(testing::MatrixElements& elements, const std::string& process, con
 
 void RunInput(std::string_view input) {
   static const std::unique_ptr<Device> kDevice = OpenDevice(Backend::kCpu);
-  LimitCpuLanes(1);  // Wider packs are compiled without sanitizers.
+  LimitSimdWidth(1);  // Wider packs are compiled without sanitizers.
   if (input.find('\0') != std::string_view::npos) {
     static testing::MatrixElements built_in(*kDevice);
     testing::PhasePoint point(input.size() / sizeof(double));

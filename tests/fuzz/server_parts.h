@@ -16,7 +16,7 @@ struct ServerParts {
     const server::Demand demand = server::DemandOf(spec, job, config);
     pool.resize(demand.holding.input_bytes);
     std::string shortage;
-    auto lease = std::make_shared<server::Budget>(demand.holding)->Take("", demand.holding, shortage);
+    auto lease = std::make_shared<server::MemoryQuota>(demand.holding)->Take("", demand.holding, shortage);
     return std::make_shared<server::Request>(spec, std::move(job), demand, std::move(lease), pool);
   }
 

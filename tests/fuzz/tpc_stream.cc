@@ -8,7 +8,7 @@
 namespace levee::fuzz {
 namespace {
 
-constexpr uint32_t kMostClusters = 2000;
+constexpr uint32_t kMaxClusters = 2000;
 
 Device& Cpu() {
   static const auto kDevice = testing::OpenBackend("cpu");
@@ -34,8 +34,8 @@ void Seal(std::string& stream) {
 void RunInput(std::string_view input) {
   std::string stream(input);
   Seal(stream);
-  const tpc::DecompressedFrame frame = tpc::Decompress(std::as_bytes(std::span(stream)), kMostClusters);
-  Require(frame.clusters.size() <= kMostClusters, "the clusters are within the limit");
+  const tpc::DecompressedFrame frame = tpc::Decompress(std::as_bytes(std::span(stream)), kMaxClusters);
+  Require(frame.clusters.size() <= kMaxClusters, "the clusters are within the limit");
   Require(frame.row_offsets.back() == frame.clusters.size(), "every cluster is in a row");
   const tpc::DecompressedFrame again = tpc::Decompress(testing::TrackClusters(Cpu(), frame).stream());
   Require(again.clusters == frame.clusters && again.row_offsets == frame.row_offsets, "any clusters round-trip");

@@ -14,8 +14,9 @@ void Infer(const inference::ModelInferRequest& head, const wire::FieldSplit& spl
   static const triton::Models kModels(kServer.config);
   static const triton::Segments kNoSegments;
   const auto open = [](const triton::Parameters& parameters) {
-    return triton::WindowOf(
-        parameters, []() -> auto& { return kNoSegments; });
+    return triton::WindowOf(parameters, [](const std::string& name, uint64_t offset, uint64_t bytes) {
+      return kNoSegments.Open({}, name, offset, bytes);
+    });
   };
   const inference::ModelConfig& model = kModels.Find(head.model_name(), head.model_version());
   triton::Inputs inputs(head, split.fields, open, kServer.config);

@@ -17,9 +17,9 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-TEST(Budget, LeasesNeverOverlapAndAllRoomComesBack) {
+TEST(MemoryQuota, LeasesNeverOverlapAndAllRoomComesBack) {
   constexpr uint64_t kPool = 1 << 16;
-  const auto budget = std::make_shared<Budget>(Holding{1000, kPool, kPool});
+  const auto budget = std::make_shared<MemoryQuota>(Usage{1000, kPool, kPool});
   std::map<uint64_t, std::pair<uint64_t, std::unique_ptr<Lease>>> held;  // The end and the lease, by offset.
   std::minstd_rand random(1);
   std::string shortage;
@@ -40,8 +40,8 @@ TEST(Budget, LeasesNeverOverlapAndAllRoomComesBack) {
   EXPECT_NE(budget->Take("last", {1000, kPool, kPool}, shortage), nullptr) << shortage;
 }
 
-TEST(Budget, GreedyCallersLeaveRoomForANewcomer) {
-  const auto budget = std::make_shared<Budget>(Holding{100, 0, 0});
+TEST(MemoryQuota, GreedyCallersLeaveRoomForANewcomer) {
+  const auto budget = std::make_shared<MemoryQuota>(Usage{100, 0, 0});
   std::vector<std::unique_ptr<Lease>> leases;
   std::string shortage;
   for (int attempt = 0; attempt < 1000; ++attempt)
@@ -50,8 +50,8 @@ TEST(Budget, GreedyCallersLeaveRoomForANewcomer) {
   EXPECT_NE(budget->Take("newcomer", {1}, shortage), nullptr);
 }
 
-TEST(Budget, OneCallerHoldsHalfAtMostAndLargeRequestsLeaveRoomForSmallOnes) {
-  const auto budget = std::make_shared<Budget>(Holding{100, 0, 3200});
+TEST(MemoryQuota, OneCallerHoldsHalfAtMostAndLargeRequestsLeaveRoomForSmallOnes) {
+  const auto budget = std::make_shared<MemoryQuota>(Usage{100, 0, 3200});
   std::string shortage;
   const auto take = [&](const char* caller, uint64_t bytes) { return budget->Take(caller, {1, 0, bytes}, shortage); };
   const auto first = take("one", 100);

@@ -107,7 +107,7 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
   EXPECT_EQ(counted, requests);
   EXPECT_GT(end.pipelines[PipelineIndex("ecal")].reserve_runs, 0);
   EXPECT_TRUE(testing::Eventually([&] {
-    const Holding used = engine.Read().used;
+    const Usage used = engine.Read().used;
     return used.requests + used.input_bytes + used.response_bytes == 0;
   }));
 }

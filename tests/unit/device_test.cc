@@ -112,7 +112,7 @@ struct CountWith32Lanes {
   template <class Thread>
   void operator()(const Thread& thread, Shared& /*shared*/) const {
     const auto votes = static_cast<uint32_t>(thread.Ballot(true));
-    if (thread.lane() == 0) AtomicAdd(*count, PopCount(votes));
+    if (thread.rank_in_warp() == 0) AtomicAdd(*count, PopCount(votes));
   }
 };
 

@@ -217,7 +217,7 @@ TEST(EcalOnCpu, EveryInstructionSetGivesTheSameBytes) {
   const auto cpu = OpenBackend("cpu");
   const auto widest = Reconstruct(*cpu, events);
   for (const int lanes : {1, 8, 16}) {
-    LimitCpuLanes(lanes);
+    LimitSimdWidth(lanes);
     EXPECT_TRUE(Reconstruct(*cpu, events) == widest) << lanes;
   }
 }

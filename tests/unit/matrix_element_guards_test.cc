@@ -183,14 +183,14 @@ TEST(MatrixElementPacks, GiveTheSameBitsAtEveryWidthWithTrapsOn) {
   MatrixElements elements(*cpu);
   std::vector<std::vector<EventResult>> results;
   for (const int lanes : {1, 8, 16}) {
-    LimitCpuLanes(lanes);
+    LimitSimdWidth(lanes);
     std::feclearexcept(FE_ALL_EXCEPT);
     feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
     results.push_back(elements.Run("", points));
     fedisableexcept(FE_ALL_EXCEPT);
     EXPECT_TRUE(results.back() == results[0]) << lanes;
   }
-  LimitCpuLanes(INT_MAX);
+  LimitSimdWidth(INT_MAX);
   for (size_t i = 0; i < points.size(); ++i) {
     const std::vector<double> value = results[0][i].Column<double>("matrix_elements.me2");
     EXPECT_EQ(!value.empty() && std::isnormal(value[0]), i < valid) << i;

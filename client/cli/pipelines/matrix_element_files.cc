@@ -21,7 +21,7 @@ namespace {
 namespace me = matrix_element;
 
 // Of each kind of notice about single events, a file gets this many.
-constexpr size_t kMostNamed = 10;
+constexpr size_t kMaxNamed = 10;
 
 // Empty if the setting is.
 std::vector<int> ProcessIn(const Settings& settings) try {
@@ -45,7 +45,7 @@ class PointSource : public EventSource {
  protected:
   // Such an event fails in the service. Its error record has no room for a name, so a notice gives that.
   void NameUnsupported(uint64_t line, const std::string& process, const std::string& reason) {
-    if (named_.size() == kMostNamed || !named_.insert(process).second) return;
+    if (named_.size() == kMaxNamed || !named_.insert(process).second) return;
     notices.push_back(
         fmt::format("{}, line {}: the process \"{}\" is not supported: {}", file_.path(), line, process, reason));
   }
@@ -56,8 +56,8 @@ class PointSource : public EventSource {
 
   // Momenta that are printed with few digits miss the default tolerance by rounding alone.
   void AllowForDigits(int digits) {
-    constexpr int kFewestDigits = 6, kMostDigits = 9;
-    if (has_own_tolerance_ || digits < kFewestDigits || digits > kMostDigits || digits >= fewest_digits_) return;
+    constexpr int kFewestDigits = 6, kMaxDigits = 9;
+    if (has_own_tolerance_ || digits < kFewestDigits || digits > kMaxDigits || digits >= fewest_digits_) return;
     fewest_digits_ = digits;
     options["tolerance"] = fmt::format("2e-{}", digits - 1);
   }
@@ -125,7 +125,7 @@ class LheSource : public PointSource {
 
   std::vector<double> NumbersOf(const LheEvent& event) {
     if (!event.problem.empty()) {
-      if (++unreadable_ <= kMostNamed)
+      if (++unreadable_ <= kMaxNamed)
         notices.push_back(fmt::format("{}, line {}: {}", file_.path(), event.line, event.problem));
       return ReportOf(ErrorKind::kUnreadableEvent, static_cast<double>(event.line));
     }
@@ -217,10 +217,10 @@ Region RegionOf(const EventError& /*error*/, std::span<const std::byte> event, c
 }
 
 me::PhaseSpace PhaseSpaceOf(const GenerateRequest& request, const std::vector<int>& ids) try {
-  constexpr size_t kMostCardBytes = 16 << 20;
+  constexpr size_t kMaxCardBytes = 16 << 20;
   const std::string& path = request.settings.at("card");
   const me::ParamCard card =
-      me::ReadParamCard(path, path.empty() ? std::string(me::BuiltInCard()) : InputFile(path).Read(kMostCardBytes));
+      me::ReadParamCard(path, path.empty() ? std::string(me::BuiltInCard()) : InputFile(path).Read(kMaxCardBytes));
   for (const me::Parameter parameter : me::ParametersOf(me::Shape::At(me::ProcessOf(ids).shape))) {
     if (const std::string problem = card.ProblemOf(parameter); !problem.empty()) {
       throw InvalidInput(fmt::format("{}: {} {}", path, me::NameOf(parameter), problem));

@@ -92,7 +92,7 @@ std::string_view Verdict::LevelOf(std::string_view area) const {
   return level;
 }
 
-Trouble::Counts Trouble::CountsOf(const std::string& address, const v1::StatusResponse& status) {
+Alerts::Counts Alerts::CountsOf(const std::string& address, const v1::StatusResponse& status) {
   Counts counts;
   const auto add = [&](Series series, const std::string& owner, const auto& list, const std::string& prefix = {},
                        double sign = 1) {
@@ -119,7 +119,7 @@ Trouble::Counts Trouble::CountsOf(const std::string& address, const v1::StatusRe
   return counts;
 }
 
-void Trouble::Record(Seconds now, const Poll& poll) {
+void Alerts::Record(Seconds now, const Poll& poll) {
   Counts& increase = steps_.back().increase;
   Counts counts = CountsOf(poll.address, *poll.status);
   auto& instances = last_[poll.address];
@@ -135,7 +135,7 @@ void Trouble::Record(Seconds now, const Poll& poll) {
   last->second = std::move(counts);
 }
 
-std::map<std::string, Parts> Trouble::Increase(Series series, Seconds since) const {
+std::map<std::string, Parts> Alerts::Increase(Series series, Seconds since) const {
   std::map<std::string, Parts> sums;
   for (const Step& step : steps_) {
     if (step.began < since) continue;
@@ -146,7 +146,7 @@ std::map<std::string, Parts> Trouble::Increase(Series series, Seconds since) con
   return sums;
 }
 
-void Trouble::JudgeEvents(Seconds now, Verdict& verdict) const {
+void Alerts::JudgeEvents(Seconds now, Verdict& verdict) const {
   const AlertRule* burst = Rule("LeveeUnitErrorBurst");
   const AlertRule* damaged = Rule("LeveeEventsDamaged");
   static_assert(Rule("LeveeUnitErrorBurst")->window == Rule("LeveeEventsDamaged")->window);
@@ -170,7 +170,7 @@ void Trouble::JudgeEvents(Seconds now, Verdict& verdict) const {
   }
 }
 
-void Trouble::JudgeRequests(Seconds now, Verdict& verdict) const {
+void Alerts::JudgeRequests(Seconds now, Verdict& verdict) const {
   const AlertRule* refusals = Rule("LeveeRefusals");
   for (const auto& [pipeline, outcomes] : Increase(Series::kRequests, now - refusals->window)) {
     const double share = SumOf(outcomes, {"busy", "expired"}) / SumOf(outcomes);
@@ -194,7 +194,7 @@ void Trouble::JudgeRequests(Seconds now, Verdict& verdict) const {
   }
 }
 
-void Trouble::JudgeFaults(Seconds now, Verdict& verdict) const {
+void Alerts::JudgeFaults(Seconds now, Verdict& verdict) const {
   const auto judge = [&](const AlertRule* rule, Series series) {
     for (const auto& [address, parts] : Increase(series, now - rule->window)) {
       for (const auto& [part, count] : parts) {
@@ -209,7 +209,7 @@ void Trouble::JudgeFaults(Seconds now, Verdict& verdict) const {
   judge(Rule("LeveeServerRestarts"), Series::kStarts);
 }
 
-Verdict Trouble::Judge(Seconds now, std::span<const Poll> polls) {
+Verdict Alerts::Judge(Seconds now, std::span<const Poll> polls) {
   if (steps_.empty() || now - steps_.back().began >= kStep) steps_.push_back({now});
   while (now - steps_.front().began > kHistory) steps_.pop_front();
   for (const Poll& poll : polls) {

@@ -60,7 +60,7 @@ struct Verdict {
 };
 
 // It knows only what happened since its first polls.
-class Trouble {
+class Alerts {
  public:
   using Seconds = std::chrono::duration<double>;
 

@@ -15,7 +15,7 @@ namespace me = matrix_element;
 constexpr size_t kChunkBytes = 64 << 10;
 constexpr std::array<std::string_view, 5> kFields{"pdg", "E", "px", "py", "pz"};
 // One more than a process can have, so that a table of a larger one is noticed.
-constexpr size_t kParticlesSought = me::kMostParticles + 1;
+constexpr size_t kParticlesSought = me::kMaxParticles + 1;
 
 enum Column { kEvent, kAlphaS, kFirstParticle };
 enum Field { kId, kEnergy };
@@ -69,7 +69,7 @@ void PointTable::CheckColumns(const CsvRow& row) {
     if (row.Has(column)) particles_ = (column - kFirstParticle) / kFields.size() + 1;
   }
   const auto fail = [&](const std::string& problem) { throw InvalidInput(file_.path() + " " + problem); };
-  if (particles_ > me::kMostParticles) fail("has columns for more than the 7 particles that a process can have");
+  if (particles_ > me::kMaxParticles) fail("has columns for more than the 7 particles that a process can have");
   for (size_t particle = 0; particle < particles_; ++particle) {
     for (size_t field = kEnergy; field < kFields.size(); ++field) {
       if (!row.Has(ColumnOf(particle, field))) fail("lacks the column " + NameOf(particle, field));

@@ -127,8 +127,8 @@ Trajectory::Trajectory(const Particle& particle, Random random)
 
 bool Trajectory::Step() {
   // A particle that stays inside the inner wall for this long circles there for ever.
-  constexpr int kMostStepsInside = 4000;
-  for (int step = 0; step < kMostStepsInside; ++step) {
+  constexpr int kMaxStepsInside = 4000;
+  for (int step = 0; step < kMaxStepsInside; ++step) {
     Advance();
     const double radius2 = position_.x * position_.x + position_.y * position_.y;
     if (radius2 > kOuterRadius * kOuterRadius || std::abs(position_.z) >= kDriftLength) return false;

@@ -14,7 +14,7 @@ constexpr float kRowStepsPerCm = 20;  // Every row begins and ends at such a ste
 
 constexpr double kCollisionsPerCm = 14;
 constexpr double kLeastEnergy = 20.8;  // In eV.
-constexpr double kMostEnergy = 10'000;
+constexpr double kMaxEnergy = 10'000;
 constexpr double kEnergyPerElectron = 37.3;
 constexpr double kEnergyPower = 1.2;         // Of the integral of the spectrum.
 constexpr float kDiffusionAcross = 0.0209F;  // In cm per root cm.
@@ -31,7 +31,7 @@ constexpr double kNoiseChance = 2.0e-5;
 constexpr double kNoiseExcess = 0.155;
 
 int ElectronsOfCollision(Random& random) {
-  static const double kCut = std::pow(kLeastEnergy / kMostEnergy, kEnergyPower);
+  static const double kCut = std::pow(kLeastEnergy / kMaxEnergy, kEnergyPower);
   static const double kSingle = std::pow(kLeastEnergy / (kLeastEnergy + kEnergyPerElectron), kEnergyPower);
   const double above = kCut + (1 - kCut) * random.Uniform();
   if (above > kSingle) return 1;

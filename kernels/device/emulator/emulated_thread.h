@@ -20,7 +20,7 @@ class Fibre {
   virtual ~Fibre() = default;
   virtual Place place() const = 0;
   virtual void SyncBlock() = 0;
-  // Waits for the warp, and returns the value that each of its lanes gave.
+  // Waits for the warp, and returns the value that each of its threads gave.
   virtual std::span<const uint64_t> Exchange(uint64_t value) = 0;
 };
 
@@ -43,7 +43,7 @@ class EmulatedThread {
   explicit EmulatedThread(Fibre& fibre) : fibre_(&fibre), place_(fibre.place()) {}
 
   uint32_t index() const { return place_.index; }
-  uint32_t lane() const { return place_.index % kWarp; }
+  uint32_t rank_in_warp() const { return place_.index % kWarp; }
   uint32_t warp() const { return place_.index / kWarp; }
   uint32_t block() const { return place_.block; }
   uint32_t blocks() const { return place_.blocks; }
@@ -51,16 +51,16 @@ class EmulatedThread {
   void SyncBlock() const { fibre_->SyncBlock(); }
   void SyncWarp() const { fibre_->Exchange(0); }
   template <class T>
-  T Shuffle(T value, uint32_t from_lane) const {
+  T Shuffle(T value, uint32_t from_rank) const {
     static_assert(sizeof(T) <= sizeof(uint64_t));
     uint64_t bits = 0;
     std::memcpy(&bits, &value, sizeof value);
-    std::memcpy(static_cast<void*>(&value), &fibre_->Exchange(bits)[from_lane % kWarp], sizeof value);
+    std::memcpy(static_cast<void*>(&value), &fibre_->Exchange(bits)[from_rank % kWarp], sizeof value);
     return value;
   }
   uint64_t Ballot(bool vote) const {
     uint64_t votes = 0;
-    for (const uint64_t bit : fibre_->Exchange(static_cast<uint64_t>(vote) << lane())) votes |= bit;
+    for (const uint64_t bit : fibre_->Exchange(static_cast<uint64_t>(vote) << rank_in_warp())) votes |= bit;
     return votes;
   }
 

@@ -44,7 +44,7 @@ struct Barrier {
 
 struct Warp {
   Barrier barrier;
-  // Two sets, so that a lane can give its next value while the others still read the last.
+  // Two sets, so that a thread can give its next value while the others still read the last.
   std::array<std::array<uint64_t, kWidestWarp>, 2> values{};
 };
 

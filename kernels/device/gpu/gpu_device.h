@@ -29,7 +29,7 @@ void LaunchTrap(Stream& stream);
 
 struct WarpWidths {
   int assumed;  // By the code that was loaded for this GPU.
-  int counted;  // The lanes that answered a ballot.
+  int counted;  // The threads that answered a ballot.
 };
 
 void LaunchWarpProbe(Stream& stream, WarpWidths* on_device);

@@ -24,11 +24,11 @@ __device__ inline void SyncWarp() {
 }
 
 template <class Bits>
-__device__ Bits Shuffle(Bits bits, uint32_t from_lane) {
-  return __shfl(bits, static_cast<int>(from_lane % WarpWidth()));
+__device__ Bits Shuffle(Bits bits, uint32_t from_rank) {
+  return __shfl(bits, static_cast<int>(from_rank % WarpWidth()));
 }
 
-// With 32 lanes, older compilers may fill the upper half from a register that means nothing.
+// With 32 threads, older compilers may fill the upper half from a register that means nothing.
 __device__ inline uint64_t Ballot(bool vote) { return __ballot(vote) & (~0ULL >> (kWidestWarp - WarpWidth())); }
 __device__ inline void Trap() { __builtin_trap(); }
 
@@ -51,16 +51,16 @@ inline constexpr int kResidentThreads = 1536;
 inline constexpr int kResidentThreads = 2048;
 #endif
 
-inline constexpr unsigned kAllLanes = ~0U;
+inline constexpr unsigned kWholeWarp = ~0U;
 
 __device__ inline void SyncWarp() { __syncwarp(); }
 
 template <class Bits>
-__device__ Bits Shuffle(Bits bits, uint32_t from_lane) {
-  return __shfl_sync(kAllLanes, bits, static_cast<int>(from_lane));
+__device__ Bits Shuffle(Bits bits, uint32_t from_rank) {
+  return __shfl_sync(kWholeWarp, bits, static_cast<int>(from_rank));
 }
 
-__device__ inline uint64_t Ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
+__device__ inline uint64_t Ballot(bool vote) { return __ballot_sync(kWholeWarp, vote); }
 __device__ inline void Trap() { __trap(); }
 
 }  // namespace levee::vendor

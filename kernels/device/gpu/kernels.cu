@@ -20,8 +20,8 @@ struct ProbeWarp {
 
   template <class Thread>
   __device__ void operator()(const Thread& thread, Shared& /*shared*/) const {
-    const int lanes = PopCount(thread.Ballot(true));
-    if (thread.index() == 0) *widths = {Thread::kWarp, lanes};
+    const int threads = PopCount(thread.Ballot(true));
+    if (thread.index() == 0) *widths = {Thread::kWarp, threads};
   }
 };
 

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t kDetIdColumn = 0;
 constexpr size_t kStatusColumn = 1;
 constexpr size_t kFirstFloatColumn = 2;
-constexpr int64_t kMostStatus = 31;
+constexpr int64_t kMaxStatus = 31;
 
 struct FloatColumn {
   std::string name;
@@ -35,7 +35,7 @@ std::vector<FloatColumn> FloatColumnsOf(CrystalConstants& crystal) {
   columns.push_back({"time_calib_ns", &crystal.time_calibration_ns, -1000, 1000});
   for (int sample = 0; sample < kTemplateSamples; ++sample) {
     columns.push_back({"pulse" + std::to_string(sample), &crystal.pulse[sample],
-                       sample == kPulsePeak ? kLeastPulsePeak : -kMostPulse, kMostPulse});
+                       sample == kPulsePeak ? kLeastPulsePeak : -kMaxPulse, kMaxPulse});
   }
   return columns;
 }
@@ -59,7 +59,7 @@ std::optional<CrystalConstants> ReadCrystalTable(std::string_view text, std::spa
                "crystal " + CrystalName(index) + " is repeated; it is also in line " + std::to_string(line_of[index]));
     }
     line_of[index] = row.line();
-    crystal.status = static_cast<uint32_t>(row.Integer(kStatusColumn, 0, kMostStatus));
+    crystal.status = static_cast<uint32_t>(row.Integer(kStatusColumn, 0, kMaxStatus));
     size_t place = kFirstFloatColumn;
     for (const FloatColumn& column : floats) *column.value = row.Float(place++, column.least, column.most);
     (index < crystals.size() ? crystals[index] : unused.emplace_back()) = crystal;

@@ -40,7 +40,7 @@ Quantities QuantitiesOf(Subdetector& subdetector) {
   SubdetectorConstants& constants = subdetector.constants;
   return {{{"adc_to_gev", {&constants.adc_to_gev, 1}, 1e-6F, 1000},
            {"time_offset_ns", {&constants.time_offset_ns, 1}, -1000, 1000},
-           {"pulse_template", subdetector.crystal.pulse, -kMostPulse, kMostPulse},
+           {"pulse_template", subdetector.crystal.pulse, -kMaxPulse, kMaxPulse},
            {"pulse_covariance", constants.pulse_covariance, -1, 1},
            {"correlation_g12", constants.noise_correlation[0], -1, 1},
            {"correlation_g6", constants.noise_correlation[1], -1, 1},

@@ -15,7 +15,7 @@ namespace levee::ecal {
 // The fit divides by the peak, so it has a floor.
 inline constexpr int kPulsePeak = 2;
 inline constexpr float kLeastPulsePeak = 0.1F;
-inline constexpr float kMostPulse = 10;
+inline constexpr float kMaxPulse = 10;
 
 // The slot of each endcap crystal, in order of DetId.
 std::vector<uint32_t> ReadEndcapMap(std::string_view text);

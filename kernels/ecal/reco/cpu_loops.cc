@@ -7,8 +7,8 @@ namespace {
 
 CpuLoops WidestLoops() {
 #if defined(__x86_64__)
-  if (CpuLanes() == 16) return kAvx512Loops;
-  if (CpuLanes() == 8) return kAvx2Loops;
+  if (SimdWidth() == 16) return kAvx512Loops;
+  if (SimdWidth() == 8) return kAvx2Loops;
 #endif
   return {FitSubdetector<float>, TimeSubdetector<float>};
 }

@@ -1,4 +1,4 @@
-// The fit and the timing on a CPU core, with a digi in each lane of a pack. A pack holds one subdetector at a time.
+// The fit and the timing on a CPU core, with a digi in each element of a pack. A pack holds one subdetector at a time.
 //
 // Each width is compiled in a file of its own, for its instruction set. The loops are flattened there, so that the
 // linker is offered no copy of a shared inline function that another CPU could not run.
@@ -10,43 +10,44 @@
 
 namespace levee::ecal {
 
-// Fits take different numbers of passes, so a lane that has finished is refilled before the next pass.
+// Fits take different numbers of passes, so an element that has finished is refilled before the next pass.
 template <class Real>
-class FitLanes {
+class FitPack {
  public:
-  FitLanes(const FitJob& job, const SubdetectorConstants& subdetector) : job_(job), subdetector_(subdetector) {}
+  FitPack(const FitJob& job, const SubdetectorConstants& subdetector) : job_(job), subdetector_(subdetector) {}
 
   void Add(uint32_t row, const Digi& digi) {
-    const int lane = LowestBit(~busy_);
+    const int element = LowestBit(~busy_);
     const FitInput<float> input = job_.ReadoutOf(digi).ForFit();
-    // Idle lanes run too, and must not hold the others up.
-    for (int other = lane; other < (used_ ? lane + 1 : kLanes<Real>); ++other) SetLane(input_, other, input);
-    SetLane(fit_, lane, Fit<float>{});
-    rows_[lane] = row;
-    digis_[lane] = digi;
-    busy_ |= uint64_t{1} << lane;
+    // Idle elements run too, and must not hold the others up.
+    for (int other = element; other < (used_ ? element + 1 : kPackSize<Real>); ++other)
+      SetElement(input_, other, input);
+    SetElement(fit_, element, Fit<float>{});
+    rows_[element] = row;
+    digis_[element] = digi;
+    busy_ |= uint64_t{1} << element;
     used_ = true;
   }
 
-  bool full() const { return busy_ == (uint64_t{1} << kLanes<Real>)-1; }
+  bool full() const { return busy_ == (uint64_t{1} << kPackSize<Real>)-1; }
   bool empty() const { return busy_ == 0; }
 
   void Pass() {
     const PassResult<Real> results = RunPass(input_, subdetector_, job_.limits, fit_);
-    for (uint64_t lanes = busy_; lanes != 0; lanes &= lanes - 1) {
-      const int lane = LowestBit(lanes);
-      const FitStatus status = LaneOf(results, lane).status();
+    for (uint64_t elements = busy_; elements != 0; elements &= elements - 1) {
+      const int element = LowestBit(elements);
+      const FitStatus status = ElementOf(results, element).status();
       if (status == FitStatus::kUnsettled) continue;
-      job_.Finish(rows_[lane], digis_[lane], LaneOf(fit_, lane), status);
-      busy_ &= ~(uint64_t{1} << lane);
+      job_.Finish(rows_[element], digis_[element], ElementOf(fit_, element), status);
+      busy_ &= ~(uint64_t{1} << element);
     }
   }
 
  private:
   FitInput<Real> input_{};
   Fit<Real> fit_{};
-  std::array<uint32_t, kLanes<Real>> rows_{};
-  std::array<Digi, kLanes<Real>> digis_{};
+  std::array<uint32_t, kPackSize<Real>> rows_{};
+  std::array<Digi, kPackSize<Real>> digis_{};
   uint64_t busy_ = 0;
   bool used_ = false;
   const FitJob& job_;
@@ -80,14 +81,14 @@ class DigiSource {
 template <class Real>
 [[gnu::flatten]] void FitSubdetector(const FitJob& job, bool barrel) {
   DigiSource source(job.digis, *job.conditions, barrel);
-  FitLanes<Real> lanes(job, barrel ? job.conditions->barrel : job.conditions->endcap);
+  FitPack<Real> elements(job, barrel ? job.conditions->barrel : job.conditions->endcap);
   while (true) {
     uint32_t row = 0;
-    for (Digi digi; !lanes.full() && source.Next(row, digi);) {
-      if (job.Start(row, digi)) lanes.Add(row, digi);
+    for (Digi digi; !elements.full() && source.Next(row, digi);) {
+      if (job.Start(row, digi)) elements.Add(row, digi);
     }
-    if (lanes.empty()) return;
-    lanes.Pass();
+    if (elements.empty()) return;
+    elements.Pass();
   }
 }
 
@@ -95,16 +96,16 @@ template <class Real>
 [[gnu::flatten]] void TimeSubdetector(const TimeDigis& job, bool barrel) {
   DigiSource source(job.digis, *job.conditions, barrel);
   TimingInput<Real> input{};
-  std::array<uint32_t, kLanes<Real>> rows{};
+  std::array<uint32_t, kPackSize<Real>> rows{};
   while (true) {
-    int lanes = 0;
-    for (Digi digi; lanes < kLanes<Real> && source.Next(rows[lanes], digi);) {
-      if (!job.Start(rows[lanes])) continue;
-      SetLane(input, lanes++, Readout(Crystal(*job.conditions, digi.rank), digi.record).ForTiming());
+    int elements = 0;
+    for (Digi digi; elements < kPackSize<Real> && source.Next(rows[elements], digi);) {
+      if (!job.Start(rows[elements])) continue;
+      SetElement(input, elements++, Readout(Crystal(*job.conditions, digi.rank), digi.record).ForTiming());
     }
-    if (lanes == 0) return;
+    if (elements == 0) return;
     const Timing<Real> timing = RatioMethod<Real>(input, PulseShapeOf(barrel)).Run();
-    for (int lane = 0; lane < lanes; ++lane) job.Finish(rows[lane], LaneOf(timing, lane));
+    for (int element = 0; element < elements; ++element) job.Finish(rows[element], ElementOf(timing, element));
   }
 }
 

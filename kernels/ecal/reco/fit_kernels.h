@@ -138,7 +138,7 @@ struct StartFits {
 struct FinishFits {
   static constexpr int kThreads = 128;
   static constexpr int kBlocksPerProcessor = 3;
-  static constexpr int kMostBlocks = 512;  // Enough to fill a large GPU.
+  static constexpr int kMaxBlocks = 512;  // Enough to fill a large GPU.
   using Shared = NoShared;
 
   FitJob job;

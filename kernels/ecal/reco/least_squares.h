@@ -9,7 +9,7 @@ namespace levee::ecal {
 // solves for such a move, and not for the amplitudes themselves. It thereby mends the rounding of the steps before,
 // which is why floats are enough.
 //
-// The free pulses are those with a positive amplitude, and the one that is entering. A lane of a pack that has
+// The free pulses are those with a positive amplitude, and the one that is entering. An element of a pack that has
 // finished does not change while the others go on.
 template <class Real>
 struct LeastSquares {
@@ -20,14 +20,14 @@ struct LeastSquares {
   Vector<Real> amplitudes;
   Real chi2;
 
-  // Returns the lanes that ran out of steps. Their amplitudes are the best found.
-  LEVEE_HD Mask Minimise(int most_steps) {
+  // Returns the elements that ran out of steps. Their amplitudes are the best found.
+  LEVEE_HD Mask Minimise(int max_steps) {
     Real largest = amplitudes[0];
     LEVEE_UNROLL
     for (int j = 1; j < kSamples; ++j) largest = Max(largest, amplitudes[j]);
     Real entering = largest > 0 ? None() : Steepest();
     Mask active = largest > 0 || entering != kNone;
-    for (int step = 0; step < most_steps && Any(active); ++step) {
+    for (int step = 0; step < max_steps && Any(active); ++step) {
       const Real leaving = Step(entering, active);
       const Real next = leaving == kNone ? Steepest() : None();
       // A pulse that leaves as it enters had a gradient that was only rounding.
@@ -82,7 +82,7 @@ struct LeastSquares {
 
     LEVEE_UNROLL
     for (int j = 0; j < kSamples; ++j) {
-      // A finished lane must not move: its gradient would shrink to denormal numbers, which some CPUs take slowly.
+      // A finished element must not move: its gradient would shrink to denormal numbers, which some CPUs take slowly.
       move[j] = active ? (leaving == Index(j) ? -amplitudes[j] : share * move[j]) : Real{};
       amplitudes[j] = Max(amplitudes[j] + move[j], Real{});
     }

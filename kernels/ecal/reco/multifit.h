@@ -34,7 +34,7 @@ struct Fit {
 
 enum class FitStatus : uint8_t { kUnsettled, kSettled, kOutOfIterations, kNotPositive, kNotFinite };
 
-// A FitStatus for each lane.
+// A FitStatus for each element.
 template <class Real>
 struct PassResult {
   Real code;

@@ -53,7 +53,7 @@ FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis) {
                    FitColumnsOf(batch)};
   const UnsettledFits unsettled{batch.Scratch<UnsettledFit>(room), &counters[events], &counters[events + 1]};
   Launch(stream, CeilDiv(room, StartFits::kThreads), StartFits{job, unsettled});
-  Launch(stream, Min(CeilDiv(room, FinishFits::kThreads), FinishFits::kMostBlocks), FinishFits{job, unsettled});
+  Launch(stream, Min(CeilDiv(room, FinishFits::kThreads), FinishFits::kMaxBlocks), FinishFits{job, unsettled});
   batch.SetOffsets(kAmplitudes, digis.offsets);
   batch.SetOffsets(kPileup, digis.offsets);
   return job;

@@ -43,13 +43,13 @@ class Crc16 {
     return static_cast<uint32_t>((PopCount(low) ^ PopCount(parity_)) % 2 == 0 ? low : low ^ kTrinomial);
   }
 
-  // Adds up the lanes of a warp, each of which holds one of its last words. The last lane gets the result.
+  // Adds up the threads of a warp, each of which holds one of its last words. The last thread gets the result.
   template <int kStep = 1, class Thread>
   LEVEE_HD void FoldWarp(const Thread& thread) {
     if constexpr (kStep < Thread::kWarp) {
       Crc16 earlier;
-      earlier.remainder_ = thread.Shuffle(remainder_, thread.lane() - kStep);
-      earlier.parity_ = thread.Shuffle(PopCount(parity_) % 2, thread.lane() - kStep);
+      earlier.remainder_ = thread.Shuffle(remainder_, thread.rank_in_warp() - kStep);
+      earlier.parity_ = thread.Shuffle(PopCount(parity_) % 2, thread.rank_in_warp() - kStep);
       earlier.Add<kStep>(*this);
       *this = earlier;
       FoldWarp<2 * kStep>(thread);
@@ -91,13 +91,13 @@ class Crc16 {
 // For one thread.
 uint32_t FragmentCrc16(Words fragment);
 
-// For a warp, whose last lane gets the result.
+// For a warp, whose last thread gets the result.
 template <class Thread>
 LEVEE_HD uint32_t WarpFragmentCrc16(const Thread& thread, Words fragment) {
-  // Zeros in front change nothing, and make the last lane end on the last word.
+  // Zeros in front change nothing, and make the last thread end on the last word.
   const size_t padding = RoundUp(fragment.size(), Thread::kWarp) - fragment.size();
   Crc16 crc;
-  for (size_t i = thread.lane(); i < fragment.size() + padding; i += Thread::kWarp) {
+  for (size_t i = thread.rank_in_warp(); i < fragment.size() + padding; i += Thread::kWarp) {
     crc.Add<Thread::kWarp>(i < padding ? 0 : Crc16::Covered(fragment, i - padding));
   }
   crc.FoldWarp(thread);

@@ -12,7 +12,7 @@
 
 namespace levee::ecal {
 
-// The tower blocks of one fragment, as one thread found them, for a warp to take a record a lane.
+// The tower blocks of one fragment, as one thread found them, for a warp to take a record a thread.
 class TowerIndex {
  public:
   // Takes the towers from a FragmentWalk.
@@ -151,8 +151,9 @@ struct Unpack {
     if (thread.index() == 0) LocateFragments(payload, shared.state, shared.framing_fault);
     if (payload.has_crc32c) {
       uint32_t share = crc32c::Share(thread, shared.crc_tables, payload.words);
-      for (uint32_t step = 1; step < Thread::kWarp; step *= 2) share ^= thread.Shuffle(share, thread.lane() ^ step);
-      if (thread.lane() == 0) AtomicXor(shared.crc32c, share);
+      for (uint32_t step = 1; step < Thread::kWarp; step *= 2)
+        share ^= thread.Shuffle(share, thread.rank_in_warp() ^ step);
+      if (thread.rank_in_warp() == 0) AtomicXor(shared.crc32c, share);
     }
     thread.SyncBlock();
     payload.fault = shared.framing_fault;
@@ -177,13 +178,13 @@ struct Unpack {
         FragmentState& fragment = shared.state.fragments[index];
         if (fragment.words == 0) continue;
         const uint32_t crc = WarpFragmentCrc16(thread, fragment.In(event));
-        if (thread.lane() == Thread::kWarp - 1) fragment.CheckTrailer(event, crc);
+        if (thread.rank_in_warp() == Thread::kWarp - 1) fragment.CheckTrailer(event, crc);
       }
     }
     thread.SyncBlock();
   }
 
-  // Calls visit(fragment, tower, word, verdict) for each record that counts: a warp a fragment, a lane a record.
+  // Calls visit(fragment, tower, word, verdict) for each record that counts: a warp a fragment, a thread a record.
   template <class Thread, class Visit>
   LEVEE_HD void ForEachVerdict(const Thread& thread, Shared& shared, Words event, Visit visit) const {
     for (uint32_t index = thread.warp(); index < kDccs; index += Thread::kThreads / Thread::kWarp) {
@@ -191,17 +192,17 @@ struct Unpack {
       const TowerIndex& towers = shared.towers[index];
       const Words words = fragment.In(event);
       TowerBlock block{.dcc = index + 1, .sparse = DccHeader(words, index + 1).sparse()};
-      uint32_t ended_tower = 0;  // The tower of the last lane of the previous round, if a record ended it.
+      uint32_t ended_tower = 0;  // The tower of the last thread of the previous round, if a record ended it.
       for (uint32_t first = 0; first < towers.records(); first += Thread::kWarp) {
-        const uint32_t record = first + thread.lane();
+        const uint32_t record = first + thread.rank_in_warp();
         const bool present = record < towers.records();
         const auto [header, in_tower] = towers.Find(record);
         block.header = header;
         block.tower = BlockHeader{words.Load(header)}.channel();
         const Verdict verdict = present ? Judge(words, block, in_tower, *wiring) : Verdict{};
 
-        const uint32_t first_lane = thread.lane() - Min(in_tower, thread.lane());
-        const uint64_t enders = (thread.Ballot(verdict.ends_tower()) & LowerLanes(thread)) >> first_lane;
+        const uint32_t first_rank = thread.rank_in_warp() - Min(in_tower, thread.rank_in_warp());
+        const uint64_t enders = (thread.Ballot(verdict.ends_tower()) & LowerRanks(thread)) >> first_rank;
         const bool ended = enders != 0 || block.tower == ended_tower;
         if (!ended) visit(fragment, block.tower, block.RecordAt(in_tower), verdict);
         ended_tower = thread.Shuffle(ended || verdict.ends_tower() ? block.tower : 0, Thread::kWarp - 1);

@@ -8,8 +8,8 @@ namespace {
 
 PackEvaluator WidestEvaluator() {
 #if defined(__x86_64__)
-  if (CpuLanes() == 16) return kAvx512Evaluator;
-  if (CpuLanes() == 8) return kAvx2Evaluator;
+  if (SimdWidth() == 16) return kAvx512Evaluator;
+  if (SimdWidth() == 8) return kAvx2Evaluator;
 #endif
   return {1, EvaluatePack<double>};
 }
@@ -21,15 +21,15 @@ struct Queue {
 };
 
 void Flush(const Job& job, const PackEvaluator& evaluator, Queue& queue, PackOfPoints& pack) {
-  // An idle lane repeats the first point, so that it computes nothing that could raise a flag.
-  for (uint32_t lane = 0; lane < evaluator.lanes; ++lane) {
-    const Point& point = queue.points[lane < queue.size ? lane : 0];
-    Job::LoadLegs(point, point.process.particles(), Interleaved{&pack.legs[lane], evaluator.lanes});
+  // An idle element repeats the first point, so that it computes nothing that could raise a flag.
+  for (uint32_t element = 0; element < evaluator.elements; ++element) {
+    const Point& point = queue.points[element < queue.size ? element : 0];
+    Job::LoadLegs(point, point.process.particles(), Interleaved{&pack.legs[element], evaluator.elements});
   }
   const Plan& plan = job.PlanOf(queue.points[0]);
   evaluator.evaluate(job.model, {job.conditions->StepsOf(plan), plan}, pack);
-  for (uint32_t lane = 0; lane < queue.size; ++lane)
-    job.Finish(queue.points[lane], {pack.singular_legs[lane], pack.sums[lane]});
+  for (uint32_t element = 0; element < queue.size; ++element)
+    job.Finish(queue.points[element], {pack.singular_legs[element], pack.sums[element]});
   queue.size = 0;
 }
 
@@ -44,7 +44,7 @@ void EvaluateAny::RunOnCpu() const {
     if (!job.Admit(point)) continue;
     Queue& queue = queues.at(point.process.shape);
     queue.points.at(queue.size++) = point;
-    if (queue.size == evaluator.lanes) Flush(job, evaluator, queue, pack);
+    if (queue.size == evaluator.elements) Flush(job, evaluator, queue, pack);
   }
   for (Queue& queue : queues) {
     if (queue.size > 0) Flush(job, evaluator, queue, pack);

@@ -104,7 +104,7 @@ struct Job {
   template <class Slots>
   LEVEE_HD static void LoadLegs(const Point& point, int legs, Slots fixed) {
     LEVEE_UNROLL
-    for (int leg = 0; leg < kMostParticles; ++leg) {
+    for (int leg = 0; leg < kMaxParticles; ++leg) {
       if (leg >= legs) continue;
       const int particle = point.process.particle_of_leg[leg];
       const double sign = particle < kIncoming ? 1 : -1;

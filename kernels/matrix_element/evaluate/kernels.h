@@ -38,19 +38,19 @@ struct EvaluateAny {
     }
   }
 
-  // Takes every shape, with a point in each lane of a pack.
+  // Takes every shape, with a point in each element of a pack.
   void RunOnCpu() const;
 };
 
 // The shapes of seven particles, by stored steps. A point has up to 700,000 steps, which one thread would take a good
 // part of a second over. So a block takes a point at a time, and each of its threads a spin state.
 struct EvaluateLarge {
-  static constexpr int kThreads = kMostStates;
+  static constexpr int kThreads = kMaxStates;
   static constexpr int kBlocksPerProcessor = 8;
 
   struct Shared {
-    std::array<double, kMostFixedSlots> fixed;
-    std::array<double, kMostStates> squares;
+    std::array<double, kMaxFixedSlots> fixed;
+    std::array<double, kMaxStates> squares;
     bool admitted;
   };
 
@@ -70,13 +70,13 @@ struct EvaluateLarge {
       if (thread.index() == 0) shared.admitted = finishes;
       double singular_legs = 0;
       if (finishes) {
-        Job::LoadLegs(point, kMostParticles, shared.fixed.data());
+        Job::LoadLegs(point, kMaxParticles, shared.fixed.data());
         singular_legs = Prepare<double>(steps, job.model, shared.fixed.data());
       }
       thread.SyncBlock();
       ForEachInBlock(thread, shared.admitted ? plan.states : 0, [&](size_t state) {
         shared.squares[state] = SquareOfState<double>(steps, job.model, shared.fixed.data(),
-                                                      Interleaved{work + state, kMostStates}, static_cast<int>(state));
+                                                      Interleaved{work + state, kMaxStates}, static_cast<int>(state));
       });
       thread.SyncBlock();
       if (finishes) job.Finish(point, {singular_legs, SumOfStates(shared.squares.data(), plan.states)});

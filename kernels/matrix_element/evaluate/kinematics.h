@@ -1,6 +1,6 @@
 // The steps that run once for a point: momenta, poles, and the angles of the external states.
 //
-// Where a formula would divide by zero, its inputs are replaced beforehand, so no lane raises a flag.
+// Where a formula would divide by zero, its inputs are replaced beforehand, so no element raises a flag.
 #pragma once
 
 #include "kernels/matrix_element/evaluate/algebra.h"
@@ -59,7 +59,7 @@ class Kinematics {
     // Adding to -0 changes nothing, so the compiler can drop the first additions.
     Real t = Number(-0.0), x = t, y = t, z = t, energies = t;
     LEVEE_UNROLL
-    for (int leg = 0; leg < kMostParticles; ++leg) {
+    for (int leg = 0; leg < kMaxParticles; ++leg) {
       if ((legs >> leg & 1) == 0) continue;
       const int from = leg * kLegSlots;
       t += fixed_[from];

@@ -133,7 +133,7 @@ class ShellRescaling {
   const Job& job_;
   const Point& point_;
   const int particles_;
-  std::array<Momentum, kMostParticles> momenta_{};
+  std::array<Momentum, kMaxParticles> momenta_{};
   Momentum total_{};
   double root_s_ = 0;
 };

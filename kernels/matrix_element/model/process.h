@@ -8,7 +8,7 @@
 namespace levee::matrix_element {
 
 inline constexpr int kFewestParticles = 3;
-inline constexpr int kMostParticles = 7;
+inline constexpr int kMaxParticles = 7;
 inline constexpr int kIncoming = 2;
 
 enum Pdg { kCharm = 4, kTop = 6, kElectron = 11, kMuon = 13, kGluon = 21, kW = 24 };
@@ -27,7 +27,7 @@ struct Shape {
   // Three particles have momenta to offer only if one is a W.
   LEVEE_HD constexpr bool allowed() const {
     if (leptons) return particles() == 4;
-    return (light || !w) && particles() >= kFewestParticles + !w && particles() <= kMostParticles;
+    return (light || !w) && particles() >= kFewestParticles + !w && particles() <= kMaxParticles;
   }
 
   LEVEE_HD constexpr int index() const { return leptons ? 64 : 8 * (top + 2 * light + 4 * w) + gluons; }
@@ -101,7 +101,7 @@ LEVEE_HD int FlavourAfterW(int flavour, int charge) {
 // id_of(particle) gives an int whose magnitude is below 2^31.
 template <class IdOf>
 LEVEE_HD Process Classify(size_t particles, IdOf id_of) {
-  if (particles > kMostParticles) return {};
+  if (particles > kMaxParticles) return {};
   Process process;
   LineEnds top, light, electron, muon;
   Nibbles ws, gluons;

@@ -57,7 +57,7 @@ int IdOf(std::string_view text, std::string_view word) {
 }  // namespace
 
 std::string WhyRefused(std::span<const int> ids) {
-  if (ids.size() < kFewestParticles || ids.size() > kMostParticles) {
+  if (ids.size() < kFewestParticles || ids.size() > kMaxParticles) {
     return "it has " + std::to_string(ids.size()) + " particles, and a process has 3 to 7";
   }
   for (const int id : ids) {

@@ -65,7 +65,7 @@ class Planner {
     }
     Program program = program_.Finish();
     program.plan.states = (shape_.w ? 3 : 1) << state_bits();
-    if (program.plan.states > kMostStates) throw std::logic_error("a plan has more states than the kernels take");
+    if (program.plan.states > kMaxStates) throw std::logic_error("a plan has more states than the kernels take");
     program.plan.strong_vertices = shape_.leptons ? 0 : shape_.particles() - 2 - shape_.w;
     program.plan.constants = Constant(scale);
     return program;

@@ -57,7 +57,7 @@ Program ProgramBuilder::Finish() const {
       if (value != Operand::kNoValue && --uses[value] == 0) vacant[sizes_[value]].push_back(slots[value]);
     }
   }
-  if (fixed_slots_ > kMostFixedSlots || program.plan.work_slots > kMostWorkSlots) {
+  if (fixed_slots_ > kMaxFixedSlots || program.plan.work_slots > kMaxWorkSlots) {
     throw std::logic_error("a plan takes more slots than the kernels have");
   }
   return program;

@@ -15,9 +15,9 @@ namespace levee::matrix_element {
 // The first fixed slots hold, for each leg, the momentum that flows in and then 1 if it is incoming or -1 if not.
 inline constexpr int kLegSlots = 5;
 // No plan takes more.
-inline constexpr int kMostFixedSlots = 512;
-inline constexpr int kMostWorkSlots = 1536;
-inline constexpr int kMostStates = 64;
+inline constexpr int kMaxFixedSlots = 512;
+inline constexpr int kMaxWorkSlots = 1536;
+inline constexpr int kMaxStates = 64;
 
 // In the comments, capitals are slots and small letters are numbers.
 enum class Op : uint16_t {

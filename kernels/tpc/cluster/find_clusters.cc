@@ -44,11 +44,11 @@ FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const
   LaunchStrided(stream, kSectorRows, scan);
 
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
-  Ration(job, {kPeakBuffer, ErrorKind::kPeaksOverflow, kSector}, counts.peaks, lost);
-  Ration(job, {kKeptPeakBuffer, ErrorKind::kKeptPeaksOverflow, kFrame}, counts.kept_peaks, lost, pool.exact_offsets);
-  Ration(job, {kRowClusterBuffer, ErrorKind::kRowClustersOverflow, kRow}, counts.clusters, lost);
-  Ration(job, {kSectorClusterBuffer, ErrorKind::kSectorClustersOverflow, kSector}, counts.clusters, lost);
-  Ration(job, {kClusterBuffer, ErrorKind::kClustersOverflow, kFrame}, counts.clusters, lost, output.row_offsets);
+  RowQuota(job, {kPeakBuffer, ErrorKind::kPeaksOverflow, kSector}, counts.peaks, lost);
+  RowQuota(job, {kKeptPeakBuffer, ErrorKind::kKeptPeaksOverflow, kFrame}, counts.kept_peaks, lost, pool.exact_offsets);
+  RowQuota(job, {kRowClusterBuffer, ErrorKind::kRowClustersOverflow, kRow}, counts.clusters, lost);
+  RowQuota(job, {kSectorClusterBuffer, ErrorKind::kSectorClustersOverflow, kSector}, counts.clusters, lost);
+  RowQuota(job, {kClusterBuffer, ErrorKind::kClustersOverflow, kFrame}, counts.clusters, lost, output.row_offsets);
 
   scan.again = true;
   LaunchStrided(stream, kSectorRows, scan);
@@ -63,8 +63,8 @@ void WriteDigitTable(const FrameJob& job, const FrameDigits& digits, Span<const 
   const auto counts = batch.Scratch<uint32_t>(kSectorRows);
   const auto cells = batch.Scratch<uint32_t>(kSectorRows + 1);
   Launch(batch.stream(), 1, CountCells{digits.row_offsets, duplicates, counts});
-  Ration(job, {kDigitTableBuffer, ErrorKind::kDigitTableOverflow, Limit::Scope::kFrame}, counts,
-         batch.ZeroedScratch<uint8_t>(kSectorRows), cells);
+  RowQuota(job, {kDigitTableBuffer, ErrorKind::kDigitTableOverflow, Limit::Scope::kFrame}, counts,
+           batch.ZeroedScratch<uint8_t>(kSectorRows), cells);
   LaunchStrided(batch.stream(), kSectorRows,
                 WriteDigits{digits, cells, offsets.Sub(job.event), batch.Column<uint8_t>(kDigitTable, C::kSector),
                             batch.Column<uint8_t>(kDigitTable, C::kRow), batch.Column<uint32_t>(kDigitTable, C::kTime),

@@ -163,13 +163,13 @@ struct ScanRows {
   template <class Thread>
   LEVEE_HD static void PlaceBins(const Thread& thread, Shared& shared) {
     uint32_t carried = shared.totals.kept_peaks;
-    for (uint32_t bin = thread.lane(); bin < kTileBins; bin += Thread::kWarp) {
+    for (uint32_t bin = thread.rank_in_warp(); bin < kTileBins; bin += Thread::kWarp) {
       const reduce::Prefix prefix = reduce::WarpScan(thread, shared.places[bin]);
       shared.places[bin] = carried + prefix.before;
       carried += prefix.total;
     }
     thread.SyncWarp();
-    if (thread.lane() == 0) shared.totals.kept_peaks = carried;
+    if (thread.rank_in_warp() == 0) shared.totals.kept_peaks = carried;
   }
 
   LEVEE_HD void Emit(Shared& shared, const Tile& tile, int peak) const {

@@ -131,7 +131,7 @@ struct WriteDigits {
   template <class Thread>
   LEVEE_HD static void RankWords(const Thread& thread, Shared& shared) {
     constexpr uint32_t kShare = CeilDiv(kWords, Thread::kWarp);
-    const uint32_t first = thread.lane() * kShare;
+    const uint32_t first = thread.rank_in_warp() * kShare;
     const uint32_t end = Min(first + kShare, kWords);
     uint32_t sum = 0;
     for (uint32_t word = first; word < end; ++word) {
@@ -140,7 +140,7 @@ struct WriteDigits {
     }
     const reduce::Prefix prefix = reduce::WarpScan(thread, sum);
     for (uint32_t word = first; word < end && prefix.before != 0; ++word) shared.before[word] += prefix.before;
-    if (thread.lane() == 0) shared.count = prefix.total;
+    if (thread.rank_in_warp() == 0) shared.count = prefix.total;
   }
 };
 

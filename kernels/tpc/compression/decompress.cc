@@ -42,7 +42,7 @@ void Need(std::span<const std::byte> bytes, size_t size) {
                      " bytes");
 }
 
-StreamHeader CheckedHeader(std::span<const std::byte> bytes, uint32_t most_clusters) {
+StreamHeader CheckedHeader(std::span<const std::byte> bytes, uint32_t max_clusters) {
   const StreamHeader header = ReadStreamHeader(bytes);
   Need(bytes, header.bytes);
   Reader reader(bytes);
@@ -50,9 +50,9 @@ StreamHeader CheckedHeader(std::span<const std::byte> bytes, uint32_t most_clust
   for (uint32_t i = 0; i < header.bytes / 2; ++i) sum += ChecksumTerm(i, reader.Word());
   if (sum != header.checksum) Corrupt("its checksum is wrong");
   if (header.precision > Precision::kRounded) Corrupt("its precision is unknown");
-  if (header.clusters > most_clusters) {
+  if (header.clusters > max_clusters) {
     throw InvalidInput("the compressed stream holds " + to_string(header.clusters) + " clusters, and the limit is " +
-                       to_string(most_clusters));
+                       to_string(max_clusters));
   }
   return header;
 }
@@ -95,11 +95,11 @@ class ChunkReader {
     state_ = table.size[stored] * (state_ >> kProbabilityBits) + slot - table.start[stored];
     Refill();
     const Token token = Token::Numbered((stored + field.shift) % kTokens, field.leading);
-    if (token.raw_bits > 2 * kMostRawBits) Corrupt("a value is out of range");
+    if (token.raw_bits > 2 * kMaxRawBits) Corrupt("a value is out of range");
     uint64_t value = token.Least(field.leading);
     if (field.rounded) return Min<uint64_t>(value, field.most);
-    if (token.raw_bits > 0) value += GetRaw(Min(token.raw_bits, kMostRawBits));
-    if (token.raw_bits > kMostRawBits) value += GetRaw(token.raw_bits - kMostRawBits) << kMostRawBits;
+    if (token.raw_bits > 0) value += GetRaw(Min(token.raw_bits, kMaxRawBits));
+    if (token.raw_bits > kMaxRawBits) value += GetRaw(token.raw_bits - kMaxRawBits) << kMaxRawBits;
     if (value > field.most) Corrupt("a value is out of range");
     return value;
   }
@@ -185,8 +185,8 @@ StreamHeader ReadStreamHeader(std::span<const std::byte> bytes) {
   return header;
 }
 
-DecompressedFrame Decompress(std::span<const std::byte> bytes, uint32_t most_clusters) {
-  const StreamHeader header = CheckedHeader(bytes, most_clusters);
+DecompressedFrame Decompress(std::span<const std::byte> bytes, uint32_t max_clusters) {
+  const StreamHeader header = CheckedHeader(bytes, max_clusters);
   Reader reader(bytes.first(header.bytes).subspan(sizeof header));
   const std::vector<Table> tables = header.clusters > 0 ? ReadTables(reader) : std::vector<Table>();
   Rebuilder rebuilder;

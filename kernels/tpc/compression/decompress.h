@@ -23,13 +23,13 @@ struct DecompressedFrame {
 };
 
 // Decoding takes about 30 bytes of memory for each cluster.
-inline constexpr uint32_t kMostDecompressedClusters = 1U << 29;
+inline constexpr uint32_t kMaxDecompressedClusters = 1U << 29;
 
 // The header at the start of `bytes`, which says how long its stream is. Throws as Decompress does.
 StreamHeader ReadStreamHeader(std::span<const std::byte> bytes);
 
 // Reads the stream at the start of `bytes`. Throws InvalidInput if it is cut, corrupt, of an unknown version, or holds
-// more than `most_clusters`.
-DecompressedFrame Decompress(std::span<const std::byte> bytes, uint32_t most_clusters = kMostDecompressedClusters);
+// more than `max_clusters`.
+DecompressedFrame Decompress(std::span<const std::byte> bytes, uint32_t max_clusters = kMaxDecompressedClusters);
 
 }  // namespace levee::tpc

@@ -112,8 +112,8 @@ class ChunkWriter {
   LEVEE_HD ChunkWriter(Span<uint16_t> out, uint32_t end) : out_(out), end_(end) {}
 
   LEVEE_HD void Put(const Symbol& symbol, const Share& share) {
-    if (symbol.raw_bits > kMostRawBits) PutRaw(symbol.raw >> kMostRawBits, symbol.raw_bits - kMostRawBits);
-    if (symbol.raw_bits > 0) PutRaw(symbol.raw % (1U << kMostRawBits), Min(symbol.raw_bits, kMostRawBits));
+    if (symbol.raw_bits > kMaxRawBits) PutRaw(symbol.raw >> kMaxRawBits, symbol.raw_bits - kMaxRawBits);
+    if (symbol.raw_bits > 0) PutRaw(symbol.raw % (1U << kMaxRawBits), Min(symbol.raw_bits, kMaxRawBits));
     if (state_ >> (32 - kProbabilityBits) >= share.size) Spill();
     state_ = (state_ / share.size << kProbabilityBits) + state_ % share.size + share.start;
   }

@@ -49,7 +49,7 @@ inline StreamHeader WithEvent(StreamHeader header, uint64_t event) {
 inline constexpr uint32_t kChunkRecords = 512;
 inline constexpr uint32_t kProbabilityBits = 12;
 inline constexpr uint32_t kLowestState = 1U << 16;
-inline constexpr uint32_t kMostRawBits = 12;  // In one step of the coder.
+inline constexpr uint32_t kMaxRawBits = 12;  // In one step of the coder.
 inline constexpr uint32_t kTokens = 128;
 
 // A cluster as it is coded. Its pad and time are what `step` says.
@@ -92,7 +92,7 @@ struct Token {
 };
 
 inline constexpr uint32_t kChargeBits = 4, kWidthBits = 3;  // What rounding keeps.
-inline constexpr uint32_t kMostQMax = 1023, kMostQTot = 25599, kMostWidth = 255;
+inline constexpr uint32_t kMaxQMax = 1023, kMaxQTot = 25599, kMaxWidth = 255;
 
 LEVEE_HD uint32_t RoundTo(uint32_t value, uint32_t leading) {
   const uint32_t dropped = Token::Of(value, leading).raw_bits;
@@ -100,10 +100,10 @@ LEVEE_HD uint32_t RoundTo(uint32_t value, uint32_t leading) {
 }
 
 LEVEE_HD Cluster Rounded(Cluster cluster) {
-  cluster.q_max = Min(RoundTo(cluster.q_max, kChargeBits), kMostQMax);
-  cluster.q_tot = Min(RoundTo(cluster.q_tot, kChargeBits), kMostQTot);
-  cluster.sigma_pad_packed = Min(RoundTo(cluster.sigma_pad_packed, kWidthBits), kMostWidth);
-  cluster.sigma_time_packed = Min(RoundTo(cluster.sigma_time_packed, kWidthBits), kMostWidth);
+  cluster.q_max = Min(RoundTo(cluster.q_max, kChargeBits), kMaxQMax);
+  cluster.q_tot = Min(RoundTo(cluster.q_tot, kChargeBits), kMaxQTot);
+  cluster.sigma_pad_packed = Min(RoundTo(cluster.sigma_pad_packed, kWidthBits), kMaxWidth);
+  cluster.sigma_time_packed = Min(RoundTo(cluster.sigma_time_packed, kWidthBits), kMaxWidth);
   return cluster;
 }
 
@@ -158,10 +158,10 @@ LEVEE_HD Record CodeRecord(const Record& given, const Record& before, Precision 
 
   const uint32_t flags = code(2, Field{table(kFlagTables, ClassOf<1>(last.flags())), 4, 255}, from.flags());
   const Field q_max{table(kQMaxTables, ClassOf<12, 20, 32, 64>(last.q_max)), kChargeBits,
-                    rounded ? kMostQMax : UINT16_MAX, rounded};
+                    rounded ? kMaxQMax : UINT16_MAX, rounded};
   to.q_max = code(3, q_max, from.q_max);
   const auto width = [&](uint32_t first, uint32_t last_width) {
-    return Field{table(first, ClassOf<14, 18, 22, 28>(last_width)), rounded ? kWidthBits : 5, kMostWidth, rounded};
+    return Field{table(first, ClassOf<14, 18, 22, 28>(last_width)), rounded ? kWidthBits : 5, kMaxWidth, rounded};
   };
   to.sigma_pad_packed = code(4, width(kSigmaPadTables, last.sigma_pad_packed), from.sigma_pad_packed);
   to.sigma_time_packed = code(5, width(kSigmaTimeTables, last.sigma_time_packed), from.sigma_time_packed);
@@ -169,7 +169,7 @@ LEVEE_HD Record CodeRecord(const Record& given, const Record& before, Precision 
   const uint32_t area = (to.sigma_pad_packed + 4U) * (to.sigma_time_packed + 4U);
   to.q_tot = code(6,
                   Field{kQTotTables + ClassOf<200, 300, 380, 460, 560, 700, 900>(area), kChargeBits,
-                        rounded ? kMostQTot : UINT16_MAX, rounded, q_max.TokenOf(to.q_max).token - 16},
+                        rounded ? kMaxQTot : UINT16_MAX, rounded, q_max.TokenOf(to.q_max).token - 16},
                   from.q_tot);
 
   const uint32_t strong = ClassOf<20>(to.q_max);

@@ -204,7 +204,7 @@ class BlockReader {
     return {at + CeilDiv(samples * 12, 8), TimeOf(word >> 4), samples, at, CheckLink(highest_link)};
   }
 
-  // One loop over the samples, and none inside it, keeps the lanes of a warp in step.
+  // One loop over the samples, and none inside it, keeps the threads of a warp in step.
   template <class Visit>
   LEVEE_HD uint32_t DecodeDense(uint32_t at, Visit& visit) const {
     const Block block = MeasureDense(at);

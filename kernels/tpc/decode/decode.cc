@@ -21,7 +21,7 @@ uint64_t TileEntries(const Task& task) {
 void FindPages(const FrameJob& job, Span<Page> pages, Span<uint16_t> streams, Heartbeats heartbeats) {
   Stream& stream = job.batch.stream();
   const auto stretches = job.batch.Scratch<Stretch>(CeilDiv(job.bytes.size(), Stretch::kBytes));
-  const reduce::Tally orbits{job.batch.ZeroedScratch<uint64_t>(reduce::Tally::SlotsFor(pages.size()))};
+  const reduce::KeyCounter orbits{job.batch.ZeroedScratch<uint64_t>(reduce::KeyCounter::SlotsFor(pages.size()))};
   const FrameSettings settings = FrameSettingsOf(job.task.options);
   const size_t blocks = CeilDiv(stretches.size(), GuessStretches::kThreads);
   LaunchStrided(stream, blocks, GuessStretches{job.bytes, stretches});
@@ -54,7 +54,7 @@ uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes) {
   return ScratchBytes<Digit>(DigitRoom(task, bytes)) + 2 * ScratchBytes<uint32_t>(kSectorRows + 1) +
          ScratchBytes<uint32_t>(TileEntries(task)) + ScratchBytes<uint16_t>(pages) +
          ScratchBytes<Stretch>(CeilDiv(bytes, Stretch::kBytes)) +
-         ScratchBytes<uint64_t>(reduce::Tally::SlotsFor(pages)) + ScratchBytes<PageParts>(pages) +
+         ScratchBytes<uint64_t>(reduce::KeyCounter::SlotsFor(pages)) + ScratchBytes<PageParts>(pages) +
          ScratchBytes<PageTiles>(pages) + ScratchBytes<uint8_t>(kSectorRows) + ScratchBytes<PageCensus>(1);
 }
 
@@ -76,8 +76,8 @@ FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats)
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kCount>{job.bytes, pages, parts, places, digits, job.conditions});
   LaunchStrided(stream, CeilDiv(kSectorRows, SumTiles::kThreads), SumTiles{digits, row_counts});
-  Ration(job, {kDigitBuffer, ErrorKind::kDigitsOverflow, Limit::Scope::kFrame}, row_counts,
-         batch.ZeroedScratch<uint8_t>(kSectorRows), digits.row_offsets);
+  RowQuota(job, {kDigitBuffer, ErrorKind::kDigitsOverflow, Limit::Scope::kFrame}, row_counts,
+           batch.ZeroedScratch<uint8_t>(kSectorRows), digits.row_offsets);
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kPlace>{job.bytes, pages, parts, places, digits, job.conditions});
   return digits;

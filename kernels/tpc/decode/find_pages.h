@@ -114,7 +114,7 @@ struct ListPages {
   Span<const Stretch> stretches;
   Span<Page> pages;
   Span<uint16_t> streams;  // Of each page once more, close together for searches.
-  reduce::Tally orbits;
+  reduce::KeyCounter orbits;
   Frame* frame;
 
   template <class Thread>

@@ -16,7 +16,7 @@ struct WeighWindows {
   static constexpr int kThreads = 64;
   using Shared = NoShared;
 
-  reduce::Tally orbits;
+  reduce::KeyCounter orbits;
   Frame* frame;
 
   template <class Thread>

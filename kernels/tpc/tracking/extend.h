@@ -14,28 +14,28 @@ LEVEE_HD End Opposite(End end) { return end == kOuter ? kInner : kOuter; }
 
 // The state at one end of a sector track, where z is 0.
 LEVEE_HD Anchored FitTowards(const Workspace& work, const SectorTrack& track, End end) {
-  constexpr int kMostRows = 80;
+  constexpr int kMaxRowsOfTable = 80;
   const Span<const uint32_t> hits = work.candidate_hits.Sub(track.hits_at, track.rows[kOuter] + 1);
   const int direction = DirectionOf(end), to = track.rows[end];
   const auto with_hit = [&](int row) {
     while (hits[row] == kNone) row += direction;
     return row;
   };
-  const int from = with_hit(to - direction * Min(track.rows[kOuter] - track.rows[kInner], kMostRows));
-  Anchored state{{}, work.points[hits[to]].time};
-  const auto position = [&](int row) { return work.PositionOf(work.points[hits[row]], state.anchor); };
-  state.helix = Helix::Through(position(Min(from, to)), position(with_hit((from + to) / 2)), position(Max(from, to)),
-                               work.bend());
-  const Material material = Material::For(work.settings, state.helix.q, state.helix.t);
-  if (state.helix.MoveTo(position(from).x, work.bend(), {})) state.helix.Forget(work.bend());
+  const int from = with_hit(to - direction * Min(track.rows[kOuter] - track.rows[kInner], kMaxRowsOfTable));
+  Anchored anchored{{}, work.points[hits[to]].time};
+  const auto position = [&](int row) { return work.PositionOf(work.points[hits[row]], anchored.anchor); };
+  anchored.state = TrackState::Through(position(Min(from, to)), position(with_hit((from + to) / 2)),
+                                       position(Max(from, to)), work.bend());
+  const Material material = Material::For(work.settings, anchored.state.q_over_pt, anchored.state.tan_lambda);
+  if (anchored.state.MoveTo(position(from).x, work.bend(), {})) anchored.state.Forget(work.bend());
   for (int row = from; row != to + direction; row += direction) {
     if (hits[row] == kNone) continue;
     const Point point = work.points[hits[row]];
     const RowInfo& info = work.RowOf(point);
-    if (!state.helix.MoveTo(info.x, work.bend(), material)) continue;
-    state.helix.Update(Gauge(work, state, point.sector, info)(point));
+    if (!anchored.state.MoveTo(info.x, work.bend(), material)) continue;
+    anchored.state.Update(Gauge(work, anchored, point.sector, info)(point));
   }
-  return state;
+  return anchored;
 }
 
 // The first row that lies beyond x in this direction; -1 or kRows if there is none.
@@ -60,12 +60,12 @@ LEVEE_HD Extension Extend(const Workspace& work, uint32_t slot, End end, Anchore
   const SectorTrack& own = work.sector_tracks[slot];
   const int direction = DirectionOf(end);
   int sector = static_cast<int>(slot / work.room.sector_tracks), row = own.rows[end] + direction;
-  const Material material = Material::For(work.settings, track.helix.q, track.helix.t);
-  track.helix.Widen(2);  // The last hits of a track are its least certain.
+  const Material material = Material::For(work.settings, track.state.q_over_pt, track.state.tan_lambda);
+  track.state.Widen(2);  // The last hits of a track are its least certain.
   if (through_electrode) {
     // The electrode is a row or two beyond the last hit, and the other side's z is measured from there.
     sector = (sector + kSectorsPerSide) % kSectors;
-    track.helix.zz += 0.05F + 16 * Square(track.helix.t);
+    track.state.zz += 0.05F + 16 * Square(track.state.tan_lambda);
   }
 
   Extension result{.partner = kNone, .piece = kNone, .crosses_electrode = through_electrode};
@@ -73,17 +73,17 @@ LEVEE_HD Extension Extend(const Workspace& work, uint32_t slot, End end, Anchore
   int votes = 0, score = 0, best_score = 0, entry_row = 0;
   for (int step = 0; step < kRows && row >= 0 && row < kRows; ++step, row += direction) {
     const RowInfo& info = work.rows[SectorRow(sector, row)];
-    if (!track.helix.MoveTo(info.x, work.bend(), material)) break;
-    const float slope = track.helix.y / info.x;
+    if (!track.state.MoveTo(info.x, work.bend(), material)) break;
+    const float slope = track.state.y / info.x;
     if (Abs(slope) > kBorderSlope) {
       const int side_start = sector / kSectorsPerSide * kSectorsPerSide;
       const int next = side_start + (sector + (slope > 0 ? 1 : kSectorsPerSide - 1)) % kSectorsPerSide;
-      if (!track.helix.Rotate(TurnBetween(sector, next), work.bend())) break;
+      if (!track.state.Rotate(RotationBetween(sector, next), work.bend())) break;
       sector = next;
-      row = RowBeyond(work, track.helix.x, direction) - direction;
+      row = RowBeyond(work, track.state.x, direction) - direction;
       continue;
     }
-    const float beyond_pads = Abs(track.helix.y) - info.half_width;
+    const float beyond_pads = Abs(track.state.y) - info.half_width;
     if (beyond_pads > 0.5F) continue;
     const uint32_t point = TakeBestPoint(work, track, sector, info).point;
     const uint32_t owner = point != kNone ? work.owners[point] : slot;
@@ -91,7 +91,7 @@ LEVEE_HD Extension Extend(const Workspace& work, uint32_t slot, End end, Anchore
       if (beyond_pads < -0.5F) score -= kMiss;
       if (score < best_score - 2 * static_cast<int>(work.settings.max_gap_rows)) break;
     } else if (owner == kNone) {
-      if (free_hits == Piece::kMostHits) break;
+      if (free_hits == Piece::kMaxHits) break;
       hits.Store(free_hits++, point);
       if ((score += kHit) <= best_score) continue;
       best_score = score;
@@ -122,13 +122,13 @@ struct ExtendSectorTracks {
     const auto [sector, slot] = SectorItems(*work.demand, work.room.sector_tracks)[item];
     if (slot == kNone) return;
     SectorTrack& track = work.sector_tracks[slot];
-    const Anchored state = FitTowards(work, track, end);
-    const bool nears_electrode = SideOf(sector) * static_cast<float>(DirectionOf(end)) * state.helix.t < 0;
+    const Anchored anchored = FitTowards(work, track, end);
+    const bool nears_electrode = SideOf(sector) * static_cast<float>(DirectionOf(end)) * anchored.state.tan_lambda < 0;
     Extension best{};
     const int tries = nears_electrode ? 2 : 1;
     LEVEE_NO_UNROLL
     for (int tried = 0; tried < tries; ++tried) {
-      const Extension found = Extend(work, slot, end, state, tried == 1, {});
+      const Extension found = Extend(work, slot, end, anchored, tried == 1, {});
       // Any track may be tried through the electrode, so chance has more tries there, and a piece needs more hits.
       if (tried == 0 || found.partner != kNone || found.piece_hits > best.piece_hits + 4) best = found;
       if (best.partner != kNone) break;

@@ -13,14 +13,14 @@ struct Walker {
   int sector;
 
   LEVEE_HD bool Reach(const Workspace& work, const Point& point, const Material& material) {
-    Helix moved = track.helix;
+    TrackState moved = track.state;
     if (point.sector != sector) {
-      if (!moved.Rotate(TurnBetween(sector, point.sector), work.bend())) return false;
+      if (!moved.Rotate(RotationBetween(sector, point.sector), work.bend())) return false;
       // The time at which the track crosses the electrode is known only as well as the hits beside it.
       if (SideOf(point.sector) != SideOf(sector)) moved.zz += 1;
     }
     if (!moved.MoveTo(work.RowOf(point).x, work.bend(), material)) return false;
-    track.helix = moved;
+    track.state = moved;
     sector = point.sector;
     return true;
   }
@@ -51,19 +51,20 @@ LEVEE_HD TimeRange TimesOf(const Workspace& work, Span<const uint32_t> hits) {
 }
 
 // How far the track's latest hit, at which its z is 0, lies from the central electrode. That fixes its collision time.
-LEVEE_HD float DistanceFromElectrode(const Workspace& work, const Helix& helix, int sector, const TimeRange& times) {
+LEVEE_HD float DistanceFromElectrode(const Workspace& work, const TrackState& state, int sector,
+                                     const TimeRange& times) {
   if (times.crosses_electrode) return 0;
   constexpr float kTypicalTanLambda = 0.521F;
   float distance = kTypicalTanLambda * times.latest_x;
-  const float curvature = helix.q * work.bend();
-  const Position to_beam = Turn{Sqrt(Max(1 - Square(helix.s), 0)), helix.s}({-helix.x, -helix.y, 0});
+  const float curvature = state.q_over_pt * work.bend();
+  const Position to_beam = Rotation{Sqrt(Max(1 - Square(state.sin_phi), 0)), state.sin_phi}({-state.x, -state.y, 0});
   // The beam line as seen from the centre of the track's circle, in units of its radius.
   const float along = -curvature * to_beam.x, across = 1 - curvature * to_beam.y;
-  const float radius2 = Square(helix.x) + Square(helix.y);
+  const float radius2 = Square(state.x) + Square(state.y);
   const float miss = (curvature * radius2 - 2 * to_beam.y) / (1 + Sqrt(Square(along) + Square(across)));
   if (Square(miss) < Square(0.2F) * radius2) {
     const float path = Abs(along) > 1e-3F ? Atan2(along, across) / curvature : -to_beam.x;
-    distance = SideOf(sector) * (helix.t * path - helix.z);
+    distance = SideOf(sector) * (state.tan_lambda * path - state.z);
   }
   return Max(0.0F, Min(distance, kDriftLength - static_cast<float>(times.latest - times.earliest) * work.drift()));
 }
@@ -74,19 +75,19 @@ struct FitTracks {
   LEVEE_HD size_t count() const { return work.stored_tracks(); }
 
   LEVEE_HD Walker Start(Span<const uint32_t> hits, int32_t anchor) const {
-    constexpr size_t kMostHits = 90;
+    constexpr size_t kMaxHits = 90;
     const int sector = work.points[hits[0]].sector;
     const auto position = [&](size_t i) {
       const Point point = work.points[hits[i]];
-      return TurnBetween(point.sector, sector)(work.PositionOf(point, anchor));
+      return RotationBetween(point.sector, sector)(work.PositionOf(point, anchor));
     };
-    const size_t last = Min(hits.size(), kMostHits) - 1;
-    return {{Helix::Through(position(0), position(last / 2), position(last), work.bend()), anchor}, sector};
+    const size_t last = Min(hits.size(), kMaxHits) - 1;
+    return {{TrackState::Through(position(0), position(last / 2), position(last), work.bend()), anchor}, sector};
   }
 
   LEVEE_HD void Outwards(Walker& walker, const Material& material, Span<uint32_t> hits,
                          Span<Estimate> predictions) const {
-    constexpr int kMostRefused = 3;
+    constexpr int kMaxRefused = 3;
     int refused = 0;
     for (size_t i = 0; i < hits.size(); ++i) {
       const Point point = work.points[hits[i]];
@@ -95,11 +96,11 @@ struct FitTracks {
         continue;
       }
       // Wrong hits at the crowded start can lead the filter astray. It then starts afresh.
-      if (refused == kMostRefused) walker.track.helix.Forget(work.bend());
-      predictions[i] = walker.track.helix.estimate();
+      if (refused == kMaxRefused) walker.track.state.Forget(work.bend());
+      predictions[i] = walker.track.state.estimate();
       const Estimate measured = walker.Measure(work, point);
       refused = predictions[i].Chi2To(measured) < 2 * work.settings.follow_chi2 ? 0 : refused + 1;
-      if (refused == 0) walker.track.helix.Update(measured);
+      if (refused == 0) walker.track.state.Update(measured);
     }
   }
 
@@ -116,14 +117,14 @@ struct FitTracks {
       hits[i] = kNone;
       const Point point = work.points[hit];
       if (!walker.Reach(work, point, material)) continue;
-      Helix& helix = walker.track.helix;
+      TrackState& state = walker.track.state;
       const Estimate measured = walker.Measure(work, point);
-      if (!(Combine(helix.estimate(), predictions[i]).Chi2To(measured) < work.settings.outlier_chi2)) continue;
-      track.chi2 += helix.estimate().Chi2To(measured);
-      helix.Update(measured);
+      if (!(Combine(state.estimate(), predictions[i]).Chi2To(measured) < work.settings.outlier_chi2)) continue;
+      track.chi2 += state.estimate().Chi2To(measured);
+      state.Update(measured);
       hits[i] = hit;
       ++track.hits;
-      track.helix = helix;
+      track.state = state;
       track.sector = point.sector;
       track.row = point.row;
     }
@@ -133,25 +134,26 @@ struct FitTracks {
     const TrackingSettings& settings = work.settings;
     const TimeRange times = TimesOf(work, hits);
     Walker walker = Start(hits, times.latest);
-    const Material material = Material::For(settings, walker.track.helix.q, walker.track.helix.t);
+    const Material material = Material::For(settings, walker.track.state.q_over_pt, walker.track.state.tan_lambda);
     const Span<Estimate> predictions = work.predictions.Sub(track.hits_at, hits.size());
     Outwards(walker, material, hits, predictions);
-    if (!walker.track.helix.finite()) return FitOutcome::kNotFinite;
-    walker.track.helix.Forget(work.bend());
+    if (!walker.track.state.finite()) return FitOutcome::kNotFinite;
+    walker.track.state.Forget(work.bend());
     Inwards(walker, material, hits, predictions, track);
 
-    Helix& helix = track.helix;
-    const float distance = DistanceFromElectrode(work, helix, track.sector, times);
-    helix.z += SideOf(track.sector) * distance;
+    TrackState& state = track.state;
+    const float distance = DistanceFromElectrode(work, state, track.sector, times);
+    state.z += SideOf(track.sector) * distance;
     track.t0 = static_cast<float>(times.latest) * (1.0F / Cluster::kPositionScale) - settings.shaping_delay_bins -
                (kDriftLength - distance) / settings.drift_per_bin;
-    if (!walker.track.helix.finite() || !helix.finite() || !IsFinite(track.t0 + track.chi2)) {
+    if (!walker.track.state.finite() || !state.finite() || !IsFinite(track.t0 + track.chi2)) {
       return FitOutcome::kNotFinite;
     }
     // A track that curls tightly leaves the rows after few of them.
     constexpr float kTightCurvature = 0.015F;
-    const uint32_t counted = Abs(helix.q * work.bend()) > kTightCurvature ? 2 * track.hits : track.hits;
-    const bool valid = helix.yy > 0 && helix.zz > 0 && helix.ss > 0 && helix.tt > 0 && helix.qq > 0 && Abs(helix.s) < 1;
+    const uint32_t counted = Abs(state.q_over_pt * work.bend()) > kTightCurvature ? 2 * track.hits : track.hits;
+    const bool valid =
+        state.yy > 0 && state.zz > 0 && state.ss > 0 && state.tt > 0 && state.qq > 0 && Abs(state.sin_phi) < 1;
     return valid && counted >= settings.min_clusters ? FitOutcome::kGood : FitOutcome::kTooShort;
   }
 

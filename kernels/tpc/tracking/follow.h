@@ -24,9 +24,9 @@ struct Match {
 LEVEE_HD Match TakeBestPoint(const Workspace& work, Anchored& track, int sector, const RowInfo& row) {
   constexpr float kWidestWindow = 2.5F;
   constexpr float kWideCluster = 0.05F;  // A variance.
-  if (!(Abs(track.helix.z) < 4 * kDriftLength)) return {};
+  if (!(Abs(track.state.z) < 4 * kDriftLength)) return {};
   const Gauge gauge(work, track, sector, row);
-  const Estimate predicted = track.helix.estimate();
+  const Estimate predicted = track.state.estimate();
   const float window =
       Min(kWidestWindow, Sqrt(work.settings.follow_chi2 * (Abs(predicted.var_z) + gauge.angle_z() + kWideCluster)));
   const int32_t one_end = gauge.TimeAt(predicted.z - window), other_end = gauge.TimeAt(predicted.z + window);
@@ -40,7 +40,7 @@ LEVEE_HD Match TakeBestPoint(const Workspace& work, Anchored& track, int sector,
     best = {i, chi2};
     taken = measured;
   });
-  if (best.point != kNone) track.helix.Update(taken);
+  if (best.point != kNone) track.state.Update(taken);
   return best;
 }
 
@@ -56,9 +56,10 @@ LEVEE_HD void FollowInSector(const Workspace& work, Anchored& track, int sector,
   uint32_t debt = 0;  // Misses add 2 and hits take 3, so that stray hits cannot carry a lost track along.
   for (uint32_t step = 0; row >= 0 && row < kRows; row += direction, ++step) {
     const RowInfo& info = work.rows[SectorRow(sector, row)];
-    if (step % kFreshMaterialEvery == 0) material = Material::For(work.settings, track.helix.q, track.helix.t);
-    if (!track.helix.MoveTo(info.x, work.bend(), material)) return;
-    const float beyond_pads = Abs(track.helix.y) - info.half_width;
+    if (step % kFreshMaterialEvery == 0)
+      material = Material::For(work.settings, track.state.q_over_pt, track.state.tan_lambda);
+    if (!track.state.MoveTo(info.x, work.bend(), material)) return;
+    const float beyond_pads = Abs(track.state.y) - info.half_width;
     if (beyond_pads > 1) return;
     const Match match = TakeBestPoint(work, track, sector, info);
     if (match.point != kNone) {
@@ -71,7 +72,7 @@ LEVEE_HD void FollowInSector(const Workspace& work, Anchored& track, int sector,
 }
 
 struct FollowSeeds {
-  static constexpr int kMostChainPoints = 6;
+  static constexpr int kMaxChainPoints = 6;
 
   Workspace work;
 
@@ -85,34 +86,34 @@ struct FollowSeeds {
     const uint32_t second = work.up[at], third = work.up[second];
     Anchored track{{}, work.points[at].time};
     const auto position = [&](uint32_t point) { return work.PositionOf(work.points[point], track.anchor); };
-    track.helix = Helix::Through(position(at), position(second), position(third), work.bend());
+    track.state = TrackState::Through(position(at), position(second), position(third), work.bend());
     // Three close points say nothing of the curvature, so start along their chord.
-    track.helix.s += 0.5F * track.helix.q * work.bend() * (position(third).x - track.helix.x);
-    track.helix.q = 0;
+    track.state.sin_phi += 0.5F * track.state.q_over_pt * work.bend() * (position(third).x - track.state.x);
+    track.state.q_over_pt = 0;
 
     uint32_t last = kNone, weight = 0;
     int fitted = 0;
-    for (; fitted < kMostChainPoints && at != kNone; ++fitted, at = LinkedAbove(work, at)) {
+    for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = LinkedAbove(work, at)) {
       const Point point = work.points[at];
       const RowInfo& row = work.RowOf(point);
-      if (!track.helix.MoveTo(row.x, work.bend(), {})) break;
+      if (!track.state.MoveTo(row.x, work.bend(), {})) break;
       const Estimate measured = Gauge(work, track, sector, row)(point);
-      const Match match{at, track.helix.estimate().Chi2To(measured)};
+      const Match match{at, track.state.estimate().Chi2To(measured)};
       if (!(match.chi2 < work.settings.follow_chi2)) break;
-      track.helix.Update(measured);
+      track.state.Update(measured);
       weight += WeightOf(match);
       last = at;
     }
     seed.point = kNone;
     if (fitted < 3) return;
 
-    Helix at_last = track.helix;
+    TrackState at_last = track.state;
     const int chain_end = work.points[last].row;
     int hits = fitted;
     FollowInSector(work, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
       weight += WeightOf(match);
       last = match.point;
-      at_last = track.helix;
+      at_last = track.state;
       ++hits;
     });
     if (hits < 5 || !at_last.finite()) return;
@@ -177,7 +178,7 @@ struct FollowCandidates {
     for (uint32_t& hit : hits) hit = kNone;
 
     Anchored track = seed.outer;
-    track.helix.Widen(4);  // It is about to meet the points that it was made from.
+    track.state.Widen(4);  // It is about to meet the points that it was made from.
     FollowInSector(work, track, sector, candidate.last_row, -1, [&](int row, const Match& match) {
       hits[row] = match.point;
       candidate.first_row = row;

@@ -17,7 +17,7 @@ LEVEE_HD uint32_t JoinedTo(const Workspace& work, uint32_t slot, End end) {
 // Calls visit(point) for the hits of the chain that starts at `slot`, from the inside out.
 template <class Visit>
 LEVEE_HD void ForEachChainHit(const Workspace& work, uint32_t slot, Visit visit) {
-  constexpr int kMostLinks = 32;
+  constexpr int kMaxLinksOfFrame = 32;
   const auto visit_piece = [&](const SectorTrack& track, End end) {
     const Extension& extension = track.ends[end];
     if (extension.piece == kNone) return;
@@ -26,7 +26,7 @@ LEVEE_HD void ForEachChainHit(const Workspace& work, uint32_t slot, Visit visit)
   };
   visit_piece(work.sector_tracks[slot], kInner);
   int first_row = work.sector_tracks[slot].rows[kInner];
-  for (int link = 0; link < kMostLinks && slot != kNone; ++link) {
+  for (int link = 0; link < kMaxLinksOfFrame && slot != kNone; ++link) {
     const SectorTrack& track = work.sector_tracks[slot];
     const uint32_t next = JoinedTo(work, slot, kOuter);
     // The track that found the other keeps its end and fills the gap; the other is cut where it was entered.

@@ -98,22 +98,22 @@ struct WriteTracks {
   LEVEE_HD void operator()(uint32_t number) const {
     const Track& track = tracks.tracks[number];
     if (track.hits == 0) return;
-    const Helix& helix = track.helix;
+    const TrackState& state = track.state;
     const size_t row = columns.track_offsets[0] + track.row_out;
     const std::array<float, TrackColumns::kReals> reals{SectorAngle(track.sector),
-                                                        helix.x,
-                                                        helix.y,
-                                                        helix.z,
-                                                        helix.s,
-                                                        helix.t,
-                                                        helix.q,
+                                                        state.x,
+                                                        state.y,
+                                                        state.z,
+                                                        state.sin_phi,
+                                                        state.tan_lambda,
+                                                        state.q_over_pt,
                                                         track.t0,
                                                         track.chi2,
-                                                        Sqrt(helix.yy),
-                                                        Sqrt(helix.zz),
-                                                        Sqrt(helix.ss),
-                                                        Sqrt(helix.tt),
-                                                        Sqrt(helix.qq)};
+                                                        Sqrt(state.yy),
+                                                        Sqrt(state.zz),
+                                                        Sqrt(state.ss),
+                                                        Sqrt(state.tt),
+                                                        Sqrt(state.qq)};
     for (int i = 0; i < TrackColumns::kReals; ++i) columns.reals[i].Store(row, reals[i]);
     columns.track.Store(row, track.row_out);
     columns.n_clusters.Store(row, track.hits);
@@ -131,17 +131,17 @@ struct WriteTrackHits {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
-    const uint64_t lower_lanes = LowerLanes(thread);
+    const uint64_t lower_ranks = LowerRanks(thread);
     for (uint32_t number = thread.block() * kWarps + thread.warp(); number < tracks.count();
          number += thread.blocks() * kWarps) {
       const Track& track = tracks.tracks[number];
       const Span<const uint32_t> hits = tracks.HitsOf(number);
       size_t end = size_t{columns.hit_offsets[0]} + track.hits_out + track.hits;
       for (size_t first = 0; first < hits.size(); first += Thread::kWarp) {
-        const uint32_t hit = hits.Load(first + thread.lane(), kNone);
+        const uint32_t hit = hits.Load(first + thread.rank_in_warp(), kNone);
         const uint64_t kept = thread.Ballot(hit != kNone);
         if (hit != kNone) {
-          const size_t row = end - 1 - PopCount(kept & lower_lanes);
+          const size_t row = end - 1 - PopCount(kept & lower_ranks);
           columns.hit_track.Store(row, track.row_out);
           columns.hit_cluster.Store(row, hit);
         }

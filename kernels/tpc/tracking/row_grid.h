@@ -77,11 +77,11 @@ struct MakePoints {
   }
 };
 
-// Calls visit(index, point) for the row's points from one packed time to another. It stops after kMostInWindow, so
+// Calls visit(index, point) for the row's points from one packed time to another. It stops after kMaxInWindow, so
 // that a row full of noise takes bounded time.
 template <class Visit>
 LEVEE_HD void ForEachInWindow(const Workspace& work, const RowInfo& row, int32_t from, int32_t to, Visit visit) {
-  constexpr uint32_t kMostInWindow = 128;
+  constexpr uint32_t kMaxInWindow = 128;
   constexpr uint32_t kWalked = 4;  // A cell with more points, in a burst, is bisected.
   const uint32_t cell = static_cast<uint32_t>(Max(from - row.first_time, 0)) / row.cell_time;
   if (cell >= row.count) return;
@@ -95,7 +95,7 @@ LEVEE_HD void ForEachInWindow(const Workspace& work, const RowInfo& row, int32_t
       high = middle;
     }
   }
-  for (const uint32_t end = Min(row_end, i + kMostInWindow); i < end; ++i) {
+  for (const uint32_t end = Min(row_end, i + kMaxInWindow); i < end; ++i) {
     const Point point = work.points[i];
     if (point.time > to) break;
     if (point.time >= from) visit(i, point);
@@ -108,10 +108,10 @@ class Gauge {
   LEVEE_HD Gauge(const Workspace& work, const Anchored& track, int sector, const RowInfo& row)
       : anchor_(track.anchor), drift_(SideOf(sector) * work.drift()) {
     // An inclined track spreads its charge along the pad, in lumps.
-    const float sine2 = Min(Square(track.helix.s), 0.9F);
+    const float sine2 = Min(Square(track.state.sin_phi), 0.9F);
     const float spread = 0.016F * row.height / (1 - sine2);
     angle_y_ = spread * sine2;
-    angle_z_ = spread * Square(track.helix.t);
+    angle_z_ = spread * Square(track.state.tan_lambda);
   }
 
   LEVEE_HD Estimate operator()(const Point& point) const {

@@ -14,13 +14,13 @@ inline constexpr int kLinkRows = 2;
 // The first pass takes the long chains of tracks from the beam line. Later ones search wider among what is left.
 struct Pass {
   uint32_t least_links;
-  float most_slope_y;  // Against the line from the beam.
-  float most_slope_z;
+  float max_slope_y;  // Against the line from the beam.
+  float max_slope_z;
   uint32_t least_hits;  // Of a sector track.
 };
 
 struct LinkPoints {
-  static constexpr int kMostAbove = 12;
+  static constexpr int kMaxAbove = 12;
 
   Workspace work;
   Pass pass;
@@ -36,10 +36,10 @@ struct LinkPoints {
     const RowInfo& row = work.rows[SectorRow(point.sector, point.row + rows_away)];
     const float x = work.RowOf(point).x;
     const float per_x = 1 / (row.x - x), radial = point.y / x, drift = work.drift();
-    const auto reach = static_cast<int32_t>(pass.most_slope_z * Abs(row.x - x) / drift);
+    const auto reach = static_cast<int32_t>(pass.max_slope_z * Abs(row.x - x) / drift);
     ForEachInWindow(work, row, point.time - reach, point.time + reach, [&](uint32_t i, const Point& other) {
       const float slope_y = (other.y - point.y) * per_x;
-      if (Abs(slope_y - radial) > pass.most_slope_y || work.owners[i] != kNone) return;
+      if (Abs(slope_y - radial) > pass.max_slope_y || work.owners[i] != kNone) return;
       visit(i, Slope{slope_y, static_cast<float>(other.time - point.time) * drift * per_x});
     });
   }
@@ -48,11 +48,11 @@ struct LinkPoints {
     uint32_t up = kNone, down = kNone;
     const Point point = work.points[i];
     if (work.owners[i] == kNone && point.row >= kLinkRows && point.row < kRows - kLinkRows) {
-      std::array<Slope, kMostAbove> slopes;
-      std::array<uint32_t, kMostAbove> above;
+      std::array<Slope, kMaxAbove> slopes;
+      std::array<uint32_t, kMaxAbove> above;
       int found = 0;
       ForEachNeighbour(point, kLinkRows, [&](uint32_t other, const Slope& slope) {
-        if (found == kMostAbove) return;
+        if (found == kMaxAbove) return;
         slopes[found] = slope;
         above[found++] = other;
       });

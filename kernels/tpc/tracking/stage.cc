@@ -56,7 +56,7 @@ uint32_t RoomIn(const Task& task, int buffer, uint64_t most, int copies = 1) {
 }
 
 TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
-  constexpr uint64_t kMostHitsForEachCluster = 16;  // With shared hits, and a piece at both ends of a short track.
+  constexpr uint64_t kMaxHitsForEachCluster = 16;  // With shared hits, and a piece at both ends of a short track.
   const uint64_t sector = Min(clusters, task.capacity[kSectorClusterBuffer]);
   return {.clusters = static_cast<uint32_t>(clusters),
           .row_seeds = RoomIn(task, kRowSeedBuffer, sector),
@@ -66,12 +66,12 @@ TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
           .sector_tracks = RoomIn(task, kSectorTrackBuffer, sector, kSectors),
           .pieces = RoomIn(task, kPieceBuffer, sector, kSectors),
           .tracks = RoomIn(task, kTrackBuffer, clusters),
-          .track_hits = RoomIn(task, kTrackHitBuffer, clusters * kMostHitsForEachCluster)};
+          .track_hits = RoomIn(task, kTrackHitBuffer, clusters * kMaxHitsForEachCluster)};
 }
 
 uint32_t CompressedRoom(const Task& task, uint64_t clusters) {
-  constexpr uint64_t kMostTableBytes = 16 << 10, kMostClusterBytes = 32;
-  return RoomIn(task, kCompressedBuffer, kMostTableBytes + clusters * kMostClusterBytes);
+  constexpr uint64_t kMaxTableBytes = 16 << 10, kMaxClusterBytes = 32;
+  return RoomIn(task, kCompressedBuffer, kMaxTableBytes + clusters * kMaxClusterBytes);
 }
 
 bool Wanted(const Task& task) {

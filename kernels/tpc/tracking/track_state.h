@@ -1,4 +1,5 @@
 // A track's state at one x of a sector's frame, and the Kalman filter that moves and updates it.
+// See R. Fruehwirth, Nucl. Instrum. Meth. A 262 (1987) 444.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +19,7 @@ struct Position {
   float x, y, z;
 };
 
-struct Turn {
+struct Rotation {
   float cos, sin;
 
   // In a frame that is turned by this angle about z.
@@ -28,8 +29,8 @@ struct Turn {
 };
 
 // From the frame of one sector to that of another.
-LEVEE_HD Turn TurnBetween(int from, int to) {
-  constexpr Turn kOneSector{0.939692621F, 0.342020143F};
+LEVEE_HD Rotation RotationBetween(int from, int to) {
+  constexpr Rotation kOneSector{0.939692621F, 0.342020143F};
   const int ahead = (to - from + 2 * kSectors) % kSectorsPerSide;
   const bool back = ahead > kSectorsPerSide / 2;
   Position axis{1, 0, 0};
@@ -42,17 +43,20 @@ struct Material {
   float scattering = 0;  // The variance of the angle.
   float loss = 0;        // The relative loss of momentum.
 
-  // Both are for a cm of transverse path.
+  // Both are for a cm of transverse path. Scattering is by Highland's formula without its logarithm (Particle Data
+  // Group, "Passage of particles through matter"), for a pion.
   LEVEE_HD static Material For(const TrackingSettings& settings, float q_over_pt, float tan_lambda) {
-    constexpr float kPionMass2 = 0.01948F;
+    constexpr float kHighlandGeV = 0.0136F;
+    constexpr float kPionMass2 = 0.01948F;   // In GeV^2.
     constexpr float kHeavierSpecies = 1.4F;  // Kaons and protons scatter more, and the species is not known.
-    constexpr float kMostInverseP2 = 900;    // Slower particles stop within a few rows.
+    constexpr float kMaxInverseP2 = 900;     // Slower particles stop within a few rows.
     const float secant2 = 1 + Square(tan_lambda);
     const float path = Sqrt(secant2);
-    const float inverse_p2 = Min(Square(q_over_pt) / secant2, kMostInverseP2);
+    const float inverse_p2 = Min(Square(q_over_pt) / secant2, kMaxInverseP2);
     const float inverse_beta2 = 1 + kPionMass2 * inverse_p2;
-    return {kHeavierSpecies * 0.0136F * 0.0136F * inverse_p2 * inverse_beta2 * path / settings.radiation_length,
-            settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
+    return {
+        kHeavierSpecies * kHighlandGeV * kHighlandGeV * inverse_p2 * inverse_beta2 * path / settings.radiation_length,
+        settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
   }
 };
 
@@ -68,29 +72,30 @@ struct Estimate {
 
 // The bending plane and z are filtered apart: they are coupled only through the path length, which is well known.
 // The operations that return false leave the state as it was.
-struct Helix {
-  static constexpr float kMostSine = 0.98F;
+struct TrackState {
+  static constexpr float kMaxSine = 0.98F;
 
   float x, y, z;
-  float s;  // sin(phi).
-  float t;  // tan(lambda).
-  float q;  // q/pT.
+  float sin_phi;     // Of the direction in the bending plane, from the x axis.
+  float tan_lambda;  // dz for each cm of transverse path.
+  float q_over_pt;   // In c/GeV.
+  // The two covariance matrices. Here and in derivatives, s, t and q stand for sin_phi, tan_lambda and q_over_pt.
   float yy, ys, yq, ss, sq, qq;
   float zz, zt, tt;
 
   // At `first`, on the circle through three points in the order of rising x. The covariance claims no knowledge.
-  LEVEE_HD static Helix Through(const Position& first, const Position& middle, const Position& last, float bend) {
+  LEVEE_HD static TrackState Through(const Position& first, const Position& middle, const Position& last, float bend) {
     const float ax = middle.x - first.x, ay = middle.y - first.y;
     const float bx = last.x - first.x, by = last.y - first.y;
     const float chord = Sqrt(Square(bx) + Square(by));
     const float sides = Sqrt((Square(ax) + Square(ay)) * (Square(bx - ax) + Square(by - ay)));
     const float half_turn = Min(Max((ax * by - ay * bx) / sides, -0.9F), 0.9F);  // As its sine.
     const float sine = (by * Sqrt(1 - Square(half_turn)) - bx * half_turn) / chord;
-    Helix helix{first.x, first.y, first.z, Min(Max(sine, -0.95F), 0.95F)};
-    helix.t = (last.z - first.z) / (chord * (1 + Square(half_turn) / 6));
-    helix.q = 2 * half_turn / (chord * bend);
-    helix.Forget(bend);
-    return helix;
+    TrackState state{first.x, first.y, first.z, Min(Max(sine, -0.95F), 0.95F)};
+    state.tan_lambda = (last.z - first.z) / (chord * (1 + Square(half_turn) / 6));
+    state.q_over_pt = 2 * half_turn / (chord * bend);
+    state.Forget(bend);
+    return state;
   }
 
   LEVEE_HD void Forget(float bend) {
@@ -108,23 +113,23 @@ struct Helix {
 
   LEVEE_HD Estimate estimate() const { return {y, z, yy, zz}; }
 
-  LEVEE_HD bool finite() const { return IsFinite(y + z + s + t + q + yy + ss + qq + zz + tt); }
+  LEVEE_HD bool finite() const { return IsFinite(y + z + sin_phi + tan_lambda + q_over_pt + yy + ss + qq + zz + tt); }
 
   // False if the track turns back before it gets there.
   LEVEE_HD bool MoveTo(float new_x, float bend, const Material& material) {
     const float dx = new_x - x;
     const float ds_dq = bend * dx;
-    const float new_s = s + q * ds_dq;
-    if (!(Abs(new_s) < kMostSine && Abs(s) < kMostSine)) return false;
+    const float new_s = sin_phi + q_over_pt * ds_dq;
+    if (!(Abs(new_s) < kMaxSine && Abs(sin_phi) < kMaxSine)) return false;
     const float cos2 = 1 - Square(new_s);
-    const float slope = (s + new_s) / (Sqrt(1 - Square(s)) + Sqrt(cos2));
+    const float slope = (sin_phi + new_s) / (Sqrt(1 - Square(sin_phi)) + Sqrt(cos2));
     const float stretch2 = 1 + Square(slope);
     const float chord = dx * Sqrt(stretch2);
-    const float path = chord * (1 + Square(chord * bend * q) * (1.0F / 24));
+    const float path = chord * (1 + Square(chord * bend * q_over_pt) * (1.0F / 24));
     x = new_x;
     y += slope * dx;
-    z += t * path;
-    s = new_s;
+    z += tan_lambda * path;
+    sin_phi = new_s;
 
     const float dy_ds = chord * stretch2;
     const float dy_dq = 0.5F * dy_ds * ds_dq;
@@ -140,30 +145,30 @@ struct Helix {
     zt += path * tt;
 
     const float angle2 = material.scattering * Abs(path);
-    const float secant2 = 1 + Square(t);
+    const float secant2 = 1 + Square(tan_lambda);
     ss += angle2 * cos2 * secant2;
     tt += angle2 * Square(secant2);
     // The mass is unknown, so the loss is uncertain by more than itself, and in the same sense all along the track.
     constexpr float kLossCoherence = 100;
-    qq += Square(q) * (angle2 * Square(t) + Square(material.loss) * kLossCoherence * Abs(path));
-    q += q * material.loss * path;
+    qq += Square(q_over_pt) * (angle2 * Square(tan_lambda) + Square(material.loss) * kLossCoherence * Abs(path));
+    q_over_pt += q_over_pt * material.loss * path;
     return true;
   }
 
   // Into a turned frame, at the same point in space. False if the track does not point outwards there.
-  LEVEE_HD bool Rotate(const Turn& turn, float bend) {
-    if (!(Abs(s) < kMostSine)) return false;
-    const float cos = Sqrt(1 - Square(s));
-    const Position heading = turn({cos, s, 0});
-    if (!(heading.x > 0 && Abs(heading.y) < kMostSine)) return false;
-    const Position at = turn({x, y, z});
+  LEVEE_HD bool Rotate(const Rotation& rotation, float bend) {
+    if (!(Abs(sin_phi) < kMaxSine)) return false;
+    const float cos = Sqrt(1 - Square(sin_phi));
+    const Position heading = rotation({cos, sin_phi, 0});
+    if (!(heading.x > 0 && Abs(heading.y) < kMaxSine)) return false;
+    const Position at = rotation({x, y, z});
     x = at.x;
     y = at.y;
-    s = heading.y;
+    sin_phi = heading.y;
     // A shift along the old y leaves the plane of the new x, and the way back to that plane bends the track.
     const float dy_dy = cos / heading.x;
     const float ds_ds = heading.x / cos;
-    const float ds_dy = -turn.sin * bend * q;
+    const float ds_dy = -rotation.sin * bend * q_over_pt;
     ss = ds_ds * (ds_ds * ss + 2 * ds_dy * ys) + Square(ds_dy) * yy;
     sq = ds_ds * sq + ds_dy * yq;
     ys = dy_dy * (ds_ds * ys + ds_dy * yy);
@@ -177,8 +182,8 @@ struct Helix {
     const float gain_s = ys * weight_y, gain_q = yq * weight_y, keep_y = measured.var_y * weight_y;
     const float dy = measured.y - y;
     y += yy * weight_y * dy;
-    s += gain_s * dy;
-    q += gain_q * dy;
+    sin_phi += gain_s * dy;
+    q_over_pt += gain_q * dy;
     ss -= gain_s * ys;
     sq -= gain_s * yq;
     qq -= gain_q * yq;
@@ -188,7 +193,7 @@ struct Helix {
     const float gain_t = zt * weight_z, keep_z = measured.var_z * weight_z;
     const float dz = measured.z - z;
     z += zz * weight_z * dz;
-    t += gain_t * dz;
+    tan_lambda += gain_t * dz;
     tt -= gain_t * zt;
     zz *= keep_z, zt *= keep_z;
   }

@@ -9,9 +9,9 @@ namespace levee::tpc {
 namespace {
 
 constexpr std::array<Pass, 3> kPasses{{
-    {.least_links = 6, .most_slope_y = 1, .most_slope_z = 1.8F, .least_hits = 30},
-    {.least_links = 3, .most_slope_y = 2, .most_slope_z = 3, .least_hits = 15},
-    {.least_links = 2, .most_slope_y = 2.5F, .most_slope_z = 4, .least_hits = 10},
+    {.least_links = 6, .max_slope_y = 1, .max_slope_z = 1.8F, .least_hits = 30},
+    {.least_links = 3, .max_slope_y = 2, .max_slope_z = 3, .least_hits = 15},
+    {.least_links = 2, .max_slope_y = 2.5F, .max_slope_z = 4, .least_hits = 10},
 }};
 
 void FindSectorTracks(Stream& stream, const Workspace& work, const Pass& pass) {

@@ -33,9 +33,9 @@ struct alignas(16) RowInfo {
   uint32_t padding = 0;
 };
 
-// A helix and what its z refers to: z = side * (anchor - time) * drift.
+// A state and what its z refers to: z = side * (anchor - time) * drift.
 struct Anchored {
-  Helix helix;
+  TrackState state;
   int32_t anchor;
 };
 
@@ -81,17 +81,17 @@ struct SectorTrack {
 
 // The free points beyond an end, in the order in which they were met.
 struct Piece {
-  static constexpr uint32_t kMostHits = 62;
+  static constexpr uint32_t kMaxHits = 62;
 
   uint32_t track;
   End end;
-  std::array<uint32_t, kMostHits> hits;
+  std::array<uint32_t, kMaxHits> hits;
 };
 
 enum class FitOutcome : uint8_t { kGood, kNoRoom, kTooShort, kNotFinite };
 
 struct Track {
-  Helix helix;  // At the innermost hit.
+  TrackState state;  // At the innermost hit.
   float t0, chi2;
   uint32_t head;                // The innermost sector track.
   uint32_t hits_at, hit_slots;  // From the inside out. The fit puts kNone in place of a hit that it drops.

@@ -11,7 +11,7 @@ namespace {
 
 // With its head, a chunk fits the smallest limit that a server can have, and gRPC's default for clients.
 constexpr size_t kChunkBytes = 960 << 10;
-// While so many answers are unread, nothing more is read. Refusals cost no budget, so only this bounds them.
+// While so many answers are unread, nothing more is read. Refusals cost no quota, so only this bounds them.
 constexpr size_t kMaxUnreadAnswers = 256;
 
 class StreamCall final : public Call {

@@ -5,10 +5,10 @@
 
 namespace levee::server {
 
-void LendRegion(Regions& regions, Descriptor connection) {
-  const Link caller(std::move(connection));
+void LendRegion(RegionPool& regions, Descriptor connection) {
+  const MessageSocket caller(std::move(connection));
   try {
-    const Regions::Lent lent = regions.Lend();
+    const RegionPool::Lent lent = regions.Lend();
     caller.SendText(lent.key, std::array{lent.memory.get()});
   } catch (const std::runtime_error& error) {
     Log(Level::kWarning, "region_refused", {{"cause", error.what()}});

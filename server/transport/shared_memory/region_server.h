@@ -7,6 +7,6 @@
 namespace levee::server {
 
 // Sends one message: a region's key with its descriptor, or the reason why there is none.
-void LendRegion(Regions& regions, Descriptor connection);
+void LendRegion(RegionPool& regions, Descriptor connection);
 
 }  // namespace levee::server
