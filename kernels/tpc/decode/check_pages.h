@@ -151,8 +151,9 @@ struct ReportFaults {
               .value = duplicates[row]};
     }
     const Page& page = pages[item];
+    const int sector = page.header.stream == kNoStream ? -1 : static_cast<int>(page.header.stream / kSectorStreams);
     return {.kind = page.fault.kind,
-            .sector = static_cast<int16_t>(page.header.stream == kNoStream ? -1 : page.header.stream / kSectorStreams),
+            .sector = static_cast<int16_t>(sector),
             .row = page.fault.row,
             .offset = static_cast<int64_t>(page.header.offset),
             .value = page.fault.value,
