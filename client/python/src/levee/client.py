@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 
 from levee import _wire
+from levee._concatenate import concatenate
 from levee.batching import Batcher, Input
 from levee.exceptions import CallError, LeveeError
 from levee.job import MAX_BYTES_IN_FLIGHT, Job
 from levee.readers.reading import Reading
-from levee.result import Result, concatenate
+from levee.result import Result
 from levee.sender import Sender
 from levee.servers import Servers, Tls
 

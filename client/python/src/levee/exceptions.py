@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
-
 import grpc
 
-if TYPE_CHECKING:
-    from levee.result import Result
+from levee.result import Result
 
 
 class LeveeError(Exception):
@@ -33,12 +28,3 @@ class CallError(LeveeError):
 
 def malformed(what: str) -> CallError:
     return CallError(f"the server's answer is malformed: {what}", grpc.StatusCode.DATA_LOSS)
-
-
-def optional_module(name: str, extra: str) -> ModuleType:
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"this needs {name}: install levee-client with its extra [{extra}], or run: pip install {name}", name=name
-        ) from error

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from levee import _wire
-from levee.exceptions import LeveeError, optional_module
+from levee._optional import optional_module
 from levee.records import NUMBERS, SEVERITIES, ErrorRecord, Status, texts_of
 
 
@@ -149,37 +149,3 @@ class Result:
         ak = optional_module("awkward", "awkward")
         lists = {name: table.to_awkward() for name, table in self.tables.items() if name != "events"}
         return ak.zip({**self["events"], **lists}, depth_limit=1)
-
-
-def concatenate(parts: Sequence[Result]) -> Result:
-    """Joins one or more results. Each column is copied once, unless a single part has all the events."""
-    filled = [part for part in parts if len(part)] or [parts[0]]
-    whole = Result(filled[0].tables, filled[0].conditions, filled[0].conditions_hash)
-    if len(filled) > 1:
-        first = filled[0]["events"]._keys
-        values = {name: np.concatenate([part["events"][name] for part in filled]) for name in first.values}
-        keys = EventKeys(values, first.trailing)
-        whole.tables = {name: _join(name, [part[name] for part in filled], keys) for name in whole.tables}
-    error_rows = 0
-    for part in parts:
-        whole.notices += part.notices
-        whole.problems += part.problems
-        whole.dropped_errors += part.dropped_errors
-        whole._kinds = {**whole._kinds, **part._kinds}
-        whole._file_faults += [(error_rows + place, fault) for place, fault in part._file_faults]
-        error_rows += part["errors"].rows
-    return whole
-
-
-def _join(name: str, tables: list[Table], keys: EventKeys) -> Table:
-    columns = {}
-    for column in tables[0].columns:
-        pieces = [table[column] for table in tables]
-        if len(types := {piece.dtype for piece in pieces}) > 1:
-            raise LeveeError(
-                f"{name}.{column} is {' and '.join(sorted(map(str, types)))} for different inputs, and one array "
-                "cannot hold them exactly; submit them apart, or use Client.stream"
-            )
-        columns[column] = np.concatenate(pieces)
-    counts = np.concatenate([np.zeros(1, np.int64), *(table.counts for table in tables)])
-    return Table(columns, np.cumsum(counts), keys)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from levee.exceptions import LeveeError, optional_module
+from levee._optional import optional_module
+from levee.exceptions import LeveeError
 from levee.records import NUMBERS, ErrorRecord
 from levee.result import Result
 from levee.staging import StagedFile

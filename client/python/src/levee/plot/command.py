@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from levee import Client, LeveeError, Result, Status, Tls
-from levee.exceptions import optional_module
+from levee._optional import optional_module
 from levee.plot import ecal, errors, tpc
 from levee.readers.numbers import NumberParser
 from levee.staging import StagedFile

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from levee.exceptions import optional_module
+from levee._optional import optional_module
 from levee.result import Result
 
 if TYPE_CHECKING:
