@@ -1,4 +1,5 @@
-// Least squares with amplitudes that cannot be negative, by the active-set method.
+// Non-negative least squares (NNLS) by the active-set method of Lawson and Hanson, "Solving Least Squares Problems"
+// (1974), chapter 23.
 #pragma once
 
 #include "kernels/ecal/reco/symmetric.h"

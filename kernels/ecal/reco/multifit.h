@@ -1,4 +1,5 @@
 // One pass of the multifit: ten samples as a sum of the pulses of ten bunch crossings.
+// See the CMS Collaboration, JINST 15 (2020) P10002.
 #pragma once
 
 #include <array>

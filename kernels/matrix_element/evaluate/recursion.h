@@ -1,5 +1,6 @@
 // The steps that run once for each spin state: the vertices and propagators of the colour-ordered recursion, and the
 // sum over colours. The strong coupling is 1 here, and the factors i of vertices and propagators are multiplied out.
+// This is the Berends-Giele recursion: Nucl. Phys. B 306 (1988) 759.
 #pragma once
 
 #include "kernels/matrix_element/evaluate/algebra.h"

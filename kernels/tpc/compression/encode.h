@@ -1,5 +1,5 @@
 // Entropy coding of the records: count the tokens, make the tables, and code each chunk twice, for its size and then
-// in its place.
+// in its place. The code is rANS, the range variant of asymmetric numeral systems: J. Duda, arXiv:1311.2540.
 #pragma once
 
 #include <array>

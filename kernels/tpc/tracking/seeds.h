@@ -1,4 +1,5 @@
 // Links each free point to the straightest pair of neighbours two rows away. A chain of mutual links is a seed.
+// This is the cellular automaton of S. Gorbunov et al., IEEE Trans. Nucl. Sci. 58 (2011) 1845.
 #pragma once
 
 #include <array>
