@@ -18,6 +18,8 @@ dependencies:
   - cli11
   - spdlog>=1.15
   - fmt
+  - cpp-expected
+  - nlohmann_json
   - zlib
   - libzip
   - isa-l

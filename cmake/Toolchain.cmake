@@ -11,9 +11,11 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>")
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,Clang>:-Werror=thread-safety>")
 if(LEVEE_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${LEVEE_SANITIZE};-fno-sanitize-recover=all;-O1;-g1>")
   add_link_options(-fsanitize=${LEVEE_SANITIZE})
+  add_compile_definitions(LEVEE_CHECK_LOCK_ORDER)
 endif()
 
 find_program(LEVEE_CCACHE ccache)

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include <algorithm>
+#include <string>
 #include "common/invalid_input.h"
 #include "kernels/pipeline/names.h"
 
@@ -24,12 +26,15 @@ std::span<const Pipeline* const> Pipelines() {
   return kPipelines;
 }
 
+uint32_t PipelineIndex(std::string_view name) {
+  const auto pipelines = Pipelines();
+  return std::ranges::find(pipelines, name, [](const Pipeline* p) { return p->schema().name; }) - pipelines.begin();
+}
+
 const Pipeline& FindPipeline(std::string_view name) {
+  if (const uint32_t index = PipelineIndex(name); index < Pipelines().size()) return *Pipelines()[index];
   std::string known;
-  for (const Pipeline* pipeline : Pipelines()) {
-    if (pipeline->schema().name == name) return *pipeline;
-    known.append(known.empty() ? "" : ", ").append(pipeline->schema().name);
-  }
+  for (const Pipeline* pipeline : Pipelines()) known.append(known.empty() ? "" : ", ").append(pipeline->schema().name);
   throw InvalidInput("there is no pipeline " + Quoted(name) + "; there are " + known);
 }
 

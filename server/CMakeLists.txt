@@ -1,10 +1,13 @@
 # The part of the server that needs neither gRPC nor Protobuf, so that it can be built alone under sanitizers.
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(Threads REQUIRED)
+find_package(tl-expected CONFIG REQUIRED GLOBAL)
 
-add_library(levee_server_base STATIC base/host.cc base/log.cc base/peer.cc base/shared_memory.cc
-  base/unix_listener.cc)
-target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads PRIVATE OpenSSL::Crypto)
+add_library(levee_server_base STATIC base/clock.cc base/host.cc base/listen_address.cc base/log.cc
+  base/message_socket.cc base/peer.cc base/shared_memory.cc base/unix_listener.cc)
+target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads tl::expected
+  PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 set_source_files_properties(base/host.cc PROPERTIES COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}")
 
 # Reads and writes captures.
@@ -12,32 +15,41 @@ add_library(levee_capture STATIC capture/capture_file.cc)
 target_link_libraries(levee_capture PUBLIC levee_server_base levee_guard)
 
 add_library(levee_engine STATIC
+  admission/admission.cc
+  admission/caller.cc
+  admission/incoming_request.cc
+  admission/quarantine.cc
+  admission/request_spec.cc
+  admission/uploads.cc
   capture/store.cc
   conditions/files.cc
   conditions/known_faults.cc
   conditions/store.cc
-  memory/answer_pool.cc
-  memory/memory_quota.cc
-  engine/capturing.cc
   config/config.cc
+  engine/capturing.cc
   engine/counters.cc
   engine/engine.cc
-  response/collect_output.cc
-  supervision/lane_channel.cc
-  response/part.cc
-  admission/quarantine.cc
-  memory/region_pool.cc
-  response/reply.cc
-  admission/incoming_request.cc
-  scheduling/scheduler.cc
+  engine/error_summary.cc
+  engine/request_handler.cc
   engine/suggestion.cc
-  supervision/supervisor.cc
-  admission/uploads.cc
+  engine/worker_loop.cc
+  memory/answer_pool.cc
+  memory/memory_quota.cc
+  memory/region_pool.cc
+  request/job_spec.cc
+  response/collect_output.cc
+  response/event_results.cc
+  response/reply.cc
   scheduling/fair_queue.cc
+  scheduling/scheduler.cc
+  supervision/lane_channel.cc
+  supervision/worker_board.cc
+  supervision/worker_instance.cc
+  supervision/worker_plan.cc
+  supervision/worker_process.cc
   worker/fault_switches.cc
   worker/gpu_meter.cc
-  base/message_socket.cc
-  supervision/worker_process.cc
+  worker/protocol.cc
   worker/worker.cc)
 target_link_libraries(levee_engine PUBLIC levee_capture levee_kernels levee_text PRIVATE ${CMAKE_DL_LIBS})
 
@@ -66,17 +78,20 @@ target_link_libraries(levee_messages PUBLIC levee_engine levee_kserve_proto leve
 add_library(levee_server STATIC
   config/config_file.cc
   local_server.cc
-  transport/rpc/call.cc
   transport/grpc/health.cc
-  transport/shared_memory/region_server.cc
-  transport/rpc/library_log.cc
-  transport/listeners.cc
-  transport/rpc/pollers.cc
-  transports.cc
   transport/grpc/service.cc
   transport/grpc/stream_call.cc
-  transport/kserve/kserve_call.cc)
-target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto PRIVATE levee_config_proto OpenSSL::Crypto)
+  transport/grpc/unary_call.cc
+  transport/kserve/kserve_call.cc
+  transport/rpc/call.cc
+  transport/rpc/library_log.cc
+  transport/rpc/pollers.cc
+  transport/rpc/rpc_server.cc
+  transport/rpc/tls.cc
+  transport/shared_memory/region_server.cc
+  transports.cc)
+target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto
+  PRIVATE levee_config_proto levee_health_proto OpenSSL::Crypto)
 
 # The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.
 add_library(levee_server_main OBJECT command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)

@@ -10,7 +10,10 @@ namespace {
 Config ConfigOf(const LocalOptions& options) {
   // The caller is in this process, so it can neither vanish nor starve anyone else.
   constexpr uint32_t kDayMs = 86'400'000;
-  Config config{.backend = ParseBackend(options.backend), .isolation = Isolation::kThread, .stall_timeout_ms = kDayMs};
+  Config config{.backend = ParseBackend(options.backend),
+                .isolation = Isolation::kThread,
+                .admins = {.everyone = true},
+                .stall_timeout_ms = kDayMs};
   if (!options.config_file.empty()) ApplyConfigFile(options.config_file, config);
   ApplyConfigText("the configuration", options.config_text, config);
   return config;
@@ -26,16 +29,17 @@ std::map<std::string, ConditionsFiles> ConditionsOf(const LocalOptions& options)
 
 struct LocalServer::State {
   explicit State(const LocalOptions& options)
-      : engine(ConfigOf(options), ConditionsOf(options)), rpc(engine, {.admins = {.everyone = true}}) {}
+      : engine(ConfigOf(options), ConditionsOf(options)), transports(engine, {}, {}) {}
+  ~State() { DrainAndStop(engine, transports); }
 
   Engine engine;
-  Transports rpc;
+  Transports transports;
 };
 
 LocalServer::LocalServer(const LocalOptions& options) : state_(std::make_unique<State>(options)) {}
 
 LocalServer::~LocalServer() = default;
 
-std::shared_ptr<grpc::Channel> LocalServer::NewChannel() const { return state_->rpc.NewChannel(); }
+std::shared_ptr<grpc::Channel> LocalServer::NewChannel() const { return state_->transports.NewInProcessChannel(); }
 
 }  // namespace levee::server

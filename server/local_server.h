@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <string>
+#include "server/base/start_errors.h"
 
 namespace grpc {
 class Channel;

@@ -10,6 +10,7 @@
 #include "common/invalid_input.h"
 #include "kernels/pipeline/names.h"
 #include "server/base/host.h"
+#include "server/base/listen_address.h"
 #include "server/base/log.h"
 #include "server/command_line.h"
 #include "server/conditions/files.h"
@@ -27,8 +28,10 @@ constexpr std::string_view kNoMetrics = "none";
 constexpr unsigned kExitSeconds = 5;
 
 Config ConfigOf(const CommandLine& given) {
-  Config config{
-      .backend = ParseBackend(given.backend), .fault_switches = given.fault_switches, .capture_dir = given.capture_dir};
+  Config config{.backend = ParseBackend(given.backend),
+                .admins = {given.admins, given.admin_loopback},
+                .fault_switches = given.fault_switches,
+                .capture_dir = given.capture_dir};
   config.lends_regions =
       std::ranges::any_of(given.listen, [](const std::string& at) { return at.starts_with(wire::kUnixPrefix); });
   if (!given.config_file.empty()) ApplyConfigFile(given.config_file, config);
@@ -49,7 +52,7 @@ std::map<std::string, ConditionsFiles> ConditionsOf(const CommandLine& given) {
   return sets;
 }
 
-// Such as those whose volume was not mounted.
+// Finds the sets without any file, such as those whose volume was not mounted.
 std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsFiles>& sets) {
   std::vector<std::string> names;
   for (const auto& [name, files] : sets) {
@@ -58,15 +61,10 @@ std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsFiles>&
   return names;
 }
 
-// Before the slow part of the start, so that a wrong address is reported at once.
-TransportOptions CheckedListeners(const CommandLine& given) {
-  TransportOptions options{given.listen,
-                           ReadTlsIdentity(given.tls_certificate, given.tls_key, given.tls_client_ca),
-                           {given.admins, given.admin_loopback}};
-  for (const std::string& address : given.listen)
-    CheckListenAddress(address, options.tls.on() || given.allow_plaintext);
+// This comes before the slow part of the start, so that a wrong address is reported at once.
+void CheckAddresses(const CommandLine& given, const TlsIdentity& tls) {
+  for (const std::string& address : given.listen) CheckListenAddress(address, tls.on() || given.allow_plaintext);
   if (given.metrics_listen != kNoMetrics) CheckListenAddress(given.metrics_listen, given.allow_plaintext);
-  return options;
 }
 
 // They are blocked before any thread starts, so that only sigwait sees them.
@@ -93,15 +91,16 @@ void PrepareProcess() {
   PrepareProcessForServing();
 }
 
-void Announce(const Engine& engine, const Transports& rpc, std::string_view metrics) {
-  const WorkerStatus worker = engine.Read().workers.front();
+void Announce(const Engine& engine, const Transports& transports, std::string_view metrics) {
+  const WorkerStatus worker = engine.Status().workers.front();
   if (!engine.no_gpu_reason().empty()) Log(Level::kWarning, "no_gpu", {{"cause", engine.no_gpu_reason()}});
   if (engine.config().fault_switches) Log(Level::kWarning, "fault_switches_enabled");
   for (const ConditionsPtr& set : engine.conditions().List()) {
     Log(Level::kInfo, "conditions_loaded", {{"name", set->name}, {"hash", set->hash}});
   }
   std::string addresses;
-  for (const std::string& address : rpc.addresses()) addresses.append(addresses.empty() ? "" : ",").append(address);
+  for (const std::string& address : transports.addresses())
+    addresses.append(addresses.empty() ? "" : ",").append(address);
   Log(Level::kInfo, "ready",
       {{"grpc", addresses},
        {"metrics", metrics},
@@ -116,23 +115,25 @@ void Announce(const Engine& engine, const Transports& rpc, std::string_view metr
 [[noreturn]] void Serve(const CommandLine& given) {
   const sigset_t stop_signals = BlockStopSignals();
   PrepareProcess();
-  const TransportOptions listeners = CheckedListeners(given);
+  const TlsIdentity tls = ReadTlsIdentity(given.tls_certificate, given.tls_key, given.tls_client_ca);
+  CheckAddresses(given, tls);
   const Config config = ConfigOf(given);
   std::map<std::string, ConditionsFiles> sets = ConditionsOf(given);
   const std::vector<std::string> empty_sets = EmptyOnes(sets);
   Engine engine(config, std::move(sets));
   std::optional<HttpServer> http;
   if (given.metrics_listen != kNoMetrics) http.emplace(engine, given.metrics_listen);
-  std::optional<Transports> rpc(std::in_place, engine, listeners);
+  std::optional<Transports> transports(std::in_place, engine, given.listen, tls);
   std::optional<StderrLog> log(std::in_place);
   for (const std::string& name : empty_sets) Log(Level::kWarning, "conditions_empty", {{"name", name}});
-  Announce(engine, *rpc, http ? http->address() : kNoMetrics);
+  Announce(engine, *transports, http ? http->address() : kNoMetrics);
 
   int signal = 0;
   sigwait(&stop_signals, &signal);
   Log(Level::kInfo, "stopping", {{"signal", signal}, {"grace_ms", engine.config().grace_ms}});
   alarm(CeilDiv(engine.config().grace_ms, 1000) + kExitSeconds);  // Ends the process even if a disk or a GPU hangs.
-  rpc.reset();
+  DrainAndStop(engine, *transports);
+  transports.reset();
   log.reset();
   _exit(0);  // What is left goes with the process.
 }

@@ -1,12 +1,13 @@
-// Serves an engine over gRPC, with the standard health and reflection services.
+// All the transports of one engine.
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <vector>
-
 #include "server/engine/engine.h"
-#include "server/transport/listeners.h"
+#include "server/transport/rpc/tls.h"
+#include "server/transport/transport.h"
 
 namespace grpc {
 class Channel;
@@ -14,33 +15,32 @@ class Channel;
 
 namespace levee::server {
 
-struct TransportOptions {
-  std::vector<std::string> addresses;  // TLS is for all but Unix sockets.
-  TlsIdentity tls;
-  AdminRules admins;
-};
+class RpcServer;
 
 class Transports {
  public:
-  // Throws std::runtime_error if it cannot listen.
-  Transports(Engine& engine, const TransportOptions& options);
-  // Answers what was accepted, as far as the grace time allows, and stops the engine.
-  ~Transports();
+  // TLS is for all addresses but Unix sockets. Throws std::runtime_error if it cannot listen.
+  Transports(Engine& engine, const std::vector<std::string>& addresses, const TlsIdentity& tls);
 
-  // With the ports that were bound.
-  const std::vector<std::string>& addresses() const;
-  std::shared_ptr<grpc::Channel> NewChannel() const;
+  // Returns when the calls in progress have ended, or after the grace time. The engine has to be draining.
+  void Drain(Milliseconds grace);
+
+  // They have the ports that were bound.
+  const std::vector<std::string>& addresses() const { return addresses_; }
+  std::shared_ptr<grpc::Channel> NewInProcessChannel() const;
 
  private:
-  struct State;
-
-  void Listen(const TransportOptions& options, uint32_t max_age_ms);
-  void Stop();
-
-  Engine& engine_;
-  std::vector<std::unique_ptr<State>> states_;  // One for each of gRPC's servers.
+  std::vector<std::unique_ptr<Transport>> transports_;
+  const RpcServer* lasting_ = nullptr;  // Its connections have no limit on their age.
   std::vector<std::string> addresses_;
 };
+
+// Answers what was accepted as far as the grace time allows, refuses the rest, and ends the workers.
+inline void DrainAndStop(Engine& engine, Transports& transports) {
+  engine.Drain();
+  transports.Drain(Milliseconds(engine.config().grace_ms));
+  engine.Stop();
+}
 
 // For a process that does nothing else: tunes the allocator, and sends gRPC's and Protobuf's own messages to the log.
 void PrepareProcessForServing();

@@ -10,7 +10,7 @@ function(levee_test name)
   levee_gpu_sources(${name} ${ARG_GPU})
   target_link_libraries(${name} PRIVATE levee_test_support ${ARG_LINK} GTest::gmock GTest::gtest_main)
   # Test bodies gain nothing from optimisation, and it doubles the time to compile them.
-  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-Og>")
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:$<IF:$<BOOL:${LEVEE_SANITIZE}>,-O0,-Og>>")
   if(ARG_NEEDS)
     add_dependencies(${name} ${ARG_NEEDS})
   endif()

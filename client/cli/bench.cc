@@ -2,14 +2,20 @@
 
 #include <algorithm>
 #include <atomic>
-#include <mutex>
 
+#include <chrono>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
 #include "client/cli/commands.h"
 #include "client/cli/job/scratch_directory.h"
 #include "client/cli/job/session.h"
 #include "client/cli/pipelines/job_input.h"
 #include "client/cli/report/error_text.h"
 #include "client/cli/report/terminal.h"
+#include "common/mutex.h"
 
 namespace levee::client {
 namespace {
@@ -72,12 +78,12 @@ Sample GenerateSample(const PipelineFiles& files, const Plan& plan) {
 }
 
 // Counts the answers, in the library's threads.
-class Tally {
+class AnswerCounts {
  public:
   void Add(const Result& result) {
     if (const CallError* error = result.call_error()) {
-      const std::lock_guard lock(mutex_);
-      if (unanswered++ == 0) first_error = error->what();
+      const MutexLock lock(mutex_);
+      if (unanswered++ == 0) first_error_ = error->what();
       return;
     }
     if (result.status() >= Status::kDegraded) ++damaged;
@@ -91,32 +97,37 @@ class Tally {
   std::atomic<uint64_t> unanswered = 0;
   std::atomic<uint64_t> damaged = 0;
   std::atomic<uint64_t> product_bytes = 0;
-  std::string first_error;
+
+  std::string first_error() const {
+    const MutexLock lock(mutex_);
+    return first_error_;
+  }
 
  private:
-  std::mutex mutex_;
+  mutable Mutex mutex_{LockRank::kBenchTotals};
+  std::string first_error_ LEVEE_GUARDED_BY(mutex_);
 };
 
 // Sends as fast as the library takes events. The time runs until the last answer.
 Grid MeasureThroughput(Client& client, const Submitter& submitter, const Sample& sample, Seconds duration) {
-  Tally tally;
+  AnswerCounts answers;
   uint64_t events = 0;
   uint64_t bytes = 0;
   const Clock::time_point start = Clock::now();
   do {
     const Event& event = sample.events[events++ % sample.events.size()];
     bytes += event.bytes.size();
-    submitter.Submit(event, [&tally](const Result& result) { tally.Add(result); });
-  } while (tally.unanswered == 0 && Clock::now() - start < duration);
+    submitter.Submit(event, [&answers](const Result& result) { answers.Add(result); });
+  } while (answers.unanswered == 0 && Clock::now() - start < duration);
   client.Wait();
   const double seconds = Seconds(Clock::now() - start).count();
-  if (tally.unanswered > 0)
-    throw std::runtime_error(Counted(tally.unanswered, "event") + " had no answer: " + tally.first_error);
+  if (answers.unanswered > 0)
+    throw std::runtime_error(Counted(answers.unanswered, "event") + " had no answer: " + answers.first_error());
   const auto rate = [seconds](uint64_t amount) { return static_cast<double>(amount) / seconds; };
   return {{"Throughput", fmt::format("{:.0f} events/s, {:.1f} MB/s in, {:.1f} MB/s out", rate(events),
-                                     rate(bytes) / 1e6, rate(tally.product_bytes) / 1e6)},
+                                     rate(bytes) / 1e6, rate(answers.product_bytes) / 1e6)},
           {"", fmt::format("{} in {:.2f} s, all answered, {} degraded or failed", Counted(events, "event"), seconds,
-                           tally.damaged.load())}};
+                           answers.damaged.load())}};
 }
 
 std::string MeasureLatency(const Submitter& submitter, const Sample& sample, Seconds duration) {

@@ -89,8 +89,9 @@ Exit ListConditions(const ConditionsArguments& arguments) {
 }
 
 Exit CheckConditions(const ConditionsArguments& arguments) {
-  const server::ConditionsSet set =
-      server::ConditionsStore::Check("checked", server::ReadConditionsToLoad(arguments.directory));
+  const auto checked = server::ConditionsStore::Check("checked", server::ReadConditionsToLoad(arguments.directory));
+  if (!checked) throw std::runtime_error(checked.error().message);
+  const server::ConditionsSet& set = *checked;
   std::vector<std::string> files;
   for (const auto& [name, text] : *set.files) files.push_back(name);
   std::vector<std::string> notices = set.notices;

@@ -127,12 +127,14 @@ void AddInput(CLI::App& command, Arguments& arguments) {
   command.add_option_function<Strings>("--option", set_options, "An option of the pipeline; see levee describe")
       ->allow_extra_args(false)
       ->type_name("KEY=VALUE");
-  for (const std::string option : {"process", "first_orbit", "orbits"}) {
-    std::string flag = "--" + option;
-    std::ranges::replace(flag, '_', '-');
-    command.add_option_function<std::string>(
-        flag, [&arguments, option](const std::string& value) { arguments.options[option] = value; },
-        "Short for --option " + option + "=TEXT");
+  for (const PipelineFiles& files : AllPipelineFiles()) {
+    for (const std::string& option : files.options_with_flags) {
+      std::string flag = "--" + option;
+      std::ranges::replace(flag, '_', '-');
+      command.add_option_function<std::string>(
+          flag, [&arguments, option](const std::string& value) { arguments.options[option] = value; },
+          "For " + std::string(files.name) + ": short for --option " + option + "=TEXT");
+    }
   }
 }
 

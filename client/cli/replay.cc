@@ -13,7 +13,7 @@
 #include "client/formats/bytes/output_file.h"
 #include "kernels/errors/error_kinds.h"
 #include "kernels/registry.h"
-#include "server/supervision/supervisor.h"
+#include "server/local_server.h"
 
 namespace levee::client {
 namespace {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include <fmt/core.h>
 #include "client/io/frd_file.h"
 #include "common/invalid_input.h"
 #include "kernels/ecal/frd.h"
@@ -40,8 +41,8 @@ uint32_t Crc32c(std::span<const std::byte> bytes) {
 
 std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> payload) {
   if (payload.size() > kMaxFrdEventBytes - kEventHeaderBytes) {
-    throw InvalidInput("an FRD event has at most " + std::to_string(kMaxFrdEventBytes) + " bytes, and this one needs " +
-                       std::to_string(kEventHeaderBytes + payload.size()));
+    throw InvalidInput(fmt::format("an FRD event has at most {} bytes, and this one needs {}", kMaxFrdEventBytes,
+                                   kEventHeaderBytes + payload.size()));
   }
   const FrdEventHeader header{
       .version = 6, .flags = 1, .run = id.run, .lumi = id.lumi, .event = static_cast<uint32_t>(id.event)};

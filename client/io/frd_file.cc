@@ -8,6 +8,7 @@
 #include "client/formats/bytes/other_format.h"
 #include "common/invalid_input.h"
 #include "kernels/ecal/frd.h"
+#include "kernels/errors/error_kinds.h"
 
 namespace levee {
 namespace {

@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include <fmt/core.h>
 #include "client/library/internal/batch_queue.h"
 #include "client/library/internal/response.h"
 #include "client/library/internal/sender.h"
@@ -24,11 +25,11 @@ ClientOptions Checked(ClientOptions options) {
     if (!holds) throw std::invalid_argument(rule);
   };
   require(options.make_channel || (!options.servers.empty() && options.servers.size() <= kMaxServers),
-          "a client takes 1 to " + std::to_string(kMaxServers) + " servers");
+          fmt::format("a client takes 1 to {} servers", kMaxServers));
   require(options.connections >= 1 && options.connections <= kMaxConnections,
-          "a client takes 1 to " + std::to_string(kMaxConnections) + " connections to a server");
+          fmt::format("a client takes 1 to {} connections to a server", kMaxConnections));
   require(options.batch_events >= 1 && options.batch_events <= kMaxBatchEvents,
-          "a batch takes 1 to " + std::to_string(kMaxBatchEvents) + " events");
+          fmt::format("a batch takes 1 to {} events", kMaxBatchEvents));
   require(options.timeout.count() > 0 && options.timeout <= std::chrono::hours(24),
           "the timeout must be 1 ms to a day");
   require(options.batch_delay < options.timeout, "the delay of a batch must be shorter than the timeout");

@@ -79,7 +79,7 @@ class Client {
   Submitter OpenPart(const Submitter& whole, Job part);
 
   // Memory that a server on this host reads directly, if one lends any and it has room, and else ordinary memory. It is
-  // not cleared. Safe in any thread.
+  // not cleared. Any thread may call it.
   Buffer Allocate(size_t bytes);
 
   // Returns when no event is waiting for its callback.

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include <fmt/core.h>
 #include "client/library/internal/channel.h"
 #include "levee/v1/service.grpc.pb.h"
 
@@ -70,9 +71,9 @@ v1::ReadCaptureResponse Control::ReadCapture(const std::string& id) const {
     whole.mutable_capture()->append(part.capture());
     whole.mutable_conditions()->append(part.conditions());
     if (whole.capture().size() + whole.conditions().size() > options_.max_response_bytes) {
-      throw CallError(grpc::StatusCode::RESOURCE_EXHAUSTED, "the capture has more than the " +
-                                                                std::to_string(options_.max_response_bytes) +
-                                                                " bytes that this client takes");
+      throw CallError(
+          grpc::StatusCode::RESOURCE_EXHAUSTED,
+          fmt::format("the capture has more than the {} bytes that this client takes", options_.max_response_bytes));
     }
   }
   Require(reader->Finish(), options_, address_);

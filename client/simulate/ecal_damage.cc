@@ -4,31 +4,30 @@
 #include <array>
 #include <utility>
 
+#include <fmt/core.h>
 #include "client/simulate/damage_names.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
 
 namespace levee::ecal {
 namespace {
 
-using enum ErrorKind;
-
-constexpr std::array kKinds{kFrdCrc32c,      kPayloadSize,   kFragmentLength,
-                            kFragmentMarker, kDuplicateFed,  kCrc16,
-                            kFragmentStub,   kEmptyFragment, kFragmentTooShort,
-                            kLengthMismatch, kTccOverrun,    kTccHeader,
-                            kTccSync,        kSrpOverrun,    kSrpHeader,
-                            kSrpSync,        kTriggerType,   kChannelStatus,
-                            kUnexpectedEnd,  kTowerId,       kTowerSync,
-                            kTowerSamples,   kTowerOverrun,  kTowerLength,
-                            kCrystalRange,   kCrystalOrder,  kCrystalId,
-                            kGainZero,       kGainSwitch,    kMemLength,
-                            kMemSync,        kMemSamples,    kMemId,
-                            kMemChannelId,   kMemGain,       kBlockTakesTrailer,
-                            kBlockLength,    kLeftoverWords, kLinkError};
+constexpr std::array kKinds{EcalError::kFrdCrc32c,      EcalError::kPayloadSize,   EcalError::kFragmentLength,
+                            EcalError::kFragmentMarker, EcalError::kDuplicateFed,  EcalError::kCrc16,
+                            EcalError::kFragmentStub,   EcalError::kEmptyFragment, EcalError::kFragmentTooShort,
+                            EcalError::kLengthMismatch, EcalError::kTccOverrun,    EcalError::kTccHeader,
+                            EcalError::kTccSync,        EcalError::kSrpOverrun,    EcalError::kSrpHeader,
+                            EcalError::kSrpSync,        EcalError::kTriggerType,   EcalError::kChannelStatus,
+                            EcalError::kUnexpectedEnd,  EcalError::kTowerId,       EcalError::kTowerSync,
+                            EcalError::kTowerSamples,   EcalError::kTowerOverrun,  EcalError::kTowerLength,
+                            EcalError::kCrystalRange,   EcalError::kCrystalOrder,  EcalError::kCrystalId,
+                            EcalError::kGainZero,       EcalError::kGainSwitch,    EcalError::kMemLength,
+                            EcalError::kMemSync,        EcalError::kMemSamples,    EcalError::kMemId,
+                            EcalError::kMemChannelId,   EcalError::kMemGain,       EcalError::kBlockTakesTrailer,
+                            EcalError::kBlockLength,    EcalError::kLeftoverWords, EcalError::kLinkError};
 
 constexpr uint64_t kL1aBit = uint64_t{1} << 32;  // The lowest, in a block's header.
 
-bool IsMem(ErrorKind kind) { return kind >= kMemLength && kind <= kMemGain; }
+bool IsMem(ErrorKind kind) { return kind >= EcalError::kMemLength && kind <= EcalError::kMemGain; }
 
 // Gives the fragment a block that can take the fault, and returns its index.
 size_t Prepare(ErrorKind kind, FragmentSpec& spec, Random& random) {
@@ -39,8 +38,9 @@ size_t Prepare(ErrorKind kind, FragmentSpec& spec, Random& random) {
     return spec.towers.size() - 1 - random.Below(2);
   }
   if (spec.towers.empty()) spec.towers.emplace_back();
-  if (kind == kCrystalRange || kind == kCrystalOrder || kind == kBlockLength) spec.readout = Readout::kSelective;
-  if (kind == kCrystalId) {
+  if (kind == EcalError::kCrystalRange || kind == EcalError::kCrystalOrder || kind == EcalError::kBlockLength)
+    spec.readout = Readout::kSelective;
+  if (kind == EcalError::kCrystalId) {
     spec.readout = Readout::kDense;
     for (TowerSpec& tower : spec.towers) tower.Fill();
   }
@@ -54,18 +54,18 @@ void DamageContent(ErrorKind kind, FragmentSpec& spec, size_t block, Random& ran
   const size_t place = 1 + random.Below(tower.records.size() - 1);
   RecordSpec& record = tower.records[place];
   switch (kind) {
-    case kTriggerType: spec.trigger_type = 3; break;
-    case kCrystalRange: record.strip = 6; break;
-    case kCrystalOrder: record = tower.records[place - 1]; break;
-    case kCrystalId:
-    case kMemChannelId: record.xtal = record.xtal % kStrips + 1; break;
-    case kGainZero: record.samples[1] &= 0x0FFF; break;
-    case kGainSwitch:
+    case EcalError::kTriggerType: spec.trigger_type = 3; break;
+    case EcalError::kCrystalRange: record.strip = 6; break;
+    case EcalError::kCrystalOrder: record = tower.records[place - 1]; break;
+    case EcalError::kCrystalId:
+    case EcalError::kMemChannelId: record.xtal = record.xtal % kStrips + 1; break;
+    case EcalError::kGainZero: record.samples[1] &= 0x0FFF; break;
+    case EcalError::kGainSwitch:
       record.samples = kQuietSamples;
       record.samples[5] += 0x1000;
       break;
-    case kMemGain: record.samples[5] |= 0x2001; break;  // Even strips are sent in reverse bit order.
-    case kChannelStatus:
+    case EcalError::kMemGain: record.samples[5] |= 0x2001; break;  // Even strips are sent in reverse bit order.
+    case EcalError::kChannelStatus:
       spec.statuses[tower.channel] = 2;
       spec.towers.erase(spec.towers.begin() + static_cast<ptrdiff_t>(block));
       break;
@@ -76,31 +76,31 @@ void DamageContent(ErrorKind kind, FragmentSpec& spec, size_t block, Random& ran
 void DamageBlocks(ErrorKind kind, BuiltFragment& built, size_t header) {
   FragmentWords& words = built.words;
   switch (kind) {
-    case kFragmentStub: words.resize(3); break;
-    case kEmptyFragment: words.resize(4); break;
-    case kFragmentTooShort: words.resize(7); break;
-    case kTccOverrun: words.resize(built.tcc + 4); break;
-    case kTccHeader: SetBits(words[built.tcc], 0, 7, 0); break;
-    case kTccSync: words[built.tcc] ^= kL1aBit; break;
-    case kSrpOverrun: words.resize(built.srp + 3); break;
-    case kSrpHeader: SetBits(words[built.srp], 48, 54, kTowers - 1); break;
-    case kSrpSync: words[built.srp] ^= kL1aBit; break;
-    case kUnexpectedEnd: words.resize(built.towers.front()); break;
-    case kTowerId:
-    case kMemId: SetBits(words[header], 0, 6, 0); break;
-    case kTowerSync:
-    case kMemSync: words[header] ^= kL1aBit; break;
-    case kTowerSamples:
-    case kMemSamples: SetBits(words[header], 8, 14, kSamples - 1); break;
-    case kTowerOverrun: words.resize(header + 3); break;
-    case kTowerLength:
-    case kMemLength: SetBits(words[header], 48, 56, 2); break;
-    case kBlockLength:
+    case EcalError::kFragmentStub: words.resize(3); break;
+    case EcalError::kEmptyFragment: words.resize(4); break;
+    case EcalError::kFragmentTooShort: words.resize(7); break;
+    case EcalError::kTccOverrun: words.resize(built.tcc + 4); break;
+    case EcalError::kTccHeader: SetBits(words[built.tcc], 0, 7, 0); break;
+    case EcalError::kTccSync: words[built.tcc] ^= kL1aBit; break;
+    case EcalError::kSrpOverrun: words.resize(built.srp + 3); break;
+    case EcalError::kSrpHeader: SetBits(words[built.srp], 48, 54, kTowers - 1); break;
+    case EcalError::kSrpSync: words[built.srp] ^= kL1aBit; break;
+    case EcalError::kUnexpectedEnd: words.resize(built.towers.front()); break;
+    case EcalError::kTowerId:
+    case EcalError::kMemId: SetBits(words[header], 0, 6, 0); break;
+    case EcalError::kTowerSync:
+    case EcalError::kMemSync: words[header] ^= kL1aBit; break;
+    case EcalError::kTowerSamples:
+    case EcalError::kMemSamples: SetBits(words[header], 8, 14, kSamples - 1); break;
+    case EcalError::kTowerOverrun: words.resize(header + 3); break;
+    case EcalError::kTowerLength:
+    case EcalError::kMemLength: SetBits(words[header], 48, 56, 2); break;
+    case EcalError::kBlockLength:
       words[header] -= uint64_t{1} << 48;
       words.erase(words.begin() + static_cast<ptrdiff_t>(header + 1 + (words[header] >> 48 & 0x1FF)) - 1);
       break;
-    case kBlockTakesTrailer: words.pop_back(); break;
-    case kLeftoverWords: words.insert(words.end() - 1, 2, 0); break;
+    case EcalError::kBlockTakesTrailer: words.pop_back(); break;
+    case EcalError::kLeftoverWords: words.insert(words.end() - 1, 2, 0); break;
     default: break;
   }
 }
@@ -108,14 +108,14 @@ void DamageBlocks(ErrorKind kind, BuiltFragment& built, size_t header) {
 // What sealing would undo.
 void DamageSeal(ErrorKind kind, FragmentWords& words) {
   switch (kind) {
-    case kLengthMismatch: ++words[1]; break;
-    case kFragmentLength: SetBits(words.back(), 32, 55, 0); break;
-    case kFragmentMarker: SetBits(words.front(), 60, 63, 0); break;
+    case EcalError::kLengthMismatch: ++words[1]; break;
+    case EcalError::kFragmentLength: SetBits(words.back(), 32, 55, 0); break;
+    case EcalError::kFragmentMarker: SetBits(words.front(), 60, 63, 0); break;
     default: break;
   }
   SetCrc16(words);
-  if (kind == kCrc16) words.back() ^= uint64_t{1} << 16;
-  if (kind == kLinkError) words.back() |= uint64_t{1} << 15;  // A CRC error on the link.
+  if (kind == EcalError::kCrc16) words.back() ^= uint64_t{1} << 16;
+  if (kind == EcalError::kLinkError) words.back() |= uint64_t{1} << 15;  // A CRC error on the link.
 }
 
 FragmentWords BuildDamagedFragment(FragmentSpec spec, ErrorKind kind, Random& random) {
@@ -141,19 +141,21 @@ std::span<const ErrorKind> DamageKinds() { return kKinds; }
 std::vector<ErrorKind> ParseDamage(std::string_view names) { return ParseDamageNames(names, kKinds); }
 
 // The endcap's SRP count is not checked, and its records without a crystal skip the gain rules.
-bool NeedsBarrel(ErrorKind kind) { return kind == kSrpHeader || kind == kGainZero || kind == kGainSwitch; }
+bool NeedsBarrel(ErrorKind kind) {
+  return kind == EcalError::kSrpHeader || kind == EcalError::kGainZero || kind == EcalError::kGainSwitch;
+}
 
 std::vector<std::byte> BuildDamagedEvent(const FrdId& id, std::span<const FragmentSpec> fragments, size_t victim,
                                          ErrorKind kind, Random& random) {
-  if (std::ranges::count(kKinds, kind) == 0) RefuseDamage("number " + std::to_string(static_cast<int>(kind)), kKinds);
+  if (std::ranges::count(kKinds, kind) == 0) RefuseDamage(fmt::format("number {}", static_cast<int>(kind)), kKinds);
   std::vector<FragmentWords> built = BuildFragments(fragments);
   FragmentWords& words = built.at(victim);
   words = BuildDamagedFragment(fragments[victim], kind, random);
-  if (kind == kDuplicateFed) built.push_back(words);
+  if (kind == EcalError::kDuplicateFed) built.push_back(words);
   std::vector<std::byte> payload = JoinFragments(built);
-  if (kind == kPayloadSize) payload.resize(payload.size() - 4);
+  if (kind == EcalError::kPayloadSize) payload.resize(payload.size() - 4);
   std::vector<std::byte> event = MakeFrdEvent(id, payload);
-  if (kind == kFrdCrc32c) event.back() ^= std::byte{1};
+  if (kind == EcalError::kFrdCrc32c) event.back() ^= std::byte{1};
   return event;
 }
 

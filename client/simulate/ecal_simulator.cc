@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/numbers.h"
 #include "kernels/ecal/conditions/files.h"
@@ -53,8 +54,8 @@ SimulatorOptions Checked(SimulatorOptions options) {
   }
   std::set<uint32_t> seen;
   for (const uint32_t dcc : options.dccs) {
-    if (dcc < 1 || dcc > kDccs) throw InvalidInput("there is no DCC " + std::to_string(dcc) + "; they are 1 to 54");
-    if (!seen.insert(dcc).second) throw InvalidInput("DCC " + std::to_string(dcc) + " is named twice");
+    if (dcc < 1 || dcc > kDccs) throw InvalidInput(fmt::format("there is no DCC {}; they are 1 to 54", dcc));
+    if (!seen.insert(dcc).second) throw InvalidInput(fmt::format("DCC {} is named twice", dcc));
   }
   const auto needy = std::ranges::find_if(options.damage, NeedsBarrel);
   if (needy != options.damage.end() && std::ranges::none_of(options.dccs, IsBarrelDcc)) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 
 namespace levee {
@@ -103,8 +104,7 @@ class CsvReader::Splitter {
 };
 
 void FailAt(std::string_view file, uint64_t line, std::string_view column, std::string_view problem) {
-  throw InvalidInput(std::string(file) + ", line " + std::to_string(line) + ", column " + std::string(column) + ": " +
-                     std::string(problem));
+  throw InvalidInput(fmt::format("{}, line {}, column {}: {}", file, line, column, problem));
 }
 
 std::string_view CsvRow::Text(size_t column) const {
@@ -114,7 +114,7 @@ std::string_view CsvRow::Text(size_t column) const {
 int64_t CsvRow::Integer(size_t column, int64_t least, int64_t most) const {
   const auto value = Number<int64_t>(column);
   if (value < least || value > most) {
-    Reject(column, "is not between " + std::to_string(least) + " and " + std::to_string(most));
+    Reject(column, fmt::format("is not between {} and {}", least, most));
   }
   return value;
 }
@@ -182,7 +182,7 @@ void CsvReader::TakeLine(std::string_view line) {
 }
 
 void CsvReader::SeekHeader(std::string_view line) {
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  line = WithoutByteOrderMark(line);
   if (line.size() == 5 && EqualsIgnoringCase(line.substr(0, 4), "sep=")) {
     delimiters_ = line.substr(4);
     return;
@@ -237,7 +237,7 @@ void CsvReader::TakeRow() {
   if (filled > header_cells_ || row_.cells_.size() < header_cells_) {
     const size_t cells = filled > header_cells_ ? filled : row_.cells_.size();
     FailAt(row_.file_, row_.line_, std::to_string(std::min(cells, header_cells_) + 1),
-           "the header has " + std::to_string(header_cells_) + " columns, but this row has " + std::to_string(cells));
+           fmt::format("the header has {} columns, but this row has {}", header_cells_, cells));
   }
   visit_(row_);
 }
@@ -245,8 +245,8 @@ void CsvReader::TakeRow() {
 void CsvReader::CheckRowSize(size_t bytes) const {
   if (bytes <= kMaxCsvRowBytes) return;
   FailLine(open_row_bytes_ > 0 ? row_.line_ : lines_ + 1,
-           "the row is longer than the limit of " + std::to_string(kMaxCsvRowBytes) + " bytes" +
-               (open_row_bytes_ > 0 ? "; look for a quote that is never closed" : ""));
+           fmt::format("the row is longer than the limit of {} bytes{}", kMaxCsvRowBytes,
+                       open_row_bytes_ > 0 ? "; look for a quote that is never closed" : ""));
 }
 
 void CsvReader::FailWithoutHeader() const {
@@ -254,12 +254,12 @@ void CsvReader::FailWithoutHeader() const {
   std::string names;
   for (const CsvColumn& column : row_.columns_) AddToList(names, column.name);
   const std::string cause =
-      lines_ == 0 ? "the file is empty" : "there is no header in the first " + std::to_string(lines_) + " lines";
+      lines_ == 0 ? "the file is empty" : fmt::format("there is no header in the first {} lines", lines_);
   FailLine(1, cause + "; expected the columns " + names + ", separated by commas, semicolons or tabs");
 }
 
 void CsvReader::FailLine(uint64_t line, std::string_view problem) const {
-  throw InvalidInput(row_.file_ + ", line " + std::to_string(line) + ": " + std::string(problem));
+  throw InvalidInput(fmt::format("{}, line {}: {}", row_.file_, line, problem));
 }
 
 uint64_t ReadCsv(std::string_view file, std::string_view text, std::vector<CsvColumn> columns, CsvVisitor visit) {

@@ -1,5 +1,6 @@
 #include "common/text/word_table.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <string>
 #include <utility>
@@ -25,7 +26,7 @@ uint64_t ReadWordTable(std::string_view file, std::string_view text, std::vector
   if (text.find('\0') != std::string_view::npos) {
     FailAt(file, 1, "1", "this is binary data, a workbook or UTF-16 text; save the table as plain text in UTF-8");
   }
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = WithoutByteOrderMark(text);
   CsvRow row(file, std::move(columns));
   row.places_ = layout.places;
   bool in_title = true;
@@ -39,8 +40,8 @@ uint64_t ReadWordTable(std::string_view file, std::string_view text, std::vector
     if (in_title) continue;
     if (row.cells_.size() != layout.cells) {
       FailAt(file, row.line_, std::to_string(std::min(row.cells_.size(), layout.cells) + 1),
-             "a row needs " + std::to_string(layout.cells) + " numbers, but this one has " +
-                 (row.cells_.size() > layout.cells ? "more" : std::to_string(row.cells_.size())));
+             fmt::format("a row needs {} numbers, but this one has {}", layout.cells,
+                         row.cells_.size() > layout.cells ? "more" : std::to_string(row.cells_.size())));
     }
     visit(row);
   }

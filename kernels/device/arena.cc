@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <fmt/core.h>
 #include "kernels/device/portable.h"
 
 namespace levee {
@@ -16,8 +17,8 @@ std::span<std::byte> Arena::Take(size_t bytes) {
   if (block_.bytes.empty()) return parts_.emplace_back(device_.Allocate(bytes)).bytes;
   const size_t start = Min(RoundUp(used_, kAlignment), block_.bytes.size());
   if (bytes > block_.bytes.size() - start) {
-    throw std::length_error("the batch needs at least " + std::to_string(start + bytes) +
-                            " bytes of device memory, and the lane has " + std::to_string(block_.bytes.size()));
+    throw std::length_error(fmt::format("the batch needs at least {} bytes of device memory, and the lane has {}",
+                                        start + bytes, block_.bytes.size()));
   }
   used_ = start + bytes;
   return block_.bytes.subspan(start, bytes);

@@ -3,6 +3,7 @@
 #include <array>
 #include <new>
 
+#include <fmt/core.h>
 #include "kernels/device/arena.h"
 #include "kernels/device/gpu/gpu_device.h"
 #include "kernels/device/host_device.h"
@@ -26,7 +27,7 @@ DeviceBuffer HostDevice::Allocate(size_t bytes) {
   static constexpr std::align_val_t kAlignment{Arena::kAlignment};
   auto* memory = static_cast<std::byte*>(::operator new(bytes, kAlignment, std::nothrow));
   if (memory == nullptr) {
-    throw DeviceError(DeviceError::Cause::kSetup, "cannot reserve " + std::to_string(bytes) + " bytes of memory");
+    throw DeviceError(DeviceError::Cause::kSetup, fmt::format("cannot reserve {} bytes of memory", bytes));
   }
   CountAllocation();
   return {{memory, [](std::byte* block) { ::operator delete(block, kAlignment); }}, {memory, bytes}};

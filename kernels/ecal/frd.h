@@ -6,7 +6,7 @@
 #include <array>
 #include <optional>
 #include "kernels/device/portable.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
 #include "kernels/guard/span.h"
 
 namespace levee::ecal {
@@ -59,20 +59,20 @@ LEVEE_HD bool FindFragments(Words payload, Span<uint32_t> seen, ErrorRecord& fau
   for (size_t end = payload.size(); end > 0;) {
     const uint64_t trailer = payload[end - 1];
     if (Bits(trailer, 60, 63) != kFedTrailerMarker) {
-      return fail(ErrorKind::kFragmentMarker, end - 1, Bits(trailer, 60, 63), kFedTrailerMarker);
+      return fail(EcalError::kFragmentMarker, end - 1, Bits(trailer, 60, 63), kFedTrailerMarker);
     }
     const uint32_t words = Bits(trailer, 32, 55);
-    if (words < 2 || words > end) return fail(ErrorKind::kFragmentLength, end - 1, words, static_cast<int64_t>(end));
+    if (words < 2 || words > end) return fail(EcalError::kFragmentLength, end - 1, words, static_cast<int64_t>(end));
     end -= words;
     const uint64_t header = payload[end];
     if (Bits(header, 60, 63) != kFedHeaderMarker) {
-      return fail(ErrorKind::kFragmentMarker, end, Bits(header, 60, 63), kFedHeaderMarker);
+      return fail(EcalError::kFragmentMarker, end, Bits(header, 60, 63), kFedHeaderMarker);
     }
     const uint32_t fed = Bits(header, 8, 19);
     constexpr uint32_t kBits = 8 * sizeof(uint32_t);
     const uint32_t others = seen.Load(fed / kBits);
     if ((others >> fed % kBits & 1U) != 0) {
-      fail(ErrorKind::kDuplicateFed, end, 0, 0);
+      fail(EcalError::kDuplicateFed, end, 0, 0);
       fault.fed = static_cast<uint16_t>(fed);
       return false;
     }

@@ -6,13 +6,18 @@
 namespace levee {
 namespace {
 
-constexpr std::array kTable{
+// The rows are sorted by number, whatever the order of the pipelines.
+constexpr std::array kTable = [] {
+  std::array rows{
 #define LEVEE_ERROR(number, enumerator, name, pipeline, stage, severity, ...) \
   ErrorInfo{ErrorKind{number}, name, pipeline, stage, Severity::severity, __VA_ARGS__},
 #include "kernels/errors/error_table.inc"
 #include "pipeline_errors.inc"  // The errors.inc of each pipeline's folder that has one.
 #undef LEVEE_ERROR
-};
+  };
+  std::ranges::sort(rows, {}, &ErrorInfo::kind);
+  return rows;
+}();
 
 constexpr auto kByNumber = [] {
   std::array<const ErrorInfo*, kErrorKindLimit> by_number{};

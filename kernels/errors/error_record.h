@@ -8,7 +8,7 @@
 
 namespace levee {
 
-// The enumerators are in error_kinds.h.
+// The common kinds are in error_kinds.h, and a pipeline's own are in its errors.h.
 enum class ErrorKind : uint16_t;
 
 enum class Severity : uint8_t {

@@ -25,7 +25,7 @@ class EventLog {
 
   LEVEE_HD uint32_t count() const { return count_->count; }
 
-  // For an event that one thread reports on. `unit` counts from the pipeline's first FED or sector.
+  // For an event that one thread reports on. `unit` counts from the pipeline's first part of the detector.
   LEVEE_HD void Append(const ErrorRecord& record, int unit = kNoUnit) const { Put(count_->count++, record, unit); }
 
   // For several threads: each takes its places from a scan and calls Put, and one calls SetCount.

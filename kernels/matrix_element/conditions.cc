@@ -5,6 +5,7 @@
 #include <numbers>
 #include <stdexcept>
 
+#include <fmt/core.h>
 #include "kernels/matrix_element/plan/planner.h"
 
 namespace levee::matrix_element {
@@ -86,8 +87,8 @@ std::vector<std::string> NoticesOf(std::string_view file, const ParamCard& card)
   for (int index = 0; index < kParameters; ++index) {
     const auto parameter = static_cast<Parameter>(index);
     if (const std::string problem = card.ProblemOf(parameter); !problem.empty()) {
-      notices.push_back(std::string(file) + ": parameter " + std::to_string(index) + ", " + NameOf(parameter) + ", " +
-                        problem + "; processes that need it are refused");
+      notices.push_back(fmt::format("{}: parameter {}, {}, {}; processes that need it are refused", file, index,
+                                    NameOf(parameter), problem));
     }
   }
   return notices;

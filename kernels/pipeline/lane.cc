@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/core.h>
 #include "kernels/pipeline/batch.h"
 #include "kernels/pipeline/output_copier.h"
 
@@ -67,19 +68,25 @@ EventNeeds SumNeeds(const Pipeline& pipeline, const Task& task, std::span<const 
 
 }  // namespace
 
+uint64_t ColumnBytesOf(const Schema& schema, const Selection& selection, const EventNeeds& needs) {
+  uint64_t bytes = 0;
+  for (int table = 0; table < std::ssize(schema.tables); ++table) {
+    const std::vector<ColumnSchema>& columns = schema.tables[table].columns;
+    for (int column = 0; selection.Has(table) && column < std::ssize(columns); ++column) {
+      if (selection.Has(table, column)) bytes += needs.rows.at(table) * SizeOf(columns[column].type);
+    }
+  }
+  return bytes;
+}
+
 Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event_bytes) {
   const Schema& schema = pipeline.schema();
   const EventNeeds needs = pipeline.NeedsOf(event_bytes, task);
   const uint64_t log = schema.error_records * sizeof(ErrorRecord);
-  uint64_t output = sizeof(Extent) + sizeof(ErrorCount) + log + DroppedCounters(schema) * sizeof(DroppedErrors);
-  for (int table = 0; table < std::ssize(schema.tables); ++table) {
-    if (!task.selection.Has(table)) continue;
-    output += sizeof(uint32_t);
-    const std::vector<ColumnSchema>& columns = schema.tables[table].columns;
-    for (int column = 0; column < std::ssize(columns); ++column) {
-      if (task.selection.Has(table, column)) output += needs.rows.at(table) * SizeOf(columns[column].type);
-    }
-  }
+  uint64_t output = sizeof(Extent) + sizeof(ErrorCount) + log + DroppedCounters(schema) * sizeof(DroppedErrors) +
+                    ColumnBytesOf(schema, task.selection, needs);
+  for (int table = 0; table < std::ssize(schema.tables); ++table)
+    output += task.selection.Has(table) ? sizeof(uint32_t) : 0;
   return {RoundUp(event_bytes, kEventAlignment) + needs.scratch_bytes + log + output, output};
 }
 
@@ -92,8 +99,8 @@ struct Lane::State {
   uint64_t TakeOutput(size_t bytes) {
     const size_t start = RoundUp(output_used, Arena::kAlignment);
     if (start + bytes > output.size()) {
-      throw std::length_error("the batch needs at least " + std::to_string(start + bytes) +
-                              " bytes for its products, and the block has " + std::to_string(output.size()));
+      throw std::length_error(fmt::format("the batch needs at least {} bytes for its products, and the block has {}",
+                                          start + bytes, output.size()));
     }
     output_used = start + bytes;
     return start;
@@ -196,7 +203,7 @@ Stream& Lane::stream() { return *state_->stream; }
 void Lane::Poison(uint8_t byte) { stream().Fill(state_->arena.block().data(), byte, state_->arena.block().size()); }
 
 Products Lane::Run(const Pipeline& pipeline, const Task& task, std::span<const std::byte> input,
-                   std::span<const Extent> events, std::span<std::byte> output, std::span<std::byte> column_room) {
+                   std::span<const Extent> events, std::span<std::byte> output, std::span<std::byte> column_buffer) {
   try {
     Upload(input, events, output);
     Compute(pipeline, task);
@@ -204,7 +211,7 @@ Products Lane::Run(const Pipeline& pipeline, const Task& task, std::span<const s
     stream().Wait();  // The caller may reuse its memory at once.
     throw;
   }
-  return Download(column_room);
+  return Download(column_buffer);
 }
 
 void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> events, std::span<std::byte> output) {
@@ -266,11 +273,11 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
   stream().Mark(kComputed);
 }
 
-Products Lane::Download(std::span<std::byte> column_room) {
+Products Lane::Download(std::span<std::byte> column_buffer) {
   State& state = *state_;
   using enum OutputCopier::Pace;
   const bool bus_is_full = state.last_times.copy_in_seconds > state.last_times.kernel_seconds;
-  state.output_copier.Send(state.output_used, column_room,
+  state.output_copier.Send(state.output_used, column_buffer,
                            state.gives_way ? kGiveWay
                            : bus_is_full   ? kBusIsFull
                                            : kFastest);
@@ -280,7 +287,7 @@ Products Lane::Download(std::span<std::byte> column_room) {
   state.directory().times =
       state.last_times = {stream().SecondsBetween(kStarted, kUploaded), stream().SecondsBetween(kUploaded, kComputed),
                           stream().SecondsBetween(kComputed, kDownloaded)};
-  return Products(state.output, column_room);
+  return Products(state.output, column_buffer);
 }
 
 void WarmUp(Lane& lane, const Pipeline& pipeline, Task task, std::span<std::byte> block) {

@@ -24,11 +24,13 @@ inline constexpr Footprint kBatchOverhead{256 << 10, 128 << 10};
 // A batch with an event above this size takes so long that it has to give way to others.
 inline constexpr uint64_t kLargeEventBytes = 32 << 20;
 
-// Products that can be this large are worth sending to a column room, where each column starts at such a multiple.
-inline constexpr size_t kLeastColumnRoomBytes = 1 << 20;
+// Products that can be this large are worth sending to a column buffer, where each column starts at such a multiple.
+inline constexpr size_t kLeastColumnBufferBytes = 1 << 20;
 inline constexpr size_t kColumnAlignment = 256;
 
 Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event_bytes);
+// The most that the selected columns of such an event take.
+uint64_t ColumnBytesOf(const Schema& schema, const Selection& selection, const EventNeeds& needs);
 
 // One host thread uses a lane at a time. Its calls throw DeviceError, and std::length_error if a batch does not fit.
 class Lane {
@@ -44,15 +46,15 @@ class Lane {
   // Copies the events in, runs the pipeline, and returns when the products are in `output`.
   // `events` are one or more ranges of `input`, in any order, each at a multiple of kEventAlignment. Ranges that
   // follow each other travel in one copy. `input` and `output` are pinned and aligned to kEventAlignment.
-  // The columns may go to the pinned `column_room` in place of `output`, if they fit. It is never read, so it can be
+  // The columns may go to the pinned `column_buffer` in place of `output`, if they fit. It is never read, so it can be
   // memory that others write to.
   Products Run(const Pipeline& pipeline, const Task& task, std::span<const std::byte> input,
-               std::span<const Extent> events, std::span<std::byte> output, std::span<std::byte> column_room = {});
+               std::span<const Extent> events, std::span<std::byte> output, std::span<std::byte> column_buffer = {});
 
   // The three steps of Run. Compute can be repeated on what was uploaded. Only Download waits for kernels.
   void Upload(std::span<const std::byte> input, std::span<const Extent> events, std::span<std::byte> output);
   void Compute(const Pipeline& pipeline, const Task& task);
-  Products Download(std::span<std::byte> column_room = {});
+  Products Download(std::span<std::byte> column_buffer = {});
 
   // Fills the arena with a byte, to show that products do not depend on what it held.
   void Poison(uint8_t byte);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/numbers.h"
 
@@ -18,7 +19,7 @@ size_t ChoiceOption(const Options& options, const std::string& name, std::initia
 uint32_t WholeOption(const Options& options, const std::string& name, uint32_t least, uint32_t most) {
   uint64_t value = 0;
   if (NumberParser().Parse(Trim(options.at(name)), value) != NumberFault::kNone || value < least || value > most) {
-    RefuseOption(options, name, "be a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+    RefuseOption(options, name, fmt::format("be a whole number from {} to {}", least, most));
   }
   return static_cast<uint32_t>(value);
 }

@@ -20,8 +20,8 @@ void OutputCopier::Start(std::span<std::byte> output) {
   queued_.clear();
 }
 
-void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_room, Pace pace) {
-  if (max_bytes < kLeastColumnRoomBytes) column_room = {};
+void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, Pace pace) {
+  if (max_bytes < kLeastColumnBufferBytes) column_buffer = {};
   size_t blocks = kCopyEngine;
   if (pace == Pace::kBusIsFull) blocks = kSteadyBlocks;
   if (max_bytes <= kSmallBytes) blocks = SIZE_MAX;
@@ -31,14 +31,14 @@ void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_room, Pace
   };
   std::byte* const output = reach(output_);
   // The kernel reads the counts where they are, which saves a wait.
-  const bool at_once = blocks != kCopyEngine && column_room.empty();
+  const bool at_once = blocks != kCopyEngine && column_buffer.empty();
   for (const Array& array : arrays_) {
     if (at_once || array.rows.count == nullptr) Queue(array.from, output + array.place, array.rows);
   }
   Flush(blocks);
   if (at_once) return;
   stream_.Wait();
-  std::byte* const room = !column_room.empty() && PlaceColumnsIn(column_room) ? reach(column_room) : nullptr;
+  std::byte* const room = !column_buffer.empty() && PlaceColumnsIn(column_buffer) ? reach(column_buffer) : nullptr;
   for (const Array& array : arrays_) {
     if (array.rows.count == nullptr) continue;
     const bool to_room = room != nullptr && array.column_place != nullptr;
@@ -65,7 +65,7 @@ bool OutputCopier::PlaceColumnsIn(std::span<std::byte> room) {
     }
     if (end > room.size()) return false;
   }
-  reinterpret_cast<ProductDirectory*>(output_.data())->columns_in_room = true;
+  reinterpret_cast<ProductDirectory*>(output_.data())->columns_in_buffer = true;
   return true;
 }
 

@@ -31,13 +31,13 @@ class OutputCopier {
   // Each of these notes an array that has to reach `place` in the output block, unless it lies there.
   void AddWhole(Span<const std::byte> from, uint64_t place) { AddRows(from, place, {}); }
   void AddRows(Span<const std::byte> from, uint64_t place, const Rows& rows) { arrays_.push_back({from, place, rows}); }
-  // A column's `place` lies in the directory, and is changed if the columns go to the column room.
+  // A column's `place` lies in the directory, and is changed if the columns go to the column buffer.
   void AddColumn(Span<const std::byte> from, uint64_t& place, const Rows& rows) {
     if (place != 0) arrays_.push_back({from, place, rows, &place});
   }
 
   // Queues the copies. `max_bytes` is the room that the arrays have.
-  void Send(size_t max_bytes, std::span<std::byte> column_room, Pace pace);
+  void Send(size_t max_bytes, std::span<std::byte> column_buffer, Pace pace);
 
  private:
   struct Array {

@@ -9,7 +9,7 @@ namespace {
 template <class T>
 std::span<const T> Inside(std::span<const std::byte> block, uint64_t place, size_t count) {
   if (place > block.size() || count > (block.size() - place) / sizeof(T) || place % alignof(T) != 0) {
-    throw std::out_of_range("the products point outside their block");
+    throw CorruptProducts("the products point outside their block");
   }
   return {reinterpret_cast<const T*>(block.data() + place), count};
 }
@@ -21,10 +21,10 @@ std::span<const T> Products::At(uint64_t place, size_t count) const {
   return Inside<T>(block_, place, count);
 }
 
-Products::Products(std::span<const std::byte> block, std::span<const std::byte> column_room)
+Products::Products(std::span<const std::byte> block, std::span<const std::byte> column_buffer)
     : block_(block),
       directory_(At<ProductDirectory>(0, 1).data()),
-      columns_(directory_->columns_in_room ? column_room : block) {}
+      columns_(directory_->columns_in_buffer ? column_buffer : block) {}
 
 uint64_t Products::Demand(int buffer) const {
   return At<uint64_t>(directory_->demand_at + buffer * sizeof(uint64_t), 1)[0];
@@ -43,14 +43,14 @@ EventErrors Products::Errors(uint32_t event) const {
 
 std::span<const uint32_t> Products::Offsets(int table) const {
   const uint64_t place = directory_->tables.at(table).offsets_at;
-  if (place == 0) throw std::out_of_range("the table was not selected");
+  if (place == 0) throw CorruptProducts("the table was not selected");
   return At<uint32_t>(place, size_t{events()} + 1);
 }
 
 std::span<const std::byte> Products::Column(int table, int column, uint32_t first, uint32_t count) const {
   const std::span<const uint32_t> offsets = Offsets(table);
   const uint64_t place = directory_->tables.at(table).column_at.at(column);
-  if (place == 0 || size_t{first} + count > events()) throw std::out_of_range("the column or event was not selected");
+  if (place == 0 || size_t{first} + count > events()) throw CorruptProducts("the column or event was not selected");
   const size_t width = directory_->tables.at(table).width.at(column);
   return Inside<std::byte>(columns_, place + offsets[first] * width, (offsets[first + count] - offsets[first]) * width);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include <stdexcept>
 #include "kernels/guard/error_log.h"
 #include "kernels/pipeline/schema.h"
 
@@ -33,7 +34,7 @@ struct ProductDirectory {
   uint64_t dropped_at;
   std::array<Table, kMaxTables> tables;
   BatchTimes times;
-  bool columns_in_room;  // Each `column_at` is then a place in the column room that Lane::Run was given.
+  bool columns_in_buffer;  // Each `column_at` is then a place in the column buffer that Lane::Run was given.
 };
 
 struct EventErrors {
@@ -42,10 +43,17 @@ struct EventErrors {
   const DroppedErrors* dropped = nullptr;  // Null if all were kept.
 };
 
-// A view of the block that Lane::Run filled. It is valid until the block is used again.
+// The block contradicts itself or the task, which only a kernel that went wrong can cause.
+class CorruptProducts : public std::out_of_range {
+ public:
+  using std::out_of_range::out_of_range;
+};
+
+// A view of the block that Lane::Run filled. It is valid until the block is used again. Its methods throw
+// CorruptProducts.
 class Products {
  public:
-  explicit Products(std::span<const std::byte> block, std::span<const std::byte> column_room = {});
+  explicit Products(std::span<const std::byte> block, std::span<const std::byte> column_buffer = {});
 
   uint32_t events() const { return directory_->events; }
   const BatchTimes& times() const { return directory_->times; }

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/error_log.h"
 #include "kernels/guard/span.h"
+#include "kernels/reduce/errors.h"
 #include "kernels/reduce/scan.h"
 #include "kernels/reduce/summary.h"
 
@@ -87,10 +87,10 @@ struct SummariseSegments {
     const EventLog log = errors.Of(segment);
     const size_t bytes = input.segments[segment].size();
     if (bytes != input.Values(segment).size() * sizeof(T)) {
-      log.Append({.kind = ErrorKind::kPartialElement, .value = static_cast<int64_t>(bytes), .limit = sizeof(T)});
+      log.Append({.kind = ReduceError::kPartialElement, .value = static_cast<int64_t>(bytes), .limit = sizeof(T)});
       return false;
     }
-    if (!summary.SumFits()) log.Append(At(ErrorKind::kSumOverflow, FindOverflow(segment)));
+    if (!summary.SumFits()) log.Append(At(ReduceError::kSumOverflow, FindOverflow(segment)));
     const size_t unusable = input.Values(segment).size() - summary.count;
     if (unusable > 0) ReportUnusable(segment, static_cast<uint32_t>(unusable), log);
     return summary.SumFits();
@@ -106,10 +106,10 @@ struct SummariseSegments {
       const Span<const T> values = input.Values(segment).Sub(first, input.kTileValues);
       if (tiles[tile].count == values.size()) continue;
       for (size_t i = 0; i < values.size() && log.count() < kept; ++i) {
-        if (!Usable(values[i])) log.Append(At(ErrorKind::kNotFinite, first + i));
+        if (!Usable(values[i])) log.Append(At(ReduceError::kNotFinite, first + i));
       }
     }
-    log.CountDropped(ErrorKind::kNotFinite, kNoUnit, total - log.count());
+    log.CountDropped(ReduceError::kNotFinite, kNoUnit, total - log.count());
     log.SetCount(total);
   }
 

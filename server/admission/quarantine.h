@@ -5,17 +5,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <span>
 #include <tuple>
 
+#include "common/mutex.h"
 #include "server/base/clock.h"
+#include "server/request/job_spec.h"
 
 namespace levee::server {
 
-struct Job;
-
-// Safe in any thread.
+// Any thread may call it.
 class Quarantine {
  public:
   // Beyond this, the oldest is forgotten early.
@@ -23,8 +22,8 @@ class Quarantine {
 
   explicit Quarantine(Milliseconds period) : period_(period) {}
 
-  void Add(const Job& job, std::span<const std::byte> event);
-  bool Has(const Job& job, std::span<const std::byte> event);
+  void Add(const JobSpec& job, std::span<const std::byte> event);
+  bool Has(const JobSpec& job, std::span<const std::byte> event) const;
   // Forgets those whose time is up.
   void Sweep();
   size_t size() const { return size_; }
@@ -32,10 +31,12 @@ class Quarantine {
  private:
   using Key = std::tuple<uint32_t, uint64_t, uint64_t>;  // The pipeline, the size, and a hash of job and bytes.
 
+  bool HasOfSize(uint32_t pipeline, uint64_t size) const LEVEE_EXCLUDES(mutex_);
+
   const Milliseconds period_;
   std::atomic<size_t> size_ = 0;
-  std::mutex mutex_;
-  std::map<Key, Clock::time_point> until_;
+  mutable Mutex mutex_{LockRank::kQuarantine};
+  std::map<Key, Clock::time_point> until_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::server

@@ -1,81 +1,71 @@
 #include "server/admission/uploads.h"
 
 #include <algorithm>
-#include <shared_mutex>
-
+#include <utility>
 #include "server/base/host.h"
-#include "server/base/refusal.h"
 
 namespace levee::server {
 
-struct Uploads::Room {
-  Room(std::span<std::byte> room, std::function<void()> observer) : bytes(room), on_progress(std::move(observer)) {}
-
-  // Notes a range that is not empty, and joins it with its neighbours.
-  void Claim(uint64_t start, uint64_t end) {
-    const auto after = ends.lower_bound(start);
-    const auto before = after == ends.begin() ? ends.end() : std::prev(after);
-    if ((after != ends.end() && after->first < end) || (before != ends.end() && before->second > start)) {
-      throw Refusal(Reason::kInvalid, "the part at offset " + std::to_string(start) + " overlaps an earlier one");
-    }
-    const bool joins_before = before != ends.end() && before->second == start;
-    const bool joins_after = after != ends.end() && after->first == end;
-    if (!joins_before && !joins_after && ends.size() >= kMaxRanges) {
-      throw Refusal(Reason::kInvalid, "the upload has " + std::to_string(kMaxRanges) + " gaps; fill some first");
-    }
-    filled += end - start;
-    ends[joins_before ? before->first : start] = joins_after ? after->second : end;
-    if (joins_after) ends.erase(after);
-  }
-
-  const std::span<std::byte> bytes;
-  const std::function<void()> on_progress;
-  std::shared_mutex copying;
-  // Under the lock of the Uploads.
-  std::map<uint64_t, uint64_t> ends;  // Of the ranges written, by their starts.
-  uint64_t filled = 0;
-};
-
-Uploads::Open::Open(Uploads& uploads, std::span<std::byte> room, std::function<void()> on_progress)
-    : uploads_(uploads), key_(NewKey()), room_(std::make_shared<Room>(room, std::move(on_progress))) {
-  const std::lock_guard lock(uploads_.mutex_);
-  uploads_.rooms_.emplace(key_, room_);
+Expected<void> Uploads::Upload::Claim(uint64_t start, uint64_t end) {
+  const auto after = ends.lower_bound(start);
+  const auto before = after == ends.begin() ? ends.end() : std::prev(after);
+  if ((after != ends.end() && after->first < end) || (before != ends.end() && before->second > start))
+    return Refuse(Reason::kInvalid, "the part at offset {} overlaps an earlier one", start);
+  const bool joins_before = before != ends.end() && before->second == start;
+  const bool joins_after = after != ends.end() && after->first == end;
+  if (!joins_before && !joins_after && ends.size() >= kMaxRanges)
+    return Refuse(Reason::kInvalid, "the upload has {} gaps; fill some first", kMaxRanges);
+  filled += end - start;
+  ends[joins_before ? before->first : start] = joins_after ? after->second : end;
+  if (joins_after) ends.erase(after);
+  return {};
 }
 
-void Uploads::Open::Close() {
-  {
-    const std::lock_guard lock(uploads_.mutex_);
-    uploads_.rooms_.erase(key_);
-  }
-  const std::lock_guard last_copy(room_->copying);
+Uploads::Open::Open(Uploads& uploads, std::span<std::byte> buffer, std::function<void()> on_progress)
+    : uploads_(uploads), key_(NewKey()), size_(buffer.size()) {
+  const MutexLock lock(uploads_.mutex_);
+  uploads_.uploads_.emplace(key_, Upload{buffer, std::move(on_progress)});
 }
 
-void Uploads::Open::Finish() {
-  Close();
-  if (room_->filled == room_->bytes.size()) return;
-  throw Refusal(Reason::kInvalid, "the parts of the upload have " + std::to_string(room_->filled) +
-                                      " bytes, and its event has " + std::to_string(room_->bytes.size()));
+Expected<void> Uploads::Open::Finish() {
+  const uint64_t filled = uploads_.Close(key_);
+  if (filled == size_) return {};
+  return Refuse(Reason::kInvalid, "the parts of the upload have {} bytes, and its event has {}", filled, size_);
 }
 
-void Uploads::Write(const std::string& key, uint64_t offset, std::span<const std::byte> part) {
-  std::unique_lock lock(mutex_);
-  const auto entry = rooms_.find(key);
-  if (entry == rooms_.end()) {
-    throw Refusal(Reason::kNotFound,
+uint64_t Uploads::Close(const std::string& key) {
+  const MutexLock lock(mutex_);
+  const auto entry = uploads_.find(key);
+  if (entry == uploads_.end()) return 0;
+  entry->second.closing = true;
+  copy_ended_.wait(mutex_, [&] { return entry->second.copying == 0; });
+  return uploads_.extract(entry).mapped().filled;
+}
+
+Expected<Uploads::Upload*> Uploads::BeginCopy(const std::string& key, uint64_t offset, uint64_t size) {
+  const MutexLock lock(mutex_);
+  const auto entry = uploads_.find(key);
+  if (entry == uploads_.end() || entry->second.closing)
+    return Refuse(Reason::kNotFound,
                   "this server has no such open upload; behind a balancer, send chunks on the stream");
-  }
-  const std::shared_ptr<Room> room = entry->second;
-  if (offset > room->bytes.size() || part.size() > room->bytes.size() - offset) {
-    throw Refusal(Reason::kInvalid, "the part at offset " + std::to_string(offset) +
-                                        " passes the end of its event, at " + std::to_string(room->bytes.size()));
-  }
-  if (part.empty()) return;
-  room->Claim(offset, offset + part.size());
+  Upload& upload = entry->second;
+  const uint64_t end = upload.buffer.size();
+  if (offset > end || size > end - offset)
+    return Refuse(Reason::kInvalid, "the part at offset {} passes the end of its event, at {}", offset, end);
+  if (size > 0) LEVEE_RETURN_IF_REFUSED(upload.Claim(offset, offset + size));
+  ++upload.copying;
+  return &upload;
+}
 
-  const std::shared_lock copying(room->copying);
-  lock.unlock();
-  std::copy_n(part.data(), part.size(), room->bytes.data() + offset);
-  room->on_progress();
+Expected<void> Uploads::Write(const std::string& key, uint64_t offset, std::span<const std::byte> part) {
+  const Expected<Upload*> begun = BeginCopy(key, offset, part.size());
+  LEVEE_RETURN_IF_REFUSED(begun);
+  Upload& upload = **begun;
+  std::copy_n(part.data(), part.size(), upload.buffer.data() + offset);
+  if (!part.empty()) upload.on_progress();
+  const MutexLock lock(mutex_);
+  if (--upload.copying == 0) copy_ended_.notify_all();
+  return {};
 }
 
 }  // namespace levee::server

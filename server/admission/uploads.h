@@ -5,47 +5,60 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
-#include <mutex>
 #include <span>
 #include <string>
+#include "common/mutex.h"
+#include "server/base/refusal.h"
 
 namespace levee::server {
 
 class Uploads {
-  struct Room;
-
  public:
-  // Ranges with gaps between them that one upload can have at a time.
+  // One upload can have so many written ranges with gaps between them.
   static constexpr size_t kMaxRanges = 4096;
 
-  // While it lasts, whoever has its key can write to `room`. It ends only when no part is being copied.
+  // While it lasts, whoever has its key can write to `buffer`. It ends only when no part is being copied.
   class Open {
    public:
     // `on_progress` is called after each part.
-    Open(Uploads& uploads, std::span<std::byte> room, std::function<void()> on_progress);
-    ~Open() { Close(); }
+    Open(Uploads& uploads, std::span<std::byte> buffer, std::function<void()> on_progress);
+    ~Open() { uploads_.Close(key_); }
     Open(const Open&) = delete;
     Open& operator=(const Open&) = delete;
 
     const std::string& key() const { return key_; }
-    // Takes no more parts. Throws Refusal unless they filled the room, which may else hold another caller's bytes.
-    void Finish();
+    // Takes no more parts, and refuses the upload unless they have filled the buffer.
+    Expected<void> Finish();
 
    private:
-    void Close();
-
     Uploads& uploads_;
-    std::string key_;
-    std::shared_ptr<Room> room_;
+    const std::string key_;
+    const uint64_t size_;
   };
 
-  // Throws Refusal.
-  void Write(const std::string& key, uint64_t offset, std::span<const std::byte> part);
+  Expected<void> Write(const std::string& key, uint64_t offset, std::span<const std::byte> part) LEVEE_EXCLUDES(mutex_);
 
  private:
-  std::mutex mutex_;
-  std::map<std::string, std::shared_ptr<Room>> rooms_;
+  struct Upload {
+    // Notes a range that is not empty, and joins it with its neighbours.
+    Expected<void> Claim(uint64_t start, uint64_t end);
+
+    const std::span<std::byte> buffer;
+    const std::function<void()> on_progress;
+    std::map<uint64_t, uint64_t> ends;  // It has the end of each written range, by its start.
+    uint64_t filled = 0;
+    int copying = 0;
+    bool closing = false;
+  };
+
+  // Returns the upload that the part may now be copied to.
+  Expected<Upload*> BeginCopy(const std::string& key, uint64_t offset, uint64_t size) LEVEE_EXCLUDES(mutex_);
+  // Returns how many bytes were written.
+  uint64_t Close(const std::string& key) LEVEE_EXCLUDES(mutex_);
+
+  Mutex mutex_{LockRank::kUploads};
+  ConditionVariable copy_ended_;
+  std::map<std::string, Upload> uploads_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::server

@@ -4,7 +4,11 @@
 
 namespace levee::server {
 
-using Clock = std::chrono::steady_clock;
+// The steady clock. A test that links its own `now` controls the time that the engine sees.
+struct Clock : std::chrono::steady_clock {
+  static time_point now() noexcept;
+};
+
 using Milliseconds = std::chrono::milliseconds;
 
 inline constexpr Clock::time_point kNever = Clock::time_point::max();

@@ -12,17 +12,13 @@
 #include <memory>
 #include <random>
 
+#include <fmt/format.h>
 #include "common/invalid_input.h"
 
 namespace levee::server {
 namespace {
 
-std::string Hex(std::span<const unsigned char> bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text;
-  for (const unsigned char byte : bytes) text.append({kDigits[byte >> 4], kDigits[byte & 15]});
-  return text;
-}
+std::string Hex(std::span<const unsigned char> bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
 
 // The first object that dl_iterate_phdr visits is the program itself.
 int FindBuildId(dl_phdr_info* program, size_t /*size*/, void* id) {
@@ -63,7 +59,7 @@ uint64_t HostMemoryBytes() {
 }
 
 uint64_t ResidentBytes(int pid) {
-  const std::string process = "/proc/" + std::to_string(pid);
+  const std::string process = fmt::format("/proc/{}", pid);
   std::ifstream maps(process + "/smaps_rollup");
   if (!maps) maps.open(process + "/smaps");  // Sandboxed kernels lack the summary.
   constexpr std::string_view kField = "Pss:";
@@ -81,7 +77,7 @@ std::string ReadWholeFile(const std::filesystem::path& path, uint64_t max_bytes)
   while (file.read(chunk.data(), chunk.size()).gcount() > 0) {
     contents.append(chunk.data(), file.gcount());
     if (contents.size() > max_bytes) {
-      throw InvalidInput(path.string() + " is larger than the limit of " + std::to_string(max_bytes) + " bytes");
+      throw InvalidInput(fmt::format("{} is larger than the limit of {} bytes", path.string(), max_bytes));
     }
   }
   if (!file.eof()) throw InvalidInput("cannot read " + path.string() + ": " + std::strerror(errno));
@@ -102,9 +98,7 @@ std::string Sha256(std::span<const std::string_view> parts) {
 
 std::string NewKey() {
   std::random_device random;
-  std::string key;
-  for (int word = 0; word < 4; ++word) key.append(word == 0 ? "" : "-").append(std::to_string(random()));
-  return key;
+  return fmt::format("{}-{}-{}-{}", random(), random(), random(), random());
 }
 
 }  // namespace levee::server

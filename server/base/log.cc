@@ -1,12 +1,14 @@
 #include "server/base/log.h"
 
 #include <array>
-#include <cstdio>
 #include <ctime>
 #include <map>
-#include <mutex>
 #include <utility>
 
+#include <fmt/chrono.h>
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include "common/mutex.h"
 #include "server/base/clock.h"
 
 namespace levee::server {
@@ -21,9 +23,9 @@ struct Allowance {
 };
 
 struct Logger {
-  std::mutex mutex;
-  std::function<void(const std::string&)> sink;
-  std::map<std::string_view, Allowance> allowances;
+  Mutex mutex{LockRank::kLog};
+  std::function<void(const std::string&)> sink LEVEE_GUARDED_BY(mutex);
+  std::map<std::string_view, Allowance> allowances LEVEE_GUARDED_BY(mutex);
 };
 
 // Never destroyed, since a library's thread may log while the program exits.
@@ -35,35 +37,21 @@ Logger& TheLogger() {
 std::string UtcNow() {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
-  tm parts{};
-  gmtime_r(&now.tv_sec, &parts);
-  std::array<char, 48> text{};
-  const size_t size = std::strftime(text.data(), text.size(), "%FT%T", &parts);
-  std::snprintf(text.data() + size, text.size() - size, ".%03ldZ", now.tv_nsec / 1'000'000);
-  return text.data();
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(now.tv_sec), now.tv_nsec / 1'000'000);
 }
 
 }  // namespace
 
-// Every byte outside printable ASCII is escaped, so the line is valid JSON even if the text is no UTF-8.
-LogField::LogField(std::string_view name, std::string_view text) : key(name), json("\"") {
-  for (const char letter : text.substr(0, kMaxLogText)) {
-    if (letter == '"' || letter == '\\') json += '\\';
-    if (letter >= ' ' && letter <= '~') {
-      json += letter;
-    } else {
-      std::array<char, 8> escape{};
-      std::snprintf(escape.data(), escape.size(), "\\u%04x", static_cast<unsigned char>(letter));
-      json += escape.data();
-    }
-  }
-  json += '"';
-}
+// Bytes that are no UTF-8 become the replacement character, so the line is valid JSON whatever the text is.
+LogField::LogField(std::string_view name, std::string_view text)
+    : key(name),
+      json(nlohmann::json(text.substr(0, kMaxLogText))
+               .dump(-1, ' ', /*ensure_ascii=*/true, nlohmann::json::error_handler_t::replace)) {}
 
 void Log(Level level, std::string_view event, const std::vector<LogField>& fields) {
   constexpr std::array<std::string_view, 3> kLevels{"info", "warning", "error"};
   Logger& logger = TheLogger();
-  const std::lock_guard lock(logger.mutex);
+  const MutexLock lock(logger.mutex);
   if (!logger.sink) return;
   Allowance& allowance = logger.allowances[event];
   if (const auto now = Clock::now(); now >= allowance.renewed_at) {
@@ -90,7 +78,7 @@ void Log(Level level, std::string_view event, const std::vector<LogField>& field
 
 void SetLogSink(std::function<void(const std::string&)> sink) {
   Logger& logger = TheLogger();
-  const std::lock_guard lock(logger.mutex);
+  const MutexLock lock(logger.mutex);
   logger.sink = std::move(sink);
 }
 

@@ -22,7 +22,7 @@ class MessageSocket {
   explicit MessageSocket(Descriptor socket) : socket_(std::move(socket)) {}
   static std::pair<MessageSocket, MessageSocket> Pair();
 
-  // Never waits. False if the other end is gone.
+  // It never waits, and returns false if the other end is gone.
   template <class Message>
   bool Send(const Message& message, std::span<const int> descriptors = {}) const {
     static_assert(std::is_trivially_copyable_v<Message>);
@@ -33,7 +33,7 @@ class MessageSocket {
     return SendBytes(text.data(), text.size(), descriptors);
   }
 
-  // Waits. False if the link is closed.
+  // Waits. It returns false if the connection is closed.
   template <class Message>
   bool Receive(Message& message, std::vector<Descriptor>* descriptors = nullptr) const {
     return ReceiveBytes(&message, sizeof(message), descriptors);
@@ -43,10 +43,11 @@ class MessageSocket {
   bool Wait(Milliseconds timeout) const;
   // Waits without sleeping, which spares the time that it takes to wake a thread.
   void Spin(std::chrono::microseconds limit) const;
-  // Wakes whoever waits at either end. Safe in any thread.
+  // Wakes whoever waits at either end. Any thread may call it.
   void Close() const;
 
   int descriptor() const { return socket_.get(); }
+  Descriptor TakeDescriptor() && { return std::move(socket_); }
 
  private:
   bool SendBytes(const void* bytes, size_t size, std::span<const int> descriptors) const;

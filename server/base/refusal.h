@@ -1,11 +1,13 @@
-// Why the service did not do what a caller asked. Damaged data is never a reason.
+// Why the service did not do what a caller asked. Damaged data is never a reason. A refusal is a value, and is never
+// thrown: docs/architecture.md has the rules for errors.
 #pragma once
 
+#include <fmt/core.h>
 #include <array>
 #include <cstdint>
-#include <stdexcept>
 #include <string>
 #include <string_view>
+#include <tl/expected.hpp>
 
 namespace levee::server {
 
@@ -24,24 +26,35 @@ enum class Reason : uint8_t {
 inline constexpr std::array<std::string_view, 8> kReasonNames{"invalid", "not_found", "conflict",  "too_large",
                                                               "busy",    "expired",   "cancelled", "unavailable"};
 
-class Refusal : public std::runtime_error {
- public:
-  Refusal(Reason reason, const std::string& message, uint32_t retry_after_ms = 0)
-      : std::runtime_error(message), reason_(reason), retry_after_ms_(retry_after_ms) {}
-
-  Reason reason() const { return reason_; }
-  // 0 if waiting does not help.
-  uint32_t retry_after_ms() const { return retry_after_ms_; }
-
- private:
-  Reason reason_;
-  uint32_t retry_after_ms_;
+struct Refusal {
+  Reason reason;
+  std::string message;
+  uint32_t retry_after_ms = 0;  // It is 0 if waiting does not help.
 };
 
-inline Refusal TooLarge(const std::string& what, uint64_t size, std::string_view unit, uint64_t limit,
-                        std::string_view advice) {
-  return {Reason::kTooLarge, what + " has " + std::to_string(size) + " " + std::string(unit) + ", and the limit is " +
-                                 std::to_string(limit) + "; " + std::string(advice)};
+// A value, or the refusal that stands in its place.
+template <class T>
+struct [[nodiscard]] Expected : tl::expected<T, Refusal> {
+  using tl::expected<T, Refusal>::expected;
+};
+
+// Converts to any Expected.
+using Refused = tl::unexpected<Refusal>;
+
+template <class... Arguments>
+Refused Refuse(Reason reason, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  return Refused({reason, fmt::format(format, std::forward<Arguments>(arguments)...)});
 }
+
+inline Refused TooLarge(std::string_view what, uint64_t size, std::string_view unit, uint64_t limit,
+                        std::string_view advice) {
+  return Refuse(Reason::kTooLarge, "{} has {} {}, and the limit is {}; {}", what, size, unit, limit, advice);
+}
+
+// Returns from the calling function if the Expected holds a refusal.
+#define LEVEE_RETURN_IF_REFUSED(expected)                                                             \
+  do {                                                                                                \
+    if (const auto& checked = (expected); !checked) return ::levee::server::Refused(checked.error()); \
+  } while (false)
 
 }  // namespace levee::server

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <csignal>
 
@@ -16,14 +17,14 @@ Descriptor MakeSealed(const char* label, size_t bytes) {
   if (!block.valid() || ftruncate(block.get(), static_cast<off_t>(bytes)) != 0 ||
       fchmod(block.get(), S_IRUSR | S_IWUSR) != 0 ||
       fcntl(block.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    ThrowErrno("cannot make " + std::to_string(bytes) + " bytes of shared memory" +
-               (errno == EFBIG ? ", which counts as a file under ulimit -f" : ""));
+    ThrowErrno(fmt::format("cannot make {} bytes of shared memory{}", bytes,
+                           errno == EFBIG ? ", which counts as a file under ulimit -f" : ""));
   }
   return block;
 }
 
 Descriptor Reopen(const Descriptor& block) {
-  Descriptor again(open(("/proc/self/fd/" + std::to_string(block.get())).c_str(), O_RDWR | O_CLOEXEC));
+  Descriptor again(open((fmt::format("/proc/self/fd/{}", block.get())).c_str(), O_RDWR | O_CLOEXEC));
   if (!again.valid()) ThrowErrno("cannot open shared memory again");
   return again;
 }
@@ -36,7 +37,7 @@ size_t FileSize(const Descriptor& block) {
 
 std::byte* Map(std::byte* at, size_t bytes, int protection, int flags, int descriptor) {
   void* memory = mmap(at, bytes, protection, flags, descriptor, 0);
-  if (memory == MAP_FAILED) ThrowErrno("cannot map " + std::to_string(bytes) + " bytes of shared memory");
+  if (memory == MAP_FAILED) ThrowErrno(fmt::format("cannot map {} bytes of shared memory", bytes));
   return static_cast<std::byte*>(memory);
 }
 
@@ -75,6 +76,12 @@ void SharedMemory::Touch() const {
   for (size_t at = 0; at < bytes_.size(); at += page) {
     [[maybe_unused]] const std::byte first = memory[at];
   }
+}
+
+Descriptor SharedMemory::Duplicate() const {
+  Descriptor copy(fcntl(descriptor(), F_DUPFD_CLOEXEC, 0));
+  if (!copy.valid()) ThrowErrno("cannot duplicate the descriptor of shared memory");
+  return copy;
 }
 
 Descriptor SharedMemory::OpenAgain() const { return Reopen(descriptor_); }

@@ -24,6 +24,8 @@ class SharedMemory {
 
   std::span<std::byte> bytes() const { return bytes_; }
   int descriptor() const { return descriptor_.get(); }
+  // Another descriptor of the same opening, to be sent to a worker.
+  Descriptor Duplicate() const;
   // Maps every page now, so that no request waits for that.
   void Touch() const;
 

@@ -1,41 +1,32 @@
 #pragma once
 
-#include <condition_variable>
 #include <functional>
-#include <mutex>
+#include <stop_token>
 #include <thread>
 #include <utility>
-
+#include "common/mutex.h"
 #include "server/base/clock.h"
 
 namespace levee::server {
+
+// Sleeps for the period, unless a stop is requested first. Returns whether the whole period passed.
+inline bool SleepFor(Milliseconds period, const std::stop_token& stop) {
+  Mutex mutex(LockRank::kSleep);
+  const MutexLock lock(mutex);
+  ConditionVariable().wait_for(mutex, stop, period, [] { return false; });
+  return !stop.stop_requested();
+}
 
 // Calls a function again and again on a thread of its own, for as long as it exists.
 class Ticker {
  public:
   Ticker(Milliseconds period, std::function<void()> tick)
-      : thread_([this, period, tick = std::move(tick)] {
-          while (Sleep(period)) tick();
+      : thread_([period, tick = std::move(tick)](const std::stop_token& stop) {
+          while (SleepFor(period, stop)) tick();
         }) {}
-  ~Ticker() {
-    {
-      const std::lock_guard lock(mutex_);
-      stopped_ = true;
-    }
-    wake_.notify_all();
-    thread_.join();
-  }
 
  private:
-  bool Sleep(Milliseconds period) {
-    std::unique_lock lock(mutex_);
-    return !wake_.wait_for(lock, period, [this] { return stopped_; });
-  }
-
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool stopped_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace levee::server

@@ -8,6 +8,7 @@
 #include <tuple>
 #include <type_traits>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "kernels/errors/error_site.h"
 #include "server/base/host.h"
@@ -84,8 +85,7 @@ class Reader {
     if (!contents.starts_with(magic)) Fail("is not " + std::string(what));
     at_ = magic.size();
     if (const auto version = Get<uint32_t>(); version != kFormatVersion) {
-      Fail("has format version " + std::to_string(version) + ", and this build reads " +
-           std::to_string(kFormatVersion));
+      Fail(fmt::format("has format version {}, and this build reads {}", version, kFormatVersion));
     }
   }
 
@@ -138,14 +138,14 @@ class Reader {
 
  private:
   std::string_view Take(uint64_t size) {
-    if (size > contents_.size() - at_) Fail("is cut short or damaged at byte " + std::to_string(at_));
+    if (size > contents_.size() - at_) Fail(fmt::format("is cut short or damaged at byte {}", at_));
     at_ += size;
     return contents_.substr(at_ - size, size);
   }
 
   uint64_t GetCount() {
     const auto count = Get<uint64_t>();
-    if (count > kMaxListItems) Fail("is damaged: a list has " + std::to_string(count) + " items");
+    if (count > kMaxListItems) Fail(fmt::format("is damaged: a list has {} items", count));
     return count;
   }
 
@@ -218,11 +218,11 @@ std::string ConfigTextOf(const Capture& capture) {
   std::string text = "pipelines {\n  name: \"" + capture.summary.pipeline + "\"\n";
   // Any other event is within the limit, and a large limit may not fit the host that replays it.
   if (capture.summary.event_bytes > capture.max_event_bytes) {
-    text += "  max_event_bytes: " + std::to_string(capture.max_event_bytes) + "\n";
+    text += fmt::format("  max_event_bytes: {}\n", capture.max_event_bytes);
   }
   for (const BufferLimit& buffer : capture.buffers) {
-    text += "  buffers { name: \"" + buffer.name + "\" capacity: " + std::to_string(buffer.capacity) +
-            " reserve: " + std::to_string(buffer.reserve) + " }\n";
+    text += fmt::format("  buffers {{ name: \"{}\" capacity: {} reserve: {} }}\n", buffer.name, buffer.capacity,
+                        buffer.reserve);
   }
   return text + "}\n";
 }

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+#include <chrono>
+#include <string_view>
 #include "kernels/errors/error_kinds.h"
 #include "kernels/pipeline/names.h"
 #include "server/base/descriptor.h"
@@ -72,12 +75,12 @@ CaptureStore::CaptureStore(fs::path directory, uint64_t quota_bytes, uint32_t pe
     entries_.push_back(std::move(entry));
   }
   stats_.bytes = stored_bytes_;
-  writer_ = std::thread([this] { WriteJobs(); });
+  writer_ = std::thread([this] { WriteAll(); });
 }
 
 void CaptureStore::Close() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     stopping_ = true;
   }
   wake_.notify_all();
@@ -87,7 +90,7 @@ void CaptureStore::Close() {
 std::optional<ErrorRecord> CaptureStore::Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes) {
   const auto now = Clock::now();
   const Clock::duration interval = Clock::duration(std::chrono::hours(1)) / per_hour_;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   // These are rare, each has cost a worker, and no other event can stand in for them.
   if (errors.size() == 1 && errors[0].kind == ErrorKind::kWorkerCrash) return errors[0];
   if (waiting_bytes_ > 0 && waiting_bytes_ + event_bytes > kMaxWaitingBytes) {
@@ -118,41 +121,47 @@ std::optional<ErrorRecord> CaptureStore::Choose(std::span<const ErrorRecord> err
 }
 
 void CaptureStore::Save(capture::Capture capture, std::shared_ptr<const ConditionsFiles> conditions) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   waiting_bytes_ += OnDisk(capture.bytes.size() + 1);
-  jobs_.push_back({std::move(capture), std::move(conditions)});
+  pending_.push_back({std::move(capture), std::move(conditions)});
   wake_.notify_all();
 }
 
-void CaptureStore::WriteJobs() {
-  std::unique_lock lock(mutex_);
+std::optional<CaptureStore::PendingCapture> CaptureStore::NextPending() {
+  wake_.wait_for(mutex_, kLookPeriod, [this]() LEVEE_REQUIRES(mutex_) { return stopping_ || !pending_.empty(); });
+  if (pending_.empty()) return std::nullopt;
+  PendingCapture pending = std::move(pending_.front());
+  pending_.pop_front();
+  return pending;
+}
+
+void CaptureStore::WriteAll() {
   while (true) {
-    wake_.wait_for(lock, kLookPeriod, [this] { return stopping_ || !jobs_.empty(); });
-    if (stopping_ && jobs_.empty()) return;
-    std::optional<Job> job;
-    if (!jobs_.empty()) {
-      job = std::move(jobs_.front());
-      jobs_.pop_front();
+    std::optional<PendingCapture> pending;
+    {
+      const MutexLock lock(mutex_);
+      pending = NextPending();
+      if (stopping_ && !pending) return;
     }
-    lock.unlock();
     ForgetRemoved();
-    const CaptureOutcome outcome = job ? Write(*job) : CaptureOutcome{};
+    const CaptureOutcome outcome = pending ? Write(*pending) : CaptureOutcome{};
     std::error_code absent;
     changed_at_ = fs::last_write_time(directory_, absent);
-    lock.lock();
+
+    const MutexLock lock(mutex_);
     stats_.bytes = stored_bytes_;
-    if (!job) continue;
-    waiting_bytes_ -= OnDisk(job->capture.bytes.size() + 1);
+    if (!pending) continue;
+    waiting_bytes_ -= OnDisk(pending->capture.bytes.size() + 1);
     Count(outcome);
   }
 }
 
-CaptureOutcome CaptureStore::Write(const Job& job) {
-  const std::string& hash = job.capture.summary.conditions_hash;
+CaptureOutcome CaptureStore::Write(const PendingCapture& pending) {
+  const std::string& hash = pending.capture.summary.conditions_hash;
   ++conditions_[hash].users;
   CaptureOutcome outcome = CaptureOutcome::kWriteFailed;
   try {
-    outcome = WriteFiles(job);
+    outcome = WriteFiles(pending);
   } catch (const std::exception& problem) {
     Log(Level::kWarning, "capture_failed", {{"cause", problem.what()}});
   }
@@ -160,18 +169,18 @@ CaptureOutcome CaptureStore::Write(const Job& job) {
   return outcome;
 }
 
-CaptureOutcome CaptureStore::WriteFiles(const Job& job) {
-  const capture::Summary& summary = job.capture.summary;
+CaptureOutcome CaptureStore::WriteFiles(const PendingCapture& pending) {
+  const capture::Summary& summary = pending.capture.summary;
   const fs::path conditions_path = ConditionsPath(summary.conditions_hash);
   StoredConditions& stored = conditions_[summary.conditions_hash];
   fs::create_directories(directory_);
   if (!fs::exists(conditions_path)) stored_bytes_ -= std::exchange(stored.bytes, 0);
-  const std::string conditions = stored.bytes == 0 ? capture::Encode(*job.conditions) : "";
-  const std::string contents = capture::Encode(job.capture);
+  const std::string conditions = stored.bytes == 0 ? capture::Encode(*pending.conditions) : "";
+  const std::string contents = capture::Encode(pending.capture);
   const uint64_t bytes = OnDisk(conditions.size()) + OnDisk(contents.size());
   if (bytes + stored.bytes > quota_bytes_) return CaptureOutcome::kOverQuota;
 
-  // Older captures go only once the new one is safe, unless their room is what a full disk needs for it.
+  // Older captures go only once the new one is safe, unless their space is what a full disk needs for it.
   if (const uint64_t free = fs::space(directory_).available;
       free < bytes && free + stored_bytes_ >= bytes + stored.bytes) {
     ShrinkTo(stored_bytes_ - (bytes - free));
@@ -179,13 +188,12 @@ CaptureOutcome CaptureStore::WriteFiles(const Job& job) {
   if (!conditions.empty()) WriteFile(conditions_path, conditions);
   stored.bytes += OnDisk(conditions.size());
   stored_bytes_ += OnDisk(conditions.size());
-  const fs::path file = directory_ / (summary.pipeline + "-" + std::to_string(summary.run) + "-" +
-                                      std::to_string(summary.event) + "-" + std::to_string(summary.unix_time_ms) + "-" +
-                                      std::to_string(++sequence_) + std::string(capture::kCaptureExtension));
+  const fs::path file = directory_ / (fmt::format("{}-{}-{}-{}-{}{}", summary.pipeline, summary.run, summary.event,
+                                                  summary.unix_time_ms, ++sequence_, capture::kCaptureExtension));
   WriteFile(file, contents);
   stored_bytes_ += OnDisk(contents.size());
   ShrinkTo(quota_bytes_);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   entries_.push_back({file, contents.size(), summary});
   return CaptureOutcome::kSaved;
 }
@@ -194,29 +202,32 @@ CaptureOutcome CaptureStore::WriteFiles(const Job& job) {
 void CaptureStore::ForgetRemoved() {
   std::error_code absent;
   if (fs::last_write_time(directory_, absent) == changed_at_) return;
-  std::unique_lock lock(mutex_);
-  std::deque<capture::Entry> kept = entries_;
-  lock.unlock();
+  std::vector<capture::Entry> kept = List(std::nullopt, std::nullopt);
   std::erase_if(kept, [&](const capture::Entry& entry) {
     if (fs::exists(entry.file, absent) || absent) return false;
     stored_bytes_ -= OnDisk(entry.file_bytes);
     Release(entry.summary.conditions_hash);
     return true;
   });
-  lock.lock();
-  entries_ = std::move(kept);
+  const MutexLock lock(mutex_);
+  entries_.assign(kept.rbegin(), kept.rend());
+}
+
+std::optional<capture::Entry> CaptureStore::TakeOldest() {
+  const MutexLock lock(mutex_);
+  if (entries_.empty()) return std::nullopt;
+  capture::Entry oldest = std::move(entries_.front());
+  entries_.pop_front();
+  return oldest;
 }
 
 void CaptureStore::ShrinkTo(uint64_t bytes) {
   while (stored_bytes_ > bytes) {
-    std::unique_lock lock(mutex_);
-    if (entries_.empty()) return;
-    const capture::Entry oldest = std::move(entries_.front());
-    entries_.pop_front();
-    lock.unlock();
-    unlink(oldest.file.c_str());
-    stored_bytes_ -= OnDisk(oldest.file_bytes);
-    Release(oldest.summary.conditions_hash);
+    const std::optional<capture::Entry> oldest = TakeOldest();
+    if (!oldest) return;
+    unlink(oldest->file.c_str());
+    stored_bytes_ -= OnDisk(oldest->file_bytes);
+    Release(oldest->summary.conditions_hash);
   }
 }
 
@@ -233,7 +244,7 @@ fs::path CaptureStore::ConditionsPath(const std::string& hash) const {
 }
 
 std::vector<capture::Entry> CaptureStore::List(std::optional<uint32_t> run, std::optional<uint64_t> event) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<capture::Entry> found;
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
     if ((!run || entry->summary.run == *run) && (!event || entry->summary.event == *event)) found.push_back(*entry);
@@ -241,16 +252,17 @@ std::vector<capture::Entry> CaptureStore::List(std::optional<uint32_t> run, std:
   return found;
 }
 
-std::array<fs::path, 2> CaptureStore::FilesOf(const std::string& id) const {
-  const std::lock_guard lock(mutex_);
+Expected<std::array<fs::path, 2>> CaptureStore::FilesOf(const std::string& id) const {
+  const MutexLock lock(mutex_);
   for (const capture::Entry& entry : entries_) {
-    if (entry.file.filename().native() == id) return {entry.file, ConditionsPath(entry.summary.conditions_hash)};
+    if (entry.file.filename().native() == id)
+      return std::array{entry.file, ConditionsPath(entry.summary.conditions_hash)};
   }
-  throw Refusal(Reason::kNotFound, "there is no capture " + Quoted(id) + "; a newer one may have taken its room");
+  return Refuse(Reason::kNotFound, "there is no capture {}; a newer one may have taken its place", Quoted(id));
 }
 
 CaptureStats CaptureStore::stats() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return stats_;
 }
 

@@ -3,22 +3,23 @@
 #pragma once
 
 #include <array>
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include <string_view>
+#include "common/mutex.h"
+#include "kernels/errors/error_site.h"
 #include "server/base/clock.h"
+#include "server/base/refusal.h"
 #include "server/capture/capture_file.h"
-#include "server/conditions/known_faults.h"
 
 namespace levee::server {
 
@@ -31,7 +32,7 @@ struct CaptureStats {
   uint64_t bytes = 0;
 };
 
-// Safe in any thread.
+// Any thread may call it.
 class CaptureStore {
  public:
   // Makes the directory if need be, and takes over the captures in it. Throws if it cannot be written.
@@ -47,12 +48,12 @@ class CaptureStore {
 
   // The newest first.
   std::vector<capture::Entry> List(std::optional<uint32_t> run, std::optional<uint64_t> event) const;
-  // The capture with this file name, then its conditions. No path is made of `id`. Throws Refusal.
-  std::array<std::filesystem::path, 2> FilesOf(const std::string& id) const;
+  // The capture with this file name, then its conditions. No path is made of `id`.
+  Expected<std::array<std::filesystem::path, 2>> FilesOf(const std::string& id) const;
   CaptureStats stats() const;
 
  private:
-  struct Job {
+  struct PendingCapture {
     capture::Capture capture;
     std::shared_ptr<const ConditionsFiles> conditions;
   };
@@ -61,36 +62,39 @@ class CaptureStore {
     uint64_t users = 0;
   };
 
-  void WriteJobs();
-  CaptureOutcome Write(const Job& job);
-  CaptureOutcome WriteFiles(const Job& job);
+  void WriteAll() LEVEE_EXCLUDES(mutex_);
+  // Waits for a short time. It gives nothing if no capture is waiting.
+  std::optional<PendingCapture> NextPending() LEVEE_REQUIRES(mutex_);
+  std::optional<capture::Entry> TakeOldest() LEVEE_EXCLUDES(mutex_);
+  CaptureOutcome Write(const PendingCapture& pending);
+  CaptureOutcome WriteFiles(const PendingCapture& pending);
   void ForgetRemoved();
   // Removes the oldest captures until no more than so many bytes are stored.
   void ShrinkTo(uint64_t bytes);
   void Release(const std::string& hash);
   std::filesystem::path ConditionsPath(const std::string& hash) const;
-  void Count(CaptureOutcome outcome) { ++stats_.outcomes.at(static_cast<size_t>(outcome)); }
+  void Count(CaptureOutcome outcome) LEVEE_REQUIRES(mutex_) { ++stats_.outcomes.at(static_cast<size_t>(outcome)); }
 
   const std::filesystem::path directory_;
   const uint64_t quota_bytes_;
   const uint32_t per_hour_;
 
-  // The writer's own.
+  // Only the writer's thread uses these.
   std::map<std::string, StoredConditions> conditions_;
   uint64_t stored_bytes_ = 0;
   uint64_t sequence_ = 0;
   std::filesystem::file_time_type changed_at_;  // Of the directory, when the writer last left it.
 
-  mutable std::mutex mutex_;  // Guards what follows, and is never held while the disk is used.
-  std::condition_variable wake_;
-  std::map<FaultSite, Clock::time_point> rested_at_;  // When each site has its whole allowance again.
-  Clock::time_point all_rested_at_;
-  Clock::time_point next_sweep_;
-  std::deque<Job> jobs_;
-  uint64_t waiting_bytes_ = 0;
-  std::deque<capture::Entry> entries_;  // The oldest first.
-  CaptureStats stats_;
-  bool stopping_ = false;
+  mutable Mutex mutex_{LockRank::kCaptures};  // It is never held while the disk is used.
+  ConditionVariable wake_;
+  std::map<FaultSite, Clock::time_point> rested_at_ LEVEE_GUARDED_BY(mutex_);  // A site then has its whole allowance.
+  Clock::time_point all_rested_at_ LEVEE_GUARDED_BY(mutex_);
+  Clock::time_point next_sweep_ LEVEE_GUARDED_BY(mutex_);
+  std::deque<PendingCapture> pending_ LEVEE_GUARDED_BY(mutex_);
+  uint64_t waiting_bytes_ LEVEE_GUARDED_BY(mutex_) = 0;
+  std::deque<capture::Entry> entries_ LEVEE_GUARDED_BY(mutex_);  // The oldest comes first.
+  CaptureStats stats_ LEVEE_GUARDED_BY(mutex_);
+  bool stopping_ LEVEE_GUARDED_BY(mutex_) = false;
 
   std::thread writer_;
 };

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <deque>
 
+#include <fmt/core.h>
 #include <set>
 #include "common/invalid_input.h"
 #include "common/text/numbers.h"
@@ -97,7 +98,7 @@ std::string HashOf(const ConditionsFiles& files) {
   std::deque<std::string> headers;
   std::vector<std::string_view> parts;
   for (const auto& [name, contents] : files) {
-    parts.emplace_back(headers.emplace_back(name + '\0' + std::to_string(contents.size()) + '\0'));
+    parts.emplace_back(headers.emplace_back(fmt::format("{}{}{}{}", name, '\0', contents.size(), '\0')));
     parts.emplace_back(contents);
   }
   return Sha256(parts);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <fmt/core.h>
 #include "common/text/csv.h"
 #include "kernels/pipeline/names.h"
 #include "server/conditions/files.h"
@@ -42,7 +43,7 @@ KnownFaults::KnownFaults(std::string_view csv) {
   size_t rows = 0;
   CsvReader reader(kKnownFaultsFile, std::move(columns), [&](const CsvRow& row) {
     if (rows == 0) RefuseMisspeltLocations(reader.header(), row);
-    if (++rows > kMaxRows) row.Fail(kKind, "the file has more than " + std::to_string(kMaxRows) + " rows");
+    if (++rows > kMaxRows) row.Fail(kKind, fmt::format("the file has more than {} rows", kMaxRows));
     FaultSite site{static_cast<int64_t>(KindOf(row))};
     uint32_t given = 1U << kKind;
     for (size_t field = kKind + 1; field < kSiteFields.size(); ++field) {

@@ -1,21 +1,22 @@
 // The live sets of conditions, compiled into memory that is reserved at start and shared with the workers.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
+#include <string_view>
+#include "common/mutex.h"
 #include "kernels/pipeline/pipeline.h"
+#include "server/base/refusal.h"
 #include "server/base/shared_memory.h"
 #include "server/conditions/known_faults.h"
 
 namespace levee::server {
 
-// Never changes, and keeps its room for as long as anyone holds it. So a request cannot see a mixture of two sets.
+// Never changes, and keeps its memory for as long as anyone holds it. So a request cannot see a mixture of two sets.
 struct ConditionsSet {
   struct Compiled {
     Extent place;  // In the store's memory.
@@ -33,7 +34,7 @@ struct ConditionsSet {
 
 using ConditionsPtr = std::shared_ptr<const ConditionsSet>;
 
-// Safe in any thread. It must outlive the sets that it gives out. Its calls throw Refusal.
+// Any thread may call it. It must outlive the sets that it gives out.
 class ConditionsStore {
  public:
   explicit ConditionsStore(uint32_t capacity);
@@ -42,37 +43,37 @@ class ConditionsStore {
 
   // Adds the set, or replaces the one of that name. If anything is wrong, nothing changes. Only with `force` may a
   // replacement lack files that the set has.
-  ConditionsPtr Load(const std::string& name, ConditionsFiles files, bool force = false);
+  Expected<ConditionsPtr> Load(const std::string& name, ConditionsFiles files, bool force = false);
   // Says what Load would make of the files.
-  static ConditionsSet Check(const std::string& name, ConditionsFiles files);
-  void Retire(const std::string& name);
+  static Expected<ConditionsSet> Check(const std::string& name, ConditionsFiles files);
+  Expected<void> Retire(const std::string& name);
 
   // An empty name means the default set.
-  ConditionsPtr Find(std::string_view name) const;
+  Expected<ConditionsPtr> Find(std::string_view name) const;
   // The same, except that a pipeline that reads no conditions needs no default set.
-  ConditionsPtr FindFor(std::string_view name, const Schema& pipeline) const;
+  Expected<ConditionsPtr> FindFor(std::string_view name, const Schema& pipeline) const;
   std::vector<ConditionsPtr> List() const;
 
   uint32_t capacity() const { return capacity_; }
   const SharedMemory& memory() const { return memory_; }
 
  private:
-  void RefuseDroppedFiles(const ConditionsSet& replacement) const;
-  uint32_t TakeSlot(const std::string& name);
-  void FreeSlot(uint32_t slot);
-  std::string LiveNames() const;  // With mutex_ held.
+  Expected<void> CheckKeepsFiles(const ConditionsSet& replacement) const LEVEE_EXCLUDES(mutex_);
+  Expected<uint32_t> TakeSlot(const std::string& name) LEVEE_EXCLUDES(mutex_);
+  void FreeSlot(uint32_t slot) LEVEE_EXCLUDES(mutex_);
+  std::string LiveNames() const LEVEE_REQUIRES(mutex_);
 
   const uint32_t capacity_;
   SharedMemory memory_;
 
-  std::mutex load_mutex_;  // One load at a time. Guards generations_.
-  uint64_t generations_ = 0;
+  Mutex load_mutex_{LockRank::kConditionsLoad};  // It lets one load run at a time.
+  uint64_t generations_ LEVEE_GUARDED_BY(load_mutex_) = 0;
 
-  // Guards what follows. No set may be dropped while it is held, since that frees a slot.
-  mutable std::mutex mutex_;
-  std::condition_variable slot_freed_;
-  std::vector<uint32_t> free_slots_;
-  std::map<std::string, ConditionsPtr, std::less<>> live_;
+  // No set may be dropped while this is held, since that frees a slot.
+  mutable Mutex mutex_{LockRank::kConditionsSets};
+  ConditionVariable slot_freed_;
+  std::vector<uint32_t> free_slots_ LEVEE_GUARDED_BY(mutex_);
+  std::map<std::string, ConditionsPtr, std::less<>> live_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::server

@@ -5,13 +5,13 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/csv.h"
 #include "common/text/words.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/registry.h"
 #include "levee/v1/config.pb.h"
-#include "server/admission/incoming_request.h"
 #include "server/base/host.h"
 
 namespace levee::server {
@@ -28,7 +28,7 @@ struct FirstError : pb::io::ErrorCollector {
   void AddError(int line, pb::io::ColumnNumber column, const std::string& message) override {
 #endif
     if (!text.empty()) return;
-    text = "line " + std::to_string(line + 1) + ", column " + std::to_string(column + 1) + ": ";
+    text = fmt::format("line {}, column {}: ", line + 1, column + 1);
     text.append(message.substr(0, 200));
     std::ranges::replace_if(
         text, [](char letter) { return letter < ' ' || letter > '~'; }, '?');
@@ -74,8 +74,7 @@ void ApplyConfigText(const std::string& source, const std::string& text, Config&
     throw InvalidInput(source + " has zero bytes, so it is binary or UTF-16; save it as plain UTF-8 text");
   }
   // The parser knows no BOM, and would let a comment run past a carriage return to the end of the file.
-  std::string_view rest = text;
-  if (rest.starts_with(kByteOrderMark)) rest.remove_prefix(kByteOrderMark.size());
+  std::string_view rest = WithoutByteOrderMark(text);
   std::string lines;
   while (!rest.empty()) lines.append(TakeLine(rest)).append(rest.empty() ? "" : "\n");
   FirstError error;

@@ -3,6 +3,12 @@
 #include <algorithm>
 #include <bit>
 
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
 #include "kernels/errors/error_kinds.h"
 #include "kernels/errors/error_site.h"
 #include "server/base/host.h"
@@ -28,13 +34,13 @@ std::vector<std::string> NamesOf(const Schema& schema, const Selection& selectio
   return names;
 }
 
-capture::Capture CaptureOf(const Request& request, uint32_t index, const Config& config, Backend backend) {
+capture::Capture CaptureOf(const WorkItem& item, uint32_t index, const Config& config, Backend backend) {
   static const std::string kBuild = BuildName();
-  const Job& job = request.job;
+  const JobSpec& job = item.job;
   const Schema& schema = job.definition().schema();
   const PipelineLimits& limits = config.pipelines[job.pipeline];
-  const Event& event = request.events[index];
-  const std::span<const std::byte> bytes = request.BytesOf(index);
+  const Event& event = item.events[index];
+  const std::span<const std::byte> bytes = item.BytesOf(index);
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   capture::Capture capture{.summary = {.pipeline = std::string(schema.name),
                                        .run = event.run,
@@ -58,7 +64,8 @@ capture::Capture CaptureOf(const Request& request, uint32_t index, const Config&
 }
 
 // The errors that made the event what it is. Where only dropped ones did, their kinds stand for them.
-std::vector<ErrorRecord> CausesOf(const Part& part, uint32_t event, std::span<const Part::Record> records) {
+std::vector<ErrorRecord> CausesOf(const EventResults& results, uint32_t event,
+                                  std::span<const EventResults::Record> records) {
   std::vector<ErrorRecord> causes;
   for (const auto& [error, known] : records) {
     // A missing calibration strikes every event of a run, and there is nothing to see in their bytes.
@@ -66,9 +73,9 @@ std::vector<ErrorRecord> CausesOf(const Part& part, uint32_t event, std::span<co
     if (!known && StatusOf({&error, 1}) >= EventStatus::kDegraded) causes.push_back(error);
   }
   if (!causes.empty()) return causes;
-  const auto dropped = std::ranges::find(part.dropped(), event, &Part::Dropped::event);
+  const auto dropped = std::ranges::find(results.dropped(), event, &EventResults::Dropped::event);
   for (const ErrorInfo& info : ErrorTable()) {
-    if (dropped != part.dropped().end() && dropped->counts.by_kind.at(static_cast<size_t>(info.kind)) > 0) {
+    if (dropped != results.dropped().end() && dropped->counts.by_kind.at(static_cast<size_t>(info.kind)) > 0) {
       causes.push_back({.kind = info.kind});
     }
   }
@@ -91,25 +98,26 @@ void LogCapture(const capture::Summary& summary, const ErrorRecord& cause) {
 
 }  // namespace
 
-void CaptureEvents(const Request& request, const Config& config, Backend backend, CaptureStore& store) {
-  for (const Part& part : request.parts) {
+void CaptureEvents(const WorkItem& item, std::span<const EventResults> all_results,
+                   std::span<const uint32_t> quarantined, const Config& config, Backend backend, CaptureStore& store) {
+  for (const EventResults& results : all_results) {
     size_t first_record = 0;
-    for (uint32_t next = part.first(); const EventVerdict& verdict : part.events()) {
+    for (uint32_t next = results.first(); const EventVerdict& verdict : results.events()) {
       const uint32_t event = next++;
-      const auto records = part.records().subspan(first_record, verdict.records);
+      const auto records = results.records().subspan(first_record, verdict.records);
       first_record += verdict.records;
-      // Only its first failure counts for an event in quarantine.
-      if (verdict.status < EventStatus::kDegraded || request.events[event].quarantined) continue;
+
+      if (verdict.status < EventStatus::kDegraded || std::ranges::binary_search(quarantined, event)) continue;
       const std::optional<ErrorRecord> cause =
-          store.Choose(CausesOf(part, event, records), request.events[event].place.size);
+          store.Choose(CausesOf(results, event, records), item.events[event].place.size);
       if (!cause) continue;
-      capture::Capture capture = CaptureOf(request, event, config, backend);
+      capture::Capture capture = CaptureOf(item, event, config, backend);
       capture.summary.status = verdict.status;
       capture.summary.kind = cause->kind;
       LogCapture(capture.summary, *cause);
       capture.n_errors = verdict.n_errors;
-      for (const Part::Record& record : records) capture.errors.push_back(record.error);
-      store.Save(std::move(capture), request.job.conditions->files);
+      for (const EventResults::Record& record : records) capture.errors.push_back(record.error);
+      store.Save(std::move(capture), item.job.conditions->files);
     }
   }
 }

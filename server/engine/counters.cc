@@ -3,26 +3,22 @@
 #include <algorithm>
 #include <functional>
 
+#include <span>
 #include "kernels/registry.h"
-#include "server/response/collect_output.h"
 
 namespace levee::server {
 namespace {
 
-void CountErrors(const Part& part, const UnitSchema& units, PipelineCounts& counts) {
-  for (const auto& [error, known] : part.records()) {
+void CountErrors(const EventResults& results, const UnitSchema& units, PipelineCounts& counts) {
+  for (const auto& [error, known] : results.records()) {
     ++(known ? counts.known_errors : counts.errors).at(static_cast<size_t>(error.kind));
     const int unit = known || units.of == nullptr ? -1 : units.of(error) - units.first;
     if (unit >= 0 && unit < units.count) ++counts.errors_by_unit.at(unit);
   }
-  for (const Part::Dropped& dropped : part.dropped()) {
+  for (const EventResults::Dropped& dropped : results.dropped()) {
     std::ranges::transform(counts.errors, dropped.counts.by_kind, counts.errors.begin(), std::plus());
     std::ranges::transform(counts.errors_by_unit, dropped.counts.by_unit, counts.errors_by_unit.begin(), std::plus());
   }
-}
-
-void RaiseHighWater(const BufferDemands& demands, PipelineCounts& counts) {
-  std::ranges::transform(counts.high_water, demands, counts.high_water.begin(), std::ranges::max);
 }
 
 }  // namespace
@@ -37,10 +33,12 @@ void Histogram::Observe(double value) {
 Counters::Counters() : pipelines_(Pipelines().size() + 1) {}
 
 void Counters::CountBatch(const Batch& batch, const Products& products) {
-  const std::lock_guard lock(mutex_);
+  std::array<uint64_t, kMaxBuffers> demands{};
+  for (int buffer = 0; buffer < kMaxBuffers; ++buffer) demands.at(buffer) = products.Demand(buffer);
+  const MutexLock lock(mutex_);
   PipelineCounts& counts = pipelines_[batch.job().pipeline];
   ++counts.batches;
-  RaiseHighWater(DemandsOf(products), counts);
+  std::ranges::transform(counts.high_water, demands, counts.high_water.begin(), std::ranges::max);
   counts.batch_events.Observe(batch.events);
   counts.copy_in_seconds.Observe(products.times().copy_in_seconds);
   counts.kernel_seconds.Observe(products.times().kernel_seconds);
@@ -49,32 +47,32 @@ void Counters::CountBatch(const Batch& batch, const Products& products) {
     counts.reserve_runs += batch.events;
     return;
   }
-  for (const WorkItem& work : batch.works) {
-    if (work.first == 0) counts.queue_seconds.Observe(SecondsOf(batch.launched_at - work.request->submitted_at));
+  for (const WorkSlice& slice : batch.slices) {
+    if (slice.first == 0) counts.queue_seconds.Observe(SecondsOf(batch.launched_at - slice.item->submitted_at));
   }
 }
 
-void Counters::CountAnswer(const Request& request, const Reply& reply) {
-  const double seconds = SecondsOf(Clock::now() - request.submitted_at);
-  const std::lock_guard lock(mutex_);
-  PipelineCounts& counts = pipelines_[request.job.pipeline];
+void Counters::CountAnswer(const WorkItem& item, std::span<const EventResults> all_results, uint64_t answer_bytes) {
+  const double seconds = SecondsOf(Clock::now() - item.submitted_at);
+  const MutexLock lock(mutex_);
+  PipelineCounts& counts = pipelines_[item.job.pipeline];
   ++counts.answered;
   counts.request_seconds.Observe(seconds);
-  counts.input_bytes += request.data_bytes;
-  counts.output_bytes += reply.size;
-  for (const Part& part : request.parts) {
-    for (const EventVerdict& event : part.events()) ++counts.events.at(static_cast<size_t>(event.status));
-    CountErrors(part, request.job.definition().schema().units, counts);
+  counts.input_bytes += item.data_bytes;
+  counts.output_bytes += answer_bytes;
+  for (const EventResults& results : all_results) {
+    for (const EventVerdict& event : results.events()) ++counts.events.at(static_cast<size_t>(event.status));
+    CountErrors(results, item.job.definition().schema().units, counts);
   }
 }
 
 void Counters::CountRefusal(uint32_t pipeline, Reason reason) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   ++pipelines_.at(pipeline).refused.at(static_cast<size_t>(reason));
 }
 
 std::vector<PipelineCounts> Counters::Read() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return pipelines_;
 }
 

@@ -3,10 +3,13 @@
 
 #include <array>
 #include <cstdint>
-#include <mutex>
 #include <vector>
 
-#include "server/scheduling/fair_queue.h"
+#include <span>
+#include <string_view>
+#include "common/mutex.h"
+#include "server/base/refusal.h"
+#include "server/response/batch.h"
 
 namespace levee::server {
 
@@ -47,21 +50,21 @@ struct PipelineCounts {
   Histogram copy_out_seconds{kLeastSeconds};
 };
 
-// Safe in any thread.
+// Any thread may call it.
 class Counters {
  public:
   Counters();
 
   void CountBatch(const Batch& batch, const Products& products);
-  void CountAnswer(const Request& request, const Reply& reply);
+  void CountAnswer(const WorkItem& item, std::span<const EventResults> all_results, uint64_t answer_bytes);
   void CountRefusal(uint32_t pipeline, Reason reason);
 
   // In the order of the registry, and then one for the requests that named no pipeline that exists.
   std::vector<PipelineCounts> Read() const;
 
  private:
-  mutable std::mutex mutex_;
-  std::vector<PipelineCounts> pipelines_;
+  mutable Mutex mutex_{LockRank::kCounters};
+  std::vector<PipelineCounts> pipelines_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::server

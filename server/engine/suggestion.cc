@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "kernels/registry.h"
 
 namespace levee::server {
@@ -28,16 +29,15 @@ std::string RaiseBuffers(const Schema& schema, const PipelineCounts& counts, Pip
     if (demand <= capacity && static_cast<double>(demand) <= kNearlyFull * static_cast<double>(reserve)) continue;
     if (demand > capacity) capacity = WithMargin(demand);
     reserve = std::max(reserve, WithMargin(demand));
-    lines += "  buffers { name: \"" + std::string(schema.buffers[buffer].name) +
-             "\" capacity: " + std::to_string(capacity) + " reserve: " + std::to_string(reserve) + " }\n";
+    lines += fmt::format("  buffers {{ name: \"{}\" capacity: {} reserve: {} }}\n", schema.buffers[buffer].name,
+                         capacity, reserve);
   }
   return lines;
 }
 
 std::string LineIfShort(std::string_view setting, uint32_t mib, uint64_t wanted_bytes) {
   if (wanted_bytes <= FromMib(mib)) return {};
-  return std::string(setting) + ": " + std::to_string(CeilDiv(wanted_bytes, FromMib(1))) + "  # in place of " +
-         std::to_string(mib) + "\n";
+  return fmt::format("{}: {}  # in place of {}\n", setting, CeilDiv(wanted_bytes, FromMib(1)), mib);
 }
 
 }  // namespace

@@ -1,23 +1,25 @@
 #include "server/memory/answer_pool.h"
 
+#include <cstddef>
+#include <optional>
 #include "kernels/pipeline/lane.h"
 
 namespace levee::server {
 
 AnswerBuffer AnswerPool::Take(uint64_t answer_bytes) {
-  if (answer_bytes < kLeastColumnRoomBytes) return {};
+  if (answer_bytes < kLeastColumnBufferBytes) return {};
   const uint64_t bytes =
       RoundUp(answer_bytes + uint64_t{kMaxTables} * kMaxColumns * kColumnAlignment, kColumnAlignment);
-  std::unique_lock lock(mutex_);
-  const std::optional<uint64_t> offset = free_.Take(bytes);
-  lock.unlock();
-  if (!offset) return {};
-  const std::span<std::byte> room = memory_.bytes().subspan(*offset, bytes);
-  const auto give_back = [self = shared_from_this(), offset = *offset, bytes](std::byte* /*room*/) {
-    const std::lock_guard freeing(self->mutex_);
-    self->free_.Free(offset, bytes);
+  const MutexLock lock(mutex_);
+  const std::optional<uint64_t> start = free_.Take(bytes);
+  if (!start) return {};
+  const std::span<std::byte> buffer = memory_.bytes().subspan(*start, bytes);
+  const auto give_back = [self = shared_from_this(), start = *start, bytes](std::byte* /*buffer*/) {
+    AnswerPool& pool = *self;
+    const MutexLock freeing(pool.mutex_);
+    pool.free_.Free(start, bytes);
   };
-  return {room, input_offset_ + *offset, {room.data(), give_back}};
+  return {buffer, offset_ + *start, {buffer.data(), give_back}};
 }
 
 }  // namespace levee::server

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 namespace levee::server {
 namespace {
@@ -27,51 +28,57 @@ bool MayTake(uint64_t capacity, uint64_t used, uint64_t held, uint64_t wanted) {
 
 }  // namespace
 
-void Lease::KeepOnlyResponse(uint64_t bytes) {
+void QuotaLease::KeepOnlyResponse(uint64_t bytes) {
   if (held_.requests == 0 && held_.response_bytes == bytes) return;
   quota_->Exchange(caller_, held_, input_offset_, bytes);
   held_ = {.response_bytes = bytes};
 }
 
-std::unique_ptr<Lease> MemoryQuota::Take(const std::string& caller, const Usage& wanted, std::string& shortage) {
-  const std::lock_guard lock(mutex_);
-  const auto known = callers_.find(caller);
-  const Usage held = known == callers_.end() ? Usage{} : known->second;
+Expected<std::shared_ptr<QuotaLease>> MemoryQuota::Take(const CallerId& caller, const Usage& wanted) {
+  const MutexLock lock(mutex_);
+  LEVEE_RETURN_IF_REFUSED(CheckShare(connections_, caller.connection, "connection", wanted));
+  if (hosts_.size() > 1) LEVEE_RETURN_IF_REFUSED(CheckShare(hosts_, caller.host, "host", wanted));
+  const std::optional<uint64_t> offset = input_pool_.Take(wanted.input_bytes);
+  if (!offset)
+    return Refuse(Reason::kBusy, "the server is busy: its input pool has no {} free bytes in one piece",
+                  wanted.input_bytes);
+  Recharge(caller, {}, wanted);
+  return std::make_shared<QuotaLease>(shared_from_this(), caller, wanted, *offset);
+}
+
+Expected<void> MemoryQuota::CheckShare(const Holders& holders, const std::string& name, std::string_view kind,
+                                       const Usage& wanted) const {
+  const auto holder = holders.find(name);
+  const Usage held = holder == holders.end() ? Usage{} : holder->second;
   for (const auto& [amount, unit] : kResources) {
     if (MayTake(capacity_.*amount, used_.*amount, held.*amount, wanted.*amount)) continue;
-    shortage = std::to_string(used_.*amount) + " of its " + std::to_string(capacity_.*amount) + " " + unit +
-               " are taken, " + std::to_string(held.*amount) + " by this connection, and the request needs " +
-               std::to_string(wanted.*amount);
-    return nullptr;
+    return Refuse(Reason::kBusy,
+                  "the server is busy: {} of its {} {} are taken, {} by this {}, and the request needs {}",
+                  used_.*amount, capacity_.*amount, unit, held.*amount, kind, wanted.*amount);
   }
-  const std::optional<uint64_t> offset = input_pool_.Take(wanted.input_bytes);
-  if (!offset) {
-    shortage = "its input pool has no " + std::to_string(wanted.input_bytes) + " free bytes in one piece";
-    return nullptr;
-  }
-  Usage& holding = callers_[caller];
-  for (const Resource& resource : kResources) {
-    holding.*resource.amount += wanted.*resource.amount;
-    used_.*resource.amount += wanted.*resource.amount;
-  }
-  return std::make_unique<Lease>(shared_from_this(), caller, wanted, *offset);
+  return {};
+}
+
+void MemoryQuota::Recharge(const CallerId& caller, const Usage& before, const Usage& after) {
+  const auto change = [&](Usage& total) {
+    for (const Resource& resource : kResources)
+      total.*resource.amount += after.*resource.amount - before.*resource.amount;
+    return total.requests > 0 || total.response_bytes > 0;
+  };
+  change(used_);
+  if (!change(connections_[caller.connection])) connections_.erase(caller.connection);
+  if (!change(hosts_[caller.host])) hosts_.erase(caller.host);
 }
 
 Usage MemoryQuota::used() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return used_;
 }
 
-void MemoryQuota::Exchange(const std::string& caller, const Usage& held, uint64_t input_offset,
-                           uint64_t response_bytes) {
-  const std::lock_guard lock(mutex_);
+void MemoryQuota::Exchange(const CallerId& caller, const Usage& held, uint64_t input_offset, uint64_t response_bytes) {
+  const MutexLock lock(mutex_);
   input_pool_.Free(input_offset, held.input_bytes);
-  Usage& holding = callers_[caller];
-  for (Usage* total : {&holding, &used_}) {
-    for (const Resource& resource : kResources) total->*resource.amount -= held.*resource.amount;
-    total->response_bytes += response_bytes;
-  }
-  if (holding.requests == 0 && holding.response_bytes == 0) callers_.erase(caller);
+  Recharge(caller, held, {.response_bytes = response_bytes});
 }
 
 }  // namespace levee::server

@@ -4,11 +4,13 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
+#include <cstddef>
+#include "common/mutex.h"
+#include "server/base/refusal.h"
 #include "server/base/shared_memory.h"
 
 namespace levee::server {
@@ -16,9 +18,9 @@ namespace levee::server {
 // One caller's use of a region. The caller can write to it at any time, so nothing that is read from it is trusted.
 struct RegionLease {
   std::string key;
-  std::string caller;  // Its name in the queue and the log.
+  std::string name;  // It stands for the borrower in the queue and the log.
   std::span<std::byte> bytes;
-  uint64_t input_offset;  // Where the workers see it: after the input pool and the regions before it.
+  uint64_t offset;  // Workers find it at this offset of the shared pools.
 };
 
 class RegionPool {
@@ -28,30 +30,33 @@ class RegionPool {
     Descriptor memory;
   };
 
-  RegionPool(uint32_t count, uint64_t bytes, uint64_t first_input_offset);
+  RegionPool(uint32_t count, uint64_t bytes, uint64_t first_offset);
 
-  // A region full of zeros that no other process has open or mapped. It is taken until the last copy of the descriptor
-  // is closed and unmapped, and its requests are answered. Safe in any thread. Throws Refusal.
-  Lent Lend();
-  // Safe in any thread. Throws Refusal.
-  std::shared_ptr<const RegionLease> Find(const std::string& key) const;
+  // Lends a region full of zeros that no other process has open or mapped. It is taken until the last copy of the
+  // descriptor is closed and unmapped, and its requests are answered.
+  Expected<Lent> Lend() LEVEE_EXCLUDES(lending_mutex_);
+  Expected<std::shared_ptr<const RegionLease>> Find(const std::string& key) const LEVEE_EXCLUDES(mutex_);
 
   std::span<const SharedMemory> memory() const { return memory_; }
+  uint64_t end_offset() const { return first_offset_ + memory_.size() * region_bytes_; }
 
  private:
   struct Use {
-    std::shared_ptr<const RegionLease> loan;
-    std::weak_ptr<const RegionLease> last;  // Requests keep it alive.
-    bool dirty = false;
+    std::shared_ptr<const RegionLease> lease;
+    std::weak_ptr<const RegionLease> last_lease;  // Requests keep it alive.
   };
 
-  bool Recall(size_t index);
+  bool Recall(size_t index) LEVEE_EXCLUDES(mutex_);
 
-  const uint64_t first_input_offset_;
+  const uint64_t first_offset_;
+  const uint64_t region_bytes_;
   std::vector<SharedMemory> memory_;
-  std::mutex lending_mutex_;  // Held from finding a region free until it is open for its borrower.
-  mutable std::mutex mutex_;
-  std::vector<Use> uses_;
+
+  Mutex lending_mutex_{LockRank::kRegionLending};  // It is held from finding a region free until its borrower has it.
+  std::vector<bool> dirty_ LEVEE_GUARDED_BY(lending_mutex_);
+
+  mutable Mutex mutex_{LockRank::kRegionPool};
+  std::vector<Use> uses_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::server

@@ -153,7 +153,7 @@ void AddWorker(const std::string& index, const WorkerStatus& worker, Families& o
   AddGpu(index, worker.gpu, out);
 }
 
-void AddServer(const Engine& engine, const Snapshot& now, Families& out) {
+void AddServer(const Engine& engine, const EngineStatus& now, Families& out) {
   const Config& config = engine.config();
   out.Gauge("ready", "1 while a worker is ready and the server admits requests", {}, now.state == EngineState::kReady);
   out.Gauge("build_info", "Always 1", {{"version", Version()}}, 1);
@@ -180,7 +180,7 @@ void AddServer(const Engine& engine, const Snapshot& now, Families& out) {
 }  // namespace
 
 std::string MetricsText(const Engine& engine) {
-  const Snapshot now = engine.Read();
+  const EngineStatus now = engine.Status();
   Families out;
   for (size_t index = 0; index < Pipelines().size(); ++index) {
     AddPipeline(Pipelines()[index]->schema(), engine.config().pipelines[index], now.pipelines[index], out);

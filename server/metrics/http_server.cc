@@ -10,9 +10,9 @@
 
 #include <stdexcept>
 
+#include "server/base/listen_address.h"
 #include "server/base/log.h"
 #include "server/metrics/families.h"
-#include "server/transport/listeners.h"
 
 namespace levee::server {
 namespace {

@@ -1,77 +1,81 @@
 #include "server/response/collect_output.h"
-
-#include <stdexcept>
+#include <algorithm>
+#include <iterator>
+#include <utility>
 
 namespace levee::server {
 namespace {
 
-// Null if the event keeps the result that it has.
-std::shared_ptr<const WorkItem::Rerun> RerunOf(const WorkItem& work, uint32_t event, const EventErrors& errors,
-                                               const Config& config) {
-  if (work.rerun || errors.count == 0 || !Overflowed(errors.records, errors.dropped)) return nullptr;
-  const Job& job = work.request->job;
+// Returns null if the event keeps the result that it has.
+std::shared_ptr<const WorkSlice::Rerun> RerunOf(const WorkSlice& slice, uint32_t event, const EventErrors& errors,
+                                                const Config& config) {
+  if (slice.rerun || errors.count == 0 || !Overflowed(errors.records, errors.dropped)) return nullptr;
+  const JobSpec& job = slice.item->job;
   const Footprint footprint =
-      FootprintOf(job.definition(), InReserve(job, config), work.request->events[event].place.size);
-  if (!Fits(footprint, config.lane_room())) return nullptr;
-  return std::make_shared<const WorkItem::Rerun>(WorkItem::Rerun{OverflowsOf(errors), footprint});
+      FootprintOf(job.definition(), job.InReserve(config), slice.item->events[event].place.size);
+  if (!Fits(footprint, config.lane_capacity())) return nullptr;
+  return std::make_shared<const WorkSlice::Rerun>(WorkSlice::Rerun{OverflowsOf(errors), footprint});
 }
 
-// `in_batch` is the place of the work's first event among the products.
-RequestOutput ReapWork(const WorkItem& work, const Products& products, uint32_t in_batch, const Config& config,
-                       std::vector<WorkItem>& reruns) {
-  const Job& job = work.request->job;
-  RequestOutput yield{work.request};
-  bool starts_part = true;
-  for (uint32_t i = 0; i < work.count; ++i) {
+// `in_batch` is the place of the slice's first event among the products.
+RequestOutput CollectSlice(const WorkSlice& slice, const Products& products, uint32_t in_batch, const Config& config,
+                           std::vector<WorkSlice>& reruns) {
+  const JobSpec& job = slice.item->job;
+  RequestOutput output;
+  bool after_gap = true;
+  for (uint32_t i = 0; i < slice.count; ++i) {
     const EventErrors errors = products.Errors(in_batch + i);
-    if (auto rerun = RerunOf(work, work.first + i, errors, config)) {
-      reruns.push_back({work.request, work.first + i, 1, std::move(rerun), work.seconds / work.count});
-      starts_part = true;
+    if (auto rerun = RerunOf(slice, slice.first + i, errors, config)) {
+      reruns.push_back({slice.item, slice.first + i, 1, std::move(rerun), slice.seconds / slice.count});
+      after_gap = true;
       continue;
     }
-    if (std::exchange(starts_part, false)) yield.parts.emplace_back(work.first + i);
+    if (std::exchange(after_gap, false)) output.results.emplace_back(slice.first + i);
     // If the reserve overflowed too, its own record has the true demand and the limit that counts.
-    const bool cured = work.rerun && !Overflowed(errors.records, errors.dropped);
-    yield.parts.back().AddEvent(errors, job.conditions->known_faults, cured ? &work.rerun->overflows : nullptr);
-    ++yield.events;
+    const bool cured = slice.rerun && !Overflowed(errors.records, errors.dropped);
+    output.results.back().AddEvent(errors, job.conditions->known_faults, cured ? &slice.rerun->overflows : nullptr);
+    ++output.events;
   }
-  for (Part& part : yield.parts) part.ViewRows(products, job.task.selection, in_batch + part.first() - work.first);
-  if (yield.events < work.request->events.size()) {
-    for (Part& part : yield.parts) part.KeepRows();
-    return yield;
+  for (EventResults& results : output.results)
+    results.ViewRows(products, job.task.selection, in_batch + results.first() - slice.first);
+
+  if (output.events < slice.item->events.size()) {
+    for (EventResults& results : output.results) results.KeepRows();
+    return output;
   }
-  // The usual case: the rows go from the lane straight into the answer.
-  try {
-    yield.reply = Assemble(*work.request, yield.parts);
-  } catch (const Refusal& refusal) {
-    yield.refusal = refusal;
+  // In the usual case, the rows go from the lane straight into the answer.
+  if (Expected<std::shared_ptr<Reply>> reply = Assemble(*slice.item, output.results)) {
+    output.reply = std::move(*reply);
+  } else {
+    output.refusal = reply.error();
   }
-  yield.parts.front().DropRows();
-  return yield;
+  output.results.front().DropRows();
+  return output;
 }
 
 }  // namespace
 
-BufferDemands DemandsOf(const Products& products) {
-  BufferDemands demands;
-  for (int buffer = 0; buffer < kMaxBuffers; ++buffer) demands.at(buffer) = products.Demand(buffer);
-  return demands;
+void RequestOutput::Merge(RequestOutput other) {
+  events += other.events;
+  std::ranges::move(other.results, std::back_inserter(results));
+  if (other.reply) reply = std::move(other.reply);
+  if (!refusal) refusal = std::move(other.refusal);
 }
 
 BatchOutput CollectOutput(const Batch& batch, const Products& products, const Config& config) {
-  if (products.events() != batch.events) throw std::out_of_range("the products are of another number of events");
-  BatchOutput batch_output;
-  for (uint32_t in_batch = 0; const WorkItem& work : batch.works) {
-    batch_output.outputs.push_back(ReapWork(work, products, in_batch, config, batch_output.reruns));
-    in_batch += work.count;
+  if (products.events() != batch.events) throw CorruptProducts("the products are of another number of events");
+  BatchOutput collected;
+  for (uint32_t in_batch = 0; const WorkSlice& slice : batch.slices) {
+    collected.outputs.push_back(CollectSlice(slice, products, in_batch, config, collected.reruns));
+    in_batch += slice.count;
   }
-  return batch_output;
+  return collected;
 }
 
-RequestOutput FailedEvent(RequestPtr request, uint32_t event, const ErrorRecord& error) {
-  RequestOutput yield{std::move(request), 1};
-  yield.parts.emplace_back(event).AddEvent({1, {&error, 1}}, KnownFaults());
-  return yield;
+RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error) {
+  RequestOutput output{.events = 1};
+  output.results.emplace_back(event).AddEvent({1, {&error, 1}}, KnownFaults());
+  return output;
 }
 
 }  // namespace levee::server

@@ -5,31 +5,31 @@
 #include <memory>
 #include <optional>
 #include <vector>
-
-#include "server/scheduling/fair_queue.h"
+#include "server/response/batch.h"
+#include "server/response/reply.h"
 
 namespace levee::server {
 
-BufferDemands DemandsOf(const Products& products);
-
-// What one batch did for one request.
+// What has come of some or all events of one request.
 struct RequestOutput {
-  RequestPtr request;
-  uint32_t events = 0;  // That are now answered.
-  std::vector<Part> parts;
-  std::shared_ptr<Reply> reply;
+  // Takes over the output of other events of the same request.
+  void Merge(RequestOutput other);
+
+  uint32_t events = 0;  // These need not run again.
+  std::vector<EventResults> results;
+  std::shared_ptr<Reply> reply;  // It is set if one batch answered the whole request.
   std::optional<Refusal> refusal;
 };
 
 struct BatchOutput {
-  std::vector<RequestOutput> outputs;
-  std::vector<WorkItem> reruns;
+  std::vector<RequestOutput> outputs;  // There is one for each slice of the batch.
+  std::vector<WorkSlice> reruns;
 };
 
-// Nothing in the result points into the products. It changes no request, and throws if the products make no sense.
+// Nothing in the result points into the lane's memory. Throws CorruptProducts.
 BatchOutput CollectOutput(const Batch& batch, const Products& products, const Config& config);
 
-// The answer to an event that is not run.
-RequestOutput FailedEvent(RequestPtr request, uint32_t event, const ErrorRecord& error);
+// The output of an event that fails without having run to its end.
+RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error);
 
 }  // namespace levee::server

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <stdexcept>
 
+#include <fmt/core.h>
 #include "proto/wire/block.h"
-#include "server/admission/incoming_request.h"
 
 namespace levee::server {
 namespace {
@@ -17,13 +17,13 @@ enum ErrorsColumn { kKind, kSeverity, kStage };
 // Decides where everything lies, and then fills it in. It never reads what it wrote, which a caller can change.
 class Builder {
  public:
-  Builder(const Request& request, std::span<const Part> parts, Reply& reply)
-      : request_(request), job_(request.job), schema_(job_.definition().schema()), parts_(parts), reply_(reply) {}
+  Builder(const WorkItem& item, std::span<const EventResults> all_results, Reply& reply)
+      : item_(item), job_(item.job), schema_(job_.definition().schema()), all_results_(all_results), reply_(reply) {}
 
-  void Build() {
-    reply_.events = request_.events.size();
+  Expected<void> Build() {
+    reply_.events = item_.events.size();
     reply_.tables.reserve(CommonTables().size() + schema_.tables.size());
-    Place();
+    LEVEE_RETURN_IF_REFUSED(Place());
     for (const Extent gap : gaps_) std::memset(start_ + gap.offset, 0, gap.size);
     FillEvents(reply_.tables[0]);
     FillErrors(reply_.tables[1]);
@@ -31,38 +31,45 @@ class Builder {
     for (int table = 0; table < kMaxTables; ++table) {
       if (job_.task.selection.Has(table)) FillProducts(table, *next++);
     }
+    return {};
   }
 
  private:
-  // In the request's room if it fits there, and else on the heap.
-  void Place() {
-    const AnswerBuffer& room = request_.answer_room;
-    if (!room.bytes.empty()) Plan(room.bytes);
-    const bool in_room = !room.bytes.empty() && reply_.size <= room.bytes.size();
-    if (!in_room) Plan({});
-    reply_.in_region = in_room && !room.pooled;
-    if (!reply_.in_region && reply_.size > request_.max_response_bytes) {
-      throw TooLarge("the answer", reply_.size, "bytes", request_.max_response_bytes,
-                     "send fewer events at once or ask for fewer columns. On ProcessStream, the limit is "
-                     "response_pool_mib");
+  // The answer goes into the request's buffer if it fits there, and else on the heap.
+  Expected<void> Place() {
+    const AnswerBuffer& buffer = item_.answer_buffer;
+    if (!buffer.bytes.empty()) Plan(buffer.bytes);
+    const bool in_buffer = !buffer.bytes.empty() && reply_.size <= buffer.bytes.size();
+    if (!in_buffer) Plan({});
+    for (const Reply::Table& table : reply_.tables) {
+      if (table.rows > UINT32_MAX)
+        return TooLarge(fmt::format("the table {}", table.name), table.rows, "rows", UINT32_MAX,
+                        "send fewer events at once");
     }
-    reply_.data = in_room ? room.pooled : wire::NewBlock(reply_.size);
-    start_ = in_room ? room.bytes.data() : reply_.data.get();
+    reply_.in_region = in_buffer && !buffer.pooled;
+    if (!reply_.in_region && reply_.size > item_.max_response_bytes) {
+      return TooLarge("the answer", reply_.size, "bytes", item_.max_response_bytes,
+                      "send fewer events at once or ask for fewer columns. On ProcessStream, the limit is "
+                      "response_pool_mib");
+    }
+    reply_.data = in_buffer ? buffer.pooled : wire::NewBlock(reply_.size);
+    start_ = in_buffer ? buffer.bytes.data() : reply_.data.get();
+    return {};
   }
 
-  // Where the device has put a column, if that is in `room`. The column then stays there.
-  std::optional<Extent> PlaceIn(std::span<const std::byte> room, int table, size_t selected) const {
-    if (parts_.size() != 1 || selected >= parts_[0].rows(table).columns.size()) return std::nullopt;
-    const std::span<const std::byte> values = parts_[0].rows(table).columns[selected];
-    const uint64_t offset = reinterpret_cast<uintptr_t>(values.data()) - reinterpret_cast<uintptr_t>(room.data());
-    return offset < room.size() ? std::optional(Extent{offset, values.size()}) : std::nullopt;
+  // Where the device has put a column, if that is in `buffer`. The column then stays there.
+  std::optional<Extent> PlaceIn(std::span<const std::byte> buffer, int table, size_t selected) const {
+    if (all_results_.size() != 1 || selected >= all_results_[0].rows(table).columns.size()) return std::nullopt;
+    const std::span<const std::byte> values = all_results_[0].rows(table).columns[selected];
+    const uint64_t offset = reinterpret_cast<uintptr_t>(values.data()) - reinterpret_cast<uintptr_t>(buffer.data());
+    return offset < buffer.size() ? std::optional(Extent{offset, values.size()}) : std::nullopt;
   }
 
-  // Takes the room up to the end of such columns.
-  void TakeColumnsIn(std::span<const std::byte> room) {
+  // Takes the buffer up to the end of such columns.
+  void TakeColumnsIn(std::span<const std::byte> buffer) {
     for (int table = 0; table < kMaxTables; ++table) {
-      for (size_t column = 0; const std::optional<Extent> place = PlaceIn(room, table, column); ++column) {
-        if (place->offset < reply_.size) throw std::out_of_range("the columns of the products overlap");
+      for (size_t column = 0; const std::optional<Extent> place = PlaceIn(buffer, table, column); ++column) {
+        if (place->offset < reply_.size) throw CorruptProducts("the columns of the products overlap");
         gaps_.push_back({reply_.size, place->offset - reply_.size});
         reply_.size = place->offset;
         Take(place->size);
@@ -78,8 +85,6 @@ class Builder {
   }
 
   Reply::Table& AddTable(std::string_view name, uint64_t rows) {
-    if (rows > UINT32_MAX)
-      throw TooLarge("the table " + std::string(name), rows, "rows", UINT32_MAX, "send fewer events at once");
     reply_.tables.push_back({name, rows, Take((reply_.events + 1) * sizeof(uint32_t))});
     return reply_.tables.back();
   }
@@ -89,13 +94,13 @@ class Builder {
     table.columns.push_back({name, type, place ? *place : Take(table.rows * SizeOf(type))});
   }
 
-  void Plan(std::span<const std::byte> room) {
+  void Plan(std::span<const std::byte> buffer) {
     reply_.tables.clear();
     gaps_.clear();
     reply_.size = 0;
-    TakeColumnsIn(room);
+    TakeColumnsIn(buffer);
     uint64_t records = 0;
-    for (const Part& part : parts_) records += part.records().size();
+    for (const EventResults& results : all_results_) records += results.records().size();
     for (const TableSchema& common : CommonTables()) {
       Reply::Table& table = AddTable(common.name, reply_.tables.empty() ? reply_.events : records);
       for (const ColumnSchema& column : common.columns) AddColumn(table, column.name, column.type);
@@ -103,13 +108,13 @@ class Builder {
     for (int index = 0; index < std::ssize(schema_.tables); ++index) {
       if (!job_.task.selection.Has(index)) continue;
       uint64_t rows = 0;
-      for (const Part& part : parts_) rows += part.rows(index).count();
+      for (const EventResults& results : all_results_) rows += results.rows(index).count();
       Reply::Table& table = AddTable(schema_.tables[index].name, rows);
       for (int column = 0; column < std::ssize(schema_.tables[index].columns); ++column) {
         if (!job_.task.selection.Has(index, column)) continue;
         AddColumn(table, schema_.tables[index].columns[column].name,
                   job_.definition().TypeOf(index, column, job_.task.options),
-                  PlaceIn(room, index, table.columns.size()));
+                  PlaceIn(buffer, index, table.columns.size()));
       }
     }
   }
@@ -129,8 +134,8 @@ class Builder {
     auto* statuses = At<EventStatus>(table.columns[kStatus].values);
     auto* counts = At<uint32_t>(table.columns[kErrorCount].values);
     for (uint32_t event = 0; event <= reply_.events; ++event) offsets[event] = event;
-    for (const Part& part : parts_) {
-      for (const EventVerdict& verdict : part.events()) {
+    for (const EventResults& results : all_results_) {
+      for (const EventVerdict& verdict : results.events()) {
         *statuses++ = verdict.status;
         *counts++ = verdict.n_errors;
         Label(table.columns[kStatus], static_cast<uint32_t>(verdict.status), NameOf(verdict.status));
@@ -141,10 +146,10 @@ class Builder {
   void FillErrors(Reply::Table& table) {
     auto* offset = At<uint32_t>(table.offsets);
     *offset = 0;
-    for (size_t row = 0; const Part& part : parts_) {
-      for (uint32_t end = row; const EventVerdict& verdict : part.events()) *++offset = end += verdict.records;
-      for (const Part::Record& record : part.records()) FillError(table, row++, record);
-      for (const auto& [event, counts] : part.dropped()) {
+    for (size_t row = 0; const EventResults& results : all_results_) {
+      for (uint32_t end = row; const EventVerdict& verdict : results.events()) *++offset = end += verdict.records;
+      for (const EventResults::Record& record : results.records()) FillError(table, row++, record);
+      for (const auto& [event, counts] : results.dropped()) {
         for (uint32_t kind = 0; kind < kErrorKindLimit; ++kind) {
           if (counts.by_kind[kind] > 0) reply_.dropped.push_back({event, kind, counts.by_kind[kind]});
         }
@@ -152,7 +157,7 @@ class Builder {
     }
   }
 
-  void FillError(Reply::Table& table, size_t row, const Part::Record& record) {
+  void FillError(Reply::Table& table, size_t row, const EventResults::Record& record) {
     const ErrorInfo& info = *FindError(record.error.kind);
     At<ErrorKind>(table.columns[kKind].values)[row] = info.kind;
     At<Severity>(table.columns[kSeverity].values)[row] = info.severity;
@@ -171,17 +176,17 @@ class Builder {
   void FillProducts(int index, Reply::Table& table) {
     auto* offset = At<uint32_t>(table.offsets);
     *offset = 0;
-    for (uint32_t end = 0; const Part& part : parts_) {
-      const Part::Rows& rows = part.rows(index);
+    for (uint32_t end = 0; const EventResults& results : all_results_) {
+      const EventResults::Rows& rows = results.rows(index);
       const uint32_t before = std::exchange(end, end + rows.count());
-      for (size_t event = 1; event <= part.events().size(); ++event) {
+      for (size_t event = 1; event <= results.events().size(); ++event) {
         *++offset = before + (rows.offsets.empty() ? 0 : rows.offsets[event]);
       }
       for (size_t column = 0; column < rows.columns.size(); ++column) {
         const size_t width = SizeOf(table.columns[column].type);
         const std::span<const std::byte> values = rows.columns[column];
         if (values.size() != rows.count() * width)
-          throw std::out_of_range("a column of the products has the wrong width");
+          throw CorruptProducts("a column of the products has the wrong width");
         std::byte* to = At<std::byte>(table.columns[column].values) + before * width;
         // The std::ranges::copy of g++ 12 moves these a byte at a time.
         if (to != values.data()) std::copy_n(values.data(), values.size(), to);
@@ -189,10 +194,10 @@ class Builder {
     }
   }
 
-  const Request& request_;
-  const Job& job_;
+  const WorkItem& item_;
+  const JobSpec& job_;
   const Schema& schema_;
-  std::span<const Part> parts_;
+  std::span<const EventResults> all_results_;
   Reply& reply_;
   std::byte* start_ = nullptr;
   std::vector<Extent> gaps_;  // Between the ranges. They would else hold an earlier caller's bytes.
@@ -237,19 +242,18 @@ uint8_t StageCode(const ErrorInfo& error) {
   return kByKind.at(static_cast<size_t>(error.kind));
 }
 
-std::shared_ptr<Reply> Assemble(const Request& request, std::span<const Part> parts) {
+Expected<std::shared_ptr<Reply>> Assemble(const WorkItem& item, std::span<const EventResults> all_results) {
   auto reply = std::make_shared<Reply>();
-  reply->conditions = request.job.conditions->name;
-  reply->conditions_hash = request.job.conditions->hash;
-  reply->notices = request.job.conditions->pipelines[request.job.pipeline].notices;
-  if (const auto& unread = request.job.conditions->notices;
-      !request.job.definition().schema().conditions_files.empty()) {
+  reply->conditions = item.job.conditions->name;
+  reply->conditions_hash = item.job.conditions->hash;
+  reply->notices = item.job.conditions->pipelines[item.job.pipeline].notices;
+  if (const auto& unread = item.job.conditions->notices; !item.job.definition().schema().conditions_files.empty()) {
     reply->notices.insert(reply->notices.end(), unread.begin(), unread.end());
   }
-  for (std::string& notice : request.job.definition().Notices(request.job.task)) {
+  for (std::string& notice : item.job.definition().Notices(item.job.task)) {
     reply->notices.push_back(std::move(notice));
   }
-  Builder(request, parts, *reply).Build();
+  LEVEE_RETURN_IF_REFUSED(Builder(item, all_results, *reply).Build());
   return reply;
 }
 

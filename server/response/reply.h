@@ -13,6 +13,8 @@
 #include "kernels/guard/span.h"
 #include "kernels/pipeline/schema.h"
 #include "server/memory/memory_quota.h"
+#include "server/request/work_item.h"
+#include "server/response/event_results.h"
 
 namespace levee::server {
 
@@ -35,7 +37,7 @@ struct Reply {
     uint32_t count;
   };
 
-  static constexpr size_t kAlignment = 8;  // Of every range.
+  static constexpr size_t kAlignment = 8;  // Every range starts at a multiple of this.
 
   // What has to be sent.
   std::span<const std::byte> bytes() const { return {data.get(), in_region ? 0 : size}; }
@@ -50,11 +52,14 @@ struct Reply {
 
   std::shared_ptr<std::byte[]> data;
   uint64_t size = 0;
-  bool in_region = false;        // It lies in the room that its caller gave, and not in `data`.
-  std::unique_ptr<Lease> lease;  // Charges the memory to the caller until it has been read.
+  bool in_region = false;             // It lies in the range of the region that its caller gave, and not in `data`.
+  std::shared_ptr<QuotaLease> lease;  // It charges the memory to the caller until it has been read.
 };
 
-// "events" and "errors".
+// Joins results that cover the request, in order. It refuses an answer that is too large. Throws CorruptProducts.
+Expected<std::shared_ptr<Reply>> Assemble(const WorkItem& item, std::span<const EventResults> all_results);
+
+// The tables "events" and "errors".
 std::span<const TableSchema> CommonTables();
 // The value of the column errors.stage.
 uint8_t StageCode(const ErrorInfo& error);

@@ -6,34 +6,35 @@
 #include <map>
 #include <utility>
 
-#include "server/scheduling/fair_queue.h"
+#include "server/response/batch.h"
 
 namespace levee::server {
 
+// It keeps exponential moving averages of the time for a byte, for each pipeline and choice of tables.
 class LatencyEstimator {
  public:
   void Learn(const Batch& batch, double seconds) {
     Totals& totals = totals_[KeyOf(batch.job())];
-    totals.seconds = totals.seconds * kMemory + seconds;
-    totals.weight = totals.weight * kMemory + WeightOf(batch.bytes, batch.events);
-    double& mean = batch.works.front().StartsLarge() ? large_batch_seconds_ : batch_seconds_;
-    mean = mean * kMemory + seconds * (1 - kMemory);
+    totals.seconds = totals.seconds * kDecay + seconds;
+    totals.weight = totals.weight * kDecay + WeightOf(batch.bytes, batch.events);
+    double& mean = batch.slices.front().StartsLarge() ? large_batch_seconds_ : batch_seconds_;
+    mean = mean * kDecay + seconds * (1 - kDecay);
   }
 
-  // 0 for a kind of job that has not run yet.
-  double SecondsFor(const Job& job, uint64_t bytes, uint64_t events) const {
+  // It gives 0 for a kind of job that has not run yet.
+  double SecondsFor(const JobSpec& job, uint64_t bytes, uint64_t events) const {
     const auto found = totals_.find(KeyOf(job));
     if (found == totals_.end()) return 0;
     return found->second.seconds / found->second.weight * WeightOf(bytes, events);
   }
 
-  // Of a recent batch like the one that so many bytes would wait for. Large events have lanes of their own.
+  // The time of a recent batch like the one that so many bytes would wait for. Large events have lanes of their own.
   double BatchSeconds(uint64_t bytes) const {
     return bytes > kLargeEventBytes ? std::max(large_batch_seconds_, batch_seconds_) : batch_seconds_;
   }
 
  private:
-  static constexpr double kMemory = 0.9;
+  static constexpr double kDecay = 0.9;
   static constexpr uint64_t kBytesPerEvent = 256;  // Even an empty event costs something.
 
   struct Totals {
@@ -46,7 +47,7 @@ class LatencyEstimator {
     return static_cast<double>(bytes + events * kBytesPerEvent);
   }
 
-  static Key KeyOf(const Job& job) {
+  static Key KeyOf(const JobSpec& job) {
     Key key{job.pipeline, 0};
     for (int table = 0; table < kMaxTables; ++table) key.second |= job.task.selection.Has(table) ? 1U << table : 0;
     return key;

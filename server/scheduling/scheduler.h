@@ -1,103 +1,101 @@
-// Decides which events run where and when, and keeps the books that give every request exactly one answer. It has no
-// thread of its own: whoever brings work or frees a lane launches the next batch.
+// Decides which events run where and when, and gives every request exactly one output. It has no thread of its own:
+// whoever brings work or frees a lane launches the next batch.
 #pragma once
 
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
-#include <string>
+#include <unordered_map>
 #include <vector>
-
-#include "server/admission/quarantine.h"
+#include "common/mutex.h"
 #include "server/response/collect_output.h"
+#include "server/scheduling/batch_launcher.h"
+#include "server/scheduling/fair_queue.h"
 #include "server/scheduling/latency_estimator.h"
-#include "server/supervision/lane_channel.h"
-#include "server/supervision/worker_status.h"
 
 namespace levee::server {
 
-// Safe in any thread.
+// Any thread may call it.
 class Scheduler {
  public:
-  // `finish` gets each request once, when none of its events is queued or running. No lock is held then.
-  Scheduler(const Config& config, std::span<const WorkerPlan> plans, Quarantine& quarantine,
-            std::function<void(Request&)> finish);
+  // It is called exactly once and with no lock held, when none of the request's events is queued or running.
+  using Done = std::function<void(RequestOutput)>;
+
+  explicit Scheduler(std::span<const WorkerPlan> plans);
 
   // ---- For requests ----
 
-  // The seconds until such a request would be answered. Empty if it would not wait, since then nothing is gained by
-  // refusing it, and a wrong estimate gets the chance to be corrected.
-  std::optional<double> Forecast(const std::string& caller, const Job& job, uint64_t bytes, uint64_t events) const;
-  // Until the work that this caller has waiting is done, and a request of so many bytes would find a lane.
-  double BacklogSeconds(const std::string& caller, uint64_t bytes) const;
+  // The seconds until such a request would be answered. There is no forecast if it would not wait, since then nothing
+  // is gained by refusing it, and a wrong estimate gets the chance to be corrected.
+  std::optional<double> Forecast(const CallerId& caller, const JobSpec& job, uint64_t bytes, uint64_t events) const
+      LEVEE_EXCLUDES(mutex_);
+  // The seconds until the work that this caller has waiting is done, and a request of so many bytes would find a lane.
+  double BacklogSeconds(const CallerId& caller, uint64_t bytes) const LEVEE_EXCLUDES(mutex_);
 
-  // `failed` are those of its events, in order, that are not to run.
-  void Submit(const RequestPtr& request, std::vector<RequestOutput> failed);
-  // What already runs keeps its memory until it ends, and the request is finished then.
-  void Cancel(const RequestPtr& request, const Refusal& refusal);
-  void DropExpired();
-  // Refuses all that waits, and all that comes.
-  void Close(const Refusal& refusal);
+  // `failed` has the outputs of those events, in order, that are not to run.
+  void Submit(const WorkItemPtr& item, std::vector<RequestOutput> failed, Done done) LEVEE_EXCLUDES(mutex_);
+  // Events that already run keep their memory until they end, and the request is done only then. Nothing happens to
+  // a request that is done already.
+  void Cancel(const WorkItem& item, const Refusal& refusal) LEVEE_EXCLUDES(mutex_);
+  void DropExpired() LEVEE_EXCLUDES(mutex_);
+  // Refuses all that waits, and all that comes later.
+  void Close(const Refusal& refusal) LEVEE_EXCLUDES(mutex_);
 
-  // ---- For supervisors ----
+  // ---- For workers ----
 
-  // The ports stay valid until Recover.
-  void Open(uint32_t worker, std::span<const LaneChannel> ports);
-  std::shared_ptr<const Batch> RunningOn(uint32_t worker, uint32_t lane) const;
-  void Complete(uint32_t worker, uint32_t lane, BatchOutput batch_output);
-  // When the oldest running batch of the worker was launched, or kNever.
-  Clock::time_point BusySince(uint32_t worker) const;
-  // Gives the worker nothing more.
-  void Suspend(uint32_t worker);
-  // Takes back what a stopped worker had in flight. Returns false if the worker is retired.
-  bool Recover(uint32_t index, FaultCause cause, bool restartable);
-  // Returns true when every other worker is retired, and false when the scheduler is closed.
-  bool AwaitTurn(uint32_t standby);
+  // Gives the worker batches until Suspend is called.
+  void Resume(uint32_t worker, BatchLauncher& launcher) LEVEE_EXCLUDES(mutex_);
+  void Suspend(uint32_t worker) LEVEE_EXCLUDES(mutex_);
+  std::shared_ptr<const Batch> RunningOn(uint32_t worker, uint32_t lane) const LEVEE_EXCLUDES(mutex_);
+  void Complete(uint32_t worker, uint32_t lane, BatchOutput output) LEVEE_EXCLUDES(mutex_);
+
+  // ---- For workers that have failed, and are suspended ----
+
+  // The event that the worker was running alone because it is a suspect, if there is one.
+  std::optional<WorkSlice> LoneSuspect(uint32_t worker) const LEVEE_EXCLUDES(mutex_);
+  // Fails that event with worker_crash.
+  void FailLoneSuspect(uint32_t worker) LEVEE_EXCLUDES(mutex_);
+  // Takes back all that the worker was running. Its successor runs these events one by one, before any others.
+  void SuspectRunning(uint32_t worker, FaultId fault) LEVEE_EXCLUDES(mutex_);
+  // Hands the worker's suspects to another, or closes the scheduler if there is none.
+  void Retire(uint32_t worker) LEVEE_EXCLUDES(mutex_);
 
  private:
-  struct Strike {
-    uint64_t fault;
-    Clock::time_point at;
-  };
   struct Worker {
     WorkerPlan plan;
-    bool open = false;
+    BatchLauncher* launcher = nullptr;  // It is null while the worker is suspended.
     bool retired = false;
-    std::span<const LaneChannel> ports;
-    std::vector<std::shared_ptr<const Batch>> running;  // By lane.
-    std::deque<WorkItem> suspects;
-    std::deque<Strike> strikes;  // Its recent faults that no event has answered for.
+    std::vector<std::shared_ptr<const Batch>> running;  // It has a place for each lane.
+    std::deque<WorkSlice> suspects;
   };
-  class Transaction;
+  struct Progress {
+    WorkItemPtr item;
+    Done done;
+    RequestOutput output;
+  };
 
-  void Dispatch();
-  Batch NextBatch(Worker& worker);
-  bool IsDead(const WorkItem& work, Clock::time_point now) const;
-  void Drop(std::span<const WorkItem> works);
-  void Credit(RequestOutput yield);
-  void Blame(const WorkItem& culprit);
-  void Retire(Worker& worker);
-  void CloseLocked(const Refusal& refusal);
-  uint32_t OpenLanes() const;
-  bool HasIdleLane() const;
+  // Makes a change under the lock and launches what can be launched. Then it unlocks, and reports the requests that are
+  // done.
+  void Apply(const std::function<void()>& change) LEVEE_EXCLUDES(mutex_);
+  void LaunchBatches() LEVEE_REQUIRES(mutex_);
+  Batch NextBatch(Worker& worker) LEVEE_REQUIRES(mutex_);
+  FairQueue::SliceTest IsUnwanted() const LEVEE_REQUIRES(mutex_);
+  void Drop(std::span<const WorkSlice> slices) LEVEE_REQUIRES(mutex_);
+  void AddOutput(const WorkItem& item, RequestOutput output) LEVEE_REQUIRES(mutex_);
+  void RefuseAll(const Refusal& refusal) LEVEE_REQUIRES(mutex_);
+  uint32_t OpenLanes() const LEVEE_REQUIRES(mutex_);
+  bool HasIdleLane() const LEVEE_REQUIRES(mutex_);
 
-  const Config& config_;
-  Quarantine& quarantine_;
-  const std::function<void(Request&)> finish_;
-
-  mutable std::mutex mutex_;
-  std::condition_variable worker_retired_;
-  std::vector<Worker> workers_;
-  FairQueue queue_;
-  LatencyEstimator latency_;
-  uint64_t faults_ = 0;
-  std::optional<Refusal> closed_;
-  std::vector<RequestPtr> finished_;  // Empty whenever the lock is free.
+  mutable Mutex mutex_{LockRank::kScheduler};
+  std::vector<Worker> workers_ LEVEE_GUARDED_BY(mutex_);
+  FairQueue queue_ LEVEE_GUARDED_BY(mutex_);
+  LatencyEstimator latency_ LEVEE_GUARDED_BY(mutex_);
+  std::unordered_map<const WorkItem*, Progress> in_flight_ LEVEE_GUARDED_BY(mutex_);
+  std::vector<Progress> done_ LEVEE_GUARDED_BY(mutex_);  // It is empty whenever the lock is free.
+  std::optional<Refusal> closed_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::server

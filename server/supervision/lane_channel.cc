@@ -1,9 +1,8 @@
 #include "server/supervision/lane_channel.h"
 
 namespace levee::server {
-namespace {
 
-BatchRequest OrderOf(const Job& job) {
+BatchRequest BatchRequestFor(const JobSpec& job) {
   return {.pipeline = job.pipeline,
           .selection = job.task.selection,
           .capacity = job.task.capacity,
@@ -12,26 +11,17 @@ BatchRequest OrderOf(const Job& job) {
           .options = FixedText<kMaxOptionsBytes>(PackOptions(job.task.options))};
 }
 
-}  // namespace
-
-void LaneChannel::Launch(const Batch& batch, const Config& config) const {
-  BatchRequest order = OrderOf(batch.job());
-  order.in_reserve = batch.in_reserve();
-  order.spin = batch.spin;
-  if (order.in_reserve) order.capacity = config.pipelines[order.pipeline].reserve;
-  if (const Request& only = *batch.works.front().request; batch.is_one_request()) {
-    order.column_room = {only.answer_room.input_offset, only.answer_room.bytes.size()};
-  }
-  for (const WorkItem& work : batch.works) {
-    for (const Event& event : std::span(work.request->events).subspan(work.first, work.count)) {
-      block.events()[order.events++] = {work.request->input_offset + event.place.offset, event.place.size};
-    }
-  }
-  if (!link.Send(order)) link.Close();
+void LaneChannel::Send(const BatchRequest& request) {
+  busy_since_ = Clock::now();
+  if (!socket_.Send(request)) socket_.Close();
 }
 
-void LaneChannel::WarmUp(const Job& job) const {
-  if (!link.Send(OrderOf(job))) link.Close();
+std::optional<BatchResult> LaneChannel::Receive(std::chrono::microseconds spin) {
+  socket_.Spin(spin);
+  BatchResult result;
+  if (!socket_.Receive(result)) return std::nullopt;
+  busy_since_ = kNever;
+  return result;
 }
 
 }  // namespace levee::server

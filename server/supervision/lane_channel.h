@@ -1,20 +1,44 @@
 // The front end's side of one lane of a worker.
 #pragma once
 
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <utility>
 #include "server/base/message_socket.h"
-#include "server/scheduling/fair_queue.h"
+#include "server/request/job_spec.h"
 #include "server/worker/protocol.h"
 
 namespace levee::server {
 
-struct LaneChannel {
-  // Never waits. If the worker is gone, whoever waits for the report finds out.
-  void Launch(const Batch& batch, const Config& config) const;
-  // Has the lane run a small event of this job, which also takes the job's conditions to the device.
-  void WarmUp(const Job& job) const;
+// A request for a batch of this job that has no events yet.
+BatchRequest BatchRequestFor(const JobSpec& job);
 
-  MessageSocket link;
-  LaneBlock block;
+// One thread at a time sends, and one receives.
+class LaneChannel {
+ public:
+  LaneChannel(MessageSocket socket, LaneBlock block) : socket_(std::move(socket)), block_(block) {}
+
+  // List a batch's events here before sending its request.
+  std::span<Extent> events() const { return block_.events(); }
+  // It never waits. If the worker is gone, whoever waits for the result finds out.
+  void Send(const BatchRequest& request);
+  // Waits for the result of the batch, without sleeping for the first `spin`. It gives nothing once the channel is
+  // closed.
+  std::optional<BatchResult> Receive(std::chrono::microseconds spin = {});
+  // The products of the last batch lie here until the next is sent.
+  std::span<const std::byte> output() const { return block_.output(); }
+
+  // When the running batch was sent, or kNever. Any thread may ask.
+  Clock::time_point busy_since() const { return busy_since_; }
+  const MessageSocket& socket() const { return socket_; }
+
+ private:
+  const MessageSocket socket_;
+  const LaneBlock block_;
+  std::atomic<Clock::time_point> busy_since_ = kNever;
 };
 
 }  // namespace levee::server

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstring>
 
+#include <fmt/core.h>
 #include "server/worker/worker.h"
 
 namespace levee::server {
@@ -52,12 +53,12 @@ WorkerProcess::End WorkerProcess::Stop() {
     if (Clock::now() > deadline) return {.gone = false, .how = "it cannot be killed"};
     std::this_thread::sleep_for(Milliseconds(1));
   }
-  if (!WIFSIGNALED(status)) return {.how = "it exited with status " + std::to_string(WEXITSTATUS(status))};
+  if (!WIFSIGNALED(status)) return {.how = fmt::format("it exited with status {}", WEXITSTATUS(status))};
   const int signal = WTERMSIG(status);
   // SIGBUS is left out: that is how a host reports bad memory.
   return {
       .crashed = signal == SIGSEGV || signal == SIGILL || signal == SIGFPE || signal == SIGABRT || signal == SIGTRAP,
-      .how = "it died of signal " + std::to_string(signal) + " (" + strsignal(signal) + ")"};
+      .how = fmt::format("it died of signal {} ({})", signal, strsignal(signal))};
 }
 
 }  // namespace levee::server

@@ -6,13 +6,9 @@
 #include <thread>
 
 #include "server/base/message_socket.h"
+#include "server/config/config.h"
 
 namespace levee::server {
-
-enum class Isolation : uint8_t {
-  kProcess,  // The running program again, with kWorkerArgument.
-  kThread,   // For a single job. It has no watchdog, and a crash ends the whole program.
-};
 
 class WorkerProcess {
  public:
@@ -29,7 +25,7 @@ class WorkerProcess {
   const MessageSocket& control() const { return control_; }
   int pid() const { return pid_; }
 
-  // Kills the worker and waits for it. The links of its lanes have to be closed before.
+  // Kills the worker and waits for it. The sockets of its lanes have to be closed before.
   End Stop();
 
  private:

@@ -165,8 +165,10 @@ RequestSpec SpecOf(const v1::ProcessRequest& head) {
           .runs = view(head.runs()),
           .lumis = view(head.lumis()),
           .event_numbers = view(head.events()),
+          .region_key = head.has_region() ? std::optional(head.region().key()) : std::nullopt,
           .event_offsets = view(head.region().event_offsets()),
-          .answer_place = {head.region().answer().offset(), head.region().answer().size()}};
+          .answer_place = {head.region().answer().offset(), head.region().answer().size()},
+          .timeout_us = head.timeout_us()};
 }
 
 v1::ProcessResponse HeadOf(const Reply& reply) {
@@ -210,11 +212,6 @@ int CodeOf(Reason reason) {
   return kCodes.at(static_cast<size_t>(reason));
 }
 
-uint64_t MaxUnaryDataBytes(const Config& config) {
-  constexpr uint64_t kHeadBytes = 64 << 10;
-  return FromMib(config.max_message_mib) - kHeadBytes;
-}
-
 v1::DescribeResponse Describe(const Config& config) {
   v1::DescribeResponse response;
   response.set_version(Text(Version()));
@@ -233,7 +230,7 @@ v1::DescribeResponse Describe(const Config& config) {
 
 v1::StatusResponse StatusOf(const Engine& engine) {
   static const std::string kInstance = NewKey();
-  const Snapshot snapshot = engine.Read();
+  const EngineStatus snapshot = engine.Status();
   v1::StatusResponse status;
   status.set_ready(snapshot.state == EngineState::kReady);
   status.set_state(Text(kEngineStateNames.at(static_cast<size_t>(snapshot.state))));

@@ -7,14 +7,12 @@
 namespace levee::server {
 
 v1::DataType WireType(DataType type);
-// The result points into `head`. It has no caller, loan or deadline yet.
+// The result points into `head`.
 RequestSpec SpecOf(const v1::ProcessRequest& head);
-// All but the data.
+// It has everything but the data.
 v1::ProcessResponse HeadOf(const Reply& reply);
 // A gRPC status code.
 int CodeOf(Reason reason);
-// The most data that a message can carry beside its head.
-uint64_t MaxUnaryDataBytes(const Config& config);
 
 v1::DescribeResponse Describe(const Config& config);
 v1::StatusResponse StatusOf(const Engine& engine);

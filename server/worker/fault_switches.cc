@@ -24,13 +24,14 @@ void ArmFaultSignals() {
 }
 
 void ObeyFaultSwitches(uint32_t worker, std::span<const std::byte> input, std::span<const Extent> events,
-                       Stream& stream) {
+                       Device& device, Stream& stream) {
   const int signal = pending_signal.exchange(0);
   if (signal == SIGUSR1) Trap(stream);
   if (signal == SIGUSR2) FailHardware();
   for (const Extent& extent : events) {
     const std::string_view event(reinterpret_cast<const char*>(input.data()) + extent.offset, extent.size);
     if (event.starts_with(kTrapSwitch)) Trap(stream);
+    if (event.starts_with(kAllocateSwitch)) device.Allocate(event.size());
     if (event.starts_with(kAbortSwitch)) std::abort();
     if (event.starts_with(kHardwareSwitch) && worker == 0) FailHardware();
     while (event.starts_with(kHangSwitch)) std::this_thread::sleep_for(std::chrono::hours(1));

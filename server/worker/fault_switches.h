@@ -18,11 +18,14 @@ inline constexpr std::string_view kHangSwitch = "LEVEE-FAULT hang";          // 
 inline constexpr std::string_view kHardwareSwitch = "LEVEE-FAULT hardware";  // The device of worker 0 fails.
 inline constexpr std::string_view kSleepSwitch = "LEVEE-FAULT sleep ";       // Then milliseconds, in decimal.
 
+// Such an event makes the worker allocate device memory, which the metric levee_allocations_since_ready has to show.
+inline constexpr std::string_view kAllocateSwitch = "LEVEE-FAULT allocate";
+
 // From now on, SIGUSR1 makes the next batch trap, and SIGUSR2 makes it report a hardware fault.
 void ArmFaultSignals();
 
 // Called before a batch runs.
 void ObeyFaultSwitches(uint32_t worker, std::span<const std::byte> input, std::span<const Extent> events,
-                       Stream& stream);
+                       Device& device, Stream& stream);
 
 }  // namespace levee::server

@@ -3,7 +3,9 @@
 
 #include <dlfcn.h>
 
+#include <fmt/format.h>
 #include <array>
+#include <chrono>
 #include <stdexcept>
 
 namespace levee::server {
@@ -31,13 +33,8 @@ std::string UuidOfOpenGpu() {
   if (!cuda || Call(cuda, "cuCtxGetDevice", &device) != 0 || Call(cuda, "cuDeviceGetUuid", bytes.data(), device) != 0) {
     return {};
   }
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string uuid = "GPU-";
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    if (i == 4 || i == 6 || i == 8 || i == 10) uuid += '-';
-    uuid += {kDigits[bytes[i] >> 4], kDigits[bytes[i] & 15]};
-  }
-  return uuid;
+  const auto hex = [&bytes](size_t first, size_t count) { return fmt::join(&bytes[first], &bytes[first] + count, ""); };
+  return fmt::format("GPU-{:02x}-{:02x}-{:02x}-{:02x}-{:02x}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
 }
 
 }  // namespace
@@ -85,7 +82,7 @@ class GpuMeter::Nvml {
   [[noreturn]] void Fail(const std::string& doing, int error) const {
     const auto explain = reinterpret_cast<const char* (*)(int)>(dlsym(library_.get(), "nvmlErrorString"));
     throw std::runtime_error("NVML cannot " + doing + ": " +
-                             (explain != nullptr ? explain(error) : "error " + std::to_string(error)));
+                             (explain != nullptr ? explain(error) : fmt::format("error {}", error)));
   }
 
   Library library_;
@@ -99,7 +96,7 @@ GpuMeter::GpuMeter() : uuid_(UuidOfOpenGpu()), latest_{FixedText<40>(uuid_)} {
 GpuMeter::~GpuMeter() = default;
 
 GpuReading GpuMeter::latest() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (uuid_.empty() || Clock::now() - measured_at_ < kStaleAfter) return latest_;
   return {latest_.uuid, FixedText<256>("NVML does not answer")};
 }
@@ -112,7 +109,7 @@ void GpuMeter::Measure() {
   } catch (const std::runtime_error& error) {
     reading.problem = FixedText<256>(error.what());
   }
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   latest_ = reading;
   measured_at_ = Clock::now();
 }

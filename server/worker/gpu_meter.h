@@ -2,10 +2,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
 
+#include "common/mutex.h"
 #include "server/base/ticker.h"
 #include "server/worker/gpu_reading.h"
 
@@ -13,7 +13,7 @@ namespace levee::server {
 
 class GpuMeter {
  public:
-  // Of the GPU that the calling thread has opened. It does nothing if there is none.
+  // Measures the GPU that the calling thread has opened. It does nothing if there is none.
   GpuMeter();
   ~GpuMeter();
 
@@ -26,11 +26,11 @@ class GpuMeter {
   void Measure();
 
   const std::string uuid_;
-  std::unique_ptr<Nvml> nvml_;  // The ticker's own.
+  std::unique_ptr<Nvml> nvml_;  // Only the ticker uses it.
 
-  mutable std::mutex mutex_;
-  GpuReading latest_;
-  Clock::time_point measured_at_ = Clock::now();
+  mutable Mutex mutex_{LockRank::kGpuMeter};
+  GpuReading latest_ LEVEE_GUARDED_BY(mutex_);
+  Clock::time_point measured_at_ LEVEE_GUARDED_BY(mutex_) = Clock::now();
 
   std::optional<Ticker> ticker_;
 };

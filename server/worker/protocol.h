@@ -1,6 +1,6 @@
 // What the front end and a worker tell each other. Both are the same program, so the structs travel as they are.
 //
-// On the control link: Setup and Started, then Ping and Pong. On each lane's link: BatchRequest and BatchResult, in
+// On the control socket: Setup and Started, then Ping and Pong. On each lane's socket: BatchRequest and BatchResult, in
 // turn.
 #pragma once
 
@@ -10,21 +10,38 @@
 #include <cstdint>
 #include <span>
 
+#include <string>
+#include <string_view>
+#include <vector>
 #include "kernels/device/device.h"
 #include "kernels/pipeline/pipeline.h"
+#include "server/base/descriptor.h"
+#include "server/config/limits.h"
 #include "server/worker/fixed_text.h"
 #include "server/worker/gpu_reading.h"
 
 namespace levee::server {
 
-inline constexpr uint32_t kMaxLanes = 64;
-inline constexpr uint32_t kMaxRegions = 24;
-inline constexpr uint32_t kMaxBatchEvents = 1 << 16;
-// Of all names and values together, with a byte after each.
-inline constexpr size_t kMaxOptionsBytes = 8192;
+// What a worker needs to reach the front end's memory and sockets. It comes with the Setup.
+struct WorkerDescriptors {
+  struct Lane {
+    Descriptor block;
+    Descriptor socket;
+  };
 
-// Comes with descriptors: the input pool, the conditions, for each lane its block and its link, the regions, and the
-// pool of answers. The worker's input is the input pool with these last two after it.
+  // These two turn it into the list that a socket can carry, and back.
+  std::vector<int> Numbers() const;
+  static WorkerDescriptors From(std::vector<Descriptor> received, uint32_t lanes);
+
+  Descriptor conditions;
+  std::vector<Lane> lanes;
+  std::vector<Descriptor> pools;  // They are in the order of SharedPools::blocks.
+};
+
+// The options as a BatchRequest carries them: each name and each value ends with a zero byte.
+std::string PackOptions(const Options& options);
+Options UnpackOptions(std::string_view packed);
+
 struct Setup {
   Backend backend = Backend::kCpu;
   int ordinal = 0;
@@ -35,9 +52,9 @@ struct Setup {
 };
 
 struct Started {
-  enum class Result : uint8_t { kReady, kNoDevice, kFailed };
+  enum class Outcome : uint8_t { kReady, kNoDevice, kFailed };
 
-  Result result = Result::kFailed;
+  Outcome outcome = Outcome::kFailed;
   FixedText<256> text;  // The device's name, or what went wrong.
   uint64_t device_bytes = 0;
 };
@@ -54,23 +71,23 @@ struct BatchRequest {
   uint32_t pipeline = 0;
   uint32_t events = 0;  // 0 warms the lane up.
   bool in_reserve = false;
-  std::chrono::microseconds spin{};  // For the next order, before the lane sleeps.
+  std::chrono::microseconds spin{};  // The lane polls this long for the next request before it sleeps.
   Selection selection;
   std::array<uint64_t, kMaxBuffers> capacity{};
-  Extent column_room;  // Of the input. If it is not empty, the columns may go there.
+  Extent column_buffer;  // If this range of the shared pools is not empty, the columns may go there.
   Extent conditions;
   uint64_t conditions_generation = 0;
-  FixedText<kMaxOptionsBytes> options;  // Each name and value ends with a zero byte.
+  FixedText<kMaxOptionsBytes> options;
 };
 
 struct BatchResult {
-  enum class Result : uint8_t {
+  enum class Outcome : uint8_t {
     kDone,
     kKernelFault,    // An event may have caused it.
     kHardwareFault,  // None has.
   };
 
-  Result result = Result::kDone;
+  Outcome outcome = Outcome::kDone;
   FixedText<256> problem;
 };
 

@@ -8,11 +8,13 @@
 #include <filesystem>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
+#include <span>
+#include <utility>
+#include "common/mutex.h"
 #include "kernels/pipeline/lane.h"
 #include "kernels/registry.h"
 #include "server/base/shared_memory.h"
@@ -22,20 +24,6 @@
 
 namespace levee::server {
 namespace {
-
-Options ParseOptions(std::string_view text) {
-  const auto take = [&text] {
-    const std::string_view word = text.substr(0, text.find('\0'));
-    text.remove_prefix(std::min(word.size() + 1, text.size()));
-    return std::string(word);
-  };
-  Options options;
-  while (!text.empty()) {
-    std::string& value = options[take()];
-    value = take();
-  }
-  return options;
-}
 
 struct PinnedMemory {
   // Only writable memory can be pinned. The CPU pins nothing, so there a stray write cannot reach other events.
@@ -56,18 +44,18 @@ class DeviceConditions {
     if (device.backend() != Backend::kCpu) copy_ = device.Allocate(host_.memory.bytes().size());
   }
 
-  void Attach(const BatchRequest& order, Stream& stream, Task& task) {
-    const auto [offset, size] = order.conditions;
+  void Attach(const BatchRequest& request, Stream& stream, Task& task) {
+    const auto [offset, size] = request.conditions;
     task.host_conditions = host_.memory.bytes().subspan(offset, size);
     task.conditions = {task.host_conditions.data(), size};
     if (copy_.bytes.empty() || size == 0) return;
     task.conditions = {copy_.bytes.data() + offset, size};
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     uint64_t& generation = generations_[offset];
-    if (generation == order.conditions_generation) return;
+    if (generation == request.conditions_generation) return;
     stream.Copy(copy_.bytes.data() + offset, task.host_conditions.data(), size);
     stream.Wait();
-    generation = order.conditions_generation;
+    generation = request.conditions_generation;
   }
 
   uint64_t bytes() const { return host_.memory.bytes().size(); }
@@ -75,21 +63,20 @@ class DeviceConditions {
  private:
   PinnedMemory host_;
   DeviceBuffer copy_;
-  std::mutex mutex_;
-  std::map<uint64_t, uint64_t> generations_;  // By offset.
+  Mutex mutex_{LockRank::kDeviceConditions};
+  std::map<uint64_t, uint64_t> generations_ LEVEE_GUARDED_BY(mutex_);  // The keys are offsets.
 };
 
 class Worker {
  public:
-  Worker(const Setup& setup, Device& device, std::vector<Descriptor> descriptors)
+  Worker(const Setup& setup, Device& device, WorkerDescriptors descriptors)
       : setup_(setup),
-        input_(device, std::move(descriptors.at(0)), SharedMemory::Access::kRead,
-               std::span(descriptors).subspan(2 + 2 * setup.lanes)),
-        conditions_(device, std::move(descriptors.at(1))) {
-    for (uint32_t lane = 0; lane < setup.lanes; ++lane) {
-      lanes_.emplace_back(device, setup, std::move(descriptors.at(2 + 2 * lane)),
-                          std::move(descriptors.at(3 + 2 * lane)));
-    }
+        device_(device),
+        input_(device, std::move(descriptors.pools.at(0)), SharedMemory::Access::kRead,
+               std::span(descriptors.pools).subspan(1)),
+        conditions_(device, std::move(descriptors.conditions)) {
+    for (auto& [block, socket] : descriptors.lanes)
+      lanes_.emplace_back(device, setup, std::move(block), std::move(socket));
     for (LaneState& lane : lanes_) threads_.emplace_back([this, &lane] { Serve(lane); });
   }
 
@@ -97,46 +84,48 @@ class Worker {
 
  private:
   struct LaneState {
-    LaneState(Device& device, const Setup& setup, Descriptor memory, Descriptor socket)
+    LaneState(Device& device, const Setup& setup, Descriptor memory, Descriptor own_socket)
         : block(device, std::move(memory), SharedMemory::Access::kWrite),
           lane(device, setup.arena_bytes),
-          link(std::move(socket)) {}
+          socket(std::move(own_socket)) {}
 
     PinnedMemory block;
     Lane lane;
-    MessageSocket link;
+    MessageSocket socket;
   };
 
   // After a fault nothing here can be trusted, so the lane stops and the front end replaces the worker.
   void Serve(LaneState& state) {
-    for (BatchRequest order; state.link.Receive(order); state.link.Spin(order.spin)) {
-      BatchResult report;
+    for (BatchRequest request; state.socket.Receive(request); state.socket.Spin(request.spin)) {
+      BatchResult result;
       try {
-        Run(order, state);
+        Run(request, state);
       } catch (const DeviceError& error) {
         const bool in_kernel = error.cause() == DeviceError::Cause::kKernel;
-        report = {in_kernel ? BatchResult::Result::kKernelFault : BatchResult::Result::kHardwareFault,
+        result = {in_kernel ? BatchResult::Outcome::kKernelFault : BatchResult::Outcome::kHardwareFault,
                   FixedText<256>(error.what())};
       } catch (const std::exception& error) {
-        report = {BatchResult::Result::kKernelFault, FixedText<256>(error.what())};
+        result = {BatchResult::Outcome::kKernelFault, FixedText<256>(error.what())};
       }
-      if (!state.link.Send(report) || report.result != BatchResult::Result::kDone) return;
+      if (!state.socket.Send(result) || result.outcome != BatchResult::Outcome::kDone) return;
     }
   }
 
-  void Run(const BatchRequest& order, LaneState& state) {
-    const Pipeline& pipeline = *Pipelines()[order.pipeline];
-    Task task{ParseOptions(order.options.view()), order.selection, order.capacity, order.in_reserve};
-    conditions_.Attach(order, state.lane.stream(), task);
+  void Run(const BatchRequest& request, LaneState& state) {
+    const Pipeline& pipeline = *Pipelines()[request.pipeline];
+    Task task{UnpackOptions(request.options.view()), request.selection, request.capacity, request.in_reserve};
+    conditions_.Attach(request, state.lane.stream(), task);
     const LaneBlock block(state.block.memory.bytes());
-    if (order.events == 0) return WarmUp(state.lane, pipeline, std::move(task), block.output());
-    const std::span<const Extent> events = block.events().first(order.events);
-    if (setup_.fault_switches) ObeyFaultSwitches(setup_.worker, input_.memory.bytes(), events, state.lane.stream());
+    if (request.events == 0) return WarmUp(state.lane, pipeline, std::move(task), block.output());
+    const std::span<const Extent> events = block.events().first(request.events);
+    if (setup_.fault_switches)
+      ObeyFaultSwitches(setup_.worker, input_.memory.bytes(), events, device_, state.lane.stream());
     state.lane.Run(pipeline, task, input_.memory.bytes(), events, block.output(),
-                   input_.memory.bytes().subspan(order.column_room.offset, order.column_room.size));
+                   input_.memory.bytes().subspan(request.column_buffer.offset, request.column_buffer.size));
   }
 
   const Setup setup_;
+  Device& device_;
   PinnedMemory input_;
   DeviceConditions conditions_;
   std::deque<LaneState> lanes_;
@@ -145,7 +134,7 @@ class Worker {
 
 enum class Host : uint8_t { kOwnProcess, kFrontEnd };
 
-void WorkItem(const MessageSocket& control, Host host) {
+void ServeFrontEnd(const MessageSocket& control, Host host) {
   Setup setup;
   std::vector<Descriptor> descriptors;
   if (!control.Receive(setup, &descriptors)) return;
@@ -154,12 +143,13 @@ void WorkItem(const MessageSocket& control, Host host) {
   std::unique_ptr<Worker> worker;
   try {
     device = OpenDevice(setup.backend, setup.ordinal);
-    worker = std::make_unique<Worker>(setup, *device, std::move(descriptors));
+    worker = std::make_unique<Worker>(setup, *device, WorkerDescriptors::From(std::move(descriptors), setup.lanes));
   } catch (const std::exception& error) {
-    control.Send(Started{device ? Started::Result::kFailed : Started::Result::kNoDevice, FixedText<256>(error.what())});
+    control.Send(
+        Started{device ? Started::Outcome::kFailed : Started::Outcome::kNoDevice, FixedText<256>(error.what())});
     return;
   }
-  control.Send(Started{Started::Result::kReady, FixedText<256>(device->name()), worker->device_bytes()});
+  control.Send(Started{Started::Outcome::kReady, FixedText<256>(device->name()), worker->device_bytes()});
   std::optional<GpuMeter> meter;
   if (host == Host::kOwnProcess) meter.emplace();
   for (Ping ping; control.Receive(ping);) {
@@ -189,10 +179,10 @@ void WorkerMain() {
   // Dumping gigabytes would hold up the recovery. The capture of the event serves instead.
   const rlimit no_core{0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
-  WorkItem(MessageSocket(Descriptor(kWorkerControlDescriptor)), Host::kOwnProcess);
+  ServeFrontEnd(MessageSocket(Descriptor(kWorkerControlDescriptor)), Host::kOwnProcess);
   _exit(1);
 }
 
-void RunWorker(const MessageSocket& control) { WorkItem(control, Host::kFrontEnd); }
+void RunWorker(const MessageSocket& control) { ServeFrontEnd(control, Host::kFrontEnd); }
 
 }  // namespace levee::server

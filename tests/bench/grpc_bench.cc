@@ -10,6 +10,7 @@
 #include <future>
 
 #include "proto/wire.h"
+#include "server/base/clock.h"
 #include "server/transport/rpc/tuning.h"
 #include "tests/bench/grpc_echo.h"
 #include "tests/bench/measure.h"

@@ -4,7 +4,8 @@
 
 #include "client/simulate/tpc/damage.h"
 #include "client/simulate/tpc/simulator.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
+#include "kernels/tpc/errors.h"
 #include "tests/bench/measure.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"
@@ -48,12 +49,12 @@ Bytes WithNan(Bytes event) {
 }
 
 std::vector<Load> Loads() {
-  const std::vector<ErrorKind> ecal_damage{ErrorKind::kTowerOverrun, ErrorKind::kTowerId, ErrorKind::kTowerSync,
-                                           ErrorKind::kLengthMismatch};
+  const std::vector<ErrorKind> ecal_damage{EcalError::kTowerOverrun, EcalError::kTowerId, EcalError::kTowerSync,
+                                           EcalError::kLengthMismatch};
   const Bytes frame = tpc::SimulateFrame(tpc::PpFrame(2, 20)).pages;
   Bytes damaged_frame = frame;
   Random random(1);
-  tpc::DamagePages(damaged_frame, std::array{ErrorKind::kPadRange}, random);
+  tpc::DamagePages(damaged_frame, std::array{TpcError::kPadRange}, random);
   const std::string process = "g g > t t~ g";
   const std::vector<Bytes> points = testing::EventsOf(testing::RandomPoints(process, 1000));
   const std::vector<float> values(25'000, 1.5F);

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kValues = size_t{1} << 28;
 
 int Run() {
-  const std::unique_ptr<Device> device = OpenCudaDevice(0);
+  const std::unique_ptr<Device> device = OpenDevice(Backend::kCuda, 0);
   const std::unique_ptr<Stream> stream = device->NewStream();
   std::vector<DeviceBuffer> buffers;
   const auto take = [&](size_t bytes) {

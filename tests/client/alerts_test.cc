@@ -42,36 +42,6 @@ std::vector<std::string> AlertsAfter(const std::string& text) {
   return NamesOf(alerts.Judge(10s, std::array{Answer(text)}));
 }
 
-TEST(Alerts, HasTheRulesOfPrometheus) {
-  const std::string file = testing::ReadFile(testing::SourceDir() / "deploy/prometheus/alerts.yml");
-  constexpr std::string_view kStart = "- alert: ";
-  size_t at = 0;
-  for (const AlertRule& rule : AlertRules()) {
-    at = file.find(kStart, at + 1);
-    ASSERT_NE(at, std::string::npos) << rule.name;
-    const std::string text = file.substr(at, file.find("annotations:", at) - at);
-    EXPECT_THAT(text, HasSubstr(std::string(kStart) + std::string(rule.name) + "\n"));
-    std::string area(rule.area);
-    std::ranges::transform(area, area.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    EXPECT_THAT(text, HasSubstr("area: " + area));
-    const std::string window = std::to_string(rule.window.count()) + "m";
-    EXPECT_EQ(::testing::Value(text.substr(0, text.find("for: ")), ::testing::ContainsRegex("[^0-9]" + window)),
-              rule.window > 0min)
-        << text;
-    if (rule.hold > 0min) {
-      EXPECT_THAT(text, HasSubstr("for: " + std::to_string(rule.hold.count()) + "m\n"));
-    } else {
-      EXPECT_THAT(text, Not(HasSubstr("for: ")));
-    }
-    const size_t comparison = text.find(" > ");
-    EXPECT_EQ(comparison == std::string::npos ? std::nullopt : std::optional(std::stod(text.substr(comparison + 3))),
-              rule.threshold)
-        << text;
-  }
-  EXPECT_EQ(file.find(kStart, at + 1), std::string::npos);
-  EXPECT_THAT(file, HasSubstr("levee:unit_errors:rate5m * 300 > 10\n"));
-}
-
 TEST(Alerts, RaisesEachAlertJustAboveItsThreshold) {
   const auto check = [](const std::string& alert, int limit, const auto& status) {
     EXPECT_THAT(AlertsAfter(status(limit)), IsEmpty()) << alert;

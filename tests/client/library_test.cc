@@ -178,9 +178,9 @@ TEST(Library, AnEventBeyondOneMessageGoesInChunks) {
 
 TEST(Library, AnEventThatIsTooLargeFailsAlone) {
   const ScriptedServer server([](const Call& call) {
-    return call.request.data().find('!') == std::string::npos
-               ? grpc::Status::OK
-               : grpc::Status(StatusCode::RESOURCE_EXHAUSTED, "too large");
+    if (call.request.data().find('!') == std::string::npos) return grpc::Status::OK;
+call.context.AddTrailingMetadata("levee-refusal", "too_large");
+return grpc::Status(StatusCode::RESOURCE_EXHAUSTED, "too large");
   });
   Client client({.servers = {server.address()}});
   const Submitter submitter = client.Open({"echo"});

@@ -1,5 +1,5 @@
 // The readers of a capture and of its conditions.
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
 #include "server/base/host.h"
 #include "server/capture/capture_file.h"
 #include "tests/fuzz/fuzz.h"
@@ -30,11 +30,11 @@ void RunInput(std::string_view input) {
 
 std::vector<std::string> Seeds() {
   const capture::Capture saved{
-      .summary = {"ecal", 1, 2, 3, 4, EventStatus::kDegraded, ErrorKind::kCrc16, 8, std::string(kChecksumBytes, 'a')},
+      .summary = {"ecal", 1, 2, 3, 4, EventStatus::kDegraded, EcalError::kCrc16, 8, std::string(kChecksumBytes, 'a')},
       .options = {{"input", "frd"}},
       .tables = {"digis"},
       .buffers = {{"digis", 5, 6}},
-      .errors = {{.kind = ErrorKind::kCrc16, .fed = 611}},
+      .errors = {{.kind = EcalError::kCrc16, .fed = 611}},
       .bytes = std::vector<std::byte>(8)};
   return {WithoutChecksum(capture::Encode(saved)),
           WithoutChecksum(capture::Encode(ConditionsFiles{{"a.csv", "kind,fed"}, {"b.csv", ""}}))};

@@ -4,24 +4,36 @@
 #include <vector>
 
 #include "server/admission/incoming_request.h"
+#include "tests/fuzz/fuzz.h"
 
 namespace levee::fuzz {
 
 struct ServerParts {
-  ServerParts() { conditions.Load("default", {}); }
+  ServerParts() { Require(conditions.Load("default", {}).has_value(), "the built-in conditions load"); }
 
-  // Makes the pool just large enough, so that the sanitizer sees any byte beyond the request's own room.
-  server::RequestPtr Admit(const server::RequestSpec& spec, std::vector<std::byte>& pool) const {
-    server::Job job = server::MakeJob(spec, config, conditions);
-    const server::Demand demand = server::DemandOf(spec, job, config);
-    pool.resize(demand.holding.input_bytes);
-    std::string shortage;
-    auto lease = std::make_shared<server::MemoryQuota>(demand.holding)->Take("", demand.holding, shortage);
-    return std::make_shared<server::Request>(spec, std::move(job), demand, std::move(lease), pool);
+  // Makes the pool just large enough, so that the sanitizer sees any byte beyond the request's own range.
+  server::Expected<std::unique_ptr<server::IncomingRequest>> Admit(const server::RequestSpec& spec,
+                                                                   std::vector<std::byte>& pool) const {
+    if (spec.region_key) return server::Refuse(server::Reason::kUnavailable, "no region is lent");
+    const auto job = server::JobOf(spec, config, conditions);
+    LEVEE_RETURN_IF_REFUSED(job);
+    const auto demand = server::DemandOf(spec, *job, nullptr, config);
+    LEVEE_RETURN_IF_REFUSED(demand);
+    pool.resize(demand->usage.input_bytes);
+    server::WorkItem item{.job = *job,
+                          .events = server::EventsOf(spec, *job),
+                          .data_bytes = demand->data_bytes,
+                          .input = pool,
+                          .max_response_bytes = UINT64_MAX};
+    return std::make_unique<server::IncomingRequest>(std::move(item), pool, nullptr);
   }
 
-  server::Config config = server::Checked({.input_pool_mib = 1, .conditions_sets = 1});
+  server::Config config = server::Checked({.conditions_sets = 1, .input_pool_mib = 1});
   server::ConditionsStore conditions{1};
 };
+
+inline void RequireExplained(const server::Expected<void>& result) {
+  Require(result || !result.error().message.empty(), "a refusal says why");
+}
 
 }  // namespace levee::fuzz

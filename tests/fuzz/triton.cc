@@ -9,36 +9,40 @@
 namespace levee::fuzz {
 namespace {
 
-void Infer(const inference::ModelInferRequest& head, const wire::FieldSplit& split) {
+server::Expected<void> Infer(const inference::ModelInferRequest& head, const wire::FieldSplit& split) {
   static const ServerParts kServer;
   static const triton::Models kModels(kServer.config);
   static const triton::Segments kNoSegments;
-  const auto open = [](const triton::Parameters& parameters) {
-    return triton::WindowOf(parameters, [](const std::string& name, uint64_t offset, uint64_t bytes) {
-      return kNoSegments.Open({}, name, offset, bytes);
-    });
+  const auto open = [](const std::string& name, uint64_t offset, uint64_t bytes) {
+    return kNoSegments.Open(server::Peer(""), name, offset, bytes);
   };
-  const inference::ModelConfig& model = kModels.Find(head.model_name(), head.model_version());
-  triton::Inputs inputs(head, split.fields, open, kServer.config);
-  const triton::Outputs outputs(head, model, open);
+  const auto found = kModels.Find(head.model_name(), head.model_version());
+  LEVEE_RETURN_IF_REFUSED(found);
+  const inference::ModelConfig& model = **found;
+  triton::Inputs inputs;
+  triton::Outputs outputs;
+  LEVEE_RETURN_IF_REFUSED(inputs.Parse(head, split.fields, open, kServer.config));
+  LEVEE_RETURN_IF_REFUSED(outputs.Parse(head, model, open));
   inputs.spec().tables = outputs.Tables();
-  std::vector<std::byte> pool;
-  const server::RequestPtr request = kServer.Admit(inputs.spec(), pool);
-  inputs.WriteTo(*request);
-  request->CheckComplete();
 
-  std::vector<server::Part> parts;
-  parts.emplace_back(0);
-  for (size_t event = 0; event < request->events.size(); ++event) parts[0].AddEvent({}, {});
-  const auto reply = server::Assemble(*request, parts);
+  std::vector<std::byte> pool;
+  const auto request = kServer.Admit(inputs.spec(), pool);
+  LEVEE_RETURN_IF_REFUSED(request);
+  LEVEE_RETURN_IF_REFUSED((*request)->Fill([&](std::span<std::byte> event) { return inputs.ReadNext(event); }));
+  const server::WorkItemPtr item = (*request)->Finish().value().item;
+
+  std::array results{server::EventResults(0)};
+  for (size_t event = 0; event < item->events.size(); ++event) results[0].AddEvent({}, {});
+  const auto reply = server::Assemble(*item, results).value();
+  const std::vector<triton::MessagePiece> pieces = outputs.Encode(*reply).value();
   std::string message;
-  for (const triton::MessagePiece& piece : outputs.Encode(*reply))
-    message.append(piece.text).append(AsText(piece.values));
+  for (const triton::MessagePiece& piece : pieces) message.append(piece.text).append(AsText(piece.values));
   inference::ModelInferResponse response;
   Require(response.ParseFromString(message) && response.id() == head.id(), "the answer can be read");
   Require(response.outputs_size() == (head.outputs().empty() ? model.output_size() : head.outputs_size()) &&
               response.outputs_size() == response.raw_output_contents_size(),
           "each output that was asked for has its contents");
+  return {};
 }
 
 }  // namespace
@@ -50,11 +54,7 @@ void RunInput(std::string_view input) {
   inference::ModelInferRequest head;
   google::protobuf::SetLogHandler(nullptr);
   if (!split || !head.ParseFromString(split->head)) return;
-  try {
-    Infer(head, *split);
-  } catch (const server::Refusal& refusal) {
-    Require(*refusal.what() != '\0', "a refusal says why");
-  }
+  RequireExplained(Infer(head, *split));
 }
 
 std::vector<std::string> Seeds() {

@@ -9,18 +9,21 @@
 namespace levee::fuzz {
 namespace {
 
-void Admit(const ServerParts& server, const v1::ProcessRequest& head, const wire::SplitResult& split,
-           std::string_view data) {
+server::Expected<void> Admit(const ServerParts& server, const v1::ProcessRequest& head, const wire::SplitResult& split,
+                             std::string_view data) {
   server::RequestSpec spec = server::SpecOf(head);
   if (!head.more()) spec.data_bytes = split.data_size;
   std::vector<std::byte> pool;
-  const server::RequestPtr admitted = server.Admit(spec, pool);
-  server::Request& request = *admitted;
-  for (const wire::Bytes piece : split.data) request.Write(piece);
-  request.CheckComplete();
+  const auto request = server.Admit(spec, pool);
+  LEVEE_RETURN_IF_REFUSED(request);
+  for (const wire::Bytes piece : split.data) LEVEE_RETURN_IF_REFUSED((*request)->Write(piece));
+  const auto complete = (*request)->Finish();
+  LEVEE_RETURN_IF_REFUSED(complete);
+  const server::WorkItem& item = *complete->item;
   std::string placed;
-  for (uint32_t event = 0; event < request.events.size(); ++event) placed += AsText(request.BytesOf(event));
+  for (uint32_t event = 0; event < item.events.size(); ++event) placed += AsText(item.BytesOf(event));
   Require(placed == data, "the events in the pool are the data that was sent");
+  return {};
 }
 
 }  // namespace
@@ -49,11 +52,7 @@ void RunInput(std::string_view input) {
                 std::ranges::equal(whole.event_sizes(), head.event_sizes()),
             "Protobuf reads the same");
   }
-  try {
-    Admit(kServer, head, *split, data);
-  } catch (const server::Refusal& refusal) {
-    Require(*refusal.what() != '\0', "a refusal says why");
-  }
+  RequireExplained(Admit(kServer, head, *split, data));
 }
 
 std::vector<std::string> Seeds() {

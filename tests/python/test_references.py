@@ -1,10 +1,9 @@
-"""The manual's lists of metrics, errors and log lines against the code, in both directions.
-
-tests/unit/error_table_test.cc compares the kinds of error with the manual.
-"""
+"""The manual's lists of metrics, errors and log lines against the code, in both directions."""
 
 import json
 import re
+import subprocess
+import sys
 from collections import defaultdict
 
 from mock_nvidia import with_mock_gpu
@@ -66,11 +65,9 @@ def test_a_records_columns_are_those_of_the_manual(server):
     assert first_column("errors.md", ["Column", "Meaning"]) == columns - {"event"}
 
 
-def test_the_protos_kinds_are_those_of_the_manual():
-    page = (ROOT / "docs" / "errors.md").read_text()
-    kinds = {name: number for number, name in re.findall(r"^\| (\d+) `(\w+)`", page, re.MULTILINE)}
-    proto = re.findall(r"ERROR_KIND_(\w+) = (\d+);", (ROOT / "proto/levee/v1/error_kind.proto").read_text())
-    assert {name.lower(): number for name, number in proto} == kinds | {"unspecified": "0"}
+def test_the_generated_files_are_up_to_date():
+    checked = subprocess.run([sys.executable, ROOT / "cmake/generate.py", "--check"], capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stderr
 
 
 def test_the_logs_events_are_those_of_the_manual():

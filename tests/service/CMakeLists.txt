@@ -1,6 +1,6 @@
 # The engine's own tests need no gRPC, so the sanitizer presets run them too.
 add_library(levee_service_events STATIC support/events.cc support/server_process.cc)
-target_link_libraries(levee_service_events PUBLIC levee_test_support)
+target_link_libraries(levee_service_events PUBLIC levee_server_base levee_test_support)
 target_compile_options(levee_service_events PRIVATE -Og)
 levee_test(levee-test-engine SOURCES engine_test.cc engine_parts_test.cc LINK levee_engine levee_service_events)
 

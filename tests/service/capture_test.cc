@@ -6,7 +6,7 @@
 #include <sstream>
 
 #include <cmath>
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
 #include "server/base/log.h"
 #include "server/capture/capture_file.h"
 #include "tests/service/support/calls.h"
@@ -21,7 +21,7 @@ using ::testing::HasSubstr;
 // Each has a wrong CRC16 in the same FED.
 Workload SameFault(uint32_t events, double occupancy = 1) {
   return {"ecal",
-          SimulateEvents({.occupancy = occupancy, .dccs = {20}, .damage = {ErrorKind::kCrc16}}, events),
+          SimulateEvents({.occupancy = occupancy, .dccs = {20}, .damage = {EcalError::kCrc16}}, events),
           {"digis.s0", "sums"}};
 }
 
@@ -80,7 +80,7 @@ TEST(Capture, ARepeatedFaultIsSavedAFewTimesAndHidesNoOther) {
   const ServerProcess server({"captures_per_hour: 3", {"--capture-dir", directory.path()}});
   Connection connection(server.address());
   Send(connection, SameFault(20));
-  Send(connection, {"ecal", SimulateEvents({.dccs = {21}, .damage = {ErrorKind::kCrc16}}, 1)});
+  Send(connection, {"ecal", SimulateEvents({.dccs = {21}, .damage = {EcalError::kCrc16}}, 1)});
   AwaitCaptures(server, "saved", 4);
   AwaitCaptures(server, "rate_limited", 17);
 }

@@ -1,7 +1,7 @@
 // Sets of conditions on a running server, and known faults.
 #include <gmock/gmock.h>
 
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
 #include "server/conditions/files.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"
@@ -108,7 +108,7 @@ TEST(Conditions, AKnownFaultIsRecordedAndCountedButDegradesNothing) {
   const TempDir captures;
   const ServerProcess server({.arguments = {"--capture-dir", captures.path()}});
   Connection admin(server.admin_address());
-  const Workload workload{"ecal", SimulateEvents({.dccs = {20}, .damage = {ErrorKind::kGainZero}}, 2), {"digis"}};
+  const Workload workload{"ecal", SimulateEvents({.dccs = {20}, .damage = {EcalError::kGainZero}}, 2), {"digis"}};
   Results expected = Expected(workload);
   const ErrorRecord known = expected[0].errors.at(0);
   ASSERT_NE(known.detid, expected[1].errors.at(0).detid);

@@ -4,7 +4,8 @@
 #include <random>
 
 #include "common/invalid_input.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
+#include "server/admission/caller.h"
 #include "server/base/log.h"
 #include "server/capture/capture_file.h"
 #include "server/conditions/files.h"
@@ -17,15 +18,19 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-TEST(MemoryQuota, LeasesNeverOverlapAndAllRoomComesBack) {
+// It gives null for a refusal.
+std::shared_ptr<QuotaLease> Take(MemoryQuota& quota, const CallerId& caller, const Usage& wanted) {
+  return quota.Take(caller, wanted).value_or(nullptr);
+}
+
+TEST(MemoryQuota, LeasesNeverOverlapAndAllMemoryComesBack) {
   constexpr uint64_t kPool = 1 << 16;
-  const auto budget = std::make_shared<MemoryQuota>(Usage{1000, kPool, kPool});
-  std::map<uint64_t, std::pair<uint64_t, std::unique_ptr<Lease>>> held;  // The end and the lease, by offset.
+  const auto quota = std::make_shared<MemoryQuota>(Usage{1000, kPool, kPool});
+  std::map<uint64_t, std::pair<uint64_t, std::shared_ptr<QuotaLease>>> held;  // The end and the lease, by offset.
   std::minstd_rand random(1);
-  std::string shortage;
   for (int step = 0; step < 20'000; ++step) {
     const uint64_t bytes = (1 + random() % 200) * 16;
-    std::unique_ptr<Lease> lease = budget->Take(std::to_string(step), {1, bytes, 1}, shortage);
+    std::shared_ptr<QuotaLease> lease = Take(*quota, {std::to_string(step)}, {1, bytes, 1});
     if (!lease) {
       held.erase(std::next(held.begin(), static_cast<int>(random() % held.size())));
       continue;
@@ -37,38 +42,61 @@ TEST(MemoryQuota, LeasesNeverOverlapAndAllRoomComesBack) {
     held[offset] = {offset + bytes, std::move(lease)};
   }
   held.clear();
-  EXPECT_NE(budget->Take("last", {1000, kPool, kPool}, shortage), nullptr) << shortage;
+  EXPECT_NE(Take(*quota, {"last"}, {1000, kPool, kPool}), nullptr);
 }
 
-TEST(MemoryQuota, GreedyCallersLeaveRoomForANewcomer) {
-  const auto budget = std::make_shared<MemoryQuota>(Usage{100, 0, 0});
-  std::vector<std::unique_ptr<Lease>> leases;
-  std::string shortage;
-  for (int attempt = 0; attempt < 1000; ++attempt)
-    leases.push_back(budget->Take(std::to_string(attempt % 4), {1}, shortage));
-  EXPECT_EQ(budget->used().requests, 80);
-  EXPECT_NE(budget->Take("newcomer", {1}, shortage), nullptr);
+TEST(MemoryQuota, GreedyCallersLeaveAShareForANewcomer) {
+  const auto quota = std::make_shared<MemoryQuota>(Usage{100, 0, 0});
+  std::vector<std::shared_ptr<QuotaLease>> leases;
+  for (int attempt = 0; attempt < 1000; ++attempt) leases.push_back(Take(*quota, {std::to_string(attempt % 4)}, {1}));
+  EXPECT_EQ(quota->used().requests, 80);
+  EXPECT_NE(Take(*quota, {"newcomer"}, {1}), nullptr);
 }
 
-TEST(MemoryQuota, OneCallerHoldsHalfAtMostAndLargeRequestsLeaveRoomForSmallOnes) {
-  const auto budget = std::make_shared<MemoryQuota>(Usage{100, 0, 3200});
-  std::string shortage;
-  const auto take = [&](const char* caller, uint64_t bytes) { return budget->Take(caller, {1, 0, bytes}, shortage); };
+TEST(MemoryQuota, MoreConnectionsTakeNothingFromAnotherHost) {
+  const auto quota = std::make_shared<MemoryQuota>(Usage{90, 0, 0});
+  std::map<std::string, int> taken;
+  std::vector<std::shared_ptr<QuotaLease>> leases;
+  for (int round = 0; round < 90; ++round) {
+    for (int port = 0; port <= 8; ++port) {
+      const CallerId caller = IdOf({fmt::format("ipv4:192.0.2.{}:{}", port == 0 ? 1 : 2, port)});
+      taken[caller.host] += leases.emplace_back(Take(*quota, caller, {1})) != nullptr ? 1 : 0;
+    }
+  }
+  EXPECT_EQ(taken["ipv4:192.0.2.1"], 24);
+  EXPECT_EQ(taken["ipv4:192.0.2.2"], 42);
+}
+
+TEST(MemoryQuota, OneCallerHoldsHalfAtMostAndLargeRequestsLeaveAShareToSmallOnes) {
+  const auto quota = std::make_shared<MemoryQuota>(Usage{100, 0, 3200});
+  const auto take = [&](const char* caller, uint64_t bytes) { return Take(*quota, {caller}, {1, 0, bytes}); };
   const auto first = take("one", 100);
   EXPECT_EQ(take("one", 1600), nullptr);
   const auto second = take("one", 1500);
   EXPECT_EQ(take("other", 1600), nullptr);
   const auto third = take("other", 1500);
   EXPECT_NE(take("small", 100), nullptr);
-  EXPECT_EQ(budget->used().requests, 3);
+  EXPECT_EQ(quota->used().requests, 3);
+}
+
+TEST(Mutex, TakingOneAgainstTheOrderEndsASanitizedBuild) {
+  if (!Mutex::kChecksOrder) GTEST_SKIP() << "only builds with a sanitizer check the order";
+  Mutex outer(LockRank::kScheduler);
+  Mutex inner(LockRank::kLog);
+  const auto take = [](Mutex& first, Mutex& second) {
+    const MutexLock one(first);
+    const MutexLock other(second);
+  };
+  take(outer, inner);
+  EXPECT_DEATH(take(inner, outer), "against the order");
 }
 
 TEST(KnownFaults, MatchTheFieldsThatARowGives) {
   const KnownFaults known("\xEF\xBB\xBFKind;Tower;FED;why\r\ngain_zero;8;611;dead\r\nCRC16;;620;\r\n");
-  EXPECT_TRUE(known.Has({.kind = ErrorKind::kGainZero, .fed = 611, .tower = 8, .strip = 3}));
-  EXPECT_FALSE(known.Has({.kind = ErrorKind::kGainZero, .fed = 611, .tower = 9}));
-  EXPECT_FALSE(known.Has({.kind = ErrorKind::kGainSwitch, .fed = 611, .tower = 8}));
-  EXPECT_TRUE(known.Has({.kind = ErrorKind::kCrc16, .fed = 620, .tower = 1}));
+  EXPECT_TRUE(known.Has({.kind = EcalError::kGainZero, .fed = 611, .tower = 8, .strip = 3}));
+  EXPECT_FALSE(known.Has({.kind = EcalError::kGainZero, .fed = 611, .tower = 9}));
+  EXPECT_FALSE(known.Has({.kind = EcalError::kGainSwitch, .fed = 611, .tower = 8}));
+  EXPECT_TRUE(known.Has({.kind = EcalError::kCrc16, .fed = 620, .tower = 1}));
 }
 
 TEST(KnownFaults, RefuseWhatWouldHideTooMuch) {
@@ -84,11 +112,11 @@ TEST(KnownFaults, RefuseWhatWouldHideTooMuch) {
 
 TEST(CaptureFile, ReadsBackAndRefusesEveryCutAndEveryChangedByte) {
   const capture::Capture saved{
-      .summary = {"ecal", 1, 2, 3, 4, EventStatus::kDegraded, ErrorKind::kCrc16, 2, HashOf({})},
+      .summary = {"ecal", 1, 2, 3, 4, EventStatus::kDegraded, EcalError::kCrc16, 2, HashOf({})},
       .options = {{"input", "frd"}},
       .tables = {"digis"},
       .buffers = {{"digis", 5, 6}},
-      .errors = {{.kind = ErrorKind::kCrc16, .fed = 611, .limit = -7}},
+      .errors = {{.kind = EcalError::kCrc16, .fed = 611, .limit = -7}},
       .bytes = {std::byte{8}, std::byte{9}}};
   const std::string file = capture::Encode(saved);
   EXPECT_EQ(capture::Encode(capture::DecodeCapture("it", file)), file);
@@ -115,7 +143,7 @@ TEST(Log, KeepsACallersTextAsTextAndLimitsItsRate) {
   for (int line = 0; line < 2 * kLogBurst; ++line) Log(Level::kInfo, "test", {{"text", "\"\n\\\xFF"}, {"number", 3}});
   SetLogSink(nullptr);
   ASSERT_EQ(lines.size(), kLogBurst);
-  EXPECT_THAT(lines[0], ::testing::EndsWith(R"("event":"test","text":"\"\u000a\\\u00ff","number":3})"));
+  EXPECT_THAT(lines[0], ::testing::EndsWith(R"("event":"test","text":"\"\n\\\ufffd","number":3})"));
 }
 
 }  // namespace

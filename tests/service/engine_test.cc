@@ -6,6 +6,7 @@
 #include <future>
 #include <random>
 
+#include "kernels/registry.h"
 #include "server/worker/fault_switches.h"
 #include "tests/service/support/events.h"
 #include "tests/service/support/server_process.h"
@@ -29,31 +30,35 @@ Config SmallConfig() {
   return config;
 }
 
-RequestPtr Admit(Engine& engine, const Workload& workload, const std::string& caller,
-                 Clock::time_point deadline = kNever) {
+Expected<Reservation> Admit(Engine& engine, const Workload& workload, const std::string& caller,
+                            Clock::time_point deadline = kNever) {
   std::vector<uint64_t> sizes;
   for (const testing::Bytes& event : workload.events) sizes.push_back(event.size());
-  RequestPtr request = engine.Admit({.pipeline = workload.pipeline,
-                                     .options = workload.options,
-                                     .tables = workload.tables,
-                                     .event_sizes = sizes,
-                                     .caller = caller,
-                                     .deadline = deadline});
-  for (const testing::Bytes& event : workload.events) request->Write(event);
-  return request;
+  Expected<Reservation> reservation = engine.Admit(
+      {caller, deadline},
+      {.pipeline = workload.pipeline, .options = workload.options, .tables = workload.tables, .event_sizes = sizes});
+  LEVEE_RETURN_IF_REFUSED(reservation);
+  for (const testing::Bytes& event : workload.events) LEVEE_RETURN_IF_REFUSED(reservation->Write(event));
+  return reservation;
 }
 
 // A second answer would throw.
-std::future<Answer> Submit(Engine& engine, const RequestPtr& request) {
+std::future<Answer> Submit(Engine& engine, Expected<Reservation> reservation, bool cancel = false) {
   const auto answer = std::make_shared<std::promise<Answer>>();
-  engine.Submit(request, [answer](const Answer& given) { answer->set_value(given); });
-  return answer->get_future();
+  std::future<Answer> result = answer->get_future();
+  if (!reservation) {
+    answer->set_value(Refused(reservation.error()));
+    return result;
+  }
+  PendingRequest pending =
+      engine.Submit(std::move(*reservation), [answer](const Answer& given) { answer->set_value(given); });
+  if (!cancel) pending.Detach();
+  return result;
 }
 
-// Empty for a refusal.
+// It is empty for a refusal.
 testing::Bytes BytesOf(const Answer& answer) {
-  const auto* reply = std::get_if<std::shared_ptr<const Reply>>(&answer);
-  return reply == nullptr ? testing::Bytes() : testing::BytesOf((*reply)->bytes());
+  return answer ? testing::BytesOf((*answer)->bytes()) : testing::Bytes();
 }
 
 TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
@@ -61,7 +66,7 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
   Config config = SmallConfig();
   config.capture_dir = captures.path();
   Engine engine(config);
-  engine.Observe([](EngineState /*state*/) {});
+
   const std::vector<Workload> workloads{testing::EcalWorkload(6, 0.5, {"digis"}), testing::Arrays(40),
                                         testing::Arrays(1)};
   std::vector<testing::Bytes> expected;
@@ -75,17 +80,11 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
       const size_t choice = random() % workloads.size();
       const bool hurried = random() % 4 == 0;
       const bool fickle = random() % 4 == 0;
-      try {
-        const RequestPtr request = Admit(engine, workloads[choice], std::to_string(caller % 3),
-                                         hurried ? Clock::now() + std::chrono::microseconds(random() % 3000) : kNever);
-        std::future<Answer> answer = Submit(engine, request);
-        if (fickle) engine.Cancel(request);
-        const testing::Bytes bytes = BytesOf(answer.get());
-        ASSERT_TRUE(bytes == expected[choice] || (bytes.empty() && (hurried || fickle)));
-        ++answered;
-      } catch (const Refusal& refusal) {
-        ASSERT_TRUE(hurried) << refusal.what();
-      }
+      const auto deadline = hurried ? Clock::now() + std::chrono::microseconds(random() % 3000) : kNever;
+      const Answer answer =
+          Submit(engine, Admit(engine, workloads[choice], std::to_string(caller % 3), deadline), fickle).get();
+      ASSERT_TRUE(answer ? BytesOf(answer) == expected[choice] : hurried || fickle);
+      answered += answer ? 1 : 0;
     }
   };
   std::vector<std::jthread> callers;
@@ -94,20 +93,20 @@ TEST(Engine, EveryRequestGetsOneRightAnswerWhateverHappensBesideIt) {
     ++requests;
     EXPECT_FALSE(
         BytesOf(Submit(engine, Admit(engine, testing::Switched(kTrapSwitch, 1024 * round), "")).get()).empty());
-    engine.conditions().Load("default", testing::ConditionsWithScale(0.1 * static_cast<double>(round)));
-    EXPECT_EQ(engine.Read().quarantined_events, round);
+    EXPECT_TRUE(engine.conditions().Load("default", testing::ConditionsWithScale(0.1 * static_cast<double>(round))));
+    EXPECT_EQ(engine.Status().quarantined_events, round);
     EXPECT_TRUE(testing::Eventually([&] { return answered > 200 * round; }));
   }
   callers.clear();
 
-  const Snapshot end = engine.Read();
+  const EngineStatus end = engine.Status();
   uint64_t counted = 0;
   for (const PipelineCounts& counts : end.pipelines)
     counted += std::reduce(counts.refused.begin(), counts.refused.end(), counts.answered);
   EXPECT_EQ(counted, requests);
   EXPECT_GT(end.pipelines[PipelineIndex("ecal")].reserve_runs, 0);
   EXPECT_TRUE(testing::Eventually([&] {
-    const Usage used = engine.Read().used;
+    const Usage used = engine.Status().used;
     return used.requests + used.input_bytes + used.response_bytes == 0;
   }));
 }
@@ -122,8 +121,7 @@ Config TwoLanesForLargeEvents() {
 TEST(Engine, LargeEventsLeaveALaneToSmallOnes) {
   Engine engine(TwoLanesForLargeEvents());
   const Workload large = testing::Switched(std::string(kSleepSwitch) + "700", kLargeEventBytes + 8);
-  const std::array requests{Admit(engine, large, "first"), Admit(engine, large, "second")};
-  std::array answers{Submit(engine, requests[0]), Submit(engine, requests[1])};
+  std::array answers{Submit(engine, Admit(engine, large, "first")), Submit(engine, Admit(engine, large, "second"))};
   EXPECT_FALSE(BytesOf(Submit(engine, Admit(engine, testing::Arrays(1), "small")).get()).empty());
   for (const auto& answer : answers) EXPECT_EQ(answer.wait_for(Milliseconds(0)), std::future_status::timeout);
   for (auto& answer : answers) EXPECT_FALSE(BytesOf(answer.get()).empty());
@@ -133,9 +131,8 @@ TEST(Engine, LargeEventsThatWaitGetNoSmallOneRefused) {
   Engine engine(TwoLanesForLargeEvents());
   const Workload large = testing::Switched(std::string(kSleepSwitch) + "2000", kLargeEventBytes + 8);
   Submit(engine, Admit(engine, large, "one")).wait();
-  const std::array requests{Admit(engine, large, "one"), Admit(engine, large, "other")};
-  const std::array answers{Submit(engine, requests[0]), Submit(engine, requests[1])};
-  EXPECT_NO_THROW(Submit(engine, Admit(engine, testing::Arrays(1), "other", Clock::now() + Milliseconds(400))).wait());
+  const std::array answers{Submit(engine, Admit(engine, large, "one")), Submit(engine, Admit(engine, large, "other"))};
+  EXPECT_TRUE(Admit(engine, testing::Arrays(1), "other", Clock::now() + Milliseconds(400)));
 }
 
 TEST(Engine, StoppingAnswersWhatRunsWhatWaitsAndWhatComesLate) {
@@ -143,13 +140,25 @@ TEST(Engine, StoppingAnswersWhatRunsWhatWaitsAndWhatComesLate) {
   const Workload slow = testing::Switched(std::string(kSleepSwitch) + "200", 16 << 10);
   std::vector<std::future<Answer>> answers;
   for (int request = 0; request < 20; ++request) answers.push_back(Submit(engine, Admit(engine, slow, "")));
-  const RequestPtr late = Admit(engine, slow, "");
+  Expected<Reservation> late = Admit(engine, slow, "");
   engine.Stop();
-  answers.push_back(Submit(engine, late));
+  answers.push_back(Submit(engine, std::move(late)));
   for (const std::future<Answer>& answer : answers)
     EXPECT_EQ(answer.wait_for(Milliseconds(0)), std::future_status::ready);
-  EXPECT_EQ(std::get<Refusal>(answers.back().get()).reason(), Reason::kUnavailable);
-  EXPECT_THROW(Admit(engine, slow, ""), Refusal);
+  EXPECT_EQ(answers.back().get().error().reason, Reason::kUnavailable);
+  EXPECT_FALSE(Admit(engine, slow, ""));
+}
+
+TEST(Engine, AReservationThatIsDroppedIsCountedAndGivesItsMemoryBack) {
+  Engine engine(SmallConfig());
+  const Workload workload = testing::Arrays(3);
+  EXPECT_TRUE(Admit(engine, workload, ""));
+  EXPECT_FALSE(Admit(engine, workload, "")->Write(workload.events[0]));
+  const EngineStatus status = engine.Status();
+  const PipelineCounts& counts = status.pipelines[PipelineIndex(workload.pipeline)];
+  EXPECT_EQ(counts.refused[static_cast<size_t>(Reason::kCancelled)], 1);
+  EXPECT_EQ(counts.refused[static_cast<size_t>(Reason::kInvalid)], 1);
+  EXPECT_EQ(status.used.requests + status.used.input_bytes + status.used.response_bytes, 0);
 }
 
 }  // namespace

@@ -28,6 +28,14 @@ bool IsAlive(int64_t pid) {
   return !std::filesystem::read_symlink("/proc/" + std::to_string(pid) + "/exe", error).empty();
 }
 
+TEST(Fault, AnAllocationAfterReadyShowsInTheMetric) {
+  const ServerProcess server({.arguments = {kFaultSwitches}});
+  Connection connection(server.address());
+  EXPECT_EQ(server.Metric({"levee_allocations_since_ready"}), 0);
+Send(connection, Switched(server::kAllocateSwitch));
+  EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_allocations_since_ready"}) == 1; }));
+}
+
 struct Blow {
   const char* cause;
   int signal;

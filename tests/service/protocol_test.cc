@@ -6,6 +6,7 @@
 #include <set>
 
 #include "common/text/csv.h"
+#include "kernels/ecal/errors.h"
 #include "kernels/errors/error_kinds.h"
 #include "kernels/registry.h"
 #include "tests/service/support/calls.h"
@@ -248,7 +249,7 @@ TEST(Protocol, AnOverflowIsHealedInTheReserve) {
     ASSERT_EQ(results[1].n_errors, 1);
     const ErrorRecord error = results[1].errors.at(0);
     EXPECT_EQ(std::tuple(error.kind, error.value, error.limit, error.recovered != 0),
-              std::tuple(ErrorKind::kDigisOverflow, digis, cured ? capacity : reserve, cured));
+              std::tuple(EcalError::kDigisOverflow, digis, cured ? capacity : reserve, cured));
   }
 }
 
@@ -355,8 +356,8 @@ TEST(Conformance, AServerGivesTheReferenceResultsAndTheBytesOfTheCpu) {
   LEVEE_SKIP_WITHOUT_SHARED();
   const ServerProcess server({.arguments = {"--conditions", ReferenceConditionsDir()}});
   const ConditionsFiles conditions = ReadConditions(FindPipeline("ecal"), ReferenceConditionsDir());
-  const std::set<ErrorKind> not_in_cmssw{ErrorKind::kFragmentStub, ErrorKind::kBlockTakesTrailer,
-                                         ErrorKind::kBlockLength, ErrorKind::kLeftoverWords};
+  const std::set<ErrorKind> not_in_cmssw{EcalError::kFragmentStub, EcalError::kBlockTakesTrailer,
+                                         EcalError::kBlockLength, EcalError::kLeftoverWords};
   Connection connection(server.address());
   for (const std::string name : {"real_run180250", "damaged", "variants", "physics", "full_readout"}) {
     const EventFile file = ReadEvents(SharedDir() / "ecal/data" / (name + ".raw"));

@@ -157,7 +157,7 @@ TEST(SharedMemory, PlacesKeysAndCallersAreChecked) {
               HasSubstr("event 1, with 1024"));
   EXPECT_THAT(refusal([](auto& use) { use.set_event_offsets(0, UINT64_MAX); }), HasSubstr("passes the region's end"));
   EXPECT_THAT(refusal([](auto& use) { use.add_event_offsets(0); }), HasSubstr("event_offsets has 3 entries"));
-  EXPECT_THAT(refusal([](auto& use) { use.mutable_answer()->set_size(UINT64_MAX); }), HasSubstr("the answer's room"));
+  EXPECT_THAT(refusal([](auto& use) { use.mutable_answer()->set_size(UINT64_MAX); }), HasSubstr("the answer's range"));
   EXPECT_THAT(refusal([](auto& use) { use.mutable_answer()->set_offset(4); }), HasSubstr("a multiple of 8"));
   EXPECT_THAT(refusal([](auto& use) { use.set_key("1-2-3-4"); }), HasSubstr("no region with that key"));
   EXPECT_THAT(Connection(server.address()).Call("Process", good.SerializeAsString()).message, HasSubstr("Unix socket"));

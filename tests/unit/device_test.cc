@@ -7,7 +7,7 @@
 #include "client/simulate/random.h"
 #include "kernels/device/arena.h"
 #include "kernels/device/emulator/emulator.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
 #include "kernels/guard/cursor.h"
 #include "kernels/guard/error_log.h"
 #include "kernels/reduce/scan.h"
@@ -176,10 +176,10 @@ TEST(Guards, AFullErrorLogKeepsExactCounts) {
   std::array<ErrorRecord, 2> records;
   DroppedErrors dropped{};
   const EventLog log(count, {records.data(), records.size()}, {&dropped, 1});
-  for (int i = 0; i < 5; ++i) log.Append({.kind = ErrorKind::kTowerId, .value = i}, 7);
+  for (int i = 0; i < 5; ++i) log.Append({.kind = EcalError::kTowerId, .value = i}, 7);
   EXPECT_EQ(log.count(), 5);
   EXPECT_EQ(records[1].value, 1);
-  EXPECT_EQ(dropped.by_kind.at(static_cast<int>(ErrorKind::kTowerId)), 3);
+  EXPECT_EQ(dropped.by_kind.at(static_cast<int>(EcalError::kTowerId)), 3);
   EXPECT_EQ(dropped.by_unit[7], 3);
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "kernels/device/host_device.h"
+#include "kernels/ecal/errors.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/ecal/pipeline.h"
 #include "tests/mutation/ecal_samples.h"
@@ -117,7 +118,7 @@ TEST_P(EcalErrors, AWrongFrdHeaderFailsTheEvent) {
   for (size_t i = 0; i < results.size(); ++i) {
     EXPECT_EQ(results[i].status, EventStatus::kFailed);
     ASSERT_EQ(results[i].errors.size(), 1);
-    EXPECT_EQ(results[i].errors[0].kind, i == 0 ? ErrorKind::kFrdVersion : ErrorKind::kFrdSize);
+    EXPECT_EQ(results[i].errors[0].kind, i == 0 ? EcalError::kFrdVersion : EcalError::kFrdSize);
   }
   EXPECT_EQ(results[0].errors[0].value, 7);
 }
@@ -128,7 +129,7 @@ TEST_P(EcalErrors, ARecordNamesTheCrystalAndItsWord) {
   const EventResult result = Unpack({BuildEvent({}, {&spec, 1})})[0];
   ASSERT_EQ(result.errors.size(), 1);
   const ErrorRecord& error = result.errors[0];
-  EXPECT_EQ(error.kind, ErrorKind::kGainZero);
+  EXPECT_EQ(error.kind, EcalError::kGainZero);
   EXPECT_EQ((std::array<int64_t, 5>{error.fed, error.tower, error.strip, error.crystal, error.value}),
             (std::array<int64_t, 5>{610, 5, 2, 3, 2}));
   EXPECT_EQ(error.detid, BarrelDetId(false, 9, 3));
@@ -145,7 +146,7 @@ TEST_P(EcalErrors, AFullLogKeepsTheFirstRecordsAndExactCounts) {
   EXPECT_EQ(result.n_errors, 1700);
   ASSERT_EQ(result.errors.size(), 256);
   EXPECT_EQ(result.errors.back().tower, 11);
-  EXPECT_EQ(result.dropped.value().by_kind[static_cast<size_t>(ErrorKind::kGainZero)], 1700 - 256);
+  EXPECT_EQ(result.dropped.value().by_kind[static_cast<size_t>(EcalError::kGainZero)], 1700 - 256);
   EXPECT_EQ(result.dropped.value().by_unit[9], 1700 - 256);
 }
 
@@ -162,7 +163,7 @@ TEST_P(EcalErrors, AnOverflowGivesTheTrueDemandAndKeepsTheLowestDetIds) {
     EXPECT_TRUE(DigisOf(result) == expected) << capacity;
     ASSERT_EQ(result.errors.size(), capacity < demand ? 1 : 0);
     if (capacity >= demand) continue;
-    EXPECT_EQ(result.errors[0].kind, ErrorKind::kDigisOverflow);
+    EXPECT_EQ(result.errors[0].kind, EcalError::kDigisOverflow);
     EXPECT_EQ(result.errors[0].value, demand);
     EXPECT_EQ(result.errors[0].limit, capacity);
   }
@@ -185,7 +186,7 @@ TEST(EcalCleanEvents, GiveNoErrorWithEveryTable) {
 
 TEST(EcalErrorTable, HasNoFramingOrUnpackingErrorThatIsNotProvokedHere) {
   std::set<ErrorKind> provoked(DamageKinds().begin(), DamageKinds().end());
-  provoked.insert({ErrorKind::kFrdVersion, ErrorKind::kFrdSize, ErrorKind::kDigisOverflow});
+  provoked.insert({EcalError::kFrdVersion, EcalError::kFrdSize, EcalError::kDigisOverflow});
   for (const ErrorInfo& error : ErrorTable()) {
     if (error.pipeline != "ecal" || (error.stage != "framing" && error.stage != "unpack")) continue;
     EXPECT_TRUE(provoked.contains(error.kind)) << error.name;

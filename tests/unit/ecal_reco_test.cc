@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/device/simd_width.h"
+#include "kernels/ecal/errors.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/ecal/pipeline.h"
 #include "kernels/ecal/schema.h"
@@ -120,8 +121,8 @@ TEST_P(EcalReconstruction, FlagsSaturationAndGainSwitches) {
 
 TEST_P(EcalReconstruction, AFailedFitNamesItsCrystalAndCostsOnlyItsHit) {
   const ecal::Channel broken{kBarrelDcc, 1, 1, 2};
-  const std::vector<std::pair<ErrorKind, float>> noises{{ErrorKind::kFitFactorisation, 0},
-                                                        {ErrorKind::kFitNotFinite, NAN}};
+  const std::vector<std::pair<ErrorKind, float>> noises{{EcalError::kFitFactorisation, 0},
+                                                        {EcalError::kFitNotFinite, NAN}};
   for (const auto& [kind, noise] : noises) {
     const CompiledConditions conditions = ChangedConditions([&, noise = noise](ecal::Conditions& changed) {
       changed.crystals.at(changed.wiring.rank.at(broken.slot())).rms[0] = noise;
@@ -142,7 +143,7 @@ TEST_P(EcalReconstruction, AFitThatRunsOutOfPassesIsAWarning) {
   const EventResult result = Reconstruct(device(), events, BuiltIn(), {{"max_passes", "2"}}).at(0);
   EXPECT_EQ(result.status, EventStatus::kOk);
   ASSERT_GT(result.n_errors, 0);
-  EXPECT_THAT(result.errors, Each(::testing::Field(&ErrorRecord::kind, ErrorKind::kFitIterations)));
+  EXPECT_THAT(result.errors, Each(::testing::Field(&ErrorRecord::kind, EcalError::kFitIterations)));
   EXPECT_TRUE(result == Reconstruct(*OpenBackend("cpu"), events, BuiltIn(), {{"max_passes", "2"}}).at(0));
 }
 
@@ -195,7 +196,7 @@ TEST_P(EcalReconstruction, AnOverflowSaysHowMuchRoomWasNeeded) {
       continue;
     }
     ASSERT_THAT(result.errors, SizeIs(1));
-    EXPECT_EQ(result.errors[0].kind, ErrorKind::kDigisOverflow);
+    EXPECT_EQ(result.errors[0].kind, EcalError::kDigisOverflow);
     EXPECT_EQ(result.errors[0].value, detids.size());
     EXPECT_EQ(result.errors[0].limit, capacity);
     EXPECT_EQ(result.Column<uint32_t>("amplitudes.detid"), std::vector(detids.begin(), detids.begin() + capacity));

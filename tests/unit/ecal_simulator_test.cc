@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "kernels/errors/error_kinds.h"
+#include "kernels/ecal/errors.h"
 #include "tests/mutation/ecal_samples.h"
 #include "tests/support/refusal.h"
 
@@ -94,7 +94,7 @@ TEST(EcalSimulator, RefusesOptionsPastItsLimits) {
   EXPECT_THAT(refusal({.damaged_fraction = -1}), HasSubstr("between 0 and 1"));
   EXPECT_THAT(refusal({.dccs = {55}}), HasSubstr("there is no DCC 55"));
   EXPECT_THAT(refusal({.dccs = {3, 3}}), HasSubstr("DCC 3 is named twice"));
-  EXPECT_THAT(refusal({.dccs = {3}, .damage = {ErrorKind::kSrpHeader}}), HasSubstr("srp_header needs a barrel DCC"));
+  EXPECT_THAT(refusal({.dccs = {3}, .damage = {EcalError::kSrpHeader}}), HasSubstr("srp_header needs a barrel DCC"));
   EXPECT_THAT(Refusal([] { ParseDamage("crc16,tower"); }),
               HasSubstr("no damage \"tower\"; the kinds are none, all, frd_crc32c"));
 }

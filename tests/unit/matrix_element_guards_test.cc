@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "kernels/device/simd_width.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/matrix_element/errors.h"
 #include "kernels/matrix_element/model/process_name.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "tests/support/backend_test.h"
@@ -93,18 +93,18 @@ TEST_P(MatrixElementGuards, NameTheCauseOfEachBadPoint) {
     ErrorKind kind;
     int vertex = -1;
   };
-  const std::vector<Case> cases{{{}, ErrorKind::kPointSize},
-                                {RandomPoints("g g > t t~", 1)[0], ErrorKind::kPointSize},
-                                {With(good, 0, 0), ErrorKind::kBadAlphaS},
-                                {With(good, 0, NAN), ErrorKind::kBadAlphaS},
-                                {With(good, 0, 118), ErrorKind::kBadAlphaS},
-                                {With(good, 7, NAN), ErrorKind::kMomentumNotFinite, 2},
-                                {With(good, 20, -HUGE_VAL), ErrorKind::kMomentumNotFinite, 5},
-                                {With(good, 2, -1e300), ErrorKind::kMomentumTooLarge, 1},
-                                {With(good, 9, -good[9]), ErrorKind::kNegativeEnergy, 3},
-                                {With(good, 13, good[13] + 1e-3), ErrorKind::kOffShell, 4},
-                                {With(good, 18, -good[18]), ErrorKind::kNotConserved},
-                                {collinear, ErrorKind::kSingularPropagator, 15}};
+  const std::vector<Case> cases{{{}, MatrixElementError::kPointSize},
+                                {RandomPoints("g g > t t~", 1)[0], MatrixElementError::kPointSize},
+                                {With(good, 0, 0), MatrixElementError::kBadAlphaS},
+                                {With(good, 0, NAN), MatrixElementError::kBadAlphaS},
+                                {With(good, 0, 118), MatrixElementError::kBadAlphaS},
+                                {With(good, 7, NAN), MatrixElementError::kMomentumNotFinite, 2},
+                                {With(good, 20, -HUGE_VAL), MatrixElementError::kMomentumNotFinite, 5},
+                                {With(good, 2, -1e300), MatrixElementError::kMomentumTooLarge, 1},
+                                {With(good, 9, -good[9]), MatrixElementError::kNegativeEnergy, 3},
+                                {With(good, 13, good[13] + 1e-3), MatrixElementError::kOffShell, 4},
+                                {With(good, 18, -good[18]), MatrixElementError::kNotConserved},
+                                {collinear, MatrixElementError::kSingularPropagator, 15}};
   std::vector<PhasePoint> points{good};
   for (const Case& bad : cases) points.insert(points.end(), {bad.point, good});
   for (const char* path : {"fastest", "general"}) {
@@ -128,10 +128,10 @@ TEST_P(MatrixElementGuards, FailEventsWithOtherParticlesOrWithoutTheirParameters
                                                .Run("", {quarks, tops, With(quarks, 1, 5), With(quarks, 1, 2.5),
                                                          With(quarks, 1, NAN), PhasePoint(41, 21), PhasePoint(20)});
   EXPECT_EQ(results[0].status, EventStatus::kOk);
-  EXPECT_EQ(results[1].errors.at(0).kind, ErrorKind::kBadParameter);
+  EXPECT_EQ(results[1].errors.at(0).kind, MatrixElementError::kBadParameter);
   EXPECT_EQ(results[1].errors.at(0).parameter, me::kTopWidth);
-  for (size_t i = 2; i <= 5; ++i) EXPECT_EQ(results[i].errors.at(0).kind, ErrorKind::kUnsupportedProcess) << i;
-  EXPECT_EQ(results[6].errors.at(0).kind, ErrorKind::kPointSize);
+  for (size_t i = 2; i <= 5; ++i) EXPECT_EQ(results[i].errors.at(0).kind, MatrixElementError::kUnsupportedProcess) << i;
+  EXPECT_EQ(results[6].errors.at(0).kind, MatrixElementError::kPointSize);
 }
 
 TEST_P(MatrixElementGuards, GiveAPointTheBitsThatItHasAloneOnTheCpu) {

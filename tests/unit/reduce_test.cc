@@ -5,6 +5,7 @@
 
 #include "client/simulate/random.h"
 #include "common/invalid_input.h"
+#include "kernels/reduce/errors.h"
 #include "kernels/reduce/pipeline.h"
 #include "kernels/reduce/segments.h"
 #include "tests/support/backend_test.h"
@@ -85,7 +86,7 @@ TEST_P(Reductions, NonFiniteValuesAreNamedAndLeftOut) {
   const auto results = Reduce(device(), "float32", {BytesOf(values), BytesOf(storm)});
   EXPECT_EQ(results[0].status, EventStatus::kDegraded);
   ASSERT_EQ(results[0].errors.size(), 2);
-  EXPECT_EQ(results[0].errors[0].kind, ErrorKind::kNotFinite);
+  EXPECT_EQ(results[0].errors[0].kind, ReduceError::kNotFinite);
   EXPECT_EQ(results[0].errors[0].value, 7);
   EXPECT_EQ(results[0].errors[1].offset, 160000);
   EXPECT_THAT(results[0].Column<double>("sums.sum"), ElementsAre(49998));
@@ -99,14 +100,14 @@ TEST_P(Reductions, OverflowFailsOnlyItsOwnArray) {
                               {BytesOf(std::vector<int64_t>{-5, kMost, 5, 1, 0}),
                                BytesOf(std::vector<int64_t>{kMost, kMost, -kMost}), Bytes(12)});
   EXPECT_EQ(results[0].status, EventStatus::kFailed);
-  EXPECT_EQ(results[0].errors.at(0).kind, ErrorKind::kSumOverflow);
+  EXPECT_EQ(results[0].errors.at(0).kind, ReduceError::kSumOverflow);
   EXPECT_EQ(results[0].errors.at(0).value, 3);
   EXPECT_THAT(results[0].Column<int64_t>("sums.sum"), ElementsAre());
   EXPECT_THAT(results[1].Column<int64_t>("sums.sum"), ElementsAre(kMost));
-  EXPECT_EQ(results[2].errors.at(0).kind, ErrorKind::kPartialElement);
+  EXPECT_EQ(results[2].errors.at(0).kind, ReduceError::kPartialElement);
 
   const auto floats = Reduce(device(), "float64", {BytesOf(std::vector<double>{1e308, 1e308})});
-  EXPECT_EQ(floats[0].errors.at(0).kind, ErrorKind::kSumOverflow);
+  EXPECT_EQ(floats[0].errors.at(0).kind, ReduceError::kSumOverflow);
 }
 
 LEVEE_ON_EVERY_BACKEND(Reductions);

@@ -6,6 +6,7 @@
 #include "client/simulate/tpc/damage.h"
 #include "client/simulate/tpc/encoder.h"
 #include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"
 #include "tests/support/backend_test.h"
@@ -154,7 +155,7 @@ TEST_F(Tpc, EachFaultHasOneRecordAndCostsAtMostItsPage) {
       EXPECT_EQ(result.errors[0].offset, offset);
       const Rows left = TpcRows(result, "digits");
       EXPECT_TRUE(std::ranges::includes(all, left));
-      if (kind != ErrorKind::kMissingContinuation) {
+      if (kind != TpcError::kMissingContinuation) {
         EXPECT_EQ(all.size() - left.size(), HeaderAt(clean, offset).samples);
       }
     }
@@ -164,10 +165,10 @@ TEST_F(Tpc, EachFaultHasOneRecordAndCostsAtMostItsPage) {
 TEST_F(Tpc, ChecksTheBlocksOfVersion3) {
   const std::string clean = Version3Page();
   for (const auto& [at, value, kind] :
-       {std::tuple(95, 0, ErrorKind::kPageMagic), std::tuple(93, 15, ErrorKind::kLinkRange),
-        std::tuple(91, 0x20, ErrorKind::kBlockOverrun), std::tuple(82, 1, ErrorKind::kBlockOverrun),
-        std::tuple(72, 3, ErrorKind::kBlockOverrun), std::tuple(81, 1, ErrorKind::kSampleCount),
-        std::tuple(69, 0xFF, ErrorKind::kTimeRange)}) {
+       {std::tuple(95, 0, TpcError::kPageMagic), std::tuple(93, 15, TpcError::kLinkRange),
+        std::tuple(91, 0x20, TpcError::kBlockOverrun), std::tuple(82, 1, TpcError::kBlockOverrun),
+        std::tuple(72, 3, TpcError::kBlockOverrun), std::tuple(81, 1, TpcError::kSampleCount),
+        std::tuple(69, 0xFF, TpcError::kTimeRange)}) {
     Bytes frame = BytesOf(clean + clean);
     Put16(frame, clean.size() + rdh::kPageCounter, 1);
     frame.at(at) = static_cast<std::byte>(value);
@@ -188,12 +189,12 @@ TEST_F(Tpc, ASectorAloneGivesWhatItGivesInItsFrame) {
 TEST_F(Tpc, ALostPageCostsItselfAndTheBlockThatItEnds) {
   const Bytes clean = Encode(4, {{7, Scattered()}});
   ASSERT_TRUE(HeaderAt(clean, 0).continued);
-  EXPECT_FALSE(tpc::CanHave(Encode(4, {{7, Isolated(1, 5)}}), ErrorKind::kMissingContinuation));
+  EXPECT_FALSE(tpc::CanHave(Encode(4, {{7, Isolated(1, 5)}}), TpcError::kMissingContinuation));
   std::vector<Bytes> pages = Split(clean);
   pages.erase(pages.begin() + 1);
   const EventResult result = Run(Pack(pages));
   ASSERT_EQ(result.n_errors, 1);
-  EXPECT_EQ(result.errors[0].kind, ErrorKind::kMissingContinuation);
+  EXPECT_EQ(result.errors[0].kind, TpcError::kMissingContinuation);
   EXPECT_THAT(Fields(result.errors[0]), ElementsAre(7, -1, 2, 1));
   const size_t lost = Scattered().size() - TpcRows(result, "digits").size();
   EXPECT_THAT(lost - HeaderAt(clean, kPageBytes).samples, ::testing::AllOf(::testing::Gt(0), ::testing::Le(132)));
@@ -219,7 +220,7 @@ TEST_F(Tpc, FindsThePageAfterADamagedOffsetInPackedInput) {
     Put16(frame, second + rdh::kNextPage, offset);
     const EventResult result = Run(frame);
     ASSERT_EQ(result.n_errors, 1) << offset;
-    EXPECT_EQ(result.errors[0].kind, ErrorKind::kPageOffset);
+    EXPECT_EQ(result.errors[0].kind, TpcError::kPageOffset);
     EXPECT_EQ(TpcRows(result, "digits").size(), Scattered().size() - HeaderAt(pages[5], 0).samples);
   }
 }
@@ -228,8 +229,8 @@ TEST_F(Tpc, OptionsSetTheFrame) {
   const Bytes frame = Encode(2, {{0, {{10, 0, 5, 400}, {500, 0, 5, 400}}}});
   const EventResult shorter = Run(frame, {{"first_orbit", std::to_string(kFirstOrbit - 2)}, {"orbits", "3"}});
   EXPECT_THAT(TpcRows(shorter, "digits"), ElementsAre(ElementsAre(0, 0, 10 + 891, 5, 400)));
-  EXPECT_EQ(shorter.errors.at(0).kind, ErrorKind::kFrameStart);
-  EXPECT_EQ(std::ranges::count(shorter.errors, ErrorKind::kPageOrbit, &ErrorRecord::kind), 1);
+  EXPECT_EQ(shorter.errors.at(0).kind, TpcError::kFrameStart);
+  EXPECT_EQ(std::ranges::count(shorter.errors, TpcError::kPageOrbit, &ErrorRecord::kind), 1);
   EXPECT_THAT(Refusal([&] { NewTask({{"orbits", "257"}}); }), HasSubstr("from 1 to 256"));
 }
 
@@ -239,8 +240,8 @@ TEST_F(Tpc, APageSentTwiceIsReportedAndChangesNothing) {
   frame.insert(frame.end(), clean.begin(), clean.begin() + kPageBytes);
   const EventResult result = Run(frame);
   ASSERT_EQ(result.n_errors, 2);
-  EXPECT_EQ(result.errors[0].kind, ErrorKind::kDuplicateDigits);
-  EXPECT_EQ(result.errors[1].kind, ErrorKind::kPagesMissing) << "the pages do not match their counters";
+  EXPECT_EQ(result.errors[0].kind, TpcError::kDuplicateDigits);
+  EXPECT_EQ(result.errors[1].kind, TpcError::kPagesMissing) << "the pages do not match their counters";
   EXPECT_THAT(Fields(result.errors[0]), ElementsAre(3, 0, 40, 0));
   EXPECT_EQ(result.columns, Run(clean).columns);
 }
@@ -352,8 +353,8 @@ TEST_P(TpcBackends, AgreeOnDamageAndOverflowInAPoisonedBatch) {
   }
   EXPECT_EQ(results[0].n_errors, tpc::DamageKinds(2).size());
   EXPECT_EQ(results[1].n_errors, tpc::DamageKinds(4).size());
-  EXPECT_EQ(results[2].errors.at(0).kind, ErrorKind::kDigitsOverflow);
-  EXPECT_EQ(results[2].errors.back().kind, ErrorKind::kKeptPeaksOverflow);
+  EXPECT_EQ(results[2].errors.at(0).kind, TpcError::kDigitsOverflow);
+  EXPECT_EQ(results[2].errors.back().kind, TpcError::kKeptPeaksOverflow);
   EXPECT_EQ(results[3].status, EventStatus::kOk);
 }
 

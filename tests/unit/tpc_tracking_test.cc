@@ -5,7 +5,7 @@
 #include <random>
 
 #include "client/simulate/tpc/encoder.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"
 #include "tests/support/backend_test.h"
@@ -250,7 +250,7 @@ TEST(TpcTracks, DropsAFitThatIsNotFinite) {
       TrackClusters(*OpenBackend(TestBackend()), frame, kRoomForFewTracks, {.shaping_delay_bins = INFINITY});
   EXPECT_EQ(result.tracks(), 0);
   ASSERT_EQ(result.errors.size(), 1);
-  EXPECT_EQ(result.errors[0].kind, ErrorKind::kTrackNotFinite);
+  EXPECT_EQ(result.errors[0].kind, TpcError::kTrackNotFinite);
   EXPECT_EQ(result.errors[0].sector, 7);
   EXPECT_EQ(result.errors[0].value, tpc::kRows);
   ExpectRoundTrip(result.stream(), frame);

@@ -12,6 +12,7 @@
 #include "client/simulate/ecal_simulator.h"
 #include "common/text/numbers.h"
 #include "kernels/ecal/frd.h"
+#include "kernels/errors/error_kinds.h"
 #include "server/conditions/files.h"
 
 namespace levee::client {

@@ -12,7 +12,7 @@
 #include "client/formats/readers/lhe_reader.h"
 #include "client/formats/readers/point_table.h"
 #include "client/simulate/phase_space.h"
-#include "kernels/errors/error_kinds.h"
+#include "kernels/matrix_element/errors.h"
 #include "kernels/matrix_element/model/process_name.h"
 
 namespace levee::client {
@@ -127,7 +127,7 @@ class LheSource : public PointSource {
     if (!event.problem.empty()) {
       if (++unreadable_ <= kMaxNamed)
         notices.push_back(fmt::format("{}, line {}: {}", file_.path(), event.line, event.problem));
-      return ReportOf(ErrorKind::kUnreadableEvent, static_cast<double>(event.line));
+      return ReportOf(MatrixElementError::kUnreadableEvent, static_cast<double>(event.line));
     }
     std::vector<int> ids;
     std::vector<double> numbers{event.alpha_s};
@@ -148,7 +148,7 @@ class LheSource : public PointSource {
         foreign != event.resonances.end()) {
       NameUnsupported(event.line, fmt::format("{} through {}", me::ProcessName(ids), *foreign),
                       "the Standard Model has no such resonance");
-      return ReportOf(ErrorKind::kUnsupportedProcess, *foreign);
+      return ReportOf(MatrixElementError::kUnsupportedProcess, *foreign);
     }
     NameIfUnsupported(event.line, ids);
     return numbers;
@@ -261,7 +261,8 @@ PipelineFiles MatrixElementFiles() {
           .generate = Generate,
           .region_of = RegionOf,
           .table_of_every_event = "matrix_elements",
-          .has_own_numbers = true};
+          .has_own_numbers = true,
+          .options_with_flags = {"process"}};
 }
 
 }  // namespace levee::client

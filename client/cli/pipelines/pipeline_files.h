@@ -141,6 +141,9 @@ struct PipelineFiles {
   // For a pipeline that needs a calibration: whether an event may lack it, and what a summary then shows instead.
   bool (*may_lack_conditions)(const EventId&);
   std::string_view table_without_conditions;
+
+  // These options of the pipeline are common enough to have a flag of their own, such as --first-orbit.
+  std::vector<std::string> options_with_flags;
 };
 
 std::span<const PipelineFiles> AllPipelineFiles();

@@ -183,7 +183,8 @@ PipelineFiles TpcFiles() {
           .generate = Generate,
           .generates_one_event = true,
           .generated_suffixes = {".particles.csv", ".charges.csv"},
-          .table_of_every_job = "frames"};
+          .table_of_every_job = "frames",
+          .options_with_flags = {"first_orbit", "orbits"}};
 }
 
 }  // namespace levee::client

@@ -11,23 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 using Parts = std::map<std::string, double>;
 
-// A test compares these with alerts.yml.
-constexpr auto kRules = std::to_array<AlertRule>({
-    {"LeveeUnitErrorBurst", "Detector", 0.01, 5min, 2min},
-    {"LeveeEventsDamaged", "Detector", 0.05, 5min, 5min},
-    {"LeveeWorkerRestarts", "GPU", 0, 10min, 0min},
-    {"LeveeWorkerRetired", "GPU", {}, 0min, 0min},
-    {"LeveeServerNotReady", "GPU", {}, 0min, 2min},
-    {"LeveeRefusals", "Load", 0.01, 5min, 2min},
-    {"LeveeQueueing", "Load", 0.1, 5min, 5min},
-    {"LeveeServerDown", "Network", {}, 0min, 2min},
-    {"LeveeCallersStall", "Network", 2, 10min, 0min},
-    {"LeveeNoServerReady", "Service", {}, 0min, 1min},
-    {"LeveeServerRestarts", "Service", 2, 30min, 0min},
-    {"LeveeBufferNearLimit", "Service", 0.9, 0min, 0min},
-    {"LeveeWrongRequests", "Service", 0, 5min, 10min},
-});
-constexpr double kFewErrors = 10;  // No burst, however few the events.
+#include "client/cli/report/alert_rules.inc"
 
 // Increases are kept in steps of this length, for the longest window.
 constexpr auto kStep = 5s;
@@ -79,8 +63,6 @@ void JudgeServers(std::span<const Poll> polls, Verdict& verdict) {
 }
 
 }  // namespace
-
-std::span<const AlertRule> AlertRules() { return kRules; }
 
 std::string_view Verdict::LevelOf(std::string_view area) const {
   std::string_view level = answering > 0 ? "OK" : "Unknown";

@@ -26,7 +26,6 @@ struct AlertRule {
   std::chrono::minutes window;      // Over which it counts.
   std::chrono::minutes hold;        // For how long it is pending.
 };
-std::span<const AlertRule> AlertRules();
 
 struct Alert {
   const AlertRule* rule;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/words.h"
 
@@ -26,9 +27,9 @@ std::optional<std::string_view> LineReader::Next() {
   const std::string_view line = TakeLine(unread_);
   if (line.size() <= max_line_bytes_) return WithoutByteOrderMark(line);
   const bool binary = line.find('\0') != std::string_view::npos;
-  throw InvalidInput(file_.path() + ", line " + std::to_string(number_) + ": " +
-                     (binary ? "this is binary data, an archive or UTF-16 text"
-                             : "the line is longer than " + std::to_string(max_line_bytes_) + " bytes"));
+  throw InvalidInput(fmt::format("{}, line {}: {}", file_.path(), number_,
+                                 binary ? "this is binary data, an archive or UTF-16 text"
+                                        : fmt::format("the line is longer than {} bytes", max_line_bytes_)));
 }
 
 }  // namespace levee::client

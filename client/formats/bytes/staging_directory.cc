@@ -10,6 +10,7 @@
 #include <system_error>
 #include <utility>
 
+#include <fmt/core.h>
 #include "client/formats/bytes/output_file.h"
 
 namespace levee::client {
@@ -92,7 +93,7 @@ StagingDirectory::StagingDirectory(fs::path target) : target_(std::move(target))
   turn.Lock();
   RemoveAbandoned(target_);
   do {
-    path_ = target_ / (std::string(kPrefix) + std::to_string(std::random_device()()));
+    path_ = target_ / (fmt::format("{}{}", kPrefix, std::random_device()()));
   } while (!fs::create_directory(path_, error) && !error);
   if (error) throw std::system_error(error, "cannot write in " + target_.string());
   Opened own(path_);
@@ -160,7 +161,7 @@ fs::path StagingDirectory::CommitBeside() {
   for (const fs::path& stem : {fs::path(target.string() + "."), target / ""}) {
     fs::path kept;
     for (int number = 1; kept.empty() || fs::exists(kept); ++number)
-      kept = stem.string() + "incomplete-" + std::to_string(number);
+      kept = fmt::format("{}incomplete-{}", stem.string(), number);
     fs::rename(path_, kept, error);
     if (!error) return kept;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/numbers.h"
 #include "common/text/words.h"
@@ -133,8 +134,7 @@ bool LheReader::ReadElement() {
     text.append(line_).append("\n");
     const std::optional<std::string_view> line =
         lines_.Next();  // Not trimmed: a continued line may start with a space.
-    if (text.size() > kMaxElementBytes || !line)
-      Fail("the <" + name + "> of line " + std::to_string(first_line) + " has no end");
+    if (text.size() > kMaxElementBytes || !line) Fail(fmt::format("the <{}> of line {} has no end", name, first_line));
     line_ = *line;
   }
   header_.Add(name, text.append(line_.substr(0, FindIgnoringCase(line_, end))));
@@ -160,17 +160,17 @@ std::optional<LheEvent> LheReader::ReadEvent() {
 bool LheReader::ReadNumbers(LheEvent& event) {
   if (!SkipPast(">") || !NextWords()) return false;
   if (words_.size() != kEventFields)
-    throw UnreadableEvent("the first line of an event has 6 fields, not " + std::to_string(words_.size()));
+    throw UnreadableEvent(fmt::format("the first line of an event has 6 fields, not {}", words_.size()));
   const int64_t announced = Integer(kParticles, "the number of particles");
   if (announced < 0 || announced > kMaxParticles)
-    throw UnreadableEvent("an event has 0 to " + std::to_string(kMaxParticles) + " particles");
+    throw UnreadableEvent(fmt::format("an event has 0 to {} particles", kMaxParticles));
   event.alpha_s = Number(kAlphaS, "alpha_s");
   for (int64_t i = 0; i < announced; ++i) {
     if (!ReadParticle(event, announced)) return false;
   }
   if (!NextWords()) return false;
   if (double id = 0; words_.size() == kParticleFields && ParseFortranNumber(words_[kId], id) == NumberFault::kNone) {
-    throw UnreadableEvent("the event has more than the " + std::to_string(announced) + " particles that it announces");
+    throw UnreadableEvent(fmt::format("the event has more than the {} particles that it announces", announced));
   }
   return true;
 }
@@ -178,9 +178,9 @@ bool LheReader::ReadNumbers(LheEvent& event) {
 bool LheReader::ReadParticle(LheEvent& event, int64_t announced) {
   if (!NextWords()) return false;
   if (words_.empty())
-    throw UnreadableEvent("the event has fewer than the " + std::to_string(announced) + " particles that it announces");
+    throw UnreadableEvent(fmt::format("the event has fewer than the {} particles that it announces", announced));
   if (words_.size() != kParticleFields)
-    throw UnreadableEvent("the line of a particle has 13 fields, not " + std::to_string(words_.size()));
+    throw UnreadableEvent(fmt::format("the line of a particle has 13 fields, not {}", words_.size()));
   const int status = Integer(kStatus, "the status");
   if (status == kResonance) event.resonances.push_back(Integer(kId, "the PDG id"));
   if (status != kIncoming && status != kOutgoing) return true;
@@ -223,7 +223,7 @@ double LheReader::Number(size_t word, std::string_view name) const {
 }
 
 void LheReader::Fail(const std::string& problem) const {
-  throw InvalidInput(file_.path() + ", line " + std::to_string(lines_.number()) + ": " + problem);
+  throw InvalidInput(fmt::format("{}, line {}: {}", file_.path(), lines_.number(), problem));
 }
 
 }  // namespace levee::client

@@ -4,6 +4,7 @@
 #include <array>
 #include <string>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "kernels/matrix_element/model/process_name.h"
 
@@ -21,9 +22,7 @@ enum Column { kEvent, kAlphaS, kFirstParticle };
 enum Field { kId, kEnergy };
 
 size_t ColumnOf(size_t particle, size_t field) { return kFirstParticle + particle * kFields.size() + field; }
-std::string NameOf(size_t particle, size_t field) {
-  return std::string(kFields.at(field)) + std::to_string(particle + 1);
-}
+std::string NameOf(size_t particle, size_t field) { return fmt::format("{}{}", kFields.at(field), particle + 1); }
 
 std::vector<CsvColumn> ColumnsFor(const std::vector<int>& process, bool needs_alpha_s) {
   const bool leptons = me::ProcessOf(process).shape == me::Shape{.leptons = true}.index();
@@ -80,8 +79,8 @@ void PointTable::CheckColumns(const CsvRow& row) {
     }
   }
   if (!process_.empty() && process_.size() != particles_) {
-    fail("has the momenta of " + std::to_string(particles_) + " particles, but " + me::ProcessName(process_) + " has " +
-         std::to_string(process_.size()));
+    fail(fmt::format("has the momenta of {} particles, but {} has {}", particles_, me::ProcessName(process_),
+                     process_.size()));
   }
 }
 

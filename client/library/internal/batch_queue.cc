@@ -15,17 +15,22 @@ thread_local bool is_sending_thread = false;
 
 void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
   const size_t cost = event.bytes.size() + kEventOverhead;
-  std::unique_lock lock(mutex_);
-  const auto fits = [&] { return in_flight_ == 0 || in_flight_ + cost <= options_.max_bytes_in_flight; };
-  // Those that wait go in turn, or a steady flow of small events would keep a large one out for good.
-  if (!is_sending_thread && (turn_ != tickets_ || !fits())) {
-    room_.wait(lock, [&, ticket = tickets_++] { return turn_ == ticket && fits(); });
-    if (++turn_ != tickets_) room_.notify_all();
+  bool changed = false;
+  {
+    const MutexLock lock(mutex_);
+    if (!is_sending_thread) AwaitSpace(cost);
+    in_flight_ += cost;
+    changed = Add(job, std::move(event), std::move(done));
   }
-  in_flight_ += cost;
-  const bool changed = Add(job, std::move(event), std::move(done));
-  lock.unlock();
-  if (changed) work_.notify_one();
+  if (changed) batch_due_.notify_one();
+}
+
+// Those that wait go in turn, or a steady flow of small events would keep a large one out for good.
+void BatchQueue::AwaitSpace(size_t cost) {
+  const uint64_t ticket = tickets_++;
+  while (turn_ != ticket || (in_flight_ > 0 && in_flight_ + cost > options_.max_bytes_in_flight))
+    space_freed_.wait(mutex_);
+  if (++turn_ != tickets_) space_freed_.notify_all();
 }
 
 bool BatchQueue::Add(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
@@ -42,45 +47,45 @@ bool BatchQueue::Add(const std::shared_ptr<OpenJob>& job, Event event, Callback 
 
 std::optional<Batch> BatchQueue::Pop() {
   is_sending_thread = true;
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   for (;;) {
-    work_.wait(lock, [&] { return closed_ || !waiting_.empty(); });
+    batch_due_.wait(mutex_, [this]() LEVEE_REQUIRES(mutex_) { return closed_ || !waiting_.empty(); });
     if (waiting_.empty()) return std::nullopt;
     const Clock::time_point oldest_due = waiting_.front().opened + options_.batch_delay;
     const bool take_oldest = sending_ == 0 || closed_ || Clock::now() >= oldest_due;
     const auto due = take_oldest ? waiting_.begin() : std::ranges::find_if(waiting_, &Batch::full);
     if (due == waiting_.end()) {
-      work_.wait_until(lock, oldest_due);
+      batch_due_.wait_until(mutex_, oldest_due);
       continue;
     }
     Batch batch = std::move(*due);
     waiting_.erase(due);
     ++sending_;
-    if (!waiting_.empty()) work_.notify_one();
+    if (!waiting_.empty()) batch_due_.notify_one();
     return batch;
   }
 }
 
 void BatchQueue::Finish(const Batch& batch) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     in_flight_ -= batch.bytes + batch.callbacks.size() * kEventOverhead;
     --sending_;
   }
-  room_.notify_all();
+  space_freed_.notify_all();
 }
 
 void BatchQueue::WaitUntilIdle() {
-  std::unique_lock lock(mutex_);
-  room_.wait(lock, [&] { return in_flight_ == 0; });
+  const MutexLock lock(mutex_);
+  space_freed_.wait(mutex_, [this]() LEVEE_REQUIRES(mutex_) { return in_flight_ == 0; });
 }
 
 void BatchQueue::Close() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closed_ = true;
   }
-  work_.notify_all();
+  batch_due_.notify_all();
 }
 
 }  // namespace levee::client

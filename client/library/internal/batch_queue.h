@@ -3,15 +3,15 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <vector>
 
+#include <cstdint>
 #include "client/library/client.h"
 #include "client/library/internal/conditions_pin.h"
+#include "common/mutex.h"
 
 namespace levee::client {
 
@@ -39,7 +39,8 @@ class BatchQueue {
  public:
   explicit BatchQueue(const ClientOptions& options) : options_(options) {}
 
-  // Waits for room, unless it is called from a sending thread, which would then wait for itself.
+  // Waits until the event is within max_bytes_in_flight, unless it is called from a sending thread, which would then
+  // wait for itself.
   void Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done);
 
   // For a sending thread: waits until a batch is due. Empty after Close.
@@ -52,18 +53,19 @@ class BatchQueue {
 
  private:
   // Returns whether a sending thread has to look at the queue again.
-  bool Add(const std::shared_ptr<OpenJob>& job, Event event, Callback done);
+  bool Add(const std::shared_ptr<OpenJob>& job, Event event, Callback done) LEVEE_REQUIRES(mutex_);
+  void AwaitSpace(size_t cost) LEVEE_REQUIRES(mutex_);
 
   const ClientOptions& options_;
-  std::mutex mutex_;
-  std::condition_variable work_;
-  std::condition_variable room_;
-  std::list<Batch> waiting_;  // Oldest first.
-  size_t in_flight_ = 0;      // The cost of the events from Push to Finish.
-  uint64_t tickets_ = 0;      // Given to those that had to wait in Push.
-  uint64_t turn_ = 0;
-  int sending_ = 0;
-  bool closed_ = false;
+  Mutex mutex_{LockRank::kBatchQueue};
+  ConditionVariable batch_due_;
+  ConditionVariable space_freed_;
+  std::list<Batch> waiting_ LEVEE_GUARDED_BY(mutex_);  // The oldest comes first.
+  size_t in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;      // This is the cost of the events between Push and Finish.
+  uint64_t tickets_ LEVEE_GUARDED_BY(mutex_) = 0;      // Each thread that has to wait in Push takes one.
+  uint64_t turn_ LEVEE_GUARDED_BY(mutex_) = 0;
+  int sending_ LEVEE_GUARDED_BY(mutex_) = 0;
+  bool closed_ LEVEE_GUARDED_BY(mutex_) = false;
 };
 
 }  // namespace levee::client

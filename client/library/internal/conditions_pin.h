@@ -3,37 +3,38 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <string>
+#include <utility>
+#include "common/mutex.h"
 
 namespace levee::client {
 
-// Safe in any thread.
+// Any thread may call it.
 class ConditionsPin {
  public:
   explicit ConditionsPin(std::string hash) : hash_(std::move(hash)) {}
 
   // Empty until an answer has come.
   std::string hash() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return hash_;
   }
 
   // Returns whether an answer with this hash belongs to the job.
   bool Accept(const std::string& hash) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (hash_.empty()) hash_ = hash;
     return hash_ == hash;
   }
 
   // The job prefers other servers for a while.
   void NoteLacking(size_t server) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     lacking_until_[server] = Clock::now() + kLackingTime;
   }
 
   bool IsLacking(size_t server) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = lacking_until_.find(server);
     return found != lacking_until_.end() && Clock::now() < found->second;
   }
@@ -42,9 +43,9 @@ class ConditionsPin {
   using Clock = std::chrono::steady_clock;
   static constexpr std::chrono::seconds kLackingTime{5};
 
-  mutable std::mutex mutex_;
-  std::string hash_;
-  std::map<size_t, Clock::time_point> lacking_until_;
+  mutable Mutex mutex_{LockRank::kConditionsPin};
+  std::string hash_ LEVEE_GUARDED_BY(mutex_);
+  std::map<size_t, Clock::time_point> lacking_until_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::client

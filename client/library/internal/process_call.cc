@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include <fmt/core.h>
 #include "levee/v1/levee.pb.h"
 #include "proto/wire.h"
 
@@ -84,13 +85,6 @@ wire::Data Decode(const grpc::ByteBuffer& message, v1::ProcessResponse& head) {
   return std::move(*data);
 }
 
-// By the server's gRPC, whose memory for messages was full. It gives no hint.
-bool WasShed(const grpc::Status& status) {
-  const std::string message = status.error_message();
-  return status.error_code() == grpc::StatusCode::RESOURCE_EXHAUSTED &&
-         (message.find("RST_STREAM") != std::string::npos || message.find("Buffers full") != std::string::npos);
-}
-
 // Puts a response together from its one or more messages.
 class Assembly {
  public:
@@ -126,9 +120,9 @@ class Assembly {
       return;
     }
     if (head_.data_size() > call_.max_response_bytes) {
-      throw CallError(grpc::StatusCode::RESOURCE_EXHAUSTED, "the answer has " + std::to_string(head_.data_size()) +
-                                                                " bytes, and this client takes " +
-                                                                std::to_string(call_.max_response_bytes));
+      throw CallError(grpc::StatusCode::RESOURCE_EXHAUSTED,
+                      fmt::format("the answer has {} bytes, and this client takes {}", head_.data_size(),
+                                  call_.max_response_bytes));
     }
     block_.emplace(head_.data_size());
   }
@@ -281,10 +275,14 @@ class BlockingCall {
 
   Attempt FailureOf(const grpc::Status& status) const {
     Attempt attempt{.code = status.error_code(), .message = status.error_message()};
-    if (WasShed(status)) attempt.retry_after = kPauseAfterShedding;
+
     const auto& trailers = context_.GetServerTrailingMetadata();
     attempt.refused_by_server = trailers.contains(wire::kRefusalTrailer);
-    if (const auto hint = trailers.find(wire::kRetryTrailer); hint != trailers.end()) {
+    // Without the server's word, this code is gRPC's: the message was too large, or its memory for messages was full.
+// Chunks and requests in shared memory are never too large, and any other request is tried again in chunks.
+const bool is_small = call_.in_chunks || call_.staging != nullptr;
+if (is_small && !attempt.refused_by_server && attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED) attempt.retry_after = kPauseAfterShedding;
+if (const auto hint = trailers.find(wire::kRetryTrailer); hint != trailers.end()) {
       uint32_t milliseconds = 0;
       if (std::from_chars(hint->second.begin(), hint->second.end(), milliseconds).ec == std::errc()) {
         attempt.retry_after = std::chrono::milliseconds(milliseconds);

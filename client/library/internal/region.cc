@@ -10,6 +10,9 @@
 #include <cstring>
 #include <functional>
 
+#include <chrono>
+#include <optional>
+#include <utility>
 #include "proto/wire/unix_address.h"
 
 namespace levee::client {
@@ -58,7 +61,7 @@ std::shared_ptr<Region> Borrow(const std::string& path) {
 }  // namespace
 
 void Region::Piece::Shrink(size_t size) {
-  const std::lock_guard lock(region_->mutex_);
+  const MutexLock lock(region_->mutex_);
   region_->free_.Free(region_->OffsetOf(bytes_.data()) + Padded(size), Padded(bytes_.size()) - Padded(size));
   bytes_ = bytes_.first(size);
 }
@@ -72,19 +75,19 @@ bool Region::Holds(std::span<const std::byte> bytes) const {
 }
 
 std::shared_ptr<Region::Piece> Region::Take(size_t bytes) {
-  std::unique_lock lock(mutex_);
+  const MutexLock lock(mutex_);
   const std::optional<uint64_t> offset = retired_ || bytes > bytes_.size() ? std::nullopt : free_.Take(Padded(bytes));
-  lock.unlock();
+
   return offset ? std::make_shared<Piece>(shared_from_this(), bytes_.subspan(*offset, bytes)) : nullptr;
 }
 
 void Region::Retire() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   retired_ = true;
 }
 
 bool Region::retired() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return retired_;
 }
 
@@ -94,7 +97,7 @@ RegionSource::RegionSource(const std::string& address) {
 
 std::shared_ptr<Region> RegionSource::Get() {
   if (path_.empty()) return nullptr;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (region_ && region_->retired()) region_.reset();
   if (region_ || Clock::now() < next_try_) return region_;
   region_ = Borrow(path_);

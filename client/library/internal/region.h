@@ -3,16 +3,17 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 
+#include <utility>
 #include "client/library/internal/batch_queue.h"
+#include "common/mutex.h"
 #include "proto/wire/free_ranges.h"
 
 namespace levee::client {
 
-// It goes back to the server when it and all its pieces are gone. Safe in any thread.
+// It goes back to the server when it and all its pieces are gone. Any thread may call it.
 class Region : public std::enable_shared_from_this<Region> {
  public:
   // Pieces start at multiples of this, as the server's events do, so that neighbours reach the device in one copy.
@@ -51,12 +52,12 @@ class Region : public std::enable_shared_from_this<Region> {
  private:
   const std::string key_;
   const std::span<std::byte> bytes_;
-  mutable std::mutex mutex_;
-  wire::FreeRanges free_;
-  bool retired_ = false;
+  mutable Mutex mutex_{LockRank::kRegionSpace};
+  wire::FreeRanges free_ LEVEE_GUARDED_BY(mutex_);
+  bool retired_ LEVEE_GUARDED_BY(mutex_) = false;
 };
 
-// Keeps a region of one server at hand. Safe in any thread.
+// Keeps a region of one server at hand. Any thread may call it.
 class RegionSource {
  public:
   // Only an address of the form unix:PATH gives any.
@@ -67,9 +68,9 @@ class RegionSource {
 
  private:
   std::string path_;
-  std::mutex mutex_;
-  std::shared_ptr<Region> region_;
-  Clock::time_point next_try_;
+  Mutex mutex_{LockRank::kRegionBorrower};
+  std::shared_ptr<Region> region_ LEVEE_GUARDED_BY(mutex_);
+  Clock::time_point next_try_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::client

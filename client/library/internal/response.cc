@@ -6,6 +6,7 @@
 #include <bit>
 #include <cctype>
 
+#include <fmt/core.h>
 #include "levee/v1/levee.pb.h"
 
 namespace levee::client {
@@ -70,7 +71,7 @@ bool IsIdentifier(std::string_view name) {
 
 Type TypeFromWire(int wire_type) {
   if (wire_type < v1::DATA_TYPE_UINT8 || wire_type > v1::DATA_TYPE_FLOAT64) {
-    ThrowMalformed("a column has the unknown type " + std::to_string(wire_type));
+    ThrowMalformed(fmt::format("a column has the unknown type {}", wire_type));
   }
   return static_cast<Type>(wire_type - v1::DATA_TYPE_UINT8);
 }
@@ -107,7 +108,7 @@ Response::Response(const v1::ProcessResponse& head, Block data, size_t events)
       conditions_hash_(head.conditions_hash()),
       notices_(head.notices().begin(), head.notices().end()) {
   if (head.event_count() != events) {
-    ThrowMalformed("it has " + std::to_string(head.event_count()) + " events, not " + std::to_string(events));
+    ThrowMalformed(fmt::format("it has {} events, not {}", head.event_count(), events));
   }
   for (const v1::Table& table : head.tables()) tables_.push_back(ReadTable(table, events, data_));
   FindEventColumns(events);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "client/library/internal/channel.h"
 #include "client/library/internal/process_call.h"
 
@@ -148,8 +149,8 @@ class Sender {
 
   Attempt TimedOut(const std::string& cause) const {
     return {.code = grpc::StatusCode::DEADLINE_EXCEEDED,
-            .message = "no answer within " + std::to_string(options_.timeout.count()) +
-                       " ms: " + (cause.empty() ? "earlier batches took all that time" : cause)};
+            .message = fmt::format("no answer within {} ms: {}", options_.timeout.count(),
+                                   cause.empty() ? "earlier batches took all that time" : cause)};
   }
 
   const ClientOptions& options_;

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <tuple>
 
+#include <utility>
 #include "client/library/internal/channel.h"
 
 namespace levee::client {
@@ -36,7 +37,7 @@ void PollUntil(Clock::time_point end) {
 ServerPool::ServerPool(const ClientOptions& options) {
   for (const std::string& address : AddressesOf(options)) {
     Server& server = servers_.emplace_back(Server{.counts = {address}});
-    server.regions = std::make_unique<RegionSource>(options.shared_memory ? address : "");
+    regions_.emplace_back(options.shared_memory ? address : "");
     server.calls.resize(static_cast<size_t>(options.connections));
     for (int i = 0; i < options.connections; ++i) {
       server.channels.push_back(OpenChannel(options, address, Health::kWatched));
@@ -46,16 +47,17 @@ ServerPool::ServerPool(const ClientOptions& options) {
 }
 
 std::optional<ServerPool::Lease> ServerPool::Acquire(Clock::time_point deadline, const PreferenceOf& preference) {
-  std::vector<Preference> preferences(servers_.size());
-  for (size_t server = 0; server < servers_.size(); ++server) preferences[server] = preference(server);
+  std::vector<Preference> preferences(size());
+  for (size_t server = 0; server < size(); ++server) preferences[server] = preference(server);
   for (Clock::time_point now = Clock::now(); now < deadline; now = Clock::now()) {
-    std::unique_lock lock(mutex_);
-    if (std::optional<Lease> lease = Choose(now, preferences)) return lease;
     Clock::time_point first_free = deadline;
-    for (size_t server = 0; server < servers_.size(); ++server) {
-      if (preferences[server] != Preference::kNever) first_free = std::min(first_free, servers_[server].paused_until);
+    {
+      const MutexLock lock(mutex_);
+      if (std::optional<Lease> lease = Choose(now, preferences)) return lease;
+      for (size_t server = 0; server < servers_.size(); ++server) {
+        if (preferences[server] != Preference::kNever) first_free = std::min(first_free, servers_[server].paused_until);
+      }
     }
-    lock.unlock();
     if (first_free >= deadline) break;
     PollUntil(first_free);
   }
@@ -85,14 +87,14 @@ std::optional<ServerPool::Lease> ServerPool::Choose(Clock::time_point now, std::
 }
 
 std::span<const std::shared_ptr<grpc::Channel>> ServerPool::UploadChannelsOf(const Lease& lease) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   const Server& server = servers_[lease.server];
   if (Clock::now() < server.unshared_until) return {};
   return server.channels;
 }
 
 void ServerPool::StopSharing(const Lease& lease) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   servers_[lease.server].unshared_until = Clock::now() + kUnsharedTime;
 }
 
@@ -103,7 +105,7 @@ ServerPool::Server& ServerPool::Release(const Lease& lease) {
 }
 
 void ServerPool::Answered(const Lease& lease, bool in_shared_memory) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Server& server = Release(lease);
   ++server.counts.answered_calls;
   server.counts.shared_memory_calls += in_shared_memory ? 1 : 0;
@@ -111,7 +113,7 @@ void ServerPool::Answered(const Lease& lease, bool in_shared_memory) {
 }
 
 void ServerPool::Refused(const Lease& lease, Clock::duration pause) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Server& server = Release(lease);
   ++server.counts.failed_calls;
   server.paused_until = std::max(server.paused_until, Clock::now() + pause);
@@ -119,7 +121,7 @@ void ServerPool::Refused(const Lease& lease, Clock::duration pause) {
 }
 
 void ServerPool::Failed(const Lease& lease, const CallError& error) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Server& server = Release(lease);
   ++server.counts.failed_calls;
   last_failure_ = error.what();
@@ -130,12 +132,12 @@ void ServerPool::Failed(const Lease& lease, const CallError& error) {
 }
 
 std::string ServerPool::last_failure() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return last_failure_;
 }
 
 std::vector<ServerCounts> ServerPool::counts() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<ServerCounts> counts;
   counts.reserve(servers_.size());
   for (const Server& server : servers_) counts.push_back(server.counts);

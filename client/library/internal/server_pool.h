@@ -3,15 +3,17 @@
 
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include <cstdint>
+#include <deque>
 #include <functional>
 #include "client/library/internal/batch_queue.h"
 #include "client/library/internal/region.h"
+#include "common/mutex.h"
 
 namespace levee::client {
 
@@ -30,7 +32,7 @@ class ServerPool {
 
   explicit ServerPool(const ClientOptions& options);
 
-  size_t size() const { return servers_.size(); }
+  size_t size() const { return regions_.size(); }
 
   // The least busy connection to the healthiest server that is not being left alone. Waits if they all are, and is
   // empty if that would take until the deadline.
@@ -42,7 +44,7 @@ class ServerPool {
   void StopSharing(const Lease& lease);
 
   // Null unless that server lends one.
-  std::shared_ptr<Region> RegionOf(size_t server) { return servers_[server].regions->Get(); }
+  std::shared_ptr<Region> RegionOf(size_t server) { return regions_[server].Get(); }
 
   // One of these ends a lease.
   void Answered(const Lease& lease, bool in_shared_memory);
@@ -63,16 +65,17 @@ class ServerPool {
     Clock::time_point paused_until;
     Clock::time_point unshared_until;
     Clock::duration backoff{};
-    std::unique_ptr<RegionSource> regions;
   };
 
-  std::optional<Lease> Choose(Clock::time_point now, std::span<const Preference> preferences);
-  Server& Release(const Lease& lease);
+  std::optional<Lease> Choose(Clock::time_point now, std::span<const Preference> preferences) LEVEE_REQUIRES(mutex_);
+  Server& Release(const Lease& lease) LEVEE_REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
-  std::vector<Server> servers_;
-  size_t turn_ = 0;  // Breaks ties.
-  std::string last_failure_;
+  std::deque<RegionSource> regions_;  // There is one for each server, with a lock of its own.
+
+  mutable Mutex mutex_{LockRank::kServerPool};
+  std::vector<Server> servers_ LEVEE_GUARDED_BY(mutex_);
+  size_t turn_ LEVEE_GUARDED_BY(mutex_) = 0;  // It breaks ties.
+  std::string last_failure_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::client

@@ -7,18 +7,20 @@
 
 #include "common/invalid_input.h"
 #include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/errors.h"
 
 namespace levee::tpc {
 namespace {
 
-using enum ErrorKind;
-
-constexpr std::array kOfVersion2{kPageHeader,  kPageOffset, kPageTruncated, kPageSize,   kPageCru,
-                                 kPageVersion, kPageOrbit,  kBlockOverrun,  kRowOffset,  kRowRange,
-                                 kPadRange,    kRunOrder,   kTimeRange,     kSampleCount};
-constexpr std::array kOfVersion4{kPageHeader,  kPageOffset,  kPageTruncated,      kPageSize,     kPageCru,
-                                 kPageVersion, kPageMagic,   kPageOrbit,          kBlockOverrun, kLinkRange,
-                                 kTimeRange,   kSampleCount, kMissingContinuation};
+constexpr std::array kOfVersion2{
+    TpcError::kPageHeader,  TpcError::kPageOffset, TpcError::kPageTruncated, TpcError::kPageSize,   TpcError::kPageCru,
+    TpcError::kPageVersion, TpcError::kPageOrbit,  TpcError::kBlockOverrun,  TpcError::kRowOffset,  TpcError::kRowRange,
+    TpcError::kPadRange,    TpcError::kRunOrder,   TpcError::kTimeRange,     TpcError::kSampleCount};
+constexpr std::array kOfVersion4{TpcError::kPageHeader,         TpcError::kPageOffset, TpcError::kPageTruncated,
+                                 TpcError::kPageSize,           TpcError::kPageCru,    TpcError::kPageVersion,
+                                 TpcError::kPageMagic,          TpcError::kPageOrbit,  TpcError::kBlockOverrun,
+                                 TpcError::kLinkRange,          TpcError::kTimeRange,  TpcError::kSampleCount,
+                                 TpcError::kMissingContinuation};
 
 bool Set(uint8_t* at, uint32_t value, int bytes = 1) {
   for (int i = 0; i < bytes; ++i) at[i] = static_cast<uint8_t>(value >> 8 * i);
@@ -35,25 +37,25 @@ bool Strike(uint8_t* page, const PageHeader& head, bool in_last_orbit, ErrorKind
   const size_t rows = dense ? 0 : PopCount32(Read16(block) & 0x7FFF);
   uint8_t* record = block + 2 * rows;
   switch (kind) {
-    case kPageHeader: return Set(page + rdh::kVersion, 5);
-    case kPageOffset: return Set(page + rdh::kNextPage, rdh::kBytes, 2);
-    case kPageSize: return Set(page + rdh::kMemorySize, kPageBytes + 1, 2);
-    case kPageCru: return Set(own + header::kCru, kCrus, 2);
-    case kPageVersion: return Set(own + header::kVersion, 5);
-    case kPageMagic: return dense && Set(own + header::kMagic, 0);
-    case kPageOrbit: return Set(page + rdh::kOrbit, head.orbit + (1U << 30), 4);
-    case kBlockOverrun:
+    case TpcError::kPageHeader: return Set(page + rdh::kVersion, 5);
+    case TpcError::kPageOffset: return Set(page + rdh::kNextPage, rdh::kBytes, 2);
+    case TpcError::kPageSize: return Set(page + rdh::kMemorySize, kPageBytes + 1, 2);
+    case TpcError::kPageCru: return Set(own + header::kCru, kCrus, 2);
+    case TpcError::kPageVersion: return Set(own + header::kVersion, 5);
+    case TpcError::kPageMagic: return dense && Set(own + header::kMagic, 0);
+    case TpcError::kPageOrbit: return Set(page + rdh::kOrbit, head.orbit + (1U << 30), 4);
+    case TpcError::kBlockOverrun:
       return dense ? Set(own + header::kFirstData, size, 2) : Set(page + rdh::kMemorySize, size - 1, 2);
-    case kRowOffset: return rows > 1 && Set(block + 2, kPageBytes, 2);
-    case kRowRange: return rows > 0 && Set(block + 1, block[1] | 0x40);
-    case kPadRange: return rows > 0 && Set(record + 1, kMaxPads);
-    case kRunOrder: return rows > 0 && record[0] > 1 && Set(record + 4, 0);
-    case kLinkRange: return dense && Set(block + 2, block[2] | 0x1F);
-    case kTimeRange:
+    case TpcError::kRowOffset: return rows > 1 && Set(block + 2, kPageBytes, 2);
+    case TpcError::kRowRange: return rows > 0 && Set(block + 1, block[1] | 0x40);
+    case TpcError::kPadRange: return rows > 0 && Set(record + 1, kMaxPads);
+    case TpcError::kRunOrder: return rows > 0 && record[0] > 1 && Set(record + 4, 0);
+    case TpcError::kLinkRange: return dense && Set(block + 2, block[2] | 0x1F);
+    case TpcError::kTimeRange:
       return in_last_orbit && (dense ? Set(block, (block[0] & 0xF) | kLateCrossing << 4, 2)
                                      : Set(own + header::kTimeOffset, kLateCrossing, 2));
-    case kSampleCount: return !head.continued && Set(own + header::kSamples, head.samples + 1, 2);
-    case kMissingContinuation: return head.continued && Set(page + rdh::kPageCounter, head.counter - 1, 2);
+    case TpcError::kSampleCount: return !head.continued && Set(own + header::kSamples, head.samples + 1, 2);
+    case TpcError::kMissingContinuation: return head.continued && Set(page + rdh::kPageCounter, head.counter - 1, 2);
     default: return false;
   }
 }
@@ -89,7 +91,7 @@ std::span<const ErrorKind> DamageKinds(int version) {
 
 bool CanHave(std::span<const std::byte> pages, ErrorKind kind) {
   const Victims victims = VictimsIn(pages);
-  return kind == kPageTruncated || std::ranges::any_of(victims.pages, [&](const PageHeader& head) {
+  return kind == TpcError::kPageTruncated || std::ranges::any_of(victims.pages, [&](const PageHeader& head) {
            std::array<uint8_t, kPageBytes> copy{};
            std::memcpy(copy.data(), &pages[head.offset], copy.size());
            return Strike(copy.data(), head, head.orbit == victims.last_orbit, kind);
@@ -105,7 +107,7 @@ std::vector<uint64_t> DamagePages(std::vector<std::byte>& pages, std::span<const
 
   std::vector<uint64_t> offsets;
   for (const ErrorKind kind : kinds) {
-    if (kind == kPageTruncated && !pages.empty()) {
+    if (kind == TpcError::kPageTruncated && !pages.empty()) {
       pages.resize(last_page + rdh::kBytes / 2);
       offsets.push_back(last_page);
       continue;

@@ -8,6 +8,7 @@
 #include <thread>
 #include <tuple>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 
 namespace levee::tpc {
@@ -43,14 +44,14 @@ uint64_t SectorsOf(Trajectory trajectory) {
 void Check(const FrameOptions& options) {
   const CollisionModel& model = options.model;
   if (options.orbits < 1 || options.orbits > kMaxOrbits) {
-    throw InvalidInput("a frame has 1 to " + std::to_string(kMaxOrbits) + " orbits");
+    throw InvalidInput(fmt::format("a frame has 1 to {} orbits", kMaxOrbits));
   }
   if (model.first_time < 0 || model.last_time < model.first_time || model.last_time > TimeBinsIn(options.orbits)) {
     throw InvalidInput("the collisions have to lie inside the frame");
   }
   if (model.collisions * model.dn_deta * (model.max_eta - model.min_eta) > kMaxParticles) {
-    throw InvalidInput("the frame could have more than " + std::to_string(kMaxParticles) +
-                       " particles; ask for fewer collisions");
+    throw InvalidInput(
+        fmt::format("the frame could have more than {} particles; ask for fewer collisions", kMaxParticles));
   }
 }
 

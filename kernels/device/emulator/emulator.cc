@@ -8,6 +8,7 @@
 #include <random>
 #include <vector>
 
+#include <fmt/core.h>
 #include "kernels/device/launch.h"
 
 #if defined(__SANITIZE_ADDRESS__)
@@ -184,7 +185,7 @@ class LockstepStream : public EmulatingStream {
     if (block_.unfinished == 0) return;
     threads_.clear();
     throw DeviceError(DeviceError::Cause::kKernel,
-                      std::to_string(block_.unfinished) + " threads wait at a barrier that the others never reach");
+                      fmt::format("{} threads wait at a barrier that the others never reach", block_.unfinished));
   }
 
   Device& device_;
@@ -198,7 +199,7 @@ class Emulator : public HostDevice {
   Emulator(int warp_width, uint32_t seed) : warp_width_(warp_width), seed_(seed) {}
 
   Backend backend() const override { return Backend::kEmulator; }
-  std::string name() const override { return "emulator" + std::to_string(warp_width_); }
+  std::string name() const override { return fmt::format("emulator{}", warp_width_); }
   int warp_width() const override { return warp_width_; }
   std::unique_ptr<Stream> NewStream() override { return std::make_unique<LockstepStream>(*this, seed_++); }
 

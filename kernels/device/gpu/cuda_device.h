@@ -7,6 +7,4 @@ namespace levee {
 
 inline constexpr int kCudaWarp = 32;
 
-inline std::unique_ptr<Device> OpenCudaDevice(int ordinal) { return OpenDevice(Backend::kCuda, ordinal); }
-
 }  // namespace levee

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <string>
 
+#include <fmt/core.h>
 #include "kernels/device/gpu/gpu_runtime.h"
 
 namespace levee {
@@ -28,7 +29,7 @@ void Check(Error error, std::string_view doing) {
 void Select(int ordinal) {
   thread_local int current = -1;
   if (current == ordinal) return;
-  Check(LEVEE_RUNTIME(SetDevice)(ordinal), "open GPU " + std::to_string(ordinal));
+  Check(LEVEE_RUNTIME(SetDevice)(ordinal), fmt::format("open GPU {}", ordinal));
   current = ordinal;
 }
 
@@ -123,7 +124,7 @@ class GpuDevice : public Device {
     Select(ordinal_);
     Check(LEVEE_RUNTIME(HostRegister)(memory.data(), memory.size(),
                                       LEVEE_RUNTIME(HostRegisterPortable) | LEVEE_RUNTIME(HostRegisterMapped)),
-          "pin " + std::to_string(memory.size()) + " bytes of host memory");
+          fmt::format("pin {} bytes of host memory", memory.size()));
     CountAllocation();
     return {memory.data(), LEVEE_RUNTIME(HostUnregister)};
   }
@@ -132,7 +133,7 @@ class GpuDevice : public Device {
   DeviceBuffer Reserve(size_t bytes) const {
     Select(ordinal_);
     void* memory = nullptr;
-    Check(LEVEE_RUNTIME(Malloc)(&memory, bytes), "reserve " + std::to_string(bytes) + " bytes on " + name());
+    Check(LEVEE_RUNTIME(Malloc)(&memory, bytes), fmt::format("reserve {} bytes on {}", bytes, name()));
     auto* block = static_cast<std::byte*>(memory);
     return {{block, LEVEE_RUNTIME(Free)}, {block, bytes}};
   }
@@ -144,10 +145,10 @@ class GpuDevice : public Device {
     stream.Copy(&widths, answer.bytes.data(), sizeof widths);
     stream.Wait();
     if (widths.assumed == warp_width() && widths.counted == warp_width()) return;
-    throw DeviceError(DeviceError::Cause::kSetup, name() + " reports warps of " + std::to_string(warp_width()) +
-                                                      " threads and runs warps of " + std::to_string(widths.counted) +
-                                                      ", but this build's kernels for it take " +
-                                                      std::to_string(widths.assumed));
+    throw DeviceError(
+        DeviceError::Cause::kSetup,
+        fmt::format("{} reports warps of {} threads and runs warps of {}, but this build's kernels for it take {}",
+                    name(), warp_width(), widths.counted, widths.assumed));
   }
 
   int ordinal_;

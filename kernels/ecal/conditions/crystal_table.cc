@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "common/text/csv.h"
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/geometry.h"
@@ -34,7 +35,7 @@ std::vector<FloatColumn> FloatColumnsOf(CrystalConstants& crystal) {
   columns.push_back({"laser", &crystal.laser, 0, 1000});
   columns.push_back({"time_calib_ns", &crystal.time_calibration_ns, -1000, 1000});
   for (int sample = 0; sample < kTemplateSamples; ++sample) {
-    columns.push_back({"pulse" + std::to_string(sample), &crystal.pulse[sample],
+    columns.push_back({fmt::format("pulse{}", sample), &crystal.pulse[sample],
                        sample == kPulsePeak ? kLeastPulsePeak : -kMaxPulse, kMaxPulse});
   }
   return columns;
@@ -56,7 +57,7 @@ std::optional<CrystalConstants> ReadCrystalTable(std::string_view text, std::spa
     const uint32_t index = *found;
     if (line_of[index] != 0) {
       row.Fail(kDetIdColumn,
-               "crystal " + CrystalName(index) + " is repeated; it is also in line " + std::to_string(line_of[index]));
+               fmt::format("crystal {} is repeated; it is also in line {}", CrystalName(index), line_of[index]));
     }
     line_of[index] = row.line();
     crystal.status = static_cast<uint32_t>(row.Integer(kStatusColumn, 0, kMaxStatus));
@@ -69,8 +70,8 @@ std::optional<CrystalConstants> ReadCrystalTable(std::string_view text, std::spa
   if (const auto missing = std::count(line_of.begin(), line_of.end(), 0); missing > 0) {
     const auto first = static_cast<uint32_t>(std::find(line_of.begin(), line_of.end(), 0) - line_of.begin());
     FailAt(kCrystalsFile, lines, "detid",
-           "the file ends, and crystal " + CrystalName(first) + " is missing (" + std::to_string(missing) + " of " +
-               std::to_string(crystals.size()) + " have no row)");
+           fmt::format("the file ends, and crystal {} is missing ({} of {} have no row)", CrystalName(first), missing,
+                       crystals.size()));
   }
   const bool uniform =
       unused.size() == kEndcapCrystals && std::ranges::count(unused, unused.front()) == kEndcapCrystals;

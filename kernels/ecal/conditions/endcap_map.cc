@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "common/text/csv.h"
 #include "common/text/word_table.h"
 #include "kernels/ecal/conditions/files.h"
@@ -23,15 +24,15 @@ class MapBuilder {
     const Channel channel{field(kDcc, kDccs), field(kTower, kTowers), field(kStrip, kStrips), field(kXtal, kStrips)};
     if (IsBarrelDcc(channel.dcc)) row.Reject(kDcc, "is a barrel DCC; the endcap's are 1 to 9 and 46 to 54");
     if (!TowerExists(channel.dcc, channel.tower)) {
-      row.Reject(kTower, "is not a tower of DCC " + std::to_string(channel.dcc));
+      row.Reject(kTower, fmt::format("is not a tower of DCC {}", channel.dcc));
     }
     const bool plus = channel.dcc > kDccs / 2;
     if (row.Integer(kIz, -1, 1) != (plus ? 1 : -1)) {
-      row.Reject(kIz, "is not the side of DCC " + std::to_string(channel.dcc) + ", which is " + (plus ? "1" : "-1"));
+      row.Reject(kIz, fmt::format("is not the side of DCC {}, which is {}", channel.dcc, plus ? "1" : "-1"));
     }
     const uint32_t ix = field(kIx, 100);
     const auto index = CrystalIndex(EndcapDetId(plus, ix, field(kIy, 100)));
-    if (!index) row.Reject(kIy, "is outside the endcap at ix " + std::to_string(ix));
+    if (!index) row.Reject(kIy, fmt::format("is outside the endcap at ix {}", ix));
 
     uint32_t& slot = slots_[*index - kBarrelCrystals];
     if (slot != kNoCrystal) {
@@ -46,8 +47,8 @@ class MapBuilder {
     if (const auto missing = std::count(slots_.begin(), slots_.end(), kNoCrystal); missing > 0) {
       const auto first = static_cast<uint32_t>(std::find(slots_.begin(), slots_.end(), kNoCrystal) - slots_.begin());
       FailAt(file, lines, "ix",
-             "the file ends, and crystal " + CrystalName(kBarrelCrystals + first) + " is missing (" +
-                 std::to_string(missing) + " of " + std::to_string(kEndcapCrystals) + " have no row)");
+             fmt::format("the file ends, and crystal {} is missing ({} of {} have no row)",
+                         CrystalName(kBarrelCrystals + first), missing, kEndcapCrystals));
     }
     return slots_;
   }

@@ -1,5 +1,6 @@
 #include "kernels/ecal/conditions/geometry.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <array>
 #include <vector>
@@ -50,12 +51,11 @@ std::optional<uint32_t> CrystalIndex(uint32_t detid) {
 std::string CrystalName(uint32_t index) {
   const uint32_t detid = AllDetIds()[index];
   if (index < kBarrelCrystals) {
-    return std::to_string(detid) + " (barrel, ieta " + ((detid >> 16 & 1) != 0 ? "" : "-") +
-           std::to_string(detid >> 9 & 0x7F) + ", iphi " + std::to_string(detid & 0x1FF) + ")";
+    return fmt::format("{} (barrel, ieta {}{}, iphi {})", detid, (detid >> 16 & 1) != 0 ? "" : "-", detid >> 9 & 0x7F,
+                       detid & 0x1FF);
   }
   const EndcapPosition position(detid);
-  return std::to_string(detid) + " (endcap, ix " + std::to_string(position.ix) + ", iy " + std::to_string(position.iy) +
-         ", iz " + std::to_string(position.iz) + ")";
+  return fmt::format("{} (endcap, ix {}, iy {}, iz {})", detid, position.ix, position.iy, position.iz);
 }
 
 }  // namespace levee::ecal

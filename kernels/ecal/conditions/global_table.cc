@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/core.h>
 #include "common/text/csv.h"
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/tables.h"
@@ -81,13 +82,13 @@ void CheckCovariance(const Quantity& covariance) {
     trace += static_cast<double>(element(i, i));
     for (int j = 0; j < i; ++j) {
       if (element(i, j) == element(j, i)) continue;
-      covariance.Fail(at(i, j), "value", "is not symmetric: see line " + std::to_string(covariance.lines[at(j, i)]));
+      covariance.Fail(at(i, j), "value", fmt::format("is not symmetric: see line {}", covariance.lines[at(j, i)]));
     }
   }
   // The small constant lets a matrix of zeros pass.
   const int rows = PositiveRows(kTemplateSamples, kCovarianceSlack * trace + 1e-30, element);
   if (rows < kTemplateSamples) {
-    covariance.Fail(at(rows, rows), "value", "is not a positive matrix, from row " + std::to_string(rows) + " on");
+    covariance.Fail(at(rows, rows), "value", fmt::format("is not a positive matrix, from row {} on", rows));
   }
 }
 
@@ -96,7 +97,7 @@ void CheckComplete(const Quantity& quantity, size_t needed) {
       static_cast<size_t>(std::find(quantity.lines.begin(), quantity.lines.end(), 0) - quantity.lines.begin());
   if (gap >= needed) return;
   quantity.Fail(quantity.given() - 1, "index",
-                "needs indices 0 to " + std::to_string(needed - 1) + ", and " + std::to_string(gap) + " is missing");
+                fmt::format("needs indices 0 to {}, and {} is missing", needed - 1, gap));
 }
 
 void FinishTimeBias(const Quantity& amplitude, const Quantity& shift, SubdetectorConstants& constants) {
@@ -150,7 +151,7 @@ Subdetectors ReadGlobalTable(std::string_view text) {
     Quantity& quantity = QuantityOf(row, all);
     const auto index = static_cast<size_t>(row.Integer(kIndex, 0, std::ssize(quantity.values) - 1));
     if (quantity.lines[index] != 0) {
-      row.Reject(kIndex, "is repeated; it is also in line " + std::to_string(quantity.lines[index]));
+      row.Reject(kIndex, fmt::format("is repeated; it is also in line {}", quantity.lines[index]));
     }
     quantity.lines[index] = row.line();
     quantity.values[index] = row.Float(kValue, quantity.least, quantity.most);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/ecal/errors.h"
 #include "kernels/ecal/reco/time_kernel.h"
 #include "kernels/guard/error_log.h"
 #include "kernels/reduce/place.h"
@@ -72,9 +73,9 @@ struct ReportFits {
   LEVEE_HD ErrorRecord RecordOf(const Fitted& fit) const {
     const Wiring::Ranked ranked = fits.conditions->wiring.channels[fit.rank];
     const Channel channel = Channel::WithId(ranked.electronics_id);
-    return {.kind = fit.status == FitStatus::kOutOfIterations ? ErrorKind::kFitIterations
-                    : fit.status == FitStatus::kNotPositive   ? ErrorKind::kFitFactorisation
-                                                              : ErrorKind::kFitNotFinite,
+    return {.kind = fit.status == FitStatus::kOutOfIterations ? EcalError::kFitIterations
+                    : fit.status == FitStatus::kNotPositive   ? EcalError::kFitFactorisation
+                                                              : EcalError::kFitNotFinite,
             .fed = FedOf(ranked),
             .tower = static_cast<uint8_t>(channel.tower),
             .strip = static_cast<uint8_t>(channel.strip),

@@ -1,4 +1,8 @@
-// The time of a pulse, from the ratios of its samples. Times are in samples.
+// The time of a pulse, from the ratios of its samples. Times are in samples of 25 ns.
+//
+// This is the ratio method: CMS Collaboration, "Time reconstruction and performance of the CMS electromagnetic
+// calorimeter", JINST 5 (2010) T03011. Its constants are those of CMS's reconstruction, as NOTICE says. The pulse is
+//   f(t) = (1 + x)^alpha exp(-alpha x),  with x = (t - peak) / (alpha beta).
 #pragma once
 
 #include <array>
@@ -9,12 +13,16 @@ namespace levee::ecal {
 
 struct PulseShape {
   float alpha;
-  float beta;
-  std::array<float, 8> delay;  // How far a sample lies after the peak, as a polynomial in its ratio to the next.
-  float constant_ns;           // The two terms of the resolution.
+  float beta;  // It is in samples.
+  // This polynomial gives how far a sample lies after the peak, from its ratio to the next sample.
+  std::array<float, 8> delay;
+  // The resolution is constant_ns, with noise_ns * noise / amplitude added in quadrature.
+  float constant_ns;
   float noise_ns;
 };
 
+// In CMSSW's configuration, these are EBamplitudeFitParameters, EBtimeFitParameters, EBtimeConstantTerm and
+// EBtimeNconst, and the same with EE for the endcaps.
 LEVEE_HD PulseShape PulseShapeOf(bool barrel) {
   if (barrel) {
     return {1.138F,
@@ -66,7 +74,7 @@ class RatioMethod {
       const float largest = Exp2(decay) - kLeastRatio;
       LEVEE_NO_UNROLL
       for (int i = 0; i + gap < kSamples; ++i) {
-        if (!Any(input_.samples[i] > 1 && input_.samples[i + gap] > 1)) continue;
+        if (!Any(input_.samples[i] > kLeastSampleAdc && input_.samples[i + gap] > kLeastSampleAdc)) continue;
         const Ratio ratio = RatioOf(i, i + gap, largest);
         if (!Any(ratio.kept)) continue;
         if (gap == 1) AddNeighbours(i, ratio, neighbours);
@@ -78,7 +86,7 @@ class RatioMethod {
     Mean best{};
     for (int i = 0; i < count; ++i) {
       const Candidate& candidate = candidates[i];
-      best.AddIf(candidate.chi2 < kNever && candidate.chi2 - least_chi2 < 1, candidate.time, candidate.sigma);
+      best.AddIf(candidate.chi2 < kNever && candidate.chi2 - least_chi2 < kChi2Window, candidate.time, candidate.sigma);
     }
     return Combine(best, neighbours);
   }
@@ -89,6 +97,16 @@ class RatioMethod {
   static constexpr int kPairs = kSamples * (kSamples - 1) / 2;
   static constexpr float kLog2E = 1.44269504F;
   static constexpr float kLeastRatio = 0.001F;
+  static constexpr float kLeastSampleAdc = 1;
+  static constexpr float kMaxRatioError = 1;
+  // Candidates whose chi2 per sample is this close to the best are averaged.
+  static constexpr float kChi2Window = 1;
+  // The polynomial holds between these ratios (timeFitLimits in CMSSW's configuration).
+  static constexpr float kPolynomialFrom = 0.2F, kPolynomialTo = 1.4F;
+  // The share of the polynomial's estimate rises from 0 to 1 between amplitudes of 5 and 10 times the noise.
+  static constexpr float kMixFromNoises = 5, kSharePerNoise = 0.2F;
+  // Below this, a difference from 1 is rounding.
+  static constexpr float kTiny = 1e-6F;
   static constexpr float kNever = 1e30F;  // The chi2 of what is no candidate.
 
   struct Ratio {
@@ -121,7 +139,7 @@ class RatioMethod {
   };
 
   LEVEE_HD Ratio RatioOf(int i, int j, float largest) const {
-    constexpr float kRounding = 0.289F;  // Of an ADC count.
+    constexpr float kRounding = 0.289F;  // This is 1 / sqrt(12) ADC counts, the error of digitising.
     const Real early = input_.samples[i];
     const Real late = input_.samples[j];
     const Real value = early / late;
@@ -129,7 +147,9 @@ class RatioMethod {
     const Real factor = Fma(fall * fall, input_.pedestal_weight, value * value);
     const Real error =
         Sqrt(Fma(factor, input_.variances[j], input_.variances[i] + kRounding * kRounding)) * Reciprocal(late);
-    return {value, error, early > 1 && late > 1 && error < 1 && value > kLeastRatio && value < largest};
+    return {value, error,
+            early > kLeastSampleAdc && late > kLeastSampleAdc && error < kMaxRatioError && value > kLeastRatio &&
+                value < largest};
   }
 
   LEVEE_HD Candidate CandidateOf(int i, int gap, const Ratio& ratio, float decay, float largest) const {
@@ -137,7 +157,7 @@ class RatioMethod {
     // turn its sign.
     const auto lead = [&](Real value) {
       const Real growth = Exp2((decay - Log2(value)) * Reciprocal(shape_.alpha)) - 1.0F;
-      return static_cast<float>(gap) * Reciprocal(Max(growth, Splat<Real>(1e-6F)));
+      return static_cast<float>(gap) * Reciprocal(Max(growth, Splat<Real>(kTiny)));
     };
     const Real shortest = lead(Max(ratio.value - ratio.error, Splat<Real>(kLeastRatio)));
     const Real longest = lead(Min(ratio.value + ratio.error, Splat<Real>(largest)));
@@ -159,8 +179,8 @@ class RatioMethod {
       delay = Fma(delay, ratio.value, Splat<Real>(shape_.delay[term]));
     }
     const Real sigma = ratio.error * slope;
-    mean.AddIf(ratio.kept && ratio.value >= 0.2F && ratio.value <= 1.4F && sigma != 0, static_cast<float>(i) - delay,
-               sigma);
+    mean.AddIf(ratio.kept && ratio.value >= kPolynomialFrom && ratio.value <= kPolynomialTo && sigma != 0,
+               static_cast<float>(i) - delay, sigma);
   }
 
   // Summing the residuals avoids the difference of two large sums.
@@ -189,7 +209,7 @@ class RatioMethod {
     for (int i = 0; i < kSamples; ++i) {
       const Real x = (static_cast<float>(i) - time) * per_rise_;
       const Real value = Exp2(shape_.alpha * Fma(x, Splat<Real>(-kLog2E), Log2(1.0F + x)));
-      pulse[i] = 1.0F + x > 1e-6F ? value : Real{};
+      pulse[i] = 1.0F + x > kTiny ? value : Real{};
     }
     return MatchOf(pulse);
   }
@@ -203,7 +223,7 @@ class RatioMethod {
     LEVEE_UNROLL
     for (int i = 0; i < kSamples; ++i) flat[i] = Splat<Real>(1);
 
-    const Real share = Min((match.amplitude / input_.peak_noise - 5.0F) * 0.2F, Splat<Real>(1));
+    const Real share = Min((match.amplitude / input_.peak_noise - kMixFromNoises) * kSharePerNoise, Splat<Real>(1));
     const Mask mixed = second.weight > 0 && share > 0;
     const Real time = mixed ? Fma(share, large.time - small.time, small.time) : small.time;
     const Real sigma = mixed ? Fma(share, large.sigma, (1.0F - share) * small.sigma) : small.sigma;

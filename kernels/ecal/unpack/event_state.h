@@ -7,7 +7,9 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/ecal/errors.h"
 #include "kernels/ecal/unpack/fragment_walk.h"
+#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/error_log.h"
 
 namespace levee::ecal {
@@ -69,7 +71,7 @@ struct Payload {
 
   // A wrong CRC explains any fault of the framing, so it takes that fault's place.
   LEVEE_HD void CheckCrc32c(uint32_t computed) {
-    if (has_crc32c && computed != crc32c) fault = {.kind = ErrorKind::kFrdCrc32c, .value = computed, .limit = crc32c};
+    if (has_crc32c && computed != crc32c) fault = {.kind = EcalError::kFrdCrc32c, .value = computed, .limit = crc32c};
   }
 };
 
@@ -80,15 +82,15 @@ LEVEE_HD Payload OpenEvent(Span<const std::byte> event, InputKind input) {
   if (event.size() > kMaxEventBytes) return refuse(ErrorKind::kEventTooLarge, event.size(), kMaxEventBytes);
   Payload payload;
   if (input == InputKind::kFrd) {
-    if (event.size() < sizeof(FrdEventHeader)) return refuse(ErrorKind::kFrdSize, sizeof(FrdEventHeader), event.size());
+    if (event.size() < sizeof(FrdEventHeader)) return refuse(EcalError::kFrdSize, sizeof(FrdEventHeader), event.size());
     const FrdEventHeader header = event.As<const FrdEventHeader>().Load(0);
-    if (!header.known_version()) return refuse(ErrorKind::kFrdVersion, header.version, 0);
+    if (!header.known_version()) return refuse(EcalError::kFrdVersion, header.version, 0);
     const size_t announced = sizeof header + header.payload_bytes;
-    if (announced != event.size()) return refuse(ErrorKind::kFrdSize, announced, event.size());
+    if (announced != event.size()) return refuse(EcalError::kFrdSize, announced, event.size());
     payload = {.first_word = sizeof header / kWordBytes, .has_crc32c = true, .crc32c = header.crc32c};
     event = event.Sub(sizeof header);
   }
-  if (event.size() % kWordBytes != 0) return refuse(ErrorKind::kPayloadSize, event.size(), 0);
+  if (event.size() % kWordBytes != 0) return refuse(EcalError::kPayloadSize, event.size(), 0);
   payload.words = event.As<const uint64_t>();
   return payload;
 }
@@ -130,14 +132,14 @@ class FragmentReport {
 
   LEVEE_HD void Write() {
     if (state_.crc16 != state_.StoredCrc16(event_)) {
-      Fault({.kind = ErrorKind::kCrc16,
+      Fault({.kind = EcalError::kCrc16,
              .fed = fed(),
              .offset = (int64_t{state_.words} - 1) * kWordBytes,
              .value = state_.crc16,
              .limit = state_.StoredCrc16(event_)});
     }
     if (const uint64_t bits = state_.LinkErrors(event_); bits != 0) {
-      Fault({.kind = ErrorKind::kLinkError,
+      Fault({.kind = EcalError::kLinkError,
              .fed = fed(),
              .offset = (int64_t{state_.words} - 1) * kWordBytes,
              .value = static_cast<int64_t>(bits)});

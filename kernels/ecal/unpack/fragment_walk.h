@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "kernels/ecal/errors.h"
 #include "kernels/ecal/unpack/dcc_header.h"
 #include "kernels/ecal/unpack/record.h"
 #include "kernels/guard/cursor.h"
@@ -21,7 +22,7 @@ class FragmentWalk {
     if (!CheckLength()) return;
     const bool blocks_in_order = SkipTccs() && SkipSrp();
     if (header_.trigger_type() != 1 && header_.trigger_type() != 2) {
-      FaultAt(0, ErrorKind::kTriggerType, 0, header_.trigger_type(), 0);
+      FaultAt(0, EcalError::kTriggerType, 0, header_.trigger_type(), 0);
     } else if (blocks_in_order) {
       WalkChannels();
     }
@@ -50,14 +51,14 @@ class FragmentWalk {
   LEVEE_HD bool CheckLength() {
     const size_t words = fragment_.size();
     if (words < kDccHeaderWords) {
-      const ErrorKind kind = words < 4    ? ErrorKind::kFragmentStub
-                             : words == 4 ? ErrorKind::kEmptyFragment
-                                          : ErrorKind::kFragmentTooShort;
+      const ErrorKind kind = words < 4    ? EcalError::kFragmentStub
+                             : words == 4 ? EcalError::kEmptyFragment
+                                          : EcalError::kFragmentTooShort;
       FaultAt(0, kind, 0, words, kDccHeaderWords);
       return false;
     }
     const uint32_t announced = Bits(fragment_[1], 0, 23);
-    if (announced != words) FaultAt(1, ErrorKind::kLengthMismatch, 0, announced, words);
+    if (announced != words) FaultAt(1, EcalError::kLengthMismatch, 0, announced, words);
     return announced == words;
   }
 
@@ -67,16 +68,16 @@ class FragmentWalk {
       const BlockHeader block{cursor_.Peek()};
       const uint32_t words = header_.barrel() ? 18 : block.has_pseudo_strips() ? 24 : 9;
       if (cursor_.left() < words) {
-        Fault(Step::kStop, ErrorKind::kTccOverrun, 0, words, cursor_.left());
+        Fault(Step::kStop, EcalError::kTccOverrun, 0, words, cursor_.left());
         return false;
       }
       const bool count_right = header_.barrel() ? block.count() == kTowers : block.count() == 16 || block.count() == 28;
       if (!header_.OwnsTcc(block.id())) {
-        Fault(Step::kNext, ErrorKind::kTccHeader, 0, block.id(), 0);
+        Fault(Step::kNext, EcalError::kTccHeader, 0, block.id(), 0);
       } else if (!count_right) {
-        Fault(Step::kNext, ErrorKind::kTccHeader, 0, block.count(), 0);
+        Fault(Step::kNext, EcalError::kTccHeader, 0, block.count(), 0);
       } else if (!header_.InSync(block, header_.trigger_stamp())) {
-        Fault(Step::kNext, ErrorKind::kTccSync, 0, block.stamp(), header_.trigger_stamp());
+        Fault(Step::kNext, EcalError::kTccSync, 0, block.stamp(), header_.trigger_stamp());
       }
       cursor_.Advance(words);
     }
@@ -87,11 +88,11 @@ class FragmentWalk {
     if (!header_.has_srp()) return true;
     const BlockHeader block{cursor_.Peek()};
     if (cursor_.left() < kSrpWords) {
-      Fault(Step::kStop, ErrorKind::kSrpOverrun, 0, kSrpWords, cursor_.left());
+      Fault(Step::kStop, EcalError::kSrpOverrun, 0, kSrpWords, cursor_.left());
     } else if (header_.barrel() && block.count() != kTowers) {
-      Fault(Step::kStop, ErrorKind::kSrpHeader, 0, block.count(), kTowers);
+      Fault(Step::kStop, EcalError::kSrpHeader, 0, block.count(), kTowers);
     } else if (!header_.InSync(block, header_.trigger_stamp())) {
-      Fault(Step::kStop, ErrorKind::kSrpSync, 0, block.stamp(), header_.trigger_stamp());
+      Fault(Step::kStop, EcalError::kSrpSync, 0, block.stamp(), header_.trigger_stamp());
     } else {
       cursor_.Advance(kSrpWords);
       return true;
@@ -110,7 +111,7 @@ class FragmentWalk {
         continue;
       }
       if (statuses.faulty()) {
-        FaultAt(statuses.word(), ErrorKind::kChannelStatus, channel, statuses.status(), 0);
+        FaultAt(statuses.word(), EcalError::kChannelStatus, channel, statuses.status(), 0);
         continue;
       }
 
@@ -119,7 +120,7 @@ class FragmentWalk {
         cursor_.Seek(found_);
         resume_channel = 0;
       }
-      if (cursor_.AtEnd()) return FaultAt(fragment_.size() - 1, ErrorKind::kUnexpectedEnd, 0, channel, 0);
+      if (cursor_.AtEnd()) return FaultAt(fragment_.size() - 1, EcalError::kUnexpectedEnd, 0, channel, 0);
       step = channel <= kTowers ? ReadTower(channel) : ReadMem(channel);
       if (step == Step::kStop) return;
       if (step == Step::kSearch) {
@@ -161,24 +162,24 @@ class FragmentWalk {
   LEVEE_HD Step ReadTower(uint32_t tower) {
     const BlockHeader block{cursor_.Peek()};
     const uint32_t words = block.length();
-    if (block.channel() != tower) return Fault(Step::kSearch, ErrorKind::kTowerId, tower, block.channel(), tower);
+    if (block.channel() != tower) return Fault(Step::kSearch, EcalError::kTowerId, tower, block.channel(), tower);
     if (!header_.InSync(block, header_.tower_stamp())) {
-      return Fault(Step::kSearch, ErrorKind::kTowerSync, tower, block.stamp(), header_.tower_stamp());
+      return Fault(Step::kSearch, EcalError::kTowerSync, tower, block.stamp(), header_.tower_stamp());
     }
     if (block.samples() != kSamples)
-      return Fault(Step::kSearch, ErrorKind::kTowerSamples, tower, block.samples(), kSamples);
-    if (words > cursor_.left()) return Fault(Step::kStop, ErrorKind::kTowerOverrun, tower, words, cursor_.left());
+      return Fault(Step::kSearch, EcalError::kTowerSamples, tower, block.samples(), kSamples);
+    if (words > cursor_.left()) return Fault(Step::kStop, EcalError::kTowerOverrun, tower, words, cursor_.left());
     if (header_.sparse() ? words > kFullTowerWords || (words >= 1 && words <= 3) : words != kFullTowerWords) {
-      return Fault(Step::kStop, ErrorKind::kTowerLength, tower, words, kFullTowerWords);
+      return Fault(Step::kStop, EcalError::kTowerLength, tower, words, kFullTowerWords);
     }
-    if (words % kRecordWords != 1) Fault(Step::kNext, ErrorKind::kBlockLength, tower, words, 0);
+    if (words % kRecordWords != 1) Fault(Step::kNext, EcalError::kBlockLength, tower, words, 0);
 
     TowerBlock found{dcc_, tower, static_cast<uint32_t>(cursor_.position()), (words - 1) / kRecordWords,
                      header_.sparse()};
     const Step step = words == 0 ? CountUnboundedRecords(found) : Step::kNext;
     visitor_.Tower(found);
     if (step == Step::kStop)
-      return Fault(step, ErrorKind::kTowerOverrun, tower, 1 + kRecordWords * (found.records + 1), cursor_.left());
+      return Fault(step, EcalError::kTowerOverrun, tower, 1 + kRecordWords * (found.records + 1), cursor_.left());
     if (words != 0) PassBlock(tower, words);
     return step;
   }
@@ -192,21 +193,21 @@ class FragmentWalk {
   }
 
   LEVEE_HD void PassBlock(uint32_t channel, uint32_t words) {
-    if (words == cursor_.left()) Fault(Step::kNext, ErrorKind::kBlockTakesTrailer, channel, words, words - 1);
+    if (words == cursor_.left()) Fault(Step::kNext, EcalError::kBlockTakesTrailer, channel, words, words - 1);
     cursor_.Advance(words);
   }
 
   LEVEE_HD Step ReadMem(uint32_t channel) {
     const BlockHeader block{cursor_.Peek()};
     if (block.length() != kFullTowerWords || block.length() > cursor_.left()) {
-      return Fault(Step::kStop, ErrorKind::kMemLength, channel, block.length(), Min(cursor_.left(), kFullTowerWords));
+      return Fault(Step::kStop, EcalError::kMemLength, channel, block.length(), Min(cursor_.left(), kFullTowerWords));
     }
     if (!header_.InSync(block, header_.tower_stamp())) {
-      return Fault(Step::kStop, ErrorKind::kMemSync, channel, block.stamp(), header_.tower_stamp());
+      return Fault(Step::kStop, EcalError::kMemSync, channel, block.stamp(), header_.tower_stamp());
     }
     if (block.samples() != kSamples)
-      return Fault(Step::kStop, ErrorKind::kMemSamples, channel, block.samples(), kSamples);
-    if (block.channel() != channel) return Fault(Step::kSearch, ErrorKind::kMemId, channel, block.channel(), channel);
+      return Fault(Step::kStop, EcalError::kMemSamples, channel, block.samples(), kSamples);
+    if (block.channel() != channel) return Fault(Step::kSearch, EcalError::kMemId, channel, block.channel(), channel);
     LEVEE_NO_UNROLL
     for (uint32_t index = 0; index < kTowerCrystals; ++index) CheckMemRecord(channel, index);
     PassBlock(channel, kFullTowerWords);
@@ -218,12 +219,12 @@ class FragmentWalk {
     const Record record = Record::At(fragment_, word);
     const CrystalId id = CrystalId::Dense(index);
     if (record.id().number() != id.number())
-      FaultAt(word, ErrorKind::kMemChannelId, channel, record.id().number(), 0, id);
+      FaultAt(word, EcalError::kMemChannelId, channel, record.id().number(), 0, id);
     // Even strips send their bits in reverse order.
     const uint32_t top_bit = id.strip % 2 == 0 ? 1 : 1 << 13;
     LEVEE_NO_UNROLL
     for (int sample = 0; sample < kSamples; ++sample) {
-      if ((record.Sample(sample) & top_bit) != 0) FaultAt(word, ErrorKind::kMemGain, channel, sample, 0, id);
+      if ((record.Sample(sample) & top_bit) != 0) FaultAt(word, EcalError::kMemGain, channel, sample, 0, id);
     }
   }
 
@@ -235,7 +236,7 @@ class FragmentWalk {
         cursor_.Advance(kFullTowerWords);
       }
     }
-    if (cursor_.left() > 1) Fault(Step::kStop, ErrorKind::kLeftoverWords, 0, cursor_.left() - 1, 0);
+    if (cursor_.left() > 1) Fault(Step::kStop, EcalError::kLeftoverWords, 0, cursor_.left() - 1, 0);
   }
 
   Words fragment_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/ecal/conditions/conditions.h"
+#include "kernels/ecal/errors.h"
 #include "kernels/ecal/frd.h"
 
 namespace levee::ecal {
@@ -64,7 +65,7 @@ struct Verdict {
 
   LEVEE_HD bool faulty() const { return error != ErrorKind{}; }
   LEVEE_HD bool is_digi() const { return !faulty() && rank != kNoCrystal; }
-  LEVEE_HD bool ends_tower() const { return error == ErrorKind::kCrystalRange || error == ErrorKind::kCrystalOrder; }
+  LEVEE_HD bool ends_tower() const { return error == EcalError::kCrystalRange || error == EcalError::kCrystalOrder; }
 };
 
 // Saturation holds one value for five samples, and cannot start before the pulse.
@@ -85,8 +86,8 @@ LEVEE_HD Verdict CheckGains(const Record& record, uint32_t rank) {
   for (int i = 0; i < kSamples; ++i) {
     const uint32_t gain = GainIdOf(record.Sample(i));
     const auto sample = static_cast<uint32_t>(i);
-    if (gain == 0) return LooksSaturated(record, i) ? Verdict{rank} : Verdict{rank, ErrorKind::kGainZero, sample};
-    if (gain < previous && held < 5 && !verdict.faulty()) verdict = {rank, ErrorKind::kGainSwitch, sample};
+    if (gain == 0) return LooksSaturated(record, i) ? Verdict{rank} : Verdict{rank, EcalError::kGainZero, sample};
+    if (gain < previous && held < 5 && !verdict.faulty()) verdict = {rank, EcalError::kGainSwitch, sample};
     held = gain == previous ? held + 1 : 1;
     previous = gain;
   }
@@ -107,9 +108,9 @@ struct TowerBlock {
 // The error that the id of a sparse tower's record gives, if any.
 LEVEE_HD ErrorKind CheckSparseId(Words fragment, const TowerBlock& block, uint32_t index) {
   const CrystalId id = CrystalId::In(fragment.Load(block.RecordAt(index)));
-  if (!id.InRange()) return ErrorKind::kCrystalRange;
+  if (!id.InRange()) return EcalError::kCrystalRange;
   const bool rises = index == 0 || id.number() > CrystalId::In(fragment.Load(block.RecordAt(index - 1))).number();
-  return rises ? ErrorKind{} : ErrorKind::kCrystalOrder;
+  return rises ? ErrorKind{} : EcalError::kCrystalOrder;
 }
 
 // Judges one record by itself. It counts only if no earlier record ended the tower.
@@ -121,7 +122,7 @@ LEVEE_HD Verdict Judge(Words fragment, const TowerBlock& block, uint32_t index, 
   }
   const CrystalId id = block.sparse ? record.id() : CrystalId::Dense(index);
   const uint32_t rank = wiring.rank[Channel{block.dcc, block.tower, id.strip, id.xtal}.slot()];
-  if (record.id().number() != id.number()) return {rank, ErrorKind::kCrystalId, record.id().number()};
+  if (record.id().number() != id.number()) return {rank, EcalError::kCrystalId, record.id().number()};
   return rank == kNoCrystal ? Verdict{} : CheckGains(record, rank);
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/ecal/digis.h"
+#include "kernels/ecal/errors.h"
 #include "kernels/ecal/unpack/crc16.h"
 #include "kernels/ecal/unpack/crc32c.h"
 #include "kernels/ecal/unpack/event_state.h"
@@ -127,7 +128,7 @@ struct Unpack {
     const ErrorRecord missing = MissingConditions(digis.events[event], input, state, calibrated);
     const bool fitted = missing.kind == ErrorKind{};
     if (!fitted) log.Append(missing);
-    if (count > room) log.Append({.kind = ErrorKind::kDigisOverflow, .value = count, .limit = room});
+    if (count > room) log.Append({.kind = EcalError::kDigisOverflow, .value = count, .limit = room});
     log.SetCount(log.count() + fragment_errors);
     digis.offsets[event] = Min(count, room);
     fitted_digis.Store(event, fitted ? Min(count, room) : 0);

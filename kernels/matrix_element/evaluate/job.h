@@ -3,9 +3,9 @@
 
 #include <cstdint>
 
-#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/error_log.h"
 #include "kernels/guard/finite.h"
+#include "kernels/matrix_element/errors.h"
 #include "kernels/matrix_element/evaluate/evaluate.h"
 
 namespace levee::matrix_element {
@@ -74,21 +74,21 @@ struct Job {
     if (point.process.refused()) {
       const size_t bytes = events[point.event].size();
       if (const ErrorRecord reported = ReportIn(point); reported.kind != ErrorKind{}) return Fail(point, reported);
-      if (HasWholeParticles(bytes)) return Fail(point, {.kind = ErrorKind::kUnsupportedProcess});
+      if (HasWholeParticles(bytes)) return Fail(point, {.kind = MatrixElementError::kUnsupportedProcess});
       const size_t wanted = process.refused() ? 0 : EventBytes(process.particles(), false);
-      return Fail(
-          point,
-          {.kind = ErrorKind::kPointSize, .value = static_cast<int64_t>(bytes), .limit = static_cast<int64_t>(wanted)});
+      return Fail(point, {.kind = MatrixElementError::kPointSize,
+                          .value = static_cast<int64_t>(bytes),
+                          .limit = static_cast<int64_t>(wanted)});
     }
     const Plan& plan = PlanOf(point);
     if (plan.bad_parameter == Plan::kNotAsGenerated || (point.process.species & model.unsupported_species) != 0) {
-      return Fail(point, {.kind = ErrorKind::kUnsupportedProcess});
+      return Fail(point, {.kind = MatrixElementError::kUnsupportedProcess});
     }
     if (plan.bad_parameter >= 0)
-      return Fail(point, {.kind = ErrorKind::kBadParameter, .parameter = plan.bad_parameter});
+      return Fail(point, {.kind = MatrixElementError::kBadParameter, .parameter = plan.bad_parameter});
     const double alpha_s = point.alpha_s().for_this_event();
     if (plan.strong_vertices > 0 && !(IsFinite(alpha_s) && alpha_s >= kSmallestAlphaS && alpha_s <= kLargestAlphaS)) {
-      return Fail(point, {.kind = ErrorKind::kBadAlphaS, .offset = 0});
+      return Fail(point, {.kind = MatrixElementError::kBadAlphaS, .offset = 0});
     }
     return CheckNumbers(point) && CheckMomenta(point);
   }
@@ -117,7 +117,7 @@ struct Job {
   LEVEE_HD void Finish(const Point& point, const Outcome<double>& outcome) const {
     if (outcome.singular_legs != 0) {
       const int32_t particles = ParticlesOf(point.process, static_cast<uint32_t>(outcome.singular_legs));
-      Fail(point, {.kind = ErrorKind::kSingularPropagator, .vertex = particles});
+      Fail(point, {.kind = MatrixElementError::kSingularPropagator, .vertex = particles});
       return;
     }
     const Plan& plan = PlanOf(point);
@@ -132,7 +132,7 @@ struct Job {
     const ReaderReport report{point.numbers[0], point.numbers[1]};
     if (!IsFinite(report.kind) || !IsFinite(report.value) || Magnitude(report.value) > kLargestValue) return {};
     const auto is = [&](ErrorKind kind) { return report.kind == static_cast<int>(kind); };
-    if (!is(ErrorKind::kUnreadableEvent) && !is(ErrorKind::kUnsupportedProcess)) return {};
+    if (!is(MatrixElementError::kUnreadableEvent) && !is(MatrixElementError::kUnsupportedProcess)) return {};
     return {.kind = ErrorKind{static_cast<uint16_t>(report.kind)}, .value = static_cast<int64_t>(report.value)};
   }
 
@@ -169,9 +169,10 @@ struct Job {
       for (int i = 3; i >= 0; --i) {
         if (BitCast<uint64_t>(Magnitude(p[i])) > BitCast<uint64_t>(double{kLargestComponent})) bad = i;
       }
-      if (bad >= 0 && !IsFinite(p[bad])) return FailAt(point, ErrorKind::kMomentumNotFinite, particle, bad);
-      if (bad >= 0) return FailAt(point, ErrorKind::kMomentumTooLarge, particle, bad, p[bad], kLargestComponent);
-      if (p[0] < 0) return FailAt(point, ErrorKind::kNegativeEnergy, particle, 0, p[0]);
+      if (bad >= 0 && !IsFinite(p[bad])) return FailAt(point, MatrixElementError::kMomentumNotFinite, particle, bad);
+      if (bad >= 0)
+        return FailAt(point, MatrixElementError::kMomentumTooLarge, particle, bad, p[bad], kLargestComponent);
+      if (p[0] < 0) return FailAt(point, MatrixElementError::kNegativeEnergy, particle, 0, p[0]);
     }
     return true;
   }
@@ -186,7 +187,7 @@ struct Job {
       const double least = Max(p[0] - slack, 0), most = p[0] + slack;
       // However wide the tolerance, the spinors of a top divide by its energy.
       if (on_shell < least * least || on_shell > most * most || p[0] < 1e-6 * mass) {
-        return FailAt(point, ErrorKind::kOffShell, particle, 0, p[0] - Sqrt(on_shell), slack);
+        return FailAt(point, MatrixElementError::kOffShell, particle, 0, p[0] - Sqrt(on_shell), slack);
       }
       LEVEE_UNROLL
       for (int i = 0; i < 4; ++i) balance[i] += particle < kIncoming ? -p[i] : p[i];
@@ -195,7 +196,7 @@ struct Job {
     LEVEE_UNROLL
     for (int i = 0; i < 4; ++i) worst = Max(worst, Magnitude(balance[i]));
     if (worst <= slack) return true;
-    return Fail(point, {.kind = ErrorKind::kNotConserved,
+    return Fail(point, {.kind = MatrixElementError::kNotConserved,
                         .value = static_cast<int64_t>(worst * 1e9),
                         .limit = static_cast<int64_t>(slack * 1e9)});
   }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/matrix_element/evaluate/algebra.h"
+#include "kernels/matrix_element/evaluate/fixed_slots.h"
 #include "kernels/matrix_element/plan/steps.h"
 
 namespace levee::matrix_element {
@@ -62,11 +63,11 @@ class Kinematics {
     for (int leg = 0; leg < kMaxParticles; ++leg) {
       if ((legs >> leg & 1) == 0) continue;
       const int from = leg * kLegSlots;
-      t += fixed_[from];
-      x += fixed_[from + 1];
-      y += fixed_[from + 2];
-      z += fixed_[from + 3];
-      energies = Fma(fixed_[from], fixed_[from + 4], energies);
+      t += fixed_[from + LegSlot::kEnergy];
+      x += fixed_[from + LegSlot::kX];
+      y += fixed_[from + LegSlot::kY];
+      z += fixed_[from + LegSlot::kZ];
+      energies = Fma(fixed_[from + LegSlot::kEnergy], fixed_[from + LegSlot::kSign], energies);
     }
     Store(fixed_, at, Number(sign) * Vector<Real>{t + z, t - z, x, y});
     // Near a pole the rounding of this square is the error of the result. Unfused, it is the same as MadGraph's.
@@ -81,7 +82,7 @@ class Kinematics {
   }
 
   LEVEE_HD void MasslessPole(int at, int legs, const Invariant& q) {
-    fixed_[at + 4] = 1.0 / Guarded(q.square, q.square * q.square, q.smallest, legs);
+    fixed_[at + PropagatorSlot::kPole] = 1.0 / Guarded(q.square, q.square * q.square, q.smallest, legs);
   }
 
   LEVEE_HD void MassivePole(int at, int legs, const Invariant& q, const Resonance& resonance) {
@@ -89,18 +90,19 @@ class Kinematics {
     const Real im = Number(resonance.mass_times_width);
     const Real norm = Fma(re, re, im * im);
     const Real inverse = 1.0 / Guarded(norm, norm, q.smallest, legs);
-    fixed_[at + 4] = -re * inverse;
-    fixed_[at + 5] = im * inverse;
+    fixed_[at + PropagatorSlot::kPole] = -re * inverse;
+    fixed_[at + PropagatorSlot::kPoleImaginary] = im * inverse;
   }
 
   LEVEE_HD Leg LegAt(int leg) const {
     const int from = leg * kLegSlots;
-    const Real sign = fixed_[from + 4];
-    const Real x = sign * fixed_[from + 1], y = sign * fixed_[from + 2], z = sign * fixed_[from + 3];
+    const Real sign = fixed_[from + LegSlot::kSign];
+    const Real x = sign * fixed_[from + LegSlot::kX], y = sign * fixed_[from + LegSlot::kY],
+               z = sign * fixed_[from + LegSlot::kZ];
     const Real square = Fma(z, z, Fma(x, x, y * y));
     const MaskOf<Real> at_rest = square < Number(kNoLength);
     const Real norm = Sqrt(at_rest ? Number(1) : square);
-    return {sign * fixed_[from], at_rest ? Real{} : norm, x, y, at_rest ? Number(1) : z, norm, sign};
+    return {sign * fixed_[from + LegSlot::kEnergy], at_rest ? Real{} : norm, x, y, at_rest ? Number(1) : z, norm, sign};
   }
 
   // The cosine and sine of theta and of phi, and for a W its momentum and energy over its mass.
@@ -110,12 +112,12 @@ class Kinematics {
     const Real transverse = Sqrt(on_axis ? Number(1) : square);
     const Real per_transverse = 1.0 / transverse;
     const Real per_norm = 1.0 / leg.norm;
-    fixed_[at] = leg.z * per_norm;
-    fixed_[at + 1] = on_axis ? Real{} : transverse * per_norm;
-    fixed_[at + 2] = on_axis ? Number(1) : leg.x * per_transverse;
-    fixed_[at + 3] = leg.y * per_transverse;
-    fixed_[at + 4] = leg.length * model_.inverse_w_mass;
-    fixed_[at + 5] = leg.energy * model_.inverse_w_mass;
+    fixed_[at + BosonSlot::kCosTheta] = leg.z * per_norm;
+    fixed_[at + BosonSlot::kSinTheta] = on_axis ? Real{} : transverse * per_norm;
+    fixed_[at + BosonSlot::kCosPhi] = on_axis ? Number(1) : leg.x * per_transverse;
+    fixed_[at + BosonSlot::kSinPhi] = leg.y * per_transverse;
+    fixed_[at + BosonSlot::kMomentumOverMass] = leg.length * model_.inverse_w_mass;
+    fixed_[at + BosonSlot::kEnergyOverMass] = leg.energy * model_.inverse_w_mass;
   }
 
   // The phase is chosen by hemisphere so that nothing cancels near either end of the z axis.
@@ -131,8 +133,8 @@ class Kinematics {
   LEVEE_HD void HalfAngles(int at, const Leg& leg, double end) {
     const Real large = Sqrt(leg.energy + leg.length);
     Store(fixed_, at, HelicityPlus(leg));
-    fixed_[at + 4] = large;
-    fixed_[at + 5] = leg.sign * (end * model_.top.mass) / large;
+    fixed_[at + TopSlot::kLargeFactor] = large;
+    fixed_[at + TopSlot::kSmallFactor] = leg.sign * (end * model_.top.mass) / large;
   }
 
   const Model& model_;

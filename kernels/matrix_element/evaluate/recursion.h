@@ -4,6 +4,7 @@
 #pragma once
 
 #include "kernels/matrix_element/evaluate/algebra.h"
+#include "kernels/matrix_element/evaluate/fixed_slots.h"
 #include "kernels/matrix_element/plan/steps.h"
 
 namespace levee::matrix_element {
@@ -27,7 +28,7 @@ class Recursion {
       case Op::kLineImaginary:
         vector_ = AddLineCurrent(WeylAt(a), Scaled(Broadcast<Real>(Bit(c) ? 1 : -1), TimesI(WeylAt(b))), vector_);
         return;
-      case Op::kGluon: return Store(work_, a, fixed_[b + 4] * Take(vector_));
+      case Op::kGluon: return Store(work_, a, fixed_[b + PropagatorSlot::kPole] * Take(vector_));
       case Op::kCloseGluon: {
         const Vector<Real> sum = Take(vector_);
         return Store(work_, a, Vector<Real>{Dot(Polarisation(b, false), sum), Dot(Polarisation(b, true), sum)});
@@ -36,7 +37,8 @@ class Recursion {
       case Op::kLightVertex: spinor_.right = SlashLeft(w * VectorAt(a), WeylAt(b), spinor_.right); return;
       case Op::kLight:
         return Store(work_, a,
-                     Scaled(w * fixed_[b + 4], SlashRight(LoadVector<Real>(fixed_, b), Take(spinor_).right, {})));
+                     Scaled(w * fixed_[b + PropagatorSlot::kPole],
+                            SlashRight(LoadVector<Real>(fixed_, b), Take(spinor_).right, {})));
       case Op::kCloseLight: return Store(work_, a, Weyl<Real>{Inner(LoadWeyl<Real>(fixed_, b), Take(spinor_).right)});
       case Op::kTopSpinor: return Store(work_, a, TopSpinor(b, Bit(c)));
       case Op::kTopVertex: return TopVertex(w * VectorAt(a), LoadDirac<Real>(work_, b), c == 1);
@@ -44,7 +46,9 @@ class Recursion {
       case Op::kCloseTop: return Store(work_, a, CloseTop(b, Take(spinor_)));
       case Op::kColour: vector_ = MultiplyAdd(w, VectorAt(a), vector_); return;
       case Op::kSquare: return Square(VectorAt(a), Take(vector_));
-      case Op::kLeptons: return Leptons(a, b, fixed_[c + 4], {fixed_[d + 4], fixed_[d + 5]});
+      case Op::kLeptons:
+        return Leptons(a, b, fixed_[c + PropagatorSlot::kPole],
+                       {fixed_[d + PropagatorSlot::kPole], fixed_[d + PropagatorSlot::kPoleImaginary]});
       default: return;
     }
   }
@@ -65,14 +69,17 @@ class Recursion {
 
   // The time component is zero in the frame of the input. With a top width, the result depends on that choice.
   LEVEE_HD Vector<Real> Polarisation(int at, bool second) const {
-    const Real cos_theta = fixed_[at], sin_theta = fixed_[at + 1], cos_phi = fixed_[at + 2], sin_phi = fixed_[at + 3];
+    const Real cos_theta = fixed_[at + BosonSlot::kCosTheta], sin_theta = fixed_[at + BosonSlot::kSinTheta],
+               cos_phi = fixed_[at + BosonSlot::kCosPhi], sin_phi = fixed_[at + BosonSlot::kSinPhi];
     const Real z = second ? Real{} : -sin_theta;
     return {z, -z, second ? -sin_phi : cos_theta * cos_phi, second ? cos_phi : cos_theta * sin_phi};
   }
 
   LEVEE_HD Vector<Real> Longitudinal(int at) const {
-    const Real t = fixed_[at + 4], z = fixed_[at + 5] * fixed_[at], transverse = fixed_[at + 5] * fixed_[at + 1];
-    return {t + z, t - z, transverse * fixed_[at + 2], transverse * fixed_[at + 3]};
+    const Real t = fixed_[at + BosonSlot::kMomentumOverMass],
+               z = fixed_[at + BosonSlot::kEnergyOverMass] * fixed_[at + BosonSlot::kCosTheta],
+               transverse = fixed_[at + BosonSlot::kEnergyOverMass] * fixed_[at + BosonSlot::kSinTheta];
+    return {t + z, t - z, transverse * fixed_[at + BosonSlot::kCosPhi], transverse * fixed_[at + BosonSlot::kSinPhi]};
   }
 
   // No gluon current holds the top line, so each is conserved, and the terms with q . A of one current are zero.
@@ -92,7 +99,7 @@ class Recursion {
   LEVEE_HD Dirac<Real> TopSpinor(int at, bool minus) const {
     const Weyl<Real> plus = LoadWeyl<Real>(fixed_, at);
     const Weyl<Real> chi = minus ? Flipped(plus) : plus;
-    const Real large = fixed_[at + 4], small = fixed_[at + 5];
+    const Real large = fixed_[at + TopSlot::kLargeFactor], small = fixed_[at + TopSlot::kSmallFactor];
     return {Scaled(minus ? large : small, chi), Scaled(minus ? small : large, chi)};
   }
 
@@ -104,14 +111,14 @@ class Recursion {
     const Real mass = Broadcast<Real>(model_.top.mass);
     const Dirac<Real> numerator =
         Slash(LoadVector<Real>(fixed_, at), sum, {Scaled(mass, sum.left), Scaled(mass, sum.right)});
-    const Complex<Real> pole{fixed_[at + 4], fixed_[at + 5]};
+    const Complex<Real> pole{fixed_[at + PropagatorSlot::kPole], fixed_[at + PropagatorSlot::kPoleImaginary]};
     return {Scaled(pole, numerator.left), Scaled(pole, numerator.right)};
   }
 
   LEVEE_HD Weyl<Real> CloseTop(int at, const Dirac<Real>& sum) const {
     const Weyl<Real> plus = LoadWeyl<Real>(fixed_, at);
     const Weyl<Real> minus = Flipped(plus);
-    const Real large = fixed_[at + 4], small = fixed_[at + 5];
+    const Real large = fixed_[at + TopSlot::kLargeFactor], small = fixed_[at + TopSlot::kSmallFactor];
     return {MultiplyAdd(large, Inner(plus, sum.left), small * Inner(plus, sum.right)),
             MultiplyAdd(small, Inner(minus, sum.left), large * Inner(minus, sum.right))};
   }
@@ -125,7 +132,7 @@ class Recursion {
   LEVEE_HD void Leptons(int one, int two, const Real& photon_pole, const Complex<Real>& z_pole) {
     const auto part = [&](int at, bool imaginary) {
       const Weyl<Real> column = LoadWeyl<Real>(fixed_, at);
-      return AddLineCurrent(LoadWeyl<Real>(fixed_, at + 4), imaginary ? TimesI(column) : column, {});
+      return AddLineCurrent(LoadWeyl<Real>(fixed_, at + kWeylSlots), imaginary ? TimesI(column) : column, {});
     };
     const auto norm = [](const Real& re, const Real& im) { return Fma(re, re, im * im); };
     const auto exchange = [&](Constant z) {

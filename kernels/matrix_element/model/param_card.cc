@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numbers>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/words.h"
 
@@ -91,7 +92,7 @@ class CardReader {
 
  private:
   [[noreturn]] void Fail(const std::string& problem) const {
-    throw InvalidInput(std::string(file_) + ", line " + std::to_string(line_) + ": " + problem);
+    throw InvalidInput(fmt::format("{}, line {}: {}", file_, line_, problem));
   }
 
   void TakeEntry(std::string_view block) {
@@ -100,7 +101,7 @@ class CardReader {
       Fail("an entry of " + std::string(block) + " must be a whole number and a value, with # before any comment");
     }
     if (EqualsIgnoringCase(block, "MASS") && std::ranges::count(kMassless, index) > 0) {
-      RefuseUnlessZero(index, "gives particle " + std::to_string(index) + " a mass, so processes with it are refused");
+      RefuseUnlessZero(index, fmt::format("gives particle {} a mass, so processes with it are refused", index));
     }
     if (EqualsIgnoringCase(block, "WOLFENSTEIN") && index == 1) {
       RefuseUnlessZero(kW, "mixes the quarks, so processes with a W are refused");
@@ -151,7 +152,7 @@ std::string DoubleText(double value) {
 
 std::string NameOf(Parameter parameter) {
   const Entry& entry = kEntries.at(parameter);
-  return std::string(entry.block) + " " + std::to_string(entry.index) + " (" + std::string(entry.name) + ")";
+  return fmt::format("{} {} ({})", entry.block, entry.index, entry.name);
 }
 
 std::vector<Parameter> ParametersOf(const Shape& shape) {

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/words.h"
 
@@ -58,7 +59,7 @@ int IdOf(std::string_view text, std::string_view word) {
 
 std::string WhyRefused(std::span<const int> ids) {
   if (ids.size() < kFewestParticles || ids.size() > kMaxParticles) {
-    return "it has " + std::to_string(ids.size()) + " particles, and a process has 3 to 7";
+    return fmt::format("it has {} particles, and a process has 3 to 7", ids.size());
   }
   for (const int id : ids) {
     const int kind = std::abs(id);

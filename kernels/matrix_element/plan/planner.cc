@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 
+#include <fmt/core.h>
 #include "kernels/matrix_element/plan/colour.h"
 
 namespace levee::matrix_element {
@@ -183,7 +184,7 @@ class Planner {
 
   // A left-handed spinor; at the row end, its conjugate. The word starts with the gluon furthest from that end.
   Operand Light(End end, const Word& word, bool with_w) {
-    return Once("light " + std::to_string(LegOf(end)) + (with_w ? " w " : " ") + word, [&] {
+    return Once(fmt::format("light {}{}{}", LegOf(end), with_w ? " w " : " ", word), [&] {
       if (word.empty() && !with_w) return Emit({}, Op::kCopySpinor, Fixed(Op::kLeftSpinor, LegOf(end), 4));
       const uint32_t legs = 1U << LegOf(end) | LegsOf(word) | (with_w ? 1U << w_leg_ : 0);
       return Emit(LightTerms(end, word, with_w), Op::kLight, Pole(Op::kMasslessPole, legs), 0,

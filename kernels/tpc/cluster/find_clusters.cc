@@ -3,6 +3,7 @@
 #include "kernels/tpc/cluster/order_clusters.h"
 #include "kernels/tpc/cluster/write_tables.h"
 #include "kernels/tpc/decode/decode.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/row_quota.h"
 
 namespace levee::tpc {
@@ -44,11 +45,11 @@ FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const
   LaunchStrided(stream, kSectorRows, scan);
 
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
-  RowQuota(job, {kPeakBuffer, ErrorKind::kPeaksOverflow, kSector}, counts.peaks, lost);
-  RowQuota(job, {kKeptPeakBuffer, ErrorKind::kKeptPeaksOverflow, kFrame}, counts.kept_peaks, lost, pool.exact_offsets);
-  RowQuota(job, {kRowClusterBuffer, ErrorKind::kRowClustersOverflow, kRow}, counts.clusters, lost);
-  RowQuota(job, {kSectorClusterBuffer, ErrorKind::kSectorClustersOverflow, kSector}, counts.clusters, lost);
-  RowQuota(job, {kClusterBuffer, ErrorKind::kClustersOverflow, kFrame}, counts.clusters, lost, output.row_offsets);
+  RowQuota(job, {kPeakBuffer, TpcError::kPeaksOverflow, kSector}, counts.peaks, lost);
+  RowQuota(job, {kKeptPeakBuffer, TpcError::kKeptPeaksOverflow, kFrame}, counts.kept_peaks, lost, pool.exact_offsets);
+  RowQuota(job, {kRowClusterBuffer, TpcError::kRowClustersOverflow, kRow}, counts.clusters, lost);
+  RowQuota(job, {kSectorClusterBuffer, TpcError::kSectorClustersOverflow, kSector}, counts.clusters, lost);
+  RowQuota(job, {kClusterBuffer, TpcError::kClustersOverflow, kFrame}, counts.clusters, lost, output.row_offsets);
 
   scan.again = true;
   LaunchStrided(stream, kSectorRows, scan);
@@ -63,7 +64,7 @@ void WriteDigitTable(const FrameJob& job, const FrameDigits& digits, Span<const 
   const auto counts = batch.Scratch<uint32_t>(kSectorRows);
   const auto cells = batch.Scratch<uint32_t>(kSectorRows + 1);
   Launch(batch.stream(), 1, CountCells{digits.row_offsets, duplicates, counts});
-  RowQuota(job, {kDigitTableBuffer, ErrorKind::kDigitTableOverflow, Limit::Scope::kFrame}, counts,
+  RowQuota(job, {kDigitTableBuffer, TpcError::kDigitTableOverflow, Limit::Scope::kFrame}, counts,
            batch.ZeroedScratch<uint8_t>(kSectorRows), cells);
   LaunchStrided(batch.stream(), kSectorRows,
                 WriteDigits{digits, cells, offsets.Sub(job.event), batch.Column<uint8_t>(kDigitTable, C::kSector),

@@ -36,9 +36,9 @@ CompressionSpace MakeCompressionSpace(const Workspace& tracker, const TakeMemory
   return {.state = take(sizeof(CompressionState)).As<CompressionState>().data(),
           .keepers = tracker.up,
           .free_clusters = tracker.down,
-          .track_records = numbers(tracker.room.tracks),
+          .track_records = numbers(tracker.capacity.tracks),
           .records = tracker.points.As<Record>(),
-          .chunk_ends = numbers(CeilDiv(tracker.room.clusters, kChunkRecords))};
+          .chunk_ends = numbers(CeilDiv(tracker.capacity.clusters, kChunkRecords))};
 }
 
 void Compress(Stream& stream, const CompressionSpace& space, const FrameClusters& frame, const FrameTracks& tracks,

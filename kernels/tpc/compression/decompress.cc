@@ -6,13 +6,12 @@
 #include <numeric>
 #include <string>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "kernels/tpc/compression/predictor.h"
 
 namespace levee::tpc {
 namespace {
-
-using std::to_string;
 
 [[noreturn]] void Corrupt(const std::string& what) { throw InvalidInput("the compressed stream is corrupt: " + what); }
 
@@ -38,8 +37,7 @@ class Reader {
 
 void Need(std::span<const std::byte> bytes, size_t size) {
   if (bytes.size() >= size) return;
-  throw InvalidInput("the compressed stream is cut: it has " + to_string(bytes.size()) + " of " + to_string(size) +
-                     " bytes");
+  throw InvalidInput(fmt::format("the compressed stream is cut: it has {} of {} bytes", bytes.size(), size));
 }
 
 StreamHeader CheckedHeader(std::span<const std::byte> bytes, uint32_t max_clusters) {
@@ -51,8 +49,8 @@ StreamHeader CheckedHeader(std::span<const std::byte> bytes, uint32_t max_cluste
   if (sum != header.checksum) Corrupt("its checksum is wrong");
   if (header.precision > Precision::kRounded) Corrupt("its precision is unknown");
   if (header.clusters > max_clusters) {
-    throw InvalidInput("the compressed stream holds " + to_string(header.clusters) + " clusters, and the limit is " +
-                       to_string(max_clusters));
+    throw InvalidInput(
+        fmt::format("the compressed stream holds {} clusters, and the limit is {}", header.clusters, max_clusters));
   }
   return header;
 }
@@ -177,8 +175,8 @@ StreamHeader ReadStreamHeader(std::span<const std::byte> bytes) {
   if (!bytes.empty()) std::memcpy(&header, bytes.data(), Min(bytes.size(), sizeof header));
   if (header.magic != StreamHeader::kMagic) throw InvalidInput("this is not a stream of compressed TPC clusters");
   if (header.version != StreamHeader::kVersion) {
-    throw InvalidInput("the compressed stream has version " + to_string(header.version) + ", and this program reads " +
-                       to_string(StreamHeader::kVersion));
+    throw InvalidInput(fmt::format("the compressed stream has version {}, and this program reads {}", header.version,
+                                   StreamHeader::kVersion));
   }
   Need(bytes, sizeof header);
   if (header.bytes < sizeof header || header.bytes % 2 != 0) Corrupt("its size is impossible");

@@ -5,9 +5,9 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/errors/error_kinds.h"
 #include "kernels/reduce/place.h"
 #include "kernels/tpc/compression/compress.h"
+#include "kernels/tpc/errors.h"
 
 namespace levee::tpc {
 
@@ -192,7 +192,7 @@ struct PlaceChunks {
     const int64_t wanted = int64_t{2} * wanted_words;
     AtomicMax(report.demand[0], wanted);
     if (wanted_words == state.stored_words) return;
-    report.log().Append({.kind = ErrorKind::kCompressedOverflow, .value = wanted, .limit = encoding.column.capacity});
+    report.log().Append({.kind = TpcError::kCompressedOverflow, .value = wanted, .limit = encoding.column.capacity});
   }
 
   template <class Thread>

@@ -1,5 +1,6 @@
 #include "kernels/tpc/conditions/link_map.h"
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 
 namespace levee::tpc {
@@ -20,8 +21,8 @@ const LinkMap& LinkMapBuilder::Finish(std::string_view source) const {
   for (int row = 0; row < kRows; ++row) {
     for (int pad = 0; pad < PadsIn(row); ++pad) {
       if (pads_[row][pad]) continue;
-      throw InvalidInput(std::string(source) + " lacks row " + std::to_string(row) + ", pad " + std::to_string(pad) +
-                         "; it needs all " + std::to_string(kPadsPerSector) + " pads of a sector");
+      throw InvalidInput(
+          fmt::format("{} lacks row {}, pad {}; it needs all {} pads of a sector", source, row, pad, kPadsPerSector));
     }
   }
   return map_;

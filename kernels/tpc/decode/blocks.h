@@ -5,6 +5,7 @@
 
 #include "kernels/tpc/conditions/conditions.h"
 #include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/frame.h"
 
 namespace levee::tpc {
@@ -89,7 +90,7 @@ class BlockReader {
 
   LEVEE_HD Fault CheckLink(uint32_t link) const {
     if (link < static_cast<uint32_t>(region_.links)) return {};
-    return Fault::Of(ErrorKind::kLinkRange, link, region_.links - 1);
+    return Fault::Of(TpcError::kLinkRange, link, region_.links - 1);
   }
 
   // Versions 1 and 2: a time bin, by row.
@@ -100,12 +101,12 @@ class BlockReader {
     uint32_t rows = mask & kRowMask;
     Block block{start + 2 * Max(PopCount32(rows), 1), first_time() + index};
     if (rows != 0 && (rows >> own.count != 0 || mask >> 15 != endpoint_)) {
-      block.fault = Fault::Of(ErrorKind::kRowRange, mask, endpoint_ << 15 | ((1U << own.count) - 1));
+      block.fault = Fault::Of(TpcError::kRowRange, mask, endpoint_ << 15 | ((1U << own.count) - 1));
     }
     for (uint32_t field = start; rows != 0 && !block.fault; rows &= rows - 1, field += 2) {
       const int row = region_.first_row + own.first + LowestBit32(rows);
       if (field != start && Word(field) != block.end) {
-        block.fault = Fault::Of(ErrorKind::kRowOffset, Word(field), block.end, row);
+        block.fault = Fault::Of(TpcError::kRowOffset, Word(field), block.end, row);
       } else {
         MeasureRow(row, block);
       }
@@ -120,9 +121,9 @@ class BlockReader {
       const uint32_t pad = bytes_[block.end];
       const uint32_t end = bytes_[block.end + 1];
       if (end < samples) {
-        block.fault = Fault::Of(ErrorKind::kRunOrder, end, samples, row);
+        block.fault = Fault::Of(TpcError::kRunOrder, end, samples, row);
       } else if (end > samples && pad + end - samples > pads) {
-        block.fault = Fault::Of(ErrorKind::kPadRange, pad + end - samples - 1, pads - 1, row);
+        block.fault = Fault::Of(TpcError::kPadRange, pad + end - samples - 1, pads - 1, row);
       }
       samples = end;
     }
@@ -156,10 +157,10 @@ class BlockReader {
     Block block{at + kLinkHeadBytes + 16 * words, TimeOf(Word(at + 10) & 0xFFF)};
     for (uint32_t group = 0; group < kChannels / 8; ++group) block.samples += PopCount32(bytes_[at + group]);
     if (bytes_[at + 15] != kLinkMagic) {
-      block.fault = Fault::Of(ErrorKind::kPageMagic, bytes_[at + 15], kLinkMagic);
+      block.fault = Fault::Of(TpcError::kPageMagic, bytes_[at + 15], kLinkMagic);
     } else if (block.samples > 10 * words) {
       block.fault =
-          Fault::Of(ErrorKind::kBlockOverrun, at + kLinkHeadBytes + 16 * CeilDiv(block.samples, 10), block.end);
+          Fault::Of(TpcError::kBlockOverrun, at + kLinkHeadBytes + 16 * CeilDiv(block.samples, 10), block.end);
     } else {
       block.fault = CheckLink(bytes_[at + 13]);
     }

@@ -8,6 +8,7 @@
 #include "kernels/reduce/scan.h"
 #include "kernels/tpc/decode/blocks.h"
 #include "kernels/tpc/decode/lost_pages.h"
+#include "kernels/tpc/errors.h"
 
 namespace levee::tpc {
 
@@ -50,9 +51,9 @@ struct CheckPages {
   LEVEE_HD Fault Check(size_t index) const {
     Page& page = pages[index];
     const PageHeader head = page.header;
-    if (head.version != frame->version) return Fault::Of(ErrorKind::kPageVersion, head.version, frame->version);
+    if (head.version != frame->version) return Fault::Of(TpcError::kPageVersion, head.version, frame->version);
     if (head.orbit - frame->first_orbit >= frame->orbits) {
-      return Fault::Of(ErrorKind::kPageOrbit, head.orbit, frame->first_orbit);
+      return Fault::Of(TpcError::kPageOrbit, head.orbit, frame->first_orbit);
     }
     const bool continued = head.continued && head.blocks > 0;
     Fault of_cut_block = continued ? FindRest(index) : Fault{};
@@ -83,7 +84,7 @@ struct CheckPages {
       at = reader.NextAfter(block.end);
     }
     if (of_cut_block ? samples > head.samples : samples != head.samples) {
-      return Fault::Of(ErrorKind::kSampleCount, samples, head.samples);
+      return Fault::Of(TpcError::kSampleCount, samples, head.samples);
     }
     page.decode_end = static_cast<uint16_t>(samples > 0 ? at : 0);
     return of_cut_block;
@@ -91,9 +92,9 @@ struct CheckPages {
 
   LEVEE_HD Fault Judge(const Block& block, uint32_t end) const {
     if (block.fault) return block.fault;
-    if (block.end > end) return Fault::Of(ErrorKind::kBlockOverrun, block.end, end);
+    if (block.end > end) return Fault::Of(TpcError::kBlockOverrun, block.end, end);
     if (block.samples == 0 || block.time < frame->time_bins) return {};
-    return Fault::Of(ErrorKind::kTimeRange, block.time, frame->time_bins - 1);
+    return Fault::Of(TpcError::kTimeRange, block.time, frame->time_bins - 1);
   }
 
   // Streams may be interleaved. The searches of one stream do not overlap, so together they read the list once.
@@ -102,10 +103,10 @@ struct CheckPages {
     const auto wanted = static_cast<uint16_t>(page.header.counter + 1);
     size_t later = index + 1;
     while (later < frame->pages && streams[later] != page.header.stream) ++later;
-    if (later == frame->pages) return Fault::Of(ErrorKind::kMissingContinuation, -1, wanted);
+    if (later == frame->pages) return Fault::Of(TpcError::kMissingContinuation, -1, wanted);
     const PageHeader& next = pages[later].header;
     if (next.counter != wanted || next.orbit != page.header.orbit || next.version != page.header.version) {
-      return Fault::Of(ErrorKind::kMissingContinuation, next.counter, wanted);
+      return Fault::Of(TpcError::kMissingContinuation, next.counter, wanted);
     }
     page.rest_offset = next.offset + rdh::kBytes;
     page.rest_bytes = static_cast<uint16_t>(Min(next.first - rdh::kBytes, kMaxBlockBytes));
@@ -145,7 +146,7 @@ struct ReportFaults {
   LEVEE_HD ErrorRecord RecordOf(uint32_t item) const {
     if (item >= frame->pages) {
       const uint32_t row = item - frame->pages;
-      return {.kind = duplicates[row] > 0 ? ErrorKind::kDuplicateDigits : ErrorKind{},
+      return {.kind = duplicates[row] > 0 ? TpcError::kDuplicateDigits : ErrorKind{},
               .sector = static_cast<int16_t>(row / kRows),
               .row = static_cast<int16_t>(row % kRows),
               .value = duplicates[row]};

@@ -4,6 +4,7 @@
 #include "kernels/tpc/decode/lost_pages.h"
 #include "kernels/tpc/decode/settle_frame.h"
 #include "kernels/tpc/decode/sort_digits.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/row_quota.h"
 
 namespace levee::tpc {
@@ -76,7 +77,7 @@ FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats)
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kCount>{job.bytes, pages, parts, places, digits, job.conditions});
   LaunchStrided(stream, CeilDiv(kSectorRows, SumTiles::kThreads), SumTiles{digits, row_counts});
-  RowQuota(job, {kDigitBuffer, ErrorKind::kDigitsOverflow, Limit::Scope::kFrame}, row_counts,
+  RowQuota(job, {kDigitBuffer, TpcError::kDigitsOverflow, Limit::Scope::kFrame}, row_counts,
            batch.ZeroedScratch<uint8_t>(kSectorRows), digits.row_offsets);
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kPlace>{job.bytes, pages, parts, places, digits, job.conditions});

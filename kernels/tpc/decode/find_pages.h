@@ -10,6 +10,7 @@
 #include "kernels/reduce/key_counter.h"
 #include "kernels/reduce/scan.h"
 #include "kernels/tpc/decode/page.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/frame.h"
 #include "kernels/tpc/schema.h"
 
@@ -102,7 +103,7 @@ struct JoinStretches {
     frame->pages = static_cast<uint32_t>(Min(capacity, pages));
     AtomicMax(report.demand[kPageBuffer], pages);
     if (pages <= capacity) return;
-    report.log().Append({.kind = ErrorKind::kPagesOverflow, .value = pages, .limit = static_cast<int64_t>(capacity)});
+    report.log().Append({.kind = TpcError::kPagesOverflow, .value = pages, .limit = static_cast<int64_t>(capacity)});
   }
 };
 

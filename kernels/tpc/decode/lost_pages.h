@@ -5,6 +5,7 @@
 
 #include "kernels/reduce/scan.h"
 #include "kernels/tpc/decode/find_pages.h"
+#include "kernels/tpc/errors.h"
 
 namespace levee::tpc {
 
@@ -186,7 +187,7 @@ struct ReportLostPages {
     const StreamHabits habits = HabitsOf(stream);
     if (!habits.has_pages) return;  // SettleFrame has reported its sector.
     const auto report_loss = [&](uint32_t orbit, uint32_t found, uint32_t called_for) {
-      visit(ErrorRecord{.kind = ErrorKind::kPagesMissing,
+      visit(ErrorRecord{.kind = TpcError::kPagesMissing,
                         .sector = static_cast<int16_t>(stream / kSectorStreams),
                         .row = static_cast<int16_t>(RegionAt(static_cast<int>(stream / 2 % kRegions)).first_row),
                         .parameter = static_cast<int32_t>(orbit),

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "kernels/errors/error_kinds.h"
 #include "kernels/guard/span.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/format.h"
 
 namespace levee::tpc {
@@ -94,15 +94,15 @@ LEVEE_HD PageStep StepFrom(RawBytes raw, uint64_t at) {
 LEVEE_HD Fault ReadDataHeader(const uint8_t* page, uint32_t size, uint32_t tag, PageHeader& out) {
   const bool by_row = tag == TagOf(2);
   const uint32_t least = rdh::kBytes + (by_row ? header::kRowBytes : header::kLinkBytes);
-  if (size < least) return Fault::Of(ErrorKind::kPageSize, size, least);
+  if (size < least) return Fault::Of(TpcError::kPageSize, size, least);
   const uint8_t* head = page + (tag == TagOf(4) ? size - header::kLinkBytes : rdh::kBytes);
   const uint32_t version = head[header::kVersion];
-  if (version < 1 || version > 4 || TagOf(version) != tag) return Fault::Of(ErrorKind::kPageVersion, version, tag);
+  if (version < 1 || version > 4 || TagOf(version) != tag) return Fault::Of(TpcError::kPageVersion, version, tag);
   if (!by_row && head[header::kMagic] != header::kMagicValue) {
-    return Fault::Of(ErrorKind::kPageMagic, head[header::kMagic], header::kMagicValue);
+    return Fault::Of(TpcError::kPageMagic, head[header::kMagic], header::kMagicValue);
   }
   const uint32_t cru = Read16(head + header::kCru);
-  if (cru != out.stream / 2U) return Fault::Of(ErrorKind::kPageCru, cru, out.stream / 2);
+  if (cru != out.stream / 2U) return Fault::Of(TpcError::kPageCru, cru, out.stream / 2);
 
   uint32_t first = least;
   uint32_t end = size;
@@ -112,7 +112,7 @@ LEVEE_HD Fault ReadDataHeader(const uint8_t* page, uint32_t size, uint32_t tag, 
     end -= header::kLinkBytes + ((head[header::kFlags] & header::kHasTrigger) != 0 ? kTriggerBytes : 0);
     out.continued = (head[header::kFlags] & header::kContinued) != 0;
   }
-  if (first < rdh::kBytes || first > end) return Fault::Of(ErrorKind::kBlockOverrun, first, end);
+  if (first < rdh::kBytes || first > end) return Fault::Of(TpcError::kBlockOverrun, first, end);
   out.first = static_cast<uint16_t>(first);
   out.end = static_cast<uint16_t>(end);
   out.blocks = by_row ? head[header::kSpan] : Read16(head + header::kBlocks);
@@ -133,7 +133,7 @@ LEVEE_HD bool IsOfAnotherKind(const uint8_t* page) {
 // Reads where a page stands in its stream.
 LEVEE_HD Fault ReadStreamFields(const uint8_t* page, PageHeader& out) {
   const uint32_t stream = Read16(page + rdh::kFeeId) >> kTagBits;
-  if (stream >= kStreams) return Fault::Of(ErrorKind::kPageCru, stream / 2, kCrus - 1);
+  if (stream >= kStreams) return Fault::Of(TpcError::kPageCru, stream / 2, kCrus - 1);
   const uint32_t trigger_type = Read32(page + rdh::kTriggerType);
   out.stream = static_cast<uint16_t>(stream);
   out.orbit = Read32(page + rdh::kOrbit);
@@ -148,17 +148,17 @@ LEVEE_HD Fault ReadStreamFields(const uint8_t* page, PageHeader& out) {
 LEVEE_HD Fault ReadHeaders(RawBytes raw, PageStep step, PageHeader& out) {
   const auto left = static_cast<int64_t>(raw.size() - out.offset);
   const uint8_t* page = &raw[out.offset];
-  if (left < rdh::kBytes) return Fault::Of(ErrorKind::kPageTruncated, rdh::kBytes, left);
+  if (left < rdh::kBytes) return Fault::Of(TpcError::kPageTruncated, rdh::kBytes, left);
   if (!HasHeaderAt(raw, out.offset)) {
-    return Fault::Of(ErrorKind::kPageHeader, page[rdh::kVersion] << 8 | page[rdh::kHeaderSize], 7 << 8 | rdh::kBytes);
+    return Fault::Of(TpcError::kPageHeader, page[rdh::kVersion] << 8 | page[rdh::kHeaderSize], 7 << 8 | rdh::kBytes);
   }
   const bool has_digits = !IsOfAnotherKind(page);
   if (const Fault fault = has_digits ? ReadStreamFields(page, out) : Fault{}) return fault;
 
   const uint32_t size = Read16(page + rdh::kMemorySize);
-  if (!IsMemorySize(size)) return Fault::Of(ErrorKind::kPageSize, size, size < rdh::kBytes ? rdh::kBytes : kPageBytes);
-  if (step.bad_offset) return Fault::Of(ErrorKind::kPageOffset, Read16(page + rdh::kNextPage), Min(left, kPageBytes));
-  if (size > left) return Fault::Of(ErrorKind::kPageTruncated, size, left);
+  if (!IsMemorySize(size)) return Fault::Of(TpcError::kPageSize, size, size < rdh::kBytes ? rdh::kBytes : kPageBytes);
+  if (step.bad_offset) return Fault::Of(TpcError::kPageOffset, Read16(page + rdh::kNextPage), Min(left, kPageBytes));
+  if (size > left) return Fault::Of(TpcError::kPageTruncated, size, left);
   if (has_digits && size > rdh::kBytes) {
     const uint32_t tag = Read16(page + rdh::kFeeId) % (1U << kTagBits);
     if (const Fault fault = ReadDataHeader(page, size, tag, out)) return fault;
@@ -166,7 +166,7 @@ LEVEE_HD Fault ReadHeaders(RawBytes raw, PageStep step, PageHeader& out) {
   // A writer may leave out the padding of its last page, but an end inside the padding is a cut.
   const auto stride = static_cast<int64_t>(step.next - out.offset);
   const bool unpadded = size == left && Read16(page + rdh::kNextPage) == 0;
-  return stride > left && !unpadded ? Fault::Of(ErrorKind::kPageTruncated, stride, left) : Fault{};
+  return stride > left && !unpadded ? Fault::Of(TpcError::kPageTruncated, stride, left) : Fault{};
 }
 
 // Empty pages and those of monitors take no place in the list of pages.

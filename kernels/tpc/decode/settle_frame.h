@@ -7,6 +7,7 @@
 #include "kernels/reduce/key_counter.h"
 #include "kernels/tpc/conditions/conditions.h"
 #include "kernels/tpc/decode/find_pages.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/settings.h"
 
 namespace levee::tpc {
@@ -183,7 +184,7 @@ struct SettleFrame {
       frame->version = version;
     }
     if (frame->version <= 2 || conditions->has_link_map) return;
-    report.log().Append({.kind = ErrorKind::kNoLinkMap, .value = frame->version});
+    report.log().Append({.kind = TpcError::kNoLinkMap, .value = frame->version});
     frame->pages = 0;
     frame->failed = true;
   }
@@ -201,7 +202,7 @@ struct SettleFrame {
 
     if (frame->failed || frame->marked || voted == OrbitVote::kNone) return;
     if (vote.has_trigger_types() || vote.IsMarked(voted) || !vote.HasPages(first)) {
-      report.log().Append({.kind = ErrorKind::kFrameStart, .value = frame->first_orbit, .limit = base + voted});
+      report.log().Append({.kind = TpcError::kFrameStart, .value = frame->first_orbit, .limit = base + voted});
     }
   }
 
@@ -215,7 +216,7 @@ struct SettleFrame {
     if (missing <= frame->unplaced_pages) return;
     for (int sector = 0; sector < kSectors; ++sector) {
       if (missing_in(sector) == 0) continue;
-      report.log().Append({.kind = ErrorKind::kSectorMissing,
+      report.log().Append({.kind = TpcError::kSectorMissing,
                            .sector = static_cast<int16_t>(sector),
                            .value = kSectorStreams - missing_in(sector),
                            .limit = kSectorStreams},

@@ -21,20 +21,21 @@ struct Match {
 };
 
 // Updates a track that is at the row's x with the point that fits it best, if any does.
-LEVEE_HD Match TakeBestPoint(const Workspace& work, Anchored& track, int sector, const RowInfo& row) {
-  constexpr float kWidestWindow = 2.5F;
-  constexpr float kWideCluster = 0.05F;  // A variance.
+LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int sector, const RowInfo& row) {
+  // The search window allows for a cluster with this variance, up to a limit. Both are tuned.
+  constexpr float kWideClusterCm2 = 0.05F;
+  constexpr float kWidestWindowCm = 2.5F;
   if (!(Abs(track.state.z) < 4 * kDriftLength)) return {};
-  const Gauge gauge(work, track, sector, row);
+  const PointMeasurer measure(grid, track, sector, row);
   const Estimate predicted = track.state.estimate();
-  const float window =
-      Min(kWidestWindow, Sqrt(work.settings.follow_chi2 * (Abs(predicted.var_z) + gauge.angle_z() + kWideCluster)));
-  const int32_t one_end = gauge.TimeAt(predicted.z - window), other_end = gauge.TimeAt(predicted.z + window);
-  Match best{kNone, work.settings.follow_chi2};
+  const float window = Min(
+      kWidestWindowCm, Sqrt(grid.settings.follow_chi2 * (Abs(predicted.var_z) + measure.angle_z() + kWideClusterCm2)));
+  const int32_t one_end = measure.TimeAt(predicted.z - window), other_end = measure.TimeAt(predicted.z + window);
+  Match best{kNone, grid.settings.follow_chi2};
   Estimate taken{};
-  ForEachInWindow(work, row, Min(one_end, other_end), Max(one_end, other_end), [&](uint32_t i, const Point& point) {
-    if (!(Abs(point.y - predicted.y) < kWidestWindow)) return;
-    const Estimate measured = gauge(point);
+  ForEachInWindow(grid, row, Min(one_end, other_end), Max(one_end, other_end), [&](uint32_t i, const Point& point) {
+    if (!(Abs(point.y - predicted.y) < kWidestWindowCm)) return;
+    const Estimate measured = measure(point);
     const float chi2 = predicted.Chi2To(measured);
     if (!(chi2 < best.chi2)) return;
     best = {i, chi2};
@@ -45,80 +46,100 @@ LEVEE_HD Match TakeBestPoint(const Workspace& work, Anchored& track, int sector,
 }
 
 // What a hit adds to the weight of its track.
-LEVEE_HD uint32_t WeightOf(const Match& match) { return 64 - static_cast<uint32_t>(3 * Min(16.0F, Abs(match.chi2))); }
+LEVEE_HD uint32_t WeightOf(const Match& match) {
+  // A good hit counts four times as much as the worst. These values are tuned.
+  constexpr uint32_t kPerfectHit = 64;
+  constexpr float kCostOfChi2 = 3, kMaxChi2 = 16;
+  return kPerfectHit - static_cast<uint32_t>(kCostOfChi2 * Min(kMaxChi2, Abs(match.chi2)));
+}
+
+// A row without a hit counts against a track only if the track passes this far inside the row's ends. It is tuned.
+inline constexpr float kEdgeMarginCm = 0.5F;
 
 // Goes on from `row` in steps of `direction`, until the track turns back, leaves the sector or runs out of hits.
 // Calls on_hit(row, match) after each update.
 template <class OnHit>
-LEVEE_HD void FollowInSector(const Workspace& work, Anchored& track, int sector, int row, int direction, OnHit on_hit) {
-  constexpr uint32_t kFreshMaterialEvery = 8;
+LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int sector, int row, int direction,
+                             OnHit on_hit) {
+  constexpr uint32_t kRowsPerMaterialUpdate = 8;
+  constexpr float kMaxBeyondPadsCm = 1;
+  // Misses add to a penalty and hits take from it, so that stray hits cannot carry a lost track along. These are tuned.
+  constexpr uint32_t kMissPenalty = 2, kHitRelief = 3;
   Material material;
-  uint32_t debt = 0;  // Misses add 2 and hits take 3, so that stray hits cannot carry a lost track along.
+  uint32_t penalty = 0;
   for (uint32_t step = 0; row >= 0 && row < kRows; row += direction, ++step) {
-    const RowInfo& info = work.rows[SectorRow(sector, row)];
-    if (step % kFreshMaterialEvery == 0)
-      material = Material::For(work.settings, track.state.q_over_pt, track.state.tan_lambda);
-    if (!track.state.MoveTo(info.x, work.bend(), material)) return;
+    const RowInfo& info = grid.rows[SectorRow(sector, row)];
+    if (step % kRowsPerMaterialUpdate == 0)
+      material = Material::For(grid.settings, track.state.q_over_pt, track.state.tan_lambda);
+    if (!track.state.MoveTo(info.x, grid.bend(), material)) return;
     const float beyond_pads = Abs(track.state.y) - info.half_width;
-    if (beyond_pads > 1) return;
-    const Match match = TakeBestPoint(work, track, sector, info);
+    if (beyond_pads > kMaxBeyondPadsCm) return;
+    const Match match = TakeBestPoint(grid, track, sector, info);
     if (match.point != kNone) {
       on_hit(row, match);
-      debt -= Min(debt, 3);
-    } else if (beyond_pads < -0.5F && (debt += 2) > 2 * work.settings.max_gap_rows) {
+      penalty -= Min(penalty, kHitRelief);
+    } else if (beyond_pads < -kEdgeMarginCm && (penalty += kMissPenalty) > kMissPenalty * grid.settings.max_gap_rows) {
       return;
     }
   }
 }
 
 struct FollowSeeds {
+  // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. These are tuned.
   static constexpr int kMaxChainPoints = 6;
+  static constexpr int kLeastChainPoints = 3;
+  static constexpr int kLeastHits = 5;
 
-  Workspace work;
+  PointGrid grid;
+  TrackingCapacities capacity;
+  const TrackingDemand* demand;
+  Links links;
+  Span<Seed> seeds;
+  Span<uint64_t> claims;
 
-  LEVEE_HD size_t count() const { return SectorItems(*work.demand, work.room.sector_seeds).count(); }
+  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.sector_seeds).count(); }
   LEVEE_HD void operator()(uint32_t item) const {
-    const auto [sector, slot] = SectorItems(*work.demand, work.room.sector_seeds)[item];
+    const auto [sector, slot] = SectorItems(*demand, capacity.sector_seeds)[item];
     if (slot == kNone) return;
-    Seed& seed = work.seeds[slot];
+    Seed& seed = seeds[slot];
     // A seed has at least two links, and the link below its start is one more, though not mutual.
     uint32_t at = seed.point;
-    const uint32_t second = work.up[at], third = work.up[second];
-    Anchored track{{}, work.points[at].time};
-    const auto position = [&](uint32_t point) { return work.PositionOf(work.points[point], track.anchor); };
-    track.state = TrackState::Through(position(at), position(second), position(third), work.bend());
+    const uint32_t second = links.up[at], third = links.up[second];
+    AnchoredState track{{}, grid.points[at].time};
+    const auto position = [&](uint32_t point) { return grid.PositionOf(grid.points[point], track.anchor); };
+    track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
     // Three close points say nothing of the curvature, so start along their chord.
-    track.state.sin_phi += 0.5F * track.state.q_over_pt * work.bend() * (position(third).x - track.state.x);
+    track.state.sin_phi += 0.5F * track.state.q_over_pt * grid.bend() * (position(third).x - track.state.x);
     track.state.q_over_pt = 0;
 
     uint32_t last = kNone, weight = 0;
     int fitted = 0;
-    for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = LinkedAbove(work, at)) {
-      const Point point = work.points[at];
-      const RowInfo& row = work.RowOf(point);
-      if (!track.state.MoveTo(row.x, work.bend(), {})) break;
-      const Estimate measured = Gauge(work, track, sector, row)(point);
+    for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = links.Next(at)) {
+      const Point point = grid.points[at];
+      const RowInfo& row = grid.RowOf(point);
+      if (!track.state.MoveTo(row.x, grid.bend(), {})) break;
+      const Estimate measured = PointMeasurer(grid, track, sector, row)(point);
       const Match match{at, track.state.estimate().Chi2To(measured)};
-      if (!(match.chi2 < work.settings.follow_chi2)) break;
+      if (!(match.chi2 < grid.settings.follow_chi2)) break;
       track.state.Update(measured);
       weight += WeightOf(match);
       last = at;
     }
     seed.point = kNone;
-    if (fitted < 3) return;
+    if (fitted < kLeastChainPoints) return;
 
     TrackState at_last = track.state;
-    const int chain_end = work.points[last].row;
+    const int chain_end = grid.points[last].row;
     int hits = fitted;
-    FollowInSector(work, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
+    FollowInSector(grid, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
       weight += WeightOf(match);
       last = match.point;
       at_last = track.state;
       ++hits;
     });
-    if (hits < 5 || !at_last.finite()) return;
+    if (hits < kLeastHits || !at_last.finite()) return;
     seed = {{at_last, track.anchor}, last, weight};
-    AtomicMax(work.claims[last], ClaimOf(Round::kSeedEnds, weight, slot));
+    AtomicMax(claims[last], ClaimOf(Round::kSeedEnds, weight, slot));
   }
 };
 
@@ -127,67 +148,80 @@ struct PlaceCandidates {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
 
-  Workspace work;
+  TrackingCapacities capacity;
+  TrackingDemand* demand;
+  Span<const Point> points;
+  Span<const uint64_t> claims;
+  Span<Seed> seeds;
+  Span<Candidate> candidates;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const uint32_t sector = thread.block();
-    const TrackingCapacities& room = work.room;
-    TrackingDemand& demand = *work.demand;
-    const uint32_t seeds = demand.end[sector], first_seed = sector * room.sector_seeds;
-    const uint32_t before = demand.candidates[sector], hits_before = demand.candidate_hits[sector];
-    const Span<Candidate> candidates = work.candidates.Sub(size_t{sector} * room.candidates, room.candidates);
+
+    const uint32_t seed_count = demand->end[sector], first_seed = sector * capacity.sector_seeds;
+    const uint32_t before = demand->candidates[sector], hits_before = demand->candidate_hits[sector];
+    const Span<Candidate> own_candidates = candidates.Sub(size_t{sector} * capacity.candidates, capacity.candidates);
     thread.SyncBlock();
 
     const auto slots_of = [&](uint32_t i) -> uint32_t {
-      const Seed& seed = work.seeds[first_seed + i];
+      const Seed& seed = seeds[first_seed + i];
       if (seed.point == kNone) return 0;
-      const bool won = work.claims[seed.point] == ClaimOf(Round::kSeedEnds, seed.weight, first_seed + i);
-      return won ? work.points[seed.point].row + 1 : 0;
+      const bool won = claims[seed.point] == ClaimOf(Round::kSeedEnds, seed.weight, first_seed + i);
+      return won ? points[seed.point].row + 1 : 0;
     };
     // Both buffers are counted over all the seeds, so that each demand is true even if the other buffer is full.
     const uint32_t hits = reduce::PlaceInBlock(
-        thread, shared, seeds, hits_before, slots_of, [&](uint32_t i, uint32_t offset, uint32_t slots) {
-          const bool fits = offset + slots <= room.candidate_hits;
-          work.seeds[first_seed + i].hits_at = fits ? sector * room.candidate_hits + offset : kNone;
+        thread, shared, seed_count, hits_before, slots_of, [&](uint32_t i, uint32_t offset, uint32_t slots) {
+          const bool fits = offset + slots <= capacity.candidate_hits;
+          seeds[first_seed + i].hits_at = fits ? sector * capacity.candidate_hits + offset : kNone;
         });
     const uint32_t wanted = reduce::PlaceInBlock(
-        thread, shared, seeds, before, [&](uint32_t i) { return Min(slots_of(i), 1); },
+        thread, shared, seed_count, before, [&](uint32_t i) { return Min(slots_of(i), 1); },
         [&](uint32_t i, uint32_t offset, uint32_t) {
-          candidates.Store(offset, {first_seed + i, work.seeds[first_seed + i].hits_at});
+          own_candidates.Store(offset, {first_seed + i, seeds[first_seed + i].hits_at});
         });
     if (thread.index() != 0) return;
-    demand.candidates[sector] = wanted;
-    demand.candidate_hits[sector] = hits;
-    demand.begin[sector] = Min(before, room.candidates);
-    demand.end[sector] = Min(wanted, room.candidates);
+    demand->candidates[sector] = wanted;
+    demand->candidate_hits[sector] = hits;
+    demand->begin[sector] = Min(before, capacity.candidates);
+    demand->end[sector] = Min(wanted, capacity.candidates);
   }
 };
 
 struct FollowCandidates {
-  Workspace work;
+  PointGrid grid;
+  TrackingCapacities capacity;
+  const TrackingDemand* demand;
+  Span<const Seed> seeds;
+  Span<const uint32_t> owners;
+  Span<Candidate> candidates;
+  Span<uint32_t> candidate_hits;
+  Span<uint64_t> claims;
 
-  LEVEE_HD size_t count() const { return SectorItems(*work.demand, work.room.candidates).count(); }
+  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.candidates).count(); }
   LEVEE_HD void operator()(uint32_t item) const {
-    const auto [sector, slot] = SectorItems(*work.demand, work.room.candidates)[item];
-    if (slot == kNone || work.candidates[slot].hits_at == kNone) return;
-    Candidate candidate = work.candidates[slot];
-    const Seed& seed = work.seeds[candidate.seed];
-    candidate.first_row = candidate.last_row = work.points[seed.point].row;
-    const Span<uint32_t> hits = work.candidate_hits.Sub(candidate.hits_at, candidate.last_row + 1);
+    const auto [sector, slot] = SectorItems(*demand, capacity.candidates)[item];
+    if (slot == kNone || candidates[slot].hits_at == kNone) return;
+    Candidate candidate = candidates[slot];
+    const Seed& seed = seeds[candidate.seed];
+    candidate.first_row = candidate.last_row = grid.points[seed.point].row;
+    const Span<uint32_t> hits = candidate_hits.Sub(candidate.hits_at, candidate.last_row + 1);
     for (uint32_t& hit : hits) hit = kNone;
 
-    Anchored track = seed.outer;
-    track.state.Widen(4);  // It is about to meet the points that it was made from.
-    FollowInSector(work, track, sector, candidate.last_row, -1, [&](int row, const Match& match) {
+    AnchoredState track = seed.outer;
+    // The state is about to meet the points that it was made from, so its errors are doubled.
+    constexpr float kReturnInflation = 4;
+    track.state.Widen(kReturnInflation);
+    FollowInSector(grid, track, sector, candidate.last_row, -1, [&](int row, const Match& match) {
       hits[row] = match.point;
       candidate.first_row = row;
-      if (work.owners[match.point] == kNone) candidate.weight += WeightOf(match);
+      if (owners[match.point] == kNone) candidate.weight += WeightOf(match);
     });
     for (const uint32_t hit : hits.Sub(candidate.first_row)) {
-      if (hit != kNone) AtomicMax(work.claims[hit], ClaimOf(Round::kCandidates, candidate.weight, slot));
+      if (hit != kNone) AtomicMax(claims[hit], ClaimOf(Round::kCandidates, candidate.weight, slot));
     }
-    work.candidates[slot] = candidate;
+    candidates[slot] = candidate;
   }
 };
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/errors/error_kinds.h"
 #include "kernels/reduce/place.h"
+#include "kernels/tpc/errors.h"
 #include "kernels/tpc/tracking/tracker.h"
 
 namespace levee::tpc {
@@ -18,7 +18,10 @@ struct FinishTracks {
   static constexpr uint32_t kSectorBuffers = kMergedTracks - kSectorSeeds;
   static constexpr uint32_t kUses = kSectorRows + kSectorBuffers * kSectors + 2;
 
-  Workspace work;
+  TrackingCapacities capacity;
+  const TrackingDemand* demand;
+  Span<const SectorTrack> sector_tracks;
+  Span<Track> all_tracks;
   Span<uint32_t> track_offsets, hit_offsets;
   FrameLog report;
 
@@ -29,27 +32,25 @@ struct FinishTracks {
   };
 
   LEVEE_HD Use UseAt(uint32_t i) const {
-    const TrackingDemand& demand = *work.demand;
-    const TrackingCapacities& room = work.room;
     if (i < kSectorRows) {
-      return {kRowSeeds, demand.row_seeds[i], room.row_seeds, static_cast<int16_t>(i / kRows),
+      return {kRowSeeds, demand->row_seeds[i], capacity.row_seeds, static_cast<int16_t>(i / kRows),
               static_cast<int16_t>(i % kRows)};
     }
     const uint32_t buffer = kSectorSeeds + (i - kSectorRows) / kSectors;
     const auto sector = static_cast<int16_t>((i - kSectorRows) % kSectors);
-    if (buffer == kSectorSeeds) return {buffer, demand.sector_seeds[sector], room.sector_seeds, sector};
-    if (buffer == kCandidates) return {buffer, demand.candidates[sector], room.candidates, sector};
-    if (buffer == kCandidateHits) return {buffer, demand.candidate_hits[sector], room.candidate_hits, sector};
-    if (buffer == kSectorTracks) return {buffer, demand.sector_tracks[sector], room.sector_tracks, sector};
-    if (buffer == kPieces) return {buffer, demand.pieces[sector], room.pieces, sector};
-    return sector == 0 ? Use{kMergedTracks, demand.tracks, room.tracks}
-                       : Use{kMergedHits, demand.track_hits, room.track_hits};
+    if (buffer == kSectorSeeds) return {buffer, demand->sector_seeds[sector], capacity.sector_seeds, sector};
+    if (buffer == kCandidates) return {buffer, demand->candidates[sector], capacity.candidates, sector};
+    if (buffer == kCandidateHits) return {buffer, demand->candidate_hits[sector], capacity.candidate_hits, sector};
+    if (buffer == kSectorTracks) return {buffer, demand->sector_tracks[sector], capacity.sector_tracks, sector};
+    if (buffer == kPieces) return {buffer, demand->pieces[sector], capacity.pieces, sector};
+    return sector == 0 ? Use{kMergedTracks, demand->tracks, capacity.tracks}
+                       : Use{kMergedHits, demand->track_hits, capacity.track_hits};
   }
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const EventLog log = report.log();
-    const Span<Track> tracks = work.tracks.Sub(0, work.stored_tracks());
+    const Span<Track> tracks = all_tracks.Sub(0, Min(demand->tracks, capacity.tracks));
     const auto count = static_cast<uint32_t>(tracks.size());
     uint32_t records = reduce::PlaceInBlock(
         thread, shared, kUses, log.count(),
@@ -60,7 +61,7 @@ struct FinishTracks {
         },
         [&](uint32_t i, uint32_t place, uint32_t) {
           const Use use = UseAt(i);
-          const auto kind = static_cast<ErrorKind>(static_cast<uint32_t>(ErrorKind::kRowSeedsOverflow) + use.buffer);
+          const auto kind = static_cast<ErrorKind>(static_cast<uint32_t>(TpcError::kRowSeedsOverflow) + use.buffer);
           log.Put(place,
                   {.kind = kind, .sector = use.sector, .row = use.row, .value = use.demand, .limit = use.capacity},
                   use.sector);
@@ -71,10 +72,10 @@ struct FinishTracks {
         [&](uint32_t i, uint32_t place, uint32_t) {
           const Track& track = tracks[i];
           log.Put(place,
-                  {.kind = ErrorKind::kTrackNotFinite,
+                  {.kind = TpcError::kTrackNotFinite,
                    .sector = track.sector,
                    .row = track.row,
-                   .value = work.sector_tracks[track.head].merged_hits},
+                   .value = sector_tracks[track.head].merged_hits},
                   track.sector);
         });
     const uint32_t rows = reduce::PlaceInBlock(

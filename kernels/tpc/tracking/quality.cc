@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <map>
 
+#include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "kernels/tpc/geometry.h"
 
@@ -32,8 +33,7 @@ int32_t ParticleOf(const JudgedTrack& track, std::span<const LabelledCluster> cl
   std::map<int32_t, size_t> votes;
   for (const uint32_t index : track.clusters) {
     if (index >= clusters.size()) {
-      throw InvalidInput("a track has cluster " + std::to_string(index) + ", and the truth has only " +
-                         std::to_string(clusters.size()));
+      throw InvalidInput(fmt::format("a track has cluster {}, and the truth has only {}", index, clusters.size()));
     }
     for (const int32_t label : {clusters[index].label, clusters[index].label2}) {
       if (label >= 0) ++votes[label];

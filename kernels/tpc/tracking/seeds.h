@@ -15,40 +15,46 @@ inline constexpr int kLinkRows = 2;
 // The first pass takes the long chains of tracks from the beam line. Later ones search wider among what is left.
 struct Pass {
   uint32_t least_links;
-  float max_slope_y;  // Against the line from the beam.
+  float max_slope_y;  // It is taken against the line from the beam.
   float max_slope_z;
-  uint32_t least_hits;  // Of a sector track.
+  uint32_t least_hits;  // A sector track needs so many.
 };
 
 struct LinkPoints {
-  static constexpr int kMaxAbove = 12;
+  static constexpr int kMaxAbove = 12;  // Only so many neighbours above are tried, which bounds the time.
+  // A kink is the change of slope between two links. Its square has this limit, and z counts this much. Both are tuned.
+  static constexpr float kMaxKinkSquared = 0.8F;
+  static constexpr float kKinkWeightOfZ = 0.6F;
 
-  Workspace work;
+  PointGrid grid;
+  FrameClusters frame;
+  Span<const uint32_t> owners;
+  Span<uint32_t> up, down;
   Pass pass;
 
   struct Slope {
     float y, z;
   };
 
-  LEVEE_HD size_t count() const { return work.frame.count(); }
+  LEVEE_HD size_t count() const { return frame.count(); }
 
   template <class Visit>
   LEVEE_HD void ForEachNeighbour(const Point& point, int rows_away, Visit visit) const {
-    const RowInfo& row = work.rows[SectorRow(point.sector, point.row + rows_away)];
-    const float x = work.RowOf(point).x;
-    const float per_x = 1 / (row.x - x), radial = point.y / x, drift = work.drift();
+    const RowInfo& row = grid.rows[SectorRow(point.sector, point.row + rows_away)];
+    const float x = grid.RowOf(point).x;
+    const float per_x = 1 / (row.x - x), radial = point.y / x, drift = grid.drift();
     const auto reach = static_cast<int32_t>(pass.max_slope_z * Abs(row.x - x) / drift);
-    ForEachInWindow(work, row, point.time - reach, point.time + reach, [&](uint32_t i, const Point& other) {
+    ForEachInWindow(grid, row, point.time - reach, point.time + reach, [&](uint32_t i, const Point& other) {
       const float slope_y = (other.y - point.y) * per_x;
-      if (Abs(slope_y - radial) > pass.max_slope_y || work.owners[i] != kNone) return;
+      if (Abs(slope_y - radial) > pass.max_slope_y || owners[i] != kNone) return;
       visit(i, Slope{slope_y, static_cast<float>(other.time - point.time) * drift * per_x});
     });
   }
 
   LEVEE_HD void operator()(uint32_t i) const {
-    uint32_t up = kNone, down = kNone;
-    const Point point = work.points[i];
-    if (work.owners[i] == kNone && point.row >= kLinkRows && point.row < kRows - kLinkRows) {
+    uint32_t best_above = kNone, best_below = kNone;
+    const Point point = grid.points[i];
+    if (owners[i] == kNone && point.row >= kLinkRows && point.row < kRows - kLinkRows) {
       std::array<Slope, kMaxAbove> slopes;
       std::array<uint32_t, kMaxAbove> above;
       int found = 0;
@@ -57,41 +63,48 @@ struct LinkPoints {
         slopes[found] = slope;
         above[found++] = other;
       });
-      float least_kink2 = 0.8F;
+      float least_kink2 = kMaxKinkSquared;
       ForEachNeighbour(point, -kLinkRows, [&](uint32_t below, const Slope& slope) {
         for (int k = 0; k < found; ++k) {
-          const float kink2 = Square(slopes[k].y - slope.y) + 0.6F * Square(slopes[k].z - slope.z);
+          const float kink2 = Square(slopes[k].y - slope.y) + kKinkWeightOfZ * Square(slopes[k].z - slope.z);
           if (kink2 >= least_kink2) continue;
           least_kink2 = kink2;
-          up = above[k];
-          down = below;
+          best_above = above[k];
+          best_below = below;
         }
       });
     }
-    work.up[i] = up;
-    work.down[i] = down;
+    up[i] = best_above;
+    down[i] = best_below;
   }
 };
 
-// The next point of a chain, or kNone.
-LEVEE_HD uint32_t LinkedAbove(const Workspace& work, uint32_t point) {
-  const uint32_t above = work.up[point];
-  return above != kNone && work.down[above] == point ? above : kNone;
-}
+// The neighbours that each point has chosen, or kNone.
+struct Links {
+  // The next point of a chain, which has to have chosen this one too.
+  LEVEE_HD uint32_t Next(uint32_t point) const {
+    const uint32_t above = up[point];
+    return above != kNone && down[above] == point ? above : kNone;
+  }
+
+  Span<const uint32_t> up, down;
+};
 
 // Marks the start of each chain that is long enough, by a claim that any other beats.
 struct MarkSeeds {
-  Workspace work;
+  FrameClusters frame;
+  Links links;
+  Span<uint64_t> claims;
   Pass pass;
 
   static constexpr uint64_t kMark = 1;
 
-  LEVEE_HD size_t count() const { return work.frame.count(); }
+  LEVEE_HD size_t count() const { return frame.count(); }
   LEVEE_HD void operator()(uint32_t i) const {
-    const uint32_t below = work.down[i];
-    uint32_t at = below != kNone && work.up[below] != i ? i : kNone;
-    for (uint32_t link = 0; link < pass.least_links && at != kNone; ++link) at = LinkedAbove(work, at);
-    work.claims[i] = at != kNone ? kMark : 0;
+    const uint32_t below = links.down[i];
+    uint32_t at = below != kNone && links.up[below] != i ? i : kNone;
+    for (uint32_t link = 0; link < pass.least_links && at != kNone; ++link) at = links.Next(at);
+    claims[i] = at != kNone ? kMark : 0;
   }
 };
 
@@ -100,31 +113,33 @@ struct PlaceSeeds {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
 
-  Workspace work;
+  TrackingCapacities capacity;
+  TrackingDemand* demand;
+  Span<const RowInfo> rows;
+  Span<const uint64_t> claims;
+  Span<Seed> seeds;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const uint32_t sector = thread.block();
-    const Span<Seed> seeds = work.seeds.Sub(size_t{sector} * work.room.sector_seeds, work.room.sector_seeds);
-    TrackingDemand& demand = *work.demand;
+    const Span<Seed> own_seeds = seeds.Sub(size_t{sector} * capacity.sector_seeds, capacity.sector_seeds);
     uint32_t stored = 0, wanted = 0;
     for (uint32_t place = sector * kRows; place < (sector + 1) * kRows; ++place) {
-      const uint32_t first = work.rows[place].first;
+      const uint32_t first = rows[place].first;
       const uint32_t in_row = reduce::PlaceInBlock(
-          thread, shared, work.rows[place].count, 0,
-          [&](uint32_t i) { return static_cast<uint32_t>(work.claims[first + i]); },
+          thread, shared, rows[place].count, 0, [&](uint32_t i) { return static_cast<uint32_t>(claims[first + i]); },
           [&](uint32_t i, uint32_t offset, uint32_t) {
-            if (offset < work.room.row_seeds && stored + offset < seeds.size())
-              seeds[stored + offset].point = first + i;
+            if (offset < capacity.row_seeds && stored + offset < own_seeds.size())
+              own_seeds[stored + offset].point = first + i;
           });
-      if (thread.index() == 0) demand.row_seeds[place] = Max(demand.row_seeds[place], in_row);
-      stored += Min(in_row, work.room.row_seeds);
+      if (thread.index() == 0) demand->row_seeds[place] = Max(demand->row_seeds[place], in_row);
+      stored += Min(in_row, capacity.row_seeds);
       wanted += in_row;
     }
     if (thread.index() != 0) return;
-    demand.sector_seeds[sector] = Max(demand.sector_seeds[sector], wanted);
-    demand.begin[sector] = 0;
-    demand.end[sector] = Min(stored, work.room.sector_seeds);
+    demand->sector_seeds[sector] = Max(demand->sector_seeds[sector], wanted);
+    demand->begin[sector] = 0;
+    demand->end[sector] = Min(stored, capacity.sector_seeds);
   }
 };
 

@@ -1,4 +1,7 @@
 // What the tracker is told: calibration, cuts and the sizes of its buffers. Lengths are in cm, momenta in GeV/c.
+//
+// Where a comment in this folder says that a value is tuned, it was chosen for the best efficiency and resolution on
+// proton and lead frames of Levee's TPC simulator. It has no other source, and was never tried on real data.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +14,8 @@ struct TrackingSettings {
   float field_tesla = kFieldTesla;
   float drift_per_bin = kDriftPerBin;
   float shaping_delay_bins = kShapingDelayBins;
-  float radiation_length = 28000;
-  float energy_loss = 1.7e-6F;  // In GeV a cm, at the minimum of ionisation.
+  float radiation_length = 28000;  // This is about that of the TPC's neon-based gas.
+  float energy_loss = 1.7e-6F;     // It is in GeV a cm, at the minimum of ionisation.
 
   float follow_chi2 = 14;   // A cluster further from the prediction, in y and z together, is not taken.
   float outlier_chi2 = 11;  // The final fit drops a cluster that is further from the rest of its track.

@@ -51,7 +51,7 @@ Precision PrecisionOf(const Options& options) {
 }
 
 // No more than a frame of this size can fill, nor than 32 bits can number.
-uint32_t RoomIn(const Task& task, int buffer, uint64_t most, int copies = 1) {
+uint32_t CapacityOf(const Task& task, int buffer, uint64_t most, int copies = 1) {
   return static_cast<uint32_t>(Min(Min(task.capacity.at(buffer), most), UINT32_MAX / copies - 1));
 }
 
@@ -59,19 +59,19 @@ TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
   constexpr uint64_t kMaxHitsForEachCluster = 16;  // With shared hits, and a piece at both ends of a short track.
   const uint64_t sector = Min(clusters, task.capacity[kSectorClusterBuffer]);
   return {.clusters = static_cast<uint32_t>(clusters),
-          .row_seeds = RoomIn(task, kRowSeedBuffer, sector),
-          .sector_seeds = RoomIn(task, kSectorSeedBuffer, sector, kSectors),
-          .candidates = RoomIn(task, kCandidateBuffer, sector, kSectors),
-          .candidate_hits = RoomIn(task, kCandidateHitBuffer, sector * kRows, kSectors),
-          .sector_tracks = RoomIn(task, kSectorTrackBuffer, sector, kSectors),
-          .pieces = RoomIn(task, kPieceBuffer, sector, kSectors),
-          .tracks = RoomIn(task, kTrackBuffer, clusters),
-          .track_hits = RoomIn(task, kTrackHitBuffer, clusters * kMaxHitsForEachCluster)};
+          .row_seeds = CapacityOf(task, kRowSeedBuffer, sector),
+          .sector_seeds = CapacityOf(task, kSectorSeedBuffer, sector, kSectors),
+          .candidates = CapacityOf(task, kCandidateBuffer, sector, kSectors),
+          .candidate_hits = CapacityOf(task, kCandidateHitBuffer, sector * kRows, kSectors),
+          .sector_tracks = CapacityOf(task, kSectorTrackBuffer, sector, kSectors),
+          .pieces = CapacityOf(task, kPieceBuffer, sector, kSectors),
+          .tracks = CapacityOf(task, kTrackBuffer, clusters),
+          .track_hits = CapacityOf(task, kTrackHitBuffer, clusters * kMaxHitsForEachCluster)};
 }
 
-uint32_t CompressedRoom(const Task& task, uint64_t clusters) {
+uint32_t CompressedCapacity(const Task& task, uint64_t clusters) {
   constexpr uint64_t kMaxTableBytes = 16 << 10, kMaxClusterBytes = 32;
-  return RoomIn(task, kCompressedBuffer, kMaxTableBytes + clusters * kMaxClusterBytes);
+  return CapacityOf(task, kCompressedBuffer, kMaxTableBytes + clusters * kMaxClusterBytes);
 }
 
 bool Wanted(const Task& task) {
@@ -146,12 +146,12 @@ EventNeeds TrackingNeeds(const Task& task, uint64_t clusters) {
     needs.scratch_bytes += ScratchBytes<std::byte>(bytes);
     return Span<std::byte>();
   };
-  const TrackingCapacities room = CapacitiesOf(task, clusters);
-  const Workspace work = MakeWorkspace(room, count);
+  const TrackingCapacities capacity = CapacitiesOf(task, clusters);
+  const Workspace work = MakeWorkspace(capacity, count);
   if (task.selection.Has(kCompressedTable)) MakeCompressionSpace(work, count);
-  needs.rows[kTrackTable] = room.tracks;
-  needs.rows[kTrackClusterTable] = room.track_hits;
-  needs.rows[kCompressedTable] = CompressedRoom(task, clusters);
+  needs.rows[kTrackTable] = capacity.tracks;
+  needs.rows[kTrackClusterTable] = capacity.track_hits;
+  needs.rows[kCompressedTable] = CompressedCapacity(task, clusters);
   return needs;
 }
 
@@ -174,15 +174,15 @@ void TrackAndCompress(const FrameJob& job, const FrameClusters& clusters,
                        .hit_offsets = offsets_of(kTrackClusterTable)};
   for (int i = 0; i < TrackColumns::kReals; ++i)
     columns.reals.at(i) = batch.Column<float>(kTrackTable, ColumnOfReal(i));
-  const TrackingCapacities room = CapacitiesOf(task, clusters.clusters.size());
-  const Workspace work = MakeWorkspace(room, take);
+  const TrackingCapacities capacity = CapacitiesOf(task, clusters.clusters.size());
+  const Workspace work = MakeWorkspace(capacity, take);
   const FrameTracks tracks =
       FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task.options), columns, report(kRowSeedBuffer));
 
   if (!task.selection.Has(kCompressedTable)) return;
   Compress(batch.stream(), MakeCompressionSpace(work, take), clusters, tracks,
-           {PrecisionOf(task.options), batch.Column<uint8_t>(kCompressedTable, 0), CompressedRoom(task, room.clusters),
-            offsets_of(kCompressedTable), &job.frame->failed},
+           {PrecisionOf(task.options), batch.Column<uint8_t>(kCompressedTable, 0),
+            CompressedCapacity(task, capacity.clusters), offsets_of(kCompressedTable), &job.frame->failed},
            report(kCompressedBuffer));
 }
 

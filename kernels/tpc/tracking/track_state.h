@@ -12,8 +12,11 @@ namespace levee::tpc {
 
 LEVEE_HD float Square(float value) { return value * value; }
 
+// A unit charge with 1 GeV/c in a field of 1 T has this curvature, in 1/cm. It is the speed of light in these units.
+inline constexpr float kCurvaturePerTesla = 0.00299792458F;
+
 // The curvature, in 1/cm, of a track whose q/pT is 1.
-LEVEE_HD float BendOf(const TrackingSettings& settings) { return -0.00299792458F * settings.field_tesla; }
+LEVEE_HD float BendOf(const TrackingSettings& settings) { return -kCurvaturePerTesla * settings.field_tesla; }
 
 struct Position {
   float x, y, z;
@@ -30,7 +33,7 @@ struct Rotation {
 
 // From the frame of one sector to that of another.
 LEVEE_HD Rotation RotationBetween(int from, int to) {
-  constexpr Rotation kOneSector{0.939692621F, 0.342020143F};
+  constexpr Rotation kOneSector{0.939692621F, 0.342020143F};  // A sector spans 20 degrees.
   const int ahead = (to - from + 2 * kSectors) % kSectorsPerSide;
   const bool back = ahead > kSectorsPerSide / 2;
   Position axis{1, 0, 0};
@@ -40,24 +43,29 @@ LEVEE_HD Rotation RotationBetween(int from, int to) {
 
 // What a cm of gas does to a particle of one momentum.
 struct Material {
-  float scattering = 0;  // The variance of the angle.
-  float loss = 0;        // The relative loss of momentum.
-
-  // Both are for a cm of transverse path. Scattering is by Highland's formula without its logarithm (Particle Data
-  // Group, "Passage of particles through matter"), for a pion.
+  // The variance of the scattering angle is by Highland's formula without its logarithmic term,
+  //   theta0^2 = (13.6 MeV / (beta p))^2 x / X0,
+  // and the loss is the Bethe formula's leading term, dE/dx = (its minimum) / beta^2, with dp/p = dE / (beta p).
+  // Both are in the Particle Data Group's review "Passage of particles through matter".
   LEVEE_HD static Material For(const TrackingSettings& settings, float q_over_pt, float tan_lambda) {
-    constexpr float kHighlandGeV = 0.0136F;
-    constexpr float kPionMass2 = 0.01948F;   // In GeV^2.
-    constexpr float kHeavierSpecies = 1.4F;  // Kaons and protons scatter more, and the species is not known.
-    constexpr float kMaxInverseP2 = 900;     // Slower particles stop within a few rows.
+    constexpr float kHighlandScaleGev = 0.0136F;
+    constexpr float kPionMassSquaredGev2 = 0.01948F;
+    // Tracks are fitted as pions, but kaons and protons scatter more. This factor is tuned.
+    constexpr float kSpeciesMixFactor = 1.4F;
+    // This is in (c/GeV)^2. Particles below 33 MeV/c stop within a few rows.
+    constexpr float kMaxInverseP2 = 900;
     const float secant2 = 1 + Square(tan_lambda);
     const float path = Sqrt(secant2);
     const float inverse_p2 = Min(Square(q_over_pt) / secant2, kMaxInverseP2);
-    const float inverse_beta2 = 1 + kPionMass2 * inverse_p2;
-    return {
-        kHeavierSpecies * kHighlandGeV * kHighlandGeV * inverse_p2 * inverse_beta2 * path / settings.radiation_length,
-        settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
+    const float inverse_beta2 = 1 + kPionMassSquaredGev2 * inverse_p2;
+    return {kSpeciesMixFactor * kHighlandScaleGev * kHighlandScaleGev * inverse_p2 * inverse_beta2 * path /
+                settings.radiation_length,
+            settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
   }
+
+  // Both are for a cm of transverse path.
+  float scattering = 0;  // This is the variance of the angle, in rad^2.
+  float loss = 0;        // This is the relative loss of momentum.
 };
 
 // A measurement or a prediction of y and z.
@@ -73,7 +81,11 @@ struct Estimate {
 // The bending plane and z are filtered apart: they are coupled only through the path length, which is well known.
 // The operations that return false leave the state as it was.
 struct TrackState {
+  // Beyond this |sin_phi|, or 78 degrees, a track runs along the rows, and x is no good as its parameter.
   static constexpr float kMaxSine = 0.98F;
+  // A first estimate is held well within that limit.
+  static constexpr float kMaxStartSine = 0.95F;
+  static constexpr float kMaxStartHalfTurnSine = 0.9F;
 
   float x, y, z;
   float sin_phi;     // Of the direction in the bending plane, from the x axis.
@@ -83,27 +95,35 @@ struct TrackState {
   float yy, ys, yq, ss, sq, qq;
   float zz, zt, tt;
 
-  // At `first`, on the circle through three points in the order of rising x. The covariance claims no knowledge.
+  // The state at `first`, on the circle through three points in the order of rising x. The covariance claims no
+  // knowledge.
   LEVEE_HD static TrackState Through(const Position& first, const Position& middle, const Position& last, float bend) {
     const float ax = middle.x - first.x, ay = middle.y - first.y;
     const float bx = last.x - first.x, by = last.y - first.y;
     const float chord = Sqrt(Square(bx) + Square(by));
     const float sides = Sqrt((Square(ax) + Square(ay)) * (Square(bx - ax) + Square(by - ay)));
-    const float half_turn = Min(Max((ax * by - ay * bx) / sides, -0.9F), 0.9F);  // As its sine.
+    // This is the sine of half the angle by which the track turns along the chord.
+    const float half_turn = Min(Max((ax * by - ay * bx) / sides, -kMaxStartHalfTurnSine), kMaxStartHalfTurnSine);
     const float sine = (by * Sqrt(1 - Square(half_turn)) - bx * half_turn) / chord;
-    TrackState state{first.x, first.y, first.z, Min(Max(sine, -0.95F), 0.95F)};
+    TrackState state{first.x, first.y, first.z, Min(Max(sine, -kMaxStartSine), kMaxStartSine)};
+    // The arc is chord * asin(s) / s, which is chord * (1 + s^2 / 6) to second order.
     state.tan_lambda = (last.z - first.z) / (chord * (1 + Square(half_turn) / 6));
     state.q_over_pt = 2 * half_turn / (chord * bend);
     state.Forget(bend);
     return state;
   }
 
+  // Resets the covariance to values so wide that the next hits decide. Much wider ones would cost digits.
   LEVEE_HD void Forget(float bend) {
+    constexpr float kPositionVarianceCm2 = 4;
+    constexpr float kSinPhiVariance = 0.02F;
+    constexpr float kTanLambdaVariance = 0.1F;
+    constexpr float kCurvatureSigmaPerCm = 0.01F;
     ys = yq = sq = zt = 0;
-    yy = zz = 4;
-    ss = 0.02F;
-    tt = 0.1F;
-    qq = Square(0.01F / bend);
+    yy = zz = kPositionVarianceCm2;
+    ss = kSinPhiVariance;
+    tt = kTanLambdaVariance;
+    qq = Square(kCurvatureSigmaPerCm / bend);
   }
 
   LEVEE_HD void Widen(float factor) {
@@ -115,7 +135,7 @@ struct TrackState {
 
   LEVEE_HD bool finite() const { return IsFinite(y + z + sin_phi + tan_lambda + q_over_pt + yy + ss + qq + zz + tt); }
 
-  // False if the track turns back before it gets there.
+  // The prediction step of the Kalman filter. It returns false if the track turns back before it gets there.
   LEVEE_HD bool MoveTo(float new_x, float bend, const Material& material) {
     const float dx = new_x - x;
     const float ds_dq = bend * dx;
@@ -125,12 +145,14 @@ struct TrackState {
     const float slope = (sin_phi + new_s) / (Sqrt(1 - Square(sin_phi)) + Sqrt(cos2));
     const float stretch2 = 1 + Square(slope);
     const float chord = dx * Sqrt(stretch2);
+    // The arc over a chord c of a circle with curvature k is c * (1 + (c k)^2 / 24) to second order.
     const float path = chord * (1 + Square(chord * bend * q_over_pt) * (1.0F / 24));
     x = new_x;
     y += slope * dx;
     z += tan_lambda * path;
     sin_phi = new_s;
 
+    // The covariance C becomes F C F^T, where F has these derivatives.
     const float dy_ds = chord * stretch2;
     const float dy_dq = 0.5F * dy_ds * ds_dq;
     const float with_y = yy + dy_ds * ys + dy_dq * yq;
@@ -144,18 +166,20 @@ struct TrackState {
     zz += path * (2 * zt + path * tt);
     zt += path * tt;
 
+    // Multiple scattering and energy loss add the process noise.
     const float angle2 = material.scattering * Abs(path);
     const float secant2 = 1 + Square(tan_lambda);
     ss += angle2 * cos2 * secant2;
     tt += angle2 * Square(secant2);
     // The mass is unknown, so the loss is uncertain by more than itself, and in the same sense all along the track.
-    constexpr float kLossCoherence = 100;
-    qq += Square(q_over_pt) * (angle2 * Square(tan_lambda) + Square(material.loss) * kLossCoherence * Abs(path));
+    constexpr float kLossCoherenceCm = 100;  // It is tuned.
+    qq += Square(q_over_pt) * (angle2 * Square(tan_lambda) + Square(material.loss) * kLossCoherenceCm * Abs(path));
     q_over_pt += q_over_pt * material.loss * path;
     return true;
   }
 
-  // Into a turned frame, at the same point in space. False if the track does not point outwards there.
+  // Expresses the state in a turned frame, at the same point in space. It returns false if the track does not point
+  // outwards there.
   LEVEE_HD bool Rotate(const Rotation& rotation, float bend) {
     if (!(Abs(sin_phi) < kMaxSine)) return false;
     const float cos = Sqrt(1 - Square(sin_phi));
@@ -177,6 +201,7 @@ struct TrackState {
     return true;
   }
 
+  // The filter step of the Kalman filter, for y and then for z.
   LEVEE_HD void Update(const Estimate& measured) {
     const float weight_y = 1 / (yy + measured.var_y);
     const float gain_s = ys * weight_y, gain_q = yq * weight_y, keep_y = measured.var_y * weight_y;

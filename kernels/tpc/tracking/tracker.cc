@@ -8,75 +8,96 @@
 namespace levee::tpc {
 namespace {
 
+// These values are tuned.
 constexpr std::array<Pass, 3> kPasses{{
     {.least_links = 6, .max_slope_y = 1, .max_slope_z = 1.8F, .least_hits = 30},
     {.least_links = 3, .max_slope_y = 2, .max_slope_z = 3, .least_hits = 15},
     {.least_links = 2, .max_slope_y = 2.5F, .max_slope_z = 4, .least_hits = 10},
 }};
 
-void FindSectorTracks(Stream& stream, const Workspace& work, const Pass& pass) {
-  const TrackingCapacities& room = work.room;
-  LaunchEach(stream, room.clusters, LinkPoints{work, pass});
-  LaunchEach(stream, room.clusters, MarkSeeds{work, pass});
-  Launch(stream, kSectors, PlaceSeeds{work});
-  LaunchEach(stream, SectorItems::Most(room.sector_seeds), FollowSeeds{work});
-  Launch(stream, kSectors, PlaceCandidates{work});
-  LaunchEach(stream, SectorItems::Most(room.candidates), FollowCandidates{work});
-  LaunchEach(stream, SectorItems::Most(room.candidates), SelectCandidates{work, pass});
-  Launch(stream, kSectors, PlaceSectorTracks{work});
-  LaunchEach(stream, SectorItems::Most(room.sector_tracks), OwnPoints{work});
+void FindSectorTracks(Stream& stream, const Workspace& work, const PointGrid& grid, const FrameClusters& frame,
+                      const Pass& pass) {
+  const TrackingCapacities& capacity = work.capacity;
+  const Links links{work.up, work.down};
+  const size_t candidates = SectorItems::Most(capacity.candidates);
+  LaunchEach(stream, capacity.clusters, LinkPoints{grid, frame, work.owners, work.up, work.down, pass});
+  LaunchEach(stream, capacity.clusters, MarkSeeds{frame, links, work.claims, pass});
+  Launch(stream, kSectors, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
+  LaunchEach(stream, SectorItems::Most(capacity.sector_seeds),
+             FollowSeeds{grid, capacity, work.demand, links, work.seeds, work.claims});
+  Launch(stream, kSectors,
+         PlaceCandidates{capacity, work.demand, work.points, work.claims, work.seeds, work.candidates});
+  LaunchEach(stream, candidates,
+             FollowCandidates{grid, capacity, work.demand, work.seeds, work.owners, work.candidates,
+                              work.candidate_hits, work.claims});
+  LaunchEach(
+      stream, candidates,
+      SelectCandidates{capacity, work.demand, work.claims, work.owners, work.candidate_hits, work.candidates, pass});
+  Launch(stream, kSectors, PlaceSectorTracks{capacity, work.demand, work.candidates, work.sector_tracks});
+  LaunchEach(stream, SectorItems::Most(capacity.sector_tracks),
+             OwnPoints{grid, capacity, work.demand, work.candidates, work.candidate_hits, work.claims, work.owners,
+                       work.sector_tracks});
 }
 
-void MergeSectorTracks(Stream& stream, const Workspace& work) {
-  const size_t sector_tracks = SectorItems::Most(work.room.sector_tracks);
-  LaunchEach(stream, kSectors, TurnToSectorTracks{work});
-  for (const End end : {kInner, kOuter}) LaunchEach(stream, sector_tracks, ExtendSectorTracks{work, end});
-  Launch(stream, kSectors, PlacePieces{work});
-  LaunchEach(stream, SectorItems::Most(work.room.pieces), FillPieces{work});
-  LaunchEach(stream, kSectors, TurnToSectorTracks{work});
-  LaunchEach(stream, sector_tracks, MeasureChains{work});
-  Launch(stream, 1, PlaceTracks{work});
+void MergeSectorTracks(Stream& stream, const Workspace& work, const PointGrid& grid, const Chains& chains) {
+  const TrackingCapacities& capacity = work.capacity;
+  const Extender extender{grid, work.candidate_hits, work.owners, work.sector_tracks, capacity.sector_tracks};
+  const size_t sector_tracks = SectorItems::Most(capacity.sector_tracks);
+  LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
+  for (const End end : {kInner, kOuter})
+    LaunchEach(stream, sector_tracks, ExtendSectorTracks{extender, capacity, work.demand, work.sector_tracks, end});
+  Launch(stream, kSectors, PlacePieces{capacity, work.demand, work.sector_tracks, work.pieces});
+  LaunchEach(stream, SectorItems::Most(capacity.pieces), FillPieces{extender, capacity, work.demand, work.pieces});
+  LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
+  LaunchEach(stream, sector_tracks,
+             MeasureChains{chains, grid.settings.min_clusters, capacity, work.demand, work.sector_tracks});
+  Launch(stream, 1, PlaceTracks{capacity, work.demand, work.sector_tracks, work.tracks});
 }
 
 }  // namespace
 
-Workspace MakeWorkspace(const TrackingCapacities& room, const TakeMemory& take) {
-  Workspace work{.room = room};
+Workspace MakeWorkspace(const TrackingCapacities& capacity, const TakeMemory& take) {
+  Workspace work{.capacity = capacity};
   const auto give = [&]<class T>(Span<T>& span, size_t count) { span = take(count * sizeof(T)).As<T>(); };
   work.demand = take(sizeof(TrackingDemand)).As<TrackingDemand>().data();
   give(work.rows, kSectorRows);
-  give(work.points, room.clusters);
-  give(work.cells, room.clusters);
-  give(work.up, room.clusters);
-  give(work.down, room.clusters);
-  give(work.claims, room.clusters);
-  give(work.owners, room.clusters);
-  give(work.seeds, size_t{kSectors} * room.sector_seeds);
-  give(work.candidates, size_t{kSectors} * room.candidates);
-  give(work.candidate_hits, size_t{kSectors} * room.candidate_hits);
-  give(work.sector_tracks, size_t{kSectors} * room.sector_tracks);
-  give(work.pieces, size_t{kSectors} * room.pieces);
-  give(work.tracks, room.tracks);
-  give(work.track_hits, room.track_hits);
-  give(work.predictions, room.track_hits);
+  give(work.points, capacity.clusters);
+  give(work.cells, capacity.clusters);
+  give(work.up, capacity.clusters);
+  give(work.down, capacity.clusters);
+  give(work.claims, capacity.clusters);
+  give(work.owners, capacity.clusters);
+  give(work.seeds, size_t{kSectors} * capacity.sector_seeds);
+  give(work.candidates, size_t{kSectors} * capacity.candidates);
+  give(work.candidate_hits, size_t{kSectors} * capacity.candidate_hits);
+  give(work.sector_tracks, size_t{kSectors} * capacity.sector_tracks);
+  give(work.pieces, size_t{kSectors} * capacity.pieces);
+  give(work.tracks, capacity.tracks);
+  give(work.track_hits, capacity.track_hits);
+  give(work.predictions, capacity.track_hits);
   return work;
 }
 
-FrameTracks FindTracks(Stream& stream, Workspace work, const FrameClusters& frame, const TrackingSettings& settings,
-                       const TrackColumns& columns, const FrameLog& report) {
-  work.frame = frame;
-  work.settings = settings;
+FrameTracks FindTracks(Stream& stream, const Workspace& work, const FrameClusters& frame,
+                       const TrackingSettings& settings, const TrackColumns& columns, const FrameLog& report) {
+  const PointGrid grid{settings, work.rows, work.points, work.cells};
+  const Chains chains{work.sector_tracks, work.pieces, work.candidate_hits};
   stream.Fill(work.demand, 0, sizeof(TrackingDemand));
-  LaunchEach(stream, kSectorRows, DescribeRows{work});
-  LaunchEach(stream, work.room.clusters, MakePoints{work});
-  for (const Pass& pass : kPasses) FindSectorTracks(stream, work, pass);
-  MergeSectorTracks(stream, work);
-  LaunchEach(stream, work.room.tracks, FitTracks{work});
-  Launch(stream, 1, FinishTracks{work, columns.track_offsets, columns.hit_offsets, report});
+  LaunchEach(stream, kSectorRows, DescribeRows{frame, work.rows});
+  LaunchEach(stream, work.capacity.clusters,
+             MakePoints{settings, frame, work.rows, work.points, work.cells, work.claims, work.owners});
+  for (const Pass& pass : kPasses) FindSectorTracks(stream, work, grid, frame, pass);
+  MergeSectorTracks(stream, work, grid, chains);
+  LaunchEach(stream, work.capacity.tracks,
+             FitTracks{grid, chains, work.capacity, work.demand, work.tracks, work.track_hits, work.predictions});
+  Launch(stream, 1,
+         FinishTracks{work.capacity, work.demand, work.sector_tracks, work.tracks, columns.track_offsets,
+                      columns.hit_offsets, report});
+
   const FrameTracks tracks{work.tracks, work.track_hits, &work.demand->tracks};
-  LaunchEach(stream, work.room.tracks, WriteTracks{tracks, columns});
+  LaunchEach(stream, work.capacity.tracks, WriteTracks{tracks, columns});
   if (!columns.hit_track.empty() || !columns.hit_cluster.empty()) {
-    LaunchStrided(stream, work.room.tracks, WriteTrackHits{tracks, columns});
+    LaunchStrided(stream, work.capacity.tracks, WriteTrackHits{tracks, columns});
   }
   return tracks;
 }

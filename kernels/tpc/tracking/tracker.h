@@ -67,11 +67,11 @@ struct FrameTracks {
   }
 };
 
-// Takes the tracker's memory. Its sizes depend on `room` alone.
-Workspace MakeWorkspace(const TrackingCapacities& room, const TakeMemory& take);
+// Takes the tracker's memory. Its sizes depend on `capacity` alone.
+Workspace MakeWorkspace(const TrackingCapacities& capacity, const TakeMemory& take);
 
-// Queues the kernels. The frame has at most work.room.clusters. report.demand starts with the TrackingBuffers.
-FrameTracks FindTracks(Stream& stream, Workspace work, const FrameClusters& frame, const TrackingSettings& settings,
-                       const TrackColumns& columns, const FrameLog& report);
+// Queues the kernels. The frame has at most work.capacity.clusters. report.demand starts with the TrackingBuffers.
+FrameTracks FindTracks(Stream& stream, const Workspace& work, const FrameClusters& frame,
+                       const TrackingSettings& settings, const TrackColumns& columns, const FrameLog& report);
 
 }  // namespace levee::tpc

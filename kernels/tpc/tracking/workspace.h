@@ -34,16 +34,16 @@ struct alignas(16) RowInfo {
 };
 
 // A state and what its z refers to: z = side * (anchor - time) * drift.
-struct Anchored {
+struct AnchoredState {
   TrackState state;
   int32_t anchor;
 };
 
 struct Seed {
-  Anchored outer;  // At the outermost point that it was followed to.
+  AnchoredState outer;  // At the outermost point that it was followed to.
   uint32_t point;  // At first the start of its chain, then that outermost point. kNone if the seed came to nothing.
   uint32_t weight;
-  uint32_t hits_at;  // For its candidate; kNone if there is no room.
+  uint32_t hits_at;  // Its candidate's hits start here. It is kNone if they did not fit.
 };
 
 // Its hits are a slot for each row from 0 to `last_row`, which holds a point or kNone.
@@ -88,7 +88,7 @@ struct Piece {
   std::array<uint32_t, kMaxHits> hits;
 };
 
-enum class FitOutcome : uint8_t { kGood, kNoRoom, kTooShort, kNotFinite };
+enum class FitOutcome : uint8_t { kGood, kOverflow, kTooShort, kNotFinite };
 
 struct Track {
   TrackState state;  // At the innermost hit.
@@ -114,11 +114,29 @@ struct TrackingDemand {
   BySector begin, end;
 };
 
+// The points of a frame, indexed by row and time, with the calibration that turns them into positions.
+struct PointGrid {
+  LEVEE_HD float bend() const { return BendOf(settings); }
+  // The z of one step of packed time, in cm.
+  LEVEE_HD float drift() const { return DriftOf(settings); }
+  LEVEE_HD const RowInfo& RowOf(const Point& point) const { return rows[SectorRow(point.sector, point.row)]; }
+  LEVEE_HD Position PositionOf(const Point& point, int32_t anchor) const {
+    return {RowOf(point).x, point.y, SideOf(point.sector) * static_cast<float>(anchor - point.time) * drift()};
+  }
+  LEVEE_HD static float DriftOf(const TrackingSettings& settings) {
+    return settings.drift_per_bin * (1.0F / Cluster::kPositionScale);
+  }
+
+  TrackingSettings settings;
+  Span<const RowInfo> rows;
+  Span<const Point> points;
+  Span<const uint32_t> cells;
+};
+
+// Only the host holds this. It gives each kernel the views that the kernel reads and writes.
 // Sector s has the slots [s * capacity, (s + 1) * capacity) of each buffer that is sized by sector.
 struct Workspace {
-  TrackingSettings settings;
-  TrackingCapacities room;
-  FrameClusters frame;
+  TrackingCapacities capacity;
   TrackingDemand* demand = nullptr;
   Span<RowInfo> rows;
 
@@ -137,16 +155,6 @@ struct Workspace {
   Span<Track> tracks;
   Span<uint32_t> track_hits;
   Span<Estimate> predictions;  // One for a track hit.
-
-  LEVEE_HD uint32_t stored_tracks() const { return Min(demand->tracks, room.tracks); }
-  LEVEE_HD float bend() const { return BendOf(settings); }
-  // The z of one step of packed time.
-  LEVEE_HD float drift() const { return settings.drift_per_bin * (1.0F / Cluster::kPositionScale); }
-  LEVEE_HD const RowInfo& RowOf(const Point& point) const { return rows[SectorRow(point.sector, point.row)]; }
-
-  LEVEE_HD Position PositionOf(const Point& point, int32_t anchor) const {
-    return {RowOf(point).x, point.y, SideOf(point.sector) * static_cast<float>(anchor - point.time) * drift()};
-  }
 };
 
 // Numbers the items of all sectors so that a warp's threads work on neighbours of one sector, and the empty end of

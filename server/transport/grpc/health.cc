@@ -1,43 +1,63 @@
 #include "server/transport/grpc/health.h"
 
-#include <google/protobuf/wrappers.pb.h>
-
-#include "server/transport/rpc/call.h"
+#include <set>
+#include <stop_token>
+#include <thread>
+#include "common/mutex.h"
+#include "grpc/health/v1/health.grpc.pb.h"
+#include "proto/wire.h"
 #include "server/transport/rpc/tuning.h"
 
 namespace levee::server {
 namespace {
 
-// On the wire these are HealthCheckRequest and HealthCheckResponse.
-using Question = google::protobuf::StringValue;
-using Verdict = google::protobuf::Int32Value;
+using Question = grpc::health::v1::HealthCheckRequest;
+using Verdict = grpc::health::v1::HealthCheckResponse;
 
-enum Method { kCheck, kWatch };
-enum ServingStatus { kServing = 1, kNotServing = 2, kServiceUnknown = 3 };
+class WatchCall;
 
-Verdict VerdictOf(const Question& service, bool serving) {
-  const bool known = service.value().empty() || service.value() == wire::kServiceName;
-  Verdict verdict;
-  verdict.set_value(!known ? kServiceUnknown : serving ? kServing : kNotServing);
-  return verdict;
-}
-
-}  // namespace
-
-class Health::Check final : public Call {
+class Health final : public RpcProtocol {
  public:
-  Check(CallHost& host, Health& health) : Call(host), health_(health) {}
+  explicit Health(const WorkerBoard& board)
+      : board_(board), watcher_([this](const std::stop_token& stop) { Follow(stop); }) {}
+
+  void Register(grpc::ServerBuilder& builder) override { builder.RegisterService(&service); }
+  void AcceptCalls(CallHost& host) override;
+  void Stop() override { watcher_ = {}; }
+
+  Verdict VerdictOn(const Question& question) const {
+    Verdict verdict;
+    verdict.set_status(board_.state() == EngineState::kReady ? Verdict::SERVING : Verdict::NOT_SERVING);
+    if (!question.service().empty() && question.service() != wire::kServiceName)
+      verdict.set_status(Verdict::SERVICE_UNKNOWN);
+    return verdict;
+  }
+
+  grpc::health::v1::Health::AsyncService service;
+  Mutex mutex{LockRank::kHealthWatches};  // It also guards the state of each watch.
+  std::set<std::shared_ptr<WatchCall>> watches LEVEE_GUARDED_BY(mutex);
+
+ private:
+  void Follow(const std::stop_token& stop);
+
+  const WorkerBoard& board_;
+  std::jthread watcher_;
+};
+
+class CheckCall final : public Call {
+ public:
+  CheckCall(CallHost& host, Health& health) : Call(host), health_(health) {}
 
   void Accept() {
-    health_.RequestAsyncUnary(kCheck, &context(), &question_, &responder_, &host_.queue, &host_.queue, StartTag());
+    health_.service.RequestCheck(&context(), &question_, &responder_, host_.queue(), host_.queue(), StartTag());
   }
 
  private:
   void OnStart() override {
-    std::make_shared<Check>(host_, health_)->Accept();
-    const Verdict verdict = VerdictOf(question_, health_.serving_);
+    std::make_shared<CheckCall>(host_, health_)->Accept();
+    const Verdict verdict = health_.VerdictOn(question_);
     void* tag = Then([self = shared_from_this()](bool /*ok*/) {});
-    if (verdict.value() == kServiceUnknown)
+    if (verdict.status() == Verdict::SERVICE_UNKNOWN)
       return responder_.FinishWithError({grpc::StatusCode::NOT_FOUND, "service name unknown"}, tag);
     responder_.Finish(verdict, grpc::Status::OK, tag);
   }
@@ -49,70 +69,81 @@ class Health::Check final : public Call {
 };
 
 // It ends only by being cancelled.
-class Health::Watch final : public Call {
+class WatchCall final : public Call {
  public:
-  Watch(CallHost& host, Health& health) : Call(host), health_(health) {}
+  WatchCall(CallHost& host, Health& health) : Call(host), health_(health) {}
 
   void Accept() {
-    health_.RequestAsyncServerStreaming(kWatch, &context(), &question_, &writer_, &host_.queue, &host_.queue,
-                                        StartTag(/*awaited=*/false));
+    health_.service.RequestWatch(&context(), &question_, &writer_, host_.queue(), host_.queue(),
+                                 StartTag(/*awaited=*/false));
   }
 
-  // The service's lock is held.
-  void Update() {
-    const Verdict verdict = VerdictOf(question_, health_.serving_);
-    if (writing_ || cancelled_ || verdict.value() == sent_) return;
+  // Sends the status if it has changed.
+  void Update() LEVEE_EXCLUDES(health_.mutex) {
+    const MutexLock lock(health_.mutex);
+    const Verdict verdict = health_.VerdictOn(question_);
+    if (writing_ || cancelled_ || verdict.status() == sent_) return;
     writing_ = true;
-    sent_ = verdict.value();
+    sent_ = verdict.status();
     writer_.Write(verdict, Then([this, self = shared_from_this()](bool ok) {
-                    const std::lock_guard lock(health_.mutex_);
-                    writing_ = !ok;
-                    Update();
+                    if (ok) OnWritten();
                   }));
   }
 
  private:
-  std::shared_ptr<Watch> Self() { return std::static_pointer_cast<Watch>(shared_from_this()); }
+  std::shared_ptr<WatchCall> Self() { return std::static_pointer_cast<WatchCall>(shared_from_this()); }
 
   void OnStart() override {
-    std::make_shared<Watch>(host_, health_)->Accept();
-    const std::lock_guard lock(health_.mutex_);
-    if (!cancelled_) health_.watches_.insert(Self());
+    std::make_shared<WatchCall>(host_, health_)->Accept();
+    {
+      const MutexLock lock(health_.mutex);
+      if (!cancelled_) health_.watches.insert(Self());
+    }
+    Update();
+  }
+
+  void OnWritten() {
+    {
+      const MutexLock lock(health_.mutex);
+      writing_ = false;
+    }
     Update();
   }
 
   void OnCancel() override {
-    const std::lock_guard lock(health_.mutex_);
+    const MutexLock lock(health_.mutex);
     cancelled_ = true;
-    health_.watches_.erase(Self());
+    health_.watches.erase(Self());
   }
 
   Health& health_;
   Question question_;
   grpc::ServerAsyncWriter<Verdict> writer_{&context()};
-  // Under the service's lock.
-  int sent_ = 0;
-  bool writing_ = false;
-  bool cancelled_ = false;
+  Verdict::ServingStatus sent_ LEVEE_GUARDED_BY(health_.mutex) = Verdict::UNKNOWN;
+  bool writing_ LEVEE_GUARDED_BY(health_.mutex) = false;
+  bool cancelled_ LEVEE_GUARDED_BY(health_.mutex) = false;
 };
 
-Health::Health() {
-  using grpc::internal::RpcMethod;
-  AddMethod(new grpc::internal::RpcServiceMethod("/grpc.health.v1.Health/Check", RpcMethod::NORMAL_RPC, nullptr));
-  AddMethod(new grpc::internal::RpcServiceMethod("/grpc.health.v1.Health/Watch", RpcMethod::SERVER_STREAMING, nullptr));
-  MarkMethodAsync(kCheck);
-  MarkMethodAsync(kWatch);
+void Health::AcceptCalls(CallHost& host) {
+  std::make_shared<CheckCall>(host, *this)->Accept();
+  std::make_shared<WatchCall>(host, *this)->Accept();
 }
 
-void Health::Accept(CallHost& host) {
-  std::make_shared<Check>(host, *this)->Accept();
-  std::make_shared<Watch>(host, *this)->Accept();
+void Health::Follow(const std::stop_token& stop) {
+  const auto current_watches = [this] {
+    const MutexLock lock(mutex);
+    return watches;
+  };
+  uint64_t changes_seen = 0;
+  // The round after the stop tells callers of a drain that took no time at all.
+  for (bool more = true; more;) {
+    more = board_.AwaitStateChange(changes_seen, stop);
+    for (const std::shared_ptr<WatchCall>& watch : current_watches()) watch->Update();
+  }
 }
 
-void Health::Set(bool serving) {
-  const std::lock_guard lock(mutex_);
-  serving_ = serving;
-  for (const std::shared_ptr<Watch>& watch : watches_) watch->Update();
-}
+}  // namespace
+
+std::unique_ptr<RpcProtocol> NewHealthProtocol(const WorkerBoard& board) { return std::make_unique<Health>(board); }
 
 }  // namespace levee::server

@@ -1,9 +1,16 @@
 // ProcessStream: many requests on one call, each of which may come and go in chunks.
+#include <algorithm>
 #include <deque>
-#include <unordered_map>
-
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+#include "common/mutex.h"
+#include "server/admission/transfer_limits.h"
+#include "server/transport/grpc/process_calls.h"
 #include "server/transport/messages.h"
-#include "server/transport/rpc/call.h"
 #include "server/transport/rpc/tuning.h"
 
 namespace levee::server {
@@ -14,222 +21,238 @@ constexpr size_t kChunkBytes = 960 << 10;
 // While so many answers are unread, nothing more is read. Refusals cost no quota, so only this bounds them.
 constexpr size_t kMaxUnreadAnswers = 256;
 
+// Something to tell the caller about one of its requests.
+struct Outgoing {
+  // The next message. `more` says whether another follows.
+  grpc::ByteBuffer NextMessage(bool& more) {
+    v1::ProcessResponse head;
+    std::vector<grpc::Slice> data;
+    if (!upload_key.empty()) {
+      head.set_upload_key(upload_key);
+    } else if (!answer) {
+      head.mutable_refusal()->set_code(CodeOf(answer.error().reason));
+      head.mutable_refusal()->set_message(answer.error().message);
+      head.mutable_refusal()->set_retry_after_ms(answer.error().retry_after_ms);
+    } else {
+      if (sent == 0) head = HeadOf(**answer);
+      const wire::Bytes rest = (*answer)->bytes().subspan(sent);
+      const wire::Bytes chunk = rest.first(std::min(rest.size(), kChunkBytes));
+      if (!chunk.empty()) data.push_back(wire::Lend(chunk, *answer));
+      sent += chunk.size();
+      head.set_more(chunk.size() < rest.size());
+    }
+    head.set_id(id);
+    more = head.more();
+    return wire::Encode(head, std::move(data));
+  }
+
+  uint64_t id;
+  Answer answer;
+  std::string upload_key;  // If it is set, it is sent in place of an answer.
+  uint64_t sent = 0;
+};
+
 class StreamCall final : public Call {
  public:
-  using Call::Call;
-  ~StreamCall() override { AbandonUpload(Reason::kCancelled); }
+  StreamCall(CallHost& host, RawProcessService& service) : Call(host), service_(service) {}
 
-  void Accept() { host_.service.RequestProcessStream(&context(), &stream_, &host_.queue, &host_.queue, StartTag()); }
+  void Accept() { service_.RequestProcessStream(&context(), &stream_, host_.queue(), host_.queue(), StartTag()); }
 
   void Drain() override {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     Advance();
   }
 
  private:
-  // A request whose chunks are still coming. Those of a refused one are read and dropped.
-  struct Upload {
-    uint64_t id;
-    RequestPtr request;
+  enum class Reader : uint8_t {
+    kIdle,
+    kWaiting,  // A read is pending.
+    kTaking,   // A message is being admitted or copied.
+    kEnded,
   };
-  struct Outgoing {
+  enum class Writer : uint8_t {
+    kIdle,
+    kWriting,
+    kEnded,  // The call is finished or cancelled.
+  };
+  // A request whose chunks are still coming. Those of a refused one are read and dropped.
+  struct Arriving {
     uint64_t id;
-    Answer answer;
-    std::string upload_key;  // If set, this is sent in place of the answer.
-    uint64_t sent = 0;
+    std::optional<Reservation> reservation;
+    Clock::time_point deadline;
+    bool is_upload = false;  // Its data comes through other calls.
   };
 
   void OnStart() override {
-    AcceptStreamCall(host_);
-    const std::lock_guard lock(mutex_);
+    AcceptStreamCall(host_, service_);
+    const MutexLock lock(mutex_);
     Advance();
   }
 
   void OnCancel() override {
-    std::vector<RequestPtr> requests;
-    {
-      const std::lock_guard lock(mutex_);
-      over_ = true;
-      outbox_.clear();
-      for (const auto& [key, weak] : unanswered_) requests.push_back(weak.lock());
-    }
-    for (const RequestPtr& request : requests) {
-      if (request) host_.engine.Cancel(request);
-    }
+    std::map<uint64_t, PendingRequest> cancelled;  // They are destroyed after unlocking.
+    const MutexLock lock(mutex_);
+    writer_ = Writer::kEnded;
+    outbox_.clear();
+    cancelled.swap(unanswered_);
   }
 
-  // Starts whatever can be started. The lock is held.
-  void Advance() {
-    if (over_) return;
-    if (!writing_ && !outbox_.empty()) WriteNext();
-    if (!writing_ && unanswered_.empty() && !admitting_ && (read_all_ || host_.draining())) {
-      over_ = true;
-      if (!read_all_) status_ = {grpc::StatusCode::UNAVAILABLE, "the server is shutting down; try another"};
-      return stream_.Finish(status_, Then([self = shared_from_this()](bool /*ok*/) {}));
+  // Starts whatever can be started.
+  void Advance() LEVEE_REQUIRES(mutex_) {
+    if (writer_ == Writer::kIdle && !outbox_.empty()) WriteNext();
+    const bool owes_answers = !unanswered_.empty() || reader_ == Reader::kTaking || awaits_chunks_;
+    if (writer_ == Writer::kIdle && !owes_answers) {
+      if (reader_ == Reader::kEnded) return Finish(status_);
+      if (host_.engine().state() == EngineState::kDraining)
+        return Finish({grpc::StatusCode::UNAVAILABLE, "the server is shutting down; try another"});
     }
-    if (reading_ || read_all_ || outbox_.size() >= kMaxUnreadAnswers) return;
-    reading_ = true;
+    if (writer_ == Writer::kEnded || reader_ != Reader::kIdle || outbox_.size() >= kMaxUnreadAnswers) return;
+    reader_ = Reader::kWaiting;
     stream_.Read(&message_, Then([this, self = shared_from_this()](bool ok) { OnRead(ok); }));
   }
 
-  // Only one read is ever pending, so the message and the upload need no lock.
-  void OnRead(bool ok) {
-    std::unique_lock lock(mutex_);
-    admitting_ = true;
-    ok = ok && !over_;
-    lock.unlock();
+  void Finish(const grpc::Status& status) LEVEE_REQUIRES(mutex_) {
+    writer_ = Writer::kEnded;
+    stream_.Finish(status, Then([self = shared_from_this()](bool /*ok*/) {}));
+  }
+
+  void OnRead(bool ok) LEVEE_EXCLUDES(mutex_) {
+    {
+      const MutexLock lock(mutex_);
+      reader_ = Reader::kTaking;
+      ok = ok && writer_ != Writer::kEnded;
+    }
+    // Other requests of the stream may still run, so a bad status is sent only after their answers.
     grpc::Status status;
-    try {
-      if (ok) Take();
-    } catch (const Refusal& refusal) {
-      // Other requests of the stream may still run, but the status is sent only after their answers.
-      status = StatusOf(refusal, context());
-      AbandonUpload(Reason::kInvalid);
+    if (!ok) {
+      if (arriving_) status = {grpc::StatusCode::INVALID_ARGUMENT, "the stream ended in the middle of a request"};
+    } else if (const Expected<void> taken = TakeMessage(); !taken) {
+      status = StatusOf(taken.error(), context());
+      if (arriving_ && arriving_->reservation) arriving_->reservation->Reject(Reason::kInvalid);
     }
-    if (!ok && upload_) {
-      status = {grpc::StatusCode::INVALID_ARGUMENT, "the stream ended in the middle of a request"};
-      AbandonUpload(Reason::kCancelled);
-    }
-    lock.lock();
-    reading_ = false;
-    admitting_ = upload_ && upload_->request;
-    if (!admitting_) read_deadline_ = kNever;
-    read_all_ = !ok || !status.ok();
+    const bool ended = !ok || !status.ok();
+    if (ended) arriving_.reset();
+
+    const MutexLock lock(mutex_);
+    reader_ = ended ? Reader::kEnded : Reader::kIdle;
     status_ = status;
+    awaits_chunks_ = arriving_ && arriving_->reservation;
+    if (!awaits_chunks_) read_deadline_ = kNever;
     Advance();
   }
 
-  // What it throws ends the stream, since the messages that follow cannot be understood.
-  void Take() {
+  // A refusal from here ends the stream, since the messages that follow cannot be understood.
+  Expected<void> TakeMessage() {
     v1::ProcessRequest head;
-    const wire::Data data = Decode(message_, head);
-    if (upload_ && head.id() != upload_->id) {
-      throw Refusal(Reason::kInvalid, "request " + std::to_string(head.id()) + " came between the chunks of request " +
-                                          std::to_string(upload_->id));
+    const Expected<wire::Data> data = DecodeRequest(host_.engine(), message_, head);
+    LEVEE_RETURN_IF_REFUSED(data);
+    if (arriving_ && head.id() != arriving_->id)
+      return Refuse(Reason::kInvalid, "request {} came between the chunks of request {}", head.id(), arriving_->id);
+    if (const Expected<void> taken = TakeChunk(head, *data); !taken) {
+      arriving_->reservation.reset();
+      Post({head.id(), Refused(taken.error())});
     }
-    try {
-      if (!upload_) Begin(head, data.size);
-      for (const wire::Bytes piece : data.pieces) {
-        if (upload_->request) upload_->request->Write(piece);
-      }
-      if (upload_->request && !open_) AwaitNextMessage();
-      if (open_ && !head.more()) open_->Finish();
-    } catch (const Refusal& refusal) {
-      AbandonUpload(refusal.reason());
-      const std::lock_guard lock(mutex_);
-      outbox_.push_back({upload_->id, refusal});
-    }
-    if (head.more()) return;
-    open_.reset();
-    const Upload whole = *std::exchange(upload_, std::nullopt);
-    if (whole.request) Submit(whole);
+    if (head.more()) return {};
+    if (arriving_->reservation) Submit(head.id(), std::move(*arriving_->reservation));
+    arriving_.reset();
+    return {};
   }
 
-  void Begin(const v1::ProcessRequest& head, uint64_t data_bytes) {
-    upload_ = {head.id(), nullptr};
-    RequestSpec spec = SpecFor(head);
+  // A refusal from here concerns only this request.
+  Expected<void> TakeChunk(const v1::ProcessRequest& head, const wire::Data& data) {
+    if (!arriving_) LEVEE_RETURN_IF_REFUSED(Begin(head, data.size));
+    if (!arriving_->reservation) return {};
+    for (const wire::Bytes piece : data.pieces) LEVEE_RETURN_IF_REFUSED(arriving_->reservation->Write(piece));
+    if (!arriving_->is_upload) ExpectMessageBy(arriving_->deadline);
+    return {};
+  }
 
+  Expected<void> Begin(const v1::ProcessRequest& head, uint64_t data_bytes) {
+    Arriving& request = arriving_.emplace(Arriving{head.id()});
+    RequestSpec spec = SpecOf(head);
     if (!head.more()) spec.data_bytes = data_bytes;
-    upload_->request = host_.Admit(spec);
-    read_deadline_ = upload_deadline_ = TransferDeadline(upload_->request->data_bytes);
-    if (!head.open_upload()) return;
-    Request& request = *upload_->request;
-    if (request.events.size() != 1) throw Refusal(Reason::kInvalid, "an open upload takes exactly one event");
-    request.Fill([&](std::span<std::byte> room) {
-      open_.emplace(host_.service.uploads(), room, [this] { AwaitNextMessage(); });
-    });
-    AwaitNextMessage();
-    const std::lock_guard lock(mutex_);
-    outbox_.push_back({.id = upload_->id, .upload_key = open_->key()});
+    Expected<Reservation> admitted = host_.Admit(CallerOf(context()), spec);
+    LEVEE_RETURN_IF_REFUSED(admitted);
+    Reservation& reservation = request.reservation.emplace(std::move(*admitted));
+    request.deadline = TransferDeadline(reservation.data_bytes(), config());
+    if (!head.open_upload()) return {};
+
+    request.is_upload = true;
+    ExpectMessageBy(request.deadline);
+    const Expected<std::string> key = reservation.OpenUpload([this, end = request.deadline] { ExpectMessageBy(end); });
+    LEVEE_RETURN_IF_REFUSED(key);
+    Post({.id = head.id(), .upload_key = *key});
+    return {};
   }
 
-  // A stalled frame must not keep its room for as long as the whole of it may take.
-  void AwaitNextMessage() {
-    read_deadline_ = std::min(upload_deadline_, TransferDeadline(FromMib(host_.engine.config().max_message_mib)));
+  // A stalled frame must not keep its memory for as long as the whole of it may take.
+  void ExpectMessageBy(Clock::time_point latest) { read_deadline_ = std::min(latest, MessageDeadline(config())); }
+
+  void Post(Outgoing outgoing) LEVEE_EXCLUDES(mutex_) {
+    const MutexLock lock(mutex_);
+    if (writer_ != Writer::kEnded) outbox_.push_back(std::move(outgoing));
   }
 
-  void AbandonUpload(Reason reason) {
-    open_.reset();  // No part may land once the room is given back.
-    if (upload_ && upload_->request) host_.engine.Abandon(std::exchange(upload_->request, nullptr), reason);
-  }
-
-  void Submit(const Upload& upload) {
-    const Request* key = upload.request.get();
-    std::unique_lock lock(mutex_);
-    unanswered_.emplace(key, std::weak_ptr<Request>());
-    lock.unlock();
-    // This keeps the request, so that no other takes its address while that is a key.
-    const auto send = [this, self = shared_from_this(), upload](const Answer& answer) {
-      const std::lock_guard answering(mutex_);
-      unanswered_.erase(upload.request.get());
-      if (!over_) outbox_.push_back({upload.id, answer});
-      Advance();
-    };
-    host_.engine.Submit(upload.request, host_.OffLane(send));
-    // Only now can it be cancelled.
-    lock.lock();
-    if (const auto entry = unanswered_.find(key); entry != unanswered_.end()) entry->second = upload.request;
-    if (!over_) return;
-    lock.unlock();
-    host_.engine.Cancel(upload.request);
-  }
-
-  void WriteNext() {
-    Outgoing& next = outbox_.front();
-    v1::ProcessResponse head;
-    std::vector<grpc::Slice> data;
-    if (!next.upload_key.empty()) {
-      head.set_upload_key(next.upload_key);
-      write_deadline_ = TransferDeadline(0);
-    } else if (const auto* refusal = std::get_if<Refusal>(&next.answer)) {
-      head.mutable_refusal()->set_code(CodeOf(refusal->reason()));
-      head.mutable_refusal()->set_message(refusal->what());
-      head.mutable_refusal()->set_retry_after_ms(refusal->retry_after_ms());
-      write_deadline_ = TransferDeadline(0);
-    } else {
-      const auto& reply = std::get<std::shared_ptr<const Reply>>(next.answer);
-      if (next.sent == 0) head = HeadOf(*reply);
-      const wire::Bytes rest = reply->bytes().subspan(next.sent);
-      const wire::Bytes chunk = rest.first(std::min(rest.size(), kChunkBytes));
-      if (!chunk.empty()) data.push_back(wire::Lend(chunk, reply));
-      next.sent += chunk.size();
-      head.set_more(chunk.size() < rest.size());
-      write_deadline_ = TransferDeadline(chunk.size());
+  // The answer may come before the engine's Submit returns, so the request is listed first.
+  void Submit(uint64_t id, Reservation reservation) LEVEE_EXCLUDES(mutex_) {
+    const uint64_t key = ++submitted_;  // Callers may give two requests the same id.
+    {
+      const MutexLock lock(mutex_);
+      unanswered_.try_emplace(key);
     }
-    head.set_id(next.id);
-    if (!head.more()) outbox_.pop_front();
-    writing_ = true;
-    stream_.Write(wire::Encode(head, std::move(data)),
-                  Then([this, self = shared_from_this()](bool ok) { OnWritten(ok); }));
+    PendingRequest pending =
+        host_.Submit(std::move(reservation), [this, self = shared_from_this(), key, id](const Answer& answer) {
+          OnAnswer(key, {id, answer});
+        });
+    const MutexLock lock(mutex_);
+    const auto entry = unanswered_.find(key);
+    if (entry != unanswered_.end() && writer_ != Writer::kEnded) entry->second = std::move(pending);
   }
 
-  void OnWritten(bool ok) {
-    if (!ok) return OnCancel();
-    const std::lock_guard lock(mutex_);
-    writing_ = false;
+  void OnAnswer(uint64_t key, Outgoing outgoing) LEVEE_EXCLUDES(mutex_) {
+    const MutexLock lock(mutex_);
+    if (auto entry = unanswered_.extract(key)) entry.mapped().Detach();
+    if (writer_ != Writer::kEnded) outbox_.push_back(std::move(outgoing));
+    Advance();
+  }
+
+  void WriteNext() LEVEE_REQUIRES(mutex_) {
+    bool more = false;
+    const grpc::ByteBuffer message = outbox_.front().NextMessage(more);
+    if (!more) outbox_.pop_front();
+    writer_ = Writer::kWriting;
+    write_deadline_ = TransferDeadline(message.Length(), config());
+    stream_.Write(message, Then([this, self = shared_from_this()](bool ok) { ok ? OnWritten() : OnCancel(); }));
+  }
+
+  void OnWritten() LEVEE_EXCLUDES(mutex_) {
+    const MutexLock lock(mutex_);
+    if (writer_ == Writer::kWriting) writer_ = Writer::kIdle;
     write_deadline_ = kNever;
     Advance();
   }
 
+  RawProcessService& service_;
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
-  grpc::ByteBuffer message_;
-  std::optional<Upload> upload_;
-  Clock::time_point upload_deadline_;
-  std::optional<Uploads::Open> open_;  // If the data of `upload_` comes through other calls.
 
-  std::mutex mutex_;  // Guards what follows. It is never held while a request is submitted or cancelled.
-  std::unordered_map<const Request*, std::weak_ptr<Request>> unanswered_;
-  std::deque<Outgoing> outbox_;
-  grpc::Status status_;
-  bool reading_ = false;    // A read is pending, or its message is being taken.
-  bool admitting_ = false;  // A message is being taken, or an admitted request waits for more chunks.
-  bool read_all_ = false;
-  bool writing_ = false;
-  bool over_ = false;  // The call is finished or cancelled.
+  // Only one read is ever pending, so these need no lock.
+  grpc::ByteBuffer message_;
+  std::optional<Arriving> arriving_;
+  uint64_t submitted_ = 0;
+
+  Mutex mutex_{LockRank::kCall};  // It is never held while a request is submitted or cancelled.
+  Reader reader_ LEVEE_GUARDED_BY(mutex_) = Reader::kIdle;
+  Writer writer_ LEVEE_GUARDED_BY(mutex_) = Writer::kIdle;
+  bool awaits_chunks_ LEVEE_GUARDED_BY(mutex_) = false;
+  grpc::Status status_ LEVEE_GUARDED_BY(mutex_);
+  std::map<uint64_t, PendingRequest> unanswered_ LEVEE_GUARDED_BY(mutex_);
+  std::deque<Outgoing> outbox_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace
 
-void AcceptStreamCall(CallHost& host) { std::make_shared<StreamCall>(host)->Accept(); }
+void AcceptStreamCall(CallHost& host, RawProcessService& service) {
+  std::make_shared<StreamCall>(host, service)->Accept();
+}
 
 }  // namespace levee::server

@@ -4,26 +4,23 @@
 #include <charconv>
 #include <set>
 
+#include <fmt/core.h>
 #include "common/text/numbers.h"
 #include "kernels/registry.h"
 
 namespace levee::triton {
 namespace {
 
-using server::Reason;
-using server::Refusal;
+constexpr uint64_t kMaxOptionsInputBytes = 4096;
 
-constexpr uint64_t kMaxOptionsBytes = 4096;
-
-[[noreturn]] void Refuse(const std::string& message) { throw Refusal(Reason::kInvalid, message); }
-
-std::optional<uint64_t> NumberOf(const Parameters& parameters, const std::string& name) {
+// It gives nothing if the parameter is absent.
+Expected<std::optional<uint64_t>> NumberOf(const Parameters& parameters, const std::string& name) {
   const auto entry = parameters.find(name);
   if (entry == parameters.end()) return std::nullopt;
   const inference::InferParameter& value = entry->second;
   if (!value.has_int64_param() || value.int64_param() < 0)
-    Refuse("the parameter " + name + " has to be an int64 of 0 or more");
-  return value.int64_param();
+    return Refuse(Reason::kInvalid, "the parameter {} has to be an int64 of 0 or more", name);
+  return std::optional<uint64_t>(value.int64_param());
 }
 
 // In any letter case, and of any pipeline: what the chosen one does not take is then refused, and not ignored.
@@ -40,41 +37,48 @@ std::string TextOf(const inference::InferParameter& value) {
   if (value.has_int64_param()) return std::to_string(value.int64_param());
   if (value.has_uint64_param()) return std::to_string(value.uint64_param());
   if (value.has_bool_param()) return value.bool_param() ? "true" : "false";
-  if (!value.has_double_param()) return value.string_param();
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value.double_param()).ptr};
+  return value.has_double_param() ? fmt::format("{}", value.double_param()) : value.string_param();
 }
 
-Tensor TypedContentsOf(const inference::InferTensor& input) {
+Expected<Tensor> TypedContentsOf(const inference::InferTensor& input) {
   std::vector<std::byte> bytes;
   for (const uint32_t value : input.contents().uint_contents()) {
-    if (value > UINT8_MAX) Refuse("the UINT8 input " + input.name() + " holds the value " + std::to_string(value));
+    if (value > UINT8_MAX)
+      return Refuse(Reason::kInvalid, "the UINT8 input {} holds the value {}", input.name(), value);
     bytes.push_back(static_cast<std::byte>(value));
   }
   return Tensor(std::move(bytes));
 }
 
-void CheckHeader(const inference::InferTensor& input, const std::string& model) {
+Expected<void> CheckHeader(const inference::InferTensor& input, const std::string& model) {
   if (input.name() != kRawInput && input.name() != kOptionsInput)
-    Refuse("model " + model + " has no input " + Quoted(input.name()) + "; it has raw and options");
+    return Refuse(Reason::kInvalid, "model {} has no input {}; it has raw and options", model, Quoted(input.name()));
   const std::string what = "input " + input.name() + " of model " + model;
-  if (input.datatype() != "UINT8") Refuse(what + " has to be UINT8, not " + Quoted(input.datatype()));
+  if (input.datatype() != "UINT8")
+    return Refuse(Reason::kInvalid, "{} has to be UINT8, not {}", what, Quoted(input.datatype()));
   if (input.shape_size() != 1)
-    Refuse(what + " has to have one dimension, and its shape has " + std::to_string(input.shape_size()));
+    return Refuse(Reason::kInvalid, "{} has to have one dimension, and its shape has {}", what, input.shape_size());
+  return {};
 }
 
 }  // namespace
 
-std::optional<Window> WindowOf(const Parameters& parameters,
-                               const std::function<Window(const std::string&, uint64_t, uint64_t)>& open) {
+Expected<std::optional<Window>> WindowOf(const Parameters& parameters, const WindowOpener& open) {
   const auto name = parameters.find("shared_memory_region");
   if (name == parameters.end()) return std::nullopt;
-  const std::optional<uint64_t> size = NumberOf(parameters, "shared_memory_byte_size");
-  if (!size) Refuse("a tensor with the parameter shared_memory_region needs shared_memory_byte_size too");
-  return open(name->second.string_param(), NumberOf(parameters, "shared_memory_offset").value_or(0), *size);
+  const Expected<std::optional<uint64_t>> size = NumberOf(parameters, "shared_memory_byte_size");
+  const Expected<std::optional<uint64_t>> offset = NumberOf(parameters, "shared_memory_offset");
+  LEVEE_RETURN_IF_REFUSED(size);
+  LEVEE_RETURN_IF_REFUSED(offset);
+  if (!size->has_value())
+    return Refuse(Reason::kInvalid,
+                  "a tensor with the parameter shared_memory_region needs shared_memory_byte_size too");
+  Expected<Window> window = open(name->second.string_param(), offset->value_or(0), **size);
+  LEVEE_RETURN_IF_REFUSED(window);
+  return std::optional(std::move(*window));
 }
 
-void Tensor::Read(std::span<std::byte> to) {
+Expected<void> Tensor::Read(std::span<std::byte> to) {
   if (window_) return window_->Read(std::exchange(read_, read_ + to.size()), to);
   while (!to.empty()) {
     wire::Bytes& piece = pieces_.at(piece_);
@@ -84,45 +88,55 @@ void Tensor::Read(std::span<std::byte> to) {
     piece = piece.subspan(size);
     if (piece.empty()) ++piece_;
   }
+  return {};
 }
 
-Inputs::Inputs(const inference::ModelInferRequest& head, std::span<const wire::Field> raw_contents,
-               const WindowOpener& open, const server::Config& config)
-    : spec_{.pipeline = head.model_name()} {
+Expected<void> Inputs::Parse(const inference::ModelInferRequest& head, std::span<const wire::Field> raw_contents,
+                             const WindowOpener& open, const server::Config& config) {
+  spec_.pipeline = head.model_name();
   std::set<std::string> seen;
   size_t next_raw = 0;
   for (const inference::InferTensor& input : head.inputs()) {
-    CheckHeader(input, head.model_name());
-    if (!seen.insert(input.name()).second) Refuse("the request has the input " + input.name() + " twice");
+    LEVEE_RETURN_IF_REFUSED(CheckHeader(input, head.model_name()));
+    if (!seen.insert(input.name()).second)
+      return Refuse(Reason::kInvalid, "the request has the input {} twice", input.name());
+    Expected<std::optional<Window>> window = WindowOf(input.parameters(), open);
+    LEVEE_RETURN_IF_REFUSED(window);
     Tensor tensor;
-    if (std::optional<Window> window = open(input.parameters())) {
-      tensor = Tensor(std::move(*window));
+    if (window->has_value()) {
+      tensor = Tensor(std::move(**window));
     } else if (raw_contents.empty()) {
-      tensor = TypedContentsOf(input);
+      Expected<Tensor> typed = TypedContentsOf(input);
+      LEVEE_RETURN_IF_REFUSED(typed);
+      tensor = std::move(*typed);
     } else if (next_raw < raw_contents.size()) {
       tensor = Tensor(raw_contents[next_raw++]);
     }
     if (std::cmp_not_equal(input.shape(0), tensor.size())) {
-      Refuse("input " + input.name() + " of model " + head.model_name() + " has the shape [" +
-             std::to_string(input.shape(0)) + "], but " + std::to_string(tensor.size()) + " bytes");
+      return Refuse(Reason::kInvalid, "input {} of model {} has the shape [{}], but {} bytes", input.name(),
+                    head.model_name(), input.shape(0), tensor.size());
     }
     if (input.name() == kOptionsInput) {
-      ReadOptions(tensor);
+      LEVEE_RETURN_IF_REFUSED(ReadOptions(tensor));
     } else {
       raw_ = std::move(tensor);
     }
   }
-  if (!seen.contains(kRawInput)) Refuse("model " + head.model_name() + " needs the input raw");
-  if (next_raw < raw_contents.size()) Refuse("the request has more raw_input_contents than inputs that take them");
-  ReadParameters(head.parameters());
-  CutIntoEvents(config);
+  if (!seen.contains(kRawInput)) return Refuse(Reason::kInvalid, "model {} needs the input raw", head.model_name());
+  if (next_raw < raw_contents.size())
+    return Refuse(Reason::kInvalid, "the request has more raw_input_contents than inputs that take them");
+  // Clients put parameters of their own there too, so only Levee's names are taken.
+  for (const auto& [name, value] : head.parameters()) {
+    if (IsLeveeOption(name)) LEVEE_RETURN_IF_REFUSED(SetOption(name, TextOf(value)));
+  }
+  return CutIntoEvents(config);
 }
 
-void Inputs::ReadOptions(Tensor& tensor) {
-  if (tensor.size() > kMaxOptionsBytes)
-    throw server::TooLarge("the input options", tensor.size(), "bytes", kMaxOptionsBytes, "shorten it");
+Expected<void> Inputs::ReadOptions(Tensor& tensor) {
+  if (tensor.size() > kMaxOptionsInputBytes)
+    return server::TooLarge("the input options", tensor.size(), "bytes", kMaxOptionsInputBytes, "shorten it");
   std::string text(tensor.size(), '\0');
-  tensor.Read(std::as_writable_bytes(std::span(text)));
+  LEVEE_RETURN_IF_REFUSED(tensor.Read(std::as_writable_bytes(std::span(text))));
   // Zero bytes are what a buffer of fixed size is padded with.
   constexpr std::string_view kSeparators(";\n\r\0", 4);
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
@@ -131,22 +145,17 @@ void Inputs::ReadOptions(Tensor& tensor) {
     if (item.empty()) continue;
     const size_t mark = item.find('=');
     if (mark == std::string_view::npos)
-      Refuse("the input options holds " + Quoted(item) + "; it takes NAME=VALUE, with ; or a new line between them");
+      return Refuse(Reason::kInvalid,
+                    "the input options holds {}; it takes NAME=VALUE, with ; or a new line between them", Quoted(item));
     const std::string name(Trim(item.substr(0, mark)));
 
-    SetOption(name, std::string(Trim(item.substr(mark + 1))));
+    LEVEE_RETURN_IF_REFUSED(SetOption(name, std::string(Trim(item.substr(mark + 1)))));
   }
+  return {};
 }
 
-// Clients put parameters of their own there too, so only Levee's names are taken.
-void Inputs::ReadParameters(const Parameters& parameters) {
-  for (const auto& [name, value] : parameters) {
-    if (IsLeveeOption(name)) SetOption(name, TextOf(value));
-  }
-}
-
-void Inputs::SetOption(const std::string& name, const std::string& value) {
-  if (!given_.insert(name).second) Refuse("the request has the option " + Quoted(name) + " twice");
+Expected<void> Inputs::SetOption(const std::string& name, const std::string& value) {
+  if (!given_.insert(name).second) return Refuse(Reason::kInvalid, "the request has the option {} twice", Quoted(name));
   if (name == "conditions") {
     spec_.conditions = value;
   } else if (name == "conditions_hash") {
@@ -154,27 +163,25 @@ void Inputs::SetOption(const std::string& name, const std::string& value) {
   } else if (name == "event_bytes") {
     const auto [end, fault] = std::from_chars(value.data(), value.data() + value.size(), event_bytes_.emplace());
     if (fault != std::errc() || *end != '\0' || event_bytes_ == 0)
-      Refuse("the option event_bytes is " + Quoted(value) + "; it has to be a whole number above 0");
+      return Refuse(Reason::kInvalid, "the option event_bytes is {}; it has to be a whole number above 0",
+                    Quoted(value));
   } else {
     spec_.options[name] = value;
   }
+  return {};
 }
 
-void Inputs::CutIntoEvents(const server::Config& config) {
+Expected<void> Inputs::CutIntoEvents(const server::Config& config) {
   if (event_bytes_ && raw_.size() % *event_bytes_ != 0) {
-    Refuse("the input raw has " + std::to_string(raw_.size()) + " bytes, which is no multiple of event_bytes, " +
-           std::to_string(*event_bytes_));
+    return Refuse(Reason::kInvalid, "the input raw has {} bytes, which is no multiple of event_bytes, {}", raw_.size(),
+                  *event_bytes_);
   }
   const uint64_t events = event_bytes_ ? raw_.size() / *event_bytes_ : 1;
   if (events > config.max_request_events)
-    throw server::TooLarge("the request", events, "events", config.max_request_events, "split it");
+    return server::TooLarge("the request", events, "events", config.max_request_events, "split it");
   event_sizes_.assign(events, event_bytes_.value_or(raw_.size()));
   spec_.event_sizes = event_sizes_;
-}
-
-void Inputs::WriteTo(server::Request& request) {
-  request.Fill([this](std::span<std::byte> event) { raw_.Read(event); });
-  request.NameEventsByContents();
+  return {};
 }
 
 }  // namespace levee::triton

@@ -10,7 +10,7 @@
 
 #include <set>
 #include "proto/wire/split_message.h"
-#include "server/admission/incoming_request.h"
+#include "server/admission/request_spec.h"
 #include "server/transport/kserve/model.h"
 #include "server/transport/kserve/segments.h"
 
@@ -19,12 +19,10 @@ namespace levee::triton {
 inline constexpr uint32_t kRawInputsField = 7;
 
 using Parameters = google::protobuf::Map<std::string, inference::InferParameter>;
-// The shared memory that a tensor's parameters name, if any. Throws Refusal.
-using WindowOpener = std::function<std::optional<Window>(const Parameters&)>;
-
-// The same, where `open` finds a range of a registered region by its name, offset and size.
-std::optional<Window> WindowOf(const Parameters& parameters,
-                               const std::function<Window(const std::string&, uint64_t, uint64_t)>& open);
+// Finds a range of a registered region by its name, offset and size.
+using WindowOpener = std::function<Expected<Window>(const std::string&, uint64_t, uint64_t)>;
+// The shared memory that a tensor's parameters name, if any.
+Expected<std::optional<Window>> WindowOf(const Parameters& parameters, const WindowOpener& open);
 
 // The bytes of one input, wherever they lie.
 class Tensor {
@@ -37,8 +35,8 @@ class Tensor {
   Tensor& operator=(Tensor&&) = default;
 
   uint64_t size() const { return size_; }
-  // Takes the next bytes, of which there have to be enough. Throws Refusal.
-  void Read(std::span<std::byte> to);
+  // Takes the next bytes, of which there have to be enough.
+  Expected<void> Read(std::span<std::byte> to);
 
  private:
   uint64_t size_ = 0;
@@ -51,21 +49,22 @@ class Tensor {
 
 class Inputs {
  public:
-  // `raw_contents` are the entries of that field, and outlive this. Throws Refusal.
-  Inputs(const inference::ModelInferRequest& head, std::span<const wire::Field> raw_contents, const WindowOpener& open,
-         const server::Config& config);
+  Inputs() = default;
   Inputs(const Inputs&) = delete;
 
-  // It points into this, and has no tables, caller or deadline yet.
+  // `raw_contents` are the entries of that field, and outlive this.
+  Expected<void> Parse(const inference::ModelInferRequest& head, std::span<const wire::Field> raw_contents,
+                       const WindowOpener& open, const server::Config& config);
+
+  // It points into this, and has no tables or timeout yet.
   server::RequestSpec& spec() { return spec_; }
-  // Copies the events into the request, which was admitted with that spec. Throws Refusal.
-  void WriteTo(server::Request& request);
+  // Copies the next event of that request.
+  Expected<void> ReadNext(std::span<std::byte> event) { return raw_.Read(event); }
 
  private:
-  void ReadOptions(Tensor& tensor);
-  void ReadParameters(const Parameters& parameters);
-  void SetOption(const std::string& name, const std::string& value);
-  void CutIntoEvents(const server::Config& config);
+  Expected<void> ReadOptions(Tensor& tensor);
+  Expected<void> SetOption(const std::string& name, const std::string& value);
+  Expected<void> CutIntoEvents(const server::Config& config);
 
   Tensor raw_;
   std::set<std::string> given_;  // The names of the options so far.

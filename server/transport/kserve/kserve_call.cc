@@ -1,126 +1,133 @@
-// Every call that is not of levee.v1: the KServe v2 protocol, and a message for all others.
-#include <grpcpp/generic/async_generic_service.h>
+#include "server/transport/kserve/kserve_call.h"
 
+#include <grpcpp/generic/async_generic_service.h>
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
 #include "common/text/numbers.h"
+#include "proto/wire.h"
+#include "server/admission/transfer_limits.h"
 #include "server/transport/kserve/outputs.h"
 #include "server/transport/kserve/repository.h"
-#include "server/transport/messages.h"
-#include "server/transport/rpc/call.h"
 #include "server/transport/rpc/tuning.h"
 
 namespace levee::server {
 namespace {
 
-// Of any request but ModelInfer's.
+// This limits the request of every call but ModelInfer.
 constexpr size_t kMaxControlBytes = 64 << 10;
+// These clients have no way to take an answer in chunks, and take all that one message can hold.
+constexpr uint64_t kLargestAnswerBytes = uint64_t{2047} << 20;
 
-class TritonCall final : public SingleCall {
+struct Kserve final : RpcProtocol {
+  explicit Kserve(const Engine& engine) : repository(engine) {}
+
+  void Register(grpc::ServerBuilder& builder) override { builder.RegisterAsyncGenericService(&service); }
+  void AcceptCalls(CallHost& host) override;
+
+  grpc::AsyncGenericService service;
+  triton::Repository repository;
+};
+
+class KserveCall final : public SingleCall {
  public:
-  explicit TritonCall(CallHost& host) : SingleCall(host, std::make_unique<grpc::GenericServerContext>()) {}
+  KserveCall(CallHost& host, Kserve& kserve)
+      : SingleCall(host, std::make_unique<grpc::GenericServerContext>()), kserve_(kserve) {}
 
-  void Accept() { host_.other_calls.RequestCall(&generic(), &stream_, &host_.queue, &host_.queue, StartTag()); }
+  void Accept() { kserve_.service.RequestCall(&generic(), &stream_, host_.queue(), host_.queue(), StartTag()); }
 
  private:
   grpc::GenericServerContext& generic() const { return static_cast<grpc::GenericServerContext&>(context()); }
 
   void OnStart() override {
-    AcceptTritonCall(host_);
+    std::make_shared<KserveCall>(host_, kserve_)->Accept();
     if (!generic().method().starts_with(triton::kMethodPrefix)) return Unimplemented();
-    read_deadline_ = TransferDeadline(FromMib(host_.engine.config().max_message_mib));
+    read_deadline_ = MessageDeadline(config());
     stream_.Read(&message_, Then([this, self = shared_from_this()](bool ok) { OnRead(ok); }));
   }
 
   void OnRead(bool ok) {
     read_deadline_ = kNever;
+    if (!ok) return Respond(Refuse(Reason::kInvalid, "the call ended without a request that could be read"));
     const std::string_view method = std::string_view{generic().method()}.substr(triton::kMethodPrefix.size());
-    RequestPtr request;
-    try {
-      if (!ok) throw Refusal(Reason::kInvalid, "the call ended without a request that could be read");
-      if (method != "ModelInfer") return Control(method);
-      request = Admit();
-    } catch (const Refusal& refusal) {
-      return Respond(refusal);
-    }
-    Submit(request);
+    if (method == "ModelInfer") return Submit(Receive());
+    const Expected<std::optional<std::string>> answer = Control(method);
+    if (!answer) return Respond(Refused(answer.error()));
+    if (!answer->has_value()) return Unimplemented();
+    Send({grpc::Slice(**answer)});
   }
 
-  void Control(std::string_view method) {
-    if (method.starts_with("SystemSharedMemory")) host_.service.RequireLocal(context());
+  Expected<std::optional<std::string>> Control(std::string_view method) {
+    if (method.starts_with("SystemSharedMemory"))
+      LEVEE_RETURN_IF_REFUSED(CheckMayUseSharedMemory(CallerOf(context()), config().admins));
     if (message_.Length() > kMaxControlBytes)
-      throw TooLarge("the request", message_.Length(), "bytes", kMaxControlBytes, "only ModelInfer takes more");
+      return TooLarge("the request", message_.Length(), "bytes", kMaxControlBytes, "only ModelInfer takes more");
     grpc::Slice whole;
-    if (!message_.DumpToSingleSlice(&whole).ok()) throw Refusal(Reason::kInvalid, "the request cannot be read");
-    const std::optional<std::string> answer =
-        host_.repository.Call(Peer(context().peer()), method, {whole.begin(), whole.end()});
-    if (!answer) return Unimplemented();
-    Send({grpc::Slice(*answer)});
+    if (!message_.DumpToSingleSlice(&whole).ok()) return Refuse(Reason::kInvalid, "the request cannot be read");
+    return kserve_.repository.Call(Peer(context().peer()), method, {whole.begin(), whole.end()});
   }
 
-  RequestPtr Admit() {
+  Expected<Reservation> Receive() {
     const wire::Slices slices(message_);
     message_.Clear();
+    const Caller caller = CallerOf(context());
+    const std::optional<wire::FieldSplit> split = wire::SplitField(slices.pieces, triton::kRawInputsField);
     inference::ModelInferRequest head;
-    std::optional<wire::FieldSplit> split;
-    std::optional<triton::Inputs> inputs;
-    try {
-      split = wire::SplitField(slices.pieces, triton::kRawInputsField);
-      if (split) CheckHeadSize(split->head.size());
-      if (!split || !head.ParseFromString(split->head))
-        throw Refusal(Reason::kInvalid, "the message is not a ModelInferRequest with two inputs at most");
-      const inference::ModelConfig& model = host_.repository.models().Find(head.model_name(), head.model_version());
-      const auto open = [this](const triton::Parameters& parameters) { return WindowOf(parameters); };
-      inputs.emplace(head, split->fields, open, host_.engine.config());
-      outputs_.emplace(head, model, open);
-    } catch (const Refusal& refusal) {
-      host_.engine.CountRefusal(head.model_name(), refusal.reason());
-      throw;
-    }
-    RequestSpec& spec = inputs->spec();
-    spec.tables = outputs_->Tables();
+    triton::Inputs inputs;
+    if (const Expected<void> parsed = Parse(caller, split, head, inputs); !parsed)
+      return host_.engine().Reject(head.model_name(), parsed.error());
+
+    RequestSpec& spec = inputs.spec();
+    spec.tables = outputs_.Tables();
     spec.max_response_bytes = kLargestAnswerBytes;
-    const auto timeout = head.parameters().find("timeout");
-    AddCaller(spec, timeout == head.parameters().end() ? 0 : timeout->second.int64_param());
-    RequestPtr request = host_.Admit(spec);
-    try {
-      inputs->WriteTo(*request);
-    } catch (const Refusal& refusal) {
-      host_.engine.Abandon(request, refusal.reason());
-      throw;
-    }
-    return request;
+    if (const auto timeout = head.parameters().find("timeout"); timeout != head.parameters().end())
+      spec.timeout_us = timeout->second.int64_param();
+    Expected<Reservation> reservation = host_.Admit(caller, spec);
+    LEVEE_RETURN_IF_REFUSED(reservation);
+    LEVEE_RETURN_IF_REFUSED(
+        reservation->Fill([&inputs](std::span<std::byte> event) { return inputs.ReadNext(event); }));
+    return reservation;
   }
 
-  std::optional<triton::Window> WindowOf(const triton::Parameters& parameters) const {
-    return triton::WindowOf(parameters, [this](const std::string& name, uint64_t offset, uint64_t size) {
-      host_.service.RequireLocal(context());
-      return host_.repository.segments().Open(Peer(context().peer()), name, offset, size);
-    });
+  Expected<void> Parse(const Caller& caller, const std::optional<wire::FieldSplit>& split,
+                       inference::ModelInferRequest& head, triton::Inputs& inputs) {
+    if (split) LEVEE_RETURN_IF_REFUSED(CheckHeadSize(split->head.size(), config()));
+    if (!split || !head.ParseFromString(split->head))
+      return Refuse(Reason::kInvalid, "the message is not a ModelInferRequest with two inputs at most");
+    const Expected<const inference::ModelConfig*> model =
+        kserve_.repository.models().Find(head.model_name(), head.model_version());
+    LEVEE_RETURN_IF_REFUSED(model);
+    const auto open = [&](const std::string& name, uint64_t offset, uint64_t size) -> Expected<triton::Window> {
+      LEVEE_RETURN_IF_REFUSED(CheckMayUseSharedMemory(caller, config().admins));
+      return kserve_.repository.segments().Open(Peer(caller.address), name, offset, size);
+    };
+    LEVEE_RETURN_IF_REFUSED(inputs.Parse(head, split->fields, open, config()));
+    return outputs_.Parse(head, **model, open);
   }
 
   void Respond(const Answer& answer) override {
-    if (const auto* refusal = std::get_if<Refusal>(&answer))
-      return stream_.Finish(StatusOf(*refusal, context()), EndTag());
+    if (!answer) return stream_.Finish(StatusOf(answer.error(), context()), EndTag());
     // A caller that has given up may be using its shared memory for the next request.
-    if (cancelled() || context().deadline() <= std::chrono::system_clock::now()) {
-      return Respond(Refusal(Reason::kExpired, "the call ended before its answer was ready"));
-    }
-    const auto& reply = std::get<std::shared_ptr<const Reply>>(answer);
+    if (cancelled() || context().deadline() <= std::chrono::system_clock::now())
+      return Respond(Refuse(Reason::kExpired, "the call ended before its answer was ready"));
+    const Expected<std::vector<triton::MessagePiece>> pieces = outputs_.Encode(**answer);
+    if (!pieces) return Respond(Refused(pieces.error()));
     std::vector<grpc::Slice> slices;
-    try {
-      for (const triton::MessagePiece& piece : outputs_->Encode(*reply)) {
-        slices.emplace_back(piece.text);
-        if (!piece.values.empty()) slices.push_back(wire::Lend(piece.values, reply));
-      }
-    } catch (const Refusal& refusal) {
-      return Respond(refusal);
+    for (const triton::MessagePiece& piece : *pieces) {
+      slices.emplace_back(piece.text);
+      if (!piece.values.empty()) slices.push_back(wire::Lend(piece.values, *answer));
     }
-    charged_ = reply;
+    charged_ = *answer;
     Send(slices);
   }
 
   void Send(const std::vector<grpc::Slice>& slices) {
     const grpc::ByteBuffer message(slices.data(), slices.size());
-    write_deadline_ = TransferDeadline(message.Length());
+    write_deadline_ = TransferDeadline(message.Length(), config());
     stream_.WriteAndFinish(message, {}, grpc::Status::OK, EndTag());
   }
 
@@ -129,17 +136,19 @@ class TritonCall final : public SingleCall {
     stream_.Finish({grpc::StatusCode::UNIMPLEMENTED, "Levee does not serve " + Quoted(generic().method())}, EndTag());
   }
 
-  // These clients have no way to take an answer in chunks, and take all that one message can hold.
-  static constexpr uint64_t kLargestAnswerBytes = uint64_t{2047} << 20;
-
+  Kserve& kserve_;
   grpc::GenericServerAsyncReaderWriter stream_{&generic()};
   grpc::ByteBuffer message_;
-  std::optional<triton::Outputs> outputs_;
+  triton::Outputs outputs_;
   std::shared_ptr<const Reply> charged_;  // It counts against the caller until it is read.
 };
 
+void Kserve::AcceptCalls(CallHost& host) {
+  for (int call = 0; call < 2; ++call) std::make_shared<KserveCall>(host, *this)->Accept();
+}
+
 }  // namespace
 
-void AcceptTritonCall(CallHost& host) { std::make_shared<TritonCall>(host)->Accept(); }
+std::unique_ptr<RpcProtocol> NewKserveProtocol(const Engine& engine) { return std::make_unique<Kserve>(engine); }
 
 }  // namespace levee::server

@@ -8,8 +8,6 @@
 namespace levee::triton {
 namespace {
 
-using server::Reason;
-using server::Refusal;
 using server::Reply;
 
 constexpr uint32_t kRawOutputsField = 6;
@@ -37,7 +35,7 @@ Values ValuesOf(std::string_view name, const Reply& reply, const std::string& no
 }
 
 // Lists the outputs of the same table, or else one of each table.
-[[noreturn]] void RefuseUnknown(const std::string& name, const inference::ModelConfig& model) {
+server::Refused RefuseUnknown(const std::string& name, const inference::ModelConfig& model) {
   std::string columns;
   std::string tables;
   for (std::string_view last; const auto& output : model.output()) {
@@ -45,29 +43,32 @@ Values ValuesOf(std::string_view name, const Reply& reply, const std::string& no
     if (table == TableAndColumn(name).first) columns.append(columns.empty() ? "" : ", ").append(output.name());
     if (table != std::exchange(last, table)) tables.append(tables.empty() ? "" : ", ").append(table);
   }
-  throw Refusal(
-      Reason::kInvalid,
-      "model " + model.name() + " has no output " + Quoted(name) +
-          (columns.empty() ? "; outputs are named TABLE.COLUMN, and the tables are " + tables : "; it has " + columns));
+  return Refuse(
+      Reason::kInvalid, "model {} has no output {}{}", model.name(), Quoted(name),
+      columns.empty() ? "; outputs are named TABLE.COLUMN, and the tables are " + tables : "; it has " + columns);
 }
 
 }  // namespace
 
-Outputs::Outputs(const inference::ModelInferRequest& head, const inference::ModelConfig& model,
-                 const WindowOpener& open)
-    : model_(&model), id_(head.id()) {
+Expected<void> Outputs::Parse(const inference::ModelInferRequest& head, const inference::ModelConfig& model,
+                              const WindowOpener& open) {
+  model_ = &model;
+  id_ = head.id();
   if (head.outputs().empty()) {
     for (const auto& output : model.output()) wanted_.push_back({output.name()});
   }
   for (const auto& asked : head.outputs()) {
     const auto known = std::find_if(model.output().begin(), model.output().end(),
                                     [&asked](const auto& output) { return output.name() == asked.name(); });
-    if (known == model.output().end()) RefuseUnknown(asked.name(), model);
+    if (known == model.output().end()) return RefuseUnknown(asked.name(), model);
     if (std::ranges::count(wanted_, asked.name(), &Wanted::name) > 0)
-      throw Refusal(Reason::kInvalid, "the request asks for the output " + asked.name() + " twice");
-    Wanted& wanted = wanted_.emplace_back(Wanted{known->name(), open(asked.parameters())});
+      return Refuse(Reason::kInvalid, "the request asks for the output {} twice", asked.name());
+    Expected<std::optional<Window>> window = WindowOf(asked.parameters(), open);
+    LEVEE_RETURN_IF_REFUSED(window);
+    Wanted& wanted = wanted_.emplace_back(Wanted{known->name(), std::move(*window)});
     if (wanted.window) wanted.parameters = asked.parameters();
   }
+  return {};
 }
 
 std::vector<std::string> Outputs::Tables() const {
@@ -84,7 +85,7 @@ std::vector<std::string> Outputs::Tables() const {
   return names;
 }
 
-std::vector<MessagePiece> Outputs::Encode(const Reply& reply) const {
+Expected<std::vector<MessagePiece>> Outputs::Encode(const Reply& reply) const {
   std::string notices;
   for (const std::string& notice : reply.notices) notices.append(notice).append("\n");
   inference::ModelInferResponse head;
@@ -100,10 +101,10 @@ std::vector<MessagePiece> Outputs::Encode(const Reply& reply) const {
     output.add_shape(static_cast<int64_t>(values.bytes.size() / SizeOf(values.type)));
     if (wanted.window) {
       if (values.bytes.size() > wanted.window->size()) {
-        throw server::TooLarge("the output " + output.name(), values.bytes.size(), "bytes", wanted.window->size(),
-                               "give it more shared memory");
+        return server::TooLarge("the output " + output.name(), values.bytes.size(), "bytes", wanted.window->size(),
+                                "give it more shared memory");
       }
-      wanted.window->Write(std::exchange(values.bytes, {}));
+      LEVEE_RETURN_IF_REFUSED(wanted.window->Write(std::exchange(values.bytes, {})));
       *output.mutable_parameters() = wanted.parameters;
     }
     // Clients pair outputs and contents by their places, so an empty one is sent too.

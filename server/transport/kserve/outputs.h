@@ -18,22 +18,23 @@ struct MessagePiece {
 
 class Outputs {
  public:
-  // A request that names no output gets all. Throws Refusal.
-  Outputs(const inference::ModelInferRequest& head, const inference::ModelConfig& model, const WindowOpener& open);
+  // A request that names no output gets all.
+  Expected<void> Parse(const inference::ModelInferRequest& head, const inference::ModelConfig& model,
+                       const WindowOpener& open);
 
   // For RequestSpec::tables.
   std::vector<std::string> Tables() const;
-  // Also writes the outputs that go to shared memory. Throws Refusal.
-  std::vector<MessagePiece> Encode(const server::Reply& reply) const;
+  // Also writes the outputs that go to shared memory.
+  Expected<std::vector<MessagePiece>> Encode(const server::Reply& reply) const;
 
  private:
   struct Wanted {
-    std::string_view name;  // In the model.
+    std::string_view name;  // It points into the model.
     std::optional<Window> window;
     Parameters parameters;  // They name the window, and go back to the caller.
   };
 
-  const inference::ModelConfig* model_;
+  const inference::ModelConfig* model_ = nullptr;
   std::string id_;
   std::vector<Wanted> wanted_;
 };

@@ -11,14 +11,17 @@ namespace levee::triton {
 namespace {
 
 using server::EngineState;
-using server::Reason;
-using server::Refusal;
 
-template <class Message>
-Message Parsed(const std::string& request) {
-  Message message;
-  if (!message.ParseFromString(request)) throw Refusal(Reason::kInvalid, "the message is not that call's request");
-  return message;
+constexpr std::array<std::string_view, 6> kCallsByName{"ModelReady",
+                                                       "ModelMetadata",
+                                                       "ModelConfig",
+                                                       "ModelStatistics",
+                                                       "SystemSharedMemoryStatus",
+                                                       "SystemSharedMemoryUnregister"};
+
+Expected<void> Parse(const std::string& request, google::protobuf::MessageLite& message) {
+  if (message.ParseFromString(request)) return {};
+  return Refuse(Reason::kInvalid, "the message is not that call's request");
 }
 
 std::string Flag(bool value) {
@@ -48,49 +51,56 @@ Models::Models(const server::Config& config) {
   for (const v1::PipelineInfo& pipeline : description.pipelines()) models_.push_back(ModelOf(pipeline, description));
 }
 
-const inference::ModelConfig& Models::Find(const std::string& name, const std::string& version) const {
-  const uint32_t index = server::PipelineIndex(name);
+Expected<const inference::ModelConfig*> Models::Find(const std::string& name, const std::string& version) const {
+  const uint32_t index = PipelineIndex(name);
   if (index == models_.size()) {
     std::string known;
     for (const inference::ModelConfig& model : models_) known.append(known.empty() ? "" : ", ").append(model.name());
-    throw Refusal(Reason::kNotFound, "Levee has no model " + Quoted(name) + "; it has " + known);
+    return Refuse(Reason::kNotFound, "Levee has no model {}; it has {}", Quoted(name), known);
   }
   if (!version.empty() && version != kModelVersion)
-    throw Refusal(Reason::kNotFound,
-                  "model " + name + " has no version " + Quoted(version) + ", only " + kModelVersion);
-  return models_[index];
+    return Refuse(Reason::kNotFound, "model {} has no version {}, only {}", name, Quoted(version), kModelVersion);
+  return &models_[index];
 }
 
-std::optional<std::string> Repository::Call(const server::Peer& caller, std::string_view method,
-                                            const std::string& request) {
-  const auto name = [&request] { return Parsed<inference::Name>(request); };
-  const auto model = [&](const inference::Name& given) -> auto& { return models_.Find(given.name(), given.version()); };
-  const bool ready = engine_.state() == EngineState::kReady;
+Expected<std::optional<std::string>> Repository::Call(const server::Peer& caller, std::string_view method,
+                                                      const std::string& request) {
   if (method == "ServerLive") return Flag(engine_.state() != EngineState::kFailed);
-  if (method == "ServerReady") return Flag(ready);
+  if (method == "ServerReady") return Flag(engine_.state() == EngineState::kReady);
   if (method == "ServerMetadata") return ServerMetadata().SerializeAsString();
   if (method == "RepositoryIndex") return Index().SerializeAsString();
-  if (method == "ModelReady") {
-    const inference::Name given = name();
-    const bool exists = server::PipelineIndex(given.name()) < models_.all().size();
-    return Flag(ready && exists && (given.version().empty() || given.version() == kModelVersion));
-  }
-  if (method == "ModelMetadata") return MetadataOf(model(name())).SerializeAsString();
-  if (method == "ModelConfig") {
-    inference::ModelConfigResponse response;
-    *response.mutable_config() = model(name());
-    return response.SerializeAsString();
-  }
-  if (method == "ModelStatistics") return Statistics(name()).SerializeAsString();
-  if (method == "SystemSharedMemoryStatus") return segments_.Status(caller, name().name()).SerializeAsString();
+  if (method == "CudaSharedMemoryUnregister") return std::string();  // Clients clear both kinds, whichever they use.
   if (method == "SystemSharedMemoryRegister") {
-    segments_.Register(caller, Parsed<inference::Segment>(request));
-  } else if (method == "SystemSharedMemoryUnregister") {
-    segments_.Unregister(caller, name().name());
-  } else if (method != "CudaSharedMemoryUnregister") {  // Clients clear both kinds, whichever they use.
-    return std::nullopt;
+    inference::Segment segment;
+    LEVEE_RETURN_IF_REFUSED(Parse(request, segment));
+    LEVEE_RETURN_IF_REFUSED(segments_.Register(caller, segment));
+    return std::string();
   }
-  return "";
+  if (std::ranges::count(kCallsByName, method) == 0) return std::nullopt;
+  inference::Name given;
+  LEVEE_RETURN_IF_REFUSED(Parse(request, given));
+  return CallByName(caller, method, given);
+}
+
+Expected<std::optional<std::string>> Repository::CallByName(const server::Peer& caller, std::string_view method,
+                                                            const inference::Name& given) {
+  if (method == "SystemSharedMemoryUnregister") {
+    segments_.Unregister(caller, given.name());
+    return std::string();
+  }
+  if (method == "SystemSharedMemoryStatus") {
+    const auto status = segments_.Status(caller, given.name());
+    LEVEE_RETURN_IF_REFUSED(status);
+    return status->SerializeAsString();
+  }
+  const Expected<const inference::ModelConfig*> model = models_.Find(given.name(), given.version());
+  if (method == "ModelReady") return Flag(model && engine_.state() == EngineState::kReady);
+  if (method == "ModelStatistics" && (model || given.name().empty())) return Statistics(given).SerializeAsString();
+  LEVEE_RETURN_IF_REFUSED(model);
+  if (method == "ModelMetadata") return MetadataOf(**model).SerializeAsString();
+  inference::ModelConfigResponse response;
+  *response.mutable_config() = **model;
+  return response.SerializeAsString();
 }
 
 inference::RepositoryIndexResponse Repository::Index() const {
@@ -105,8 +115,7 @@ inference::RepositoryIndexResponse Repository::Index() const {
 }
 
 inference::ModelStatisticsResponse Repository::Statistics(const inference::Name& wanted) const {
-  if (!wanted.name().empty()) models_.Find(wanted.name(), wanted.version());
-  const std::vector<server::PipelineCounts> pipelines = engine_.Read().pipelines;
+  const std::vector<server::PipelineCounts> pipelines = engine_.Status().pipelines;
   inference::ModelStatisticsResponse statistics;
   for (size_t index = 0; const inference::ModelConfig& model : models_.all()) {
     const server::PipelineCounts& counts = pipelines[index++];

@@ -19,25 +19,29 @@ class Models {
 
   // In the order of the registry.
   const std::vector<inference::ModelConfig>& all() const { return models_; }
-  // An empty version means the only one. Throws Refusal.
-  const inference::ModelConfig& Find(const std::string& name, const std::string& version) const;
+  // An empty version means the only one.
+  Expected<const inference::ModelConfig*> Find(const std::string& name, const std::string& version) const;
 
  private:
   std::vector<inference::ModelConfig> models_;
 };
 
-// Safe in any thread.
+// Any thread may call it.
 class Repository {
  public:
   explicit Repository(const server::Engine& engine) : engine_(engine), models_(engine.config()) {}
 
-  // The serialised answer, or nothing if there is no such method. Throws Refusal.
-  std::optional<std::string> Call(const server::Peer& caller, std::string_view method, const std::string& request);
+  // The serialised answer, or nothing if there is no such method.
+  Expected<std::optional<std::string>> Call(const server::Peer& caller, std::string_view method,
+                                            const std::string& request);
 
   const Models& models() const { return models_; }
   const Segments& segments() const { return segments_; }
 
  private:
+  // The calls whose request is a name, and for a model its version.
+  Expected<std::optional<std::string>> CallByName(const server::Peer& caller, std::string_view method,
+                                                  const inference::Name& given);
   inference::RepositoryIndexResponse Index() const;
   inference::ModelStatisticsResponse Statistics(const inference::Name& wanted) const;
 

@@ -6,14 +6,12 @@
 
 #include <cstring>
 
+#include <utility>
 #include "common/text/numbers.h"
 #include "server/base/refusal.h"
 
 namespace levee::triton {
 namespace {
-
-using server::Reason;
-using server::Refusal;
 
 // 0 for anything but a plain file.
 uint64_t SizeOf(const server::Descriptor& file) {
@@ -26,10 +24,9 @@ bool IsRemoved(const server::Descriptor& file) {
   return fstat(file.get(), &status) == 0 && status.st_nlink == 0;
 }
 
-void CheckInside(const std::string& what, uint64_t offset, uint64_t size, uint64_t limit) {
-  if (offset <= limit && size <= limit - offset) return;
-  throw Refusal(Reason::kInvalid, what + " has " + std::to_string(limit) + " bytes, so it does not hold " +
-                                      std::to_string(size) + " at offset " + std::to_string(offset));
+Expected<void> CheckInside(const std::string& what, uint64_t offset, uint64_t size, uint64_t limit) {
+  if (offset <= limit && size <= limit - offset) return {};
+  return Refuse(Reason::kInvalid, "{} has {} bytes, so it does not hold {} at offset {}", what, limit, size, offset);
 }
 
 // One call moves 2 GiB at most. Returns whether all was moved.
@@ -46,44 +43,47 @@ bool MoveAll(Move move, const server::Descriptor& file, std::span<Byte> bytes, u
 
 }  // namespace
 
-void Window::ThrowShrunk() const {
-  throw Refusal(Reason::kInvalid, "the shared memory region " + Quoted(name_) + " has shrunk, or its memory is full");
+server::Refused Window::Shrunk() const {
+  return Refuse(Reason::kInvalid, "the shared memory region {} has shrunk, or its memory is full", Quoted(name_));
 }
 
-void Window::Read(uint64_t at, std::span<std::byte> to) const {
-  if (!MoveAll(pread, *file_, to, offset_ + at)) ThrowShrunk();
+Expected<void> Window::Read(uint64_t at, std::span<std::byte> to) const {
+  if (!MoveAll(pread, *file_, to, offset_ + at)) return Shrunk();
+  return {};
 }
 
-void Window::Write(std::span<const std::byte> from) const {
-  if (SizeOf(*file_) < offset_ + from.size() || !MoveAll(pwrite, *file_, from, offset_)) ThrowShrunk();
+Expected<void> Window::Write(std::span<const std::byte> from) const {
+  if (SizeOf(*file_) < offset_ + from.size() || !MoveAll(pwrite, *file_, from, offset_)) return Shrunk();
+  return {};
 }
 
-void Segments::Register(const server::Peer& caller, const inference::Segment& segment) {
+Expected<void> Segments::Register(const server::Peer& caller, const inference::Segment& segment) {
   if (segment.name().empty() || segment.name().size() > kMaxNameBytes || segment.key().size() > kMaxNameBytes) {
-    throw Refusal(Reason::kInvalid, "the name and the key of a shared memory region need 1 to " +
-                                        std::to_string(kMaxNameBytes) + " bytes each");
+    return Refuse(Reason::kInvalid, "the name and the key of a shared memory region need 1 to {} bytes each",
+                  kMaxNameBytes);
   }
   const std::string what = "the shared memory with the key " + Quoted(segment.key());
   server::Descriptor file(shm_open(segment.key().c_str(), O_RDWR | O_NONBLOCK, 0));
-  if (!file.valid()) throw Refusal(Reason::kNotFound, "cannot open " + what + ": " + std::strerror(errno));
-  CheckInside(what, segment.offset(), segment.byte_size(), SizeOf(file));
-  const std::lock_guard lock(mutex_);
+  if (!file.valid()) return Refuse(Reason::kNotFound, "cannot open {}: {}", what, std::strerror(errno));
+  LEVEE_RETURN_IF_REFUSED(CheckInside(what, segment.offset(), segment.byte_size(), SizeOf(file)));
+  const MutexLock lock(mutex_);
   // What a caller left behind can be used by nobody.
   std::erase_if(entries_, [](const auto& entry) { return entry.second.owner.HasHungUp(); });
   if (entries_.size() >= kMaxSegments)
     std::erase_if(entries_, [](const auto& entry) { return IsRemoved(*entry.second.file); });
   if (const auto same = Look(caller, segment.name());
       same != entries_.end() && same->second.owner.IsSameConnection(caller))
-    throw Refusal(Reason::kConflict, "the shared memory region " + Quoted(segment.name()) + " is already registered");
+    return Refuse(Reason::kConflict, "the shared memory region {} is already registered", Quoted(segment.name()));
   if (entries_.size() >= kMaxSegments)
-    throw server::TooLarge("the server", kMaxSegments, "shared memory regions", kMaxSegments, "unregister some");
+    return server::TooLarge("the server", kMaxSegments, "shared memory regions", kMaxSegments, "unregister some");
   Entry entry{caller, segment, std::make_shared<const server::Descriptor>(std::move(file))};
   entry.segment.DiscardUnknownFields();
   entries_.emplace(segment.name(), std::move(entry));
+  return {};
 }
 
 void Segments::Unregister(const server::Peer& caller, const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (name.empty()) {
     std::erase_if(entries_, [&](const auto& entry) { return entry.second.owner.IsSameConnection(caller); });
   } else if (const auto entry = Look(caller, name); entry != entries_.end()) {
@@ -91,22 +91,30 @@ void Segments::Unregister(const server::Peer& caller, const std::string& name) {
   }
 }
 
-inference::SystemSharedMemoryStatusResponse Segments::Status(const server::Peer& caller,
-                                                             const std::string& name) const {
-  const std::lock_guard lock(mutex_);
+Expected<inference::SystemSharedMemoryStatusResponse> Segments::Status(const server::Peer& caller,
+                                                                       const std::string& name) const {
+  const MutexLock lock(mutex_);
   inference::SystemSharedMemoryStatusResponse status;
-  if (!name.empty()) (*status.mutable_regions())[name] = Find(caller, name).segment;
+  if (!name.empty()) {
+    const Expected<const Entry*> entry = Find(caller, name);
+    LEVEE_RETURN_IF_REFUSED(entry);
+    (*status.mutable_regions())[name] = (*entry)->segment;
+  }
   for (const auto& [own, entry] : entries_) {
     if (name.empty() && entry.owner.IsSameConnection(caller)) (*status.mutable_regions())[own] = entry.segment;
   }
   return status;
 }
 
-Window Segments::Open(const server::Peer& caller, const std::string& name, uint64_t offset, uint64_t size) const {
-  const std::lock_guard lock(mutex_);
-  const Entry& entry = Find(caller, name);
-  CheckInside("the shared memory region " + Quoted(name), offset, size, entry.segment.byte_size());
-  return {entry.file, name, entry.segment.offset() + offset, size};
+Expected<Window> Segments::Open(const server::Peer& caller, const std::string& name, uint64_t offset,
+                                uint64_t size) const {
+  const MutexLock lock(mutex_);
+  const Expected<const Entry*> found = Find(caller, name);
+  LEVEE_RETURN_IF_REFUSED(found);
+  const Entry& entry = **found;
+  LEVEE_RETURN_IF_REFUSED(
+      CheckInside("the shared memory region " + Quoted(name), offset, size, entry.segment.byte_size()));
+  return Window{entry.file, name, entry.segment.offset() + offset, size};
 }
 
 Segments::Entries::const_iterator Segments::Look(const server::Peer& caller, const std::string& name) const {
@@ -119,10 +127,10 @@ Segments::Entries::const_iterator Segments::Look(const server::Peer& caller, con
   return of_process;
 }
 
-const Segments::Entry& Segments::Find(const server::Peer& caller, const std::string& name) const {
+Expected<const Segments::Entry*> Segments::Find(const server::Peer& caller, const std::string& name) const {
   const auto entry = Look(caller, name);
-  if (entry != entries_.end()) return entry->second;
-  throw Refusal(Reason::kNotFound, "no shared memory region " + Quoted(name) + " is registered by this caller");
+  if (entry != entries_.end()) return &entry->second;
+  return Refuse(Reason::kNotFound, "no shared memory region {} is registered by this caller", Quoted(name));
 }
 
 }  // namespace levee::triton

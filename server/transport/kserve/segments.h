@@ -6,29 +6,35 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
 
+#include <utility>
+#include "common/mutex.h"
 #include "inference/kserve.pb.h"
 #include "server/base/descriptor.h"
 #include "server/base/peer.h"
+#include "server/base/refusal.h"
 
 namespace levee::triton {
 
-// A range of a registered segment, which stays open for as long as this lives. The calls throw Refusal.
+using server::Expected;
+using server::Reason;
+using server::Refuse;
+
+// A range of a registered segment, which stays open for as long as this lives.
 class Window {
  public:
   Window(std::shared_ptr<const server::Descriptor> file, std::string name, uint64_t offset, uint64_t size)
       : file_(std::move(file)), name_(std::move(name)), offset_(offset), size_(size) {}
 
   uint64_t size() const { return size_; }
-  // Within its size.
-  void Read(uint64_t at, std::span<std::byte> to) const;
-  void Write(std::span<const std::byte> from) const;
+  // These two have to stay within its size.
+  Expected<void> Read(uint64_t at, std::span<std::byte> to) const;
+  Expected<void> Write(std::span<const std::byte> from) const;
 
  private:
-  [[noreturn]] void ThrowShrunk() const;
+  server::Refused Shrunk() const;
 
   std::shared_ptr<const server::Descriptor> file_;
   std::string name_;
@@ -37,19 +43,19 @@ class Window {
 };
 
 // Each connection has names of its own. Triton's C++ client spreads a program's calls over several connections, so a
-// name that a connection lacks is looked for among the others of its process. Safe in any thread; the calls throw
-// Refusal.
+// name that a connection lacks is looked for among the others of its process. Any thread may call it.
 class Segments {
  public:
   static constexpr size_t kMaxSegments = 1024;
   static constexpr size_t kMaxNameBytes = 255;
 
-  void Register(const server::Peer& caller, const inference::Segment& segment);
+  Expected<void> Register(const server::Peer& caller, const inference::Segment& segment);
   // For these two, an empty name means all that the connection has registered.
   void Unregister(const server::Peer& caller, const std::string& name);
-  inference::SystemSharedMemoryStatusResponse Status(const server::Peer& caller, const std::string& name) const;
+  Expected<inference::SystemSharedMemoryStatusResponse> Status(const server::Peer& caller,
+                                                               const std::string& name) const;
 
-  Window Open(const server::Peer& caller, const std::string& name, uint64_t offset, uint64_t size) const;
+  Expected<Window> Open(const server::Peer& caller, const std::string& name, uint64_t offset, uint64_t size) const;
 
  private:
   struct Entry {
@@ -60,11 +66,11 @@ class Segments {
   using Entries = std::multimap<std::string, Entry>;
 
   // The end of `entries_` if the caller has no such name.
-  Entries::const_iterator Look(const server::Peer& caller, const std::string& name) const;
-  const Entry& Find(const server::Peer& caller, const std::string& name) const;
+  Entries::const_iterator Look(const server::Peer& caller, const std::string& name) const LEVEE_REQUIRES(mutex_);
+  Expected<const Entry*> Find(const server::Peer& caller, const std::string& name) const LEVEE_REQUIRES(mutex_);
 
-  mutable std::mutex mutex_;
-  Entries entries_;
+  mutable Mutex mutex_{LockRank::kSegments};
+  Entries entries_ LEVEE_GUARDED_BY(mutex_);
 };
 
 }  // namespace levee::triton

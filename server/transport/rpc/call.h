@@ -1,78 +1,61 @@
-// What unary and streaming calls that bring events have in common.
+// What all calls on gRPC's completion queue have in common, whichever protocol they speak.
 #pragma once
 
 #include <grpcpp/server_context.h>
-
 #include <atomic>
-#include <condition_variable>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 #include <vector>
-
-#include "proto/wire.h"
-#include "server/transport/grpc/service.h"
+#include "common/mutex.h"
+#include "server/engine/engine.h"
 #include "server/transport/rpc/pollers.h"
-
-namespace grpc {
-class AsyncGenericService;
-}
-namespace levee::triton {
-class Repository;
-}
 
 namespace levee::server {
 
 class Call;
 
-// What the calls of one server share.
+Caller CallerOf(const grpc::ServerContext& context);
+// Also sets the trailers that mark it as the server's own word, and that give the hint when to try again.
+grpc::Status StatusOf(const Refusal& refusal, grpc::ServerContext& context);
+
+// What the calls of one server share. Any thread may call it.
 class CallHost {
  public:
-  CallHost(Engine& host_engine, Service& host_service, grpc::AsyncGenericService& host_other_calls,
-           triton::Repository& host_repository, grpc::ServerCompletionQueue& host_queue, Pollers& pollers)
-      : engine(host_engine),
-        service(host_service),
-        other_calls(host_other_calls),
-        repository(host_repository),
-        queue(host_queue),
-        pollers_(pollers) {}
+  CallHost(Engine& engine, grpc::ServerCompletionQueue& queue, Pollers& pollers)
+      : engine_(engine), queue_(queue), pollers_(pollers) {}
 
-  // As Engine::Admit. It rouses more threads if the request is large or not alone.
-  RequestPtr Admit(const RequestSpec& spec);
+  Engine& engine() const { return engine_; }
+  grpc::ServerCompletionQueue* queue() const { return &queue_; }
 
-  // Ends each call as soon as all that it brought is answered.
+  // As Engine::Admit, but it also wakes more polling threads if the request is large or not alone.
+  Expected<Reservation> Admit(const Caller& caller, const RequestSpec& spec);
+  // As Engine::Submit, but a polling thread calls `send`, unless the answer is small or the engine idle. Sending takes
+  // long, since gRPC writes to the socket at once, and the thread that brings an answer has a lane to feed.
+  [[nodiscard]] PendingRequest Submit(Reservation reservation, AnswerCallback send);
+
+  // Transport describes these two.
   void Drain();
-  bool draining() const { return draining_; }
+  void AwaitQuiet(Clock::time_point deadline) LEVEE_EXCLUDES(mutex_);
   void CutStalledCalls();
-  // Returns when no call is in progress, or at the deadline.
-  void AwaitQuiet(Clock::time_point deadline);
-  // Returns when none is left even that waits for a caller, which needs the server to be shut down.
-  void AwaitEnd();
-
-  // Has a polling thread call `send`, unless the answer is small or the engine idle. Sending is dear, since gRPC writes
-  // to the socket at once, and the thread that brings an answer is a lane's.
-  AnswerCallback OffLane(AnswerCallback send);
-
-  Engine& engine;
-  Service& service;
-  grpc::AsyncGenericService& other_calls;
-  triton::Repository& repository;
-  grpc::ServerCompletionQueue& queue;
+  // Returns when not even a call that waits for a caller is left, which needs the server to be shut down.
+  void AwaitEnd() LEVEE_EXCLUDES(mutex_);
 
  private:
   friend class Call;
 
-  std::vector<std::shared_ptr<Call>> InProgress();
+  std::vector<std::shared_ptr<Call>> InProgress() LEVEE_EXCLUDES(mutex_);
 
+  Engine& engine_;
+  grpc::ServerCompletionQueue& queue_;
   Pollers& pollers_;
-  std::atomic<bool> draining_ = false;
-  std::mutex mutex_;
-  std::condition_variable call_ended_;
-  size_t calls_ = 0;
-  std::unordered_map<const Call*, std::weak_ptr<Call>> in_progress_;
+
+  Mutex mutex_{LockRank::kCallList};
+  ConditionVariable call_ended_;
+  size_t calls_ LEVEE_GUARDED_BY(mutex_) = 0;
+  std::unordered_map<const Call*, std::weak_ptr<Call>> in_progress_ LEVEE_GUARDED_BY(mutex_);
 };
 
-// It is kept alive by its pending operations and its unanswered requests.
+// A call is kept alive by its pending operations and its unanswered requests.
 class Call : public std::enable_shared_from_this<Call> {
  public:
   explicit Call(CallHost& host, std::unique_ptr<grpc::ServerContext> context = std::make_unique<grpc::ServerContext>());
@@ -91,16 +74,7 @@ class Call : public std::enable_shared_from_this<Call> {
   virtual void OnCancel() = 0;
 
   grpc::ServerContext& context() const { return *context_; }
-  // The engine's view of a request on this call. Throws Refusal, which it has counted.
-  RequestSpec SpecFor(const v1::ProcessRequest& head) const;
-  // With the call's deadline, or the timeout if that is not 0 and ends sooner.
-  void AddCaller(RequestSpec& spec, uint64_t timeout_us) const;
-  // For what a message holds beside its bulk bytes. Throws Refusal.
-  void CheckHeadSize(uint64_t bytes) const;
-  // By when the caller has to have sent or read so many bytes.
-  Clock::time_point TransferDeadline(uint64_t bytes) const;
-  // Takes a message apart, and empties it. Throws Refusal, which it has counted.
-  wire::Data Decode(grpc::ByteBuffer& message, v1::ProcessRequest& head) const;
+  const Config& config() const { return host_.engine().config(); }
 
   CallHost& host_;
   std::atomic<Clock::time_point> read_deadline_ = kNever;
@@ -117,23 +91,19 @@ class SingleCall : public Call {
   using Call::Call;
 
  protected:
-  void Submit(const RequestPtr& request);
+  // Leads to one call of Respond, with the answer or the refusal.
+  void Submit(Expected<Reservation> reservation) LEVEE_EXCLUDES(mutex_);
   virtual void Respond(const Answer& answer) = 0;
   // The tag of the call's last operation.
   void* EndTag();
-  bool cancelled();
+  bool cancelled() LEVEE_EXCLUDES(mutex_);
 
  private:
   void OnCancel() final;
 
-  std::mutex mutex_;
-  std::weak_ptr<Request> request_;
-  bool cancelled_ = false;
+  Mutex mutex_{LockRank::kCall};
+  PendingRequest pending_ LEVEE_GUARDED_BY(mutex_);
+  bool cancelled_ LEVEE_GUARDED_BY(mutex_) = false;
 };
-
-// Each makes room for one more call to arrive. A call that arrives does so again.
-void AcceptUnaryCall(CallHost& host);
-void AcceptStreamCall(CallHost& host);
-void AcceptTritonCall(CallHost& host);
 
 }  // namespace levee::server

@@ -9,7 +9,7 @@ namespace {
 
 using Queue = grpc::CompletionQueue;
 
-// How long the helpers stay after they were last roused.
+// How long the helpers stay after they were last woken.
 constexpr Milliseconds kLinger{20};
 
 }  // namespace
@@ -22,13 +22,13 @@ Pollers::Pollers(Queue& queue, std::chrono::microseconds spin, std::function<boo
 
 Pollers::~Pollers() {
   closing_ = true;
-  Rouse(helpers_.size());
+  Wake(helpers_.size());
 }
 
-void Pollers::Rouse(size_t helpers) {
+void Pollers::Wake(size_t helpers) {
   const Clock::time_point now = Clock::now();
   for (Helper& helper : std::span(helpers_).first(std::min(helpers, helpers_.size()))) {
-    helper.roused_at = now;
+    helper.woken_at = now;
     if (!helper.wanted.exchange(true)) helper.wanted.notify_one();
   }
 }
@@ -57,7 +57,7 @@ void Pollers::Help(Helper& helper) {
     helper.wanted.wait(false);
     const gpr_timespec linger = gpr_time_from_millis(kLinger.count(), GPR_TIMESPAN);
     RunOne(gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), linger));
-    if (Clock::now() > helper.roused_at.load() + kLinger && idle_()) helper.wanted = false;
+    if (Clock::now() > helper.woken_at.load() + kLinger && idle_()) helper.wanted = false;
   }
 }
 

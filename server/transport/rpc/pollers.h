@@ -18,18 +18,18 @@ namespace levee::server {
 
 class Pollers {
  public:
-  // With no `spin`, all threads serve all the time. Those that were roused stay until `idle` holds.
+  // With no `spin`, all threads serve all the time. Those that were woken stay until `idle` holds.
   Pollers(grpc::CompletionQueue& queue, std::chrono::microseconds spin, std::function<bool()> idle);
   // Waits until the queue, which has to be shut down, is empty.
   ~Pollers();
 
   // Has so many more threads serve, or all that there are.
-  void Rouse(size_t helpers);
+  void Wake(size_t helpers);
 
  private:
   struct Helper {
     std::atomic<bool> wanted = false;
-    std::atomic<Clock::time_point> roused_at{};
+    std::atomic<Clock::time_point> woken_at{};
   };
 
   void Lead();

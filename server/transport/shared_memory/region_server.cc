@@ -1,19 +1,23 @@
 #include "server/transport/shared_memory/region_server.h"
 
+#include <sys/socket.h>
+#include <array>
+#include <utility>
 #include "server/base/log.h"
 #include "server/base/message_socket.h"
 
 namespace levee::server {
 
-void LendRegion(RegionPool& regions, Descriptor connection) {
-  const MessageSocket caller(std::move(connection));
-  try {
-    const RegionPool::Lent lent = regions.Lend();
-    caller.SendText(lent.key, std::array{lent.memory.get()});
-  } catch (const std::runtime_error& error) {
-    Log(Level::kWarning, "region_refused", {{"cause", error.what()}});
-    caller.SendText(error.what());
-  }
+RegionServer::RegionServer(RegionPool& regions, const std::string& path) {
+  listener_.emplace(path, SOCK_SEQPACKET, [&regions](Descriptor connection) {
+    const MessageSocket caller(std::move(connection));
+    if (const Expected<RegionPool::Lent> lent = regions.Lend()) {
+      caller.SendText(lent->key, std::array{lent->memory.get()});
+    } else {
+      Log(Level::kWarning, "region_refused", {{"cause", lent.error().message}});
+      caller.SendText(lent.error().message);
+    }
+  });
 }
 
 }  // namespace levee::server

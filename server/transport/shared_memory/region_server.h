@@ -1,12 +1,26 @@
-// Hands out regions on a Unix socket of its own, since gRPC cannot carry a file descriptor.
+// Hands out regions on a Unix socket of its own, since gRPC cannot carry a file descriptor. Requests whose events lie
+// in a region come over gRPC, with its key.
 #pragma once
 
-#include "server/base/descriptor.h"
+#include <optional>
+#include <string>
+#include "server/base/unix_listener.h"
 #include "server/memory/region_pool.h"
+#include "server/transport/transport.h"
 
 namespace levee::server {
 
-// Sends one message: a region's key with its descriptor, or the reason why there is none.
-void LendRegion(RegionPool& regions, Descriptor connection);
+// Each caller gets one message: a region's key with its descriptor, or the reason why there is none.
+class RegionServer final : public Transport {
+ public:
+  // Throws std::system_error if it cannot listen.
+  RegionServer(RegionPool& regions, const std::string& path);
+
+  void Drain() override { listener_.reset(); }
+  void AwaitQuiet(Clock::time_point /*deadline*/) override {}
+
+ private:
+  std::optional<UnixListener> listener_;
+};
 
 }  // namespace levee::server

@@ -79,8 +79,8 @@ class Server:
 
     def explain(self, error: grpc.RpcError) -> CallError:
         code, details = error.code(), error.details() or ""
-        # The server's gRPC sheds calls when its memory for messages is full, and gives no hint.
-        if code == grpc.StatusCode.RESOURCE_EXHAUSTED and re.search("RST_STREAM|Buffers full", details):
+        # The server's own refusals come as messages on the stream. So this code is gRPC's, whose memory was full.
+        if code == grpc.StatusCode.RESOURCE_EXHAUSTED:
             return CallError(f"the server at {self.address} is busy ({details})", code, _PAUSE_AFTER_SHEDDING)
         if code == grpc.StatusCode.DEADLINE_EXCEEDED:
             details = "it did not answer in time"

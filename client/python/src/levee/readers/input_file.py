@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import zlib
 from collections.abc import Iterator
@@ -10,8 +9,26 @@ from pathlib import Path
 
 from levee.exceptions import InputError
 
-_STEP_BYTES = 1 << 20
-_TEXT_STEP_BYTES = 64 << 10
+_STEP_BYTES = 64 << 10
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+def _chunks(stored: io.BufferedReader) -> Iterator[bytes]:
+    """The bytes of a file, unpacked if it is gzipped. Like gzip itself, it ignores what follows the last member."""
+    data = stored.read(2)
+    if data != _GZIP_MAGIC:
+        yield data
+        yield from iter(lambda: stored.read1(_STEP_BYTES), b"")
+    while data.startswith(_GZIP_MAGIC):
+        member = zlib.decompressobj(wbits=zlib.MAX_WBITS + 16)
+        while not member.eof:
+            data = data or stored.read1(_STEP_BYTES)
+            chunk = member.decompress(data, _STEP_BYTES)
+            if not data and not chunk:
+                raise EOFError
+            data = member.unused_data if member.eof else member.unconsumed_tail
+            yield chunk
+        data += stored.read(2)
 
 
 class InputFile:
@@ -22,10 +39,9 @@ class InputFile:
         self._pending = bytearray()
         try:
             self._stored = Path(path).open("rb")  # noqa: SIM115
-            zipped = self._stored.peek(2).startswith(b"\x1f\x8b")
         except OSError as error:
             raise InputError(f"cannot open {path}: {error.strerror}") from None
-        self._source: io.BufferedIOBase | None = gzip.GzipFile(fileobj=self._stored) if zipped else self._stored
+        self._chunks = _chunks(self._stored)
 
     def __enter__(self) -> InputFile:
         return self
@@ -60,7 +76,7 @@ class InputFile:
         rest = b""
         number = 0
         while True:
-            chunk = self.read(_TEXT_STEP_BYTES, may_be_cut=True)
+            chunk = self.read(_STEP_BYTES, may_be_cut=True)
             if not chunk and not may_be_cut:
                 self.require_whole()
             lines = (rest + chunk).splitlines(keepends=True)
@@ -90,20 +106,14 @@ class InputFile:
 
     # Grows only as bytes arrive, so that a damaged size field allocates next to nothing.
     def _fill(self, size: int, may_be_cut: bool) -> None:
-        while self._source is not None and len(self._pending) < size:
-            chunk = b""
-            try:
-                chunk = self._source.read1(min(size - len(self._pending), _STEP_BYTES))
-            except EOFError:
-                self.cut = True
-            except (gzip.BadGzipFile, zlib.error) as error:
-                # Like gzip itself, take no notice of what follows the last member.
-                if not str(error).startswith("Not a gzipped file"):
-                    raise InputError(f"cannot read {self.path}: its gzip data is damaged") from None
-            except OSError as error:
-                raise InputError(f"cannot read {self.path}: {error.strerror}") from None
-            self._pending += chunk
-            if not chunk:
-                self._source = None
+        try:
+            while len(self._pending) < size and (chunk := next(self._chunks, None)) is not None:
+                self._pending += chunk
+        except EOFError:
+            self.cut = True
+        except zlib.error:
+            raise InputError(f"cannot read {self.path}: its gzip data is damaged") from None
+        except OSError as error:
+            raise InputError(f"cannot read {self.path}: {error.strerror}") from None
         if len(self._pending) < size and not may_be_cut:
             self.require_whole()

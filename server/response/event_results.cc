@@ -1,4 +1,4 @@
-#include "server/response/part.h"
+#include "server/response/event_results.h"
 
 #include <algorithm>
 #include <numeric>
@@ -22,7 +22,7 @@ Overflows OverflowsOf(const EventErrors& errors) {
   return overflows;
 }
 
-void Part::AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured) {
+void EventResults::AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured) {
   const auto event = static_cast<uint32_t>(first_ + events_.size());
   EventVerdict& verdict = events_.emplace_back();
   if (errors.count == 0 && cured == nullptr) return;
@@ -30,7 +30,7 @@ void Part::AddEvent(const EventErrors& errors, const KnownFaults& known, const O
   // A dropped error has no location any more, so it cannot count as known.
   verdict = {StatusOf({}, errors.dropped), errors.count};
   for (const ErrorRecord& error : errors.records) {
-    if (FindError(error.kind) == nullptr) throw std::out_of_range("the products hold an unknown kind of error");
+    if (FindError(error.kind) == nullptr) throw CorruptProducts("the products hold an unknown kind of error");
     records_.push_back({error, known.Has(error)});
     if (!records_.back().known) verdict.status = std::max(verdict.status, StatusOf({&error, 1}));
   }
@@ -47,7 +47,7 @@ void Part::AddEvent(const EventErrors& errors, const KnownFaults& known, const O
   verdict.records = records_.size() - records_before;
 }
 
-void Part::ViewRows(const Products& products, const Selection& selection, uint32_t first) {
+void EventResults::ViewRows(const Products& products, const Selection& selection, uint32_t first) {
   for (int table = 0; table < kMaxTables; ++table) {
     if (!selection.Has(table)) continue;
     Rows& rows = rows_.at(table);
@@ -55,13 +55,13 @@ void Part::ViewRows(const Products& products, const Selection& selection, uint32
       if (selection.Has(table, column)) rows.columns.push_back(products.Column(table, column, first, events_.size()));
     }
     const std::span<const uint32_t> offsets = products.Offsets(table).subspan(first, events_.size() + 1);
-    if (!std::ranges::is_sorted(offsets)) throw std::out_of_range("the products have offsets that fall");
+    if (!std::ranges::is_sorted(offsets)) throw CorruptProducts("the products have offsets that fall");
     rows.offsets.reserve(offsets.size());
     for (const uint32_t offset : offsets) rows.offsets.push_back(offset - offsets.front());
   }
 }
 
-void Part::KeepRows() {
+void EventResults::KeepRows() {
   size_t bytes = 0;
   for (const Rows& rows : rows_) {
     for (const std::span<const std::byte> column : rows.columns) bytes += column.size();

@@ -1,5 +1,5 @@
-// What came of some neighbouring events of one request. A request has several parts if it was split over batches, or
-// if some of its events ran again.
+// What came of some neighbouring events of one request. A request has several of these if it was split over batches,
+// or if some of its events ran again.
 #pragma once
 
 #include <array>
@@ -22,37 +22,37 @@ struct EventVerdict {
 // The overflows of an event's first run.
 struct Overflows {
   std::vector<ErrorRecord> records;
-  std::optional<DroppedErrors> dropped;  // Those that found no room in its log.
+  std::optional<DroppedErrors> dropped;  // These did not fit into its log.
 };
 
 Overflows OverflowsOf(const EventErrors& errors);
 
-class Part {
+class EventResults {
  public:
   struct Record {
     ErrorRecord error;
     bool known;
   };
   struct Dropped {
-    uint32_t event;  // Its place in the request.
+    uint32_t event;  // This is its place in the request.
     DroppedErrors counts;
   };
   struct Rows {
-    std::vector<uint32_t> offsets;  // From 0. Empty if the part has no rows.
+    std::vector<uint32_t> offsets;  // They count from 0, and are empty if there are no rows.
     std::vector<std::span<const std::byte>> columns;
     uint32_t count() const { return offsets.empty() ? 0 : offsets.back(); }
   };
 
   // `first` is the place of its first event in the request.
-  explicit Part(uint32_t first) : first_(first) {}
-  Part(Part&&) = default;
-  Part& operator=(Part&&) = default;
+  explicit EventResults(uint32_t first) : first_(first) {}
+  EventResults(EventResults&&) = default;
+  EventResults& operator=(EventResults&&) = default;
 
   // Adds the next event. `cured` is what a run in the reserve has put right.
   void AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured = nullptr);
-  // Points at the rows of its events, which start at `first` in the batch. Throws if the products make no sense.
+  // Points at the rows of its events, which start at `first` in the batch. Throws CorruptProducts.
   void ViewRows(const Products& products, const Selection& selection, uint32_t first);
-  // Copies the rows, so that the part outlives the batch.
+  // Copies the rows, so that they outlive the batch.
   void KeepRows();
   void DropRows() { rows_ = {}; }
 

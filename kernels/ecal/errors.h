@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/errors/error_record.h"
+
+namespace levee {
+
+// The kinds of error of this pipeline.
+struct EcalError {
+#define LEVEE_ERROR(number, enumerator, ...) static constexpr ErrorKind enumerator{number};
+#include "kernels/ecal/errors.inc"
+#undef LEVEE_ERROR
+};
+
+}  // namespace levee

@@ -1,0 +1,41 @@
+// How large a caller's messages may be, and how long it may take to send or read them.
+#pragma once
+
+#include <fmt/core.h>
+#include <cstdint>
+#include "server/base/clock.h"
+#include "server/base/refusal.h"
+#include "server/config/config.h"
+
+namespace levee::server {
+
+// Checks the size of what a message holds beside its events. Parsed, a message can take thirty times its size, so this
+// part has a limit of its own.
+inline Expected<void> CheckHeadSize(uint64_t bytes, const Config& config) {
+  constexpr uint64_t kHeadBytes = 256 << 10;
+  constexpr uint64_t kHeadBytesPerEvent = 32;
+  const uint64_t limit = kHeadBytes + config.max_request_events * kHeadBytesPerEvent;
+  if (bytes <= limit) return {};
+  return TooLarge("the request, without its data,", bytes, "bytes", limit,
+                  fmt::format("send {} events at most", config.max_request_events));
+}
+
+// The most data that one message can carry beside its head.
+inline uint64_t MaxMessageDataBytes(const Config& config) {
+  constexpr uint64_t kHeadBytes = 64 << 10;
+  return FromMib(config.max_message_mib) - kHeadBytes;
+}
+
+// By when a caller has to have sent or read so many bytes.
+inline Clock::time_point TransferDeadline(uint64_t bytes, const Config& config) {
+  // A caller slower than this holds memory for too long, even if it never quite stops.
+  constexpr uint64_t kLeastBytesPerMillisecond = 1000;
+  return Clock::now() + Milliseconds(config.stall_timeout_ms + bytes / kLeastBytesPerMillisecond);
+}
+
+// By when a caller has to have sent a message whose size is not known yet.
+inline Clock::time_point MessageDeadline(const Config& config) {
+  return TransferDeadline(FromMib(config.max_message_mib), config);
+}
+
+}  // namespace levee::server

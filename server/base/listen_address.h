@@ -1,0 +1,16 @@
+// The addresses that a server listens on.
+#pragma once
+
+#include <string>
+#include "proto/wire/unix_address.h"
+
+namespace levee::server {
+
+// Takes HOST:PORT or unix:PATH. Throws InvalidInput if the address is malformed, taken or not this host's, or if it
+// reaches beyond loopback without `may_leave_host`.
+void CheckListenAddress(const std::string& address, bool may_leave_host);
+
+// The same host with the port that was bound, which differs if the address asked for port 0.
+std::string WithPort(const std::string& address, int port);
+
+}  // namespace levee::server

@@ -1,0 +1,16 @@
+// Limits that no setting can raise.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace levee::server {
+
+inline constexpr uint32_t kMaxWorkers = 64;
+inline constexpr uint32_t kMaxLanes = 64;
+inline constexpr uint32_t kMaxRegions = 24;
+inline constexpr uint32_t kMaxBatchEvents = 1 << 16;
+// This counts all names and values of a request's options, with a byte after each.
+inline constexpr size_t kMaxOptionsBytes = 8192;
+
+}  // namespace levee::server

@@ -1,0 +1,147 @@
+#include "server/engine/request_handler.h"
+
+#include <algorithm>
+#include <utility>
+#include "kernels/errors/error_kinds.h"
+#include "kernels/registry.h"
+#include "server/base/log.h"
+#include "server/engine/capturing.h"
+
+namespace levee::server {
+namespace {
+
+// Even a small answer holds gRPC's memory for its call while nobody reads it.
+constexpr uint64_t kLeastResponseBytes = 4096;
+
+Expected<std::shared_ptr<Reply>> ReplyOf(const WorkItem& item, RequestOutput& output) try {
+  if (output.refusal) return Refused(*output.refusal);
+  if (output.reply) return std::move(output.reply);
+  return Assemble(item, output.results);
+} catch (const CorruptProducts& error) {
+  return Refuse(Reason::kUnavailable, "the server cannot put the answer together: {}", error.what());
+}
+
+}  // namespace
+
+RequestHandler::RequestHandler(const Config& config, std::span<const WorkerPlan> plans,
+                               const ConditionsStore& conditions, SharedPools& pools, CaptureStore* captures)
+    : config_(config),
+      backend_(plans.front().backend),
+      captures_(captures),
+      quarantine_(Milliseconds(config.quarantine_ms)),
+      faults_(config),
+      scheduler_(plans),
+      admission_(config, conditions, pools, scheduler_) {}
+
+Expected<Reservation> RequestHandler::Admit(const Caller& caller, const RequestSpec& spec) {
+  Expected<std::unique_ptr<IncomingRequest>> request = admission_.Admit(caller, spec);
+  if (!request) return Reject(spec.pipeline, request.error());
+  return Reservation(std::move(*request), uploads_, counters_);
+}
+
+Refused RequestHandler::Reject(std::string_view pipeline, Refusal refusal) {
+  counters_.CountRefusal(PipelineIndex(pipeline), refusal.reason);
+  return Refused(std::move(refusal));
+}
+
+PendingRequest RequestHandler::Submit(Reservation reservation, AnswerCallback on_answer) {
+  std::unique_ptr<IncomingRequest> request = std::move(reservation.request_);
+  Expected<IncomingRequest::Complete> complete = request->Finish();
+  if (!complete) {
+    counters_.CountRefusal(request->item().job.pipeline, complete.error().reason);
+    request.reset();
+    on_answer(Refused(complete.error()));
+    return {};
+  }
+  const WorkItemPtr item = std::move(complete->item);
+  Screening screening = Screen(*item);
+  scheduler_.Submit(item, std::move(screening.failed),
+                    [this, item, quarantined = std::move(screening.quarantined), lease = std::move(complete->lease),
+                     on_answer = std::move(on_answer)](RequestOutput output) mutable {
+                      const Answer answer = Finish(*item, std::move(output), quarantined, std::move(lease));
+                      on_answer(answer);
+                    });
+  return {scheduler_, item};
+}
+
+RequestHandler::Screening RequestHandler::Screen(const WorkItem& item) const {
+  const uint64_t limit = *config_.pipelines[item.job.pipeline].max_event_bytes;
+  Screening screening;
+  for (uint32_t index = 0; index < item.events.size(); ++index) {
+    const Event& event = item.events[index];
+    if (event.place.size > limit || !Fits(event.footprint, config_.lane_capacity())) {
+      screening.failed.push_back(FailedEvent(index, {.kind = ErrorKind::kEventTooLarge,
+                                                     .value = static_cast<int64_t>(event.place.size),
+                                                     .limit = static_cast<int64_t>(limit)}));
+    } else if (quarantine_.Has(item.job, item.BytesOf(index))) {
+      screening.quarantined.push_back(index);
+      screening.failed.push_back(FailedEvent(index, {.kind = ErrorKind::kWorkerCrash}));
+    }
+  }
+  return screening;
+}
+
+// The request is counted and its input given back before the caller hears, so that what the caller asks next already
+// shows it.
+Answer RequestHandler::Finish(const WorkItem& item, RequestOutput output, std::span<const uint32_t> quarantined,
+                              std::shared_ptr<QuotaLease> lease) {
+  std::ranges::sort(output.results, {}, &EventResults::first);
+  if (captures_ != nullptr) CaptureEvents(item, output.results, quarantined, config_, backend_, *captures_);
+  Expected<std::shared_ptr<Reply>> assembled = ReplyOf(item, output);
+  if (!assembled) {
+    counters_.CountRefusal(item.job.pipeline, assembled.error().reason);
+    return Refused(assembled.error());
+  }
+  Reply& reply = **assembled;
+  counters_.CountAnswer(item, output.results, reply.size);
+  lease->KeepOnlyResponse(std::max(reply.bytes().size(), kLeastResponseBytes));
+  reply.lease = std::move(lease);
+  return std::shared_ptr<const Reply>(std::move(*assembled));
+}
+
+std::optional<Fault> RequestHandler::CompleteBatch(uint32_t worker, uint32_t lane, const Batch& batch,
+                                                   std::span<const std::byte> lane_output) {
+  BatchOutput output;
+  try {
+    const AnswerBuffer* direct = batch.direct_buffer();
+    const Products products(lane_output, direct != nullptr ? direct->bytes : std::span<std::byte>());
+    output = CollectOutput(batch, products, config_);
+    counters_.CountBatch(batch, products);
+  } catch (const CorruptProducts& error) {
+    return Fault{FaultCause::kKernel, error.what()};
+  }
+  scheduler_.Complete(worker, lane, std::move(output));
+  return std::nullopt;
+}
+
+bool RequestHandler::Recover(uint32_t worker, FaultCause cause, bool restartable) {
+  if (const std::optional<WorkSlice> suspect = scheduler_.LoneSuspect(worker); suspect && EventCanCause(cause)) {
+    Blame(*suspect);
+    scheduler_.FailLoneSuspect(worker);
+  } else {
+    scheduler_.SuspectRunning(worker, faults_.Record(worker));
+  }
+  if (restartable && !faults_.HasTooMany(worker)) return true;
+  scheduler_.Retire(worker);
+  return false;
+}
+
+void RequestHandler::Blame(const WorkSlice& culprit) {
+  const WorkItem& item = *culprit.item;
+  const Event& event = item.events[culprit.first];
+  Log(Level::kError, "event_blamed",
+      {{"pipeline", item.job.definition().schema().name},
+       {"run", event.run},
+       {"lumi", event.lumi},
+       {"event_number", event.number},
+       {"caller", item.caller.connection}});
+  quarantine_.Add(item.job, item.BytesOf(culprit.first));
+  faults_.Excuse(culprit.suspected_of);  // The fault that made it a suspect was not the device's either.
+}
+
+void RequestHandler::DropExpired() {
+  scheduler_.DropExpired();
+  quarantine_.Sweep();
+}
+
+}  // namespace levee::server

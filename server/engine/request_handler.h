@@ -1,0 +1,77 @@
+// Takes each request through admission, scheduling and response, and counts what came of it. It has no thread and no
+// worker of its own, so that a test can drive it step by step.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+#include "server/admission/admission.h"
+#include "server/admission/quarantine.h"
+#include "server/capture/store.h"
+#include "server/engine/reservation.h"
+#include "server/supervision/worker_status.h"
+
+namespace levee::server {
+
+// Any thread may call it.
+class RequestHandler {
+ public:
+  // The references outlive it. `captures` may be null.
+  RequestHandler(const Config& config, std::span<const WorkerPlan> plans, const ConditionsStore& conditions,
+                 SharedPools& pools, CaptureStore* captures);
+
+  // ---- For requests: see Engine ----
+
+  Expected<Reservation> Admit(const Caller& caller, const RequestSpec& spec);
+  PendingRequest Submit(Reservation reservation, AnswerCallback on_answer);
+  Refused Reject(std::string_view pipeline, Refusal refusal);
+
+  // ---- For workers ----
+
+  // Answers the requests of the lane's batch from the products in `lane_output`. Returns a fault, and changes nothing,
+  // if the products make no sense.
+  std::optional<Fault> CompleteBatch(uint32_t worker, uint32_t lane, const Batch& batch,
+                                     std::span<const std::byte> lane_output);
+  // Takes back the batches of a suspended worker whose process has ended, and blames an event if one was running alone.
+  // Returns false if the worker is retired.
+  bool Recover(uint32_t worker, FaultCause cause, bool restartable);
+
+  // Refuses requests whose deadline has passed, and ends quarantines whose time is up.
+  void DropExpired();
+
+  Scheduler& scheduler() { return scheduler_; }
+  Uploads& uploads() { return uploads_; }
+  const Counters& counters() const { return counters_; }
+  Usage used() const { return admission_.used(); }
+  size_t quarantined_events() const { return quarantine_.size(); }
+
+ private:
+  // The events that fail without being run.
+  struct Screening {
+    std::vector<RequestOutput> failed;
+    std::vector<uint32_t> quarantined;  // The indices rise.
+  };
+
+  Screening Screen(const WorkItem& item) const;
+  Answer Finish(const WorkItem& item, RequestOutput output, std::span<const uint32_t> quarantined,
+                std::shared_ptr<QuotaLease> lease);
+  void Blame(const WorkSlice& culprit);
+
+  const Config& config_;
+  const Backend backend_;
+  CaptureStore* const captures_;
+
+  // Each of these has its own lock.
+  Counters counters_;
+  Quarantine quarantine_;
+  FaultHistory faults_;
+  Uploads uploads_;
+  Scheduler scheduler_;
+  Admission admission_;
+};
+
+}  // namespace levee::server

@@ -1,0 +1,57 @@
+#include "server/supervision/worker_plan.h"
+
+#include <fmt/core.h>
+#include <algorithm>
+#include <span>
+#include "server/base/host.h"
+#include "server/base/start_errors.h"
+#include "server/conditions/store.h"
+#include "server/worker/protocol.h"
+
+namespace levee::server {
+namespace {
+
+WorkerPlan PlanOf(const Config& config, Backend backend, uint32_t workers) {
+  const bool gpu = backend != Backend::kCpu;
+  const auto pick = [gpu](uint32_t given, uint32_t on_gpu, uint32_t on_cpu) {
+    return given != Config::kByBackend ? given : gpu ? on_gpu : on_cpu;
+  };
+  WorkerPlan plan{.backend = backend,
+                  .lanes = pick(config.lanes, 4, std::clamp(HostCores() / workers, 1U, 8U)),
+                  .spin_us = pick(config.spin_us, HostCores() >= 8 ? 1000 : 0, 0),
+                  .batch_timeout = Milliseconds(pick(config.batch_timeout_ms, 800, 30'000)),
+                  .batch_bytes = uint64_t{pick(config.batch_kib, 32 << 10, 2 << 10)} << 10,
+                  .batch_capacity = config.lane_capacity()};
+  // A CPU gains nothing from a large batch, and its arena is resident only as far as it was used.
+  if (!gpu) plan.batch_capacity.device_bytes = std::min(plan.batch_capacity.device_bytes, FromMib(64));
+  return plan;
+}
+
+void CheckHostMemory(const Config& config, std::span<const WorkerPlan> plans) {
+  uint64_t bytes = FromMib(config.input_pool_mib) + FromMib(config.response_pool_mib) +
+                   FromMib(config.pinned_answers_mib) + config.region_count() * FromMib(config.region_mib) +
+                   ConditionsStore::MemoryBytes(config.conditions_sets);
+  for (const WorkerPlan& plan : plans) bytes += plan.lanes * (FromMib(config.lane_output_mib) + LaneBlock::kListBytes);
+  if (bytes <= HostMemoryBytes()) return;
+  throw CannotFit(
+      fmt::format("it needs {} MiB of host memory, and there are {} MiB; lower input_pool_mib, response_pool_mib, "
+                  "region_mib, lanes or lane_output_mib",
+                  ToMib(bytes), ToMib(HostMemoryBytes())));
+}
+
+}  // namespace
+
+std::vector<WorkerPlan> PlanWorkers(const Config& config, Backend backend) {
+  const bool gpu = backend != Backend::kCpu;
+  const uint32_t workers = gpu ? std::max<size_t>(config.devices.size(), 1) : config.cpu_workers;
+  std::vector<WorkerPlan> plans(workers, PlanOf(config, backend, workers));
+  for (size_t index = 0; gpu && index < config.devices.size(); ++index) {
+    plans[index].ordinal = static_cast<int>(config.devices[index]);
+  }
+  CheckHostMemory(config, plans);
+  if (config.cpu_fallback) plans.emplace_back(PlanOf(config, Backend::kCpu, 1)).standby = true;
+  for (uint32_t index = 0; index < plans.size(); ++index) plans[index].index = index;
+  return plans;
+}
+
+}  // namespace levee::server

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+#include "server/base/clock.h"
+#include "server/config/config.h"
+
+namespace levee::server {
+
+// What one worker is to be, with the defaults of its back end settled.
+struct WorkerPlan {
+  uint32_t index = 0;
+  Backend backend = Backend::kCpu;
+  int ordinal = 0;
+  bool standby = false;  // It starts only when all others are retired.
+  uint32_t lanes = 0;
+  uint32_t spin_us = 0;
+  Milliseconds batch_timeout{};
+  uint64_t batch_bytes = 0;
+  Footprint batch_capacity;
+};
+
+// Throws CannotFit if the host has too little memory for these workers.
+std::vector<WorkerPlan> PlanWorkers(const Config& config, Backend backend);
+
+}  // namespace levee::server

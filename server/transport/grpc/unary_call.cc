@@ -1,0 +1,74 @@
+// Process: one request in one message, and its answer in another.
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include "server/admission/transfer_limits.h"
+#include "server/transport/grpc/process_calls.h"
+#include "server/transport/messages.h"
+
+namespace levee::server {
+namespace {
+
+class UnaryCall final : public SingleCall {
+ public:
+  UnaryCall(CallHost& host, RawProcessService& service) : SingleCall(host), service_(service) {}
+
+  void Accept() {
+    service_.RequestProcess(&context(), &message_, &responder_, host_.queue(), host_.queue(), StartTag());
+  }
+
+ private:
+  void OnStart() override {
+    AcceptUnaryCall(host_, service_);
+    Submit(Receive());
+  }
+
+  Expected<Reservation> Receive() {
+    v1::ProcessRequest head;
+    const Expected<wire::Data> data = DecodeRequest(host_.engine(), message_, head);
+    LEVEE_RETURN_IF_REFUSED(data);
+    if (head.more())
+      return host_.engine().Reject(head.pipeline(), {Reason::kInvalid, "a request in chunks needs ProcessStream"});
+    id_ = head.id();
+    RequestSpec spec = SpecOf(head);
+    spec.data_bytes = data->size;
+    spec.max_response_bytes = MaxMessageDataBytes(config());
+    Expected<Reservation> reservation = host_.Admit(CallerOf(context()), spec);
+    LEVEE_RETURN_IF_REFUSED(reservation);
+    for (const wire::Bytes piece : data->pieces) LEVEE_RETURN_IF_REFUSED(reservation->Write(piece));
+    return reservation;
+  }
+
+  void Respond(const Answer& answer) override {
+    if (!answer) return responder_.FinishWithError(StatusOf(answer.error(), context()), EndTag());
+    const Reply& reply = **answer;
+    v1::ProcessResponse head = HeadOf(reply);
+    head.set_id(id_);
+    write_deadline_ = TransferDeadline(reply.size, config());
+    responder_.Finish(wire::Encode(head, {wire::Lend(reply.bytes(), *answer)}), grpc::Status::OK, EndTag());
+  }
+
+  RawProcessService& service_;
+  grpc::ByteBuffer message_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
+  uint64_t id_ = 0;
+};
+
+}  // namespace
+
+void AcceptUnaryCall(CallHost& host, RawProcessService& service) {
+  std::make_shared<UnaryCall>(host, service)->Accept();
+}
+
+Expected<wire::Data> DecodeRequest(Engine& engine, grpc::ByteBuffer& message, v1::ProcessRequest& head) {
+  std::string serialised;
+  std::optional<wire::Data> data = wire::Split(message, serialised);
+  message.Clear();
+  if (const Expected<void> size = CheckHeadSize(serialised.size(), engine.config()); !size)
+    return engine.Reject("", size.error());
+  if (data && head.ParseFromString(serialised)) return std::move(*data);
+  return engine.Reject("", {Reason::kInvalid, "the message is not a ProcessRequest of levee.v1"});
+}
+
+}  // namespace levee::server

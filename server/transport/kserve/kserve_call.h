@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+#include "server/transport/rpc/rpc_server.h"
+
+namespace levee::server {
+
+// Triton's protocol, KServe v2. It takes every call that no other protocol knows, and says so if it does not know it
+// either.
+std::unique_ptr<RpcProtocol> NewKserveProtocol(const Engine& engine);
+
+}  // namespace levee::server
