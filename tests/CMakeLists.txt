@@ -1,6 +1,12 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 
+# Test bodies gain nothing from optimisation, and it doubles the time to compile them.
+set(LEVEE_TEST_OPTIMISATION -Og)
+if(LEVEE_SANITIZE)
+  set(LEVEE_TEST_OPTIMISATION -O0)
+endif()
+
 # levee_test(NAME SOURCES files... [GPU files...] [LINK targets...] [NEEDS programs...] [ALONE filter])
 # A GoogleTest program in bin/, each of whose cases is a CTest test. NEEDS names targets that it runs, and
 # ALONE the cases that need the machine to themselves.
@@ -9,8 +15,7 @@ function(levee_test name)
   add_executable(${name} ${ARG_SOURCES})
   levee_gpu_sources(${name} ${ARG_GPU})
   target_link_libraries(${name} PRIVATE levee_test_support ${ARG_LINK} GTest::gmock GTest::gtest_main)
-  # Test bodies gain nothing from optimisation, and it doubles the time to compile them.
-  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:$<IF:$<BOOL:${LEVEE_SANITIZE}>,-O0,-Og>>")
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${LEVEE_TEST_OPTIMISATION}>")
   if(ARG_NEEDS)
     add_dependencies(${name} ${ARG_NEEDS})
   endif()

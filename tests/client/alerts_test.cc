@@ -11,9 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using ::testing::ElementsAre;
-using ::testing::HasSubstr;
 using ::testing::IsEmpty;
-using ::testing::Not;
 
 Poll Answer(const std::string& text, const std::string& address = "a") {
   v1::StatusResponse status;
