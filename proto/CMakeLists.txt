@@ -26,7 +26,7 @@ function(levee_proto_library target name)
   target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${target} PUBLIC levee_headers protobuf::libprotobuf ${ARG_LINK})
-  target_compile_options(${target} PRIVATE -w)
+  target_compile_options(${target} PRIVATE -w ${LEVEE_SERVICE_OPTIMISATION})
 endfunction()
 
 add_library(levee_wire STATIC wire/split_message.cc)

@@ -4,6 +4,8 @@ find_package(OpenSSL REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tl-expected CONFIG REQUIRED GLOBAL)
 
+add_compile_options(${LEVEE_SERVICE_OPTIMISATION})
+
 add_library(levee_server_base STATIC base/clock.cc base/host.cc base/listen_address.cc base/log.cc
   base/message_socket.cc base/peer.cc base/shared_memory.cc base/unix_listener.cc)
 target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads tl::expected
