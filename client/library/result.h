@@ -81,7 +81,7 @@ inline constexpr std::array<std::pair<std::string_view, int64_t EventError::*>, 
     {"limit", &EventError::limit},
 }};
 
-// Errors of one kind that were counted, but found no room in the event's log.
+// Errors of one kind that were counted, but did not fit into the event's log.
 struct DroppedErrorCount {
   uint32_t kind;
   uint32_t count;

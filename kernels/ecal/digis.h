@@ -15,16 +15,16 @@ struct alignas(8) DigiRef {
   uint32_t rank;
 };
 
-// How many digis an event has room for. In a normal run that is as many as its bytes can hold; only blocks that
+// How many digis an event can store. In a normal run that is as many as its bytes can hold; only blocks that
 // overlap, in a damaged fragment, give more.
-struct DigiRoom {
+struct DigiCapacity {
   uint64_t capacity;
   bool in_reserve;
 
   LEVEE_HD uint64_t For(uint64_t event_bytes) const {
     return in_reserve ? capacity : Min(capacity, event_bytes / kRecordBytes);
   }
-  // The room that the events before this one take in the list of references.
+  // The memory that the events before this one take in the list of references.
   LEVEE_HD uint64_t Before(size_t event, uint64_t event_offset) const {
     return in_reserve ? event * capacity : event_offset / kRecordBytes;
   }
@@ -37,7 +37,7 @@ struct Digi {
 
 struct DigiList {
   Segments events;
-  DigiRoom room;
+  DigiCapacity list_capacity;
   Span<DigiRef> refs;
   Span<uint32_t> offsets;  // Of each event's rows. The unpacker writes counts, which a scan turns into offsets.
 
@@ -46,7 +46,7 @@ struct DigiList {
   LEVEE_HD Words WordsOf(size_t event) const { return events[event].As<const uint64_t>(); }
   LEVEE_HD Span<DigiRef> RefsOf(size_t event) const {
     const Extent extent = events.extents[event];
-    return refs.Sub(room.Before(event, extent.offset), room.For(extent.size));
+    return refs.Sub(list_capacity.Before(event, extent.offset), list_capacity.For(extent.size));
   }
 
   LEVEE_HD Digi At(size_t event, uint32_t index) const {

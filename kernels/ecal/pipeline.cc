@@ -16,7 +16,7 @@ InputKind InputOf(const Task& task) {
   return static_cast<InputKind>(ChoiceOption(task.options, "input", {"frd", "fragments"}));
 }
 
-DigiRoom RoomOf(const Task& task) { return {Min(task.capacity[kDigiBuffer], kSlots), task.in_reserve}; }
+DigiCapacity CapacityOf(const Task& task) { return {Min(task.capacity[kDigiBuffer], kSlots), task.in_reserve}; }
 
 const Conditions& HostConditionsOf(const Task& task) {
   if (task.host_conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
@@ -30,8 +30,8 @@ struct Unpacked {
 
 Unpacked RunUnpack(const Task& task, Batch& batch, const Conditions* conditions, Span<uint32_t> accepted) {
   const Segments& events = batch.events();
-  const DigiRoom room = RoomOf(task);
-  const DigiList digis{events, room, batch.Scratch<DigiRef>(room.Before(events.size(), events.bytes.size())),
+  const DigiCapacity capacity = CapacityOf(task);
+  const DigiList digis{events, capacity, batch.Scratch<DigiRef>(capacity.Before(events.size(), events.bytes.size())),
                        batch.Scratch<uint32_t>(events.size() + 1)};
   const Calibrated calibrated = NeedsFit(task.selection) ? HostConditionsOf(task).calibrated : Calibrated::kEverything;
   const bool lists_differ = calibrated != Calibrated::kEverything && task.selection.Has(kDigis);
@@ -92,9 +92,9 @@ class EcalPipeline : public Pipeline {
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
-    const DigiRoom room = RoomOf(task);
-    const uint64_t digis = room.For(event_bytes);
-    const uint64_t refs = room.Before(1, event_bytes + kEventAlignment) + 1;
+    const DigiCapacity capacity = CapacityOf(task);
+    const uint64_t digis = capacity.For(event_bytes);
+    const uint64_t refs = capacity.Before(1, event_bytes + kEventAlignment) + 1;
     return {refs * sizeof(DigiRef) + 3 * sizeof(uint32_t) + ReconstructionScratchBytes(task, digis),
             {digis, digis, digis, digis, 1}};
   }

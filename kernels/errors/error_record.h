@@ -40,7 +40,7 @@ struct ErrorRecord {
 inline constexpr int kErrorKindLimit = 256;  // Kinds are numbered below this.
 inline constexpr int kMaxUnits = 64;         // FEDs or sectors of one pipeline.
 
-// Counts of the errors that found no room in an event's log.
+// Counts of the errors that did not fit into an event's log.
 struct DroppedErrors {
   std::array<uint32_t, kErrorKindLimit> by_kind;
   std::array<uint32_t, kMaxUnits> by_unit;

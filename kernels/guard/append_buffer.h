@@ -18,9 +18,9 @@ class AppendBuffer {
   LEVEE_HD Span<T> Reserve(uint32_t count) const { return storage_.Sub(AtomicAdd(*demand_, count), count); }
 
   LEVEE_HD bool TryAppend(const T& item) const {
-    const Span<T> room = Reserve(1);
-    room.Store(0, item);
-    return !room.empty();
+    const Span<T> slots = Reserve(1);
+    slots.Store(0, item);
+    return !slots.empty();
   }
 
   LEVEE_HD uint32_t demand() const { return *demand_; }

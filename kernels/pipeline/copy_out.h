@@ -24,9 +24,9 @@ struct PackErrors {
     ForEachInGrid<kThreads>(thread, log.counts.size(), [&](size_t event) {
       const uint32_t kept = Min(log.counts[event].count, log.records_per_event);
       if (kept == 0) return;
-      const Span<ErrorRecord> room = AppendBuffer(packed, *packed_count).Reserve(kept);
-      log.counts[event].first = static_cast<uint32_t>(room.data() - packed.data());
-      for (size_t i = 0; i < room.size(); ++i) room[i] = log.records[event * log.records_per_event + i];
+      const Span<ErrorRecord> slots = AppendBuffer(packed, *packed_count).Reserve(kept);
+      log.counts[event].first = static_cast<uint32_t>(slots.data() - packed.data());
+      for (size_t i = 0; i < slots.size(); ++i) slots[i] = log.records[event * log.records_per_event + i];
     });
   }
 };

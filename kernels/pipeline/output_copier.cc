@@ -38,11 +38,11 @@ void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, Pa
   Flush(blocks);
   if (at_once) return;
   stream_.Wait();
-  std::byte* const room = !column_buffer.empty() && PlaceColumnsIn(column_buffer) ? reach(column_buffer) : nullptr;
+  std::byte* const buffer = !column_buffer.empty() && PlaceColumnsIn(column_buffer) ? reach(column_buffer) : nullptr;
   for (const Array& array : arrays_) {
     if (array.rows.count == nullptr) continue;
-    const bool to_room = room != nullptr && array.column_place != nullptr;
-    Queue(Filled(array), to_room ? room + *array.column_place : output + array.place, {});
+    const bool to_buffer = buffer != nullptr && array.column_place != nullptr;
+    Queue(Filled(array), to_buffer ? buffer + *array.column_place : output + array.place, {});
   }
   Flush(blocks);
 }
@@ -53,8 +53,8 @@ Span<const std::byte> OutputCopier::Filled(const Array& array) const {
 }
 
 // Packs them one after another. Returns false, and changes nothing, if they do not fit.
-bool OutputCopier::PlaceColumnsIn(std::span<std::byte> room) {
-  const auto address = reinterpret_cast<uintptr_t>(room.data());
+bool OutputCopier::PlaceColumnsIn(std::span<std::byte> buffer) {
+  const auto address = reinterpret_cast<uintptr_t>(buffer.data());
   for (const bool fits : {false, true}) {
     uint64_t end = 1;  // A place of 0 would stand for absent.
     for (const Array& array : arrays_) {
@@ -63,7 +63,7 @@ bool OutputCopier::PlaceColumnsIn(std::span<std::byte> room) {
       end = place + Filled(array).size();
       if (fits) *array.column_place = place;
     }
-    if (end > room.size()) return false;
+    if (end > buffer.size()) return false;
   }
   reinterpret_cast<ProductDirectory*>(output_.data())->columns_in_buffer = true;
   return true;

@@ -36,7 +36,7 @@ class OutputCopier {
     if (place != 0) arrays_.push_back({from, place, rows, &place});
   }
 
-  // Queues the copies. `max_bytes` is the room that the arrays have.
+  // Queues the copies. `max_bytes` is the size of the arrays together.
   void Send(size_t max_bytes, std::span<std::byte> column_buffer, Pace pace);
 
  private:
@@ -49,7 +49,7 @@ class OutputCopier {
 
   // Valid once the whole arrays have arrived.
   Span<const std::byte> Filled(const Array& array) const;
-  bool PlaceColumnsIn(std::span<std::byte> room);
+  bool PlaceColumnsIn(std::span<std::byte> buffer);
   void Queue(Span<const std::byte> from, std::byte* to, const Rows& rows);
   void Flush(size_t blocks);
 

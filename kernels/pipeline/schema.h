@@ -45,7 +45,7 @@ struct OptionSchema {
   std::string_view meaning;
 };
 
-// A buffer that an event can overflow, with the default room for one event in a normal run and in the reserve.
+// A buffer that an event can overflow, with the default capacity for one event in a normal run and in the reserve.
 struct BufferSchema {
   std::string_view name;
   std::string_view meaning;

@@ -42,7 +42,7 @@ struct RowDigits {
 struct FrameDigits {
   const Frame* frame;
   Span<Digit> digits;
-  Span<uint32_t> row_offsets;   // kSectorRows + 1. A row that found no room is empty.
+  Span<uint32_t> row_offsets;   // kSectorRows + 1. A row that did not fit is empty.
   Span<uint32_t> tile_offsets;  // For each row, one for each tile of the frame and one more.
 
   LEVEE_HD static uint32_t EntriesPerRow(uint32_t time_bins) { return CeilDiv(time_bins, kTileBins) + 1; }

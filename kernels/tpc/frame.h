@@ -51,7 +51,7 @@ struct FrameJob {
   FrameLog log() const { return {batch.errors(), event, batch.demand()}; }
 };
 
-// The room that a stage takes from its batch, with the alignment of each part.
+// The memory that a stage takes from its batch, with the alignment of each part.
 template <class T>
 constexpr uint64_t ScratchBytes(uint64_t count) {
   return count * sizeof(T) + Arena::kAlignment;

@@ -13,8 +13,8 @@ using TableOffsets = std::array<Span<uint32_t>, kMaxTables>;
 
 // What RunFrame holds from the first stage to the last. The stages take turns with the memory after it.
 uint64_t LastingBytes(const Task& task, uint64_t bytes) {
-  return ScratchBytes<Frame>(1) + ScratchBytes<Page>(PageRoom(task, bytes)) +
-         ScratchBytes<Heartbeat>(HeartbeatCapacity(task)) + ScratchBytes<Cluster>(ClusterRoom(task, bytes)) +
+  return ScratchBytes<Frame>(1) + ScratchBytes<Page>(PageCapacity(task, bytes)) +
+         ScratchBytes<Heartbeat>(HeartbeatCapacity(task)) + ScratchBytes<Cluster>(ClusterCapacity(task, bytes)) +
          2 * ScratchBytes<uint32_t>(kSectorRows + 1);
 }
 
@@ -26,9 +26,9 @@ void RunFrame(const Task& task, Batch& batch, uint32_t event, const TableOffsets
                      batch.events().bytes.Sub(extent.offset, extent.size).As<const uint8_t>(),
                      task.conditions.As<const Conditions>().data(),
                      batch.ZeroedScratch<Frame>(1).data()};
-  const auto pages = batch.Scratch<Page>(PageRoom(task, extent.size));
+  const auto pages = batch.Scratch<Page>(PageCapacity(task, extent.size));
   const Heartbeats heartbeats{batch.Scratch<Heartbeat>(HeartbeatCapacity(task))};
-  const FinderOutput output{batch.Scratch<Cluster>(ClusterRoom(task, extent.size)),
+  const FinderOutput output{batch.Scratch<Cluster>(ClusterCapacity(task, extent.size)),
                             batch.Scratch<uint32_t>(kSectorRows + 1), batch.ZeroedScratch<uint32_t>(kSectorRows)};
 
   const size_t before_digits = batch.ScratchMark();
@@ -62,11 +62,11 @@ class TpcPipeline : public Pipeline {
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     const uint64_t finding = DecodeScratchBytes(task, event_bytes) + FinderScratchBytes(task, event_bytes);
-    EventNeeds needs = TrackingNeeds(task, ClusterRoom(task, event_bytes));
+    EventNeeds needs = TrackingNeeds(task, ClusterCapacity(task, event_bytes));
     needs.scratch_bytes =
         kMaxTables * sizeof(uint32_t) + LastingBytes(task, event_bytes) + Max(finding, needs.scratch_bytes);
-    needs.rows[kDigitTable] = DigitTableRoom(task, event_bytes);
-    needs.rows[kClusterTable] = ClusterRoom(task, event_bytes);
+    needs.rows[kDigitTable] = DigitTableCapacity(task, event_bytes);
+    needs.rows[kClusterTable] = ClusterCapacity(task, event_bytes);
     needs.rows[kFrameTable] = 1;
     return needs;
   }

@@ -88,13 +88,13 @@ struct ApplyRowQuota {
   }
 
   // Keeps each row, from the inside, that still fits.
-  LEVEE_HD void Cut(Shared& shared, int sector, uint64_t room, uint64_t demand) const {
+  LEVEE_HD void Cut(Shared& shared, int sector, uint64_t left, uint64_t demand) const {
     const bool by_row = limit.scope == Limit::Scope::kRow;
     bool reported = false;
     for (int row = 0; row < kRows; ++row) {
       uint32_t& count = shared.counts[SectorRow(sector, row)];
-      if (count <= room) {
-        if (!by_row) room -= count;
+      if (count <= left) {
+        if (!by_row) left -= count;
         continue;
       }
       if (by_row || !reported) {

@@ -19,7 +19,7 @@ namespace {
 constexpr int kRepeats = 5;
 
 // In about the proportions that deploy/tpc-large.textproto has for the baseline frame.
-void MakeRoomFor(uint64_t bytes, Task& task) {
+void RaiseCapacitiesFor(uint64_t bytes, Task& task) {
   for (const auto& [buffer, bytes_each] :
        {std::pair(tpc::kPageBuffer, 3200.0), std::pair(tpc::kDigitBuffer, 2.25), std::pair(tpc::kPeakBuffer, 400.0),
         std::pair(tpc::kKeptPeakBuffer, 13.5), std::pair(tpc::kRowClusterBuffer, 20000.0),
@@ -70,7 +70,7 @@ testing::EventResult TimeFrame(Device& device, const CompiledConditions& conditi
                                                  {"tracks", "track_clusters"},
                                                  {"compressed", "tracks", "track_clusters"}}) {
     Task task = runner.NewTask({}, tables);
-    if (large) MakeRoomFor(pages.size(), task);
+    if (large) RaiseCapacitiesFor(pages.size(), task);
     std::printf("%s, %zu MB, to %s on %s: ", name.c_str(), pages.size() / 1'000'000, tables[0].c_str(),
                 device.name().c_str());
     all.columns.merge(TimeTables(device, task, input).columns);

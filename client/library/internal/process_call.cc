@@ -63,17 +63,17 @@ Slices DataOf(const ProcessCall& call) {
 
 std::vector<Slices> CutIntoChunks(const Slices& data) {
   std::vector<Slices> chunks;
-  size_t room = 0;
+  size_t left_in_chunk = 0;
   for (const grpc::Slice& slice : data) {
     for (size_t at = 0; at < slice.size();) {
-      if (room == 0) {
+      if (left_in_chunk == 0) {
         chunks.emplace_back();
-        room = kChunkBytes;
+        left_in_chunk = kChunkBytes;
       }
-      const size_t size = std::min(room, slice.size() - at);
+      const size_t size = std::min(left_in_chunk, slice.size() - at);
       chunks.back().push_back(slice.sub(at, at + size));
       at += size;
-      room -= size;
+      left_in_chunk -= size;
     }
   }
   return chunks;
@@ -179,7 +179,7 @@ class BlockingCall {
     Decode(message, opened);
     const bool refused = opened.upload_key().empty();
     const bool sent = refused || SendParts(opened.upload_key());
-    // After a failure the stream is closed and read to its end, which shows that the server has given the room back.
+    // After a failure the stream is closed and read to its end, which shows that the server has given the memory back.
     if (!sent || Write(*rpc, {})) EndWrites(*rpc);
     const bool more = !refused || assembly.Add(message);
     if (sent) return ReadAnswer(*rpc, std::move(assembly), more);
@@ -279,10 +279,11 @@ class BlockingCall {
     const auto& trailers = context_.GetServerTrailingMetadata();
     attempt.refused_by_server = trailers.contains(wire::kRefusalTrailer);
     // Without the server's word, this code is gRPC's: the message was too large, or its memory for messages was full.
-// Chunks and requests in shared memory are never too large, and any other request is tried again in chunks.
-const bool is_small = call_.in_chunks || call_.staging != nullptr;
-if (is_small && !attempt.refused_by_server && attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED) attempt.retry_after = kPauseAfterShedding;
-if (const auto hint = trailers.find(wire::kRetryTrailer); hint != trailers.end()) {
+    // Chunks and requests in shared memory are never too large, and any other request is tried again in chunks.
+    const bool is_small = call_.in_chunks || call_.staging != nullptr;
+    if (is_small && !attempt.refused_by_server && attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED)
+      attempt.retry_after = kPauseAfterShedding;
+    if (const auto hint = trailers.find(wire::kRetryTrailer); hint != trailers.end()) {
       uint32_t milliseconds = 0;
       if (std::from_chars(hint->second.begin(), hint->second.end(), milliseconds).ec == std::errc()) {
         attempt.retry_after = std::chrono::milliseconds(milliseconds);

@@ -16,7 +16,7 @@ constexpr size_t kUnaryBytes = 8 << 20;
 // From this size an event goes over all connections to its server at once.
 constexpr size_t kSharedUploadBytes = 32 << 20;
 
-// The room for an answer in shared memory. One that is larger comes through the socket.
+// The space for an answer in shared memory. One that is larger comes through the socket.
 constexpr double kAnswerMargin = 1.25;
 constexpr size_t kLeastAnswerBytes = 64 << 10;
 

@@ -33,7 +33,7 @@ void Staging::Describe(v1::RegionUse& use) const {
 }
 
 Block Staging::Answer(uint64_t bytes) const {
-  if (!answer_ || bytes > answer_->bytes().size()) ThrowMalformed("it is larger than its room in the region");
+  if (!answer_ || bytes > answer_->bytes().size()) ThrowMalformed("it is larger than its range in the region");
   answer_->Shrink(bytes);
   return {{answer_, answer_->bytes().data()}, bytes};
 }

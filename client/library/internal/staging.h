@@ -1,4 +1,4 @@
-// A batch and the room for its answer, placed in a region for the time of one call.
+// A batch and the space for its answer, placed in a region for the time of one call.
 #pragma once
 
 #include <memory>

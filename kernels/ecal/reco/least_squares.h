@@ -68,18 +68,18 @@ struct LeastSquares {
     });
     Vector<Real> move = factors.Solve(gradient);
 
-    // The share of the move that can be made is room / need.
+    // The share of the move that can be made is allowed / need.
     Real leaving = None();
-    Real room = Splat<Real>(1);
+    Real allowed = Splat<Real>(1);
     Real need = Splat<Real>(1);
     LEVEE_UNROLL
     for (int j = 0; j < kSamples; ++j) {
-      const Mask blocks = amplitudes[j] * need < -move[j] * room;
+      const Mask blocks = amplitudes[j] * need < -move[j] * allowed;
       leaving = blocks ? Index(j) : leaving;
-      room = blocks ? amplitudes[j] : room;
+      allowed = blocks ? amplitudes[j] : allowed;
       need = blocks ? -move[j] : need;
     }
-    const Real share = room * Reciprocal(need);
+    const Real share = allowed * Reciprocal(need);
 
     LEVEE_UNROLL
     for (int j = 0; j < kSamples; ++j) {

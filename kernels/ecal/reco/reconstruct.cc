@@ -43,17 +43,17 @@ FitColumns FitColumnsOf(const Batch& batch) {
 FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis) {
   Stream& stream = batch.stream();
   const size_t events = digis.events.size();
-  const size_t room = batch.needs().rows[kDigis];
+  const size_t capacity = batch.needs().rows[kDigis];
   const Span<uint32_t> counters = batch.ZeroedScratch<uint32_t>(events + 2);
   const FitJob job{digis,
                    task.conditions.As<const Conditions>().data(),
                    LimitsOf(task),
-                   batch.Scratch<Fitted>(room),
+                   batch.Scratch<Fitted>(capacity),
                    counters.Sub(0, events),
                    FitColumnsOf(batch)};
-  const UnsettledFits unsettled{batch.Scratch<UnsettledFit>(room), &counters[events], &counters[events + 1]};
-  Launch(stream, CeilDiv(room, StartFits::kThreads), StartFits{job, unsettled});
-  Launch(stream, Min(CeilDiv(room, FinishFits::kThreads), FinishFits::kMaxBlocks), FinishFits{job, unsettled});
+  const UnsettledFits unsettled{batch.Scratch<UnsettledFit>(capacity), &counters[events], &counters[events + 1]};
+  Launch(stream, CeilDiv(capacity, StartFits::kThreads), StartFits{job, unsettled});
+  Launch(stream, Min(CeilDiv(capacity, FinishFits::kThreads), FinishFits::kMaxBlocks), FinishFits{job, unsettled});
   batch.SetOffsets(kAmplitudes, digis.offsets);
   batch.SetOffsets(kPileup, digis.offsets);
   return job;

@@ -11,7 +11,7 @@ namespace levee::ecal {
 // Throws InvalidInput if the task's options for the fit are wrong.
 void CheckFitOptions(const Task& task);
 
-// For one event with room for this many digis.
+// For one event with a capacity of this many digis.
 uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis);
 
 // `accepted` holds 1 for each event that was unpacked and 0 for the others, and has one entry more.

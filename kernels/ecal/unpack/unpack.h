@@ -123,15 +123,15 @@ struct Unpack {
   }
 
   LEVEE_HD void Accept(size_t event, const EventState& state, uint32_t count, uint32_t fragment_errors) const {
-    const auto room = static_cast<uint32_t>(digis.RefsOf(event).size());
+    const auto capacity = static_cast<uint32_t>(digis.RefsOf(event).size());
     const EventLog log = errors.Of(event);
     const ErrorRecord missing = MissingConditions(digis.events[event], input, state, calibrated);
     const bool fitted = missing.kind == ErrorKind{};
     if (!fitted) log.Append(missing);
-    if (count > room) log.Append({.kind = EcalError::kDigisOverflow, .value = count, .limit = room});
+    if (count > capacity) log.Append({.kind = EcalError::kDigisOverflow, .value = count, .limit = capacity});
     log.SetCount(log.count() + fragment_errors);
-    digis.offsets[event] = Min(count, room);
-    fitted_digis.Store(event, fitted ? Min(count, room) : 0);
+    digis.offsets[event] = Min(count, capacity);
+    fitted_digis.Store(event, fitted ? Min(count, capacity) : 0);
     accepted.Store(event, fitted ? 1 : 0);
     AtomicMax(demand[0], count);
   }

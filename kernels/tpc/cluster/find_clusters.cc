@@ -9,22 +9,22 @@
 namespace levee::tpc {
 namespace {
 
-uint64_t CandidateRoom(const Task& task, uint64_t bytes) {
-  return Min(task.capacity[kKeptPeakBuffer], DigitRoom(task, bytes));
+uint64_t CandidateCapacity(const Task& task, uint64_t bytes) {
+  return Min(task.capacity[kKeptPeakBuffer], DigitCapacity(task, bytes));
 }
 
 }  // namespace
 
-uint64_t ClusterRoom(const Task& task, uint64_t bytes) {
-  return Min(task.capacity[kClusterBuffer], CandidateRoom(task, bytes));
+uint64_t ClusterCapacity(const Task& task, uint64_t bytes) {
+  return Min(task.capacity[kClusterBuffer], CandidateCapacity(task, bytes));
 }
 
-uint64_t DigitTableRoom(const Task& task, uint64_t bytes) {
-  return Min(task.capacity[kDigitTableBuffer], DigitRoom(task, bytes));
+uint64_t DigitTableCapacity(const Task& task, uint64_t bytes) {
+  return Min(task.capacity[kDigitTableBuffer], DigitCapacity(task, bytes));
 }
 
 uint64_t FinderScratchBytes(const Task& task, uint64_t bytes) {
-  return ScratchBytes<Cluster>(CandidateRoom(task, bytes)) + ScratchBytes<PadFlags>(kSectorRows) +
+  return ScratchBytes<Cluster>(CandidateCapacity(task, bytes)) + ScratchBytes<PadFlags>(kSectorRows) +
          6 * ScratchBytes<uint32_t>(kSectorRows + 1) + ScratchBytes<uint32_t>(1) +
          2 * ScratchBytes<uint8_t>(kSectorRows);
 }
@@ -37,7 +37,7 @@ FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const
   const auto noisy = batch.Scratch<PadFlags>(kSectorRows);
   LaunchStrided(stream, kSectorRows, FindNoisyPads{digits, job.conditions, settings.noise, noisy});
 
-  const CandidatePool pool{batch.Scratch<Cluster>(CandidateRoom(job.task, job.bytes.size())), digits.row_offsets,
+  const CandidatePool pool{batch.Scratch<Cluster>(CandidateCapacity(job.task, job.bytes.size())), digits.row_offsets,
                            batch.Scratch<uint32_t>(kSectorRows + 1), batch.ZeroedScratch<uint32_t>(1).data()};
   const auto zeros = [&] { return batch.ZeroedScratch<uint32_t>(kSectorRows); };
   const RowCounts counts{output.duplicates, zeros(), zeros(), zeros()};

@@ -8,16 +8,16 @@
 
 namespace levee::tpc {
 
-// The room for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
-uint64_t ClusterRoom(const Task& task, uint64_t bytes);
-uint64_t DigitTableRoom(const Task& task, uint64_t bytes);
+// The capacity for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
+uint64_t ClusterCapacity(const Task& task, uint64_t bytes);
+uint64_t DigitTableCapacity(const Task& task, uint64_t bytes);
 
 // For FindClusters and WriteDigitTable.
 uint64_t FinderScratchBytes(const Task& task, uint64_t bytes);
 
 // The caller's, because it outlasts the digits.
 struct FinderOutput {
-  Span<Cluster> clusters;      // ClusterRoom entries.
+  Span<Cluster> clusters;      // ClusterCapacity entries.
   Span<uint32_t> row_offsets;  // kSectorRows + 1.
   Span<uint32_t> duplicates;   // kSectorRows, which start as zeros.
 };

@@ -25,7 +25,7 @@ struct OrderClusters {
       const uint32_t row = InnerRowsFirst(turn);
       const Span<Cluster> out = clusters.Sub(row_offsets[row], row_offsets[row + 1] - row_offsets[row]);
       if (out.empty()) return;
-      const Span<const Cluster> candidates = pool.RoomOf(row, *pool.guess_failed != 0).Sub(0, kept_peaks[row]);
+      const Span<const Cluster> candidates = pool.SlotsOf(row, *pool.guess_failed != 0).Sub(0, kept_peaks[row]);
       reduce::Compact(
           thread, shared, candidates.size(), [&](uint32_t i) { return Passed(candidates[i]); },
           [&](uint32_t i, uint32_t place) { out.Store(PlaceOf(candidates, i, place), candidates[i]); });

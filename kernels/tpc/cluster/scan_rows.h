@@ -29,7 +29,7 @@ struct CandidatePool {
   Span<uint32_t> exact_offsets;
   uint32_t* guess_failed;
 
-  LEVEE_HD Span<Cluster> RoomOf(uint32_t row, bool exact) const {
+  LEVEE_HD Span<Cluster> SlotsOf(uint32_t row, bool exact) const {
     const auto start = [&](uint32_t of) -> uint64_t {
       return exact ? exact_offsets[of] : digit_offsets[of] * candidates.size() / Max(digit_offsets[kSectorRows], 1);
     };
@@ -79,7 +79,7 @@ struct ScanRows {
     Span<const Digit> digits;  // With those of the tiles on both sides.
     uint32_t first_time;       // Of the grid, modulo 2^32.
     uint32_t pads;
-    Span<Cluster> room;
+    Span<Cluster> slots;
   };
 
   template <class Thread>
@@ -89,7 +89,7 @@ struct ScanRows {
       shared.noisy[pad] = noisy[row][pad];
     });
     if (thread.index() == 0) shared.totals = {};
-    Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .room = pool.RoomOf(row, again)};
+    Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
     for (uint32_t number = 0; number < own.tiles(); ++number) {
       if (own.tile_offsets[number] == own.tile_offsets[number + 1]) continue;
       tile.digits = own.InTiles(Max(number, 1) - 1, number + 2);
@@ -101,7 +101,7 @@ struct ScanRows {
     counts.peaks[row] = shared.totals.peaks;
     counts.kept_peaks[row] = shared.totals.kept_peaks;
     counts.clusters[row] = shared.totals.clusters;
-    if (shared.totals.kept_peaks > tile.room.size()) AtomicOr(*pool.guess_failed, 1);
+    if (shared.totals.kept_peaks > tile.slots.size()) AtomicOr(*pool.guess_failed, 1);
   }
 
   // It finds the grid clear, and leaves it so.
@@ -176,7 +176,7 @@ struct ScanRows {
     const uint32_t bin = Grid::BinOf(peak);
     if (!Grid::Within(bin, 0)) return;
     const Cluster cluster = shared.grid.ClusterAt(peak, tile.first_time + bin, tile.pads, settings);
-    tile.room.Store(AtomicAdd(shared.places[bin - Grid::kMarginBins], 1), cluster);
+    tile.slots.Store(AtomicAdd(shared.places[bin - Grid::kMarginBins], 1), cluster);
     if ((cluster.flags() & kDroppedCluster) == 0) AtomicAdd(shared.totals.clusters, 1);
   }
 };

@@ -163,7 +163,7 @@ struct CodeChunks {
   }
 };
 
-// Writes the tables and the header. The chunks that find no room are left out, and the rest is a valid stream.
+// Writes the tables and the header. The chunks that do not fit are left out, and the rest is a valid stream.
 // One block.
 struct PlaceChunks {
   static constexpr int kThreads = kPlacingThreads;

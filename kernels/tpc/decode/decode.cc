@@ -42,17 +42,17 @@ void FindPages(const FrameJob& job, Span<Page> pages, Span<uint16_t> streams, He
 }  // namespace
 
 // Each page with a header takes its 64 bytes, and at most two pieces of rubbish lie between two of them.
-uint64_t PageRoom(const Task& task, uint64_t bytes) {
+uint64_t PageCapacity(const Task& task, uint64_t bytes) {
   return Min(task.capacity[kPageBuffer], 3 * (bytes / rdh::kBytes + 1));
 }
 
 uint64_t HeartbeatCapacity(const Task& task) { return uint64_t{MaxOrbitsOf(task)} * kStreams; }
 
-uint64_t DigitRoom(const Task& task, uint64_t bytes) { return Min(task.capacity[kDigitBuffer], bytes); }
+uint64_t DigitCapacity(const Task& task, uint64_t bytes) { return Min(task.capacity[kDigitBuffer], bytes); }
 
 uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes) {
-  const uint64_t pages = PageRoom(task, bytes);
-  return ScratchBytes<Digit>(DigitRoom(task, bytes)) + 2 * ScratchBytes<uint32_t>(kSectorRows + 1) +
+  const uint64_t pages = PageCapacity(task, bytes);
+  return ScratchBytes<Digit>(DigitCapacity(task, bytes)) + 2 * ScratchBytes<uint32_t>(kSectorRows + 1) +
          ScratchBytes<uint32_t>(TileEntries(task)) + ScratchBytes<uint16_t>(pages) +
          ScratchBytes<Stretch>(CeilDiv(bytes, Stretch::kBytes)) +
          ScratchBytes<uint64_t>(reduce::KeyCounter::SlotsFor(pages)) + ScratchBytes<PageParts>(pages) +
@@ -62,7 +62,7 @@ uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes) {
 FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats) {
   Batch& batch = job.batch;
   Stream& stream = batch.stream();
-  const FrameDigits digits{job.frame, batch.Scratch<Digit>(DigitRoom(job.task, job.bytes.size())),
+  const FrameDigits digits{job.frame, batch.Scratch<Digit>(DigitCapacity(job.task, job.bytes.size())),
                            batch.Scratch<uint32_t>(kSectorRows + 1), batch.Scratch<uint32_t>(TileEntries(job.task))};
   const auto streams = batch.Scratch<uint16_t>(pages.size());
 

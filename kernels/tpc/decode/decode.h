@@ -9,14 +9,14 @@
 
 namespace levee::tpc {
 
-// The room for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
-uint64_t PageRoom(const Task& task, uint64_t bytes);
-uint64_t DigitRoom(const Task& task, uint64_t bytes);
+// The capacity for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
+uint64_t PageCapacity(const Task& task, uint64_t bytes);
+uint64_t DigitCapacity(const Task& task, uint64_t bytes);
 uint64_t HeartbeatCapacity(const Task& task);
 
 uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes);
 
-// Fills `pages`, which has PageRoom entries, `heartbeats`, which has HeartbeatCapacity, and job.frame.
+// Fills `pages`, which has PageCapacity entries, `heartbeats`, which has HeartbeatCapacity, and job.frame.
 FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats);
 
 // Call it after all other stages, so that a storm of these records crowds out none of an overflow.

@@ -102,10 +102,10 @@ struct SortDigits {
       if constexpr (kPass == SortPass::kPlace) {
         const uint32_t row = first_row + slot / PageTiles::kPerRow;
         const uint32_t place = places[index].values[slot];
-        const bool has_room = place != kNowhere && digits.row_offsets[row] != digits.row_offsets[row + 1];
-        cursors[slot] = !has_room ? kNowhere
-                                  : digits.row_offsets[row] + place +
-                                        digits.TilesOf(row).Load(first_tile + slot % PageTiles::kPerRow);
+        const bool is_kept = place != kNowhere && digits.row_offsets[row] != digits.row_offsets[row + 1];
+        cursors[slot] = !is_kept ? kNowhere
+                                 : digits.row_offsets[row] + place +
+                                       digits.TilesOf(row).Load(first_tile + slot % PageTiles::kPerRow);
       }
     });
     thread.SyncBlock();

@@ -93,7 +93,7 @@ class Result:
     notices: list[str] = field(default_factory=list)
     # Why parts of the input were not answered. Empty if every event was.
     problems: list[str] = field(default_factory=list)
-    # By kind: errors that events.n_errors counts, but that found no room in their event's log.
+    # By kind: errors that events.n_errors counts, but that did not fit into their event's log.
     dropped_errors: Counter[str] = field(default_factory=Counter)
     _kinds: Mapping[int, _wire.ErrorInfo] = field(default_factory=dict)
     # Each with the number of rows of the table errors that come before it.
