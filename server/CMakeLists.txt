@@ -7,7 +7,8 @@ find_package(tl-expected CONFIG REQUIRED GLOBAL)
 add_compile_options(${LEVEE_SERVICE_OPTIMISATION})
 
 add_library(levee_server_base STATIC base/clock.cc base/host.cc base/listen_address.cc base/log.cc
-  base/message_socket.cc base/peer.cc base/shared_memory.cc base/unix_listener.cc)
+  base/message_socket.cc base/peer.cc base/shared_memory.cc base/listener.cc base/tls.cc
+  base/certificate_watch.cc base/control_group.cc)
 target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads tl::expected
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 set_source_files_properties(base/host.cc PROPERTIES COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}")
@@ -44,6 +45,7 @@ add_library(levee_engine STATIC
   response/reply.cc
   scheduling/fair_queue.cc
   scheduling/scheduler.cc
+  scheduling/suspects.cc
   supervision/lane_channel.cc
   supervision/worker_board.cc
   supervision/worker_instance.cc
@@ -89,11 +91,10 @@ add_library(levee_server STATIC
   transport/rpc/library_log.cc
   transport/rpc/pollers.cc
   transport/rpc/rpc_server.cc
-  transport/rpc/tls.cc
   transport/shared_memory/region_server.cc
   transports.cc)
 target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto
-  PRIVATE levee_config_proto levee_health_proto OpenSSL::Crypto)
+  PRIVATE levee_config_proto levee_health_proto)
 
 # The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.
 add_library(levee_server_main OBJECT command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)

@@ -29,7 +29,7 @@ std::map<std::string, ConditionsFiles> ConditionsOf(const LocalOptions& options)
 
 struct LocalServer::State {
   explicit State(const LocalOptions& options)
-      : engine(ConfigOf(options), ConditionsOf(options)), transports(engine, {}, {}) {}
+      : engine(ConfigOf(options), ConditionsOf(options)), transports(engine, {}, nullptr) {}
   ~State() { DrainAndStop(engine, transports); }
 
   Engine engine;

@@ -7,6 +7,12 @@
 #include <iostream>
 #include <optional>
 
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
 #include "common/invalid_input.h"
 #include "kernels/pipeline/names.h"
 #include "server/base/host.h"
@@ -62,8 +68,8 @@ std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsFiles>&
 }
 
 // This comes before the slow part of the start, so that a wrong address is reported at once.
-void CheckAddresses(const CommandLine& given, const TlsIdentity& tls) {
-  for (const std::string& address : given.listen) CheckListenAddress(address, tls.on() || given.allow_plaintext);
+void CheckAddresses(const CommandLine& given, bool with_tls) {
+  for (const std::string& address : given.listen) CheckListenAddress(address, with_tls || given.allow_plaintext);
   if (given.metrics_listen != kNoMetrics) CheckListenAddress(given.metrics_listen, given.allow_plaintext);
 }
 
@@ -111,31 +117,42 @@ void Announce(const Engine& engine, const Transports& transports, std::string_vi
             << " backend=" << NameOf(worker.backend) << std::endl;
 }
 
+// Returns the signal, or 0 if every worker is retired. Only a new start can then help, which an exit brings about.
+int AwaitStop(const Engine& engine, const sigset_t& signals) {
+  constexpr timespec kPeriod{.tv_nsec = 100'000'000};
+  while (engine.state() != EngineState::kFailed) {
+    if (const int signal = sigtimedwait(&signals, nullptr, &kPeriod); signal > 0) return signal;
+  }
+  return 0;
+}
+
 // Nothing is logged until it is ready, so a start that cannot work leaves one line.
 [[noreturn]] void Serve(const CommandLine& given) {
   const sigset_t stop_signals = BlockStopSignals();
   PrepareProcess();
-  const TlsIdentity tls = ReadTlsIdentity(given.tls_certificate, given.tls_key, given.tls_client_ca);
-  CheckAddresses(given, tls);
+  std::unique_ptr<const CertificateWatch> tls;
+  if (!given.tls_certificate.empty())
+    tls = std::make_unique<CertificateWatch>(TlsFiles{given.tls_certificate, given.tls_key, given.tls_client_ca});
+  CheckAddresses(given, tls != nullptr);
   const Config config = ConfigOf(given);
   std::map<std::string, ConditionsFiles> sets = ConditionsOf(given);
   const std::vector<std::string> empty_sets = EmptyOnes(sets);
   Engine engine(config, std::move(sets));
   std::optional<HttpServer> http;
-  if (given.metrics_listen != kNoMetrics) http.emplace(engine, given.metrics_listen);
-  std::optional<Transports> transports(std::in_place, engine, given.listen, tls);
+  if (given.metrics_listen != kNoMetrics) http.emplace(engine, tls.get(), given.metrics_listen);
+  std::optional<Transports> transports(std::in_place, engine, given.listen, tls.get());
   std::optional<StderrLog> log(std::in_place);
   for (const std::string& name : empty_sets) Log(Level::kWarning, "conditions_empty", {{"name", name}});
   Announce(engine, *transports, http ? http->address() : kNoMetrics);
 
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
+  const int signal = AwaitStop(engine, stop_signals);
+  if (signal == 0) Log(Level::kError, "no_worker_left");
   Log(Level::kInfo, "stopping", {{"signal", signal}, {"grace_ms", engine.config().grace_ms}});
   alarm(CeilDiv(engine.config().grace_ms, 1000) + kExitSeconds);  // Ends the process even if a disk or a GPU hangs.
   DrainAndStop(engine, *transports);
   transports.reset();
   log.reset();
-  _exit(0);  // What is left goes with the process.
+  _exit(signal == 0 ? 1 : 0);  // What is left goes with the process.
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace levee::server {
 
 // gRPC has one age for all of a server's connections, so Unix sockets then get a server of their own. Their callers
 // have no name to look up, and a call that is cut at the end of a connection would cost them their region.
-Transports::Transports(Engine& engine, const std::vector<std::string>& addresses, const TlsIdentity& tls) {
+Transports::Transports(Engine& engine, const std::vector<std::string>& addresses, const CertificateWatch* tls) {
   RpcServer::Options lasting{.tls = tls};
   RpcServer::Options aging{.tls = tls, .max_connection_age_ms = engine.config().max_connection_age_ms};
   const auto ages = [&](const std::string& address) {
@@ -23,7 +23,8 @@ Transports::Transports(Engine& engine, const std::vector<std::string>& addresses
   for (const std::string& address : addresses) {
     (ages(address) ? aging : lasting).addresses.push_back(address);
     if (address.starts_with(wire::kUnixPrefix) && engine.config().region_count() > 0)
-      transports_.push_back(std::make_unique<RegionServer>(engine.regions(), wire::RegionSocketOf(address)));
+      transports_.push_back(
+          std::make_unique<RegionServer>(engine.regions(), wire::RegionSocketOf(address), engine.config().socket_mode));
   }
 
   const auto start = [&](const RpcServer::Options& options) {

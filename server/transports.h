@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+#include "server/base/certificate_watch.h"
 #include "server/engine/engine.h"
-#include "server/transport/rpc/tls.h"
 #include "server/transport/transport.h"
 
 namespace grpc {
@@ -19,8 +19,8 @@ class RpcServer;
 
 class Transports {
  public:
-  // TLS is for all addresses but Unix sockets. Throws std::runtime_error if it cannot listen.
-  Transports(Engine& engine, const std::vector<std::string>& addresses, const TlsIdentity& tls);
+  // TLS, unless it is null, is for all addresses but Unix sockets. Throws std::runtime_error if it cannot listen.
+  Transports(Engine& engine, const std::vector<std::string>& addresses, const CertificateWatch* tls);
 
   // Returns when the calls in progress have ended, or after the grace time. The engine has to be draining.
   void Drain(Milliseconds grace);

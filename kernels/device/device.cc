@@ -43,7 +43,7 @@ std::unique_ptr<Device> OpenDevice(Backend backend, [[maybe_unused]] int ordinal
 #if LEVEE_WITH_CUDA || LEVEE_WITH_HIP
   if (backend == GpuBackend()) return OpenGpuDevice(ordinal);
 #endif
-  throw DeviceError(DeviceError::Cause::kSetup, "this build has no " + std::string(NameOf(backend)) + " back end");
+  throw DeviceError(DeviceError::Cause::kAbsent, "this build has no " + std::string(NameOf(backend)) + " back end");
 }
 
 }  // namespace levee

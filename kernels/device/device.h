@@ -24,7 +24,8 @@ Backend GpuBackend();
 class DeviceError : public std::runtime_error {
  public:
   enum class Cause : uint8_t {
-    kSetup,     // No driver, no device or too little memory.
+    kAbsent,    // This host or this build has no such back end.
+    kSetup,     // It is there but cannot be used: it is busy, has too little memory, or its driver does not work.
     kKernel,    // A kernel faulted. The context is lost, and only a new process cures it.
     kHardware,  // The device reported a fault of its own, which no event is to blame for.
   };

@@ -36,12 +36,15 @@ Expected<void> CheckMayUseSharedMemory(const Caller& caller, const AdminRules& r
                 "--admin-loopback, on this host");
 }
 
-bool MayAdminister(const Caller& caller, const AdminRules& rules, std::string_view call) {
+Expected<void> CheckMayAdminister(const Caller& caller, const AdminRules& rules, std::string_view call) {
   const auto& names = caller.certificate_names;
   if (IsTrustedAsLocal(caller, rules) || std::ranges::find_first_of(names, rules.certificate_names) != names.end())
-    return true;
+    return {};
   Log(Level::kWarning, "admin_denied", {{"call", call}, {"caller", caller.address}});
-  return false;
+  return Refuse(Reason::kDenied,
+                "{} is allowed only over a Unix socket (levee-server --listen unix:PATH), to the client certificates "
+                "that --admin names, or, with --admin-loopback, to callers on this host",
+                call);
 }
 
 }  // namespace levee::server

@@ -28,7 +28,7 @@ Clock::time_point DeadlineOf(const Caller& caller, uint64_t timeout_us);
 inline constexpr std::chrono::microseconds kLongestDeadline = std::chrono::hours(24 * 365);
 
 Expected<void> CheckMayUseSharedMemory(const Caller& caller, const AdminRules& rules);
-// Whether the caller may change the server and read its captures. A denial of `call` is logged.
-bool MayAdminister(const Caller& caller, const AdminRules& rules, std::string_view call);
+// Checks that the caller may change the server and read its captures. A denial of `call` is logged.
+Expected<void> CheckMayAdminister(const Caller& caller, const AdminRules& rules, std::string_view call);
 
 }  // namespace levee::server

@@ -35,6 +35,7 @@ struct RequestSpec {
 
   uint64_t timeout_us = 0;                   // 0 means none.
   uint64_t max_response_bytes = UINT64_MAX;  // The way back can carry no more.
+  bool will_ask_again = false;  // If the server is busy, the transport waits and asks again, so that is no refusal yet.
 };
 
 // Finds the pipeline and the conditions, and checks the options and tables.

@@ -38,8 +38,14 @@ uint64_t Uploads::Close(const std::string& key) {
   const auto entry = uploads_.find(key);
   if (entry == uploads_.end()) return 0;
   entry->second.closing = true;
-  copy_ended_.wait(mutex_, [&] { return entry->second.copying == 0; });
+  changed_.wait(mutex_, [&] { return entry->second.copying == 0; });
+  changed_.notify_all();
   return uploads_.extract(entry).mapped().filled;
+}
+
+void Uploads::AwaitNone(Clock::time_point deadline) {
+  const MutexLock lock(mutex_);
+  changed_.wait_until(mutex_, deadline, [this]() LEVEE_REQUIRES(mutex_) { return uploads_.empty(); });
 }
 
 Expected<Uploads::Upload*> Uploads::BeginCopy(const std::string& key, uint64_t offset, uint64_t size) {
@@ -64,7 +70,7 @@ Expected<void> Uploads::Write(const std::string& key, uint64_t offset, std::span
   std::copy_n(part.data(), part.size(), upload.buffer.data() + offset);
   if (!part.empty()) upload.on_progress();
   const MutexLock lock(mutex_);
-  if (--upload.copying == 0) copy_ended_.notify_all();
+  if (--upload.copying == 0) changed_.notify_all();
   return {};
 }
 

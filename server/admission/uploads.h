@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include "common/mutex.h"
+#include "server/base/clock.h"
 #include "server/base/refusal.h"
 
 namespace levee::server {
@@ -38,6 +39,8 @@ class Uploads {
 
   Expected<void> Write(const std::string& key, uint64_t offset, std::span<const std::byte> part) LEVEE_EXCLUDES(mutex_);
 
+  void AwaitNone(Clock::time_point deadline) LEVEE_EXCLUDES(mutex_);
+
  private:
   struct Upload {
     // Notes a range that is not empty, and joins it with its neighbours.
@@ -57,7 +60,7 @@ class Uploads {
   uint64_t Close(const std::string& key) LEVEE_EXCLUDES(mutex_);
 
   Mutex mutex_{LockRank::kUploads};
-  ConditionVariable copy_ended_;
+  ConditionVariable changed_;
   std::map<std::string, Upload> uploads_ LEVEE_GUARDED_BY(mutex_);
 };
 

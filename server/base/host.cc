@@ -14,6 +14,7 @@
 
 #include <fmt/format.h>
 #include "common/invalid_input.h"
+#include "server/base/control_group.h"
 
 namespace levee::server {
 namespace {
@@ -48,14 +49,13 @@ std::string BuildName() {
 
 uint32_t HostCores() {
   cpu_set_t cores;
-  return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  const uint32_t allowed = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return std::clamp(ReadGroupLimits().cores.value_or(allowed), 1U, allowed);
 }
 
 uint64_t HostMemoryBytes() {
   const uint64_t physical = static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  std::ifstream group("/sys/fs/cgroup/memory.max");
-  uint64_t limit = 0;
-  return group >> limit ? std::min(physical, limit) : physical;
+  return std::min(physical, ReadGroupLimits().memory_bytes.value_or(physical));
 }
 
 uint64_t ResidentBytes(int pid) {

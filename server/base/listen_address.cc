@@ -11,8 +11,12 @@
 #include <memory>
 
 #include <fmt/core.h>
+#include <netinet/tcp.h>
 #include <algorithm>
 #include <ctime>
+#include <set>
+#include <string_view>
+#include <utility>
 #include "common/invalid_input.h"
 #include "server/base/descriptor.h"
 
@@ -50,12 +54,42 @@ bool IsLoopback(const addrinfo& place) {
   return ntohl(reinterpret_cast<const sockaddr_in*>(place.ai_addr)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
 }
 
-// 0, or why it cannot be bound.
-int TryBind(const addrinfo& place) {
-  const Descriptor probe(socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+using Places = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+
+Places Resolve(const std::string& address) {
+  const size_t colon = address.rfind(':');
+  std::string host = address.substr(0, colon);
+  const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
+  uint16_t number = 0;
+  const auto [end, fault] = std::from_chars(port.data(), port.data() + port.size(), number);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (host.empty() || fault != std::errc() || *end != '\0' || (!bracketed && host.find(':') != std::string::npos))
+    CannotListen(address, "an address is HOST:PORT, [IPV6]:PORT or unix:PATH, with a port of 0 to 65535");
+  if (bracketed) host = host.substr(1, host.size() - 2);
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &found))
+    CannotListen(address, gai_strerror(error));
+  return {found, freeaddrinfo};
+}
+
+// Binds one address, on `bound.port` unless that is still 0. Returns 0, or why it cannot be bound.
+int Bind(const addrinfo& place, BoundSockets& bound) {
+  sockaddr_in6 where{};  // IPv4 has its port at the same offset.
+  std::memcpy(&where, place.ai_addr, place.ai_addrlen);
+  if (bound.port != 0) where.sin6_port = htons(bound.port);
+  Descriptor listener(socket(place.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
-  setsockopt(probe.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  return bind(probe.get(), place.ai_addr, place.ai_addrlen) == 0 ? 0 : errno;
+  const int off = 0;
+  setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
+  setsockopt(listener.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));  // Its connections inherit this.
+  if (place.ai_family == AF_INET6) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
+  socklen_t size = place.ai_addrlen;
+  auto* generic = reinterpret_cast<sockaddr*>(&where);
+  if (bind(listener.get(), generic, size) != 0 || getsockname(listener.get(), generic, &size) != 0) return errno;
+  bound.port = ntohs(where.sin6_port);
+  bound.sockets.push_back(std::move(listener));
+  return 0;
 }
 
 }  // namespace
@@ -65,33 +99,31 @@ void CheckListenAddress(const std::string& address, bool may_leave_host) {
     CheckUnixAddress(address, SOCK_STREAM);
     return CheckUnixAddress(std::string(wire::kUnixPrefix) + wire::RegionSocketOf(address), SOCK_SEQPACKET);
   }
-  const size_t colon = address.rfind(':');
-  std::string host = address.substr(0, colon);
-  const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
-  uint16_t number = 0;
-  const auto [end, fault] = std::from_chars(port.data(), port.data() + port.size(), number);
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  if (host.empty() || fault != std::errc() || *end != '\0' || (!bracketed && host.find(':') != std::string::npos)) {
-    CannotListen(address, "an address is HOST:PORT, [IPV6]:PORT or unix:PATH, with a port of 0 to 65535");
-  }
-  if (bracketed) host = host.substr(1, host.size() - 2);
-
-  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(host.c_str(), port.c_str(), &hints, &found))
-    CannotListen(address, gai_strerror(error));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> places(found, freeaddrinfo);
-  for (const addrinfo* place = found; place != nullptr; place = place->ai_next) {
-    if (!may_leave_host && !IsLoopback(*place)) {
+  const Places places = Resolve(address);
+  for (const addrinfo* place = places.get(); place != nullptr; place = place->ai_next) {
+    if (!may_leave_host && !IsLoopback(*place))
       CannotListen(address, "it reaches beyond this host without TLS, which needs --allow-plaintext");
-    }
   }
-  // gRPC is content with one address of a name, even if another server has the rest.
-  int error = EADDRNOTAVAIL;
-  for (const addrinfo* place = found; place != nullptr && error != EADDRINUSE; place = place->ai_next) {
-    if (const int own = TryBind(*place); error != 0 || own == EADDRINUSE) error = own;
+  BindTcp(address);
+}
+
+BoundSockets BindTcp(const std::string& address) {
+  BoundSockets bound;
+  constexpr std::string_view kAnyIpv4 = "0.0.0.0:";
+  if (address.starts_with(kAnyIpv4) && Bind(*Resolve("[::]:" + address.substr(kAnyIpv4.size())), bound) == 0)
+    return bound;
+
+  // Some addresses of a name may be of no use here, but another server must not have any of them.
+  const Places places = Resolve(address);
+  std::set<std::string_view> seen;
+  int error = 0;
+  for (const addrinfo* place = places.get(); place != nullptr; place = place->ai_next) {
+    if (!seen.emplace(reinterpret_cast<const char*>(place->ai_addr), place->ai_addrlen).second) continue;
+    error = Bind(*place, bound);
+    if (error == EADDRINUSE) CannotListen(address, "the port is already in use");
   }
-  if (error != 0) CannotListen(address, error == EADDRINUSE ? "the port is already in use" : std::strerror(error));
+  if (bound.sockets.empty()) CannotListen(address, std::strerror(error));
+  return bound;
 }
 
 std::string WithPort(const std::string& address, int port) {

@@ -21,10 +21,15 @@ enum class Reason : uint8_t {
   kExpired,      // Allow more time.
   kCancelled,    // The caller went away.
   kUnavailable,  // Try elsewhere.
+  kDenied,  // Get the permission. This answers only calls that bring no events, so it is not among the outcomes below.
 };
 
 inline constexpr std::array<std::string_view, 8> kReasonNames{"invalid", "not_found", "conflict",  "too_large",
                                                               "busy",    "expired",   "cancelled", "unavailable"};
+
+inline std::string_view ReasonName(Reason reason) {
+  return reason == Reason::kDenied ? "denied" : kReasonNames.at(static_cast<size_t>(reason));
+}
 
 struct Refusal {
   Reason reason;

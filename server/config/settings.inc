@@ -14,6 +14,7 @@ LEVEE_SETTING(13, response_pool_mib, 512, 1, kMaxMib, "Requests", "", "Memory fo
 LEVEE_SETTING(28, pinned_answers_mib, 128, 0, kMaxMib, "Requests", "", "Pinned memory in which answers of a MiB or more are built without a copy. Those that do not fit are copied")
 LEVEE_SETTING(26, regions, 2, 0, kMaxRegions, "Requests", "", "Regions of shared memory that callers on a Unix socket can borrow at once")
 LEVEE_SETTING(27, region_mib, 128, 1, kMaxMib, "Requests", "", "The size of each region")
+LEVEE_SETTING(31, socket_mode, 0, 0, 0777, "Requests", "0, for what the umask gives", "The permissions of the Unix sockets, such as 0660. Whoever may write to them can call, and administer")
 LEVEE_SETTING(12, max_requests, 4096, 1, 1 << 20, "Requests", "", "Requests that are admitted and not yet answered")
 LEVEE_SETTING(11, max_request_events, 65536, 1, 1 << 24, "Requests", "", "Events in one request")
 LEVEE_SETTING(10, max_message_mib, 64, 1, 2047, "Requests", "", "One gRPC message, in either direction. It also bounds a set of conditions loaded by a call")
@@ -30,5 +31,5 @@ LEVEE_SETTING(23, capture_quota_mib, 1024, 1, kMaxMib, "Faults and captures", ""
 LEVEE_SETTING(24, captures_per_hour, 6, 1, 1000000, "Faults and captures", "", "Captures for each kind of error and location")
 
 LEVEE_SETTING(17, heartbeat_timeout_ms, 700, 100, kDayMs, "Advanced", "", "A worker that does not answer a ping in this time is replaced")
-LEVEE_SETTING(20, retire_window_ms, 600000, 1, 30 * kDayMs, "Advanced", "", "The time over which faults count towards `retire_after_faults`")
+LEVEE_SETTING(20, retire_window_ms, 600000, 1, 30 * kDayMs, "Advanced", "", "The time over which faults count towards `retire_after_faults`, and after which a retired worker is tried again")
 LEVEE_SETTING(25, spin_us, kByBackend, 0, 100000, "Advanced", "GPU with 8 cores or more 1000; else 0", "The three threads that serve a lone caller of small requests poll this long before they sleep")

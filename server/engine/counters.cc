@@ -43,6 +43,9 @@ void Counters::CountBatch(const Batch& batch, const Products& products) {
   counts.copy_in_seconds.Observe(products.times().copy_in_seconds);
   counts.kernel_seconds.Observe(products.times().kernel_seconds);
   counts.copy_out_seconds.Observe(products.times().copy_out_seconds);
+  const auto requests = static_cast<double>(batch.slices.size());
+  for (const auto stage : {&BatchTimes::copy_in_seconds, &BatchTimes::kernel_seconds, &BatchTimes::copy_out_seconds})
+    counts.request_stages.*stage += requests * products.times().*stage;
   if (batch.in_reserve()) {
     counts.reserve_runs += batch.events;
     return;

@@ -48,6 +48,7 @@ struct PipelineCounts {
   Histogram copy_in_seconds{kLeastSeconds};
   Histogram kernel_seconds{kLeastSeconds};
   Histogram copy_out_seconds{kLeastSeconds};
+  BatchTimes request_stages;  // A batch's times count once for each of its requests, as Triton counts them.
 };
 
 // Any thread may call it.

@@ -62,6 +62,8 @@ class Engine {
   Expected<void> Upload(const std::string& key, uint64_t offset, std::span<const std::byte> part) {
     return requests_->uploads().Write(key, offset, part);
   }
+  // Returns when no upload is open, or at the deadline.
+  void AwaitUploads(Clock::time_point deadline) { requests_->uploads().AwaitNone(deadline); }
   // Logs and counts a call that is cut off because it missed a TransferDeadline while "sending" or "reading".
   void ReportStall(const Caller& caller, std::string_view doing);
 

@@ -35,6 +35,7 @@ RequestHandler::RequestHandler(const Config& config, std::span<const WorkerPlan>
 
 Expected<Reservation> RequestHandler::Admit(const Caller& caller, const RequestSpec& spec) {
   Expected<std::unique_ptr<IncomingRequest>> request = admission_.Admit(caller, spec);
+  if (!request && spec.will_ask_again && request.error().reason == Reason::kBusy) return Refused(request.error());
   if (!request) return Reject(spec.pipeline, request.error());
   return Reservation(std::move(*request), uploads_, counters_);
 }
@@ -54,39 +55,38 @@ PendingRequest RequestHandler::Submit(Reservation reservation, AnswerCallback on
     return {};
   }
   const WorkItemPtr item = std::move(complete->item);
-  Screening screening = Screen(*item);
-  scheduler_.Submit(item, std::move(screening.failed),
-                    [this, item, quarantined = std::move(screening.quarantined), lease = std::move(complete->lease),
-                     on_answer = std::move(on_answer)](RequestOutput output) mutable {
-                      const Answer answer = Finish(*item, std::move(output), quarantined, std::move(lease));
-                      on_answer(answer);
-                    });
+
+  scheduler_.Submit(
+      item, Screen(*item),
+      [this, item, lease = std::move(complete->lease), on_answer = std::move(on_answer)](RequestOutput output) mutable {
+        const Answer answer = Finish(*item, std::move(output), std::move(lease));
+        on_answer(answer);
+      });
   return {scheduler_, item};
 }
 
-RequestHandler::Screening RequestHandler::Screen(const WorkItem& item) const {
+std::vector<RequestOutput> RequestHandler::Screen(const WorkItem& item) const {
   const uint64_t limit = *config_.pipelines[item.job.pipeline].max_event_bytes;
-  Screening screening;
+  std::vector<RequestOutput> failed;
   for (uint32_t index = 0; index < item.events.size(); ++index) {
     const Event& event = item.events[index];
     if (event.place.size > limit || !Fits(event.footprint, config_.lane_capacity())) {
-      screening.failed.push_back(FailedEvent(index, {.kind = ErrorKind::kEventTooLarge,
-                                                     .value = static_cast<int64_t>(event.place.size),
-                                                     .limit = static_cast<int64_t>(limit)}));
+      failed.push_back(FailedEvent(index, {.kind = ErrorKind::kEventTooLarge,
+                                           .value = static_cast<int64_t>(event.place.size),
+                                           .limit = static_cast<int64_t>(limit)}));
     } else if (quarantine_.Has(item.job, item.BytesOf(index))) {
-      screening.quarantined.push_back(index);
-      screening.failed.push_back(FailedEvent(index, {.kind = ErrorKind::kWorkerCrash}));
+      failed.push_back(QuarantinedEvent(index));
     }
   }
-  return screening;
+  return failed;
 }
 
 // The request is counted and its input given back before the caller hears, so that what the caller asks next already
 // shows it.
-Answer RequestHandler::Finish(const WorkItem& item, RequestOutput output, std::span<const uint32_t> quarantined,
-                              std::shared_ptr<QuotaLease> lease) {
+Answer RequestHandler::Finish(const WorkItem& item, RequestOutput output, std::shared_ptr<QuotaLease> lease) {
   std::ranges::sort(output.results, {}, &EventResults::first);
-  if (captures_ != nullptr) CaptureEvents(item, output.results, quarantined, config_, backend_, *captures_);
+  std::ranges::sort(output.quarantined);
+  if (captures_ != nullptr) CaptureEvents(item, output.results, output.quarantined, config_, backend_, *captures_);
   Expected<std::shared_ptr<Reply>> assembled = ReplyOf(item, output);
   if (!assembled) {
     counters_.CountRefusal(item.job.pipeline, assembled.error().reason);
@@ -115,11 +115,19 @@ std::optional<Fault> RequestHandler::CompleteBatch(uint32_t worker, uint32_t lan
 }
 
 bool RequestHandler::Recover(uint32_t worker, FaultCause cause, bool restartable) {
-  if (const std::optional<WorkSlice> suspect = scheduler_.LoneSuspect(worker); suspect && EventCanCause(cause)) {
-    Blame(*suspect);
-    scheduler_.FailLoneSuspect(worker);
+  const std::vector<std::shared_ptr<const Batch>> running = scheduler_.RunningOn(worker);
+  uint32_t events = 0;
+  for (const auto& batch : running) events += batch->events;
+  if (running.empty() || !running.front()->is_suspect() || !EventCanCause(cause)) {
+    const FaultId fault = faults_.Record(worker);
+    // Several events can be too slow together and each in time alone, which is no fault of the device.
+    if (cause == FaultCause::kTimeout && events > 1) faults_.Excuse(fault);
+    scheduler_.SuspectRunning(worker, fault);
+  } else if (events > 1) {
+    scheduler_.SuspectRunning(worker, running.front()->slices.front().suspected_of);  // The search narrows.
   } else {
-    scheduler_.SuspectRunning(worker, faults_.Record(worker));
+    Blame(running.front()->slices.front());
+    scheduler_.FailRunning(worker);
   }
   if (restartable && !faults_.HasTooMany(worker)) return true;
   scheduler_.Retire(worker);

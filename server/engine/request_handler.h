@@ -50,15 +50,9 @@ class RequestHandler {
   size_t quarantined_events() const { return quarantine_.size(); }
 
  private:
-  // The events that fail without being run.
-  struct Screening {
-    std::vector<RequestOutput> failed;
-    std::vector<uint32_t> quarantined;  // The indices rise.
-  };
-
-  Screening Screen(const WorkItem& item) const;
-  Answer Finish(const WorkItem& item, RequestOutput output, std::span<const uint32_t> quarantined,
-                std::shared_ptr<QuotaLease> lease);
+  // The outputs of the events that fail without being run.
+  std::vector<RequestOutput> Screen(const WorkItem& item) const;
+  Answer Finish(const WorkItem& item, RequestOutput output, std::shared_ptr<QuotaLease> lease);
   void Blame(const WorkSlice& culprit);
 
   const Config& config_;

@@ -13,7 +13,11 @@
 namespace levee::server {
 namespace {
 
-constexpr Milliseconds kPauseAfterFailedStart{1000};
+// A start can fail for a passing reason, such as a lack of descriptors. So it is tried again after a pause that
+// doubles, and counts as a fault only each time that starts have failed for this long.
+constexpr Milliseconds kFirstPause{250};
+constexpr Milliseconds kLongestPause{2000};
+constexpr Milliseconds kFailedStartsPerFault{10'000};
 
 }  // namespace
 
@@ -41,22 +45,39 @@ void WorkerLoop::Stop() { thread_ = {}; }
 
 void WorkerLoop::Run(const std::stop_token& stop) {
   if (plan_.standby && !engine_.board.AwaitOthersRetired(plan_.index, stop)) return;
+  Milliseconds pause = kFirstPause;
+  Clock::time_point last_counted = Clock::now();
   while (!stop.stop_requested()) {
-    engine_.board.Update(plan_.index, [](WorkerStatus& status) { status.state = WorkerState::kStarting; });
-    WorkerInstance instance({plan_, engine_.config, engine_.pools, engine_.conditions, lane_blocks_}, stop);
-    const bool came_up = instance.Start();
-    if (came_up) Serve(instance, stop);
-    ReportDown();
-
-    const WorkerInstance::Ending ending = instance.Terminate();
+    const WorkerInstance::Ending ending = RunOneProcess(stop);
     if (first_start_) return first_start_->set_value(ending);
     if (!stop.stop_requested()) ReportFault(ending.fault);
-    if (!engine_.requests.Recover(plan_.index, ending.fault.cause, /*restartable=*/ending.gone)) {
-      Log(Level::kError, "worker_retired", {{"worker", plan_.index}});
-      return engine_.board.Update(plan_.index, [](WorkerStatus& status) { status.state = WorkerState::kRetired; });
+
+    const bool failed_start = ending.fault.cause == FaultCause::kStart;
+    if (!failed_start || !ending.gone || Clock::now() - last_counted >= kFailedStartsPerFault) {
+      if (!engine_.requests.Recover(plan_.index, ending.fault.cause, /*restartable=*/ending.gone) &&
+          !SitOut(ending, stop))
+        return;
+      last_counted = Clock::now();
     }
-    if (!came_up) SleepFor(kPauseAfterFailedStart, stop);
+    if (failed_start) SleepFor(pause, stop);
+    pause = failed_start ? std::min(2 * pause, kLongestPause) : kFirstPause;
   }
+}
+
+WorkerInstance::Ending WorkerLoop::RunOneProcess(const std::stop_token& stop) {
+  engine_.board.Update(plan_.index, [](WorkerStatus& status) { status.state = WorkerState::kStarting; });
+  WorkerInstance instance({plan_, engine_.config, engine_.pools, engine_.conditions, lane_blocks_}, stop);
+  if (instance.Start()) Serve(instance, stop);
+  ReportDown();
+  return instance.Terminate();
+}
+
+// A retired worker gets another chance when its faults have lapsed, unless its process could not be killed.
+bool WorkerLoop::SitOut(const WorkerInstance::Ending& ending, const std::stop_token& stop) {
+  Log(Level::kError, "worker_retired", {{"worker", plan_.index}});
+  engine_.board.Update(plan_.index, [](WorkerStatus& status) { status.state = WorkerState::kRetired; });
+  return ending.gone && SleepFor(Milliseconds(engine_.config.retire_window_ms), stop) &&
+         engine_.requests.scheduler().Reinstate(plan_.index);
 }
 
 // Returns when the worker has failed or is to stop, and no thread uses its lanes any more.

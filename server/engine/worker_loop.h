@@ -35,6 +35,9 @@ class WorkerLoop {
 
  private:
   void Run(const std::stop_token& stop);
+  WorkerInstance::Ending RunOneProcess(const std::stop_token& stop);
+  // Waits out a retirement. Returns whether the worker is to be started again.
+  bool SitOut(const WorkerInstance::Ending& ending, const std::stop_token& stop);
   void Serve(WorkerInstance& instance, const std::stop_token& stop);
   void CollectBatches(WorkerInstance& instance, uint32_t lane);
   void ReportReady(const WorkerInstance& instance);

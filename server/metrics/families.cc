@@ -7,6 +7,7 @@
 #include <limits>
 #include <numeric>
 
+#include <ctime>
 #include "kernels/registry.h"
 #include "server/base/host.h"
 
@@ -113,14 +114,15 @@ void AddTritonModel(std::string_view name, const PipelineCounts& counts, Familie
     out.Counter("nv_inference_request_failure", "Requests refused", {own[0], own[1], {"reason", kReasonNames[reason]}},
                 counts.refused[reason]);
   }
-  const auto add_time = [&](const std::string& stage, std::string_view help, const Histogram& seconds) {
-    out.Counter("nv_inference_" + stage + "_duration_us", help, own, static_cast<uint64_t>(seconds.sum * 1e6));
+  const auto add_time = [&](const std::string& stage, double seconds) {
+    out.Counter("nv_inference_" + stage + "_duration_us", "Summed over requests", own,
+                static_cast<uint64_t>(seconds * 1e6));
   };
-  add_time("request", "Summed over requests", counts.request_seconds);
-  add_time("queue", "Summed over requests", counts.queue_seconds);
-  add_time("compute_input", "Summed over batches", counts.copy_in_seconds);
-  add_time("compute_infer", "Summed over batches", counts.kernel_seconds);
-  add_time("compute_output", "Summed over batches", counts.copy_out_seconds);
+  add_time("request", counts.request_seconds.sum);
+  add_time("queue", counts.queue_seconds.sum);
+  add_time("compute_input", counts.request_stages.copy_in_seconds);
+  add_time("compute_infer", counts.request_stages.kernel_seconds);
+  add_time("compute_output", counts.request_stages.copy_out_seconds);
 }
 
 void AddGpu(const std::string& worker, const GpuReading& gpu, Families& out) {
@@ -179,7 +181,7 @@ void AddServer(const Engine& engine, const EngineStatus& now, Families& out) {
 
 }  // namespace
 
-std::string MetricsText(const Engine& engine) {
+std::string MetricsText(const Engine& engine, const CertificateWatch* tls) {
   const EngineStatus now = engine.Status();
   Families out;
   for (size_t index = 0; index < Pipelines().size(); ++index) {
@@ -189,6 +191,9 @@ std::string MetricsText(const Engine& engine) {
   AddRequests(kUnknownPipeline, now.pipelines.back(), out);
   for (size_t index = 0; index < now.workers.size(); ++index) AddWorker(std::to_string(index), now.workers[index], out);
   AddServer(engine, now, out);
+  out.Gauge("certificate_expiry_seconds", "Until the TLS certificate in force expires; +Inf without TLS", {},
+            tls != nullptr ? static_cast<double>(tls->expires_at() - std::time(nullptr))
+                           : std::numeric_limits<double>::infinity());
   return out.Text();
 }
 

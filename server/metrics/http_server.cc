@@ -10,6 +10,7 @@
 
 #include <stdexcept>
 
+#include <ctime>
 #include "server/base/listen_address.h"
 #include "server/base/log.h"
 #include "server/metrics/families.h"
@@ -31,18 +32,6 @@ void Respond(evhttp_request* request, int code, const std::string& body) {
   bufferevent* connection = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
   evhttp_send_reply(request, code, nullptr, nullptr);
   bufferevent_disable(connection, EV_READ);  // Or a caller that has closed only its own half would be cut off.
-}
-
-void Handle(evhttp_request* request, void* context) {
-  const Engine& engine = *static_cast<const Engine*>(context);
-  const char* given = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-  std::string_view path = given == nullptr ? "" : given;
-  if (path == "/metrics") return Respond(request, 200, MetricsText(engine));
-  if (path.starts_with(kTritonHealth)) path.remove_prefix(kTritonHealth.size());
-  if (path != "/ready" && path != "/live") return Respond(request, 404, "there are /metrics, /ready and /live\n");
-  const EngineState state = engine.state();
-  const bool good = path == "/ready" ? state == EngineState::kReady : state != EngineState::kFailed;
-  Respond(request, good ? 200 : 503, std::string(kEngineStateNames.at(static_cast<size_t>(state))) + "\n");
 }
 
 event_base* NewLoop() {
@@ -77,19 +66,36 @@ int PortOf(evconnlistener* listener) {
 
 }  // namespace
 
-HttpServer::HttpServer(const Engine& engine, const std::string& address)
-    : loop_(NewLoop(), event_base_free), http_(evhttp_new(loop_.get()), evhttp_free) {
+void HttpServer::Handle(evhttp_request* request, void* server) {
+  const HttpServer& self = *static_cast<const HttpServer*>(server);
+  const char* given = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+  std::string_view path = given == nullptr ? "" : given;
+  if (path == "/metrics") return Respond(request, 200, MetricsText(self.engine_, self.tls_));
+  if (path.starts_with(kTritonHealth)) path.remove_prefix(kTritonHealth.size());
+  if (path != "/ready" && path != "/live") return Respond(request, 404, "there are /metrics, /ready and /live\n");
+  if (path == "/ready" && self.tls_ != nullptr && self.tls_->expires_at() <= std::time(nullptr))
+    return Respond(request, 503, "the certificate has expired\n");
+  const EngineState state = self.engine_.state();
+  const bool good = path == "/ready" ? state == EngineState::kReady : state != EngineState::kFailed;
+  Respond(request, good ? 200 : 503, std::string(kEngineStateNames.at(static_cast<size_t>(state))) + "\n");
+}
+
+HttpServer::HttpServer(const Engine& engine, const CertificateWatch* tls, const std::string& address)
+    : engine_(engine), tls_(tls), loop_(NewLoop(), event_base_free), http_(evhttp_new(loop_.get()), evhttp_free) {
   evconnlistener* listener = Listen(loop_.get(), address);
   if (listener == nullptr || !http_ || evhttp_bind_listener(http_.get(), listener) == nullptr) {
     throw std::runtime_error("cannot listen on " + address + " for metrics, which need a free HOST:PORT");
   }
   address_ = WithPort(address, PortOf(listener));
+  // Without descriptors, accepting fails at once and again, which would keep a core busy.
+  evconnlistener_set_error_cb(
+      listener, [](evconnlistener* /*listener*/, void* /*http*/) { std::this_thread::sleep_for(Milliseconds(100)); });
   evhttp_set_timeout(http_.get(), kStallSeconds);
   evhttp_set_max_headers_size(http_.get(), kMaxRequestBytes);
   evhttp_set_max_body_size(http_.get(), kMaxRequestBytes);
   // HAProxy asks with OPTIONS unless told otherwise.
   evhttp_set_allowed_methods(http_.get(), EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST | EVHTTP_REQ_OPTIONS);
-  evhttp_set_gencb(http_.get(), Handle, const_cast<Engine*>(&engine));
+  evhttp_set_gencb(http_.get(), Handle, this);
   thread_ = std::jthread(event_base_dispatch, loop_.get());
 }
 

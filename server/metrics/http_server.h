@@ -5,23 +5,29 @@
 #include <string>
 #include <thread>
 
+#include "server/base/certificate_watch.h"
 #include "server/engine/engine.h"
 
 struct event_base;
 struct evhttp;
+struct evhttp_request;
 
 namespace levee::server {
 
 class HttpServer {
  public:
-  // `address` is HOST:PORT. Throws std::runtime_error if it cannot listen.
-  HttpServer(const Engine& engine, const std::string& address);
+  // `address` is HOST:PORT, and `tls` may be null. Throws std::runtime_error if it cannot listen.
+  HttpServer(const Engine& engine, const CertificateWatch* tls, const std::string& address);
   ~HttpServer();
 
   // With the port that was bound.
   const std::string& address() const { return address_; }
 
  private:
+  static void Handle(evhttp_request* request, void* server);
+
+  const Engine& engine_;
+  const CertificateWatch* const tls_;
   std::unique_ptr<event_base, void (*)(event_base*)> loop_;
   std::unique_ptr<evhttp, void (*)(evhttp*)> http_;
   std::string address_;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <iterator>
 #include <utility>
+#include "kernels/errors/error_kinds.h"
 
 namespace levee::server {
 namespace {
@@ -58,6 +59,7 @@ RequestOutput CollectSlice(const WorkSlice& slice, const Products& products, uin
 void RequestOutput::Merge(RequestOutput other) {
   events += other.events;
   std::ranges::move(other.results, std::back_inserter(results));
+  quarantined.insert(quarantined.end(), other.quarantined.begin(), other.quarantined.end());
   if (other.reply) reply = std::move(other.reply);
   if (!refusal) refusal = std::move(other.refusal);
 }
@@ -75,6 +77,12 @@ BatchOutput CollectOutput(const Batch& batch, const Products& products, const Co
 RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error) {
   RequestOutput output{.events = 1};
   output.results.emplace_back(event).AddEvent({1, {&error, 1}}, KnownFaults());
+  return output;
+}
+
+RequestOutput QuarantinedEvent(uint32_t event) {
+  RequestOutput output = FailedEvent(event, {.kind = ErrorKind::kWorkerCrash});
+  output.quarantined = {event};
   return output;
 }
 

@@ -17,7 +17,8 @@ struct RequestOutput {
 
   uint32_t events = 0;  // These need not run again.
   std::vector<EventResults> results;
-  std::shared_ptr<Reply> reply;  // It is set if one batch answered the whole request.
+  std::vector<uint32_t> quarantined;  // These failed without running, as copies of an event that was blamed.
+  std::shared_ptr<Reply> reply;       // It is set if one batch answered the whole request.
   std::optional<Refusal> refusal;
 };
 
@@ -31,5 +32,6 @@ BatchOutput CollectOutput(const Batch& batch, const Products& products, const Co
 
 // The output of an event that fails without having run to its end.
 RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error);
+RequestOutput QuarantinedEvent(uint32_t event);
 
 }  // namespace levee::server

@@ -8,6 +8,19 @@
 
 namespace levee::server {
 
+namespace {
+
+std::vector<std::shared_ptr<const Batch>> WithoutIdleLanes(std::vector<std::shared_ptr<const Batch>> lanes) {
+  std::erase(lanes, nullptr);
+  return lanes;
+}
+
+bool IsCopy(const WorkItem& item, uint32_t event, const WorkSlice& culprit) {
+  return std::ranges::equal(item.BytesOf(event), culprit.item->BytesOf(culprit.first)) && item.job == culprit.item->job;
+}
+
+}  // namespace
+
 Scheduler::Scheduler(std::span<const WorkerPlan> plans) : workers_(plans.size()) {
   for (const WorkerPlan& plan : plans) {
     workers_[plan.index].plan = plan;
@@ -89,7 +102,7 @@ void Scheduler::RefuseAll(const Refusal& refusal) {
   if (!closed_) closed_ = refusal;
   Drop(queue_.Remove(IsUnwanted()));
   for (Worker& worker : workers_) {
-    for (const WorkSlice& slice : std::exchange(worker.suspects, {})) Drop({&slice, 1});
+    while (!worker.suspects.empty()) Drop(worker.suspects.Next().slices);
   }
 }
 
@@ -133,17 +146,16 @@ void Scheduler::LaunchBatches() {
   }
 }
 
-// A fault surfaces in whichever lane next calls the device, so a suspect must have its worker to itself. It runs even
-// if its caller has given up: otherwise an event with a short deadline could bring down one worker after another.
+// A fault surfaces in whichever lane next calls the device, so suspects must have their worker to themselves. They
+// run even if their caller has given up: otherwise an event with a short deadline could bring down one worker after
+// another.
 Batch Scheduler::NextBatch(Worker& worker) {
   const auto count_running = [&worker](auto test) {
     return std::ranges::count_if(worker.running, [&](const auto& batch) { return batch && test(*batch); });
   };
   if (!worker.suspects.empty()) {
     if (count_running([](const Batch& /*batch*/) { return true; }) > 0) return {};
-    Batch batch{{worker.suspects.front().TakeFront(1)}, 1};
-    if (worker.suspects.front().count == 0) worker.suspects.pop_front();
-    return batch;
+    return worker.suspects.Next();
   }
   if (queue_.empty() || count_running([](const Batch& batch) { return batch.is_suspect(); }) > 0) return {};
 
@@ -179,34 +191,50 @@ void Scheduler::Complete(uint32_t worker, uint32_t lane, BatchOutput output) {
   });
 }
 
-std::optional<WorkSlice> Scheduler::LoneSuspect(uint32_t worker) const {
+std::vector<std::shared_ptr<const Batch>> Scheduler::RunningOn(uint32_t worker) const {
   const MutexLock lock(mutex_);
-  for (const auto& batch : workers_[worker].running) {
-    if (batch && batch->is_suspect()) return batch->slices.front();
-  }
-  return std::nullopt;
-}
-
-void Scheduler::FailLoneSuspect(uint32_t worker) {
-  Apply([&]() LEVEE_REQUIRES(mutex_) {
-    for (auto& lane : workers_[worker].running) {
-      const std::shared_ptr<const Batch> batch = std::exchange(lane, nullptr);
-      if (!batch) continue;
-      const WorkSlice& culprit = batch->slices.front();
-      AddOutput(*culprit.item, FailedEvent(culprit.first, {.kind = ErrorKind::kWorkerCrash}));
-    }
-  });
+  return WithoutIdleLanes(workers_[worker].running);
 }
 
 void Scheduler::SuspectRunning(uint32_t worker, FaultId fault) {
   Apply([&]() LEVEE_REQUIRES(mutex_) {
-    for (auto& lane : workers_[worker].running) {
-      const std::shared_ptr<const Batch> batch = std::exchange(lane, nullptr);
-      if (!batch) continue;
-      for (const WorkSlice& slice : batch->slices) workers_[worker].suspects.emplace_back(slice).suspected_of = fault;
-    }
+    workers_[worker].suspects.Add(WithoutIdleLanes(workers_[worker].running), fault);
+    std::ranges::fill(workers_[worker].running, nullptr);
     if (closed_) RefuseAll(*closed_);
   });
+}
+
+void Scheduler::FailRunning(uint32_t worker) {
+  Apply([&]() LEVEE_REQUIRES(mutex_) {
+    const WorkSlice culprit = WithoutIdleLanes(workers_[worker].running).at(0)->slices.front();
+    std::ranges::fill(workers_[worker].running, nullptr);
+    const auto without_copies = [&](const WorkSlice& slice)
+                                    LEVEE_REQUIRES(mutex_) { return FailCopies(slice, culprit); };
+    for (Worker& any : workers_) any.suspects.Replace(without_copies);
+    // Each caller's slices go back in the order that they had.
+    for (const WorkSlice& queued : queue_.Remove([](const WorkSlice& /*slice*/) { return true; })) {
+      for (WorkSlice& rest : FailCopies(queued, culprit)) queue_.Push(std::move(rest));
+    }
+    AddOutput(*culprit.item, FailedEvent(culprit.first, {.kind = ErrorKind::kWorkerCrash}));
+  });
+}
+
+std::vector<WorkSlice> Scheduler::FailCopies(WorkSlice slice, const WorkSlice& culprit) {
+  std::vector<WorkSlice> rest;
+  for (uint32_t event = slice.first, end = slice.first + slice.count; event < end; ++event) {
+    if (!IsCopy(*slice.item, event, culprit)) continue;
+    if (event > slice.first) rest.push_back(slice.TakeFront(event - slice.first));
+    slice.TakeFront(1);
+    AddOutput(*slice.item, QuarantinedEvent(event));
+  }
+  if (slice.count > 0) rest.push_back(std::move(slice));
+  return rest;
+}
+
+bool Scheduler::Reinstate(uint32_t worker) {
+  const MutexLock lock(mutex_);
+  workers_[worker].retired = false;
+  return !closed_;
 }
 
 void Scheduler::Retire(uint32_t worker) {
@@ -215,7 +243,7 @@ void Scheduler::Retire(uint32_t worker) {
     const auto other = std::ranges::find(workers_, false, &Worker::retired);
     if (other == workers_.end())
       return RefuseAll({Reason::kUnavailable, "every worker of this server was retired after repeated faults"});
-    for (WorkSlice& slice : std::exchange(workers_[worker].suspects, {})) other->suspects.push_back(std::move(slice));
+    other->suspects.TakeOver(std::exchange(workers_[worker].suspects, {}));
   });
 }
 

@@ -15,6 +15,7 @@
 #include "server/scheduling/batch_launcher.h"
 #include "server/scheduling/fair_queue.h"
 #include "server/scheduling/latency_estimator.h"
+#include "server/scheduling/suspects.h"
 
 namespace levee::server {
 
@@ -54,14 +55,15 @@ class Scheduler {
 
   // ---- For workers that have failed, and are suspended ----
 
-  // The event that the worker was running alone because it is a suspect, if there is one.
-  std::optional<WorkSlice> LoneSuspect(uint32_t worker) const LEVEE_EXCLUDES(mutex_);
-  // Fails that event with worker_crash.
-  void FailLoneSuspect(uint32_t worker) LEVEE_EXCLUDES(mutex_);
-  // Takes back all that the worker was running. Its successor runs these events one by one, before any others.
+  std::vector<std::shared_ptr<const Batch>> RunningOn(uint32_t worker) const LEVEE_EXCLUDES(mutex_);
+  // Takes back all that the worker was running. Its successor runs these events first, and a few at a time.
   void SuspectRunning(uint32_t worker, FaultId fault) LEVEE_EXCLUDES(mutex_);
+  // Fails the one event that the worker was running with worker_crash, and with it every copy of it that waits.
+  void FailRunning(uint32_t worker) LEVEE_EXCLUDES(mutex_);
   // Hands the worker's suspects to another, or closes the scheduler if there is none.
   void Retire(uint32_t worker) LEVEE_EXCLUDES(mutex_);
+  // Undoes that. Returns false if the scheduler is closed.
+  bool Reinstate(uint32_t worker) LEVEE_EXCLUDES(mutex_);
 
  private:
   struct Worker {
@@ -69,7 +71,7 @@ class Scheduler {
     BatchLauncher* launcher = nullptr;  // It is null while the worker is suspended.
     bool retired = false;
     std::vector<std::shared_ptr<const Batch>> running;  // It has a place for each lane.
-    std::deque<WorkSlice> suspects;
+    Suspects suspects;
   };
   struct Progress {
     WorkItemPtr item;
@@ -83,6 +85,8 @@ class Scheduler {
   void LaunchBatches() LEVEE_REQUIRES(mutex_);
   Batch NextBatch(Worker& worker) LEVEE_REQUIRES(mutex_);
   FairQueue::SliceTest IsUnwanted() const LEVEE_REQUIRES(mutex_);
+  // Fails the events of the slice that are copies of the culprit, and returns what is left of the slice.
+  std::vector<WorkSlice> FailCopies(WorkSlice slice, const WorkSlice& culprit) LEVEE_REQUIRES(mutex_);
   void Drop(std::span<const WorkSlice> slices) LEVEE_REQUIRES(mutex_);
   void AddOutput(const WorkItem& item, RequestOutput output) LEVEE_REQUIRES(mutex_);
   void RefuseAll(const Refusal& refusal) LEVEE_REQUIRES(mutex_);

@@ -207,8 +207,8 @@ v1::ProcessResponse HeadOf(const Reply& reply) {
 
 int CodeOf(Reason reason) {
   // INVALID_ARGUMENT, NOT_FOUND, FAILED_PRECONDITION, RESOURCE_EXHAUSTED twice, DEADLINE_EXCEEDED, CANCELLED,
-  // UNAVAILABLE.
-  constexpr std::array<int, kReasonNames.size()> kCodes{3, 5, 9, 8, 8, 4, 1, 14};
+  // UNAVAILABLE, PERMISSION_DENIED.
+  constexpr std::array kCodes{3, 5, 9, 8, 8, 4, 1, 14, 7};
   return kCodes.at(static_cast<size_t>(reason));
 }
 

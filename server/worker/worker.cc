@@ -145,8 +145,10 @@ void ServeFrontEnd(const MessageSocket& control, Host host) {
     device = OpenDevice(setup.backend, setup.ordinal);
     worker = std::make_unique<Worker>(setup, *device, WorkerDescriptors::From(std::move(descriptors), setup.lanes));
   } catch (const std::exception& error) {
+    const auto* of_device = dynamic_cast<const DeviceError*>(&error);
+    const bool absent = of_device != nullptr && of_device->cause() == DeviceError::Cause::kAbsent;
     control.Send(
-        Started{device ? Started::Outcome::kFailed : Started::Outcome::kNoDevice, FixedText<256>(error.what())});
+        Started{absent ? Started::Outcome::kNoDevice : Started::Outcome::kFailed, FixedText<256>(error.what())});
     return;
   }
   control.Send(Started{Started::Outcome::kReady, FixedText<256>(device->name()), worker->device_bytes()});

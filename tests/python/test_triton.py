@@ -7,6 +7,7 @@ import struct
 import subprocess
 import sys
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
@@ -294,3 +295,25 @@ def test_perf_analyzer_measures_ecal(server, generate, tmp_path, mode):
     with (tmp_path / "report.csv").open() as report:
         assert float(next(csv.DictReader(report))["Inferences/Second"]) > 0
     assert server.metric('levee_events_total{pipeline="ecal",status="ok"}') >= before + 9
+
+
+def sleeping_call(server, milliseconds):
+    raw = triton.InferInput("raw", [1024], "UINT8")
+    raw.set_data_from_numpy(np.frombuffer(f"LEVEE-FAULT sleep {milliseconds}".encode().ljust(1024), np.uint8))
+    with triton.InferenceServerClient(server.address) as connected:
+        return connected.infer("reduce", [raw]).as_numpy("events.status")[0]
+
+
+def test_a_busy_server_lets_callers_wait_and_counts_each_once(start_server):
+    server = start_server("--enable-fault-switches", config="max_requests: 2")
+    with ThreadPoolExecutor(12) as callers:
+        assert list(callers.map(lambda _: sleeping_call(server, 50), range(12))) == [0] * 12
+    assert server.metric("levee_requests_total") == 12
+
+
+def test_a_batchs_time_counts_for_each_of_its_requests(start_server):
+    server = start_server("--enable-fault-switches", config="lanes: 1")
+    with ThreadPoolExecutor(8) as callers:
+        list(callers.map(lambda _: sleeping_call(server, 100), range(8)))
+    assert server.metric("nv_inference_exec_count") < 8
+    assert server.metric("nv_inference_compute_infer_duration_us") > server.metric("levee_kernel_seconds_sum") * 1e6 + 1

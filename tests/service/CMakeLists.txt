@@ -4,6 +4,8 @@ target_link_libraries(levee_service_events PUBLIC levee_server_base levee_test_s
 target_compile_options(levee_service_events PRIVATE ${LEVEE_TEST_OPTIMISATION})
 levee_test(levee-test-engine SOURCES engine_test.cc engine_parts_test.cc LINK levee_engine levee_service_events)
 
+levee_test(levee-test-simulation SOURCES simulation_test.cc LINK levee_engine)
+
 if(NOT LEVEE_SERVICE)
   return()
 endif()
@@ -14,7 +16,7 @@ target_compile_options(levee_service_calls PRIVATE ${LEVEE_TEST_OPTIMISATION})
 
 levee_test(levee-test-service
   SOURCES access_test.cc capture_test.cc conditions_test.cc fault_test.cc load_test.cc protocol_test.cc
-    shared_memory_test.cc
+    shared_memory_test.cc standing_test.cc
   LINK levee_service_calls levee_client levee_engine
   NEEDS levee-server
   ALONE Load.*)

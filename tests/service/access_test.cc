@@ -97,7 +97,6 @@ class Access : public ::testing::Test {
     return arguments;
   }
 
- private:
   void Certify(const std::string& name, const std::string& signer) const {
     std::vector<std::string> command{"openssl",  "req",
                                      "-x509",    "-nodes",
@@ -112,6 +111,7 @@ class Access : public ::testing::Test {
     if (openssl.Wait() != 0) throw std::runtime_error("openssl failed: " + openssl.errors());
   }
 
+ private:
   TempDir directory_;
 };
 
@@ -158,6 +158,24 @@ TEST_F(Access, MutualTlsTakesSignedClientsAndObeysOnlyNamedOnes) {
   EXPECT_EQ(AdminCodes(node), std::set<int>{kPermissionDenied});
   Connection named(server.address(), As("operator"));
   EXPECT_EQ(LoadConditions(named, "new", ConditionsWithScale(0.5)).code, kOk);
+}
+
+TEST_F(Access, ARenewedCertificateIsTakenOverAndAWrongOneIsNot) {
+  ServerProcess server({.arguments = WithTls()});
+  EXPECT_NEAR(server.Metric({"levee_certificate_expiry_seconds"}), 30 * 86400, 600);
+  const ClientTls old_trust = As("");
+  Connection earlier(server.address(), old_trust);
+  ASSERT_EQ(earlier.Call("Describe", "").code, kOk);
+
+  WriteFile(File("server.key"), ReadFile(File("node.key")));
+  ASSERT_TRUE(Eventually([&] { return server.process().errors().find("certificate_unusable") != std::string::npos; }));
+  EXPECT_EQ(ProcessCode(server.address(), old_trust), kOk);
+
+  Certify("server", "stranger");
+  EXPECT_TRUE(
+      Eventually([&] { return ProcessCode(server.address(), ClientTls{ReadFile(File("stranger.pem"))}) == kOk; }));
+  EXPECT_EQ(ProcessCode(server.address(), old_trust), kUnavailable);
+  EXPECT_EQ(earlier.Call("Describe", "").code, kOk);
 }
 
 TEST_F(Access, WrongTlsFilesStopTheStart) {

@@ -6,11 +6,13 @@
 #include "common/invalid_input.h"
 #include "kernels/ecal/errors.h"
 #include "server/admission/caller.h"
+#include "server/base/control_group.h"
 #include "server/base/log.h"
 #include "server/capture/capture_file.h"
 #include "server/conditions/files.h"
 #include "server/conditions/known_faults.h"
 #include "server/memory/memory_quota.h"
+#include "tests/service/support/server_process.h"
 
 namespace levee::server {
 namespace {
@@ -89,6 +91,21 @@ TEST(Mutex, TakingOneAgainstTheOrderEndsASanitizedBuild) {
   };
   take(outer, inner);
   EXPECT_DEATH(take(inner, outer), "against the order");
+}
+
+TEST(ControlGroup, TheTightestLimitOnTheWayToTheRootCounts) {
+  const testing::TempDir root;
+  std::filesystem::create_directories(root.path() / "batch/slot/job");
+  testing::WriteFile(root.path() / "self", "1:name=systemd:/\n0::/batch/slot/job\n");
+  testing::WriteFile(root.path() / "batch/memory.max", "9000\n");
+  testing::WriteFile(root.path() / "batch/cpu.max", "max 100000\n");
+  testing::WriteFile(root.path() / "batch/slot/memory.max", "4000\n");
+  testing::WriteFile(root.path() / "batch/slot/job/memory.max", "max\n");
+  testing::WriteFile(root.path() / "batch/slot/job/cpu.max", "250000 100000\n");
+  const GroupLimits limits = ReadGroupLimits(root.path() / "self", root.path());
+  EXPECT_EQ(limits.memory_bytes, 4000);
+  EXPECT_EQ(limits.cores, 3);
+  EXPECT_FALSE(ReadGroupLimits(root.path() / "absent", root.path()).memory_bytes);
 }
 
 TEST(KnownFaults, MatchTheFieldsThatARowGives) {

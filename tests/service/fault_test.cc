@@ -32,7 +32,7 @@ TEST(Fault, AnAllocationAfterReadyShowsInTheMetric) {
   const ServerProcess server({.arguments = {kFaultSwitches}});
   Connection connection(server.address());
   EXPECT_EQ(server.Metric({"levee_allocations_since_ready"}), 0);
-Send(connection, Switched(server::kAllocateSwitch));
+  Send(connection, Switched(server::kAllocateSwitch));
   EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_allocations_since_ready"}) == 1; }));
 }
 
@@ -155,17 +155,13 @@ TEST(Fault, TheOtherWorkersCarryOnWhenOneIsRetired) {
   EXPECT_EQ(load.Stop(), "");
 }
 
-TEST(Fault, WithNoWorkerLeftEveryRequestIsToldSo) {
-  const ServerProcess server({"retire_after_faults: 2", {kFaultSwitches}});
-  Connection connection(server.address());
-  for (const Workload& workload : {Switched(server::kHardwareSwitch), Arrays(1)}) {
-    const Outcome outcome = connection.Call("Process", MessageOf(workload));
-    EXPECT_EQ(outcome.code, kUnavailable);
-    EXPECT_THAT(outcome.message, HasSubstr("retired"));
-  }
-  EXPECT_TRUE(Eventually([&] { return server.Get("/live").code == 503; }));
-  EXPECT_FALSE(IsServing(connection));
-  EXPECT_TRUE(EmptiesOut(server));
+TEST(Fault, WithNoWorkerLeftTheRequestIsToldSoAndTheServerExits) {
+  ServerProcess server({"retire_after_faults: 2", {kFaultSwitches}});
+  const Outcome outcome = Connection(server.address()).Call("Process", MessageOf(Switched(server::kHardwareSwitch)));
+  EXPECT_EQ(outcome.code, kUnavailable);
+  EXPECT_THAT(outcome.message, HasSubstr("retired"));
+  EXPECT_EQ(server.process().Wait(), 1);
+  EXPECT_THAT(server.process().errors(), HasSubstr("no_worker_left"));
 }
 
 TEST(Fault, KillingTheFrontEndLeavesNothingBehind) {
@@ -200,7 +196,8 @@ TEST(Fault, SigtermAnswersWhatWasAcceptedEvenWithAnIdleStreamOpen) {
   server.process().Signal(SIGTERM);
   EXPECT_FALSE(idle->Read());
   EXPECT_EQ(idle->Finish().code, kUnavailable);
-  EXPECT_EQ(connection.Call("Process", MessageOf(Arrays(1))).code, kUnavailable);
+  // gRPC cancels a call that crosses the GOAWAY on its way.
+  EXPECT_THAT(connection.Call("Process", MessageOf(Arrays(1))).code, ::testing::AnyOf(kUnavailable, kCancelled));
   EXPECT_TRUE(unary.get() == Expected(slow));
   EXPECT_TRUE(ResultsOf(ReadAnswer(*busy)) == Expected(slow));
   EXPECT_EQ(server.process().Wait(), 0);

@@ -69,6 +69,7 @@ Tls TlsFor(const ClientOptions& options, const std::string& address) {
 std::string LikelyCause(const Tls& tls, const std::string& message) {
   const auto says = [&](const char* words) { return message.find(words) != std::string::npos; };
   if (says("Connection refused") || says("No such file")) return "nothing listens there. Is levee-server running?";
+  if (says("Permission denied")) return "this user may not write to its socket. See the server's setting socket_mode.";
   if (says("DNS resolution failed")) return "the host's name is not known.";
   if (says("unhealthy")) return "it is not ready.";
   if (says("not in peer certificate")) return "its certificate is for another name.";

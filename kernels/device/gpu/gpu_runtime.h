@@ -1,6 +1,8 @@
 // Where the runtimes of CUDA and HIP differ. LEVEE_RUNTIME(Malloc) is cudaMalloc or hipMalloc.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -34,7 +36,7 @@ inline hipError_t StartRuntime() {
   int count = 0;
   const hipError_t error = hipGetDeviceCount(&count);
   if (error == hipErrorNoDevice) {
-    throw DeviceError(DeviceError::Cause::kSetup,
+    throw DeviceError(DeviceError::Cause::kAbsent,
                       "no AMD GPU was found; it needs the amdgpu driver, and access to /dev/kfd and /dev/dri");
   }
   return error;
@@ -55,6 +57,8 @@ using Properties = cudaDeviceProp;
 
 inline DeviceError::Cause CauseOf(cudaError_t error) {
   switch (error) {
+    case cudaErrorNoDevice:
+    case cudaErrorStubLibrary: return DeviceError::Cause::kAbsent;
     case cudaErrorECCUncorrectable:
     case cudaErrorNvlinkUncorrectable:
     case cudaErrorDevicesUnavailable:
@@ -78,8 +82,10 @@ inline cudaError_t StartRuntime() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
   if (error == cudaErrorInsufficientDriver) {
-    throw DeviceError(DeviceError::Cause::kSetup,
-                      "no NVIDIA driver for CUDA " + std::to_string(CUDART_VERSION / 1000) + " or later was found");
+    int driver_version = 0;  // It stays 0 if there is no driver at all.
+    cudaDriverGetVersion(&driver_version);
+    throw DeviceError(driver_version == 0 ? DeviceError::Cause::kAbsent : DeviceError::Cause::kSetup,
+                      fmt::format("no NVIDIA driver for CUDA {} or later was found", CUDART_VERSION / 1000));
   }
   return error;
 }

@@ -139,11 +139,8 @@ class LeveeService final : public RawProcessService, public RpcProtocol {
 
   // Runs `act` if the caller is an administrator.
   grpc::Status AsAdmin(Context& context, std::string_view call, const std::function<Expected<void>()>& act) const {
-    if (MayAdminister(CallerWithCertificate(context), engine_.config().admins, call)) return ToStatus(act(), context);
-    return {grpc::StatusCode::PERMISSION_DENIED,
-            fmt::format("{} is allowed only over a Unix socket (levee-server --listen unix:PATH), to the client "
-                        "certificates that --admin names, or, with --admin-loopback, to callers on this host",
-                        call)};
+    const Expected<void> allowed = CheckMayAdminister(CallerWithCertificate(context), engine_.config().admins, call);
+    return ToStatus(allowed ? act() : allowed, context);
   }
 
   Engine& engine_;

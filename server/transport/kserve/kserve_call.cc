@@ -1,5 +1,6 @@
 #include "server/transport/kserve/kserve_call.h"
 
+#include <grpcpp/alarm.h>
 #include <grpcpp/generic/async_generic_service.h>
 #include <chrono>
 #include <cstddef>
@@ -54,7 +55,7 @@ class KserveCall final : public SingleCall {
     read_deadline_ = kNever;
     if (!ok) return Respond(Refuse(Reason::kInvalid, "the call ended without a request that could be read"));
     const std::string_view method = std::string_view{generic().method()}.substr(triton::kMethodPrefix.size());
-    if (method == "ModelInfer") return Submit(Receive());
+    if (method == "ModelInfer") return Infer();
     const Expected<std::optional<std::string>> answer = Control(method);
     if (!answer) return Respond(Refused(answer.error()));
     if (!answer->has_value()) return Unimplemented();
@@ -71,10 +72,24 @@ class KserveCall final : public SingleCall {
     return kserve_.repository.Call(Peer(context().peer()), method, {whole.begin(), whole.end()});
   }
 
+  // Triton queues whatever comes, so its callers ask again without a pause, and soon give up. A busy server therefore
+  // lets them wait here, up to their deadline or the stall timeout.
+  void Infer() {
+    Expected<Reservation> reservation = Receive();
+    if (!reservation && reservation.error().reason == Reason::kBusy && may_wait_) {
+      const Clock::duration pause =
+          std::min<Clock::duration>(Milliseconds(reservation.error().retry_after_ms), wait_until_ - Clock::now());
+      const auto alarm = std::make_shared<grpc::Alarm>();
+      return alarm->Set(host_.queue(), std::chrono::system_clock::now() + pause,
+                        Then([this, self = shared_from_this(), alarm](bool /*ok*/) { Infer(); }));
+    }
+    message_.Clear();
+    Submit(std::move(reservation));
+  }
+
   Expected<Reservation> Receive() {
     const wire::Slices slices(message_);
-    message_.Clear();
-    const Caller caller = CallerOf(context());
+    Caller caller = CallerOf(context());
     const std::optional<wire::FieldSplit> split = wire::SplitField(slices.pieces, triton::kRawInputsField);
     inference::ModelInferRequest head;
     triton::Inputs inputs;
@@ -85,7 +100,11 @@ class KserveCall final : public SingleCall {
     spec.tables = outputs_.Tables();
     spec.max_response_bytes = kLargestAnswerBytes;
     if (const auto timeout = head.parameters().find("timeout"); timeout != head.parameters().end())
-      spec.timeout_us = timeout->second.int64_param();
+      caller.deadline = DeadlineOf(caller, timeout->second.int64_param());
+    // The limits count from the first attempt.
+    deadline_ = caller.deadline = std::min(deadline_, caller.deadline);
+    wait_until_ = std::min({wait_until_, deadline_, TransferDeadline(0, config())});
+    spec.will_ask_again = may_wait_ = Clock::now() < wait_until_ && !cancelled();
     Expected<Reservation> reservation = host_.Admit(caller, spec);
     LEVEE_RETURN_IF_REFUSED(reservation);
     LEVEE_RETURN_IF_REFUSED(
@@ -106,6 +125,7 @@ class KserveCall final : public SingleCall {
       return kserve_.repository.segments().Open(Peer(caller.address), name, offset, size);
     };
     LEVEE_RETURN_IF_REFUSED(inputs.Parse(head, split->fields, open, config()));
+    outputs_ = {};
     return outputs_.Parse(head, **model, open);
   }
 
@@ -140,6 +160,9 @@ class KserveCall final : public SingleCall {
   grpc::GenericServerAsyncReaderWriter stream_{&generic()};
   grpc::ByteBuffer message_;
   triton::Outputs outputs_;
+  Clock::time_point deadline_ = kNever;
+  Clock::time_point wait_until_ = kNever;
+  bool may_wait_ = false;
   std::shared_ptr<const Reply> charged_;  // It counts against the caller until it is read.
 };
 

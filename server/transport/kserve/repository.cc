@@ -129,9 +129,9 @@ inference::ModelStatisticsResponse Repository::Statistics(const inference::Name&
     SetDuration(durations.mutable_success(), counts.answered, counts.request_seconds.sum);
     SetDuration(durations.mutable_fail(), std::reduce(counts.refused.begin(), counts.refused.end()), 0);
     SetDuration(durations.mutable_queue(), counts.answered, counts.queue_seconds.sum);
-    SetDuration(durations.mutable_compute_input(), counts.answered, counts.copy_in_seconds.sum);
-    SetDuration(durations.mutable_compute_infer(), counts.answered, counts.kernel_seconds.sum);
-    SetDuration(durations.mutable_compute_output(), counts.answered, counts.copy_out_seconds.sum);
+    SetDuration(durations.mutable_compute_input(), counts.answered, counts.request_stages.copy_in_seconds);
+    SetDuration(durations.mutable_compute_infer(), counts.answered, counts.request_stages.kernel_seconds);
+    SetDuration(durations.mutable_compute_output(), counts.answered, counts.request_stages.copy_out_seconds);
   }
   return statistics;
 }

@@ -64,6 +64,11 @@ Expected<void> Segments::Register(const server::Peer& caller, const inference::S
   }
   const std::string what = "the shared memory with the key " + Quoted(segment.key());
   server::Descriptor file(shm_open(segment.key().c_str(), O_RDWR | O_NONBLOCK, 0));
+  if (!file.valid() && errno == EACCES)
+    return Refuse(Reason::kDenied,
+                  "the server's user may not open {}; run the caller as that user, or give the file in /dev/shm a "
+                  "group of the server's and the mode 0660",
+                  what);
   if (!file.valid()) return Refuse(Reason::kNotFound, "cannot open {}: {}", what, std::strerror(errno));
   LEVEE_RETURN_IF_REFUSED(CheckInside(what, segment.offset(), segment.byte_size(), SizeOf(file)));
   const MutexLock lock(mutex_);

@@ -29,7 +29,7 @@ Caller CallerOf(const grpc::ServerContext& context) {
 }
 
 grpc::Status StatusOf(const Refusal& refusal, grpc::ServerContext& context) {
-  context.AddTrailingMetadata(wire::kRefusalTrailer, std::string(kReasonNames.at(static_cast<size_t>(refusal.reason))));
+  context.AddTrailingMetadata(wire::kRefusalTrailer, std::string(ReasonName(refusal.reason)));
   if (refusal.retry_after_ms > 0)
     context.AddTrailingMetadata(wire::kRetryTrailer, std::to_string(refusal.retry_after_ms));
   return {static_cast<grpc::StatusCode>(CodeOf(refusal.reason)), refusal.message};

@@ -1,7 +1,9 @@
 #include "server/transport/rpc/rpc_server.h"
 
-#include <fmt/format.h>
+#include <grpc/grpc.h>
 #include <grpcpp/security/server_credentials.h>
+#include <grpcpp/security/tls_certificate_provider.h>
+#include <grpcpp/security/tls_credentials_options.h>
 #include <grpcpp/server_posix.h>
 #include <sys/socket.h>
 #include <chrono>
@@ -16,14 +18,18 @@ constexpr Milliseconds kStallCheckPeriod{100};
 // The last answers have this long to leave, before the connections are cut.
 constexpr Milliseconds kLastWrites{100};
 
-std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const TlsIdentity& tls) {
-  if (!tls.on()) return grpc::InsecureServerCredentials();
-  grpc::SslServerCredentialsOptions options(tls.client_ca.empty()
-                                                ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                                                : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  options.pem_root_certs = tls.client_ca;
-  options.pem_key_cert_pairs.push_back({tls.key, tls.certificate});
-  return grpc::SslServerCredentials(options);
+std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const CertificateWatch* tls) {
+  if (tls == nullptr) return grpc::InsecureServerCredentials();
+  constexpr unsigned kReloadSeconds = 1;
+  grpc::experimental::TlsServerCredentialsOptions options(
+      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(tls->identity_path(), tls->identity_path(),
+                                                                           tls->client_ca_path(), kReloadSeconds));
+  options.watch_identity_key_cert_pairs();
+  if (!tls->client_ca_path().empty()) {
+    options.watch_root_certs();
+    options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  }
+  return grpc::experimental::TlsServerCredentials(options);
 }
 
 }  // namespace
@@ -38,18 +44,34 @@ RpcServer::RpcServer(Engine& engine, const Options& options, std::vector<std::un
   }
   stall_check_.emplace(kStallCheckPeriod, [this] { host_->CutStalledCalls(); });
 
-  // gRPC's own listener would not tell one caller on a Unix socket from another.
-  const auto adopt = [this](Descriptor connection) {
-    grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
-  };
   try {
-    for (const std::string& address : options.addresses) {
-      if (address.starts_with(wire::kUnixPrefix)) unix_sockets_.emplace_back(wire::PathOf(address), SOCK_STREAM, adopt);
-    }
-  } catch (const std::system_error&) {
+    for (const std::string& address : options.addresses) Listen(address, engine.config());
+  } catch (const std::runtime_error&) {
     ShutDown();
     throw;
   }
+}
+
+void RpcServer::Listen(const std::string& address, const Config& config) {
+  if (address.starts_with(wire::kUnixPrefix)) {
+    listeners_.emplace_back(wire::PathOf(address), SOCK_STREAM, config.socket_mode, [this](Descriptor connection) {
+      grpc::AddInsecureChannelFromFd(server_.get(), connection.Release());
+    });
+    return addresses_.push_back(address);
+  }
+  BoundSockets bound = BindTcp(address);
+  for (Descriptor& socket : bound.sockets) {
+    listeners_.emplace_back(std::move(socket), [this](Descriptor connection) {
+      // gRPC neither serves nor closes a connection whose caller is gone already.
+      sockaddr_storage peer{};
+      socklen_t size = sizeof(peer);
+      if (getpeername(connection.get(), reinterpret_cast<sockaddr*>(&peer), &size) != 0) return;
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+      parameters.fd = connection.Release();
+      tcp_acceptor_->HandleNewConnection(&parameters);
+    });
+  }
+  addresses_.push_back(WithPort(address, bound.port));
 }
 
 void RpcServer::Build(const Config& config, const Options& options) {
@@ -58,30 +80,40 @@ void RpcServer::Build(const Config& config, const Options& options) {
   // gRPC varies the age by a tenth, and gives the calls that have begun all the time that they need.
   if (options.max_connection_age_ms > 0)
     builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, static_cast<int>(options.max_connection_age_ms));
-  std::vector<int> ports(options.addresses.size());
-  for (size_t i = 0; i < ports.size(); ++i) {
-    if (options.addresses[i].starts_with(wire::kUnixPrefix)) continue;
-    builder.AddListeningPort(options.addresses[i], CredentialsFor(options.tls), &ports[i]);
-  }
+  tcp_acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, CredentialsFor(options.tls));
   for (const auto& protocol : protocols_) protocol->Register(builder);
   queue_ = builder.AddCompletionQueue();
   server_ = builder.BuildAndStart();
   if (!server_) {
     queue_->Shutdown();
     RunContinuations(*queue_);
-    throw std::runtime_error(
-        fmt::format("cannot listen on {}: gRPC could not bind it", fmt::join(options.addresses, " and ")));
+    throw std::runtime_error("gRPC cannot start its server");
   }
-  for (size_t i = 0; i < ports.size(); ++i) addresses_.push_back(WithPort(options.addresses[i], ports[i]));
+}
+
+// Callers that do not watch the health learn of the drain by HTTP/2's GOAWAY, after which no new call is taken. The
+// parts of an upload are calls of their own, so that waits for the uploads that are open.
+void RpcServer::Drain() {
+  host_->Drain();
+  if (listeners_.empty()) return;
+  listeners_.clear();
+  const auto end = Clock::now() + Milliseconds(host_->engine().config().grace_ms);
+  going_away_ = std::async(std::launch::async, [this, end] {
+    host_->engine().AwaitUploads(end);
+    server_->Shutdown();
+  });
 }
 
 void RpcServer::ShutDown() {
   host_->AwaitQuiet(Clock::now() + kLastWrites);
-  unix_sockets_.clear();
+  listeners_.clear();
   stall_check_.reset();
   for (const auto& protocol : protocols_) protocol->Stop();
+  if (!going_away_.valid()) going_away_ = std::async(std::launch::async, [this] { server_->Shutdown(); });
   // Callers that watch the health never hang up, so this cannot wait for them.
-  server_->Shutdown(std::chrono::system_clock::now() + kLastWrites);
+  while (going_away_.wait_for(kLastWrites) == std::future_status::timeout)
+    grpc_server_cancel_all_calls(server_->c_server());
   host_->AwaitEnd();
   queue_->Shutdown();
 }

@@ -4,15 +4,16 @@
 #include <grpcpp/channel.h>
 #include <grpcpp/server_builder.h>
 #include <cstdint>
+#include <future>
 #include <list>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
-#include "server/base/unix_listener.h"
+#include "server/base/certificate_watch.h"
+#include "server/base/listener.h"
 #include "server/transport/rpc/call.h"
-#include "server/transport/rpc/tls.h"
 #include "server/transport/transport.h"
 
 namespace levee::server {
@@ -33,15 +34,15 @@ class RpcServer final : public Transport {
  public:
   struct Options {
     std::vector<std::string> addresses;
-    TlsIdentity tls;                     // It is for all addresses but Unix sockets.
-    uint32_t max_connection_age_ms = 0;  // 0 means no limit.
+    const CertificateWatch* tls = nullptr;  // If it is not null, all addresses but Unix sockets speak TLS.
+    uint32_t max_connection_age_ms = 0;     // 0 means no limit.
   };
 
   // Throws std::runtime_error if it cannot listen.
   RpcServer(Engine& engine, const Options& options, std::vector<std::unique_ptr<RpcProtocol>> protocols);
   ~RpcServer() override { ShutDown(); }
 
-  void Drain() override { host_->Drain(); }
+  void Drain() override;
   void AwaitQuiet(Clock::time_point deadline) override { host_->AwaitQuiet(deadline); }
 
   // They have the ports that were bound.
@@ -50,16 +51,19 @@ class RpcServer final : public Transport {
 
  private:
   void Build(const Config& config, const Options& options);
+  void Listen(const std::string& address, const Config& config);
   void ShutDown();
 
   std::vector<std::unique_ptr<RpcProtocol>> protocols_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::unique_ptr<grpc::Server> server_;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tcp_acceptor_;
   std::vector<std::string> addresses_;
   std::optional<CallHost> host_;
   std::optional<Pollers> pollers_;
   std::optional<Ticker> stall_check_;
-  std::list<UnixListener> unix_sockets_;
+  std::list<Listener> listeners_;
+  std::future<void> going_away_;  // It is gRPC's shutdown, which tells callers at once and then waits for their calls.
 };
 
 }  // namespace levee::server

@@ -18,7 +18,7 @@ namespace levee::server {
 inline void TuneTransport(const Config& config, grpc::ServerBuilder& builder) {
   const uint64_t message_bytes = FromMib(config.max_message_mib);
   builder.SetMaxReceiveMessageSize(static_cast<int>(message_bytes));
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would share the port in silence.
+
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, static_cast<int>(config.max_calls_per_connection));
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);

@@ -8,8 +8,8 @@
 
 namespace levee::server {
 
-RegionServer::RegionServer(RegionPool& regions, const std::string& path) {
-  listener_.emplace(path, SOCK_SEQPACKET, [&regions](Descriptor connection) {
+RegionServer::RegionServer(RegionPool& regions, const std::string& path, uint32_t mode) {
+  listener_.emplace(path, SOCK_SEQPACKET, mode, [&regions](Descriptor connection) {
     const MessageSocket caller(std::move(connection));
     if (const Expected<RegionPool::Lent> lent = regions.Lend()) {
       caller.SendText(lent->key, std::array{lent->memory.get()});

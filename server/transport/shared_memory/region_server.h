@@ -4,7 +4,7 @@
 
 #include <optional>
 #include <string>
-#include "server/base/unix_listener.h"
+#include "server/base/listener.h"
 #include "server/memory/region_pool.h"
 #include "server/transport/transport.h"
 
@@ -14,13 +14,13 @@ namespace levee::server {
 class RegionServer final : public Transport {
  public:
   // Throws std::system_error if it cannot listen.
-  RegionServer(RegionPool& regions, const std::string& path);
+  RegionServer(RegionPool& regions, const std::string& path, uint32_t mode);
 
   void Drain() override { listener_.reset(); }
   void AwaitQuiet(Clock::time_point /*deadline*/) override {}
 
  private:
-  std::optional<UnixListener> listener_;
+  std::optional<Listener> listener_;
 };
 
 }  // namespace levee::server

@@ -88,6 +88,8 @@ class Server:
             details = f"it does not know this call. Is it a Levee server? ({details})"
         elif "Connection refused" in details or "No such file" in details:
             details = "nothing listens there. Is levee-server running?"
+        elif "Permission denied" in details:
+            details = "this user may not write to its socket. See the server's setting socket_mode."
         elif "failed to connect" in details or "all backends failing" in details:
             question = "Does it speak TLS, and do both sides accept the other's certificate?"
             details = f"the connection failed. {question if self.tls else 'Does it need TLS?'} ({details})"

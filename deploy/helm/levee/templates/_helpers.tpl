@@ -29,6 +29,7 @@ devices: {{ until . | toJson }}
 grace_ms: {{ mul .Values.drain.graceSeconds 1000 }}
 max_connection_age_ms: {{ mul .Values.maxConnectionAgeSeconds 1000 }}
 {{- if .Values.sharedMemory.hostPath }}
+socket_mode: 0660
 regions: {{ int .Values.sharedMemory.regions }}
 region_mib: {{ int .Values.sharedMemory.regionMib }}
 {{- else }}

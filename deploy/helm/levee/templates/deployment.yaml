@@ -12,6 +12,8 @@ spec:
   {{- if not .Values.autoscaling.enabled }}
   replicas: {{ int .Values.replicas }}
   {{- end }}
+  # Callers' resolvers keep an address for 30 s, so a rollout must not replace all pods faster than that.
+  minReadySeconds: 35
   # A full farm has no GPU for a pod beyond its number.
   strategy:
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}

@@ -1,4 +1,4 @@
-#include "server/transport/rpc/tls.h"
+#include "server/base/tls.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
@@ -56,12 +56,17 @@ void RequireInDate(const std::string& file, const X509& certificate) {
 
 }  // namespace
 
-TlsIdentity ReadTlsIdentity(const std::string& certificate_file, const std::string& key_file,
-                            const std::string& client_ca_file) {
-  if (certificate_file.empty()) return {};
+TlsIdentity ReadTlsIdentity(const TlsFiles& files) {
+  const auto& [certificate_file, key_file, client_ca_file] = files;
   TlsIdentity identity{ReadWholeFile(certificate_file, kMaxPemBytes), ReadWholeFile(key_file, kMaxPemBytes)};
   const std::vector<Owned<X509>> chain = CertificatesIn(certificate_file, identity.certificate);
-  for (const Owned<X509>& link : chain) RequireInDate(certificate_file, *link);
+  identity.expires_at = INT64_MAX;
+  for (const Owned<X509>& link : chain) {
+    RequireInDate(certificate_file, *link);
+    std::tm until{};
+    ASN1_TIME_to_tm(X509_get0_notAfter(link.get()), &until);
+    identity.expires_at = std::min<int64_t>(identity.expires_at, timegm(&until));
+  }
   const Owned<X509>& certificate = chain.front();
   std::string no_passphrase;  // Or OpenSSL would ask for one at the terminal.
   const Owned<EVP_PKEY> key(
