@@ -31,7 +31,10 @@ def settings() -> list[list[str]]:
 def errors() -> list[list[str]]:
     """The kinds of error of the registered pipelines, by number."""
     listed = re.findall(r"set\(pipelines\s([^)]*)\)", (ROOT / "kernels/CMakeLists.txt").read_text())[0]
-    paths = [ROOT / "kernels/errors/error_table.inc", *(ROOT / "kernels" / one / "errors.inc" for one in listed.split())]
+    paths = [
+        ROOT / "kernels/errors/error_table.inc",
+        *(ROOT / "kernels" / one / "errors.inc" for one in listed.split()),
+    ]
     return sorted((row for path in paths if path.exists() for row in macro_rows(path)), key=lambda row: int(row[0]))
 
 

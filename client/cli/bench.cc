@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 #include "client/cli/commands.h"
@@ -81,6 +82,7 @@ Sample GenerateSample(const PipelineFiles& files, const Plan& plan) {
 class AnswerCounts {
  public:
   void Add(const Result& result) {
+    ++finished;
     if (const CallError* error = result.call_error()) {
       const MutexLock lock(mutex_);
       if (unanswered++ == 0) first_error_ = error->what();
@@ -94,6 +96,7 @@ class AnswerCounts {
     product_bytes += bytes;
   }
 
+  std::atomic<uint64_t> finished = 0;
   std::atomic<uint64_t> unanswered = 0;
   std::atomic<uint64_t> damaged = 0;
   std::atomic<uint64_t> product_bytes = 0;
@@ -108,7 +111,14 @@ class AnswerCounts {
   std::string first_error_ LEVEE_GUARDED_BY(mutex_);
 };
 
-// Sends as fast as the library takes events. The time runs until the last answer.
+// Whether the events that are still out would, at the rate so far, take more than a quarter of the duration.
+bool IsFarAhead(uint64_t sent, uint64_t finished, Seconds elapsed, Seconds duration) {
+  constexpr uint64_t kFewEvents = 64;
+  return sent - finished > kFewEvents &&
+         static_cast<double>(sent - finished) * elapsed > static_cast<double>(finished) * duration / 4;
+}
+
+// Sends as fast as the answers allow. The time runs until the last answer.
 Grid MeasureThroughput(Client& client, const Submitter& submitter, const Sample& sample, Seconds duration) {
   AnswerCounts answers;
   uint64_t events = 0;
@@ -118,6 +128,8 @@ Grid MeasureThroughput(Client& client, const Submitter& submitter, const Sample&
     const Event& event = sample.events[events++ % sample.events.size()];
     bytes += event.bytes.size();
     submitter.Submit(event, [&answers](const Result& result) { answers.Add(result); });
+    while (IsFarAhead(events, answers.finished, Clock::now() - start, duration))
+      std::this_thread::sleep_for(std::chrono::microseconds(50));
   } while (answers.unanswered == 0 && Clock::now() - start < duration);
   client.Wait();
   const double seconds = Seconds(Clock::now() - start).count();

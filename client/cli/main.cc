@@ -381,6 +381,9 @@ Exit RunAndReport(int argc, char** argv) {
   } catch (const WrongSetting& error) {
     PrintProblem(error.what());
     return Exit::kUsage;
+  } catch (const std::bad_alloc&) {
+    PrintProblem("there is not enough memory for this; see ulimit -v and the limits of the batch slot");
+    return Exit::kIncomplete;
   } catch (const std::exception& error) {
     PrintProblem(error.what());
     return Exit::kIncomplete;

@@ -46,8 +46,7 @@ struct Client::State {
 
   void SendUntilClosed() {
     while (const std::optional<Batch> batch = queue.Pop()) {
-      Send(options, servers, *batch);
-      queue.Finish(*batch);
+      queue.Finish(*batch, Send(options, servers, *batch));
     }
   }
 

@@ -42,6 +42,7 @@ struct ClientOptions {
   size_t batch_events = 4096;
   std::chrono::microseconds batch_delay{2000};
   // Submit waits while this much is unanswered. A larger event goes alone.
+  // It also waits while more events are unanswered than recent answers show will come back in time.
   size_t max_bytes_in_flight = 64 << 20;
   // Of the answer to one batch.
   size_t max_response_bytes = size_t{8} << 30;

@@ -61,7 +61,7 @@ Expected<std::unique_ptr<IncomingRequest>> Admission::Admit(const Caller& caller
   } else {
     item.input_offset = (*lease)->input_offset();
     input = pools_.input().subspan(item.input_offset, demand->usage.input_bytes);
-    item.answer_buffer = pools_.answers().Take(demand->usage.response_bytes);
+    item.answer_buffer = pools_.answers().Take(demand->answer_bytes);
   }
   item.input = input;
   item.events = EventsOf(spec, item.job);

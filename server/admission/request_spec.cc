@@ -15,6 +15,8 @@ namespace {
 // The front end's own memory for a request and for each of its events, with their share of the common tables.
 constexpr uint64_t kBytesPerRequest = 4096;
 constexpr uint64_t kBytesPerEvent = 96;
+// An error record is held once until the request is done, and once more as a row of the answer.
+constexpr uint64_t kBytesPerError = 128;
 
 Expected<void> CheckOptions(const Options& options) {
   const std::string packed = PackOptions(options);
@@ -111,10 +113,12 @@ Expected<Demand> DemandOf(const RequestSpec& spec, const JobSpec& job, const Reg
 
   Usage usage{.requests = 1, .response_bytes = kBytesPerRequest + spec.event_sizes.size() * kBytesPerEvent};
   uint64_t column_bytes = 0;
+  uint64_t errors = 0;
   for (uint64_t last_size = UINT64_MAX, of_event = 0; const uint64_t size : spec.event_sizes) {
     if (std::exchange(last_size, size) != size)
       of_event = ColumnBytesOf(job.definition().schema(), job.task.selection, job.definition().NeedsOf(size, job.task));
     column_bytes += of_event;
+    errors += std::min<uint64_t>(job.definition().schema().error_records, size + 1);
     if (region == nullptr) usage.input_bytes += RoundUp(size, kEventAlignment);
   }
   if (usage.input_bytes > FromMib(config.input_pool_mib))
@@ -122,8 +126,10 @@ Expected<Demand> DemandOf(const RequestSpec& spec, const JobSpec& job, const Reg
   // What fits into the caller's region takes none of the server's memory.
   usage.response_bytes += column_bytes - std::min(column_bytes, region != nullptr ? spec.answer_place.size : 0);
   // The estimate is the worst case, which must not bar a request whose true answer fits.
-  usage.response_bytes = std::min(usage.response_bytes, FromMib(config.response_pool_mib) / 2);
-  return Demand{data_bytes, usage};
+  const uint64_t most = FromMib(config.response_pool_mib) / 2;
+  const uint64_t answer_bytes = std::min(usage.response_bytes, most);
+  usage.response_bytes = std::min(answer_bytes + errors * kBytesPerError, most);
+  return Demand{data_bytes, answer_bytes, usage};
 }
 
 }  // namespace levee::server

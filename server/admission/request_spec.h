@@ -44,6 +44,7 @@ Expected<JobSpec> JobOf(const RequestSpec& spec, const Config& config, const Con
 // What a request will take.
 struct Demand {
   uint64_t data_bytes = 0;
+  uint64_t answer_bytes = 0;  // This is the most that the answer takes without its error records.
   Usage usage;
 };
 

@@ -43,17 +43,21 @@ auto FieldsOf(Is<Capture> auto& c) {
                   c.n_errors, c.errors, c.bytes);
 }
 
+std::string_view TextOf(const std::vector<std::byte>& bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
 std::string ChecksumOf(std::string_view bytes) { return server::Sha256({&bytes, 1}); }
 
 class Writer {
  public:
   template <class T>
-  static std::string File(std::string_view magic, const T& contents) {
+  static std::string Head(std::string_view magic, const T& contents) {
     Writer writer;
     writer.bytes_ = magic;
     writer.Put(kFormatVersion);
     writer.Put(contents);
-    return writer.bytes_ + ChecksumOf(writer.bytes_);
+    return std::move(writer.bytes_);
   }
 
  private:
@@ -66,6 +70,8 @@ class Writer {
     } else if constexpr (requires { value.second; }) {
       Put(value.first);
       Put(value.second);
+    } else if constexpr (std::is_same_v<typename T::value_type, std::byte>) {
+      Put(uint64_t{value.size()});  // The event is the last field, and its bytes follow the head.
     } else if constexpr (Number<typename T::value_type>) {
       Put(uint64_t{value.size()});
       bytes_.append(reinterpret_cast<const char*>(value.data()), value.size());
@@ -165,9 +171,22 @@ Summary ReadSummary(const fs::path& file) {
 
 }  // namespace
 
-std::string Encode(const Capture& capture) { return Writer::File(kCaptureMagic, capture); }
+Framing FramingOf(const Capture& capture) {
+  Framing framing{Writer::Head(kCaptureMagic, capture)};
+  framing.tail = server::Sha256(std::array{std::string_view{framing.head}, TextOf(capture.bytes)});
+  return framing;
+}
 
-std::string Encode(const ConditionsFiles& files) { return Writer::File(kConditionsMagic, files); }
+std::string Encode(const Capture& capture) {
+  Framing framing = FramingOf(capture);
+  return std::move(framing.head.append(TextOf(capture.bytes)).append(framing.tail));
+}
+
+std::string Encode(const ConditionsFiles& files) {
+  std::string file = Writer::Head(kConditionsMagic, files);
+  file += ChecksumOf(file);
+  return file;
+}
 
 Capture DecodeCapture(std::string_view name, std::string_view contents) {
   Reader reader(name, contents, kCaptureMagic, "a Levee capture");

@@ -54,6 +54,12 @@ struct Capture {
   std::vector<std::byte> bytes;  // The event as it was sent.
 };
 
+// The file is `head`, the event's bytes and `tail`, so that writing it takes no second copy of a large event.
+struct Framing {
+  std::string head;
+  std::string tail;
+};
+Framing FramingOf(const Capture& capture);
 std::string Encode(const Capture& capture);
 std::string Encode(const ConditionsFiles& files);
 

@@ -40,13 +40,15 @@ void Spend(Clock::time_point& rested_at, Clock::time_point now, Clock::duration 
 }
 
 // The file is whole or absent, whenever the server dies.
-void WriteFile(const fs::path& path, std::string_view contents) {
+void WriteFile(const fs::path& path, std::initializer_list<std::string_view> pieces) {
   const fs::path unfinished = path.parent_path() / kUnfinished;
   const Descriptor file(open(unfinished.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0640));
   ssize_t written = file.valid() ? 0 : -1;
-  while (written >= 0 && !contents.empty()) {
-    written = write(file.get(), contents.data(), contents.size());
-    if (written > 0) contents.remove_prefix(written);
+  for (std::string_view contents : pieces) {
+    while (written >= 0 && !contents.empty()) {
+      written = write(file.get(), contents.data(), contents.size());
+      if (written > 0) contents.remove_prefix(written);
+    }
   }
   if (written >= 0 && rename(unfinished.c_str(), path.c_str()) == 0) return;
   const int cause = errno;
@@ -176,8 +178,11 @@ CaptureOutcome CaptureStore::WriteFiles(const PendingCapture& pending) {
   fs::create_directories(directory_);
   if (!fs::exists(conditions_path)) stored_bytes_ -= std::exchange(stored.bytes, 0);
   const std::string conditions = stored.bytes == 0 ? capture::Encode(*pending.conditions) : "";
-  const std::string contents = capture::Encode(pending.capture);
-  const uint64_t bytes = OnDisk(conditions.size()) + OnDisk(contents.size());
+  const auto [head, tail] = capture::FramingOf(pending.capture);
+  const std::string_view event(reinterpret_cast<const char*>(pending.capture.bytes.data()),
+                               pending.capture.bytes.size());
+  const uint64_t file_bytes = head.size() + event.size() + tail.size();
+  const uint64_t bytes = OnDisk(conditions.size()) + OnDisk(file_bytes);
   if (bytes + stored.bytes > quota_bytes_) return CaptureOutcome::kOverQuota;
 
   // Older captures go only once the new one is safe, unless their space is what a full disk needs for it.
@@ -185,16 +190,16 @@ CaptureOutcome CaptureStore::WriteFiles(const PendingCapture& pending) {
       free < bytes && free + stored_bytes_ >= bytes + stored.bytes) {
     ShrinkTo(stored_bytes_ - (bytes - free));
   }
-  if (!conditions.empty()) WriteFile(conditions_path, conditions);
+  if (!conditions.empty()) WriteFile(conditions_path, {conditions});
   stored.bytes += OnDisk(conditions.size());
   stored_bytes_ += OnDisk(conditions.size());
   const fs::path file = directory_ / (fmt::format("{}-{}-{}-{}-{}{}", summary.pipeline, summary.run, summary.event,
                                                   summary.unix_time_ms, ++sequence_, capture::kCaptureExtension));
-  WriteFile(file, contents);
-  stored_bytes_ += OnDisk(contents.size());
+  WriteFile(file, {head, event, tail});
+  stored_bytes_ += OnDisk(file_bytes);
   ShrinkTo(quota_bytes_);
   const MutexLock lock(mutex_);
-  entries_.push_back({file, contents.size(), summary});
+  entries_.push_back({file, file_bytes, summary});
   return CaptureOutcome::kSaved;
 }
 

@@ -8,6 +8,18 @@
 #include <latch>
 #include <thread>
 
+#include <algorithm>
+#include <chrono>
+#include <functional>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
 #include "client/library/client.h"
 #include "levee/v1/service.grpc.pb.h"
 #include "proto/wire.h"
@@ -168,6 +180,22 @@ TEST(Library, TheFirstEventLeavesAtOnceAndThoseBehindItShareBatches) {
   EXPECT_EQ(server.calls(), 4);
 }
 
+TEST(Library, ASlowServerMakesASlowJobAndNotAFailedOne) {
+  std::mutex one_at_a_time;
+  const ScriptedServer server([&](const Call& call) {
+    const std::lock_guard lock(one_at_a_time);
+    std::this_thread::sleep_for(call.request.event_sizes_size() * 250us);
+    return grpc::Status::OK;
+  });
+  std::atomic<int> answered = 0;
+  Client client({.servers = {server.address()}, .timeout = 3s});
+  const Submitter submitter = client.Open({"echo"});
+  for (int i = 0; i < 16'000; ++i)
+    submitter.Submit(EventOf("a"), [&](const Result& result) { answered += result.call_error() == nullptr ? 1 : 0; });
+  client.Wait();
+  EXPECT_EQ(answered, 16'000);
+}
+
 TEST(Library, AnEventBeyondOneMessageGoesInChunks) {
   const ScriptedServer server;
   for (const size_t size : {3 << 20, 9 << 20}) {
@@ -179,8 +207,8 @@ TEST(Library, AnEventBeyondOneMessageGoesInChunks) {
 TEST(Library, AnEventThatIsTooLargeFailsAlone) {
   const ScriptedServer server([](const Call& call) {
     if (call.request.data().find('!') == std::string::npos) return grpc::Status::OK;
-call.context.AddTrailingMetadata("levee-refusal", "too_large");
-return grpc::Status(StatusCode::RESOURCE_EXHAUSTED, "too large");
+    call.context.AddTrailingMetadata("levee-refusal", "too_large");
+    return grpc::Status(StatusCode::RESOURCE_EXHAUSTED, "too large");
   });
   Client client({.servers = {server.address()}});
   const Submitter submitter = client.Open({"echo"});

@@ -14,7 +14,7 @@ ONE_VENDORS = re.compile(
     r"|\b__(shfl|ballot|sync|popc|clz|ffs|device__|global__|shared__)"
 )
 LITERAL_WIDTH = re.compile(
-    r"\b(lane|warp|index)\(\) *([%/<>^*+-]|[<>=]=) *(31|32|63|64)\b|\bindex\(\) *(>> *[56]|& *(31|63))\b"
+    r"\b(rank_in_warp|warp|index)\(\) *([%/<>^*+-]|[<>=]=) *(31|32|63|64)\b|\bindex\(\) *(>> *[56]|& *(31|63))\b"
     r"|\bkThreads */ *(32|64)\b|\bShuffle\([^;]*, *(31|63)\)|\buint32_t\b[^;,]*[=(] *thread\.Ballot\("
 )
 
@@ -25,7 +25,7 @@ def lines_with(pattern, *, in_device_layer):
     return [
         f"{path.relative_to(KERNELS)}:{number}: {line.strip()}"
         for path in files
-        if in_device_layer or path.parent.name != "device"
+        if in_device_layer or not path.is_relative_to(KERNELS / "device")
         for number, line in enumerate(path.read_text().splitlines(), 1)
         if pattern.search(line.partition("//")[0])
     ]
@@ -51,7 +51,7 @@ def test_no_kernel_spells_out_a_warps_width():
         (ONE_VENDORS, "#if defined(__CUDA_ARCH__)"),
         (ONE_VENDORS, "sum += __shfl_down_sync(0xffffffff, sum, 1);"),
         (LITERAL_WIDTH, "const uint32_t warp = thread.index() >> 5;"),
-        (LITERAL_WIDTH, "if (thread.lane() == 31) total = sum;"),
+        (LITERAL_WIDTH, "if (thread.rank_in_warp() == 31) total = sum;"),
         (LITERAL_WIDTH, "std::array<uint32_t, kThreads / 32> sums;"),
         (LITERAL_WIDTH, "const uint32_t votes = thread.Ballot(kept);"),
     ],

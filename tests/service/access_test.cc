@@ -140,6 +140,13 @@ TEST(Admin, IsWhoeverCallsOverTheUnixSocketAndOnLoopbackOnlyByFlag) {
   EXPECT_FALSE(AdminCodes(trusted).contains(kPermissionDenied));
 }
 
+TEST(Admin, ConditionsOfAStrangerAreRefusedBeforeTheyAreParsed) {
+  const ServerProcess server;
+  const std::string no_message = "\xFF";
+  EXPECT_EQ(Connection(server.address()).Call("LoadConditions", no_message).code, kPermissionDenied);
+  EXPECT_EQ(Connection(server.admin_address()).Call("LoadConditions", no_message).code, kInvalidArgument);
+}
+
 TEST_F(Access, TlsShutsOutPlaintextAndMakesNobodyAnAdministrator) {
   const ServerProcess server({.arguments = WithTls()});
   EXPECT_EQ(ProcessCode(server.address(), As("")), kOk);

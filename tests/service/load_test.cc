@@ -8,6 +8,17 @@
 #include <random>
 #include <semaphore>
 
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <limits>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <thread>
+#include <utility>
+#include <vector>
 #include "server/base/clock.h"
 #include "server/worker/fault_switches.h"
 #include "tests/service/support/calls.h"
@@ -160,6 +171,23 @@ TEST(Load, ACallerThatStallsWhileSendingOrReadingLosesItsRoom) {
   EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_stalled_calls_total"}) == 2; }));
   EXPECT_TRUE(EmptiesOut(server));
   EXPECT_EQ(sender->Finish().code, kCancelled);
+}
+
+TEST(Load, AnswersThatAreFullOfErrorsStayWithinTheirPool) {
+  const ServerProcess server({"response_pool_mib: 32 lanes: 1 batch_timeout_ms: 60000", {kFaultSwitches}});
+  const std::vector<double> not_numbers(2, std::numeric_limits<double>::quiet_NaN());
+  const std::string message =
+      MessageOf({"reduce", std::vector(20'000, BytesOf(std::as_bytes(std::span(not_numbers))))});
+  Connection blocker(server.address());
+  blocker.Start("Process", MessageOf(Switched(std::string(server::kSleepSwitch) + "1000")), 60s,
+                [](const Outcome& /*outcome*/) {});
+  std::deque<Connection> callers;
+  std::vector<std::unique_ptr<BareStream>> unread;
+  for (int caller = 0; caller < 12; ++caller)
+    unread.emplace_back(callers.emplace_back(server.address()).Open())->Write(message);
+  ASSERT_TRUE(Eventually([&] { return server.Metric({"levee_requests_total"}) == 13; }));
+  EXPECT_GT(server.Metric({"levee_errors_total"}), 0);
+  EXPECT_LE(server.Metric({"levee_pool_used", "response_bytes"}), 32 << 20);
 }
 
 TEST(Load, ALargeUploadThatStallsIsCutAsSoonAsASmallOne) {

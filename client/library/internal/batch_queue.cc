@@ -20,6 +20,7 @@ void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback
     const MutexLock lock(mutex_);
     if (!is_sending_thread) AwaitSpace(cost);
     in_flight_ += cost;
+    ++events_in_flight_;
     changed = Add(job, std::move(event), std::move(done));
   }
   if (changed) batch_due_.notify_one();
@@ -28,8 +29,10 @@ void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback
 // Those that wait go in turn, or a steady flow of small events would keep a large one out for good.
 void BatchQueue::AwaitSpace(size_t cost) {
   const uint64_t ticket = tickets_++;
-  while (turn_ != ticket || (in_flight_ > 0 && in_flight_ + cost > options_.max_bytes_in_flight))
-    space_freed_.wait(mutex_);
+  space_freed_.wait(mutex_, [&]() LEVEE_REQUIRES(mutex_) {
+    const bool fits = in_flight_ + cost <= options_.max_bytes_in_flight && events_in_flight_ < window_.size();
+    return turn_ == ticket && (in_flight_ == 0 || fits);
+  });
   if (++turn_ != tickets_) space_freed_.notify_all();
 }
 
@@ -66,10 +69,12 @@ std::optional<Batch> BatchQueue::Pop() {
   }
 }
 
-void BatchQueue::Finish(const Batch& batch) {
+void BatchQueue::Finish(const Batch& batch, bool answered) {
   {
     const MutexLock lock(mutex_);
     in_flight_ -= batch.bytes + batch.callbacks.size() * kEventOverhead;
+    if (answered) window_.Learn(batch.callbacks.size(), Clock::now() - batch.opened, events_in_flight_);
+    events_in_flight_ -= batch.callbacks.size();
     --sending_;
   }
   space_freed_.notify_all();

@@ -11,6 +11,7 @@
 #include <cstdint>
 #include "client/library/client.h"
 #include "client/library/internal/conditions_pin.h"
+#include "client/library/internal/event_window.h"
 #include "common/mutex.h"
 
 namespace levee::client {
@@ -37,16 +38,16 @@ struct Batch {
 
 class BatchQueue {
  public:
-  explicit BatchQueue(const ClientOptions& options) : options_(options) {}
+  explicit BatchQueue(const ClientOptions& options) : options_(options), window_(options.timeout) {}
 
-  // Waits until the event is within max_bytes_in_flight, unless it is called from a sending thread, which would then
-  // wait for itself.
+  // Waits until the event is within max_bytes_in_flight and the EventWindow, unless it is called from a sending thread,
+  // which would then wait for itself.
   void Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done);
 
   // For a sending thread: waits until a batch is due. Empty after Close.
   std::optional<Batch> Pop();
   // The callbacks of a batch from Pop have run.
-  void Finish(const Batch& batch);
+  void Finish(const Batch& batch, bool answered);
 
   void WaitUntilIdle();
   void Close();
@@ -62,7 +63,9 @@ class BatchQueue {
   ConditionVariable space_freed_;
   std::list<Batch> waiting_ LEVEE_GUARDED_BY(mutex_);  // The oldest comes first.
   size_t in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;      // This is the cost of the events between Push and Finish.
-  uint64_t tickets_ LEVEE_GUARDED_BY(mutex_) = 0;      // Each thread that has to wait in Push takes one.
+  size_t events_in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;
+  EventWindow window_ LEVEE_GUARDED_BY(mutex_);
+  uint64_t tickets_ LEVEE_GUARDED_BY(mutex_) = 0;  // Each thread that has to wait in Push takes one.
   uint64_t turn_ LEVEE_GUARDED_BY(mutex_) = 0;
   int sending_ LEVEE_GUARDED_BY(mutex_) = 0;
   bool closed_ LEVEE_GUARDED_BY(mutex_) = false;

@@ -66,11 +66,14 @@ class Sender {
       Deliver(first + count / 2, count - count / 2);
       return;
     }
+    answered_ |= attempt.response != nullptr;
     const auto error = attempt.response ? nullptr : std::make_shared<const CallError>(attempt.code, attempt.message);
     for (uint32_t i = 0; i < count; ++i) {
       batch_.callbacks[first + i](error ? Result(events[i].id, error) : Result(events[i].id, attempt.response, i));
     }
   }
+
+  bool answered() const { return answered_; }
 
  private:
   // Tries until there is an answer, a refusal that asking again cannot cure, or no time left.
@@ -157,13 +160,16 @@ class Sender {
   ServerPool& servers_;
   const Batch& batch_;
   Clock::time_point deadline_;
-  bool timed_out_ = false;  // An attempt has.
+  bool timed_out_ = false;  // An earlier attempt ran out of time.
+  bool answered_ = false;
 };
 
 }  // namespace
 
-void Send(const ClientOptions& options, ServerPool& servers, const Batch& batch) {
-  Sender(options, servers, batch).Deliver(0, batch.events.size());
+bool Send(const ClientOptions& options, ServerPool& servers, const Batch& batch) {
+  Sender sender(options, servers, batch);
+  sender.Deliver(0, batch.events.size());
+  return sender.answered();
 }
 
 }  // namespace levee::client

@@ -8,7 +8,8 @@
 
 namespace levee::server {
 
-using RawProcessService = v1::Levee::WithRawMethod_Process<v1::Levee::WithRawMethod_ProcessStream<v1::Levee::Service>>;
+using RawProcessService = v1::Levee::WithRawMethod_Process<
+    v1::Levee::WithRawMethod_ProcessStream<v1::Levee::WithStreamedUnaryMethod_LoadConditions<v1::Levee::Service>>>;
 
 // Each asks gRPC for one more call. A call that arrives does so again.
 void AcceptUnaryCall(CallHost& host, RawProcessService& service);

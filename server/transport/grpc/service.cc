@@ -73,20 +73,28 @@ class LeveeService final : public RawProcessService, public RpcProtocol {
     return grpc::Status::OK;
   }
 
-  grpc::Status LoadConditions(Context* context, const v1::LoadConditionsRequest* request,
-                              v1::LoadConditionsResponse* response) override {
+  // Parsed, this request can take thirty times its size, so it is read only if the caller is an administrator.
+  grpc::Status StreamedLoadConditions(
+      Context* context,
+      grpc::ServerUnaryStreamer<v1::LoadConditionsRequest, v1::LoadConditionsResponse>* stream) override {
     return AsAdmin(*context, "LoadConditions", [&]() -> Expected<void> {
-      ConditionsFiles files(request->files().begin(), request->files().end());
-      const std::string name = request->name().empty() ? std::string(kDefaultConditions) : request->name();
-      if (request->check_only()) {
+      v1::LoadConditionsRequest request;
+      v1::LoadConditionsResponse response;
+      if (!stream->Read(&request))
+        return Refuse(Reason::kInvalid,
+                      "the message is not a LoadConditionsRequest of levee.v1 within max_message_mib");
+      ConditionsFiles files(request.files().begin(), request.files().end());
+      const std::string name = request.name().empty() ? std::string(kDefaultConditions) : request.name();
+      if (request.check_only()) {
         const Expected<ConditionsSet> set = ConditionsStore::Check(name, std::move(files));
         LEVEE_RETURN_IF_REFUSED(set);
-        *response->mutable_set() = InfoOf(*set);
+        *response.mutable_set() = InfoOf(*set);
       } else {
-        const Expected<ConditionsPtr> set = engine_.conditions().Load(name, std::move(files), request->force());
+        const Expected<ConditionsPtr> set = engine_.conditions().Load(name, std::move(files), request.force());
         LEVEE_RETURN_IF_REFUSED(set);
-        *response->mutable_set() = InfoOf(**set);
+        *response.mutable_set() = InfoOf(**set);
       }
+      stream->Write(response);
       return {};
     });
   }
