@@ -34,7 +34,6 @@ add_library(levee_engine STATIC
   engine/engine.cc
   engine/error_summary.cc
   engine/request_handler.cc
-  engine/suggestion.cc
   engine/worker_loop.cc
   memory/answer_pool.cc
   memory/memory_quota.cc
@@ -70,17 +69,19 @@ pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra
 find_library(LEVEE_GRPC_REFLECTION grpc++_reflection REQUIRED)
 
 add_library(levee_messages STATIC
+  config/config_file.cc
   transport/messages.cc
+  transport/suggestion.cc
   transport/kserve/inputs.cc
   transport/kserve/model.cc
   transport/kserve/outputs.cc
   transport/kserve/repository.cc
   transport/kserve/segments.cc)
-target_link_libraries(levee_messages PUBLIC levee_engine levee_kserve_proto levee_proto levee_wire)
+target_link_libraries(levee_messages PUBLIC levee_engine levee_kserve_proto levee_proto levee_wire
+  PRIVATE levee_config_proto)
 
 # The engine behind gRPC, with LocalServer.
 add_library(levee_server STATIC
-  config/config_file.cc
   local_server.cc
   transport/grpc/health.cc
   transport/grpc/service.cc
@@ -94,7 +95,7 @@ add_library(levee_server STATIC
   transport/shared_memory/region_server.cc
   transports.cc)
 target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto
-  PRIVATE levee_config_proto levee_health_proto)
+  PRIVATE levee_health_proto)
 
 # The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.
 add_library(levee_server_main OBJECT command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)

@@ -15,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Empty at the end of the file.
+// Returns nothing at the end of the file.
 std::optional<tpc::DecompressedFrame> NextFrame(InputFile& file) {
   const uint64_t offset = file.offset();
   try {

@@ -13,6 +13,7 @@
 #include "client/formats/bytes/output_file.h"
 #include "kernels/errors/error_kinds.h"
 #include "kernels/registry.h"
+#include "server/config/config_file.h"
 #include "server/local_server.h"
 
 namespace levee::client {
@@ -101,7 +102,7 @@ Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, c
   const Session session = StartEngine({.local = true,
                                        .backend = arguments.target.backend,
                                        .config_file = arguments.target.config_file,
-                                       .config_text = capture::ConfigTextOf(capture)},
+                                       .config_text = server::ConfigTextOf(capture::SettingsOf(capture))},
                                       conditions.path());
   const Plan plan = session.MakePlan(capture.summary.pipeline, capture.tables, options);
   if (capture.bytes.size() > plan.catalog.max_event_bytes && capture.bytes.size() <= capture.max_event_bytes) {

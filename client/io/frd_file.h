@@ -33,7 +33,7 @@ struct FrdEvent {
 
 struct FrdFault {
   ErrorRecord record;       // One of the file_* kinds, or event_too_large for an event that was stepped over.
-  std::optional<FrdId> id;  // Of the event that was lost, if its header could be read.
+  std::optional<FrdId> id;  // It names the event that was lost, if its header could be read.
 };
 
 // Reads a file or pipe, gzipped or not, one event at a time.
@@ -42,7 +42,7 @@ class FrdReader {
  public:
   explicit FrdReader(std::string path);
 
-  // Empty at the end of the file, and after a fault beyond which nothing can be located.
+  // Returns nothing at the end of the file, and after a fault beyond which nothing can be located.
   std::optional<FrdEvent> Next();
 
   // Those found so far. The list is complete once Next() has returned nothing.

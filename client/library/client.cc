@@ -45,7 +45,7 @@ struct Client::State {
   ~State() { queue.Close(); }
 
   void SendUntilClosed() {
-    while (const std::optional<Batch> batch = queue.Pop()) {
+    while (const std::optional<EventBatch> batch = queue.Pop()) {
       queue.Finish(*batch, Send(options, servers, *batch));
     }
   }

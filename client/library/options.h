@@ -44,7 +44,7 @@ struct ClientOptions {
   // Submit waits while this much is unanswered. A larger event goes alone.
   // It also waits while more events are unanswered than recent answers show will come back in time.
   size_t max_bytes_in_flight = 64 << 20;
-  // Of the answer to one batch.
+  // This limits the answer to one batch.
   size_t max_response_bytes = size_t{8} << 30;
   // From Submit to the answer, all attempts included. With several servers, one attempt has a third of it at most.
   std::chrono::milliseconds timeout{60'000};

@@ -95,7 +95,7 @@ class Result {
   Result(EventId id, std::shared_ptr<const CallError> error) : id_(id), error_(std::move(error)) {}
 
   const EventId& id() const { return id_; }
-  // Null if the event was answered. Otherwise every call below throws it.
+  // Returns null if the event was answered. Otherwise every call below throws it.
   const CallError* call_error() const { return error_.get(); }
 
   Status status() const;

@@ -46,8 +46,9 @@ struct FragmentSpec {
   uint32_t trigger_type = 1;  // MEM blocks are read only with 2.
   uint32_t format_version = 2;
   Readout readout = Readout::kSelective;
-  std::vector<TowerSpec> towers;          // In rising order. The other towers are marked as suppressed.
-  std::map<uint32_t, uint32_t> statuses;  // By channel, in place of the statuses that follow from `towers`.
+  std::vector<TowerSpec> towers;  // In rising order. The other towers are marked as suppressed.
+  std::map<uint32_t, uint32_t>
+      statuses;  // It is indexed by channel, in place of the statuses that follow from `towers`.
 };
 
 using FragmentWords = std::vector<uint64_t>;

@@ -21,7 +21,7 @@ namespace {
 struct Activity {
   double full_tower;    // The chance that a tower is read in full.
   double kept_crystal;  // The chance that a crystal of another tower survives zero suppression.
-  double soft_mean;     // Of a soft deposit, in time or not.
+  double soft_mean;     // This is the mean of a soft deposit, in time or not.
 };
 constexpr Activity kBarrelActivity{0.0155, 0.0231, 8};
 constexpr Activity kEndcapActivity{0.041, 0.0615, 13};

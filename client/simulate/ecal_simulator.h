@@ -21,19 +21,19 @@ struct SimulatorOptions {
   uint64_t seed = 1;
   uint32_t run = 1;
   uint32_t lumi = 1;
-  double occupancy = 1;        // 0 to 100. Scales the number of channels read out; 1 gives about 3,800.
-  double pileup = 1;           // 0 to 10. Scales the rate of out-of-time pulses.
+  double occupancy = 1;        // It is 0 to 100. Scales the number of channels read out; 1 gives about 3,800.
+  double pileup = 1;           // It is 0 to 10. Scales the rate of out-of-time pulses.
   bool full_readout = false;   // Every crystal.
   std::vector<uint32_t> dccs;  // 1 to 54, in the order of their fragments. Empty for all.
 
-  std::vector<ErrorKind> damage;  // Of DamageKinds(). Damaged events take them in turn, one each.
-  double damaged_fraction = 1;    // 0 to 1, if there are kinds. Those events are evenly spaced.
+  std::vector<ErrorKind> damage;  // They are among DamageKinds(). Damaged events take them in turn, one each.
+  double damaged_fraction = 1;    // It is 0 to 1, if there are kinds. Those events are evenly spaced.
 };
 
 // A channel that was read out, before any damage.
 struct TrueDigi {
   uint32_t electronics_id;
-  uint32_t detid;  // 0 in the endcap if the conditions lack its map.
+  uint32_t detid;  // It is 0 in the endcap if the conditions lack its map.
   RawSamples samples;
   std::array<float, kSamples> amplitudes;  // In ADC counts at gain x12, of bunch crossings -5 to 4.
 

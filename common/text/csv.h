@@ -71,7 +71,7 @@ class CsvRow {
 
   std::string file_;
   std::vector<CsvColumn> columns_;
-  std::vector<size_t> places_;  // Of each column among the cells.
+  std::vector<size_t> places_;  // They are the places of each column among the cells.
   std::vector<std::string_view> cells_;
   uint64_t line_ = 0;
   mutable NumberParser numbers_;
@@ -91,7 +91,7 @@ class CsvReader {
   // Call once, after the last chunk. Returns the number of lines.
   uint64_t Finish();
 
-  // Empty until the header is found.
+  // Returns an empty result until the header is found.
   const std::vector<std::string>& header() const { return header_; }
   // Set up for the decimal marks that the header's delimiter suggests.
   const NumberParser& number_parser() const { return row_.numbers_; }
@@ -109,14 +109,14 @@ class CsvReader {
 
   CsvVisitor visit_;
   CsvRow row_;
-  std::unique_ptr<Splitter> splitter_;  // Null until the header is found.
+  std::unique_ptr<Splitter> splitter_;  // It is null until the header is found.
   std::string delimiters_ = ",;\t";     // Those to try.
   std::vector<std::string> header_;
   size_t header_cells_ = 0;
   std::string partial_line_;
   bool after_carriage_return_ = false;
   uint64_t lines_ = 0;
-  size_t open_row_bytes_ = 0;  // Of a row whose quoted cell goes on in the next line.
+  size_t open_row_bytes_ = 0;  // It counts the bytes of a row whose quoted cell goes on in the next line.
 
   // The line that came closest to being the header.
   struct {

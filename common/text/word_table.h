@@ -11,8 +11,8 @@
 namespace levee {
 
 struct WordTableLayout {
-  size_t cells;                // Of every row.
-  std::vector<size_t> places;  // Of each wanted column among them.
+  size_t cells;                // So many are in every row.
+  std::vector<size_t> places;  // They are the places of each wanted column among them.
 };
 
 // Also takes commas or semicolons between cells, a BOM, any line ends, empty rows, # comments, and titles: lines above

@@ -39,7 +39,8 @@ struct DigiList {
   Segments events;
   DigiCapacity list_capacity;
   Span<DigiRef> refs;
-  Span<uint32_t> offsets;  // Of each event's rows. The unpacker writes counts, which a scan turns into offsets.
+  Span<uint32_t> offsets;  // They are the starts of each event's rows. The unpacker writes counts, which a scan turns
+                           // into offsets.
 
   LEVEE_HD uint32_t rows() const { return offsets[events.size()]; }
   LEVEE_HD uint32_t CountOf(size_t event) const { return offsets[event + 1] - offsets[event]; }

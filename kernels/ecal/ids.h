@@ -8,8 +8,8 @@
 namespace levee::ecal {
 
 inline constexpr uint32_t kDccs = 54;
-inline constexpr uint32_t kTowers = 68;  // Of one DCC, at most. Channels 69 and 70 are the MEM boxes.
-inline constexpr uint32_t kStrips = 5;   // Of a tower; also the crystals of a strip.
+inline constexpr uint32_t kTowers = 68;  // So many are in one DCC, at most. Channels 69 and 70 are the MEM boxes.
+inline constexpr uint32_t kStrips = 5;   // So many are in a tower; also the crystals of a strip.
 inline constexpr uint32_t kTowerCrystals = kStrips * kStrips;
 inline constexpr uint32_t kSlots = kDccs * kTowers * kTowerCrystals;
 inline constexpr uint32_t kBarrelCrystals = 61200;

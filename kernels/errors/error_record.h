@@ -50,7 +50,7 @@ struct DroppedErrors {
 struct ErrorInfo {
   ErrorKind kind;
   std::string_view name;
-  std::string_view pipeline;  // Empty for a kind that any pipeline can have.
+  std::string_view pipeline;  // It is empty for a kind that any pipeline can have.
   std::string_view stage;
   Severity severity;
   bool overflow;             // A buffer was full, so a run in the reserve can cure it.
@@ -61,7 +61,7 @@ struct ErrorInfo {
 };
 
 std::span<const ErrorInfo> ErrorTable();
-// Null if the table has no such kind.
+// Returns null if the table has no such kind.
 const ErrorInfo* FindError(ErrorKind kind);
 const ErrorInfo* FindError(std::string_view name);
 

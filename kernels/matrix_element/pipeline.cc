@@ -22,11 +22,11 @@ constexpr size_t kMaxWorkersOfHost = 1 << 16;
 
 struct SpecialisedKernel {
   int shape;
-  void (*launch)(Stream& stream, const Job& job);
+  void (*launch)(Stream& stream, const PointJob& job);
 
   template <class Kernel>
   static constexpr SpecialisedKernel Of() {
-    return {Kernel::kShape, [](Stream& stream, const Job& job) {
+    return {Kernel::kShape, [](Stream& stream, const PointJob& job) {
               Launch(stream, CeilDiv(job.events.size(), Kernel::kPoints), Kernel{job});
             }};
   }
@@ -60,7 +60,7 @@ struct Preparation {
   bool rescale;
 };
 
-void ApplyHeader(const Task& task, Batch& batch, Job& job) {
+void ApplyHeader(const Task& task, Batch& batch, PointJob& job) {
   const Conditions own = ModelOf(task).conditions;
   AdaptPlans kernel{.conditions = job.conditions, .plans = batch.Scratch<Plan>(kShapes)};
   for (int shape = 0; shape < kShapes; ++shape) {
@@ -73,7 +73,7 @@ void ApplyHeader(const Task& task, Batch& batch, Job& job) {
 }
 
 // Returns the scratch bytes that the copies of the events take.
-size_t Prepare(const Preparation& preparation, Batch& batch, Job& job) {
+size_t Prepare(const Preparation& preparation, Batch& batch, PointJob& job) {
   if (!preparation.needed()) return 0;
   const Span<std::byte> copies = batch.Scratch<std::byte>(job.events.bytes.size());
   LaunchStrided(batch.stream(), CeilDiv(job.events.size(), PreparePoints::kThreads),
@@ -129,7 +129,7 @@ SlotNeeds SlotNeedsOf(const Task& task, const Batch& batch, const Process& proce
   return needs;
 }
 
-void LaunchEvaluation(const Task& task, Batch& batch, const Job& job, size_t copied_bytes) {
+void LaunchEvaluation(const Task& task, Batch& batch, const PointJob& job, size_t copied_bytes) {
   // The CPU's packs gain nothing from constant steps.
   if (batch.stream().backend() == Backend::kCpu) return Launch(batch.stream(), 1, EvaluateAny{job});
 
@@ -199,15 +199,15 @@ class MatrixElementPipeline : public Pipeline {
     const size_t events = batch.events().size();
     const size_t tiles = CeilDiv(events, kTileEvents);
     const Conditions* conditions = task.conditions.As<const Conditions>().data();
-    Job job{batch.events(),
-            conditions,
-            conditions->plans.data(),
-            ConditionsIn(task.host_conditions).model,
-            ProcessOf(task),
-            ToleranceOf(task),
-            batch.errors(),
-            batch.Scratch<double>(events),
-            batch.ZeroedScratch<uint32_t>(tiles + 1)};
+    PointJob job{batch.events(),
+                 conditions,
+                 conditions->plans.data(),
+                 ConditionsIn(task.host_conditions).model,
+                 ProcessOf(task),
+                 ToleranceOf(task),
+                 batch.errors(),
+                 batch.Scratch<double>(events),
+                 batch.ZeroedScratch<uint32_t>(tiles + 1)};
     if (HasHeader(task)) ApplyHeader(task, batch, job);
     const size_t copied_bytes = Prepare(Preparation(task), batch, job);
     LaunchEvaluation(task, batch, job, copied_bytes);

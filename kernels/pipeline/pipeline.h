@@ -35,7 +35,7 @@ inline constexpr size_t kEventAlignment = 16;
 struct Task {
   Options options;  // Complete and checked.
   Selection selection;
-  std::array<uint64_t, kMaxBuffers> capacity{};  // Of each buffer of the schema, for one event.
+  std::array<uint64_t, kMaxBuffers> capacity{};  // It has the capacity of each buffer of the schema, for one event.
   bool in_reserve = false;                       // The event overflowed before; `capacity` holds the reserves.
   std::span<const std::byte> host_conditions;
   Span<const std::byte> conditions;  // The same bytes on the device. Only Run reads them.

@@ -40,7 +40,7 @@ struct ProductDirectory {
 struct EventErrors {
   uint32_t count = 0;                      // Exact, even if records were dropped.
   std::span<const ErrorRecord> records;    // The first ones, in the pipeline's order.
-  const DroppedErrors* dropped = nullptr;  // Null if all were kept.
+  const DroppedErrors* dropped = nullptr;  // It is null if all were kept.
 };
 
 // The block contradicts itself or the task, which only a kernel that went wrong can cause.
@@ -62,9 +62,9 @@ class Products {
 
   EventErrors Errors(uint32_t event) const;
 
-  // Of a selected table: event e has rows [offsets[e], offsets[e + 1]). A failed event has none.
+  // The offsets of a selected table: event e has rows [offsets[e], offsets[e + 1]). A failed event has none.
   std::span<const uint32_t> Offsets(int table) const;
-  // Of a selected column: the little-endian values of `count` events, starting at `first`.
+  // The bytes of a selected column: the little-endian values of `count` events, starting at `first`.
   std::span<const std::byte> Column(int table, int column, uint32_t first, uint32_t count) const;
 
  private:

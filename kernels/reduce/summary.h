@@ -51,7 +51,7 @@ struct Summary {
   Sum sum = 0;
   Key<T> min_key = std::numeric_limits<Key<T>>::max();
   Key<T> max_key = std::numeric_limits<Key<T>>::min();
-  uint64_t count = 0;  // Of usable values.
+  uint64_t count = 0;  // This is the number of usable values.
 
   LEVEE_HD void Add(T value) { Add(Summary{value, KeyOf(value), KeyOf(value), 1}); }
   LEVEE_HD void Add(const Summary& other) {

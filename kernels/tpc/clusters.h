@@ -47,7 +47,8 @@ LEVEE_HD bool Precedes(const Cluster& a, const Cluster& b) {
 
 // Device memory. A cluster's index is also its row in the frame's `clusters` table.
 struct FrameClusters {
-  // By sector, then row, then Precedes. The size is the capacity, which the host knows; count() are filled.
+  // They are sorted by sector, then row, then Precedes. The size is the capacity, which the host knows; count() are
+  // filled.
   Span<const Cluster> clusters;
   // kSectorRows + 1 entries, by SectorRow, from 0. They never fall or pass the capacity, even after an overflow.
   Span<const uint32_t> row_offsets;

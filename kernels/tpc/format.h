@@ -13,7 +13,7 @@ inline constexpr uint32_t kCrus = kSectors * kRegions;
 inline constexpr uint32_t kStreams = 2 * kCrus;
 inline constexpr uint32_t kSectorStreams = 2 * kRegions;
 inline constexpr int kMaxLinks = 20;
-inline constexpr int kChannels = 80;  // Of one link.
+inline constexpr int kChannels = 80;  // So many are on one link.
 inline constexpr uint32_t kMaxAdc = 4095;
 
 // The raw data header, which starts every page. These are byte offsets.

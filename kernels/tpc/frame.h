@@ -14,7 +14,7 @@ namespace levee::tpc {
 // What the pages say about their frame. It lies in device memory, and starts as zeros.
 struct Frame {
   uint32_t pages;
-  uint32_t version;  // 0 if no page has data.
+  uint32_t version;  // It is 0 if no page has data.
   uint32_t first_orbit;
   uint32_t orbits;
   uint32_t time_bins;
@@ -27,7 +27,7 @@ struct Frame {
   // The votes that these are settled by.
   std::array<uint32_t, 5> pages_by_version;
   uint64_t best_window;            // Its pages << 32 | ~its first orbit.
-  uint64_t inverted_first_offset;  // Of the first page that belongs to a stream; 0 if none does.
+  uint64_t inverted_first_offset;  // It is that of the first page that belongs to a stream; 0 if none does.
 };
 
 // Where a frame's kernels report.

@@ -16,7 +16,7 @@ inline constexpr uint32_t kNoisyWindow = 3992;
 struct FrameSettings {
   bool has_first_orbit = false;
   uint32_t first_orbit = 0;
-  uint32_t orbits = 0;            // 0 if the pages decide.
+  uint32_t orbits = 0;            // It is 0 if the pages decide.
   uint64_t required_sectors = 0;  // A bit for each.
 };
 

@@ -35,7 +35,7 @@ class FreeRanges {
   }
 
  private:
-  std::map<uint64_t, uint64_t> sizes_;  // By offset.
+  std::map<uint64_t, uint64_t> sizes_;  // It is indexed by offset.
 };
 
 }  // namespace levee::wire

@@ -23,7 +23,7 @@ uint64_t ResidentBytes(int pid);
 // Throws InvalidInput if the file cannot be read or has more than `max_bytes`.
 std::string ReadWholeFile(const std::filesystem::path& path, uint64_t max_bytes);
 
-// Of the parts back to back, in hex.
+// The hash of the parts back to back, in hex.
 std::string Sha256(std::span<const std::string_view> parts);
 
 // 128 bits that cannot be guessed, for when a key is all that a caller shows.

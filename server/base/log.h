@@ -24,7 +24,7 @@ struct LogField {
 };
 
 inline constexpr size_t kMaxLogText = 1024;
-// Of one kind of event in ten seconds. The next line that passes says how many were left out.
+// This limits the lines of one kind of event in ten seconds. The next line that passes says how many were left out.
 inline constexpr int kLogBurst = 20;
 
 // `event` is a literal, such as "worker_fault".

@@ -26,7 +26,7 @@ class Peer {
   std::string address_;
   int socket_ = -1;
   ino_t inode_ = 0;    // It tells this connection from a later one with the same descriptor.
-  pid_t process_ = 0;  // 0 also for a process in another container.
+  pid_t process_ = 0;  // It is 0 also for a process in another container.
 };
 
 }  // namespace levee::server

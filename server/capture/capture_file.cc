@@ -233,17 +233,11 @@ std::vector<Entry> ListCaptures(const fs::path& directory) {
   return entries;
 }
 
-std::string ConfigTextOf(const Capture& capture) {
-  std::string text = "pipelines {\n  name: \"" + capture.summary.pipeline + "\"\n";
+server::PipelineSettings SettingsOf(const Capture& capture) {
   // Any other event is within the limit, and a large limit may not fit the host that replays it.
-  if (capture.summary.event_bytes > capture.max_event_bytes) {
-    text += fmt::format("  max_event_bytes: {}\n", capture.max_event_bytes);
-  }
-  for (const BufferLimit& buffer : capture.buffers) {
-    text += fmt::format("  buffers {{ name: \"{}\" capacity: {} reserve: {} }}\n", buffer.name, buffer.capacity,
-                        buffer.reserve);
-  }
-  return text + "}\n";
+  const bool was_too_large = capture.summary.event_bytes > capture.max_event_bytes;
+  return {capture.summary.pipeline, was_too_large ? std::optional(capture.max_event_bytes) : std::nullopt,
+          capture.buffers};
 }
 
 }  // namespace levee::capture

@@ -10,6 +10,7 @@
 
 #include "kernels/errors/error_record.h"
 #include "kernels/pipeline/pipeline.h"
+#include "server/config/pipeline_settings.h"
 
 namespace levee::capture {
 
@@ -32,11 +33,7 @@ struct Summary {
   std::string conditions_hash;
 };
 
-struct BufferLimit {
-  std::string name;
-  uint64_t capacity = 0;
-  uint64_t reserve = 0;
-};
+using server::BufferLimit;
 
 // Decoding makes sure that the names of the pipeline and buffers are identifiers, and that the hash is hex. All other
 // text can be anything.
@@ -81,7 +78,7 @@ struct Entry {
 // Throws InvalidInput if the directory cannot be read.
 std::vector<Entry> ListCaptures(const std::filesystem::path& directory);
 
-// The limits that the event ran under, for LocalOptions::config_text or a file for `levee-server --config`.
-std::string ConfigTextOf(const Capture& capture);
+// The limits that the event ran under.
+server::PipelineSettings SettingsOf(const Capture& capture);
 
 }  // namespace levee::capture

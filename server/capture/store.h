@@ -83,7 +83,8 @@ class CaptureStore {
   std::map<std::string, StoredConditions> conditions_;
   uint64_t stored_bytes_ = 0;
   uint64_t sequence_ = 0;
-  std::filesystem::file_time_type changed_at_;  // Of the directory, when the writer last left it.
+  std::filesystem::file_time_type
+      changed_at_;  // This is the time of change of the directory, when the writer last left it.
 
   mutable Mutex mutex_{LockRank::kCaptures};  // It is never held while the disk is used.
   ConditionVariable wake_;

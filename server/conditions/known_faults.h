@@ -23,7 +23,7 @@ class KnownFaults {
   bool Has(const ErrorRecord& record) const;
 
  private:
-  // By the bits of the fields that a row gives. Its other fields are 0.
+  // It is indexed by the bits of the fields that a row gives. Its other fields are 0.
   std::map<uint32_t, std::set<FaultSite>> sites_;
 };
 

@@ -46,14 +46,14 @@ struct Config {
   // Stands for a default that depends on the back end.
   static constexpr uint32_t kByBackend = UINT32_MAX;
 
-  std::optional<Backend> backend;  // Empty for the GPU where there is one, and else the CPU.
+  std::optional<Backend> backend;  // It is empty for the GPU where there is one, and else the CPU.
   Isolation isolation = Isolation::kProcess;
   AdminRules admins;
   bool fault_switches = false;
   bool lends_regions = false;  // Only a server with a Unix socket can.
-  std::string capture_dir;     // Empty for no captures.
+  std::string capture_dir;     // It is empty for no captures.
 
-  std::vector<uint32_t> devices;  // Empty for GPU 0.
+  std::vector<uint32_t> devices;  // It is empty for GPU 0.
   bool cpu_fallback = false;
 #define LEVEE_SETTING(number, name, default_value, ...) uint32_t name = default_value;
 #include "server/config/settings.inc"
@@ -80,7 +80,7 @@ std::span<const Setting> Settings();
 // "auto" gives nothing. Throws InvalidInput.
 std::optional<Backend> ParseBackend(std::string_view name);
 
-// Of one event with every table, in whichever of a normal run and the reserve takes more.
+// The footprint of one event with every table, in whichever of a normal run and the reserve takes more.
 Footprint WorstFootprint(const Pipeline& pipeline, const PipelineLimits& limits, uint64_t event_bytes);
 
 // Checks that it can work, and settles each pipeline's max_event_bytes. Throws InvalidInput, with one line.

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/csv.h"
+#include "common/text/numbers.h"
 #include "common/text/words.h"
 #include "kernels/pipeline/names.h"
 #include "kernels/registry.h"
@@ -89,6 +90,28 @@ void ApplyConfigText(const std::string& source, const std::string& text, Config&
   } catch (const InvalidInput& problem) {
     throw InvalidInput(source + ": " + problem.what());
   }
+}
+
+std::string ConfigTextOf(const PipelineSettings& settings) {
+  pb::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  const auto line = [&printer](const v1::PipelineConfig& fields) {
+    std::string text;
+    return printer.PrintToString(fields, &text) ? fmt::format("  {}\n", Trim(text)) : "";
+  };
+  v1::PipelineConfig head;
+  head.set_name(settings.name);
+  if (settings.max_event_bytes) head.set_max_event_bytes(*settings.max_event_bytes);
+  std::string lines = line(head);
+  for (const BufferLimit& limit : settings.buffers) {
+    v1::PipelineConfig one;
+    v1::BufferConfig& buffer = *one.add_buffers();
+    buffer.set_name(limit.name);
+    buffer.set_capacity(limit.capacity);
+    buffer.set_reserve(limit.reserve);
+    lines += line(one);
+  }
+  return fmt::format("pipelines {{\n{}}}\n", lines);
 }
 
 void ApplyConfigFile(const std::string& path, Config& config) {

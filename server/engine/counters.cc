@@ -32,7 +32,7 @@ void Histogram::Observe(double value) {
 
 Counters::Counters() : pipelines_(Pipelines().size() + 1) {}
 
-void Counters::CountBatch(const Batch& batch, const Products& products) {
+void Counters::CountBatch(const LaneBatch& batch, const Products& products) {
   std::array<uint64_t, kMaxBuffers> demands{};
   for (int buffer = 0; buffer < kMaxBuffers; ++buffer) demands.at(buffer) = products.Demand(buffer);
   const MutexLock lock(mutex_);

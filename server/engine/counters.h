@@ -33,8 +33,9 @@ struct PipelineCounts {
 
   uint64_t answered = 0;
   std::array<uint64_t, kReasonNames.size()> refused{};
-  std::array<uint64_t, 4> events{};                // By status.
-  std::array<uint64_t, kErrorKindLimit> errors{};  // By kind. This and errors_by_unit leave out the known faults.
+  std::array<uint64_t, 4> events{};  // It is indexed by status.
+  std::array<uint64_t, kErrorKindLimit>
+      errors{};  // It is indexed by kind. This and errors_by_unit leave out the known faults.
   std::array<uint64_t, kErrorKindLimit> known_errors{};
   std::array<uint64_t, kMaxUnits> errors_by_unit{};
   std::array<uint64_t, kMaxBuffers> high_water{};
@@ -56,7 +57,7 @@ class Counters {
  public:
   Counters();
 
-  void CountBatch(const Batch& batch, const Products& products);
+  void CountBatch(const LaneBatch& batch, const Products& products);
   void CountAnswer(const WorkItem& item, std::span<const EventResults> all_results, uint64_t answer_bytes);
   void CountRefusal(uint32_t pipeline, Reason reason);
 

@@ -99,7 +99,7 @@ Answer RequestHandler::Finish(const WorkItem& item, RequestOutput output, std::s
   return std::shared_ptr<const Reply>(std::move(*assembled));
 }
 
-std::optional<Fault> RequestHandler::CompleteBatch(uint32_t worker, uint32_t lane, const Batch& batch,
+std::optional<Fault> RequestHandler::CompleteBatch(uint32_t worker, uint32_t lane, const LaneBatch& batch,
                                                    std::span<const std::byte> lane_output) {
   BatchOutput output;
   try {
@@ -115,7 +115,7 @@ std::optional<Fault> RequestHandler::CompleteBatch(uint32_t worker, uint32_t lan
 }
 
 bool RequestHandler::Recover(uint32_t worker, FaultCause cause, bool restartable) {
-  const std::vector<std::shared_ptr<const Batch>> running = scheduler_.RunningOn(worker);
+  const std::vector<std::shared_ptr<const LaneBatch>> running = scheduler_.RunningOn(worker);
   uint32_t events = 0;
   for (const auto& batch : running) events += batch->events;
   if (running.empty() || !running.front()->is_suspect() || !EventCanCause(cause)) {

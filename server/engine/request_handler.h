@@ -34,7 +34,7 @@ class RequestHandler {
 
   // Answers the requests of the lane's batch from the products in `lane_output`. Returns a fault, and changes nothing,
   // if the products make no sense.
-  std::optional<Fault> CompleteBatch(uint32_t worker, uint32_t lane, const Batch& batch,
+  std::optional<Fault> CompleteBatch(uint32_t worker, uint32_t lane, const LaneBatch& batch,
                                      std::span<const std::byte> lane_output);
   // Takes back the batches of a suspended worker whose process has ended, and blames an event if one was running alone.
   // Returns false if the worker is retired.

@@ -102,7 +102,7 @@ void WorkerLoop::CollectBatches(WorkerInstance& instance, uint32_t lane) {
   LaneChannel& channel = instance.lanes()[lane];
   std::chrono::microseconds spin{};
   while (const std::optional<BatchResult> result = channel.Receive(spin)) {
-    const std::shared_ptr<const Batch> batch = engine_.requests.scheduler().RunningOn(plan_.index, lane);
+    const std::shared_ptr<const LaneBatch> batch = engine_.requests.scheduler().RunningOn(plan_.index, lane);
     if (result->outcome != BatchResult::Outcome::kDone || !batch) return instance.Fail(FaultOf(*result));
     spin = batch->spin;
     if (const auto fault = engine_.requests.CompleteBatch(plan_.index, lane, *batch, channel.output()))

@@ -44,7 +44,7 @@ struct WorkSlice {
 };
 
 // Its slices have the same job, and are all in the reserve or all not.
-struct Batch {
+struct LaneBatch {
   const JobSpec& job() const { return slices.front().item->job; }
   bool in_reserve() const { return slices.front().rerun != nullptr; }
   bool is_suspect() const { return slices.front().suspected_of != 0; }

@@ -64,7 +64,7 @@ void RequestOutput::Merge(RequestOutput other) {
   if (!refusal) refusal = std::move(other.refusal);
 }
 
-BatchOutput CollectOutput(const Batch& batch, const Products& products, const Config& config) {
+BatchOutput CollectOutput(const LaneBatch& batch, const Products& products, const Config& config) {
   if (products.events() != batch.events) throw CorruptProducts("the products are of another number of events");
   BatchOutput collected;
   for (uint32_t in_batch = 0; const WorkSlice& slice : batch.slices) {

@@ -28,7 +28,7 @@ struct BatchOutput {
 };
 
 // Nothing in the result points into the lane's memory. Throws CorruptProducts.
-BatchOutput CollectOutput(const Batch& batch, const Products& products, const Config& config);
+BatchOutput CollectOutput(const LaneBatch& batch, const Products& products, const Config& config);
 
 // The output of an event that fails without having run to its end.
 RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error);

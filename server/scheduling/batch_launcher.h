@@ -13,7 +13,7 @@ class BatchLauncher {
  public:
   virtual ~BatchLauncher() = default;
   // The lane is idle. This is called under the scheduler's lock, so it must not wait.
-  virtual void Launch(uint32_t lane, const Batch& batch) = 0;
+  virtual void Launch(uint32_t lane, const LaneBatch& batch) = 0;
 };
 
 // Sends batches to the lanes of a worker process.
@@ -21,7 +21,7 @@ class ChannelLauncher final : public BatchLauncher {
  public:
   ChannelLauncher(std::deque<LaneChannel>& lanes, const Config& config) : lanes_(lanes), config_(config) {}
 
-  void Launch(uint32_t lane, const Batch& batch) override {
+  void Launch(uint32_t lane, const LaneBatch& batch) override {
     LaneChannel& channel = lanes_[lane];
     BatchRequest request = BatchRequestFor(batch.job());
     request.in_reserve = batch.in_reserve();

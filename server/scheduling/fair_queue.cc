@@ -14,7 +14,7 @@ bool GoesAlone(const WorkSlice& slice) {
   return !slice.item->answer_buffer.bytes.empty() && slice.item->data_bytes >= kAloneFromBytes;
 }
 
-bool CanJoin(const Batch& batch, const WorkSlice& slice) {
+bool CanJoin(const LaneBatch& batch, const WorkSlice& slice) {
   if (batch.slices.empty()) return true;
   if (GoesAlone(slice) || GoesAlone(batch.slices.front())) return false;
   return batch.in_reserve() == (slice.rerun != nullptr) && batch.job() == slice.item->job;
@@ -23,7 +23,7 @@ bool CanJoin(const Batch& batch, const WorkSlice& slice) {
 // Counts as much of the slice as fits into the batch's totals, and returns how many events that is. Only the first
 // slice of a batch is split, since a request that stays whole is answered with one copy less. Its first event always
 // fits a lane.
-uint32_t Fill(Batch& batch, const WorkSlice& slice, const WorkerPlan& plan) {
+uint32_t Fill(LaneBatch& batch, const WorkSlice& slice, const WorkerPlan& plan) {
   uint64_t bytes = batch.bytes;
   Footprint footprint = batch.footprint;
   uint32_t taken = 0;
@@ -56,9 +56,9 @@ void FairQueue::Push(WorkSlice slice) {
 }
 
 // A caller that is served goes to the back. One that cannot join this batch keeps its place, and starts the next.
-Batch FairQueue::Take(const WorkerPlan& plan, bool large_too, const SliceTest& is_unwanted,
-                      std::vector<WorkSlice>& unwanted) {
-  Batch batch;
+LaneBatch FairQueue::Take(const WorkerPlan& plan, bool large_too, const SliceTest& is_unwanted,
+                          std::vector<WorkSlice>& unwanted) {
+  LaneBatch batch;
   for (auto queue = turns_.begin(); queue != turns_.end();) {
     WorkSlice& slice = queue->slices.front();
     const bool wanted = !is_unwanted(slice);

@@ -22,7 +22,8 @@ class FairQueue {
   void Push(WorkSlice slice);
   // Takes the next caller's work, with whatever can join it. Slices for which `is_unwanted` holds go to `unwanted`
   // instead. Without `large_too`, a caller whose next event is large keeps its place and waits.
-  Batch Take(const WorkerPlan& plan, bool large_too, const SliceTest& is_unwanted, std::vector<WorkSlice>& unwanted);
+  LaneBatch Take(const WorkerPlan& plan, bool large_too, const SliceTest& is_unwanted,
+                 std::vector<WorkSlice>& unwanted);
   // Takes out the slices for which `is_unwanted` holds, of one caller or of all.
   std::vector<WorkSlice> Remove(const SliceTest& is_unwanted, const CallerId* caller = nullptr);
 

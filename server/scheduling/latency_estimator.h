@@ -13,7 +13,7 @@ namespace levee::server {
 // It keeps exponential moving averages of the time for a byte, for each pipeline and choice of tables.
 class LatencyEstimator {
  public:
-  void Learn(const Batch& batch, double seconds) {
+  void Learn(const LaneBatch& batch, double seconds) {
     Totals& totals = totals_[KeyOf(batch.job())];
     totals.seconds = totals.seconds * kDecay + seconds;
     totals.weight = totals.weight * kDecay + WeightOf(batch.bytes, batch.events);

@@ -10,7 +10,7 @@ namespace levee::server {
 
 namespace {
 
-std::vector<std::shared_ptr<const Batch>> WithoutIdleLanes(std::vector<std::shared_ptr<const Batch>> lanes) {
+std::vector<std::shared_ptr<const LaneBatch>> WithoutIdleLanes(std::vector<std::shared_ptr<const LaneBatch>> lanes) {
   std::erase(lanes, nullptr);
   return lanes;
 }
@@ -135,11 +135,11 @@ void Scheduler::LaunchBatches() {
     for (Worker& worker : workers_) {
       work_waits |= !worker.suspects.empty();
       if (worker.launcher == nullptr || lane >= worker.plan.lanes || worker.running[lane]) continue;
-      Batch batch = NextBatch(worker);
+      LaneBatch batch = NextBatch(worker);
       if (batch.slices.empty()) continue;
       batch.launched_at = Clock::now();
       if (lane == 0 && batch.bytes <= kSmallRequestBytes) batch.spin = std::chrono::microseconds(worker.plan.spin_us);
-      worker.running[lane] = std::make_shared<const Batch>(std::move(batch));
+      worker.running[lane] = std::make_shared<const LaneBatch>(std::move(batch));
       worker.launcher->Launch(lane, *worker.running[lane]);
     }
     if (!work_waits) return;
@@ -149,20 +149,20 @@ void Scheduler::LaunchBatches() {
 // A fault surfaces in whichever lane next calls the device, so suspects must have their worker to themselves. They
 // run even if their caller has given up: otherwise an event with a short deadline could bring down one worker after
 // another.
-Batch Scheduler::NextBatch(Worker& worker) {
+LaneBatch Scheduler::NextBatch(Worker& worker) {
   const auto count_running = [&worker](auto test) {
     return std::ranges::count_if(worker.running, [&](const auto& batch) { return batch && test(*batch); });
   };
   if (!worker.suspects.empty()) {
-    if (count_running([](const Batch& /*batch*/) { return true; }) > 0) return {};
+    if (count_running([](const LaneBatch& /*batch*/) { return true; }) > 0) return {};
     return worker.suspects.Next();
   }
-  if (queue_.empty() || count_running([](const Batch& batch) { return batch.is_suspect(); }) > 0) return {};
+  if (queue_.empty() || count_running([](const LaneBatch& batch) { return batch.is_suspect(); }) > 0) return {};
 
   // Large events leave one lane to the small ones.
-  const auto large = count_running([](const Batch& batch) { return batch.slices.front().StartsLarge(); });
+  const auto large = count_running([](const LaneBatch& batch) { return batch.slices.front().StartsLarge(); });
   std::vector<WorkSlice> unwanted;
-  Batch batch = queue_.Take(worker.plan, large == 0 || large + 1 < worker.plan.lanes, IsUnwanted(), unwanted);
+  LaneBatch batch = queue_.Take(worker.plan, large == 0 || large + 1 < worker.plan.lanes, IsUnwanted(), unwanted);
   Drop(unwanted);
   return batch;
 }
@@ -176,14 +176,14 @@ void Scheduler::Suspend(uint32_t worker) {
   workers_[worker].launcher = nullptr;
 }
 
-std::shared_ptr<const Batch> Scheduler::RunningOn(uint32_t worker, uint32_t lane) const {
+std::shared_ptr<const LaneBatch> Scheduler::RunningOn(uint32_t worker, uint32_t lane) const {
   const MutexLock lock(mutex_);
   return workers_[worker].running[lane];
 }
 
 void Scheduler::Complete(uint32_t worker, uint32_t lane, BatchOutput output) {
   Apply([&]() LEVEE_REQUIRES(mutex_) {
-    const std::shared_ptr<const Batch> batch = std::exchange(workers_[worker].running[lane], nullptr);
+    const std::shared_ptr<const LaneBatch> batch = std::exchange(workers_[worker].running[lane], nullptr);
     if (!batch->is_suspect()) latency_.Learn(*batch, SecondsOf(Clock::now() - batch->launched_at));
     for (size_t i = 0; i < batch->slices.size(); ++i) AddOutput(*batch->slices[i].item, std::move(output.outputs[i]));
     if (closed_) return Drop(output.reruns);
@@ -191,7 +191,7 @@ void Scheduler::Complete(uint32_t worker, uint32_t lane, BatchOutput output) {
   });
 }
 
-std::vector<std::shared_ptr<const Batch>> Scheduler::RunningOn(uint32_t worker) const {
+std::vector<std::shared_ptr<const LaneBatch>> Scheduler::RunningOn(uint32_t worker) const {
   const MutexLock lock(mutex_);
   return WithoutIdleLanes(workers_[worker].running);
 }

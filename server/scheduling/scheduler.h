@@ -50,12 +50,12 @@ class Scheduler {
   // Gives the worker batches until Suspend is called.
   void Resume(uint32_t worker, BatchLauncher& launcher) LEVEE_EXCLUDES(mutex_);
   void Suspend(uint32_t worker) LEVEE_EXCLUDES(mutex_);
-  std::shared_ptr<const Batch> RunningOn(uint32_t worker, uint32_t lane) const LEVEE_EXCLUDES(mutex_);
+  std::shared_ptr<const LaneBatch> RunningOn(uint32_t worker, uint32_t lane) const LEVEE_EXCLUDES(mutex_);
   void Complete(uint32_t worker, uint32_t lane, BatchOutput output) LEVEE_EXCLUDES(mutex_);
 
   // ---- For workers that have failed, and are suspended ----
 
-  std::vector<std::shared_ptr<const Batch>> RunningOn(uint32_t worker) const LEVEE_EXCLUDES(mutex_);
+  std::vector<std::shared_ptr<const LaneBatch>> RunningOn(uint32_t worker) const LEVEE_EXCLUDES(mutex_);
   // Takes back all that the worker was running. Its successor runs these events first, and a few at a time.
   void SuspectRunning(uint32_t worker, FaultId fault) LEVEE_EXCLUDES(mutex_);
   // Fails the one event that the worker was running with worker_crash, and with it every copy of it that waits.
@@ -70,7 +70,7 @@ class Scheduler {
     WorkerPlan plan;
     BatchLauncher* launcher = nullptr;  // It is null while the worker is suspended.
     bool retired = false;
-    std::vector<std::shared_ptr<const Batch>> running;  // It has a place for each lane.
+    std::vector<std::shared_ptr<const LaneBatch>> running;  // It has a place for each lane.
     Suspects suspects;
   };
   struct Progress {
@@ -83,7 +83,7 @@ class Scheduler {
   // done.
   void Apply(const std::function<void()>& change) LEVEE_EXCLUDES(mutex_);
   void LaunchBatches() LEVEE_REQUIRES(mutex_);
-  Batch NextBatch(Worker& worker) LEVEE_REQUIRES(mutex_);
+  LaneBatch NextBatch(Worker& worker) LEVEE_REQUIRES(mutex_);
   FairQueue::SliceTest IsUnwanted() const LEVEE_REQUIRES(mutex_);
   // Fails the events of the slice that are copies of the culprit, and returns what is left of the slice.
   std::vector<WorkSlice> FailCopies(WorkSlice slice, const WorkSlice& culprit) LEVEE_REQUIRES(mutex_);

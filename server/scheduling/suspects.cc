@@ -7,7 +7,7 @@
 
 namespace levee::server {
 
-void Suspects::Add(std::span<const std::shared_ptr<const Batch>> batches, FaultId fault) {
+void Suspects::Add(std::span<const std::shared_ptr<const LaneBatch>> batches, FaultId fault) {
   uint32_t events = 0;
   for (const auto& batch : batches) events += batch->events;
   const auto at_once = events <= kFewEvents ? 1 : static_cast<uint32_t>(std::ceil(std::sqrt(events)));
@@ -19,9 +19,9 @@ void Suspects::Add(std::span<const std::shared_ptr<const Batch>> batches, FaultI
 
 void Suspects::TakeOver(Suspects other) { std::ranges::move(other.groups_, std::back_inserter(groups_)); }
 
-Batch Suspects::Next() {
+LaneBatch Suspects::Next() {
   Group& group = groups_.front();
-  Batch batch;
+  LaneBatch batch;
   while (!group.slices.empty() && batch.events < group.events_at_once) {
     WorkSlice& slice = group.slices.front();
     batch.events +=

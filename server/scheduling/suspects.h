@@ -21,10 +21,10 @@ class Suspects {
   static constexpr uint32_t kFewEvents = 256;
 
   // Adds the batches that were running at the fault, ahead of the suspects that are here already.
-  void Add(std::span<const std::shared_ptr<const Batch>> batches, FaultId fault);
+  void Add(std::span<const std::shared_ptr<const LaneBatch>> batches, FaultId fault);
   void TakeOver(Suspects other);
   // Takes the next events to try. There have to be some.
-  Batch Next();
+  LaneBatch Next();
   // Replaces each slice with those that `replace` returns for it.
   void Replace(const std::function<std::vector<WorkSlice>(const WorkSlice&)>& replace);
 

@@ -13,7 +13,7 @@ namespace levee::server {
 class WorkerProcess {
  public:
   struct End {
-    bool gone = true;      // False if it is stuck in the kernel.
+    bool gone = true;      // It is false if it is stuck in the kernel.
     bool crashed = false;  // It died by its own doing.
     std::string how;
   };

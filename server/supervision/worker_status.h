@@ -36,7 +36,7 @@ struct WorkerStatus {
   WorkerState state = WorkerState::kStarting;
   Backend backend = Backend::kCpu;
   std::string device;
-  int pid = 0;  // 0 unless a process of its own runs.
+  int pid = 0;  // It is 0 unless a process of its own runs.
   uint32_t lanes = 0;
   uint64_t restarts = 0;
   std::array<uint64_t, kFaultCauseNames.size()> faults{};

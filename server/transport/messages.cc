@@ -5,7 +5,7 @@
 
 #include "kernels/registry.h"
 #include "server/base/host.h"
-#include "server/engine/suggestion.h"
+#include "server/transport/suggestion.h"
 
 namespace levee::server {
 namespace {

@@ -9,7 +9,7 @@ namespace levee::server {
 
 // What NVML says of a worker's whole GPU, other processes included. A GPU may not give every figure.
 struct GpuReading {
-  FixedText<40> uuid;      // Empty if the worker has no NVIDIA GPU.
+  FixedText<40> uuid;      // It is empty if the worker has no NVIDIA GPU.
   FixedText<256> problem;  // Why there are no figures.
   std::optional<double> utilization;
   std::optional<uint64_t> memory_used_bytes;

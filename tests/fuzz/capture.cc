@@ -25,7 +25,7 @@ void RunInput(std::string_view input) {
   const capture::Capture read = capture::DecodeCapture("input", file);
   const std::string again = capture::Encode(read);
   Require(capture::Encode(capture::DecodeCapture("again", again)) == again, "a capture reads back");
-  Require(capture::ConfigTextOf(read).find('\\') == std::string::npos, "no name escapes its quotes");
+  Require(capture::SettingsOf(read).name.find_first_of("/\"\\") == std::string::npos, "the name is safe in a path");
 }
 
 std::vector<std::string> Seeds() {

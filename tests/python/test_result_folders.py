@@ -1,6 +1,5 @@
 """A killed or failed job destroys no earlier results, and a folder never mixes two jobs."""
 
-import resource
 import subprocess
 
 import pytest
@@ -19,11 +18,8 @@ def names_in(directory):
 
 def with_small_files(*arguments):
     """Runs the command under a limit on file sizes, which acts like a full disk."""
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
-
-    return subprocess.run([BIN / "levee", *map(str, arguments)], preexec_fn=limit, capture_output=True, text=True)
+    command = ["prlimit", "--fsize=100000", BIN / "levee", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ target_compile_options(levee_service_calls PRIVATE ${LEVEE_TEST_OPTIMISATION})
 levee_test(levee-test-service
   SOURCES access_test.cc capture_test.cc conditions_test.cc fault_test.cc load_test.cc protocol_test.cc
     shared_memory_test.cc standing_test.cc
-  LINK levee_service_calls levee_client levee_engine
+  LINK levee_service_calls levee_client levee_messages
   NEEDS levee-server
   ALONE Load.*)
 

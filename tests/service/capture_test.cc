@@ -9,6 +9,7 @@
 #include "kernels/ecal/errors.h"
 #include "server/base/log.h"
 #include "server/capture/capture_file.h"
+#include "server/config/config_file.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"
 
@@ -71,7 +72,7 @@ TEST(Capture, HoldsAllThatItTakesToRunTheEventAgain) {
   EXPECT_EQ(BytesOf(saved.errors), BytesOf(results[2].errors));
   EXPECT_TRUE(Expected({saved.summary.pipeline, {saved.bytes}, saved.tables, saved.options},
                        capture::DecodeConditions("it", files[1]))[0] == results[2]);
-  EXPECT_NO_THROW(ServerProcess({.config = capture::ConfigTextOf(saved)}));
+  EXPECT_NO_THROW(ServerProcess({.config = server::ConfigTextOf(capture::SettingsOf(saved))}));
   EXPECT_EQ(read(directory.path() / found.captures(0).id()).first, kNotFound) << "a caller's path is never opened";
 }
 

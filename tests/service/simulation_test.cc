@@ -38,7 +38,7 @@ struct Sent {
 
 // It does nothing at a launch: the simulation asks the scheduler what is running.
 struct IdleLauncher : BatchLauncher {
-  void Launch(uint32_t /*lane*/, const Batch& /*batch*/) override {}
+  void Launch(uint32_t /*lane*/, const LaneBatch& /*batch*/) override {}
 };
 
 Config SimulatedConfig() {
@@ -188,7 +188,7 @@ class Simulation {
   }
 
   void Finish(uint32_t worker, uint32_t lane) {
-    const std::shared_ptr<const Batch> batch = handler_.scheduler().RunningOn(worker, lane);
+    const std::shared_ptr<const LaneBatch> batch = handler_.scheduler().RunningOn(worker, lane);
     if (!batch) return;
     std::vector<Extent> events;
     for (const WorkSlice& slice : batch->slices) {

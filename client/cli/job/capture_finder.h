@@ -12,7 +12,7 @@ namespace levee::client {
 
 struct FoundCapture {
   std::string id;      // A path, or the server's name for it.
-  std::string server;  // Empty for a path.
+  std::string server;  // It is empty for a path.
   capture::Summary summary;
 };
 

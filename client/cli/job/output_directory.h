@@ -49,7 +49,7 @@ class OutputDirectory {
   Format format_;
   const Catalog& catalog_;
   const PipelineFiles& files_;
-  std::map<std::string, std::vector<std::string>, std::less<>> labels_;  // By column.
+  std::map<std::string, std::vector<std::string>, std::less<>> labels_;  // It is indexed by column.
   struct OpenTable {
     std::unique_ptr<TableWriter> writer;
     size_t columns;

@@ -31,7 +31,7 @@ class Session {
 
   // One for each server.
   std::vector<Control> Controls() const;
-  // Of the first server that answers. Throws if none does.
+  // Returns the control of the first server that answers. Throws if none does.
   Control FirstAnswering() const;
 
   // `extra_table` is added to `tables`, or to the pipeline's defaults, if the server has it.

@@ -6,7 +6,7 @@
 namespace levee::client {
 namespace {
 
-// 0 for a pipe.
+// Returns 0 for a pipe.
 uint64_t StoredSize(const std::string& path) {
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);

@@ -28,7 +28,7 @@ class JobInput {
   // `request` has what all files share.
   JobInput(const PipelineFiles& files, std::vector<std::string> paths, SourceRequest request, InputListener& listener);
 
-  // Empty at the end. Throws WrongSetting.
+  // Returns nothing at the end. Throws WrongSetting.
   std::optional<Event> Next();
 
   // Those of the last event: the user's, and those that its file implies.
@@ -52,7 +52,7 @@ class JobInput {
   InputListener& listener_;
   std::unique_ptr<FileJoiner> joiner_;
   std::unique_ptr<EventSource> source_;
-  size_t index_ = 0;  // Of the file that is being read.
+  size_t index_ = 0;  // This is the index of the file that is being read.
   uint64_t stored_bytes_ = 0;
   uint64_t finished_bytes_ = 0;
   bool read_a_whole_file_ = false;

@@ -23,7 +23,7 @@ namespace me = matrix_element;
 // Of each kind of notice about single events, a file gets this many.
 constexpr size_t kMaxNamed = 10;
 
-// Empty if the setting is.
+// Returns an empty result if the setting is.
 std::vector<int> ProcessIn(const Settings& settings) try {
   const auto given = settings.find("process");
   return given == settings.end() || given->second.empty() ? std::vector<int>() : me::ParseProcess(given->second);

@@ -26,7 +26,7 @@ using Settings = std::map<std::string, std::string>;
 // A fault that the reader found, and that no server will see.
 struct FileFault {
   ErrorRecord record;
-  std::optional<EventId> id;  // Of the event that was lost, if that is known.
+  std::optional<EventId> id;  // It names the event that was lost, if that is known.
   bool loses_input = true;    // It is false where a file merely has more events than it announces.
 };
 
@@ -35,7 +35,7 @@ class EventSource {
  public:
   virtual ~EventSource() = default;
 
-  // Empty at the end.
+  // Returns nothing at the end.
   virtual std::optional<Event> Next() = 0;
   // For the progress bar: how much of the file as stored has been read.
   virtual uint64_t stored_bytes_read() const = 0;
@@ -124,9 +124,10 @@ struct PipelineFiles {
   // Writes a file that `open` reads. Returns a line that says what it made. Throws InvalidInput. May be null.
   std::string (*generate)(const GenerateRequest&);
   bool generates_one_event = false;
-  std::vector<std::string> generated_suffixes;  // Of the files that it may write beside the one asked for.
+  std::vector<std::string>
+      generated_suffixes;  // They end the names of the files that it may write beside the one asked for.
 
-  // Null if offsets count from the start of the event.
+  // It is null if offsets count from the start of the event.
   Region (*region_of)(const EventError&, std::span<const std::byte> event, const Settings& options);
 
   // A table of doubles with one row for each event. In its file a failed event keeps its row, with empty cells.

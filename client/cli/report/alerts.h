@@ -22,7 +22,7 @@ inline constexpr std::array<std::string_view, 5> kAreas{"Detector", "GPU", "Load
 struct AlertRule {
   std::string_view name;
   std::string_view area;
-  std::optional<double> threshold;  // Empty for an alert on a state.
+  std::optional<double> threshold;  // It is empty for an alert on a state.
   std::chrono::minutes window;      // Over which it counts.
   std::chrono::minutes hold;        // For how long it is pending.
 };
@@ -46,14 +46,14 @@ struct Verdict {
     std::string pipeline;
     double events_per_second;
     double damaged_share;
-    std::map<std::string, double> errors_per_event;  // By kind.
+    std::map<std::string, double> errors_per_event;  // It is indexed by kind.
   };
 
   // "Trouble", "Watch", "OK" or "Unknown", as on the dashboard.
   std::string_view LevelOf(std::string_view area) const;
 
   std::vector<Alert> alerts;
-  std::vector<Traffic> traffic;  // Of the last five minutes.
+  std::vector<Traffic> traffic;  // It covers the last five minutes.
   int answering = 0;
   int ready = 0;
 };
@@ -78,7 +78,7 @@ class Alerts {
     kStalls,
     kStarts
   };
-  // By series, by pipeline or server, and by what the series tells apart.
+  // It is indexed by series, by pipeline or server, and by what the series tells apart.
   using Counts = std::map<std::tuple<Series, std::string, std::string>, double>;
   struct Step {
     Seconds began;
@@ -93,7 +93,7 @@ class Alerts {
   void JudgeRequests(Seconds now, Verdict& verdict) const;
   void JudgeFaults(Seconds now, Verdict& verdict) const;
 
-  std::map<std::string, std::map<std::string, Counts>> last_;  // By address and instance.
+  std::map<std::string, std::map<std::string, Counts>> last_;  // It is indexed by address and instance.
   std::deque<Step> steps_;
   std::map<std::pair<const AlertRule*, std::string>, Seconds> active_since_;
 };

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kRowsShown = 8;
 constexpr size_t kExamples = 5;
 constexpr size_t kPartsShown = 3;
-// Of the parts of a detector, notices and sets of conditions that are told apart.
+// This limits the number of the parts of a detector, notices and sets of conditions that are told apart.
 constexpr size_t kMaxDistinct = 10'000;
 
 std::string CellText(const Column& column, size_t row) {

@@ -45,7 +45,7 @@ class InputFile {
   void RequireWhole() const;
 
   const std::string& path() const { return path_; }
-  // Of the next byte, after decompression.
+  // The offset of the next byte, after decompression.
   uint64_t offset() const { return offset_; }
   // How much of the file as stored, before any decompression, has been read.
   uint64_t stored_bytes_read() const;

@@ -17,7 +17,7 @@ class LineReader {
   // The line is valid until the next call. Empty at the end, also if that is a cut in gzip data. Throws InvalidInput.
   std::optional<std::string_view> Next();
 
-  // Of the last line, from 1.
+  // The number of the last line, from 1.
   uint64_t number() const { return number_; }
   bool at_end() const { return read_all_ && unread_.empty(); }
   // Where a part of the last line starts in the file.

@@ -41,10 +41,10 @@ class LheReader {
 
   explicit LheReader(InputFile& file) : file_(file), lines_(file, kMaxLineBytes) {}
 
-  // Empty at the end. Throws InvalidInput, with file and line, for a fault outside the events.
+  // Returns nothing at the end. Throws InvalidInput, with file and line, for a fault outside the events.
   std::optional<LheEvent> Next();
 
-  // Of the last event, since a file may be several that were joined.
+  // The header of the last event, since a file may be several that were joined.
   const LheHeader& header() const { return header_; }
   // Set if the file ends inside an event.
   const std::optional<ErrorRecord>& fault() const { return fault_; }

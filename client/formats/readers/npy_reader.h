@@ -17,7 +17,7 @@ class NpyReader {
   // Reads the header. Throws InvalidInput, also for rows of more than `max_row_bytes`.
   NpyReader(InputFile& file, uint64_t max_row_bytes);
 
-  // Of the rows that Next gives: booleans and integers of 8 and 16 bits are widened to 32.
+  // The type of the rows that Next gives: booleans and integers of 8 and 16 bits are widened to 32.
   Type type() const { return type_; }
 
   // A row as little-endian values. An array of one dimension is one row. Empty at the end, and after a fault.
@@ -38,7 +38,7 @@ class NpyReader {
   bool big_endian_ = false;
   uint64_t rows_left_ = 0;
   uint64_t row_length_ = 0;
-  uint64_t fortran_rows_ = 0;  // 0 unless the array is stored column by column.
+  uint64_t fortran_rows_ = 0;  // It is 0 unless the array is stored column by column.
   std::string fortran_values_;
   std::optional<ErrorRecord> fault_;
 };

@@ -15,7 +15,7 @@ namespace levee::client {
 struct PointRow {
   uint64_t line = 0;
   std::optional<uint64_t> event;
-  std::vector<int> ids;         // Empty if the reader was given a process.
+  std::vector<int> ids;         // It is empty if the reader was given a process.
   std::vector<double> numbers;  // As the pipeline takes them.
   int digits = 0;               // The most significant digits that a component of a momentum is printed with.
 };
@@ -25,7 +25,7 @@ class PointTable {
   // Without a process, the table has to have the columns of ids. With one, they have to agree with it.
   PointTable(InputFile& file, std::vector<int> process, bool needs_alpha_s = true);
 
-  // Empty at the end. Throws InvalidInput, with file, line and column, once the rows before that were given.
+  // Returns nothing at the end. Throws InvalidInput, with file, line and column, once the rows before that were given.
   std::optional<PointRow> Next();
 
  private:

@@ -66,7 +66,7 @@ class FrameSorter {
     uint64_t bytes = 0;
     uint32_t streams = 0;
     std::array<std::optional<size_t>, tpc::kStreams> last_of_stream;  // An index into `pages`.
-    std::map<uint32_t, Votes> votes;                                  // By orbit.
+    std::map<uint32_t, Votes> votes;                                  // It is indexed by orbit.
     bool has_marks = false;
   };
 

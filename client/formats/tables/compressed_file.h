@@ -16,7 +16,7 @@ namespace levee::client {
 // Puts the event's number into the stream's header. Throws InvalidInput if there is no header.
 void AppendStream(OutputFile& file, uint64_t event, std::span<const std::byte> stream);
 
-// Empty at the end of the file. Throws InvalidInput.
+// Returns nothing at the end of the file. Throws InvalidInput.
 std::optional<tpc::DecompressedFrame> ReadStream(InputFile& file);
 
 // As rows of the table `clusters`.

@@ -37,10 +37,10 @@ void BatchQueue::AwaitSpace(size_t cost) {
 }
 
 bool BatchQueue::Add(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
-  const auto last = std::find_if(waiting_.rbegin(), waiting_.rend(), [&](const Batch& b) { return b.job == job; });
-  Batch* batch = last == waiting_.rend() ? nullptr : &*last;
+  const auto last = std::find_if(waiting_.rbegin(), waiting_.rend(), [&](const EventBatch& b) { return b.job == job; });
+  EventBatch* batch = last == waiting_.rend() ? nullptr : &*last;
   if (batch != nullptr && batch->bytes + event.bytes.size() > options_.batch_bytes) batch->full = true;
-  if (batch == nullptr || batch->full) batch = &waiting_.emplace_back(Batch{job, Clock::now()});
+  if (batch == nullptr || batch->full) batch = &waiting_.emplace_back(EventBatch{job, Clock::now()});
   batch->bytes += event.bytes.size();
   batch->events.push_back(std::move(event));
   batch->callbacks.push_back(std::move(done));
@@ -48,7 +48,7 @@ bool BatchQueue::Add(const std::shared_ptr<OpenJob>& job, Event event, Callback 
   return batch->full || batch->events.size() == 1;
 }
 
-std::optional<Batch> BatchQueue::Pop() {
+std::optional<EventBatch> BatchQueue::Pop() {
   is_sending_thread = true;
   const MutexLock lock(mutex_);
   for (;;) {
@@ -56,12 +56,12 @@ std::optional<Batch> BatchQueue::Pop() {
     if (waiting_.empty()) return std::nullopt;
     const Clock::time_point oldest_due = waiting_.front().opened + options_.batch_delay;
     const bool take_oldest = sending_ == 0 || closed_ || Clock::now() >= oldest_due;
-    const auto due = take_oldest ? waiting_.begin() : std::ranges::find_if(waiting_, &Batch::full);
+    const auto due = take_oldest ? waiting_.begin() : std::ranges::find_if(waiting_, &EventBatch::full);
     if (due == waiting_.end()) {
       batch_due_.wait_until(mutex_, oldest_due);
       continue;
     }
-    Batch batch = std::move(*due);
+    EventBatch batch = std::move(*due);
     waiting_.erase(due);
     ++sending_;
     if (!waiting_.empty()) batch_due_.notify_one();
@@ -69,7 +69,7 @@ std::optional<Batch> BatchQueue::Pop() {
   }
 }
 
-void BatchQueue::Finish(const Batch& batch, bool answered) {
+void BatchQueue::Finish(const EventBatch& batch, bool answered) {
   {
     const MutexLock lock(mutex_);
     in_flight_ -= batch.bytes + batch.callbacks.size() * kEventOverhead;

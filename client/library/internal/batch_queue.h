@@ -27,7 +27,7 @@ struct OpenJob {
   std::atomic<double> answer_ratio = 1;
 };
 
-struct Batch {
+struct EventBatch {
   std::shared_ptr<OpenJob> job;
   Clock::time_point opened;
   std::vector<Event> events;
@@ -45,9 +45,9 @@ class BatchQueue {
   void Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done);
 
   // For a sending thread: waits until a batch is due. Empty after Close.
-  std::optional<Batch> Pop();
+  std::optional<EventBatch> Pop();
   // The callbacks of a batch from Pop have run.
-  void Finish(const Batch& batch, bool answered);
+  void Finish(const EventBatch& batch, bool answered);
 
   void WaitUntilIdle();
   void Close();
@@ -61,8 +61,8 @@ class BatchQueue {
   Mutex mutex_{LockRank::kBatchQueue};
   ConditionVariable batch_due_;
   ConditionVariable space_freed_;
-  std::list<Batch> waiting_ LEVEE_GUARDED_BY(mutex_);  // The oldest comes first.
-  size_t in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;      // This is the cost of the events between Push and Finish.
+  std::list<EventBatch> waiting_ LEVEE_GUARDED_BY(mutex_);  // The oldest comes first.
+  size_t in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;           // This is the cost of the events between Push and Finish.
   size_t events_in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;
   EventWindow window_ LEVEE_GUARDED_BY(mutex_);
   uint64_t tickets_ LEVEE_GUARDED_BY(mutex_) = 0;  // Each thread that has to wait in Push takes one.

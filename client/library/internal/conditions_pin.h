@@ -14,7 +14,7 @@ class ConditionsPin {
  public:
   explicit ConditionsPin(std::string hash) : hash_(std::move(hash)) {}
 
-  // Empty until an answer has come.
+  // Returns an empty result until an answer has come.
   std::string hash() const {
     const MutexLock lock(mutex_);
     return hash_;

@@ -21,7 +21,7 @@ constexpr size_t kChunkBytes = 512 << 10;
 // Below this size a copy costs less than a slice of its own.
 constexpr size_t kLendFromBytes = 4096;
 
-// Of an open upload, on each connection: one is sent while the answer to the other comes.
+// So many parts are in flight for an open upload, on each connection: one is sent while the answer to the other comes.
 constexpr size_t kPartsInFlight = 2;
 
 constexpr std::chrono::milliseconds kPauseAfterShedding{50};
@@ -165,7 +165,7 @@ class BlockingCall {
     return ReadAnswer(*rpc, Assembly(call_), /*more=*/true);
   }
 
-  // Empty if a part did not arrive, as behind a balancer that gives each connection another server.
+  // Returns nothing if a part did not arrive, as behind a balancer that gives each connection another server.
   std::optional<Attempt> SharedUpload() {
     const auto rpc = stub_.PrepareCall(&context_, wire::kProcessStreamMethod, &queue_);
     rpc->StartCall(this);

@@ -26,7 +26,7 @@ struct ProcessCall {
 };
 
 struct Attempt {
-  std::shared_ptr<const Response> response;  // Null if the call failed.
+  std::shared_ptr<const Response> response;  // It is null if the call failed.
   int code = 0;
   std::string message;
   std::optional<std::chrono::milliseconds> retry_after;  // The server's hint.

@@ -60,7 +60,7 @@ std::shared_ptr<Region> Borrow(const std::string& path) {
 
 }  // namespace
 
-void Region::Piece::Shrink(size_t size) {
+void Region::Range::Shrink(size_t size) {
   const MutexLock lock(region_->mutex_);
   region_->free_.Free(region_->OffsetOf(bytes_.data()) + Padded(size), Padded(bytes_.size()) - Padded(size));
   bytes_ = bytes_.first(size);
@@ -74,11 +74,11 @@ bool Region::Holds(std::span<const std::byte> bytes) const {
          kNotAfter(std::to_address(bytes.end()), std::to_address(bytes_.end()));
 }
 
-std::shared_ptr<Region::Piece> Region::Take(size_t bytes) {
+std::shared_ptr<Region::Range> Region::Take(size_t bytes) {
   const MutexLock lock(mutex_);
   const std::optional<uint64_t> offset = retired_ || bytes > bytes_.size() ? std::nullopt : free_.Take(Padded(bytes));
 
-  return offset ? std::make_shared<Piece>(shared_from_this(), bytes_.subspan(*offset, bytes)) : nullptr;
+  return offset ? std::make_shared<Range>(shared_from_this(), bytes_.subspan(*offset, bytes)) : nullptr;
 }
 
 void Region::Retire() {

@@ -19,11 +19,11 @@ class Region : public std::enable_shared_from_this<Region> {
   // Pieces start at multiples of this, as the server's events do, so that neighbours reach the device in one copy.
   static constexpr size_t kAlignment = 16;
 
-  class Piece {
+  class Range {
    public:
-    Piece(std::shared_ptr<Region> region, std::span<std::byte> bytes) : region_(std::move(region)), bytes_(bytes) {}
-    Piece(const Piece&) = delete;
-    ~Piece() { Shrink(0); }
+    Range(std::shared_ptr<Region> region, std::span<std::byte> bytes) : region_(std::move(region)), bytes_(bytes) {}
+    Range(const Range&) = delete;
+    ~Range() { Shrink(0); }
 
     std::span<std::byte> bytes() const { return bytes_; }
     void Shrink(size_t size);
@@ -43,8 +43,8 @@ class Region : public std::enable_shared_from_this<Region> {
   bool Holds(std::span<const std::byte> bytes) const;
   size_t OffsetOf(const std::byte* inside) const { return static_cast<size_t>(inside - bytes_.data()); }
 
-  // Null if there is no room, or if it is retired.
-  std::shared_ptr<Piece> Take(size_t bytes);
+  // Returns null if there is no room, or if it is retired.
+  std::shared_ptr<Range> Take(size_t bytes);
   // For when a call ended without the server's word: it may still write its answer, so no range is safe to use again.
   void Retire();
   bool retired() const;
@@ -63,7 +63,7 @@ class RegionSource {
   // Only an address of the form unix:PATH gives any.
   explicit RegionSource(const std::string& address);
 
-  // Null if the server lends none now. It is then asked again after a second.
+  // Returns null if the server lends none now. It is then asked again after a second.
   std::shared_ptr<Region> Get();
 
  private:

@@ -44,7 +44,7 @@ class Response {
     std::span<const uint32_t> offsets;
     std::vector<StoredColumn> columns;
 
-    // Null if there is none.
+    // Returns null if there is none.
     const StoredColumn* Find(std::string_view column) const;
     Table RowsOf(uint32_t event) const;
   };

@@ -49,7 +49,7 @@ bool LacksConditions(const Attempt& attempt) {
 
 class Sender {
  public:
-  Sender(const ClientOptions& options, ServerPool& servers, const Batch& batch)
+  Sender(const ClientOptions& options, ServerPool& servers, const EventBatch& batch)
       : options_(options), servers_(servers), batch_(batch), deadline_(batch.opened + options.timeout) {}
 
   // A refusal for size is met with chunks, then with halves, so that it ends with the one event that causes it.
@@ -158,7 +158,7 @@ class Sender {
 
   const ClientOptions& options_;
   ServerPool& servers_;
-  const Batch& batch_;
+  const EventBatch& batch_;
   Clock::time_point deadline_;
   bool timed_out_ = false;  // An earlier attempt ran out of time.
   bool answered_ = false;
@@ -166,7 +166,7 @@ class Sender {
 
 }  // namespace
 
-bool Send(const ClientOptions& options, ServerPool& servers, const Batch& batch) {
+bool Send(const ClientOptions& options, ServerPool& servers, const EventBatch& batch) {
   Sender sender(options, servers, batch);
   sender.Deliver(0, batch.events.size());
   return sender.answered();

@@ -7,6 +7,6 @@
 namespace levee::client {
 
 // Returns when all the batch's callbacks have run, and says whether a server answered any of it.
-bool Send(const ClientOptions& options, ServerPool& servers, const Batch& batch);
+bool Send(const ClientOptions& options, ServerPool& servers, const EventBatch& batch);
 
 }  // namespace levee::client

@@ -43,7 +43,7 @@ class ServerPool {
   // The connections turned out to reach different servers.
   void StopSharing(const Lease& lease);
 
-  // Null unless that server lends one.
+  // Returns null unless that server lends one.
   std::shared_ptr<Region> RegionOf(size_t server) { return regions_[server].Get(); }
 
   // One of these ends a lease.

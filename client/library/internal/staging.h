@@ -29,8 +29,8 @@ class Staging {
  private:
   std::shared_ptr<Region> region_;
   std::vector<uint64_t> event_offsets_;
-  std::shared_ptr<Region::Piece> copies_;
-  std::shared_ptr<Region::Piece> answer_;
+  std::shared_ptr<Region::Range> copies_;
+  std::shared_ptr<Region::Range> answer_;
 };
 
 }  // namespace levee::client

@@ -73,7 +73,7 @@ class PageWriter {
 }  // namespace
 
 std::vector<std::byte> InDetectorLayout(std::span<const std::byte> pages, uint32_t first_orbit, uint32_t orbits) {
-  std::map<std::pair<uint32_t, uint32_t>, std::vector<Page>> data;  // By orbit and stream.
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<Page>> data;  // It is indexed by orbit and stream.
   uint32_t tag = TagOf(2);
   for (size_t at = 0; at + kPageBytes <= pages.size(); at += kPageBytes) {
     const auto* page = reinterpret_cast<const uint8_t*>(&pages[at]);

@@ -202,7 +202,7 @@ class StreamWriter {
   uint8_t packets_ = 0;
   Buffer pages_;
 
-  Buffer page_;  // Empty while none is open.
+  Buffer page_;  // It is empty while none is open.
   size_t first_data_ = 0;
   uint32_t first_time_ = 0;
   uint32_t last_time_ = 0;
@@ -210,7 +210,7 @@ class StreamWriter {
   size_t samples_ = 0;
 };
 
-// By row and pad: link * kChannels + channel.
+// It is indexed by row and pad: link * kChannels + channel.
 using ChannelMap = std::array<std::array<uint16_t, kMaxPads>, kRows>;
 
 std::unique_ptr<ChannelMap> Invert(const LinkMap& map) {

@@ -13,7 +13,7 @@ namespace {
 struct Species {
   int pdg;
   double mass;
-  double share_up_to;  // Of this and the species before it.
+  double share_up_to;  // This is the share of this and the species before it.
 };
 constexpr std::array<Species, 3> kSpecies{{{211, 0.13957, 0.83}, {321, 0.49368, 0.94}, {2212, 0.93827, 1}}};
 

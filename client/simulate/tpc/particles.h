@@ -55,7 +55,7 @@ class Trajectory {
 
   Trajectory(const Particle& particle, Random random);
 
-  // False once the particle has left, stopped or curled for too long.
+  // Returns false once the particle has left, stopped or curled for too long.
   bool Step();
 
   const Vector3& position() const { return position_; }  // At the end of the step.

@@ -45,7 +45,7 @@ class SectorResponse {
   static constexpr size_t kPadStride = kWindow + 16;  // A power of two would put all pads in the same cache sets.
 
   struct Deposit {
-    uint32_t pad;  // Of the sector: row * kMaxPads + pad.
+    uint32_t pad;  // It counts within the sector: row * kMaxPads + pad.
     int32_t particle;
     float charge;
   };
@@ -67,7 +67,7 @@ class SectorResponse {
   double cosine_;
   double sine_;
 
-  std::vector<uint8_t> row_at_;  // By x, in steps of 0.05 cm; kRows where there is none.
+  std::vector<uint8_t> row_at_;  // It is indexed by x, in steps of 0.05 cm; kRows where there is none.
   std::array<std::array<std::array<float, 3>, kPhases>, kRegions> pad_shares_{};
   std::array<std::array<float, kTaps>, kPhases> pulse_{};
 
@@ -77,7 +77,7 @@ class SectorResponse {
   std::vector<uint32_t> touched_pads_;
 
   uint32_t time_ = 0;                                   // The first bin that is not digitised yet.
-  std::array<std::vector<Deposit>, kWindow> deposits_;  // By time, modulo kWindow.
+  std::array<std::vector<Deposit>, kWindow> deposits_;  // It is indexed by time, modulo kWindow.
   std::vector<float> line_;                             // One bin, by pad.
   double pads_to_noise_;
   SectorSignal signal_;

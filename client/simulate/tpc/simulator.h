@@ -19,7 +19,7 @@ struct FrameOptions {
   CollisionModel model;
   Encoding encoding;
   bool truth = true;     // Keep each sector's digits and true charges: about 24 bytes a digit.
-  uint32_t threads = 0;  // 0 for one a core. The frame does not depend on it.
+  uint32_t threads = 0;  // It is 0 for one a core. The frame does not depend on it.
 };
 
 // Collisions at uniform times, up to one drift before the end of the frame.
@@ -32,7 +32,7 @@ struct SimulatedFrame {
   std::vector<std::byte> pages;
   uint64_t digits = 0;
   std::vector<Particle> particles;
-  std::array<SectorSignal, kSectors> sectors;  // Empty without FrameOptions::truth.
+  std::array<SectorSignal, kSectors> sectors;  // It is empty without FrameOptions::truth.
 };
 
 // Throws InvalidInput.

@@ -18,8 +18,8 @@ struct Wiring {
     uint32_t electronics_id;
   };
 
-  std::array<uint32_t, kSlots> rank;    // By slot; kNoCrystal where the map has none.
-  std::array<Ranked, kSlots> channels;  // By rank.
+  std::array<uint32_t, kSlots> rank;    // It is indexed by slot; kNoCrystal where the map has none.
+  std::array<Ranked, kSlots> channels;  // It is indexed by rank.
 };
 
 inline constexpr int kGains = 3;  // x12, x6, x1
@@ -42,10 +42,10 @@ struct alignas(16) CrystalConstants {
 
 struct alignas(16) SubdetectorConstants {
   std::array<float, kTemplateSamples * kTemplateSamples> pulse_covariance;
-  std::array<std::array<float, kSamples>, kGains> noise_correlation;  // By distance in samples.
+  std::array<std::array<float, kSamples>, kGains> noise_correlation;  // It is indexed by distance in samples.
   float adc_to_gev;
   float time_offset_ns;
-  uint32_t time_bias_points;                                  // 0 for no bias.
+  uint32_t time_bias_points;                                  // It is 0 for no bias.
   std::array<float, kMaxTimeBiasPoints> time_bias_amplitude;  // Rising.
   std::array<float, kMaxTimeBiasPoints> time_bias_shift_ns;
 };
@@ -57,7 +57,7 @@ struct Conditions {
   Wiring wiring;
   SubdetectorConstants barrel;
   SubdetectorConstants endcap;
-  std::array<CrystalConstants, kSlots> crystals;  // By rank.
+  std::array<CrystalConstants, kSlots> crystals;  // It is indexed by rank.
   bool flags_need_timing;                         // Set by the pipeline, from the rest.
   Calibrated calibrated;
 };

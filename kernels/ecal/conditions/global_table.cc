@@ -15,7 +15,7 @@ enum QuantityId : uint8_t { kAdcToGev, kTimeOffset, kPulse, kCovariance, kG12, k
 constexpr std::array<std::string_view, 2> kSubdetNames{"EB", "EE"};
 
 // CMS's own covariances have their far corners cut to 0, which leaves eigenvalues a little below 0.
-constexpr double kCovarianceSlack = 0.05;  // Of the trace.
+constexpr double kCovarianceSlack = 0.05;  // It is a share of the trace.
 // Below this, a fit in floats cannot tell a correlation matrix from a singular one.
 constexpr double kLeastCorrelationEigenvalue = 1e-4;
 
@@ -25,7 +25,8 @@ struct Quantity {
   std::span<float> values;
   float least;
   float most;
-  std::vector<uint64_t> lines = std::vector<uint64_t>(values.size());  // Of each value; 0 where not given.
+  std::vector<uint64_t> lines =
+      std::vector<uint64_t>(values.size());  // It has the line of each value; 0 where not given.
 
   size_t given() const {
     return lines.rend() - std::find_if(lines.rbegin(), lines.rend(), [](uint64_t line) { return line != 0; });

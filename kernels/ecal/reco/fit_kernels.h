@@ -45,7 +45,7 @@ struct FitColumns {
   Span<float> pedestal;
   Span<uint16_t> flags;
   IdColumns pileup_ids;
-  std::array<Span<float>, kSamples> amplitudes;  // By pulse.
+  std::array<Span<float>, kSamples> amplitudes;  // It is indexed by pulse.
 };
 
 struct FitJob {

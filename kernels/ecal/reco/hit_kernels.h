@@ -108,7 +108,7 @@ struct WriteHits {
   using Shared = reduce::ScanShared<kThreads>;
 
   FitList fits;
-  Span<const Jitter> jitters;  // Empty if no column needs them.
+  Span<const Jitter> jitters;  // It is empty if no column needs them.
   Span<const uint32_t> offsets;
   IdColumns ids;
   Span<float> energy;

@@ -15,7 +15,7 @@ inline constexpr int kTemplatePeak = 2;
 
 struct FitLimits {
   int passes = 50;
-  int steps = 500;  // Of least squares, in one pass.
+  int steps = 500;  // This limits the steps of least squares, in one pass.
 };
 
 template <class Real>
@@ -50,7 +50,7 @@ struct PassResult {
 LEVEE_HD constexpr int FirstSampleOf(int pulse) { return Max(pulse - kTemplatePeak, 0); }
 LEVEE_HD constexpr int InTemplate(int sample, int pulse) { return sample - pulse + kTemplatePeak; }
 
-// Of the samples: the noise, and the uncertainty of each pulse's shape.
+// The covariance of the samples: the noise, and the uncertainty of each pulse's shape.
 template <class Real>
 LEVEE_HD Symmetric<Real> CovarianceOf(const FitInput<Real>& input, const SubdetectorConstants& subdetector,
                                       const Fit<Real>& fit) {

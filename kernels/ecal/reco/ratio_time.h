@@ -40,10 +40,10 @@ LEVEE_HD PulseShape PulseShapeOf(bool barrel) {
 
 template <class Real>
 struct TimingInput {
-  Vector<Real> samples;  // 0 where one is discarded, like its weight.
+  Vector<Real> samples;  // It is 0 where one is discarded, like its weight.
   Vector<Real> weights;  // 1 / variance
   Vector<Real> variances;
-  Real count;            // Of the samples that are kept.
+  Real count;            // This is the number of the samples that are kept.
   Real pedestal_weight;  // 1 / the number of samples that gave the pedestal.
   Real peak_noise;
 };

@@ -31,7 +31,7 @@ struct BitSet {
 
 struct FragmentState {
   uint32_t first_word;  // In the event.
-  uint32_t words;       // 0 if the event lacks this FED.
+  uint32_t words;       // It is 0 if the event lacks this FED.
   uint32_t crc16;       // As computed.
   uint32_t errors;
   BitSet<kTowers + 1> faulty_towers;  // Those with a faulty record.

@@ -101,7 +101,7 @@ class FragmentWalk {
   }
 
   LEVEE_HD void WalkChannels() {
-    uint32_t resume_channel = 0;  // 0 while there is nowhere to resume.
+    uint32_t resume_channel = 0;  // It is 0 while there is nowhere to resume.
     Step step = Step::kNext;
     for (ChannelStatuses statuses(fragment_, header_); statuses.Next();) {
       const uint32_t channel = statuses.channel();

@@ -21,7 +21,7 @@ struct CrystalId {
   uint32_t xtal;
 
   LEVEE_HD static constexpr CrystalId In(uint64_t word) { return {Bits(word, 0, 2), Bits(word, 4, 6)}; }
-  // Of record `index` in a tower that is read out in full.
+  // The place of record `index` in a tower that is read out in full.
   LEVEE_HD static constexpr CrystalId Dense(uint32_t index) { return {index / kStrips + 1, index % kStrips + 1}; }
 
   LEVEE_HD constexpr bool InRange() const { return strip - 1 < kStrips && xtal - 1 < kStrips; }
@@ -59,7 +59,7 @@ struct Record {
 
 // What became of a record: a digi, an error, or nothing at all where the endcap has no crystal.
 struct Verdict {
-  uint32_t rank = kNoCrystal;  // Of the crystal that it is, or should be, about.
+  uint32_t rank = kNoCrystal;  // It names the crystal that it is, or should be, about.
   ErrorKind error{};
   uint32_t value = 0;
 

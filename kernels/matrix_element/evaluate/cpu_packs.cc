@@ -20,11 +20,11 @@ struct Queue {
   uint32_t size = 0;
 };
 
-void Flush(const Job& job, const PackEvaluator& evaluator, Queue& queue, PackOfPoints& pack) {
+void Flush(const PointJob& job, const PackEvaluator& evaluator, Queue& queue, PackOfPoints& pack) {
   // An idle element repeats the first point, so that it computes nothing that could raise a flag.
   for (uint32_t element = 0; element < evaluator.elements; ++element) {
     const Point& point = queue.points[element < queue.size ? element : 0];
-    Job::LoadLegs(point, point.process.particles(), Interleaved{&pack.legs[element], evaluator.elements});
+    PointJob::LoadLegs(point, point.process.particles(), Interleaved{&pack.legs[element], evaluator.elements});
   }
   const Plan& plan = job.PlanOf(queue.points[0]);
   evaluator.evaluate(job.model, {job.conditions->StepsOf(plan), plan}, pack);

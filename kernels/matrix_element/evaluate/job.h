@@ -37,10 +37,10 @@ struct ReaderReport {
   double value;  // For the error record.
 };
 
-struct Job {
+struct PointJob {
   Segments events;
   const Conditions* conditions;
-  const Plan* plans;  // By shape: those of the conditions, unless the input's own header changes them.
+  const Plan* plans;  // It is indexed by shape: those of the conditions, unless the input's own header changes them.
   Model model;        // It stands here, where a GPU reads it for free.
   Process process;    // Refused if each event names its own.
   double tolerance;

@@ -18,7 +18,7 @@ struct EvaluateAny {
   static constexpr int kBlocksPerProcessor = 4;
   using Shared = NoShared;
 
-  Job job;
+  PointJob job;
   uint64_t skipped_shapes;  // A bit for each that another kernel takes.
   uint32_t workers;
   Span<double> slots;  // For each worker, enough for the largest plan that an event of the batch can have.
@@ -33,7 +33,7 @@ struct EvaluateAny {
       const Plan& plan = job.PlanOf(point);
       const Interleaved fixed{&slots[worker], workers};
       const Interleaved work{&fixed[plan.fixed_slots], workers};
-      Job::LoadLegs(point, point.process.particles(), fixed);
+      PointJob::LoadLegs(point, point.process.particles(), fixed);
       job.Finish(point, Evaluate<double>(StoredSteps{job.conditions->StepsOf(plan), plan}, job.model, fixed, work));
     }
   }
@@ -54,7 +54,7 @@ struct EvaluateLarge {
     bool admitted;
   };
 
-  Job job;
+  PointJob job;
   uint64_t shapes;     // A bit for each that it takes.
   Span<double> slots;  // An equal part for each block, with the work slots of all its threads.
 
@@ -70,7 +70,7 @@ struct EvaluateLarge {
       if (thread.index() == 0) shared.admitted = finishes;
       double singular_legs = 0;
       if (finishes) {
-        Job::LoadLegs(point, kMaxParticles, shared.fixed.data());
+        PointJob::LoadLegs(point, kMaxParticles, shared.fixed.data());
         singular_legs = Prepare<double>(steps, job.model, shared.fixed.data());
       }
       thread.SyncBlock();

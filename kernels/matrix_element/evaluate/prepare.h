@@ -35,7 +35,7 @@ struct AdaptPlans {
 // Comput. Phys. Commun. 40 (1986) 359). A point that cannot be moved stays as it is, and the usual checks fail it.
 class ShellRescaling {
  public:
-  LEVEE_HD ShellRescaling(const Job& job, const Point& point)
+  LEVEE_HD ShellRescaling(const PointJob& job, const Point& point)
       : job_(job), point_(point), particles_(point.process.particles()) {}
 
   // `out` holds a copy of the point's numbers.
@@ -130,7 +130,7 @@ class ShellRescaling {
     return true;
   }
 
-  const Job& job_;
+  const PointJob& job_;
   const Point& point_;
   const int particles_;
   std::array<Momentum, kMaxParticles> momenta_{};
@@ -143,8 +143,8 @@ struct PreparePoints {
   static constexpr int kThreads = 128;
   using Shared = NoShared;
 
-  Job job;
-  double default_alpha_s;  // 0 for none.
+  PointJob job;
+  double default_alpha_s;  // It is 0 for none.
   bool rescale;
   Span<std::byte> copies;  // Each event has the same place here as in the batch.
 

@@ -17,7 +17,7 @@ struct EvaluateByPoint {
   static constexpr int kShape = Steps::kShape;
   using Shared = NoShared;
 
-  Job job;
+  PointJob job;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
@@ -27,7 +27,7 @@ struct EvaluateByPoint {
     if (!job.IsFor(kShape, point) || !job.Admit(point)) return;
     std::array<double, Steps::kFixedSlots> fixed;
     std::array<double, Steps::kWorkSlots> work;
-    Job::LoadLegs(point, Steps::kLegs, fixed.data());
+    PointJob::LoadLegs(point, Steps::kLegs, fixed.data());
     job.Finish(point, Evaluate<double>(Steps(), job.model, fixed.data(), work.data()));
   }
 };
@@ -55,7 +55,7 @@ struct EvaluateByState {
     std::array<bool, kPoints> admitted;
   };
 
-  Job job;
+  PointJob job;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
@@ -65,7 +65,7 @@ struct EvaluateByState {
       const Point point = job.Identify(first + i);
       shared.admitted[i] = job.IsFor(kShape, point) && job.Admit(point);
       if (!shared.admitted[i]) return;
-      Job::LoadLegs(point, Steps::kLegs, shared.fixed[i].data());
+      PointJob::LoadLegs(point, Steps::kLegs, shared.fixed[i].data());
       shared.singular_legs[i] = Prepare<double>(Steps(), job.model, shared.fixed[i].data());
     });
     thread.SyncBlock();

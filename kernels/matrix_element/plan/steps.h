@@ -71,7 +71,7 @@ struct Plan {
   uint32_t first_step = 0;
   uint32_t point_steps = 0;
   uint32_t state_steps = 0;
-  int32_t states = 0;  // 0 for a shape that is not allowed.
+  int32_t states = 0;  // It is 0 for a shape that is not allowed.
   int32_t fixed_slots = 0;
   int32_t work_slots = 0;
   int32_t strong_vertices = 0;

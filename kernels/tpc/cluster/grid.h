@@ -55,7 +55,7 @@ class Grid {
   // Only cells with digits are ever written.
   LEVEE_HD void ClearAround(int cell) { words_[cell / 2] = words_[kCells / 2 + cell / 4] = 0; }
 
-  // False if the cell had a digit before. It then has the OR of both, whichever came first.
+  // Returns false if the cell had a digit before. It then has the OR of both, whichever came first.
   LEVEE_HD bool Put(int cell, uint32_t charge, bool live) {
     const uint32_t shift = cell % 2U * 16;
     return (AtomicOr(words_[cell / 2U], (charge | kHasDigit | (live ? kLive : 0)) << shift) >> shift & kHasDigit) == 0;
@@ -69,7 +69,7 @@ class Grid {
     const int after = Max(Max(at(0, 1), at(1, -1)), Max(at(1, 0), at(1, 1)));
     return Charge(cell) >= Max(before, after + 1);
   }
-  // False if it was marked before.
+  // Returns false if it was marked before.
   LEVEE_HD bool MarkPeak(int cell) {
     const uint32_t bit = kPeak << cell % 4U * 8;
     return (AtomicOr(MarkWord(cell), bit) & bit) == 0;
@@ -221,7 +221,7 @@ class Grid {
   }
 
   alignas(16) std::array<uint32_t, kCells / 2 + kCells / 4> words_;  // 16 bits of value, then 8 of marks, for each.
-  std::array<uint32_t, kPeak> inverses_;                             // By a cell's claims.
+  std::array<uint32_t, kPeak> inverses_;                             // It is indexed by a cell's claims.
 };
 
 }  // namespace levee::tpc

@@ -11,7 +11,7 @@
 
 namespace levee::tpc {
 
-// By SectorRow. They start as zeros.
+// It is indexed by SectorRow. They start as zeros.
 struct RowCounts {
   Span<uint32_t> duplicates;
   Span<uint32_t> peaks;
@@ -77,7 +77,7 @@ struct ScanRows {
 
   struct Tile {
     Span<const Digit> digits;  // With those of the tiles on both sides.
-    uint32_t first_time;       // Of the grid, modulo 2^32.
+    uint32_t first_time;       // This is the start of the grid, modulo 2^32.
     uint32_t pads;
     Span<Cluster> slots;
   };

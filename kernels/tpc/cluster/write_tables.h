@@ -76,7 +76,7 @@ struct WriteDigits {
   };
 
   FrameDigits digits;
-  Span<const uint32_t> cell_offsets;  // By SectorRow.
+  Span<const uint32_t> cell_offsets;  // It is indexed by SectorRow.
   Span<uint32_t> table_offsets;       // From this frame's.
   Span<uint8_t> sector, row;
   Span<uint32_t> time;

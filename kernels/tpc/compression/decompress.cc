@@ -57,7 +57,7 @@ StreamHeader CheckedHeader(std::span<const std::byte> bytes, uint32_t max_cluste
 
 struct Table {
   std::array<uint16_t, kTokens> start{}, size{};
-  std::vector<uint8_t> token_at;  // Empty if the table is not used.
+  std::vector<uint8_t> token_at;  // It is empty if the table is not used.
 };
 
 std::vector<Table> ReadTables(Reader& reader) {

@@ -13,7 +13,7 @@ namespace levee::tpc {
 struct DecompressedFrame {
   uint64_t event = 0;
   Precision precision = Precision::kLossless;
-  std::vector<Cluster> clusters;      // By sector, then row, then Precedes.
+  std::vector<Cluster> clusters;      // They are sorted by sector, then row, then Precedes.
   std::vector<uint32_t> row_offsets;  // kSectorRows + 1 entries, by SectorRow.
   size_t stream_bytes = 0;            // The stream of another frame may follow.
 

@@ -19,7 +19,7 @@ struct StreamHeader {
   uint16_t version = kVersion;
   Precision precision = Precision::kLossless;
   uint32_t clusters = 0;
-  uint32_t bytes = 0;     // Of the whole stream.
+  uint32_t bytes = 0;     // This is the size of the whole stream.
   uint64_t event = 0;     // Kernels leave it 0. Whoever stores the stream numbers it.
   uint64_t checksum = 0;  // The sum of ChecksumTerm over all other 16-bit words.
 };

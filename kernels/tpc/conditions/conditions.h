@@ -19,7 +19,7 @@ struct alignas(2) WiredPad {
   uint8_t pad;
 };
 
-// By region, then link * kChannels + channel. Every sector is wired alike.
+// It is indexed by region, then link * kChannels + channel. Every sector is wired alike.
 using LinkMap = std::array<std::array<WiredPad, size_t{kMaxLinks} * kChannels>, kRegions>;
 
 struct Conditions {

@@ -120,7 +120,7 @@ struct ReportFaults {
   using Shared = reduce::ScanShared<kThreads>;
 
   Span<const Page> pages;
-  Span<const uint32_t> duplicates;  // By SectorRow.
+  Span<const uint32_t> duplicates;  // It is indexed by SectorRow.
   const Frame* frame;
   FrameLog report;
 

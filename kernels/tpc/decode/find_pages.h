@@ -19,8 +19,8 @@ namespace levee::tpc {
 struct Stretch {
   static constexpr uint64_t kBytes = uint64_t{16} * kPageBytes;
 
-  uint64_t entry;  // Of the first page that starts in it.
-  uint64_t exit;   // Of the first page after those.
+  uint64_t entry;  // This is the offset of the first page that starts in it.
+  uint64_t exit;   // This is the offset of the first page after those.
   uint32_t pages;  // Those that are listed.
   uint32_t pages_before;
 };
@@ -114,7 +114,7 @@ struct ListPages {
   RawBytes raw;
   Span<const Stretch> stretches;
   Span<Page> pages;
-  Span<uint16_t> streams;  // Of each page once more, close together for searches.
+  Span<uint16_t> streams;  // It has the stream of each page once more, close together for searches.
   reduce::KeyCounter orbits;
   Frame* frame;
 

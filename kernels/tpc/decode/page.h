@@ -31,12 +31,12 @@ struct PageHeader {
   uint32_t orbit = 0;
   uint16_t stream = kNoStream;  // It stays so for a monitor's page, and where the header does not tell.
   uint16_t counter = 0;
-  uint16_t first = 0;  // Of the first block.
-  uint16_t end = 0;    // Of the bytes that blocks may take.
+  uint16_t first = 0;  // This is the offset of the first block.
+  uint16_t end = 0;    // This is the end of the bytes that blocks may take.
   uint16_t blocks = 0;
   uint16_t samples = 0;
   uint16_t time_offset = 0;
-  uint8_t version = 0;  // 0 if the page is empty or its headers are unsound.
+  uint8_t version = 0;  // It is 0 if the page is empty or its headers are unsound.
   bool continued = false;
   uint8_t packet_counter = 0;
   bool stop : 1 = false;
@@ -49,7 +49,7 @@ struct Page {
   Fault fault;
   // Set once its blocks are checked.
   uint16_t decode_end = 0;  // Blocks that start below this are sound.
-  uint16_t rest_bytes = 0;  // Of its last block, in another page.
+  uint16_t rest_bytes = 0;  // So many bytes belong to its last block, in another page.
   uint64_t rest_offset = 0;
 };
 

@@ -231,7 +231,7 @@ struct WriteFrameRow {
   using Shared = NoShared;
 
   const Frame* frame;
-  Span<uint32_t> offsets;  // Of this frame's row, and of the next frame's.
+  Span<uint32_t> offsets;  // They are the offsets of this frame's row, and of the next frame's.
   Span<uint32_t> first_orbit;
   Span<uint16_t> orbits;
   Span<uint8_t> marked;

@@ -24,15 +24,15 @@ struct TrackingSettings {
 };
 
 struct TrackingCapacities {
-  uint32_t clusters = 0;  // Of the frame.
+  uint32_t clusters = 0;  // This is for the whole frame.
   uint32_t row_seeds = 0;
-  // Of one sector.
+  // These are for one sector.
   uint32_t sector_seeds = 0;
   uint32_t candidates = 0;
   uint32_t candidate_hits = 0;
   uint32_t sector_tracks = 0;
   uint32_t pieces = 0;
-  // Of the frame.
+  // These are for the whole frame.
   uint32_t tracks = 0;
   uint32_t track_hits = 0;
 };

@@ -88,7 +88,7 @@ struct TrackState {
   static constexpr float kMaxStartHalfTurnSine = 0.9F;
 
   float x, y, z;
-  float sin_phi;     // Of the direction in the bending plane, from the x axis.
+  float sin_phi;     // This is the sine of the direction in the bending plane, from the x axis.
   float tan_lambda;  // dz for each cm of transverse path.
   float q_over_pt;   // In c/GeV.
   // The two covariance matrices. Here and in derivatives, s, t and q stand for sin_phi, tan_lambda and q_over_pt.

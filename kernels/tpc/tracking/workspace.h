@@ -26,7 +26,8 @@ struct alignas(16) Point {
 };
 
 struct alignas(16) RowInfo {
-  uint32_t first, count;  // Of its points. The row has as many cells of equal length in time as it has points.
+  uint32_t first,
+      count;  // They give the range of its points. The row has as many cells of equal length in time as it has points.
   int32_t first_time;
   uint32_t cell_time;
   float x, half_width, height;
@@ -72,10 +73,10 @@ struct SectorTrack {
   std::array<Extension, 2> ends;
   uint32_t candidate;
   uint32_t hits_at;
-  uint32_t merged_hits;  // Of the chain that starts here; 0 if none does.
+  uint32_t merged_hits;  // It counts the hits of the chain that starts here; 0 if none does.
   uint32_t merged_at;
   float reach2;                 // The squared radius of its outermost point.
-  std::array<uint8_t, 2> rows;  // Of its two ends, which have hits.
+  std::array<uint8_t, 2> rows;  // They are the rows of its two ends, which have hits.
   uint8_t hits;
 };
 

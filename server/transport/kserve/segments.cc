@@ -13,7 +13,7 @@
 namespace levee::triton {
 namespace {
 
-// 0 for anything but a plain file.
+// Returns 0 for anything but a plain file.
 uint64_t SizeOf(const server::Descriptor& file) {
   struct stat status {};
   return fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;

@@ -1,9 +1,12 @@
-#include "server/engine/suggestion.h"
+#include "server/transport/suggestion.h"
 
 #include <algorithm>
 
 #include <fmt/core.h>
+#include <string_view>
+#include <vector>
 #include "kernels/registry.h"
+#include "server/config/config_file.h"
 
 namespace levee::server {
 namespace {
@@ -19,9 +22,9 @@ uint64_t WithMargin(uint64_t demand) {
   return std::min<uint64_t>(CeilDiv(wanted, step) * step, UINT32_MAX);
 }
 
-// Gives a line for each buffer that it raises.
-std::string RaiseBuffers(const Schema& schema, const PipelineCounts& counts, PipelineLimits& limits) {
-  std::string lines;
+// Returns the buffers that it raises.
+std::vector<BufferLimit> RaiseBuffers(const Schema& schema, const PipelineCounts& counts, PipelineLimits& limits) {
+  std::vector<BufferLimit> raised;
   for (size_t buffer = 0; buffer < schema.buffers.size(); ++buffer) {
     const uint64_t demand = counts.high_water.at(buffer);
     uint64_t& capacity = limits.capacity.at(buffer);
@@ -29,10 +32,9 @@ std::string RaiseBuffers(const Schema& schema, const PipelineCounts& counts, Pip
     if (demand <= capacity && static_cast<double>(demand) <= kNearlyFull * static_cast<double>(reserve)) continue;
     if (demand > capacity) capacity = WithMargin(demand);
     reserve = std::max(reserve, WithMargin(demand));
-    lines += fmt::format("  buffers {{ name: \"{}\" capacity: {} reserve: {} }}\n", schema.buffers[buffer].name,
-                         capacity, reserve);
+    raised.push_back({std::string(schema.buffers[buffer].name), capacity, reserve});
   }
-  return lines;
+  return raised;
 }
 
 std::string LineIfShort(std::string_view setting, uint32_t mib, uint64_t wanted_bytes) {
@@ -48,9 +50,9 @@ std::string SuggestedConfig(const Config& config, std::span<const PipelineCounts
   for (size_t index = 0; index < Pipelines().size(); ++index) {
     const Pipeline& pipeline = *Pipelines()[index];
     PipelineLimits limits = config.pipelines[index];
-    const std::string buffers = RaiseBuffers(pipeline.schema(), counts[index], limits);
+    const std::vector<BufferLimit> buffers = RaiseBuffers(pipeline.schema(), counts[index], limits);
     if (buffers.empty()) continue;
-    text += "pipelines {\n  name: \"" + std::string(pipeline.schema().name) + "\"\n" + buffers + "}\n";
+    text += ConfigTextOf({.name = std::string(pipeline.schema().name), .buffers = buffers});
     // In lanes of the old size, larger buffers would lower the limit on an event's bytes.
     const Footprint wanted = WorstFootprint(pipeline, limits, *limits.max_event_bytes);
     lane = {std::max(lane.device_bytes, wanted.device_bytes), std::max(lane.output_bytes, wanted.output_bytes)};
