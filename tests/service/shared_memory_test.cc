@@ -49,7 +49,7 @@ struct BareRegion {
   }
 
   RegionPtr region;
-  std::shared_ptr<client::Region::Piece> whole;
+  std::shared_ptr<client::Region::Range> whole;
 };
 
 // Sends the events through the library, every other one from a buffer of its own, and compares the products.
