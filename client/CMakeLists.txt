@@ -78,7 +78,6 @@ add_library(levee_command OBJECT
   cli/pipelines/tpc_files.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
   levee_alerts CLI11::CLI11)
-target_compile_options(levee_command PRIVATE ${LEVEE_SERVICE_OPTIMISATION})
 add_executable(levee)
 target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.

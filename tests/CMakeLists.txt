@@ -44,4 +44,9 @@ if(LEVEE_SERVICE OR LEVEE_ENGINE)
 endif()
 if(LEVEE_SERVICE)
   add_subdirectory(client)
+  # What CI runs under ASan. The command's tests and the conformance tests are slow there, and reach the same code.
+  add_custom_target(sanitized-tests)
+  add_dependencies(sanitized-tests levee-soak levee-test-client levee-test-engine levee-test-example levee-test-input
+    levee-test-kernels levee-test-matrix-element levee-test-robustness levee-test-service levee-test-simulation
+    levee-test-tpc levee-test-tpc-tracking)
 endif()
