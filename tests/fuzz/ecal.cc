@@ -1,8 +1,10 @@
 // The ECAL pipeline. The first byte says how the rest is framed, since few random inputs get past the CRCs.
 #include <cstring>
 
+#include <algorithm>
 #include "kernels/ecal/frd.h"
 #include "kernels/ecal/pipeline.h"
+#include "kernels/errors/error_kinds.h"
 #include "tests/fuzz/compared_run.h"
 #include "tests/mutation/ecal_samples.h"
 
@@ -34,8 +36,11 @@ void RunInput(std::string_view input) {
   const auto result =
       run({{"input", frd ? "frd" : "fragments"}}, frd ? event : AsFragment(event), input[0] == kEmulatedFragment);
   Require(testing::NonFiniteColumn(ecal::ThePipeline().schema(), result).empty(), "products are finite");
-  Require(result.status != EventStatus::kFailed || result.columns.at("digis.detid").empty(),
-          "a failed event has no digis");
+  if (result.status != EventStatus::kFailed) return;
+  Require(result.columns.at("rechits.detid").empty(), "a failed event has no hits");
+  const bool lacks_conditions = std::ranges::count(result.errors, ErrorKind::kNoConditions, &ErrorRecord::kind) > 0;
+  Require(lacks_conditions || result.columns.at("digis.detid").empty(),
+          "an event that failed for its data has no digis");
 }
 
 std::vector<std::string> Seeds() {
