@@ -87,3 +87,4 @@ set_source_files_properties(cli/main.cc PROPERTIES
 # A test builds the examples against an installation. This only gives them compile commands, for clang-tidy.
 add_library(levee_examples OBJECT EXCLUDE_FROM_ALL example/farm_node.cc example/kernels_alone.cc)
 target_link_libraries(levee_examples PRIVATE levee_headers)
+set_target_properties(levee_examples PROPERTIES UNITY_BUILD OFF)

@@ -82,7 +82,7 @@ class LEVEE_THREAD_ANNOTATION(capability("mutex")) Mutex {
     mutex_.unlock();
   }
 
-#if defined(LEVEE_CHECK_LOCK_ORDER)
+#if defined(LEVEE_SANITIZED)
   static constexpr bool kChecksOrder = true;
 #else
   static constexpr bool kChecksOrder = false;

@@ -8,8 +8,8 @@ if(LEVEE_SANITIZE)
 endif()
 
 # levee_test(NAME SOURCES files... [GPU files...] [LINK targets...] [NEEDS programs...] [ALONE filter])
-# A GoogleTest program in bin/, each of whose cases is a CTest test. NEEDS names targets that it runs, and
-# ALONE the cases that need the machine to themselves.
+# A GoogleTest program in bin/, each of whose cases is a CTest test with its folder's name as a label. NEEDS names
+# targets that it runs, and ALONE the cases that need the machine to themselves.
 function(levee_test name)
   cmake_parse_arguments(ARG "" "ALONE" "SOURCES;GPU;LINK;NEEDS" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
@@ -19,7 +19,8 @@ function(levee_test name)
   if(ARG_NEEDS)
     add_dependencies(${name} ${ARG_NEEDS})
   endif()
-  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 LABELS ${folder})
   gtest_discover_tests(${name} TEST_FILTER "-${ARG_ALONE}" ${discovery})
   if(ARG_ALONE)
     gtest_discover_tests(${name} TEST_FILTER ${ARG_ALONE} ${discovery} RUN_SERIAL TRUE)

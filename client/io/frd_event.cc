@@ -16,8 +16,6 @@ namespace {
 
 using ecal::FrdEventHeader;
 
-constexpr size_t kEventHeaderBytes = sizeof(FrdEventHeader);
-
 // The event has a whole one.
 FrdEventHeader HeaderOf(std::span<const std::byte> event) {
   FrdEventHeader header{};
@@ -40,31 +38,31 @@ uint32_t Crc32c(std::span<const std::byte> bytes) {
 }
 
 std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> payload) {
-  if (payload.size() > kMaxFrdEventBytes - kEventHeaderBytes) {
+  if (payload.size() > kMaxFrdEventBytes - kFrdEventHeaderBytes) {
     throw InvalidInput(fmt::format("an FRD event has at most {} bytes, and this one needs {}", kMaxFrdEventBytes,
-                                   kEventHeaderBytes + payload.size()));
+                                   kFrdEventHeaderBytes + payload.size()));
   }
   const FrdEventHeader header{
       .version = 6, .flags = 1, .run = id.run, .lumi = id.lumi, .event = static_cast<uint32_t>(id.event)};
-  std::vector<std::byte> event(kEventHeaderBytes + payload.size());
+  std::vector<std::byte> event(kFrdEventHeaderBytes + payload.size());
   std::memcpy(event.data(), &header, sizeof header);
-  std::copy(payload.begin(), payload.end(), event.begin() + kEventHeaderBytes);
+  std::copy(payload.begin(), payload.end(), event.begin() + kFrdEventHeaderBytes);
   SealFrdEvent(event);
   return event;
 }
 
 void SealFrdEvent(std::span<std::byte> event) {
-  if (event.size() < kEventHeaderBytes) return;
+  if (event.size() < kFrdEventHeaderBytes) return;
   auto header = HeaderOf(event);
-  header.payload_bytes = static_cast<uint32_t>(event.size() - kEventHeaderBytes);
-  header.crc32c = Crc32c(event.subspan(kEventHeaderBytes));
+  header.payload_bytes = static_cast<uint32_t>(event.size() - kFrdEventHeaderBytes);
+  header.crc32c = Crc32c(event.subspan(kFrdEventHeaderBytes));
   std::memcpy(event.data(), &header, sizeof header);
 }
 
 bool KeepEcalFragments(std::vector<std::byte>& event) {
-  if (event.size() < kEventHeaderBytes) return false;
+  if (event.size() < kFrdEventHeaderBytes) return false;
   const auto header = HeaderOf(event);
-  const auto payload = std::span(event).subspan(kEventHeaderBytes);
+  const auto payload = std::span(event).subspan(kFrdEventHeaderBytes);
   if (!header.known_version() || header.payload_bytes != payload.size() || payload.size() % ecal::kWordBytes != 0) {
     return false;
   }
@@ -82,7 +80,7 @@ bool KeepEcalFragments(std::vector<std::byte>& event) {
   if (Crc32c(payload) != header.crc32c) return false;
 
   // A new vector, so that events waiting to be sent do not hold on to the memory of the whole one.
-  std::vector<std::byte> stripped(event.begin(), event.begin() + kEventHeaderBytes);
+  std::vector<std::byte> stripped(event.begin(), event.begin() + kFrdEventHeaderBytes);
   std::for_each(kept.rbegin(), kept.rend(),
                 [&](auto bytes) { stripped.insert(stripped.end(), bytes.begin(), bytes.end()); });
   SealFrdEvent(stripped);

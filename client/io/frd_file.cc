@@ -15,7 +15,6 @@ namespace {
 
 using ecal::FrdEventHeader;
 
-constexpr size_t kEventHeaderBytes = sizeof(FrdEventHeader);
 constexpr size_t kMagicBytes = 8;
 constexpr uint64_t kUsualEventBytes = 4 << 20;
 
@@ -75,7 +74,7 @@ std::string_view WhatItIs(std::string_view start) {
 }  // namespace
 
 FrdReader::FrdReader(std::string path) : file_(std::move(path)) {
-  const std::string_view start = file_.PeekUpToCut(kEventHeaderBytes);
+  const std::string_view start = file_.PeekUpToCut(kFrdEventHeaderBytes);
   if (start.starts_with("RAW_")) {
     ReadFileHeader();
     return;
@@ -87,7 +86,7 @@ FrdReader::FrdReader(std::string path) : file_(std::move(path)) {
 }
 
 void FrdReader::ReadFileHeader() {
-  const std::span<const std::byte> start = Require(kEventHeaderBytes);
+  const std::span<const std::byte> start = Require(kFrdEventHeaderBytes);
   if (stopped_) return;
   const uint32_t version = FileVersion(start.subspan(4, 4));
   if (!AsText(start).starts_with("RAW_0001") && !AsText(start).starts_with("RAW_0002")) {
@@ -116,7 +115,7 @@ std::optional<FrdEvent> FrdReader::Next() {
 
 std::optional<FrdEvent> FrdReader::ReadEvent() {
   const uint64_t offset = file_.offset();
-  const std::span<const std::byte> start = Require(kEventHeaderBytes);
+  const std::span<const std::byte> start = Require(kFrdEventHeaderBytes);
   if (stopped_) return std::nullopt;
   const auto header = Load<FrdEventHeader>(start);
   if (!header.known_version()) {
@@ -124,7 +123,7 @@ std::optional<FrdEvent> FrdReader::ReadEvent() {
     return std::nullopt;
   }
   FrdEvent event{{header.run, header.lumi, header.event}};
-  const uint64_t size = kEventHeaderBytes + uint64_t{header.payload_bytes};
+  const uint64_t size = kFrdEventHeaderBytes + uint64_t{header.payload_bytes};
   const bool too_large = size > kMaxFrdEventBytes;
   if (too_large) {
     file_.Skip(size);
@@ -141,7 +140,7 @@ std::optional<FrdEvent> FrdReader::ReadEvent() {
     faults_.push_back({Fault(ErrorKind::kEventTooLarge, offset, size, kMaxFrdEventBytes), event.id});
     return std::nullopt;
   }
-  const auto payload = Span<const std::byte>(event.bytes.data(), size).Sub(kEventHeaderBytes);
+  const auto payload = Span<const std::byte>(event.bytes.data(), size).Sub(kFrdEventHeaderBytes);
   event.id.event = ecal::TcdsEventNumber(payload.As<const uint64_t>()).value_or(header.event);
   return event;
 }

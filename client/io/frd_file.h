@@ -11,12 +11,14 @@
 
 #include "client/formats/bytes/input_file.h"
 #include "client/formats/bytes/output_file.h"
+#include "kernels/ecal/frd.h"
 #include "kernels/errors/error_record.h"
 
 namespace levee {
 
 // A whole CMS event has about 2 MB, and about 10 MB at the High-Luminosity LHC.
 inline constexpr uint64_t kMaxFrdEventBytes = 64 << 20;
+inline constexpr size_t kFrdEventHeaderBytes = sizeof(ecal::FrdEventHeader);
 
 struct FrdId {
   uint32_t run = 0;

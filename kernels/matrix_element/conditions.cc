@@ -40,7 +40,7 @@ double Usable(const ParamCard& card, Parameter parameter) {
   return card.ProblemOf(parameter).empty() ? *card.values.at(parameter) : 0;
 }
 
-Model ModelOf(const ParamCard& card) {
+Model ModelOfCard(const ParamCard& card) {
   Model model{.top = {Usable(card, kTopMass), Usable(card, kTopMass) * Usable(card, kTopWidth)},
               .z = {Usable(card, kZMass), Usable(card, kZMass) * Usable(card, kZWidth)}};
   model.unsupported_species = card.unsupported_species;
@@ -73,7 +73,7 @@ void AddParameters(const ParamCard& card, const Model& model, const Shape& shape
 const Plan& BarePlanOf(int shape) { return TheLibrary().plans.at(shape); }
 
 Conditions ConditionsOf(const ParamCard& card) {
-  Conditions conditions{ModelOf(card), TheLibrary().plans};
+  Conditions conditions{ModelOfCard(card), TheLibrary().plans};
   for (int index = 0; index < kParameters; ++index) {
     conditions.parameters.at(index) = {card.values.at(index).value_or(0), card.values.at(index) ? 1U : 0U};
   }

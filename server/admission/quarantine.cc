@@ -10,7 +10,7 @@ namespace levee::server {
 namespace {
 
 // An event may be harmful with some tables, options or conditions, and harmless with others.
-uint64_t HashOf(const JobSpec& job, std::span<const std::byte> event) {
+uint64_t HashOfWork(const JobSpec& job, std::span<const std::byte> event) {
   const auto text = [](std::span<const std::byte> bytes) {
     return std::string_view(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   };
@@ -23,7 +23,7 @@ uint64_t HashOf(const JobSpec& job, std::span<const std::byte> event) {
 
 void Quarantine::Add(const JobSpec& job, std::span<const std::byte> event) {
   if (period_.count() == 0) return;
-  const Key key{job.pipeline, event.size(), HashOf(job, event)};
+  const Key key{job.pipeline, event.size(), HashOfWork(job, event)};
   const MutexLock lock(mutex_);
   if (until_.size() == kMaxEvents)
     until_.erase(std::ranges::min_element(until_, {}, [](const auto& e) { return e.second; }));
@@ -39,7 +39,7 @@ bool Quarantine::HasOfSize(uint32_t pipeline, uint64_t size) const {
 bool Quarantine::Has(const JobSpec& job, std::span<const std::byte> event) const {
   // Only an event of the right size is worth hashing.
   if (size_ == 0 || !HasOfSize(job.pipeline, event.size())) return false;
-  const Key key{job.pipeline, event.size(), HashOf(job, event)};
+  const Key key{job.pipeline, event.size(), HashOfWork(job, event)};
   const MutexLock lock(mutex_);
   return until_.contains(key);
 }

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <thread>
 
 #include "kernels/device/fault.h"
@@ -35,6 +36,11 @@ void ObeyFaultSwitches(uint32_t worker, std::span<const std::byte> input, std::s
     if (event.starts_with(kAbortSwitch)) std::abort();
     if (event.starts_with(kHardwareSwitch) && worker == 0) FailHardware();
     while (event.starts_with(kHangSwitch)) std::this_thread::sleep_for(std::chrono::hours(1));
+    if (event.starts_with(kHoldSwitch)) {
+      const std::filesystem::path path(event.substr(0, event.find('\n')).substr(kHoldSwitch.size()));
+      for (std::error_code error; std::filesystem::exists(path, error);)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
     if (event.starts_with(kSleepSwitch)) {
       uint32_t milliseconds = 0;
       std::from_chars(event.data() + kSleepSwitch.size(), event.data() + event.size(), milliseconds);

@@ -17,6 +17,8 @@ inline constexpr std::string_view kAbortSwitch = "LEVEE-FAULT abort";        // 
 inline constexpr std::string_view kHangSwitch = "LEVEE-FAULT hang";          // The batch never ends.
 inline constexpr std::string_view kHardwareSwitch = "LEVEE-FAULT hardware";  // The device of worker 0 fails.
 inline constexpr std::string_view kSleepSwitch = "LEVEE-FAULT sleep ";       // Then milliseconds, in decimal.
+// The rest of its line is a path, and the batch waits for as long as that file exists.
+inline constexpr std::string_view kHoldSwitch = "LEVEE-FAULT hold ";
 
 // Such an event makes the worker allocate device memory, which the metric levee_allocations_since_ready has to show.
 inline constexpr std::string_view kAllocateSwitch = "LEVEE-FAULT allocate";

@@ -115,22 +115,27 @@ Config TwoLanesForLargeEvents() {
   Config config = SmallConfig();
   config.cpu_workers = 1;
   config.input_pool_mib = 128;
+  config.batch_timeout_ms = 60'000;
   return config;
 }
 
 TEST(Engine, LargeEventsLeaveALaneToSmallOnes) {
   Engine engine(TwoLanesForLargeEvents());
-  const Workload large = testing::Switched(std::string(kSleepSwitch) + "700", kLargeEventBytes + 8);
+  const testing::Hold hold;
+  const Workload large = hold.workload(kLargeEventBytes + 8);
   std::array answers{Submit(engine, Admit(engine, large, "first")), Submit(engine, Admit(engine, large, "second"))};
   EXPECT_FALSE(BytesOf(Submit(engine, Admit(engine, testing::Arrays(1), "small")).get()).empty());
   for (const auto& answer : answers) EXPECT_EQ(answer.wait_for(Milliseconds(0)), std::future_status::timeout);
+  hold.Release();
   for (auto& answer : answers) EXPECT_FALSE(BytesOf(answer.get()).empty());
 }
 
 TEST(Engine, LargeEventsThatWaitGetNoSmallOneRefused) {
   Engine engine(TwoLanesForLargeEvents());
-  const Workload large = testing::Switched(std::string(kSleepSwitch) + "2000", kLargeEventBytes + 8);
-  Submit(engine, Admit(engine, large, "one")).wait();
+  const Workload slow = testing::Switched(std::string(kSleepSwitch) + "2000", kLargeEventBytes + 8);
+  Submit(engine, Admit(engine, slow, "one")).wait();  // From now on, the engine expects large events to be slow.
+  const testing::Hold hold;
+  const Workload large = hold.workload(kLargeEventBytes + 8);
   const std::array answers{Submit(engine, Admit(engine, large, "one")), Submit(engine, Admit(engine, large, "other"))};
   EXPECT_TRUE(Admit(engine, testing::Arrays(1), "other", Clock::now() + Milliseconds(400)));
 }

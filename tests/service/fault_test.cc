@@ -187,7 +187,8 @@ TEST(Fault, SigtermAnswersWhatWasAcceptedEvenWithAnIdleStreamOpen) {
   Connection connection(server.address());
   const auto idle = connection.Open();
   const auto busy = connection.Open();
-  const Workload slow = Switched(std::string(server::kSleepSwitch) + "500");
+  const Hold hold;
+  const Workload slow = hold.workload();
   auto unary = std::async(std::launch::async, [&] { return Send(connection, slow); });
   busy->Write(MessageOf(slow));
   ASSERT_TRUE(Eventually([&] { return StatusOf(server).requests_in_flight() == 2; }));
@@ -198,6 +199,7 @@ TEST(Fault, SigtermAnswersWhatWasAcceptedEvenWithAnIdleStreamOpen) {
   EXPECT_EQ(idle->Finish().code, kUnavailable);
   // gRPC cancels a call that crosses the GOAWAY on its way.
   EXPECT_THAT(connection.Call("Process", MessageOf(Arrays(1))).code, ::testing::AnyOf(kUnavailable, kCancelled));
+  hold.Release();
   EXPECT_TRUE(unary.get() == Expected(slow));
   EXPECT_TRUE(ResultsOf(ReadAnswer(*busy)) == Expected(slow));
   EXPECT_EQ(server.process().Wait(), 0);

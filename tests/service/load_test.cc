@@ -1,19 +1,18 @@
-// Drills: too much work, and callers that are greedy, stall or vanish. Where a capacity matters, the sleep switch sets
+// Drills: too much work, and callers that are greedy, stall or vanish. Where a capacity matters, a fault switch sets
 // it, so that no result depends on the speed of the host.
 #include <gmock/gmock.h>
 #include <sys/socket.h>
 
-#include <deque>
-#include <future>
-#include <random>
-#include <semaphore>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
+#include <future>
 #include <limits>
 #include <map>
 #include <memory>
+#include <random>
+#include <semaphore>
 #include <span>
 #include <string>
 #include <thread>
@@ -66,7 +65,8 @@ TEST(Load, RequestsOfDifferentCallersMergeWhileTheLaneIsBusy) {
   const ServerProcess server({"lanes: 1 batch_timeout_ms: 60000", {kFaultSwitches}});
   std::deque<Connection> callers;
   Calls calls;
-  calls.Start(callers.emplace_back(server.address()), Sleeping(1000));
+  const Hold hold;
+  calls.Start(callers.emplace_back(server.address()), MessageOf(hold.workload()));
   AwaitInFlight(server, 1);
   std::vector<Workload> workloads;
   for (uint32_t events = 1; events <= 6; ++events) {
@@ -74,11 +74,13 @@ TEST(Load, RequestsOfDifferentCallersMergeWhileTheLaneIsBusy) {
     if (events % 2 == 0) workloads.back().options["dtype"] = "int64";
     calls.Start(callers.emplace_back(server.address()), MessageOf(workloads.back()));
   }
+  AwaitInFlight(server, 1 + workloads.size());
+  hold.Release();
   const std::vector<Outcome> outcomes = calls.Wait();
   for (size_t i = 0; i < workloads.size(); ++i) {
     EXPECT_TRUE(ResultsOf(outcomes[i + 1].As<v1::ProcessResponse>()) == Expected(workloads[i]));
   }
-  EXPECT_EQ(server.Metric({"levee_batch_events_count"}), 3) << "one for the sleep, and one for each dtype";
+  EXPECT_EQ(server.Metric({"levee_batch_events_count"}), 3) << "one for the held event, and one for each dtype";
 }
 
 TEST(Load, AtTenTimesCapacityTheLaneStillDoesUsefulWork) {
@@ -118,9 +120,12 @@ TEST(Load, AFullPoolRefusesWithAHint) {
   const ServerProcess server({kOneAtATime + "input_pool_mib: 4", {kFaultSwitches}});
   Connection connection(server.address());
   Calls calls;
-  calls.Start(connection, MessageOf(Switched(std::string(server::kSleepSwitch) + "1000", 1 << 20)));
+  const Hold hold;
+  calls.Start(connection, MessageOf(hold.workload(1 << 20)));
   AwaitInFlight(server, 1);
   for (int call = 0; call < 10; ++call) calls.Start(connection, MessageOf(Arrays(1, 1 << 20)));
+  ASSERT_TRUE(Eventually([&] { return server.Metric({"levee_requests_total", "busy"}) == 9; }));
+  hold.Release();
   int refused = 0;
   for (const Outcome& outcome : calls.Wait()) {
     if (outcome.code == kOk) continue;
@@ -179,12 +184,17 @@ TEST(Load, AnswersThatAreFullOfErrorsStayWithinTheirPool) {
   const std::string message =
       MessageOf({"reduce", std::vector(20'000, BytesOf(std::as_bytes(std::span(not_numbers))))});
   Connection blocker(server.address());
-  blocker.Start("Process", MessageOf(Switched(std::string(server::kSleepSwitch) + "1000")), 60s,
-                [](const Outcome& /*outcome*/) {});
+  const Hold hold;
+  blocker.Start("Process", MessageOf(hold.workload()), 60s, [](const Outcome& /*outcome*/) {});
+  AwaitInFlight(server, 1);
   std::deque<Connection> callers;
   std::vector<std::unique_ptr<BareStream>> unread;
   for (int caller = 0; caller < 12; ++caller)
     unread.emplace_back(callers.emplace_back(server.address()).Open())->Write(message);
+  ASSERT_TRUE(Eventually([&] {
+    return server.Metric({"levee_requests_total"}) + static_cast<double>(StatusOf(server).requests_in_flight()) == 13;
+  }));
+  hold.Release();
   ASSERT_TRUE(Eventually([&] { return server.Metric({"levee_requests_total"}) == 13; }));
   EXPECT_GT(server.Metric({"levee_errors_total"}), 0);
   EXPECT_LE(server.Metric({"levee_pool_used", "response_bytes"}), 32 << 20);
@@ -206,7 +216,8 @@ TEST(Load, ExpiredAndCancelledWorkIsNeverLaunched) {
   const ServerProcess server({kOneAtATime, {kFaultSwitches}});
   Connection connection(server.address());
   Calls blocking;
-  blocking.Start(connection, Sleeping(1500));
+  const Hold hold;
+  blocking.Start(connection, MessageOf(hold.workload()));
   AwaitInFlight(server, 1);
   v1::ProcessRequest trap = RequestOf(Switched(server::kTrapSwitch));
   EXPECT_EQ(connection.Call("Process", trap.SerializeAsString(), 50ms).code, kDeadlineExceeded);
@@ -221,13 +232,14 @@ TEST(Load, ExpiredAndCancelledWorkIsNeverLaunched) {
   stream->Write(trap.SerializeAsString());
   EXPECT_EQ(ReadAnswer(*stream).refusal().code(), kDeadlineExceeded);
 
+  hold.Release();
   EXPECT_EQ(blocking.Wait().at(0).code, kOk);
   EXPECT_EQ(connection.Call("Process", Sleeping(0)).code, kOk);
   EXPECT_EQ(server.Metric({"levee_worker_faults_total"}), 0);
 }
 
 TEST(Load, DeadlinesCancellationsAndDroppedConnectionsLeakNothing) {
-  constexpr int kConnections = 100;
+  constexpr int kConnections = kSanitized ? 10 : 100;
   constexpr int kCallsEach = 1000;
   const ServerProcess server({.config = "input_pool_mib: 2"});
   const std::string message = MessageOf(Arrays(2, 256));
@@ -254,7 +266,8 @@ TEST(Load, DeadlinesCancellationsAndDroppedConnectionsLeakNothing) {
     shutdown(socket, SHUT_RDWR);
     close(socket);
   }
-  for (const int code : {kOk, kDeadlineExceeded, kCancelled}) EXPECT_GT(by_code[code], 1000) << "code " << code;
+  for (const int code : {kOk, kDeadlineExceeded, kCancelled})
+    EXPECT_GT(by_code[code], kConnections * kCallsEach / 100) << "code " << code;
   EXPECT_TRUE(EmptiesOut(server));
   EXPECT_EQ(server.Metric({"levee_worker_faults_total"}), 0);
   // This needs half the pool in one piece.

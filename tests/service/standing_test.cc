@@ -61,9 +61,9 @@ TEST(Standing, AHarmfulEventAmongManyIsFoundInFewBatches) {
 }
 
 TEST(Standing, EventsThatAreTooSlowOnlyTogetherRetireNoWorker) {
-  const ServerProcess server({"retire_after_faults: 2 batch_timeout_ms: 500", {kFaultSwitches}});
-  Workload workload = Switched(std::string(server::kSleepSwitch) + "150");
-  workload.events.resize(6, workload.events[0]);
+  const ServerProcess server({"retire_after_faults: 2 batch_timeout_ms: 800", {kFaultSwitches}});
+  Workload workload = Switched(std::string(server::kSleepSwitch) + "250");
+  workload.events.resize(4, workload.events[0]);
   Connection connection(server.address());
   for (int attempt = 0; attempt < 3; ++attempt) EXPECT_TRUE(Send(connection, workload) == Expected(workload));
   EXPECT_EQ(Restarts(server), 3);
@@ -105,13 +105,15 @@ TEST(Shortage, OfDescriptorsLeavesTheServerListening) {
 TEST(Standing, ADrainTurnsNewCallsAwayBeforeTheyReachTheServer) {
   ServerProcess server({"batch_timeout_ms: 60000", {kFaultSwitches}});
   Connection connection(server.address());
-  const Workload slow = Switched(std::string(server::kSleepSwitch) + "2000");
+  const Hold hold;
+  const Workload slow = hold.workload();
   auto running = std::async(std::launch::async, [&] { return Send(connection, slow); });
   ASSERT_TRUE(Eventually([&] { return StatusOf(server).requests_in_flight() == 1; }));
   server.process().Signal(SIGTERM);
   // Only a connection that has had GOAWAY fails this call, which a draining server would answer.
   EXPECT_TRUE(Eventually([&] { return connection.Call("Describe", "").code == kUnavailable; }));
   EXPECT_EQ(running.wait_for(0s), std::future_status::timeout);
+  hold.Release();
   EXPECT_TRUE(running.get() == Expected(slow));
   EXPECT_EQ(server.process().Wait(), 0);
 }

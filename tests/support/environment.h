@@ -6,6 +6,13 @@
 
 namespace levee::testing {
 
+// Sanitizers make everything several times slower, so long tests repeat less under them.
+#if defined(LEVEE_SANITIZED)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 // LEVEE_TEST_BACKEND, or "cpu". Set to "cuda" or "hip", it also makes a missing GPU a failure instead of a skip.
 std::string TestBackend();
 

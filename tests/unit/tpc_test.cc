@@ -24,7 +24,7 @@ using Digits = std::vector<SectorDigit>;
 using Rows = std::vector<Numbers>;
 namespace rdh = tpc::rdh;
 
-constexpr uint32_t kFirstOrbit = UINT32_MAX;  // So the orbit counter wraps inside every frame.
+constexpr uint32_t kWrappingOrbit = UINT32_MAX;  // So the orbit counter wraps inside every frame.
 
 const CompiledConditions& MadeUpConditions() {
   static const CompiledConditions kCompiled = tpc::CompileConditions(MadeUpTpcConditions());
@@ -36,7 +36,7 @@ Bytes Encode(int version, const std::map<int, Digits>& sectors) {
   Bytes frame;
   for (auto [sector, digits] : sectors) {
     std::ranges::sort(digits);
-    const Bytes pages = EncodeSector(sector, digits, {kFirstOrbit, version == 4 ? &conditions->link_map : nullptr});
+    const Bytes pages = EncodeSector(sector, digits, {kWrappingOrbit, version == 4 ? &conditions->link_map : nullptr});
     frame.insert(frame.end(), pages.begin(), pages.end());
   }
   return frame;
@@ -180,7 +180,7 @@ TEST_F(Tpc, ChecksTheBlocksOfVersion3) {
 }
 
 TEST_F(Tpc, ASectorAloneGivesWhatItGivesInItsFrame) {
-  const Options frame{{"first_orbit", std::to_string(kFirstOrbit)}, {"orbits", "2"}};
+  const Options frame{{"first_orbit", std::to_string(kWrappingOrbit)}, {"orbits", "2"}};
   const Rows whole = TpcRows(Run(Encode(4, {{3, Isolated(2, 50)}, {4, Scattered()}}), frame), "clusters");
   ASSERT_FALSE(InSector(whole, 4).empty());
   EXPECT_EQ(TpcRows(Run(Encode(4, {{4, Scattered()}}), frame), "clusters"), InSector(whole, 4));
@@ -205,7 +205,7 @@ TEST_F(Tpc, TakesPackedInterleavedPagesWhoseCountersWrap) {
       Encode(4, {{0, Scattered()}, {1, Scattered()}, {2, Scattered()}, {3, Scattered()}, {4, Scattered()}});
   std::vector<Bytes> pages = Split(clean);
   std::ranges::stable_sort(pages, {}, [](const Bytes& page) {
-    return std::pair(HeaderAt(page, 0).orbit - kFirstOrbit, HeaderAt(page, 0).counter);
+    return std::pair(HeaderAt(page, 0).orbit - kWrappingOrbit, HeaderAt(page, 0).counter);
   });
   for (Bytes& page : pages) Put16(page, rdh::kPageCounter, HeaderAt(page, 0).counter + UINT16_MAX);
   EXPECT_TRUE(Run(Pack(pages)) == Run(clean));
@@ -227,7 +227,7 @@ TEST_F(Tpc, FindsThePageAfterADamagedOffsetInPackedInput) {
 
 TEST_F(Tpc, OptionsSetTheFrame) {
   const Bytes frame = Encode(2, {{0, {{10, 0, 5, 400}, {500, 0, 5, 400}}}});
-  const EventResult shorter = Run(frame, {{"first_orbit", std::to_string(kFirstOrbit - 2)}, {"orbits", "3"}});
+  const EventResult shorter = Run(frame, {{"first_orbit", std::to_string(kWrappingOrbit - 2)}, {"orbits", "3"}});
   EXPECT_THAT(TpcRows(shorter, "digits"), ElementsAre(ElementsAre(0, 0, 10 + 891, 5, 400)));
   EXPECT_EQ(shorter.errors.at(0).kind, TpcError::kFrameStart);
   EXPECT_EQ(std::ranges::count(shorter.errors, TpcError::kPageOrbit, &ErrorRecord::kind), 1);

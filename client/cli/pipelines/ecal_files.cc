@@ -67,12 +67,12 @@ std::unique_ptr<EventSource> OpenFragments(const SourceRequest& request) {
                    NumberInFragments);
 }
 
-std::unique_ptr<EventSource> Open(const SourceRequest& request) {
+std::unique_ptr<EventSource> OpenEcalFile(const SourceRequest& request) {
   if (HasFrdHeader(request.options)) return std::make_unique<FrdSource>(request);
   return OpenFragments(request);
 }
 
-void Write(const std::string& path, const Event& event, const Settings& options) {
+void WriteEcalEvent(const std::string& path, const Event& event, const Settings& options) {
   if (!HasFrdHeader(options)) return WriteFile(path, AsText(event.bytes));
   FrdWriter writer(path, event.id.run, event.id.lumi);
   writer.Write(event.bytes);
@@ -99,7 +99,7 @@ ecal::SimulatorOptions SimulatorOptionsOf(const GenerateRequest& request) {
   return options;
 }
 
-std::string Generate(const GenerateRequest& request) {
+std::string GenerateEcalEvents(const GenerateRequest& request) {
   const ecal::SimulatorOptions options = SimulatorOptionsOf(request);
   const std::string& conditions = request.settings.at("conditions");
   const ecal::Simulator simulator(options,
@@ -119,7 +119,7 @@ std::string Generate(const GenerateRequest& request) {
 }
 
 // Errors of the framing count in the payload, and those of the unpacker in their FED's fragment.
-Region RegionOf(const EventError& error, std::span<const std::byte> event, const Settings& options) {
+Region RegionOfEcalError(const EventError& error, std::span<const std::byte> event, const Settings& options) {
   const size_t header = HasFrdHeader(options) ? std::min(event.size(), sizeof(ecal::FrdEventHeader)) : 0;
   const std::span<const std::byte> payload = event.subspan(header);
   if (error.stage != "unpack") return {"the payload", payload};
@@ -142,8 +142,8 @@ Region RegionOf(const EventError& error, std::span<const std::byte> event, const
 PipelineFiles EcalFiles() {
   return {
       .name = "ecal",
-      .open = Open,
-      .write = Write,
+      .open = OpenEcalFile,
+      .write = WriteEcalEvent,
       .generator_summary = "CMS ECAL events with pulses, pile-up, noise and chosen damage, as an FRD file",
       .generator_settings = {{"damage", "none",
                               "all, or names of errors with commas; damaged events take them in turn"},
@@ -154,8 +154,8 @@ PipelineFiles EcalFiles() {
                              {"conditions", "", "A directory with the pedestals, pulse shapes and endcap map to use"},
                              {"run", "1", "The run number"},
                              {"lumi", "1", "The luminosity section"}},
-      .generate = Generate,
-      .region_of = RegionOf,
+      .generate = GenerateEcalEvents,
+      .region_of = RegionOfEcalError,
       .has_runs = true,
       .has_own_numbers = true,
       .may_lack_conditions = [](const EventId& id) { return id.run != ecal::kSimulatedRun; },

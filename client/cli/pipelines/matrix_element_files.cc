@@ -158,7 +158,7 @@ class LheSource : public PointSource {
   size_t unreadable_ = 0;
 };
 
-std::unique_ptr<EventSource> Open(const SourceRequest& request) {
+std::unique_ptr<EventSource> OpenPointFile(const SourceRequest& request) {
   InputFile file(request.path);
   // A table may start with any word, but has no zero byte.
   const std::string_view start = file.Peek(4096);
@@ -189,7 +189,7 @@ std::string LheTextOf(const std::vector<int>& ids, const std::vector<double>& va
   return text + "</event>\n</LesHouchesEvents>\n";
 }
 
-void Write(const std::string& path, const Event& event, const Settings& options) {
+void WritePoint(const std::string& path, const Event& event, const Settings& options) {
   std::vector<double> numbers(event.bytes.size() / sizeof(double));
   std::ranges::copy(event.bytes, std::as_writable_bytes(std::span(numbers)).begin());
   if (numbers.size() == 2)
@@ -212,7 +212,7 @@ void Write(const std::string& path, const Event& event, const Settings& options)
                       fmt::format("{},{},{}\n", event.id.event, fmt::join(values, ","), fmt::join(ids, ",")));
 }
 
-Region RegionOf(const EventError& /*error*/, std::span<const std::byte> event, const Settings& /*options*/) {
+Region RegionOfPointError(const EventError& /*error*/, std::span<const std::byte> event, const Settings& /*options*/) {
   return {"the point", event, Type::kFloat64, true};
 }
 
@@ -231,7 +231,7 @@ me::PhaseSpace PhaseSpaceOf(const GenerateRequest& request, const std::vector<in
   throw WrongSetting(refusal.what());
 }
 
-std::string Generate(const GenerateRequest& request) {
+std::string GeneratePoints(const GenerateRequest& request) {
   const std::vector<int> ids = ProcessIn(request.settings);
   if (ids.empty()) throw WrongSetting("--process is empty");
   const me::PhaseSpace space = PhaseSpaceOf(request, ids);
@@ -251,15 +251,15 @@ std::string Generate(const GenerateRequest& request) {
 
 PipelineFiles MatrixElementFiles() {
   return {.name = "matrix-element",
-          .open = Open,
-          .write = Write,
+          .open = OpenPointFile,
+          .write = WritePoint,
           .generator_summary = "Random phase-space points in the centre-of-mass frame, as CSV",
           .generator_settings = {{"process", "g g > t t~", "In MadGraph's notation, or as PDG ids"},
                                  {"energy", "1500", "In the centre of mass, in GeV"},
                                  {"alpha-s", "0.118", "The strong coupling of every point"},
                                  {"card", "", "A param_card.dat with the masses, in place of the built-in one"}},
-          .generate = Generate,
-          .region_of = RegionOf,
+          .generate = GeneratePoints,
+          .region_of = RegionOfPointError,
           .table_of_every_event = "matrix_elements",
           .has_own_numbers = true,
           .options_with_flags = {"process"}};

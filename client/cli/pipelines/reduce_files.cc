@@ -60,7 +60,7 @@ class NpySource : public EventSource {
   uint64_t next_event_;
 };
 
-std::unique_ptr<EventSource> Open(const SourceRequest& request) {
+std::unique_ptr<EventSource> OpenArrayFile(const SourceRequest& request) {
   InputFile file(request.path);
   if (file.Peek(kNpyMagic.size()) == kNpyMagic) return std::make_unique<NpySource>(std::move(file), request);
   NumberList list = ReadNumberList(file, DtypeOf(request.options), request.max_event_bytes);
@@ -71,7 +71,7 @@ std::unique_ptr<EventSource> Open(const SourceRequest& request) {
   return source;
 }
 
-void Write(const std::string& path, const Event& event, const Settings& options) {
+void WriteArray(const std::string& path, const Event& event, const Settings& options) {
   const Type type = DtypeOf(options).value();
   OutputFile file(path);
   file.Write(EncodeNpyHeader({.descr = DescrOf(type), .shape = {event.bytes.size() / SizeOf(type)}}));
@@ -87,7 +87,7 @@ T RandomValue(std::mt19937_64& random) {
   return static_cast<T>(static_cast<int64_t>(random() % 2001) - (std::is_signed_v<T> ? 1000 : 0));
 }
 
-std::string Generate(const GenerateRequest& request) {
+std::string GenerateArrays(const GenerateRequest& request) {
   const Type type = DtypeOf(request.settings).value();
   const uint64_t length = request.Integer("length", 0, uint64_t{1} << 32);
   OutputFile file(request.path);
@@ -106,7 +106,7 @@ std::string Generate(const GenerateRequest& request) {
   return fmt::format("{} events of {} random {} values", request.events, length, NameOf(type));
 }
 
-Region RegionOf(const EventError& /*error*/, std::span<const std::byte> event, const Settings& options) {
+Region RegionOfArrayError(const EventError& /*error*/, std::span<const std::byte> event, const Settings& options) {
   return {"the array", event, DtypeOf(options).value_or(Type::kFloat64), true};
 }
 
@@ -114,13 +114,13 @@ Region RegionOf(const EventError& /*error*/, std::span<const std::byte> event, c
 
 PipelineFiles ReduceFiles() {
   return {.name = "reduce",
-          .open = Open,
-          .write = Write,
+          .open = OpenArrayFile,
+          .write = WriteArray,
           .generator_summary = "Random numbers, as a .npy file with one event a row",
           .generator_settings = {{"length", "10000", "Values in an event"},
                                  {"dtype", "float64", "int32, int64, uint32, uint64, float32 or float64"}},
-          .generate = Generate,
-          .region_of = RegionOf};
+          .generate = GenerateArrays,
+          .region_of = RegionOfArrayError};
 }
 
 }  // namespace levee::client

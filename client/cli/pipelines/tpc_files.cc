@@ -138,7 +138,7 @@ void WriteCharges(const std::string& path, const tpc::SimulatedFrame& frame) {
   file.Close();
 }
 
-std::string Generate(const GenerateRequest& request) {
+std::string GenerateFrames(const GenerateRequest& request) {
   tpc::FrameOptions options = FrameOptionsOf(request);
   const std::optional<tpc::LinkMap> link_map = LinkMapOf(request);
   if (link_map) options.encoding.link_map = &*link_map;
@@ -180,7 +180,7 @@ PipelineFiles TpcFiles() {
                                  {"truth", "particles",
                                   "particles writes FILE.particles.csv; charges also FILE.charges.csv"},
                                  {"damage", "none", "all, or names of errors with commas; each strikes one page"}},
-          .generate = Generate,
+          .generate = GenerateFrames,
           .generates_one_event = true,
           .generated_suffixes = {".particles.csv", ".charges.csv"},
           .table_of_every_job = "frames",

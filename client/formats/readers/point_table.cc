@@ -13,13 +13,13 @@ namespace {
 
 namespace me = matrix_element;
 
-constexpr size_t kChunkBytes = 64 << 10;
+constexpr size_t kTextReadBytes = 64 << 10;
 constexpr std::array<std::string_view, 5> kFields{"pdg", "E", "px", "py", "pz"};
 // One more than a process can have, so that a table of a larger one is noticed.
 constexpr size_t kParticlesSought = me::kMaxParticles + 1;
 
-enum Column { kEvent, kAlphaS, kFirstParticle };
-enum Field { kId, kEnergy };
+enum PointColumn { kEventColumn, kAlphaSColumn, kFirstParticle };
+enum Field { kIdField, kEnergyField };
 
 size_t ColumnOf(size_t particle, size_t field) { return kFirstParticle + particle * kFields.size() + field; }
 std::string NameOf(size_t particle, size_t field) { return fmt::format("{}{}", kFields.at(field), particle + 1); }
@@ -29,7 +29,7 @@ std::vector<CsvColumn> ColumnsFor(const std::vector<int>& process, bool needs_al
   std::vector<CsvColumn> columns{{"event", false}, {"alpha_s", needs_alpha_s && !leptons}};
   for (size_t particle = 0; particle < kParticlesSought; ++particle) {
     for (size_t field = 0; field < kFields.size(); ++field) {
-      columns.push_back({NameOf(particle, field), field != kId && particle < me::kFewestParticles});
+      columns.push_back({NameOf(particle, field), field != kIdField && particle < me::kFewestParticles});
     }
   }
   return columns;
@@ -45,8 +45,8 @@ PointTable::PointTable(InputFile& file, std::vector<int> process, bool needs_alp
 std::optional<PointRow> PointTable::Next() {
   while (rows_.empty() && !at_end_) {
     try {
-      const std::string chunk = file_.ReadUpToCut(kChunkBytes);
-      at_end_ = chunk.size() < kChunkBytes;
+      const std::string chunk = file_.ReadUpToCut(kTextReadBytes);
+      at_end_ = chunk.size() < kTextReadBytes;
       reader_.Feed(chunk);
       if (!at_end_) continue;
       file_.RequireWhole();
@@ -70,12 +70,12 @@ void PointTable::CheckColumns(const CsvRow& row) {
   const auto fail = [&](const std::string& problem) { throw InvalidInput(file_.path() + " " + problem); };
   if (particles_ > me::kMaxParticles) fail("has columns for more than the 7 particles that a process can have");
   for (size_t particle = 0; particle < particles_; ++particle) {
-    for (size_t field = kEnergy; field < kFields.size(); ++field) {
+    for (size_t field = kEnergyField; field < kFields.size(); ++field) {
       if (!row.Has(ColumnOf(particle, field))) fail("lacks the column " + NameOf(particle, field));
     }
-    if (process_.empty() && !row.Has(ColumnOf(particle, kId))) {
+    if (process_.empty() && !row.Has(ColumnOf(particle, kIdField))) {
       fail("does not say what its particles are: give --process, as in --process \"g g > t t~ g\", or add the column " +
-           NameOf(particle, kId));
+           NameOf(particle, kIdField));
     }
   }
   if (!process_.empty() && process_.size() != particles_) {
@@ -87,11 +87,11 @@ void PointTable::CheckColumns(const CsvRow& row) {
 void PointTable::TakeRow(const CsvRow& row) {
   if (particles_ == 0) CheckColumns(row);
   PointRow point{.line = row.line()};
-  if (row.Has(kEvent)) point.event = row.Number<uint64_t>(kEvent);
+  if (row.Has(kEventColumn)) point.event = row.Number<uint64_t>(kEventColumn);
   point.numbers.reserve(1 + particles_ * kFields.size());
-  point.numbers.push_back(row.Has(kAlphaS) ? row.Number<double>(kAlphaS) : 0);
+  point.numbers.push_back(row.Has(kAlphaSColumn) ? row.Number<double>(kAlphaSColumn) : 0);
   for (size_t particle = 0; particle < particles_; ++particle) {
-    if (const size_t column = ColumnOf(particle, kId); row.Has(column)) {
+    if (const size_t column = ColumnOf(particle, kIdField); row.Has(column)) {
       const auto id = static_cast<int>(row.Integer(column, -INT32_MAX + 1, INT32_MAX - 1));
       if (process_.empty()) {
         point.ids.push_back(id);
@@ -100,7 +100,7 @@ void PointTable::TakeRow(const CsvRow& row) {
         row.Reject(column, "is not the particle that " + me::ProcessName(process_) + " has there; leave out --process");
       }
     }
-    for (size_t field = kEnergy; field < kFields.size(); ++field) {
+    for (size_t field = kEnergyField; field < kFields.size(); ++field) {
       point.numbers.push_back(row.Number<double>(ColumnOf(particle, field)));
       point.digits = std::max(point.digits, SignificantDigits(row.Text(ColumnOf(particle, field))));
     }

@@ -10,7 +10,7 @@
 namespace levee::tpc {
 namespace {
 
-using Page = std::span<const uint8_t>;
+using PageBytes = std::span<const uint8_t>;
 
 // The link ids of the monitors of integrated digital currents and of sampled analogue currents.
 constexpr uint32_t kIdcLink = 20;
@@ -26,7 +26,7 @@ class PageWriter {
     uint32_t counter = 0;
   };
 
-  void AppendData(Page page, const Place& place) {
+  void AppendData(PageBytes page, const Place& place) {
     bytes_.resize(bytes_.size() + page.size());
     std::memcpy(&bytes_[bytes_.size() - page.size()], page.data(), page.size());
     Stamp(page.size(), place);
@@ -73,7 +73,7 @@ class PageWriter {
 }  // namespace
 
 std::vector<std::byte> InDetectorLayout(std::span<const std::byte> pages, uint32_t first_orbit, uint32_t orbits) {
-  std::map<std::pair<uint32_t, uint32_t>, std::vector<Page>> data;  // It is indexed by orbit and stream.
+  std::map<std::pair<uint32_t, uint32_t>, std::vector<PageBytes>> data;  // It is indexed by orbit and stream.
   uint32_t tag = TagOf(2);
   for (size_t at = 0; at + kPageBytes <= pages.size(); at += kPageBytes) {
     const auto* page = reinterpret_cast<const uint8_t*>(&pages[at]);
@@ -88,7 +88,7 @@ std::vector<std::byte> InDetectorLayout(std::span<const std::byte> pages, uint32
     for (uint32_t stream = 0; stream < kStreams; ++stream) {
       PageWriter::Place place{stream, orbit, orbit == first_orbit};
       if (const auto found = data.find({orbit, stream}); found != data.end()) {
-        for (const Page& page : found->second) {
+        for (const PageBytes& page : found->second) {
           writer.AppendData(page, place);
           ++place.counter;
           writer.AppendHeader(rdh::kBytes + kIdcPayloadBytes, place, kIdcLink, kIdcField);

@@ -10,7 +10,7 @@
 namespace levee::ecal {
 namespace {
 
-enum Column : uint8_t { kDcc, kTower, kStrip, kXtal, kIx, kIy, kIz };
+enum MapColumn : uint8_t { kDcc, kTower, kStrip, kXtal, kIx, kIy, kIz };
 
 std::vector<CsvColumn> Columns() { return {{"dcc"}, {"tower"}, {"strip"}, {"xtal"}, {"ix"}, {"iy"}, {"iz"}}; }
 
@@ -18,7 +18,7 @@ std::vector<CsvColumn> Columns() { return {{"dcc"}, {"tower"}, {"strip"}, {"xtal
 class MapBuilder {
  public:
   void Add(const CsvRow& row) {
-    const auto field = [&row](Column column, uint32_t most) {
+    const auto field = [&row](MapColumn column, uint32_t most) {
       return static_cast<uint32_t>(row.Integer(column, 1, most));
     };
     const Channel channel{field(kDcc, kDccs), field(kTower, kTowers), field(kStrip, kStrips), field(kXtal, kStrips)};

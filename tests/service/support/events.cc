@@ -5,6 +5,8 @@
 
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/registry.h"
+#include "server/worker/fault_switches.h"
+#include "tests/service/support/server_process.h"
 #include "tests/support/ecal_events.h"
 
 namespace levee::testing {
@@ -29,6 +31,14 @@ Workload Switched(std::string_view fault_switch, size_t bytes) {
   std::ranges::copy(BytesOf(std::string(fault_switch) + "."), workload.events[0].begin());
   return workload;
 }
+
+Hold::Hold() { WriteFile(file_, ""); }
+
+Workload Hold::workload(size_t bytes) const {
+  return Switched(std::string(server::kHoldSwitch) + file_.string() + "\n", bytes);
+}
+
+void Hold::Release() const { std::filesystem::remove(file_); }
 
 Results Expected(const Workload& workload, const ConditionsFiles& conditions) {
   const Pipeline& pipeline = FindPipeline(workload.pipeline);

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "tests/support/environment.h"
 #include "tests/support/runner.h"
 
 namespace levee::testing {
@@ -25,6 +27,19 @@ Workload EcalWorkload(uint32_t events, double damaged_fraction = 0, std::vector<
 Workload Arrays(uint32_t events, size_t bytes = 1024);
 // One such array, that starts with the switch.
 Workload Switched(std::string_view fault_switch, size_t bytes = 1024);
+
+// Keeps a lane busy for as long as a test needs, however slow the host is. Declare it after the server or the engine.
+class Hold {
+ public:
+  Hold();
+  // Its batch waits until Release is called, or this is destroyed.
+  Workload workload(size_t bytes = 1024) const;
+  void Release() const;
+
+ private:
+  const TempDir directory_;
+  const std::filesystem::path file_ = directory_.path() / "held";
+};
 
 // From the CPU back end, with no server. The counts of dropped errors are left out.
 Results Expected(const Workload& workload, const ConditionsFiles& conditions = {});
