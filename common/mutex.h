@@ -45,6 +45,7 @@ enum class LockRank : uint8_t {
   kSegments,
 
   // The engine.
+  kMessageMemory,
   kUploads,
   kScheduler,
   kFaultHistory,

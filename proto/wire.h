@@ -89,6 +89,17 @@ inline grpc::ByteBuffer Encode(const google::protobuf::MessageLite& head, std::v
   return {data.data(), data.size()};
 }
 
+// These two are for the messages that have no field `data`.
+inline grpc::ByteBuffer Serialise(const google::protobuf::MessageLite& message) {
+  const grpc::Slice whole(message.SerializeAsString());
+  return {&whole, 1};
+}
+
+inline bool Parse(const grpc::ByteBuffer& buffer, google::protobuf::MessageLite& message) {
+  grpc::Slice whole;
+  return buffer.DumpToSingleSlice(&whole).ok() && message.ParseFromArray(whole.begin(), static_cast<int>(whole.size()));
+}
+
 // A slice that sends `bytes` from where they are, and holds `owner` until gRPC has finished with them.
 inline grpc::Slice Lend(Bytes bytes, std::shared_ptr<const void> owner) {
   using Owner = std::shared_ptr<const void>;

@@ -8,7 +8,7 @@ add_compile_options(${LEVEE_SERVICE_OPTIMISATION})
 
 add_library(levee_server_base STATIC base/clock.cc base/host.cc base/listen_address.cc base/log.cc
   base/message_socket.cc base/peer.cc base/shared_memory.cc base/listener.cc base/tls.cc
-  base/certificate_watch.cc base/control_group.cc)
+  base/certificate_watch.cc base/control_group.cc base/tcp_connection.cc)
 target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads tl::expected
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 set_source_files_properties(base/host.cc PROPERTIES COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}")
@@ -21,6 +21,7 @@ add_library(levee_engine STATIC
   admission/admission.cc
   admission/caller.cc
   admission/incoming_request.cc
+  admission/message_memory.cc
   admission/quarantine.cc
   admission/request_spec.cc
   admission/uploads.cc
@@ -63,6 +64,7 @@ endif()
 find_package(CLI11 CONFIG REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
 # Only its text format is used, and its CMake package insists on the parts that push and pull.
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(LIBEVENT REQUIRED IMPORTED_TARGET libevent_core libevent_extra libevent_pthreads)
@@ -83,19 +85,23 @@ target_link_libraries(levee_messages PUBLIC levee_engine levee_kserve_proto leve
 # The engine behind gRPC, with LocalServer.
 add_library(levee_server STATIC
   local_server.cc
+  transport/grpc/control_call.cc
   transport/grpc/health.cc
   transport/grpc/service.cc
   transport/grpc/stream_call.cc
   transport/grpc/unary_call.cc
+  transport/grpc/upload_call.cc
   transport/kserve/kserve_call.cc
   transport/rpc/call.cc
+  transport/rpc/call_host.cc
   transport/rpc/library_log.cc
   transport/rpc/pollers.cc
   transport/rpc/rpc_server.cc
+  transport/rpc/unpack.cc
   transport/shared_memory/region_server.cc
   transports.cc)
 target_link_libraries(levee_server PUBLIC levee_messages levee_grpc_proto
-  PRIVATE levee_health_proto)
+  PRIVATE levee_health_proto ZLIB::ZLIB)
 
 # The reflection library and the service's descriptor register themselves when loaded, so the linker sees no use of them.
 add_library(levee_server_main OBJECT command_line.cc main.cc metrics/families.cc metrics/http_server.cc stderr_log.cc)

@@ -98,7 +98,11 @@ void PrepareProcess() {
 }
 
 void Announce(const Engine& engine, const Transports& transports, std::string_view metrics) {
-  const WorkerStatus worker = engine.Status().workers.front();
+  const EngineStatus status = engine.Status();
+  const WorkerStatus& worker = status.workers.front();
+  const uint64_t memory_mib = ToMib(status.host_memory_limit_bytes);
+  if (status.host_memory_limit_bytes > HostMemoryBytes())
+    Log(Level::kWarning, "memory_short", {{"allowed_mib", memory_mib}, {"host_mib", ToMib(HostMemoryBytes())}});
   if (!engine.no_gpu_reason().empty()) Log(Level::kWarning, "no_gpu", {{"cause", engine.no_gpu_reason()}});
   if (engine.config().fault_switches) Log(Level::kWarning, "fault_switches_enabled");
   for (const ConditionsPtr& set : engine.conditions().List()) {
@@ -112,9 +116,10 @@ void Announce(const Engine& engine, const Transports& transports, std::string_vi
        {"metrics", metrics},
        {"backend", NameOf(worker.backend)},
        {"device", worker.device},
+       {"memory_mib", memory_mib},
        {"build", BuildName()}});
   std::cout << "levee-server ready: grpc=" << addresses << " metrics=" << metrics
-            << " backend=" << NameOf(worker.backend) << std::endl;
+            << " backend=" << NameOf(worker.backend) << " memory_mib=" << memory_mib << std::endl;
 }
 
 // Returns the signal, or 0 if every worker is retired. Only a new start can then help, which an exit brings about.

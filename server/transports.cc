@@ -29,7 +29,7 @@ Transports::Transports(Engine& engine, const std::vector<std::string>& addresses
 
   const auto start = [&](const RpcServer::Options& options) {
     std::vector<std::unique_ptr<RpcProtocol>> protocols;
-    protocols.push_back(NewLeveeProtocol(engine));
+    protocols.push_back(NewLeveeProtocol());
     protocols.push_back(NewHealthProtocol(engine.board()));
     protocols.push_back(NewKserveProtocol(engine));
     transports_.push_back(std::make_unique<RpcServer>(engine, options, std::move(protocols)));

@@ -20,6 +20,15 @@ inline Expected<void> CheckHeadSize(uint64_t bytes, const Config& config) {
                   fmt::format("send {} events at most", config.max_request_events));
 }
 
+// This limits the request of each call that brings neither events nor conditions.
+inline constexpr uint64_t kMaxControlBytes = 64 << 10;
+
+inline Refused MessageTooLarge(uint64_t limit) {
+  return Refuse(Reason::kTooLarge, "the message has more than the {} bytes that this call takes; {}", limit,
+                limit == kMaxControlBytes ? "only calls with events or conditions take more"
+                                          : "send less at once, or raise the server's max_message_mib");
+}
+
 // The most data that one message can carry beside its head.
 inline uint64_t MaxMessageDataBytes(const Config& config) {
   constexpr uint64_t kHeadBytes = 64 << 10;
@@ -31,11 +40,6 @@ inline Clock::time_point TransferDeadline(uint64_t bytes, const Config& config) 
   // A caller slower than this holds memory for too long, even if it never quite stops.
   constexpr uint64_t kLeastBytesPerMillisecond = 1000;
   return Clock::now() + Milliseconds(config.stall_timeout_ms + bytes / kLeastBytesPerMillisecond);
-}
-
-// By when a caller has to have sent a message whose size is not known yet.
-inline Clock::time_point MessageDeadline(const Config& config) {
-  return TransferDeadline(FromMib(config.max_message_mib), config);
 }
 
 }  // namespace levee::server

@@ -63,12 +63,15 @@ Expected<Uploads::Upload*> Uploads::BeginCopy(const std::string& key, uint64_t o
   return &upload;
 }
 
-Expected<void> Uploads::Write(const std::string& key, uint64_t offset, std::span<const std::byte> part) {
-  const Expected<Upload*> begun = BeginCopy(key, offset, part.size());
+Expected<void> Uploads::Write(const std::string& key, uint64_t offset, std::span<const wire::Bytes> pieces) {
+  uint64_t size = 0;
+  for (const wire::Bytes piece : pieces) size += piece.size();
+  const Expected<Upload*> begun = BeginCopy(key, offset, size);
   LEVEE_RETURN_IF_REFUSED(begun);
   Upload& upload = **begun;
-  std::copy_n(part.data(), part.size(), upload.buffer.data() + offset);
-  if (!part.empty()) upload.on_progress();
+  std::byte* to = upload.buffer.data() + offset;
+  for (const wire::Bytes piece : pieces) to = std::copy_n(piece.data(), piece.size(), to);
+  if (size > 0) upload.on_progress();
   const MutexLock lock(mutex_);
   if (--upload.copying == 0) changed_.notify_all();
   return {};

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include "common/mutex.h"
+#include "proto/wire/split_message.h"
 #include "server/base/clock.h"
 #include "server/base/refusal.h"
 
@@ -37,7 +38,9 @@ class Uploads {
     const uint64_t size_;
   };
 
-  Expected<void> Write(const std::string& key, uint64_t offset, std::span<const std::byte> part) LEVEE_EXCLUDES(mutex_);
+  // The pieces together are one part.
+  Expected<void> Write(const std::string& key, uint64_t offset, std::span<const wire::Bytes> pieces)
+      LEVEE_EXCLUDES(mutex_);
 
   void AwaitNone(Clock::time_point deadline) LEVEE_EXCLUDES(mutex_);
 

@@ -13,6 +13,7 @@
 #include "server/base/descriptor.h"
 #include "server/base/log.h"
 #include "server/base/refusal.h"
+#include "server/config/limits.h"
 
 namespace levee::server {
 namespace {
@@ -20,7 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kUnfinished = "unfinished.tmp";
-constexpr uint64_t kMaxWaitingBytes = 64 << 20;
 constexpr size_t kMaxSites = 1 << 16;
 // How often an idle writer looks for captures that someone has removed.
 constexpr Milliseconds kLookPeriod{500};
@@ -95,7 +95,7 @@ std::optional<ErrorRecord> CaptureStore::Choose(std::span<const ErrorRecord> err
   const MutexLock lock(mutex_);
   // These are rare, each has cost a worker, and no other event can stand in for them.
   if (errors.size() == 1 && errors[0].kind == ErrorKind::kWorkerCrash) return errors[0];
-  if (waiting_bytes_ > 0 && waiting_bytes_ + event_bytes > kMaxWaitingBytes) {
+  if (waiting_bytes_ > 0 && waiting_bytes_ + event_bytes > kMaxWaitingCaptureBytes) {
     Count(CaptureOutcome::kQueueFull);
     return std::nullopt;
   }

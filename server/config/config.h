@@ -1,6 +1,7 @@
 // The capacities and times that a server runs with. settings.inc says what each means.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -63,6 +64,10 @@ struct Config {
   // Half the pool, so that one request cannot shut out all others.
   uint64_t max_request_bytes() const { return FromMib(input_pool_mib) / 2; }
   uint64_t max_response_bytes() const { return FromMib(response_pool_mib); }
+  // The memory for messages that are not yet admitted. One connection may take half, which holds the largest message.
+  uint64_t message_pool_bytes() const { return FromMib(std::max(input_pool_mib, 64U) + 2 * max_message_mib); }
+  // gRPC's own limit on what it has read. The margin holds what can arrive before a full pool of messages is noticed.
+  uint64_t receive_quota_bytes() const { return message_pool_bytes() + FromMib(256); }
   uint32_t region_count() const { return lends_regions ? regions : 0; }
   // What one lane has for the events of a batch.
   Footprint lane_capacity() const;

@@ -38,6 +38,7 @@ Engine::Engine(Config config, std::map<std::string, ConditionsFiles> conditions)
     requests_->DropExpired();
     error_summary_->LogIfDue();
   });
+  message_check_.emplace(MessageMemory::kCheckPeriod, [this] { messages_.Check(Clock::now()); });
 }
 
 Engine::~Engine() { Stop(); }
@@ -46,6 +47,7 @@ void Engine::StartWorkers(Backend backend) {
   workers_.clear();
   const std::vector<WorkerPlan> plans = PlanWorkers(config_, backend);
   spin_ = std::chrono::microseconds(plans.front().spin_us);
+  host_memory_limit_bytes_ = HostMemoryLimit(config_, plans);
   requests_ = std::make_unique<RequestHandler>(config_, plans, conditions_, pools_, captures_.get());
   board_ = std::make_unique<WorkerBoard>(plans);
   const WorkerLoop::Dependencies dependencies{config_, pools_, conditions_, *requests_, *board_};
@@ -56,6 +58,7 @@ void Engine::StartWorkers(Backend backend) {
 void Engine::Stop() {
   Drain();
   housekeeper_.reset();
+  message_check_.reset();
   requests_->scheduler().Close({Reason::kUnavailable, "the server stopped before it could answer; try another"});
   for (const auto& worker : workers_) worker->Stop();
   if (captures_) captures_->Close();
@@ -81,7 +84,9 @@ EngineStatus Engine::Status() const {
                       .quarantined_events = requests_->quarantined_events(),
                       .stalled_calls = stalled_calls_,
                       .host_memory_bytes = ResidentBytes(getpid()),
+                      .host_memory_limit_bytes = host_memory_limit_bytes_,
                       .captures = captures_ ? captures_->stats() : CaptureStats{}};
+  status.used.message_bytes = messages_.used();
   for (const WorkerStatus& worker : status.workers) {
     status.allocations_since_ready += worker.allocations_since_ready;
     if (worker.pid != 0) status.host_memory_bytes += ResidentBytes(worker.pid);

@@ -1,7 +1,8 @@
 // The service without its transports. It knows nothing of gRPC, Protobuf or Prometheus, and never touches a device.
 //
 // A transport takes each request through these steps:
-//   1. It parses the request's head, and calls Admit. If it cannot parse it, it calls Reject.
+//   1. It reads a message within the bounds of messages(), parses the request's head, and calls Admit. If it cannot
+//      get that far, it calls Reject.
 //   2. It copies the events into the Reservation.
 //   3. It calls Submit, and keeps the PendingRequest for as long as the caller waits.
 //   4. It sends the Answer.
@@ -20,6 +21,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+#include "server/admission/message_memory.h"
 #include "server/base/ticker.h"
 #include "server/engine/error_summary.h"
 #include "server/engine/request_handler.h"
@@ -39,6 +41,7 @@ struct EngineStatus {
   uint64_t quarantined_events = 0;
   uint64_t stalled_calls = 0;
   uint64_t host_memory_bytes = 0;
+  uint64_t host_memory_limit_bytes = 0;
   CaptureStats captures;
 };
 
@@ -59,8 +62,8 @@ class Engine {
   // Counts a request that did not get as far as Admit, and returns its refusal. `pipeline` is the name that it gave.
   Refused Reject(std::string_view pipeline, Refusal refusal) { return requests_->Reject(pipeline, std::move(refusal)); }
   // Writes a part of an upload that Reservation::OpenUpload has opened.
-  Expected<void> Upload(const std::string& key, uint64_t offset, std::span<const std::byte> part) {
-    return requests_->uploads().Write(key, offset, part);
+  Expected<void> Upload(const std::string& key, uint64_t offset, std::span<const wire::Bytes> pieces) {
+    return requests_->uploads().Write(key, offset, pieces);
   }
   // Returns when no upload is open, or at the deadline.
   void AwaitUploads(Clock::time_point deadline) { requests_->uploads().AwaitNone(deadline); }
@@ -86,6 +89,7 @@ class Engine {
 
   ConditionsStore& conditions() { return conditions_; }
   const ConditionsStore& conditions() const { return conditions_; }
+  MessageMemory& messages() { return messages_; }
   RegionPool& regions() { return pools_.regions(); }
   // It is null if captures are off.
   const CaptureStore* captures() const { return captures_.get(); }
@@ -99,16 +103,19 @@ class Engine {
   // These are set by the constructor, and each synchronises itself.
   ConditionsStore conditions_;
   SharedPools pools_;
+  MessageMemory messages_{config_};
   std::unique_ptr<CaptureStore> captures_;
   std::unique_ptr<RequestHandler> requests_;
   std::unique_ptr<WorkerBoard> board_;
   std::vector<std::unique_ptr<WorkerLoop>> workers_;
   std::string no_gpu_reason_;
   std::chrono::microseconds spin_{};
+  uint64_t host_memory_limit_bytes_ = 0;
   std::atomic<uint64_t> stalled_calls_ = 0;
 
   std::optional<ErrorSummary> error_summary_;  // Only the housekeeper uses it, and Stop once that has ended.
   std::optional<Ticker> housekeeper_;
+  std::optional<Ticker> message_check_;
 };
 
 }  // namespace levee::server

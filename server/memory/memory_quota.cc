@@ -12,9 +12,10 @@ struct Resource {
   const char* unit;
 };
 
-constexpr std::array<Resource, 3> kResources{{{&Usage::requests, "places in the queue"},
+constexpr std::array<Resource, 4> kResources{{{&Usage::requests, "places in the queue"},
                                               {&Usage::input_bytes, "bytes for input"},
-                                              {&Usage::response_bytes, "bytes for answers"}}};
+                                              {&Usage::response_bytes, "bytes for answers"},
+                                              {&Usage::message_bytes, "bytes for messages"}}};
 
 // Requests of more than this share of a pool leave as much to the smaller ones, unless nothing is taken.
 constexpr uint64_t kSpareShare = 32;
@@ -29,7 +30,7 @@ bool MayTake(uint64_t capacity, uint64_t used, uint64_t held, uint64_t wanted) {
 }  // namespace
 
 void QuotaLease::KeepOnlyResponse(uint64_t bytes) {
-  if (held_.requests == 0 && held_.response_bytes == bytes) return;
+  if (held_.requests == 0 && held_.message_bytes == 0 && held_.response_bytes == bytes) return;
   quota_->Exchange(caller_, held_, input_offset_, bytes);
   held_ = {.response_bytes = bytes};
 }
@@ -63,7 +64,7 @@ void MemoryQuota::Recharge(const CallerId& caller, const Usage& before, const Us
   const auto change = [&](Usage& total) {
     for (const Resource& resource : kResources)
       total.*resource.amount += after.*resource.amount - before.*resource.amount;
-    return total.requests > 0 || total.response_bytes > 0;
+    return total.requests > 0 || total.response_bytes > 0 || total.message_bytes > 0;
   };
   change(used_);
   if (!change(connections_[caller.connection])) connections_.erase(caller.connection);

@@ -1,5 +1,5 @@
-// Shares out what requests hold while they wait: a range of the input pool, memory for answers, and a place in the
-// queue.
+// Shares out what requests hold while they wait: a range of the input pool, memory for answers, a place in the queue,
+// and before all that, memory for their messages.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,7 @@ struct Usage {
   uint64_t requests = 0;
   uint64_t input_bytes = 0;
   uint64_t response_bytes = 0;
+  uint64_t message_bytes = 0;
 };
 
 class MemoryQuota;

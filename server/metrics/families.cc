@@ -162,6 +162,7 @@ void AddServer(const Engine& engine, const EngineStatus& now, Families& out) {
   out.Gauge("uptime_seconds", "Since the server started", {}, now.uptime_seconds);
   out.Gauge("allocations_since_ready", "Of device or pinned memory; it stays 0", {}, now.allocations_since_ready);
   out.Gauge("host_memory_bytes", "Resident in the front end and the workers", {}, now.host_memory_bytes);
+  out.Gauge("host_memory_limit_bytes", "The most that the configuration allows", {}, now.host_memory_limit_bytes);
   const auto add_pool = [&out](std::string_view pool, uint64_t used, uint64_t capacity) {
     out.Gauge("pool_used", "Held by requests: places, or bytes", {{"pool", pool}}, used);
     out.Gauge("pool_capacity", "What there is of it", {{"pool", pool}}, capacity);
@@ -169,6 +170,7 @@ void AddServer(const Engine& engine, const EngineStatus& now, Families& out) {
   add_pool("requests", now.used.requests, config.max_requests);
   add_pool("input_bytes", now.used.input_bytes, FromMib(config.input_pool_mib));
   add_pool("response_bytes", now.used.response_bytes, FromMib(config.response_pool_mib));
+  add_pool("message_bytes", now.used.message_bytes, config.message_pool_bytes());
   out.Gauge("conditions_sets", "Live sets of conditions", {}, engine.conditions().List().size());
   out.Gauge("quarantined_events", "Events that are failed without being run", {}, now.quarantined_events);
   out.Counter("stalled_calls_total", "Calls cut off because their caller stalled", {}, now.stalled_calls);

@@ -27,11 +27,17 @@ WorkerPlan PlanOf(const Config& config, Backend backend, uint32_t workers) {
   return plan;
 }
 
-void CheckHostMemory(const Config& config, std::span<const WorkerPlan> plans) {
+// The pools and the lanes' products, which ordinary load can fill.
+uint64_t PoolBytes(const Config& config, std::span<const WorkerPlan> plans) {
   uint64_t bytes = FromMib(config.input_pool_mib) + FromMib(config.response_pool_mib) +
                    FromMib(config.pinned_answers_mib) + config.region_count() * FromMib(config.region_mib) +
                    ConditionsStore::MemoryBytes(config.conditions_sets);
   for (const WorkerPlan& plan : plans) bytes += plan.lanes * (FromMib(config.lane_output_mib) + LaneBlock::kListBytes);
+  return bytes;
+}
+
+void CheckHostMemory(const Config& config, std::span<const WorkerPlan> plans) {
+  const uint64_t bytes = PoolBytes(config, plans);
   if (bytes <= HostMemoryBytes()) return;
   throw CannotFit(
       fmt::format("it needs {} MiB of host memory, and there are {} MiB; lower input_pool_mib, response_pool_mib, "
@@ -52,6 +58,24 @@ std::vector<WorkerPlan> PlanWorkers(const Config& config, Backend backend) {
   if (config.cpu_fallback) plans.emplace_back(PlanOf(config, Backend::kCpu, 1)).standby = true;
   for (uint32_t index = 0; index < plans.size(); ++index) plans[index].index = index;
   return plans;
+}
+
+uint64_t HostMemoryLimit(const Config& config, std::span<const WorkerPlan> plans) {
+  // These are allowances for what no pool holds: code, stacks, connections, and on a GPU the driver's own memory.
+  constexpr uint64_t kFrontEndBytes = FromMib(256);
+  constexpr uint64_t kCpuWorkerBytes = FromMib(64);
+  constexpr uint64_t kGpuWorkerBytes = FromMib(640);
+  // Unpacked messages lie outside gRPC's quota.
+  uint64_t bytes =
+      PoolBytes(config, plans) + config.receive_quota_bytes() + config.message_pool_bytes() + kFrontEndBytes;
+  if (!config.capture_dir.empty()) bytes += std::max(kMaxWaitingCaptureBytes, config.max_request_bytes());
+  for (const WorkerPlan& plan : plans) {
+    // The device memory of the CPU back end is the host's.
+    bytes += plan.backend != Backend::kCpu ? kGpuWorkerBytes
+                                           : kCpuWorkerBytes + plan.lanes * FromMib(config.lane_arena_mib) +
+                                                 ConditionsStore::MemoryBytes(config.conditions_sets);
+  }
+  return bytes;
 }
 
 }  // namespace levee::server

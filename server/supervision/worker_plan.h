@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 #include "server/base/clock.h"
 #include "server/config/config.h"
@@ -22,5 +23,8 @@ struct WorkerPlan {
 
 // Throws CannotFit if the host has too little memory for these workers.
 std::vector<WorkerPlan> PlanWorkers(const Config& config, Backend backend);
+
+// The most host memory that the front end and these workers can take together, whatever they are sent.
+uint64_t HostMemoryLimit(const Config& config, std::span<const WorkerPlan> plans);
 
 }  // namespace levee::server

@@ -2,7 +2,8 @@
 add_library(levee_service_events STATIC support/events.cc support/server_process.cc)
 target_link_libraries(levee_service_events PUBLIC levee_server_base levee_test_support)
 target_compile_options(levee_service_events PRIVATE ${LEVEE_TEST_OPTIMISATION})
-levee_test(levee-test-engine SOURCES engine_test.cc engine_parts_test.cc LINK levee_engine levee_service_events)
+levee_test(levee-test-engine SOURCES engine_test.cc engine_parts_test.cc message_memory_test.cc
+  LINK levee_engine levee_service_events)
 
 levee_test(levee-test-simulation SOURCES simulation_test.cc LINK levee_engine)
 
@@ -15,8 +16,8 @@ target_link_libraries(levee_service_calls PUBLIC levee_service_events levee_prot
 target_compile_options(levee_service_calls PRIVATE ${LEVEE_TEST_OPTIMISATION})
 
 levee_test(levee-test-service
-  SOURCES access_test.cc capture_test.cc conditions_test.cc fault_test.cc load_test.cc protocol_test.cc
-    shared_memory_test.cc standing_test.cc
+  SOURCES access_test.cc capture_test.cc conditions_test.cc fault_test.cc flood_test.cc load_test.cc
+    protocol_test.cc shared_memory_test.cc standing_test.cc
   LINK levee_service_calls levee_client levee_messages
   NEEDS levee-server
   ALONE Load.*)

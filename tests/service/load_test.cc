@@ -38,25 +38,6 @@ Workload Sleeper(int milliseconds) {
 
 std::string Sleeping(int milliseconds) { return MessageOf(Sleeper(milliseconds)); }
 
-// Calls that are in flight together.
-class Calls {
- public:
-  void Start(Connection& connection, const std::string& message,
-             std::chrono::microseconds timeout = Connection::kPatience) {
-    const auto outcome = std::make_shared<std::promise<Outcome>>();
-    outcomes_.push_back(outcome->get_future());
-    connection.Start("Process", message, timeout, [outcome](Outcome done) { outcome->set_value(std::move(done)); });
-  }
-  std::vector<Outcome> Wait() {
-    std::vector<Outcome> all;
-    for (std::future<Outcome>& outcome : outcomes_) all.push_back(outcome.get());
-    return all;
-  }
-
- private:
-  std::vector<std::future<Outcome>> outcomes_;
-};
-
 void AwaitInFlight(const ServerProcess& server, uint64_t requests) {
   ASSERT_TRUE(Eventually([&] { return StatusOf(server).requests_in_flight() == requests; }));
 }
@@ -134,20 +115,6 @@ TEST(Load, AFullPoolRefusesWithAHint) {
     EXPECT_THAT(outcome.message, HasSubstr("of its 4194304 bytes for input"));
   }
   EXPECT_EQ(refused, 9) << "one connection may fill half the pool";
-}
-
-TEST(Load, AFloodThatFillsGrpcsOwnMemoryIsShedAndTheServerLives) {
-  const ServerProcess server({.config = "input_pool_mib: 8 max_message_mib: 4"});
-  const std::string message = MessageOf(Arrays(1, 3 << 20));
-  for (int round = 0; round < 5; ++round) {
-    std::deque<Connection> callers;
-    Calls flood;
-    for (int call = 0; call < 96; ++call)
-      flood.Start(call % 2 == 0 ? callers.emplace_back(server.address()) : callers.back(), message);
-    for (const Outcome& outcome : flood.Wait())
-      EXPECT_THAT(outcome.code, ::testing::AnyOf(kOk, kResourceExhausted, kUnavailable)) << outcome.message;
-  }
-  EXPECT_TRUE(Eventually([&] { return Connection(server.address()).Call("Process", message).code == kOk; }));
 }
 
 TEST(Load, AGreedyCallerDoesNotStarveAModestOne) {

@@ -6,13 +6,16 @@
 #include "common/mutex.h"
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "proto/wire.h"
-#include "server/transport/rpc/tuning.h"
+#include "server/admission/transfer_limits.h"
+#include "server/transport/rpc/raw_service.h"
 
 namespace levee::server {
 namespace {
 
 using Question = grpc::health::v1::HealthCheckRequest;
 using Verdict = grpc::health::v1::HealthCheckResponse;
+
+enum HealthMethod : uint8_t { kCheck, kWatch, kHealthMethods };
 
 class WatchCall;
 
@@ -33,7 +36,7 @@ class Health final : public RpcProtocol {
     return verdict;
   }
 
-  grpc::health::v1::Health::AsyncService service;
+  RawService<grpc::health::v1::Health> service{kHealthMethods};
   Mutex mutex{LockRank::kHealthWatches};  // It also guards the state of each watch.
   std::set<std::shared_ptr<WatchCall>> watches LEVEE_GUARDED_BY(mutex);
 
@@ -44,39 +47,31 @@ class Health final : public RpcProtocol {
   std::jthread watcher_;
 };
 
-class CheckCall final : public Call {
+class CheckCall final : public SingleCall {
  public:
-  CheckCall(CallHost& host, Health& health) : Call(host), health_(health) {}
-
-  void Accept() {
-    health_.service.RequestCheck(&context(), &question_, &responder_, host_.queue(), host_.queue(), StartTag());
-  }
+  CheckCall(CallHost& host, Health& health) : SingleCall(host), health_(health) {}
 
  private:
   void OnStart() override {
-    std::make_shared<CheckCall>(host_, health_)->Accept();
-    const Verdict verdict = health_.VerdictOn(question_);
-    void* tag = Then([self = shared_from_this()](bool /*ok*/) {});
-    if (verdict.status() == Verdict::SERVICE_UNKNOWN)
-      return responder_.FinishWithError({grpc::StatusCode::NOT_FOUND, "service name unknown"}, tag);
-    responder_.Finish(verdict, grpc::Status::OK, tag);
+    std::make_shared<CheckCall>(host_, health_)->Accept(health_.service, kCheck);
+    ReadRequest(kMaxControlBytes);
   }
-  void OnCancel() override {}
+
+  void OnRequest(grpc::ByteBuffer& message) override {
+    Question question;
+    if (!wire::Parse(message, question)) return Fail({Reason::kInvalid, "the message is not a HealthCheckRequest"});
+    const Verdict verdict = health_.VerdictOn(question);
+    if (verdict.status() == Verdict::SERVICE_UNKNOWN) return Fail({Reason::kNotFound, "service name unknown"});
+    WriteAndFinish(wire::Serialise(verdict));
+  }
 
   Health& health_;
-  Question question_;
-  grpc::ServerAsyncResponseWriter<Verdict> responder_{&context()};
 };
 
 // It ends only by being cancelled.
 class WatchCall final : public Call {
  public:
   WatchCall(CallHost& host, Health& health) : Call(host), health_(health) {}
-
-  void Accept() {
-    health_.service.RequestWatch(&context(), &question_, &writer_, host_.queue(), host_.queue(),
-                                 StartTag(/*awaited=*/false));
-  }
 
   // Sends the status if it has changed.
   void Update() LEVEE_EXCLUDES(health_.mutex) {
@@ -85,16 +80,25 @@ class WatchCall final : public Call {
     if (writing_ || cancelled_ || verdict.status() == sent_) return;
     writing_ = true;
     sent_ = verdict.status();
-    writer_.Write(verdict, Then([this, self = shared_from_this()](bool ok) {
-                    if (ok) OnWritten();
-                  }));
+    Write(wire::Serialise(verdict), [this](bool ok) {
+      if (ok) OnWritten();
+    });
   }
 
  private:
   std::shared_ptr<WatchCall> Self() { return std::static_pointer_cast<WatchCall>(shared_from_this()); }
 
   void OnStart() override {
-    std::make_shared<WatchCall>(host_, health_)->Accept();
+    std::make_shared<WatchCall>(host_, health_)->Accept(health_.service, kWatch);
+    ExpectMessage(kMaxControlBytes);
+    Read(kMaxControlBytes);
+  }
+
+  void OnMessage(const Message& message) override {
+    if (!message) return Finish(StatusOf(message.error()));
+    if (*message == nullptr || !wire::Parse(**message, question_))
+      return Finish(StatusOf({Reason::kInvalid, "the message is not a HealthCheckRequest"}));
+    OutliveDrain();
     {
       const MutexLock lock(health_.mutex);
       if (!cancelled_) health_.watches.insert(Self());
@@ -118,15 +122,14 @@ class WatchCall final : public Call {
 
   Health& health_;
   Question question_;
-  grpc::ServerAsyncWriter<Verdict> writer_{&context()};
   Verdict::ServingStatus sent_ LEVEE_GUARDED_BY(health_.mutex) = Verdict::UNKNOWN;
   bool writing_ LEVEE_GUARDED_BY(health_.mutex) = false;
   bool cancelled_ LEVEE_GUARDED_BY(health_.mutex) = false;
 };
 
 void Health::AcceptCalls(CallHost& host) {
-  std::make_shared<CheckCall>(host, *this)->Accept();
-  std::make_shared<WatchCall>(host, *this)->Accept();
+  std::make_shared<CheckCall>(host, *this)->Accept(service, kCheck);
+  std::make_shared<WatchCall>(host, *this)->Accept(service, kWatch);
 }
 
 void Health::Follow(const std::stop_token& stop) {

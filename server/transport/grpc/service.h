@@ -6,6 +6,6 @@
 namespace levee::server {
 
 // The service levee.v1.Levee.
-std::unique_ptr<RpcProtocol> NewLeveeProtocol(Engine& engine);
+std::unique_ptr<RpcProtocol> NewLeveeProtocol();
 
 }  // namespace levee::server

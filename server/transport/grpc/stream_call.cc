@@ -9,9 +9,8 @@
 #include <vector>
 #include "common/mutex.h"
 #include "server/admission/transfer_limits.h"
-#include "server/transport/grpc/process_calls.h"
+#include "server/transport/grpc/calls.h"
 #include "server/transport/messages.h"
-#include "server/transport/rpc/tuning.h"
 
 namespace levee::server {
 namespace {
@@ -54,9 +53,7 @@ struct Outgoing {
 
 class StreamCall final : public Call {
  public:
-  StreamCall(CallHost& host, RawProcessService& service) : Call(host), service_(service) {}
-
-  void Accept() { service_.RequestProcessStream(&context(), &stream_, host_.queue(), host_.queue(), StartTag()); }
+  StreamCall(CallHost& host, LeveeService& service) : Call(host), service_(service) {}
 
   void Drain() override {
     const MutexLock lock(mutex_);
@@ -102,21 +99,22 @@ class StreamCall final : public Call {
     if (writer_ == Writer::kIdle && !outbox_.empty()) WriteNext();
     const bool owes_answers = !unanswered_.empty() || reader_ == Reader::kTaking || awaits_chunks_;
     if (writer_ == Writer::kIdle && !owes_answers) {
-      if (reader_ == Reader::kEnded) return Finish(status_);
+      if (reader_ == Reader::kEnded) return End(status_);
       if (host_.engine().state() == EngineState::kDraining)
-        return Finish({grpc::StatusCode::UNAVAILABLE, "the server is shutting down; try another"});
+        return End({grpc::StatusCode::UNAVAILABLE, "the server is shutting down; try another"});
     }
     if (writer_ == Writer::kEnded || reader_ != Reader::kIdle || outbox_.size() >= kMaxUnreadAnswers) return;
     reader_ = Reader::kWaiting;
-    stream_.Read(&message_, Then([this, self = shared_from_this()](bool ok) { OnRead(ok); }));
+    Read(max_message_bytes());
   }
 
-  void Finish(const grpc::Status& status) LEVEE_REQUIRES(mutex_) {
+  void End(const grpc::Status& status) LEVEE_REQUIRES(mutex_) {
     writer_ = Writer::kEnded;
-    stream_.Finish(status, Then([self = shared_from_this()](bool /*ok*/) {}));
+    Finish(status);
   }
 
-  void OnRead(bool ok) LEVEE_EXCLUDES(mutex_) {
+  void OnMessage(const Message& message) override {
+    bool ok = !message || *message != nullptr;
     {
       const MutexLock lock(mutex_);
       reader_ = Reader::kTaking;
@@ -126,9 +124,9 @@ class StreamCall final : public Call {
     grpc::Status status;
     if (!ok) {
       if (arriving_) status = {grpc::StatusCode::INVALID_ARGUMENT, "the stream ended in the middle of a request"};
-    } else if (const Expected<void> taken = TakeMessage(); !taken) {
-      status = StatusOf(taken.error(), context());
-      if (arriving_ && arriving_->reservation) arriving_->reservation->Reject(Reason::kInvalid);
+    } else if (const Expected<void> taken = TakeMessage(message); !taken) {
+      status = StatusOf(taken.error());
+      if (arriving_ && arriving_->reservation) arriving_->reservation->Reject(taken.error().reason);
     }
     const bool ended = !ok || !status.ok();
     if (ended) arriving_.reset();
@@ -137,14 +135,16 @@ class StreamCall final : public Call {
     reader_ = ended ? Reader::kEnded : Reader::kIdle;
     status_ = status;
     awaits_chunks_ = arriving_ && arriving_->reservation;
-    if (!awaits_chunks_) read_deadline_ = kNever;
+    if (!awaits_chunks_) ExpectNoMessage();
     Advance();
   }
 
   // A refusal from here ends the stream, since the messages that follow cannot be understood.
-  Expected<void> TakeMessage() {
+  Expected<void> TakeMessage(const Message& message) {
+    // The reservation of a request that has begun counts its own refusal.
+    if (!message) return arriving_ ? Refused(message.error()) : host_.engine().Reject("", message.error());
     v1::ProcessRequest head;
-    const Expected<wire::Data> data = DecodeRequest(host_.engine(), message_, head);
+    const Expected<wire::Data> data = DecodeRequest(host_.engine(), **message, head);
     LEVEE_RETURN_IF_REFUSED(data);
     if (arriving_ && head.id() != arriving_->id)
       return Refuse(Reason::kInvalid, "request {} came between the chunks of request {}", head.id(), arriving_->id);
@@ -171,7 +171,7 @@ class StreamCall final : public Call {
     Arriving& request = arriving_.emplace(Arriving{head.id()});
     RequestSpec spec = SpecOf(head);
     if (!head.more()) spec.data_bytes = data_bytes;
-    Expected<Reservation> admitted = host_.Admit(CallerOf(context()), spec);
+    Expected<Reservation> admitted = host_.Admit(caller(), spec);
     LEVEE_RETURN_IF_REFUSED(admitted);
     Reservation& reservation = request.reservation.emplace(std::move(*admitted));
     request.deadline = TransferDeadline(reservation.data_bytes(), config());
@@ -186,7 +186,7 @@ class StreamCall final : public Call {
   }
 
   // A stalled frame must not keep its memory for as long as the whole of it may take.
-  void ExpectMessageBy(Clock::time_point latest) { read_deadline_ = std::min(latest, MessageDeadline(config())); }
+  void ExpectMessageBy(Clock::time_point latest) { ExpectMessage(max_message_bytes(), latest); }
 
   void Post(Outgoing outgoing) LEVEE_EXCLUDES(mutex_) {
     const MutexLock lock(mutex_);
@@ -221,22 +221,18 @@ class StreamCall final : public Call {
     const grpc::ByteBuffer message = outbox_.front().NextMessage(more);
     if (!more) outbox_.pop_front();
     writer_ = Writer::kWriting;
-    write_deadline_ = TransferDeadline(message.Length(), config());
-    stream_.Write(message, Then([this, self = shared_from_this()](bool ok) { ok ? OnWritten() : OnCancel(); }));
+    Write(message, [this](bool ok) { ok ? OnWritten() : OnCancel(); });
   }
 
   void OnWritten() LEVEE_EXCLUDES(mutex_) {
     const MutexLock lock(mutex_);
     if (writer_ == Writer::kWriting) writer_ = Writer::kIdle;
-    write_deadline_ = kNever;
     Advance();
   }
 
-  RawProcessService& service_;
-  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context()};
+  LeveeService& service_;
 
   // Only one read is ever pending, so these need no lock.
-  grpc::ByteBuffer message_;
   std::optional<Arriving> arriving_;
   uint64_t submitted_ = 0;
 
@@ -251,8 +247,8 @@ class StreamCall final : public Call {
 
 }  // namespace
 
-void AcceptStreamCall(CallHost& host, RawProcessService& service) {
-  std::make_shared<StreamCall>(host, service)->Accept();
+void AcceptStreamCall(CallHost& host, LeveeService& service) {
+  std::make_shared<StreamCall>(host, service)->Accept(service, kProcessStream);
 }
 
 }  // namespace levee::server

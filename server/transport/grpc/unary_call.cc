@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 #include "server/admission/transfer_limits.h"
-#include "server/transport/grpc/process_calls.h"
+#include "server/transport/grpc/calls.h"
 #include "server/transport/messages.h"
 
 namespace levee::server {
@@ -12,21 +12,25 @@ namespace {
 
 class UnaryCall final : public SingleCall {
  public:
-  UnaryCall(CallHost& host, RawProcessService& service) : SingleCall(host), service_(service) {}
-
-  void Accept() {
-    service_.RequestProcess(&context(), &message_, &responder_, host_.queue(), host_.queue(), StartTag());
-  }
+  UnaryCall(CallHost& host, LeveeService& service) : SingleCall(host), service_(service) {}
 
  private:
   void OnStart() override {
     AcceptUnaryCall(host_, service_);
-    Submit(Receive());
+    ReadRequest(max_message_bytes(), /*brings_events=*/true);
   }
 
-  Expected<Reservation> Receive() {
+  void OnRequest(grpc::ByteBuffer& message) override {
+    Submit(Receive(message), [this](const std::shared_ptr<const Reply>& reply) {
+      v1::ProcessResponse head = HeadOf(*reply);
+      head.set_id(id_);
+      WriteAndFinish(wire::Encode(head, {wire::Lend(reply->bytes(), reply)}));
+    });
+  }
+
+  Expected<Reservation> Receive(grpc::ByteBuffer& message) {
     v1::ProcessRequest head;
-    const Expected<wire::Data> data = DecodeRequest(host_.engine(), message_, head);
+    const Expected<wire::Data> data = DecodeRequest(host_.engine(), message, head);
     LEVEE_RETURN_IF_REFUSED(data);
     if (head.more())
       return host_.engine().Reject(head.pipeline(), {Reason::kInvalid, "a request in chunks needs ProcessStream"});
@@ -34,31 +38,20 @@ class UnaryCall final : public SingleCall {
     RequestSpec spec = SpecOf(head);
     spec.data_bytes = data->size;
     spec.max_response_bytes = MaxMessageDataBytes(config());
-    Expected<Reservation> reservation = host_.Admit(CallerOf(context()), spec);
+    Expected<Reservation> reservation = host_.Admit(caller(), spec);
     LEVEE_RETURN_IF_REFUSED(reservation);
     for (const wire::Bytes piece : data->pieces) LEVEE_RETURN_IF_REFUSED(reservation->Write(piece));
     return reservation;
   }
 
-  void Respond(const Answer& answer) override {
-    if (!answer) return responder_.FinishWithError(StatusOf(answer.error(), context()), EndTag());
-    const Reply& reply = **answer;
-    v1::ProcessResponse head = HeadOf(reply);
-    head.set_id(id_);
-    write_deadline_ = TransferDeadline(reply.size, config());
-    responder_.Finish(wire::Encode(head, {wire::Lend(reply.bytes(), *answer)}), grpc::Status::OK, EndTag());
-  }
-
-  RawProcessService& service_;
-  grpc::ByteBuffer message_;
-  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context()};
+  LeveeService& service_;
   uint64_t id_ = 0;
 };
 
 }  // namespace
 
-void AcceptUnaryCall(CallHost& host, RawProcessService& service) {
-  std::make_shared<UnaryCall>(host, service)->Accept();
+void AcceptUnaryCall(CallHost& host, LeveeService& service) {
+  std::make_shared<UnaryCall>(host, service)->Accept(service, kProcess);
 }
 
 Expected<wire::Data> DecodeRequest(Engine& engine, grpc::ByteBuffer& message, v1::ProcessRequest& head) {

@@ -19,8 +19,6 @@
 namespace levee::server {
 namespace {
 
-// This limits the request of every call but ModelInfer.
-constexpr size_t kMaxControlBytes = 64 << 10;
 // These clients have no way to take an answer in chunks, and take all that one message can hold.
 constexpr uint64_t kLargestAnswerBytes = uint64_t{2047} << 20;
 
@@ -39,7 +37,7 @@ class KserveCall final : public SingleCall {
   KserveCall(CallHost& host, Kserve& kserve)
       : SingleCall(host, std::make_unique<grpc::GenericServerContext>()), kserve_(kserve) {}
 
-  void Accept() { kserve_.service.RequestCall(&generic(), &stream_, host_.queue(), host_.queue(), StartTag()); }
+  void Accept() { kserve_.service.RequestCall(&generic(), &stream(), host_.queue(), host_.queue(), StartTag()); }
 
  private:
   grpc::GenericServerContext& generic() const { return static_cast<grpc::GenericServerContext&>(context()); }
@@ -47,55 +45,62 @@ class KserveCall final : public SingleCall {
   void OnStart() override {
     std::make_shared<KserveCall>(host_, kserve_)->Accept();
     if (!generic().method().starts_with(triton::kMethodPrefix)) return Unimplemented();
-    read_deadline_ = MessageDeadline(config());
-    stream_.Read(&message_, Then([this, self = shared_from_this()](bool ok) { OnRead(ok); }));
+    method_ = std::string_view{generic().method()}.substr(triton::kMethodPrefix.size());
+    ReadRequest(is_inference() ? max_message_bytes() : kMaxControlBytes, /*brings_events=*/is_inference());
   }
 
-  void OnRead(bool ok) {
-    read_deadline_ = kNever;
-    if (!ok) return Respond(Refuse(Reason::kInvalid, "the call ended without a request that could be read"));
-    const std::string_view method = std::string_view{generic().method()}.substr(triton::kMethodPrefix.size());
-    if (method == "ModelInfer") return Infer();
-    const Expected<std::optional<std::string>> answer = Control(method);
-    if (!answer) return Respond(Refused(answer.error()));
+  bool is_inference() const { return method_ == "ModelInfer"; }
+
+  void OnRequest(grpc::ByteBuffer& message) override {
+    if (is_inference()) return Infer(message);
+    const Expected<std::optional<std::string>> answer = Control(message);
+    if (!answer) return Fail(answer.error());
     if (!answer->has_value()) return Unimplemented();
     Send({grpc::Slice(**answer)});
   }
 
-  Expected<std::optional<std::string>> Control(std::string_view method) {
-    if (method.starts_with("SystemSharedMemory"))
-      LEVEE_RETURN_IF_REFUSED(CheckMayUseSharedMemory(CallerOf(context()), config().admins));
-    if (message_.Length() > kMaxControlBytes)
-      return TooLarge("the request", message_.Length(), "bytes", kMaxControlBytes, "only ModelInfer takes more");
+  Expected<std::optional<std::string>> Control(const grpc::ByteBuffer& message) {
+    if (method_.starts_with("SystemSharedMemory"))
+      LEVEE_RETURN_IF_REFUSED(CheckMayUseSharedMemory(caller(), config().admins));
     grpc::Slice whole;
-    if (!message_.DumpToSingleSlice(&whole).ok()) return Refuse(Reason::kInvalid, "the request cannot be read");
-    return kserve_.repository.Call(Peer(context().peer()), method, {whole.begin(), whole.end()});
+    if (!message.DumpToSingleSlice(&whole).ok()) return Refuse(Reason::kInvalid, "the request cannot be read");
+    return kserve_.repository.Call(Peer(caller().address), method_, {whole.begin(), whole.end()});
   }
 
   // Triton queues whatever comes, so its callers ask again without a pause, and soon give up. A busy server therefore
   // lets them wait here, up to their deadline or the stall timeout.
-  void Infer() {
-    Expected<Reservation> reservation = Receive();
+  void Infer(grpc::ByteBuffer& message) {
+    Expected<Reservation> reservation = Receive(message);
     if (!reservation && reservation.error().reason == Reason::kBusy && may_wait_) {
-      const Clock::duration pause =
-          std::min<Clock::duration>(Milliseconds(reservation.error().retry_after_ms), wait_until_ - Clock::now());
-      const auto alarm = std::make_shared<grpc::Alarm>();
-      return alarm->Set(host_.queue(), std::chrono::system_clock::now() + pause,
-                        Then([this, self = shared_from_this(), alarm](bool /*ok*/) { Infer(); }));
+      if (HoldWhileWaiting(message)) return InferLater(message, Milliseconds(reservation.error().retry_after_ms));
+      host_.engine().Reject(model_, reservation.error());
     }
-    message_.Clear();
-    Submit(std::move(reservation));
+    message.Clear();
+    waiting_lease_.reset();
+    Submit(std::move(reservation), [this](const std::shared_ptr<const Reply>& reply) { Respond(reply); });
   }
 
-  Expected<Reservation> Receive() {
-    const wire::Slices slices(message_);
-    Caller caller = CallerOf(context());
+  bool HoldWhileWaiting(const grpc::ByteBuffer& message) {
+    if (!waiting_lease_) waiting_lease_ = host_.engine().messages().Hold(caller(), message.Length()).value_or(nullptr);
+    return waiting_lease_ != nullptr;
+  }
+
+  void InferLater(grpc::ByteBuffer& message, Clock::duration pause) {
+    const auto alarm = std::make_shared<grpc::Alarm>();
+    alarm->Set(host_.queue(), std::chrono::system_clock::now() + std::min(pause, wait_until_ - Clock::now()),
+               Then([this, self = shared_from_this(), alarm, &message](bool /*ok*/) { Infer(message); }));
+  }
+
+  Expected<Reservation> Receive(const grpc::ByteBuffer& message) {
+    const wire::Slices slices(message);
+    Caller caller = this->caller();
     const std::optional<wire::FieldSplit> split = wire::SplitField(slices.pieces, triton::kRawInputsField);
     inference::ModelInferRequest head;
     triton::Inputs inputs;
     if (const Expected<void> parsed = Parse(caller, split, head, inputs); !parsed)
       return host_.engine().Reject(head.model_name(), parsed.error());
 
+    model_ = head.model_name();
     RequestSpec& spec = inputs.spec();
     spec.tables = outputs_.Tables();
     spec.max_response_bytes = kLargestAnswerBytes;
@@ -129,36 +134,32 @@ class KserveCall final : public SingleCall {
     return outputs_.Parse(head, **model, open);
   }
 
-  void Respond(const Answer& answer) override {
-    if (!answer) return stream_.Finish(StatusOf(answer.error(), context()), EndTag());
+  void Respond(const std::shared_ptr<const Reply>& reply) {
     // A caller that has given up may be using its shared memory for the next request.
     if (cancelled() || context().deadline() <= std::chrono::system_clock::now())
-      return Respond(Refuse(Reason::kExpired, "the call ended before its answer was ready"));
-    const Expected<std::vector<triton::MessagePiece>> pieces = outputs_.Encode(**answer);
-    if (!pieces) return Respond(Refused(pieces.error()));
+      return Fail({Reason::kExpired, "the call ended before its answer was ready"});
+    const Expected<std::vector<triton::MessagePiece>> pieces = outputs_.Encode(*reply);
+    if (!pieces) return Fail(pieces.error());
     std::vector<grpc::Slice> slices;
     for (const triton::MessagePiece& piece : *pieces) {
       slices.emplace_back(piece.text);
-      if (!piece.values.empty()) slices.push_back(wire::Lend(piece.values, *answer));
+      if (!piece.values.empty()) slices.push_back(wire::Lend(piece.values, reply));
     }
-    charged_ = *answer;
+    charged_ = reply;
     Send(slices);
   }
 
-  void Send(const std::vector<grpc::Slice>& slices) {
-    const grpc::ByteBuffer message(slices.data(), slices.size());
-    write_deadline_ = TransferDeadline(message.Length(), config());
-    stream_.WriteAndFinish(message, {}, grpc::Status::OK, EndTag());
-  }
+  void Send(const std::vector<grpc::Slice>& slices) { WriteAndFinish({slices.data(), slices.size()}); }
 
   // Triton's C++ client takes a failure without text for a success.
   void Unimplemented() {
-    stream_.Finish({grpc::StatusCode::UNIMPLEMENTED, "Levee does not serve " + Quoted(generic().method())}, EndTag());
+    Finish({grpc::StatusCode::UNIMPLEMENTED, "Levee does not serve " + Quoted(generic().method())});
   }
 
   Kserve& kserve_;
-  grpc::GenericServerAsyncReaderWriter stream_{&generic()};
-  grpc::ByteBuffer message_;
+  std::string_view method_;
+  std::string model_;
+  std::shared_ptr<QuotaLease> waiting_lease_;
   triton::Outputs outputs_;
   Clock::time_point deadline_ = kNever;
   Clock::time_point wait_until_ = kNever;

@@ -1,25 +1,16 @@
 #include "server/transport/rpc/call.h"
 
-#include <grpcpp/alarm.h>
 #include <algorithm>
 #include <chrono>
 #include <string>
 #include <utility>
 #include "proto/wire.h"
+#include "server/admission/transfer_limits.h"
 #include "server/transport/messages.h"
-#include "server/transport/rpc/tuning.h"
+#include "server/transport/rpc/unpack.h"
 
 namespace levee::server {
 namespace {
-
-// Copying more would keep another caller waiting for half a millisecond.
-constexpr uint64_t kLoneThreadBytes = 4 << 20;
-// Fewer small requests than this are served faster by two threads than by a thread each, which keep waking each other.
-constexpr uint64_t kManyRequests = 8;
-// Sending so little takes no longer than waking another thread for it.
-constexpr uint64_t kCheapReplyBytes = 16 << 10;
-
-}  // namespace
 
 Caller CallerOf(const grpc::ServerContext& context) {
   Caller caller{context.peer()};
@@ -28,83 +19,20 @@ Caller CallerOf(const grpc::ServerContext& context) {
   return caller;
 }
 
-grpc::Status StatusOf(const Refusal& refusal, grpc::ServerContext& context) {
-  context.AddTrailingMetadata(wire::kRefusalTrailer, std::string(ReasonName(refusal.reason)));
-  if (refusal.retry_after_ms > 0)
-    context.AddTrailingMetadata(wire::kRetryTrailer, std::to_string(refusal.retry_after_ms));
-  return {static_cast<grpc::StatusCode>(CodeOf(refusal.reason)), refusal.message};
-}
+}  // namespace
 
-Expected<Reservation> CallHost::Admit(const Caller& caller, const RequestSpec& spec) {
-  const uint64_t others = engine_.unanswered();
-  pollers_.Wake(spec.region_key || others >= kManyRequests ? others : std::min<uint64_t>(others, 1));
-  Expected<Reservation> reservation = engine_.Admit(caller, spec);
-  const uint64_t to_copy = reservation && !spec.region_key ? reservation->data_bytes() : 0;
-  if (to_copy > (others == 0 ? kLoneThreadBytes : kSmallRequestBytes)) pollers_.Wake(SIZE_MAX);
-  return reservation;
-}
+Call::Call(CallHost& host, std::unique_ptr<grpc::ServerContext> context) : host_(host), context_(std::move(context)) {}
 
-PendingRequest CallHost::Submit(Reservation reservation, AnswerCallback send) {
-  return engine_.Submit(std::move(reservation), [this, send = std::move(send)](const Answer& answer) {
-    if (!answer || (*answer)->size <= kCheapReplyBytes || engine_.unanswered() == 0) return send(answer);
-    const auto alarm = std::make_shared<grpc::Alarm>();
-    alarm->Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), Then([alarm, send, answer](bool /*ok*/) { send(answer); }));
-  });
-}
-
-std::vector<std::shared_ptr<Call>> CallHost::InProgress() {
-  std::vector<std::shared_ptr<Call>> calls;
-  const MutexLock lock(mutex_);
-  for (const auto& [key, weak] : in_progress_) {
-    if (std::shared_ptr<Call> call = weak.lock()) calls.push_back(std::move(call));
-  }
-  return calls;
-}
-
-void CallHost::Drain() {
-  for (const std::shared_ptr<Call>& call : InProgress()) call->Drain();
-}
-
-void CallHost::CutStalledCalls() {
-  const auto now = Clock::now();
-  for (const std::shared_ptr<Call>& call : InProgress()) call->CutIfStalled(now);
-}
-
-void CallHost::AwaitQuiet(Clock::time_point deadline) {
-  const MutexLock lock(mutex_);
-  call_ended_.wait_until(mutex_, deadline, [this]() LEVEE_REQUIRES(mutex_) { return in_progress_.empty(); });
-}
-
-void CallHost::AwaitEnd() {
-  const MutexLock lock(mutex_);
-  call_ended_.wait(mutex_, [this]() LEVEE_REQUIRES(mutex_) { return calls_ == 0; });
-}
-
-Call::Call(CallHost& host, std::unique_ptr<grpc::ServerContext> context) : host_(host), context_(std::move(context)) {
-  const MutexLock lock(host_.mutex_);
-  ++host_.calls_;
-}
-
-Call::~Call() {
-  context_.reset();  // The server and its queue may go as soon as the count is 0.
-  const MutexLock lock(host_.mutex_);
-  --host_.calls_;
-  host_.in_progress_.erase(this);
-  if (host_.in_progress_.empty()) host_.call_ended_.notify_all();
-}
-
-void* Call::StartTag(bool awaited) {
+void* Call::StartTag() {
   void* done = Then([this, self = shared_from_this()](bool /*ok*/) {
     if (context().IsCancelled()) OnCancel();
   });
   context().AsyncNotifyWhenDone(done);
-  return Then([this, self = shared_from_this(), done, awaited](bool arrived) {
+  return Then([this, self = shared_from_this(), done](bool arrived) {
     // gRPC never reports the end of a call that never began.
     if (!arrived) return delete static_cast<Continuation*>(done);
-    if (awaited) {
-      const MutexLock lock(host_.mutex_);
-      host_.in_progress_.emplace(this, self);
-    }
+    caller_ = CallerOf(context());
+    host_.BeginProgress(self);
     OnStart();
   });
 }
@@ -112,15 +40,83 @@ void* Call::StartTag(bool awaited) {
 void Call::CutIfStalled(Clock::time_point now) {
   const bool sending = now > read_deadline_.load();
   if ((!sending && now <= write_deadline_.load()) || cut_.exchange(true)) return;
-  host_.engine().ReportStall(CallerOf(context()), sending ? "sending" : "reading");
+  host_.engine().ReportStall(caller_, sending ? "sending" : "reading");
   context().TryCancel();
 }
 
+void Call::ExpectMessage(uint64_t max_bytes, Clock::time_point latest) {
+  read_deadline_ = std::min(latest, TransferDeadline(max_bytes, config()));
+}
+
+void Call::Read(uint64_t max_bytes) {
+  reading_ = true;
+  const MessageMemory::Ticket ticket =
+      host_.engine().messages().BeginRead(caller_.address, [this, self = shared_from_this()](Refusal refusal) {
+        if (reading_.exchange(false)) OnMessage(Refused(std::move(refusal)));
+      });
+  stream_.Read(&message_,
+               Then([this, self = shared_from_this(), ticket, max_bytes](bool ok) { OnRead(ok, ticket, max_bytes); }));
+}
+
+void Call::OnRead(bool ok, MessageMemory::Ticket ticket, uint64_t max_bytes) {
+  MessageMemory& memory = host_.engine().messages();
+  memory.EndRead(caller_.address, ticket, ok ? std::optional(message_.Length()) : std::nullopt);
+  if (!reading_.exchange(false)) return message_.Clear();
+  if (!ok) return OnMessage(nullptr);
+  const Expected<void> unpacked = Unpack(message_, max_bytes, caller_, memory);
+  if (unpacked) return OnMessage(&message_);
+  message_.Clear();
+  OnMessage(Refused(unpacked.error()));
+}
+
+void* Call::WriteTag(uint64_t bytes, Continuation next) {
+  write_deadline_ = TransferDeadline(bytes, config());
+  return Then([this, self = shared_from_this(), next = std::move(next)](bool ok) {
+    write_deadline_ = kNever;
+    if (next) next(ok);
+  });
+}
+
+void Call::Write(const grpc::ByteBuffer& message, Continuation next) {
+  stream_.Write(message, WriteTag(message.Length(), std::move(next)));
+}
+
+void Call::WriteAndFinish(const grpc::ByteBuffer& message) {
+  stream_.WriteAndFinish(message, {}, grpc::Status::OK, WriteTag(message.Length(), nullptr));
+}
+
+void Call::Finish(const grpc::Status& status) { stream_.Finish(status, WriteTag(0, nullptr)); }
+
+grpc::Status Call::StatusOf(const Refusal& refusal) {
+  context().AddTrailingMetadata(wire::kRefusalTrailer, std::string(ReasonName(refusal.reason)));
+  if (refusal.retry_after_ms > 0)
+    context().AddTrailingMetadata(wire::kRetryTrailer, std::to_string(refusal.retry_after_ms));
+  return {static_cast<grpc::StatusCode>(CodeOf(refusal.reason)), refusal.message};
+}
+
+void SingleCall::ReadRequest(uint64_t max_bytes, bool brings_events) {
+  brings_events_ = brings_events;
+  ExpectMessage(max_bytes);
+  Read(max_bytes);
+}
+
+void SingleCall::OnMessage(const Message& message) {
+  ExpectNoMessage();
+  if (message && *message != nullptr) return OnRequest(**message);
+  // gRPC does not say whether the caller gave up, was cut off or was shed.
+  const Refusal refusal = message ? Refusal{Reason::kCancelled, "the call ended without a request"} : message.error();
+  if (brings_events_) host_.engine().Reject("", refusal);
+  Fail(refusal);
+}
+
 // In these two, `pending` is declared before the lock, so that the request is cancelled after unlocking.
-void SingleCall::Submit(Expected<Reservation> reservation) {
-  if (!reservation) return Respond(Refused(reservation.error()));
-  PendingRequest pending = host_.Submit(std::move(*reservation),
-                                        [this, self = shared_from_this()](const Answer& answer) { Respond(answer); });
+void SingleCall::Submit(Expected<Reservation> reservation,
+                        std::function<void(const std::shared_ptr<const Reply>&)> respond) {
+  if (!reservation) return Fail(reservation.error());
+  PendingRequest pending = host_.Submit(
+      std::move(*reservation), [this, self = shared_from_this(), respond = std::move(respond)](const Answer& answer) {
+        answer ? respond(*answer) : Fail(answer.error());
+      });
   const MutexLock lock(mutex_);
   if (!cancelled_) pending_ = std::move(pending);
 }
@@ -135,10 +131,6 @@ void SingleCall::OnCancel() {
 bool SingleCall::cancelled() {
   const MutexLock lock(mutex_);
   return cancelled_;
-}
-
-void* SingleCall::EndTag() {
-  return Then([this, self = shared_from_this()](bool /*ok*/) { write_deadline_ = kNever; });
 }
 
 }  // namespace levee::server

@@ -2,104 +2,112 @@
 #pragma once
 
 #include <grpcpp/server_context.h>
+#include <grpcpp/support/async_stream.h>
 #include <atomic>
 #include <memory>
-#include <unordered_map>
-#include <vector>
 #include "common/mutex.h"
-#include "server/engine/engine.h"
-#include "server/transport/rpc/pollers.h"
+#include "server/transport/rpc/call_host.h"
+#include "server/transport/rpc/tuning.h"
 
 namespace levee::server {
 
-class Call;
+// Every call is served as a stream of raw messages, so that the server decides when and how far each is read.
+using RawStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-Caller CallerOf(const grpc::ServerContext& context);
-// Also sets the trailers that mark it as the server's own word, and that give the hint when to try again.
-grpc::Status StatusOf(const Refusal& refusal, grpc::ServerContext& context);
-
-// What the calls of one server share. Any thread may call it.
-class CallHost {
- public:
-  CallHost(Engine& engine, grpc::ServerCompletionQueue& queue, Pollers& pollers)
-      : engine_(engine), queue_(queue), pollers_(pollers) {}
-
-  Engine& engine() const { return engine_; }
-  grpc::ServerCompletionQueue* queue() const { return &queue_; }
-
-  // As Engine::Admit, but it also wakes more polling threads if the request is large or not alone.
-  Expected<Reservation> Admit(const Caller& caller, const RequestSpec& spec);
-  // As Engine::Submit, but a polling thread calls `send`, unless the answer is small or the engine idle. Sending takes
-  // long, since gRPC writes to the socket at once, and the thread that brings an answer has a lane to feed.
-  [[nodiscard]] PendingRequest Submit(Reservation reservation, AnswerCallback send);
-
-  // Transport describes these two.
-  void Drain();
-  void AwaitQuiet(Clock::time_point deadline) LEVEE_EXCLUDES(mutex_);
-  void CutStalledCalls();
-  // Returns when not even a call that waits for a caller is left, which needs the server to be shut down.
-  void AwaitEnd() LEVEE_EXCLUDES(mutex_);
-
- private:
-  friend class Call;
-
-  std::vector<std::shared_ptr<Call>> InProgress() LEVEE_EXCLUDES(mutex_);
-
-  Engine& engine_;
-  grpc::ServerCompletionQueue& queue_;
-  Pollers& pollers_;
-
-  Mutex mutex_{LockRank::kCallList};
-  ConditionVariable call_ended_;
-  size_t calls_ LEVEE_GUARDED_BY(mutex_) = 0;
-  std::unordered_map<const Call*, std::weak_ptr<Call>> in_progress_ LEVEE_GUARDED_BY(mutex_);
-};
-
-// A call is kept alive by its pending operations and its unanswered requests.
-class Call : public std::enable_shared_from_this<Call> {
+// A call is kept alive by its pending operations and its unanswered requests. This class applies the engine's limits on
+// the size and the time of each message, for all protocols.
+class Call : public CallInProgress, public std::enable_shared_from_this<Call> {
  public:
   explicit Call(CallHost& host, std::unique_ptr<grpc::ServerContext> context = std::make_unique<grpc::ServerContext>());
-  virtual ~Call();
+  ~Call() override { host_.EndProgress(this); }
 
-  virtual void Drain() {}
-  // Cancels the call if its caller has kept it waiting in the middle of a message.
-  void CutIfStalled(Clock::time_point now);
+  // Asks gRPC for the next call of a RawService's method.
+  template <class Service>
+  void Accept(Service& service, int method) {
+    service.RequestCall(method, context(), stream_, *host_.queue(), StartTag());
+  }
+
+  void CutIfStalled(Clock::time_point now) final;
 
  protected:
-  // The tag with which to ask gRPC for a call. It leads to OnStart, unless the server shuts down first. A server
-  // that drains waits only for calls that are `awaited`.
-  void* StartTag(bool awaited = true);
+  // The next message, which is null if the caller sends no more. It is the receiver's until the next Read.
+  using Message = Expected<grpc::ByteBuffer*>;
+
+  // The tag with which to ask gRPC for a call. It leads to OnStart, unless the server shuts down first.
+  void* StartTag();
   virtual void OnStart() = 0;
   // The caller is gone, or the deadline has passed. This may come before or beside anything else.
-  virtual void OnCancel() = 0;
+  virtual void OnCancel() {}
+  // From now on, a server that drains does not wait for this call.
+  void OutliveDrain() { host_.EndProgress(this); }
+
+  // Leads to one call of OnMessage. After a refusal, nothing more can be read.
+  void Read(uint64_t max_bytes);
+  virtual void OnMessage(const Message& message) = 0;
+  // The call is cut off unless it has a message of that size in the time allowed for it, and by `latest`.
+  void ExpectMessage(uint64_t max_bytes, Clock::time_point latest = kNever);
+  void ExpectNoMessage() { read_deadline_ = kNever; }
+
+  // Only one of these may be pending at a time.
+  void Write(const grpc::ByteBuffer& message, Continuation next);
+  void WriteAndFinish(const grpc::ByteBuffer& message);
+  void Finish(const grpc::Status& status);
+  // Also sets the trailers that mark it as the server's own word, and that give the hint when to try again.
+  grpc::Status StatusOf(const Refusal& refusal);
 
   grpc::ServerContext& context() const { return *context_; }
+  RawStream& stream() { return stream_; }
+  const Caller& caller() const { return caller_; }
   const Config& config() const { return host_.engine().config(); }
+  uint64_t max_message_bytes() const { return FromMib(config().max_message_mib); }
 
   CallHost& host_;
-  std::atomic<Clock::time_point> read_deadline_ = kNever;
-  std::atomic<Clock::time_point> write_deadline_ = kNever;
 
  private:
-  std::unique_ptr<grpc::ServerContext> context_;
+  // It counts the call from before gRPC's objects are made until after they are gone, when the server may go too.
+  struct Counted {
+    explicit Counted(CallHost& call_host) : host(call_host) { host.AddCall(); }
+    ~Counted() { host.RemoveCall(); }
+    CallHost& host;
+  };
+
+  void OnRead(bool ok, MessageMemory::Ticket ticket, uint64_t max_bytes);
+  void* WriteTag(uint64_t bytes, Continuation next);
+
+  const Counted counted_{host_};
+  const std::unique_ptr<grpc::ServerContext> context_;
+  RawStream stream_{context_.get()};
+  Caller caller_;  // It is set before OnStart.
+  grpc::ByteBuffer message_;
+
+  std::atomic<bool> reading_ = false;  // Whoever clears it calls OnMessage: the read's end, or a refusal.
+  std::atomic<Clock::time_point> read_deadline_ = kNever;
+  std::atomic<Clock::time_point> write_deadline_ = kNever;
   std::atomic<bool> cut_ = false;
 };
 
-// A call that brings one request.
+// A call whose caller sends one message.
 class SingleCall : public Call {
  public:
   using Call::Call;
 
  protected:
-  // Leads to one call of Respond, with the answer or the refusal.
-  void Submit(Expected<Reservation> reservation) LEVEE_EXCLUDES(mutex_);
-  virtual void Respond(const Answer& answer) = 0;
-  // The tag of the call's last operation.
-  void* EndTag();
+  // Leads to OnRequest, or else ends the call. If it is to bring events, the engine counts its refusal.
+  void ReadRequest(uint64_t max_bytes, bool brings_events = false);
+  virtual void OnRequest(grpc::ByteBuffer& message) = 0;
+
+  // Each of these ends the call.
+  void Fail(const Refusal& refusal) { Finish(StatusOf(refusal)); }
+  void Submit(Expected<Reservation> reservation, std::function<void(const std::shared_ptr<const Reply>&)> respond)
+      LEVEE_EXCLUDES(mutex_);
+
   bool cancelled() LEVEE_EXCLUDES(mutex_);
 
  private:
+  void OnMessage(const Message& message) final;
   void OnCancel() final;
+
+  bool brings_events_ = false;
 
   Mutex mutex_{LockRank::kCall};
   PendingRequest pending_ LEVEE_GUARDED_BY(mutex_);

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <utility>
 #include "server/base/listen_address.h"
+#include "server/base/tcp_connection.h"
 #include "server/transport/rpc/tuning.h"
 
 namespace levee::server {
@@ -60,12 +61,13 @@ void RpcServer::Listen(const std::string& address, const Config& config) {
     return addresses_.push_back(address);
   }
   BoundSockets bound = BindTcp(address);
-  for (Descriptor& socket : bound.sockets) {
-    listeners_.emplace_back(std::move(socket), [this](Descriptor connection) {
+  for (Descriptor& listening : bound.sockets) {
+    listeners_.emplace_back(std::move(listening), [this](Descriptor connection) {
       // gRPC neither serves nor closes a connection whose caller is gone already.
-      sockaddr_storage peer{};
-      socklen_t size = sizeof(peer);
-      if (getpeername(connection.get(), reinterpret_cast<sockaddr*>(&peer), &size) != 0) return;
+      const int socket = connection.get();
+      const std::optional<std::string> peer = PeerAddressOf(socket);
+      if (!peer) return;
+      host_->engine().messages().AddConnection(*peer, socket, [socket] { return BytesReadFrom(socket); });
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
       parameters.fd = connection.Release();
       tcp_acceptor_->HandleNewConnection(&parameters);

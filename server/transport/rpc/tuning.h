@@ -6,6 +6,7 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <climits>
 #include <functional>
 #include <memory>
 #include <utility>
@@ -16,8 +17,9 @@
 namespace levee::server {
 
 inline void TuneTransport(const Config& config, grpc::ServerBuilder& builder) {
-  const uint64_t message_bytes = FromMib(config.max_message_mib);
-  builder.SetMaxReceiveMessageSize(static_cast<int>(message_bytes));
+  // The server checks and unpacks each message itself, so that it can count and explain what it refuses.
+  builder.SetMaxReceiveMessageSize(static_cast<int>(std::min<uint64_t>(config.receive_quota_bytes(), INT_MAX)));
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
 
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, static_cast<int>(config.max_calls_per_connection));
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
@@ -27,8 +29,7 @@ inline void TuneTransport(const Config& config, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 30'000);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
-  // A unary request is in memory before it can be refused, and only this bounds that memory.
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(FromMib(config.input_pool_mib) + 4 * message_bytes));
+  builder.SetResourceQuota(grpc::ResourceQuota().Resize(config.receive_quota_bytes()));
 }
 
 // By default, glibc gives blocks of a request's size back to the system, and pays a fault for each page of the next.

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <future>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <thread>
@@ -35,6 +37,25 @@ Outcome LoadConditions(Connection& connection, const std::string& name, const Co
 bool IsServing(Connection& connection);
 // Whether requests and answers hold nothing, or soon do.
 bool EmptiesOut(const ServerProcess& server);
+
+// Calls that are in flight together.
+class Calls {
+ public:
+  void Start(Connection& connection, const std::string& message,
+             std::chrono::microseconds timeout = Connection::kPatience) {
+    const auto outcome = std::make_shared<std::promise<Outcome>>();
+    outcomes_.push_back(outcome->get_future());
+    connection.Start("Process", message, timeout, [outcome](Outcome done) { outcome->set_value(std::move(done)); });
+  }
+  std::vector<Outcome> Wait() {
+    std::vector<Outcome> all;
+    for (std::future<Outcome>& outcome : outcomes_) all.push_back(outcome.get());
+    return all;
+  }
+
+ private:
+  std::vector<std::future<Outcome>> outcomes_;
+};
 
 // Callers that send one workload again and again, and check every answer.
 class SteadyLoad {

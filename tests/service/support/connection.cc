@@ -126,6 +126,7 @@ struct Connection::State {
   grpc::CompletionQueue queue;
   std::mutex mutex;
   std::set<UnaryCall*> pending;
+  std::optional<grpc_compression_algorithm> compression;
   std::jthread thread;
 };
 
@@ -146,11 +147,16 @@ Connection::~Connection() {
   state_->queue.Shutdown();
 }
 
+void Connection::Compress(const std::string& algorithm) {
+  state_->compression = algorithm == "gzip" ? GRPC_COMPRESS_GZIP : GRPC_COMPRESS_DEFLATE;
+}
+
 std::function<void()> Connection::Start(const std::string& method, const std::string& message,
                                         std::chrono::microseconds timeout, std::function<void(Outcome)> done) {
   auto* call = new UnaryCall{.done = std::move(done)};
   const std::shared_ptr<grpc::ClientContext> context = call->context;
   context->set_deadline(std::chrono::system_clock::now() + timeout);
+  if (state_->compression) context->set_compression_algorithm(*state_->compression);
   call->reader = state_->stub.PrepareUnaryCall(context.get(), PathOf(method), BufferOf(message), &state_->queue);
   {
     const std::lock_guard lock(state_->mutex);

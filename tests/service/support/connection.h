@@ -66,6 +66,9 @@ class Connection {
   explicit Connection(int socket);
   ~Connection();
 
+  // Later unary calls are compressed, with "gzip" or "deflate".
+  void Compress(const std::string& algorithm);
+
   Outcome Call(const std::string& method, const std::string& message, std::chrono::microseconds timeout = kPatience);
   // `done` runs on the connection's thread. The result cancels the call.
   std::function<void()> Start(const std::string& method, const std::string& message, std::chrono::microseconds timeout,

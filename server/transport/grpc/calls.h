@@ -1,0 +1,39 @@
+// The calls of levee.v1. They come as raw bytes on the completion queue, which spares Protobuf's copies and the
+// hand-overs of gRPC's callback interface.
+#pragma once
+
+#include <cstdint>
+#include "levee/v1/service.grpc.pb.h"
+#include "proto/wire.h"
+#include "server/transport/rpc/raw_service.h"
+
+namespace levee::server {
+
+// They have the order of service.proto.
+enum LeveeMethod : uint8_t {
+  kProcess,
+  kProcessStream,
+  kUpload,
+  kDescribe,
+  kGetStatus,
+  kListConditions,
+  kLoadConditions,
+  kRetireConditions,
+  kListCaptures,
+  kReadCapture,
+  kLeveeMethods,
+};
+
+using LeveeService = RawService<v1::Levee>;
+
+// Each asks gRPC for one more call. A call that arrives does so again.
+void AcceptUnaryCall(CallHost& host, LeveeService& service);
+void AcceptStreamCall(CallHost& host, LeveeService& service);
+void AcceptUploadCall(CallHost& host, LeveeService& service);
+// This one does so for each of the methods that bring no events.
+void AcceptControlCalls(CallHost& host, LeveeService& service);
+
+// Takes a ProcessRequest apart, and empties the message. A refusal has been counted.
+Expected<wire::Data> DecodeRequest(Engine& engine, grpc::ByteBuffer& message, v1::ProcessRequest& head);
+
+}  // namespace levee::server
