@@ -6,9 +6,9 @@ find_package(tl-expected CONFIG REQUIRED GLOBAL)
 
 add_compile_options(${LEVEE_SERVICE_OPTIMISATION})
 
-add_library(levee_server_base STATIC base/clock.cc base/host.cc base/listen_address.cc base/log.cc
-  base/message_socket.cc base/peer.cc base/shared_memory.cc base/listener.cc base/tls.cc
-  base/certificate_watch.cc base/control_group.cc base/tcp_connection.cc)
+add_library(levee_server_base STATIC base/clock.cc base/control_group.cc base/host.cc base/log.cc
+  base/message_socket.cc base/shared_memory.cc network/certificate_watch.cc network/listen_address.cc
+  network/listener.cc network/peer.cc network/tcp_connection.cc network/tls.cc)
 target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads tl::expected
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
 set_source_files_properties(base/host.cc PROPERTIES COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}")

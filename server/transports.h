@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
-#include "server/base/certificate_watch.h"
 #include "server/engine/engine.h"
+#include "server/network/certificate_watch.h"
 #include "server/transport/transport.h"
 
 namespace grpc {

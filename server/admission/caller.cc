@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include "server/base/log.h"
-#include "server/base/peer.h"
+#include "server/network/peer.h"
 
 namespace levee::server {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "server/base/certificate_watch.h"
 #include "server/engine/engine.h"
+#include "server/network/certificate_watch.h"
 
 namespace levee::server {
 

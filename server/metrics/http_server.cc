@@ -11,9 +11,9 @@
 #include <stdexcept>
 
 #include <ctime>
-#include "server/base/listen_address.h"
 #include "server/base/log.h"
 #include "server/metrics/families.h"
+#include "server/network/listen_address.h"
 
 namespace levee::server {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <thread>
 
-#include "server/base/certificate_watch.h"
 #include "server/engine/engine.h"
+#include "server/network/certificate_watch.h"
 
 struct event_base;
 struct evhttp;

@@ -13,8 +13,8 @@
 #include "common/mutex.h"
 #include "inference/kserve.pb.h"
 #include "server/base/descriptor.h"
-#include "server/base/peer.h"
 #include "server/base/refusal.h"
+#include "server/network/peer.h"
 
 namespace levee::triton {
 

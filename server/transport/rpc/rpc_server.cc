@@ -8,8 +8,8 @@
 #include <sys/socket.h>
 #include <chrono>
 #include <utility>
-#include "server/base/listen_address.h"
-#include "server/base/tcp_connection.h"
+#include "server/network/listen_address.h"
+#include "server/network/tcp_connection.h"
 #include "server/transport/rpc/tuning.h"
 
 namespace levee::server {

@@ -11,8 +11,8 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
-#include "server/base/certificate_watch.h"
-#include "server/base/listener.h"
+#include "server/network/certificate_watch.h"
+#include "server/network/listener.h"
 #include "server/transport/rpc/call.h"
 #include "server/transport/transport.h"
 

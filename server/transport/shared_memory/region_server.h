@@ -4,8 +4,8 @@
 
 #include <optional>
 #include <string>
-#include "server/base/listener.h"
 #include "server/memory/region_pool.h"
+#include "server/network/listener.h"
 #include "server/transport/transport.h"
 
 namespace levee::server {

@@ -1,4 +1,4 @@
-#include "server/base/listener.h"
+#include "server/network/listener.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "server/base/peer.h"
+#include "server/network/peer.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>

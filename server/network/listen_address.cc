@@ -1,4 +1,4 @@
-#include "server/base/listen_address.h"
+#include "server/network/listen_address.h"
 
 #include <netdb.h>
 #include <netinet/in.h>

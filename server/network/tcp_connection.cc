@@ -1,4 +1,4 @@
-#include "server/base/tcp_connection.h"
+#include "server/network/tcp_connection.h"
 
 #include <fmt/core.h>
 #include <netdb.h>

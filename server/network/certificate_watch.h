@@ -6,7 +6,7 @@
 #include <string>
 #include "server/base/descriptor.h"
 #include "server/base/ticker.h"
-#include "server/base/tls.h"
+#include "server/network/tls.h"
 
 namespace levee::server {
 

@@ -1,4 +1,4 @@
-#include "server/base/certificate_watch.h"
+#include "server/network/certificate_watch.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -1,4 +1,4 @@
-#include "server/base/tls.h"
+#include "server/network/tls.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
