@@ -11,7 +11,7 @@
 #include <memory>
 
 #include <fmt/core.h>
-#include <netinet/tcp.h>
+#include <linux/tcp.h>
 #include <algorithm>
 #include <ctime>
 #include <set>

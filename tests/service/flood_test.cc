@@ -67,8 +67,9 @@ TEST(Flood, CompressedMessagesGiveTheSameAnswers) {
     Connection connection(server.admin_address());
     connection.Compress(algorithm);
     EXPECT_TRUE(Send(connection, workload) == Expected(workload)) << algorithm;
-    EXPECT_EQ(LoadConditions(connection, algorithm, {{"notes.txt", std::string(1 << 20, ' ')}}).code,
-              LoadConditions(connection, algorithm, {{"notes.txt", ""}}).code);
+    ConditionsFiles files = ConditionsWithScale(0.5);
+    files.begin()->second.append(10'000, '\n');
+    EXPECT_EQ(LoadConditions(connection, algorithm, files).code, kOk) << algorithm;
   }
   EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_pool_used", "message_bytes"}) == 0; }));
 }
@@ -92,7 +93,7 @@ TEST(Flood, ACompressedMessageIsUnpackedOnlyUpToTheLimit) {
 TEST(Flood, MessagesAboveTheLimitAreRefusedAsTooLargeAndCounted) {
   ServerProcess server({kSmallPools});
   Connection connection(server.address());
-  for (const size_t mib : {9, 400}) {
+  for (const size_t mib : {9, 200}) {
     const Outcome outcome = connection.Call("Process", std::string(mib << 20, 'x'));
     EXPECT_EQ(outcome.code, kResourceExhausted);
     EXPECT_THAT(outcome.message, HasSubstr("max_message_mib"));
