@@ -47,6 +47,7 @@ add_library(levee_engine STATIC
   scheduling/scheduler.cc
   scheduling/suspects.cc
   supervision/lane_channel.cc
+  supervision/spare_worker.cc
   supervision/worker_board.cc
   supervision/worker_instance.cc
   supervision/worker_plan.cc

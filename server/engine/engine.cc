@@ -89,7 +89,7 @@ EngineStatus Engine::Status() const {
   status.used.message_bytes = messages_.used();
   for (const WorkerStatus& worker : status.workers) {
     status.allocations_since_ready += worker.allocations_since_ready;
-    if (worker.pid != 0) status.host_memory_bytes += ResidentBytes(worker.pid);
+    for (const int pid : {worker.pid, worker.spare_pid}) status.host_memory_bytes += pid != 0 ? ResidentBytes(pid) : 0;
   }
   return status;
 }

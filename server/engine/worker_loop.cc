@@ -45,18 +45,20 @@ void WorkerLoop::Stop() { thread_ = {}; }
 
 void WorkerLoop::Run(const std::stop_token& stop) {
   if (plan_.standby && !engine_.board.AwaitOthersRetired(plan_.index, stop)) return;
+  SpareWorker spare(resources(), stop);
   Milliseconds pause = kFirstPause;
   Clock::time_point last_counted = Clock::now();
   while (!stop.stop_requested()) {
-    const WorkerInstance::Ending ending = RunOneProcess(stop);
+    const WorkerInstance::Ending ending = RunOneProcess(spare, stop);
     if (first_start_) return first_start_->set_value(ending);
     if (!stop.stop_requested()) ReportFault(ending.fault);
 
     const bool failed_start = ending.fault.cause == FaultCause::kStart;
     if (!failed_start || !ending.gone || Clock::now() - last_counted >= kFailedStartsPerFault) {
-      if (!engine_.requests.Recover(plan_.index, ending.fault.cause, /*restartable=*/ending.gone) &&
-          !SitOut(ending, stop))
-        return;
+      if (!engine_.requests.Recover(plan_.index, ending.fault.cause, /*restartable=*/ending.gone)) {
+        spare.Take().reset();
+        if (!SitOut(ending, stop)) return;
+      }
       last_counted = Clock::now();
     }
     if (failed_start) SleepFor(pause, stop);
@@ -64,12 +66,19 @@ void WorkerLoop::Run(const std::stop_token& stop) {
   }
 }
 
-WorkerInstance::Ending WorkerLoop::RunOneProcess(const std::stop_token& stop) {
+WorkerInstance::Ending WorkerLoop::RunOneProcess(SpareWorker& spare, const std::stop_token& stop) {
   engine_.board.Update(plan_.index, [](WorkerStatus& status) { status.state = WorkerState::kStarting; });
-  WorkerInstance instance({plan_, engine_.config, engine_.pools, engine_.conditions, lane_blocks_}, stop);
-  if (instance.Start()) Serve(instance, stop);
+  std::unique_ptr<WorkerInstance> instance = spare.Take();
+  bool started = instance && instance->Start();
+  // A spare may have suffered from the same fault, which says nothing against a new process.
+  if (!started && (!instance || instance->Terminate().gone)) {
+    instance = std::make_unique<WorkerInstance>(resources(), stop);
+    instance->Launch();
+    started = instance->Start();
+  }
+  if (started) Serve(*instance, spare, stop);
   ReportDown();
-  return instance.Terminate();
+  return instance->Terminate();
 }
 
 // A retired worker gets another chance when its faults have lapsed, unless its process could not be killed.
@@ -81,7 +90,7 @@ bool WorkerLoop::SitOut(const WorkerInstance::Ending& ending, const std::stop_to
 }
 
 // Returns when the worker has failed or is to stop, and no thread uses its lanes any more.
-void WorkerLoop::Serve(WorkerInstance& instance, const std::stop_token& stop) {
+void WorkerLoop::Serve(WorkerInstance& instance, SpareWorker& spare, const std::stop_token& stop) {
   std::vector<std::jthread> collectors;
   for (uint32_t lane = 0; lane < plan_.lanes; ++lane)
     collectors.emplace_back([this, &instance, lane] { CollectBatches(instance, lane); });
@@ -93,6 +102,8 @@ void WorkerLoop::Serve(WorkerInstance& instance, const std::stop_token& stop) {
   for (uint64_t allocations = instance.last_pong().allocations; !stop.stop_requested() && instance.Watch();) {
     const Pong& pong = instance.last_pong();
     ReportPong(pong, pong.allocations - std::exchange(allocations, pong.allocations));
+    spare.Keep(instance);
+    engine_.board.Update(plan_.index, [&spare](WorkerStatus& status) { status.spare_pid = spare.pid(); });
   }
   engine_.requests.scheduler().Suspend(plan_.index);
   instance.Disconnect();
@@ -142,7 +153,7 @@ void WorkerLoop::ReportDown() {
   if (!down_since_) down_since_ = Clock::now();
   engine_.board.Update(plan_.index, [](WorkerStatus& status) {
     status.state = WorkerState::kDown;
-    status.pid = 0;
+    status.pid = status.spare_pid = 0;
     status.gpu = {};
   });
 }

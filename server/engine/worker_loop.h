@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 #include "server/engine/request_handler.h"
+#include "server/supervision/spare_worker.h"
 #include "server/supervision/worker_board.h"
 #include "server/supervision/worker_instance.h"
 
@@ -34,11 +35,12 @@ class WorkerLoop {
   void Stop();
 
  private:
+  WorkerResources resources() const { return {plan_, engine_.config, engine_.pools, engine_.conditions, lane_blocks_}; }
   void Run(const std::stop_token& stop);
-  WorkerInstance::Ending RunOneProcess(const std::stop_token& stop);
+  WorkerInstance::Ending RunOneProcess(SpareWorker& spare, const std::stop_token& stop);
   // Waits out a retirement. Returns whether the worker is to be started again.
   bool SitOut(const WorkerInstance::Ending& ending, const std::stop_token& stop);
-  void Serve(WorkerInstance& instance, const std::stop_token& stop);
+  void Serve(WorkerInstance& instance, SpareWorker& spare, const std::stop_token& stop);
   void CollectBatches(WorkerInstance& instance, uint32_t lane);
   void ReportReady(const WorkerInstance& instance);
   void ReportPong(const Pong& pong, uint64_t new_allocations);

@@ -151,6 +151,7 @@ void AddWorker(const std::string& index, const WorkerStatus& worker, Families& o
   out.Counter("worker_restarts_total", "Workers that took over after a fault", own, worker.restarts);
   out.Gauge("worker_recovery_seconds", "From noticing the last fault to being ready", own,
             worker.last_recovery_seconds);
+  out.Gauge("worker_spare", "1 while a spare process is ready to take over", own, worker.spare_pid != 0);
   out.Gauge("device_memory_bytes", "Reserved for arenas and conditions", own, worker.device_bytes);
   AddGpu(index, worker.gpu, out);
 }

@@ -18,12 +18,24 @@ Fault FaultOf(const BatchResult& result) {
   return {in_kernel ? FaultCause::kKernel : FaultCause::kHardware, std::string(result.problem.view())};
 }
 
-bool WorkerInstance::Start() {
+void WorkerInstance::Launch() {
   try {
-    came_up_ = Spawn() && WarmUp() && Heartbeat();
+    launched_ = Spawn();
   } catch (const std::system_error& error) {
     Fail({FaultCause::kStart, error.what()});
   }
+}
+
+// The process sends Started and then nothing, so whatever else there is to read is the end of its socket.
+WorkerInstance::Progress WorkerInstance::Poll() {
+  if (!launched_) return Progress::kFailed;
+  const bool has_started = started_.outcome == Started::Outcome::kReady;
+  if (!process_->control().Wait(Milliseconds(0))) return has_started ? Progress::kWaiting : Progress::kComingUp;
+  return !has_started && AwaitStarted() ? Progress::kWaiting : Progress::kFailed;
+}
+
+bool WorkerInstance::Start() {
+  came_up_ = launched_ && (started_.outcome == Started::Outcome::kReady || AwaitStarted()) && WarmUp() && Heartbeat();
   return came_up_;
 }
 
@@ -40,8 +52,13 @@ bool WorkerInstance::Spawn() {
   const MessageSocket& control = process_.emplace(config.isolation).control();
   const Setup setup{plan.backend,         plan.ordinal, plan.index, plan.lanes, FromMib(config.lane_arena_mib),
                     config.fault_switches};
-  if (!control.Send(setup, descriptors.Numbers())) return false;
-  if (!Await(control, config.start_timeout_ms, FaultCause::kStart) || !control.Receive(started_)) return false;
+  return control.Send(setup, descriptors.Numbers());
+}
+
+bool WorkerInstance::AwaitStarted() {
+  const MessageSocket& control = process_->control();
+  if (!Await(control, resources_.config.start_timeout_ms, FaultCause::kStart) || !control.Receive(started_))
+    return false;
   if (started_.outcome == Started::Outcome::kReady) return true;
   Fail({FaultCause::kStart, std::string(started_.text.view())});
   return false;

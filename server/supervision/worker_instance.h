@@ -42,7 +42,12 @@ class WorkerInstance {
   WorkerInstance(const WorkerResources& resources, std::stop_token stop)
       : resources_(resources), stop_(std::move(stop)) {}
 
-  // Starts the process, and runs a small event of each pipeline on each lane. Returns false if the worker failed.
+  // Starts the process, without waiting for it.
+  void Launch();
+  // Tells how far a process is that has been launched but not started. It never waits.
+  enum class Progress : uint8_t { kComingUp, kWaiting, kFailed };
+  Progress Poll();
+  // Waits for the launched process, and runs a small event of each pipeline on each lane. Returns false if it failed.
   bool Start();
   // Waits for a short time, and then checks that the worker answers and that no batch is overdue. Returns false if the
   // worker failed.
@@ -65,6 +70,7 @@ class WorkerInstance {
 
  private:
   bool Spawn();
+  bool AwaitStarted();
   bool WarmUp();
   bool Heartbeat();
   bool CheckBatchTime();
@@ -78,6 +84,7 @@ class WorkerInstance {
   std::deque<LaneChannel> lanes_;
   Started started_;
   Pong pong_;
+  bool launched_ = false;
   bool came_up_ = false;
   Clock::time_point watched_batch_ = kNever;  // The oldest running batch was sent at this time.
   Milliseconds watched_for_{0};

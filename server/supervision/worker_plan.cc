@@ -17,6 +17,7 @@ WorkerPlan PlanOf(const Config& config, Backend backend, uint32_t workers) {
     return given != Config::kByBackend ? given : gpu ? on_gpu : on_cpu;
   };
   WorkerPlan plan{.backend = backend,
+                  .keeps_spare = config.spare_workers > 0 && config.isolation == Isolation::kProcess,
                   .lanes = pick(config.lanes, 4, std::clamp(HostCores() / workers, 1U, 8U)),
                   .spin_us = pick(config.spin_us, HostCores() >= 8 ? 1000 : 0, 0),
                   .batch_timeout = Milliseconds(pick(config.batch_timeout_ms, 800, 30'000)),
@@ -70,10 +71,10 @@ uint64_t HostMemoryLimit(const Config& config, std::span<const WorkerPlan> plans
       PoolBytes(config, plans) + config.receive_quota_bytes() + config.message_pool_bytes() + kFrontEndBytes;
   if (!config.capture_dir.empty()) bytes += std::max(kMaxWaitingCaptureBytes, config.max_request_bytes());
   for (const WorkerPlan& plan : plans) {
-    // The device memory of the CPU back end is the host's.
-    bytes += plan.backend != Backend::kCpu ? kGpuWorkerBytes
-                                           : kCpuWorkerBytes + plan.lanes * FromMib(config.lane_arena_mib) +
-                                                 ConditionsStore::MemoryBytes(config.conditions_sets);
+    const bool gpu = plan.backend != Backend::kCpu;
+    bytes += (plan.keeps_spare ? 2 : 1) * (gpu ? kGpuWorkerBytes : kCpuWorkerBytes);
+    // The arenas of the CPU back end are host memory, which a spare has not touched yet.
+    if (!gpu) bytes += plan.lanes * FromMib(config.lane_arena_mib);
   }
   return bytes;
 }

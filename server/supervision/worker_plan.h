@@ -14,6 +14,7 @@ struct WorkerPlan {
   Backend backend = Backend::kCpu;
   int ordinal = 0;
   bool standby = false;  // It starts only when all others are retired.
+  bool keeps_spare = false;
   uint32_t lanes = 0;
   uint32_t spin_us = 0;
   Milliseconds batch_timeout{};

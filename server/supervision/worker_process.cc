@@ -44,8 +44,11 @@ WorkerProcess::WorkerProcess(Isolation isolation, std::pair<MessageSocket, Messa
 WorkerProcess::End WorkerProcess::Stop() {
   control_.Close();
   if (thread_.joinable()) thread_.join();
-  const int pid = std::exchange(pid_, 0);
-  if (pid == 0) return {.how = "it stopped"};
+  if (pid_ != 0) end_ = Kill(std::exchange(pid_, 0));
+  return end_;
+}
+
+WorkerProcess::End WorkerProcess::Kill(int pid) {
   kill(pid, SIGKILL);
   int status = 0;
   const auto deadline = Clock::now() + kExitTimeout;

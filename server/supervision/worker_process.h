@@ -31,8 +31,11 @@ class WorkerProcess {
  private:
   WorkerProcess(Isolation isolation, std::pair<MessageSocket, MessageSocket> ends);
 
+  static End Kill(int pid);
+
   MessageSocket control_;
   int pid_ = 0;
+  End end_{.how = "it stopped"};
   std::thread thread_;
 };
 

@@ -36,7 +36,8 @@ struct WorkerStatus {
   WorkerState state = WorkerState::kStarting;
   Backend backend = Backend::kCpu;
   std::string device;
-  int pid = 0;  // It is 0 unless a process of its own runs.
+  int pid = 0;        // It is 0 unless a process of its own runs.
+  int spare_pid = 0;  // It is 0 unless a spare process is ready to take over.
   uint32_t lanes = 0;
   uint64_t restarts = 0;
   std::array<uint64_t, kFaultCauseNames.size()> faults{};

@@ -1,7 +1,10 @@
-// levee-soak [--seconds N] [--callers N]
+// levee-soak [--seconds N] [--callers N] [--kills N] [--spares N]
 //
 // Keeps a server busy with clean, damaged and randomly mutated ECAL events, and compares every answer with the CPU back
 // end's. Then, under the same load, it kills the worker, makes it trap and freezes it, and times each recovery.
+// With --kills, it kills and traps it that often.
+#include <fmt/core.h>
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -41,7 +44,8 @@ void Report(const ServerProcess& server, double seconds) {
   std::fflush(stdout);
 }
 
-void TimeRecovery(const ServerProcess& server, const char* what, int signal) {
+// Returns the seconds from the signal to the answer of a new request.
+double TimeRecovery(const ServerProcess& server, int signal) {
   Connection connection(server.address());
   const auto health = connection.Open("/grpc.health.v1.Health/Watch");
   health->Write("");
@@ -51,21 +55,19 @@ void TimeRecovery(const ServerProcess& server, const char* what, int signal) {
   const auto start = Clock::now();
   kill(pid, signal);
   health->Read();
-  const double not_ready = SecondsOf(Clock::now() - start);
   if (!health->Read()) throw std::runtime_error("the server did not recover");
-  const double ready = SecondsOf(Clock::now() - start);
   Send(connection, Arrays(1));
-  std::printf("%-15s not ready after %.3f s, ready after %.3f s, a new request answered after %.3f s\n", what,
-              not_ready, ready, SecondsOf(Clock::now() - start));
+  return SecondsOf(Clock::now() - start);
 }
 
 void Require(bool holds, const std::string& problem) {
   if (!holds) throw std::runtime_error(problem);
 }
 
-void Soak(int seconds, int callers) {
+void Soak(int seconds, int callers, int kills, int spares) {
   const TempDir captures;
-  ServerProcess server({"capture_quota_mib: 64", {kFaultSwitches, "--capture-dir", captures.path()}});
+  ServerProcess server({fmt::format("capture_quota_mib: 64 retire_after_faults: 1000000 spare_workers: {}", spares),
+                        {kFaultSwitches, "--capture-dir", captures.path()}});
   const v1::StatusResponse status = StatusOf(server);
   std::printf("%s (%s), %d callers, %u events a request, %.0f MiB of device memory reserved\n", status.device().c_str(),
               status.backend().c_str(), callers, kEventsPerRequest,
@@ -82,9 +84,18 @@ void Soak(int seconds, int callers) {
           "a worker failed: " + StatusOf(server).workers(0).last_fault());
   Require(server.Metric({"levee_allocations_since_ready"}) == 0, "a worker allocated memory after it was ready");
 
-  for (const auto& [what, signal] :
-       {std::pair{"worker killed:", SIGKILL}, {"kernel trap:", SIGUSR1}, {"worker frozen:", SIGSTOP}}) {
-    TimeRecovery(server, what, signal);
+  for (const auto& [what, signal, times] : {std::tuple{"worker killed:", SIGKILL, kills},
+                                            {"kernel trap:", SIGUSR1, kills},
+                                            {"worker frozen:", SIGSTOP, 1}}) {
+    std::vector<double> gaps;
+    for (int time = 0; time < times; ++time) {
+      Require(Eventually([&] { return server.Metric({"levee_worker_spare"}) == spares; }), "no spare came up");
+      gaps.push_back(TimeRecovery(server, signal));
+    }
+    std::ranges::sort(gaps);
+    if (gaps.empty()) continue;
+    std::printf("%-15s %d times; a new request was answered after %.3f s in the median, and %.3f s at most\n", what,
+                times, gaps[gaps.size() / 2], gaps.back());
   }
   for (SteadyLoad& load : loads) {
     const std::string problem = load.Stop();
@@ -102,15 +113,17 @@ void Soak(int seconds, int callers) {
 
 int main(int argc, char** argv) {
   std::map<std::string, int> settings{{"--seconds", 300},
+                                      {"--kills", 1},
+                                      {"--spares", 0},
                                       {"--callers", levee::testing::TestBackend() == "cpu" ? 2 : 12}};
   for (int i = 1; i < argc; i += 2) {
-    if (!settings.contains(argv[i]) || i + 1 == argc || (settings[argv[i]] = std::atoi(argv[i + 1])) <= 0) {
-      std::fputs("Usage: levee-soak [--seconds N] [--callers N]\n", stderr);
+    if (!settings.contains(argv[i]) || i + 1 == argc || (settings[argv[i]] = std::atoi(argv[i + 1])) < 0) {
+      std::fputs("Usage: levee-soak [--seconds N] [--callers N] [--kills N] [--spares N]\n", stderr);
       return 2;
     }
   }
   try {
-    levee::testing::Soak(settings["--seconds"], settings["--callers"]);
+    levee::testing::Soak(settings["--seconds"], settings["--callers"], settings["--kills"], settings["--spares"]);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "levee-soak: %s\n", error.what());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <future>
 #include <string>
 #include <utility>
@@ -67,6 +68,48 @@ TEST(Standing, EventsThatAreTooSlowOnlyTogetherRetireNoWorker) {
   Connection connection(server.address());
   for (int attempt = 0; attempt < 3; ++attempt) EXPECT_TRUE(Send(connection, workload) == Expected(workload));
   EXPECT_EQ(Restarts(server), 3);
+}
+
+// Waits for a spare, which is the server's other child.
+pid_t SparePid(ServerProcess& server) {
+  EXPECT_TRUE(Eventually([&] { return server.Metric({"levee_worker_spare"}) == 1; }));
+  for (const auto& process : std::filesystem::directory_iterator("/proc")) {
+    pid_t pid = 0;
+    pid_t parent = 0;
+    std::string name;
+    char state = 0;
+    std::ifstream(process.path() / "stat") >> pid >> name >> state >> parent;
+    if (parent == server.process().pid() && pid != WorkerPid(server)) return pid;
+  }
+  throw std::runtime_error("the server has no spare");
+}
+
+TEST(Standing, ASpareTakesOverAfterEachFaultAndIsReplaced) {
+  ServerProcess server({"spare_workers: 1", {kFaultSwitches}});
+  SteadyLoad load(server.address(), EcalWorkload(4, 0.5));
+  int faults = 0;
+  for (const int signal : {SIGKILL, SIGUSR1, SIGKILL}) {
+    const pid_t spare = SparePid(server);
+    kill(WorkerPid(server), signal);
+    ++faults;
+    ASSERT_TRUE(Eventually([&] { return Restarts(server) == faults; }));
+    EXPECT_EQ(WorkerPid(server), spare);
+    load.AwaitProgress();
+  }
+  EXPECT_EQ(load.Stop(), "");
+}
+
+TEST(Standing, ALostSpareIsNoFaultOfItsWorker) {
+  ServerProcess server({"spare_workers: 1"});
+  kill(SparePid(server), SIGKILL);
+  ASSERT_TRUE(Eventually([&] { return TimesLogged(server, "spare_lost") == 1; }));
+  EXPECT_EQ(server.Metric({"levee_worker_faults_total"}), 0);
+
+  const pid_t worker = WorkerPid(server);
+  kill(SparePid(server), SIGKILL);
+  kill(worker, SIGKILL);
+  ASSERT_TRUE(Eventually([&] { return Restarts(server) == 1; }));
+  EXPECT_EQ(server.Metric({"levee_worker_faults_total"}), 1);
 }
 
 TEST(Standing, ARetiredWorkerIsTriedAgain) {

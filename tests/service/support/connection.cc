@@ -95,6 +95,8 @@ class Stream : public BareStream {
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call_;
 };
 
+}  // namespace
+
 struct UnaryCall {
   std::shared_ptr<grpc::ClientContext> context = std::make_shared<grpc::ClientContext>();
   std::unique_ptr<grpc::GenericClientAsyncResponseReader> reader;
@@ -102,8 +104,6 @@ struct UnaryCall {
   grpc::Status status;
   std::function<void(Outcome)> done;
 };
-
-}  // namespace
 
 struct Connection::State {
   explicit State(const std::shared_ptr<grpc::Channel>& channel) : stub(channel), thread([this] { Deliver(); }) {}
