@@ -10,6 +10,7 @@
 #include <ctime>
 #include "kernels/registry.h"
 #include "server/base/host.h"
+#include "server/metrics/readiness.h"
 
 namespace levee::server {
 namespace {
@@ -158,7 +159,6 @@ void AddWorker(const std::string& index, const WorkerStatus& worker, Families& o
 
 void AddServer(const Engine& engine, const EngineStatus& now, Families& out) {
   const Config& config = engine.config();
-  out.Gauge("ready", "1 while a worker is ready and the server admits requests", {}, now.state == EngineState::kReady);
   out.Gauge("build_info", "Always 1", {{"version", Version()}}, 1);
   out.Gauge("uptime_seconds", "Since the server started", {}, now.uptime_seconds);
   out.Gauge("allocations_since_ready", "Of device or pinned memory; it stays 0", {}, now.allocations_since_ready);
@@ -193,6 +193,7 @@ std::string MetricsText(const Engine& engine, const CertificateWatch* tls) {
   }
   AddRequests(kUnknownPipeline, now.pipelines.back(), out);
   for (size_t index = 0; index < now.workers.size(); ++index) AddWorker(std::to_string(index), now.workers[index], out);
+  out.Gauge("ready", "1 while a new caller would be answered", {}, !WhyNotReady(engine, tls));
   AddServer(engine, now, out);
   out.Gauge("certificate_expiry_seconds", "Until the TLS certificate in force expires; +Inf without TLS", {},
             tls != nullptr ? static_cast<double>(tls->expires_at() - std::time(nullptr))

@@ -13,6 +13,7 @@
 #include <ctime>
 #include "server/base/log.h"
 #include "server/metrics/families.h"
+#include "server/metrics/readiness.h"
 #include "server/network/listen_address.h"
 
 namespace levee::server {
@@ -73,11 +74,13 @@ void HttpServer::Handle(evhttp_request* request, void* server) {
   if (path == "/metrics") return Respond(request, 200, MetricsText(self.engine_, self.tls_));
   if (path.starts_with(kTritonHealth)) path.remove_prefix(kTritonHealth.size());
   if (path != "/ready" && path != "/live") return Respond(request, 404, "there are /metrics, /ready and /live\n");
-  if (path == "/ready" && self.tls_ != nullptr && self.tls_->expires_at() <= std::time(nullptr))
-    return Respond(request, 503, "the certificate has expired\n");
+  if (path == "/ready") {
+    const std::optional<std::string_view> cause = WhyNotReady(self.engine_, self.tls_);
+    return Respond(request, cause ? 503 : 200, std::string(cause.value_or("ready")) + "\n");
+  }
   const EngineState state = self.engine_.state();
-  const bool good = path == "/ready" ? state == EngineState::kReady : state != EngineState::kFailed;
-  Respond(request, good ? 200 : 503, std::string(kEngineStateNames.at(static_cast<size_t>(state))) + "\n");
+  Respond(request, state != EngineState::kFailed ? 200 : 503,
+          std::string(kEngineStateNames.at(static_cast<size_t>(state))) + "\n");
 }
 
 HttpServer::HttpServer(const Engine& engine, const CertificateWatch* tls, const std::string& address)
