@@ -23,6 +23,13 @@ const Conditions& HostConditionsOf(const Task& task) {
   return *reinterpret_cast<const Conditions*>(task.host_conditions.data());
 }
 
+Calibrated CalibratedFor(const Task& task) {
+  const uint32_t needed = CalibrationsFor(task.selection);
+  if (needed == 0) return {true, true};
+  const Conditions& conditions = HostConditionsOf(task);
+  return {(needed & ~conditions.barrel.supplied) == 0, (needed & ~conditions.endcap.supplied) == 0};
+}
+
 struct Unpacked {
   DigiList all;
   DigiList to_fit;  // It leaves out the events that lack conditions.
@@ -33,8 +40,8 @@ Unpacked RunUnpack(const Task& task, Batch& batch, const Conditions* conditions,
   const DigiCapacity capacity = CapacityOf(task);
   const DigiList digis{events, capacity, batch.Scratch<DigiRef>(capacity.Before(events.size(), events.bytes.size())),
                        batch.Scratch<uint32_t>(events.size() + 1)};
-  const Calibrated calibrated = NeedsFit(task.selection) ? HostConditionsOf(task).calibrated : Calibrated::kEverything;
-  const bool lists_differ = calibrated != Calibrated::kEverything && task.selection.Has(kDigis);
+  const Calibrated calibrated = CalibratedFor(task);
+  const bool lists_differ = !calibrated.everywhere() && task.selection.Has(kDigis);
   DigiList to_fit = digis;
   if (lists_differ) to_fit.offsets = batch.Scratch<uint32_t>(events.size() + 1);
   Launch(batch.stream(), events.size(),
@@ -86,7 +93,7 @@ class EcalPipeline : public Pipeline {
   }
 
   std::vector<std::string> Notices(const Task& task) const override {
-    if (!NeedsFit(task.selection) || HostConditionsOf(task).calibrated != Calibrated::kNothing) return {};
+    if (!NeedsFit(task.selection) || (HostConditionsOf(task).barrel.supplied & Calibration::kCrystals) != 0) return {};
     return {"The conditions have no " + std::string(kCrystalsFile) +
             ", so amplitudes and energies rest on the built-in constants, which serve only simulated events (run 1)"};
   }

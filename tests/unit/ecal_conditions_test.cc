@@ -83,8 +83,13 @@ TEST(EcalConditions, TheTemplateCompilesToTheBuiltInSet) {
   ASSERT_EQ(files.size(), 2);
   files.merge(InventedConditions());
   CompiledConditions chosen = CompileConditions(files);
-  Calibrated& calibrated = reinterpret_cast<Conditions*>(chosen.bytes.data())->calibrated;
-  EXPECT_EQ(std::exchange(calibrated, Calibrated::kNothing), Calibrated::kEverything) << "it also serves real data";
+  EXPECT_THAT(chosen.notices, ElementsAre());
+  auto& conditions = *reinterpret_cast<Conditions*>(chosen.bytes.data());
+  for (SubdetectorConstants* part : {&conditions.barrel, &conditions.endcap}) {
+    EXPECT_EQ(std::exchange(part->supplied, 0),
+              Calibration::kOfMultifit | Calibration::kAdcToGev | Calibration::kTimeOffset | Calibration::kTimeBias)
+        << "it also serves real data";
+  }
   EXPECT_TRUE(chosen.bytes == CompileConditions(InventedConditions()).bytes);
 }
 

@@ -3,8 +3,10 @@
 
 #include <cmath>
 #include <numeric>
+#include <sstream>
 
 #include "kernels/device/simd_width.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/errors.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/ecal/pipeline.h"
@@ -87,6 +89,71 @@ TEST_P(EcalReconstruction, RealDataGetsNoBuiltInConstantsButKeepsItsDigis) {
   const Pipeline& pipeline = ecal::ThePipeline();
   const auto chosen = Reconstruct(device(), events, pipeline.CompileConditions(pipeline.BuiltInConditions()));
   EXPECT_TRUE(chosen[0] == results[1]);
+}
+
+// Compiles the template without those rows of ecal_global.csv that start with `prefix`.
+CompiledConditions TemplateWithout(const std::string& prefix) {
+  ConditionsFiles files = ecal::BuiltInConditions();
+  std::string& table = files.at(std::string(ecal::kGlobalFile));
+  std::istringstream rows(std::exchange(table, {}));
+  for (std::string row; std::getline(rows, row);) {
+    if (!row.starts_with(prefix)) table += row + '\n';
+  }
+  return ecal::ThePipeline().CompileConditions(files);
+}
+
+bool LacksConditions(const EventResult& result) {
+  return result.status == EventStatus::kFailed && result.errors.at(0).kind == ErrorKind::kNoConditions;
+}
+
+TEST_P(EcalReconstruction, RealDataFailsOnlyInThePartThatLacksItsEnergyScale) {
+  static const CompiledConditions kConditions = TemplateWithout("EB,adc_to_gev");
+  const auto results = Reconstruct(device(),
+                                   {EventOf(kBarrelDcc, {Pulse(400)}, 380'000),
+                                    EventOf(kEndcapDcc, {Pulse(400)}, 380'000), EventOf(kBarrelDcc, {Pulse(400)})},
+                                   kConditions);
+  ASSERT_TRUE(LacksConditions(results[0]));
+  EXPECT_THAT(results[0].Column<uint16_t>("digis.s5"), SizeIs(1));
+  EXPECT_THAT(results[0].Column<float>("rechits.energy"), SizeIs(0));
+  EXPECT_THAT(results[1].Column<float>("rechits.energy"), SizeIs(1));
+  EXPECT_THAT(results[2].Column<float>("rechits.energy"), SizeIs(1));
+}
+
+TEST(EcalRealData, GetsAColumnOnlyIfTheSetHasEachCalibrationBehindIt) {
+  using Names = std::vector<std::string>;
+  const Names fitted{"amplitudes",   "pileup",         "rechits.energy", "rechits.time",    "rechits.jitter",
+                     "rechits.chi2", "sums.energy_eb", "sums.energy_ee", "sums.max_energy", "sums.n_hits"};
+  const auto cpu = OpenBackend("cpu");
+  for (const auto& [rows, refused] : std::vector<std::pair<std::string, Names>>{
+           {"EB,adc_to_gev", {"rechits.energy", "sums.energy_eb", "sums.energy_ee", "sums.max_energy"}},
+           {"EE,adc_to_gev", {"rechits.energy", "sums.energy_eb", "sums.energy_ee", "sums.max_energy"}},
+           {"EB,time_offset_ns", {"rechits.time"}},
+           {"EE,time_bias", {"rechits.time", "rechits.jitter"}},
+           {"EB,pulse_covariance", fitted},
+           {"EE,correlation_g1,", fitted},
+           {"EB,pulse_template", {}}}) {
+    const CompiledConditions conditions = TemplateWithout(rows);
+    const Bytes event = EventOf(rows.starts_with("EB") ? kBarrelDcc : kEndcapDcc, {Pulse(400)}, 380'000);
+    Names failed;
+    for (const std::string& name : fitted) {
+      if (LacksConditions(Reconstruct(*cpu, {event}, conditions, {}, {name})[0])) failed.push_back(name);
+    }
+    EXPECT_EQ(failed, refused) << "without " << rows;
+    EXPECT_EQ(Reconstruct(*cpu, {event}, conditions, {}, {"digis"})[0].n_errors, 0);
+  }
+}
+
+TEST(EcalRealData, NeedsTheGlobalFileAndIsToldWhatToAdd) {
+  using ::testing::AllOf;
+  using ::testing::Contains;
+  using ::testing::HasSubstr;
+  ConditionsFiles files = ecal::BuiltInConditions();
+  files.erase(std::string(ecal::kGlobalFile));
+  const CompiledConditions conditions = ecal::ThePipeline().CompileConditions(files);
+  const auto cpu = OpenBackend("cpu");
+  EXPECT_TRUE(LacksConditions(Reconstruct(*cpu, {EventOf(kBarrelDcc, {Pulse(400)}, 380'000)}, conditions)[0]));
+  EXPECT_THAT(conditions.notices, Contains(AllOf(HasSubstr("ecal_global.csv"), HasSubstr("conditions template"))));
+  EXPECT_THAT(TemplateWithout("EE,adc_to_gev").notices, Contains(HasSubstr("lacks adc_to_gev for EE,")));
 }
 
 TEST_P(EcalReconstruction, AHitWithoutAMeasuredTimeIsFlagged) {

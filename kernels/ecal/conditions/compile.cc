@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include <fmt/core.h>
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/geometry.h"
 #include "kernels/ecal/conditions/tables.h"
@@ -44,6 +45,21 @@ uint32_t Wire(std::span<const uint32_t> endcap_slots, Wiring& wiring) {
   return unmapped;
 }
 
+// The record of no_conditions holds only numbers, so a notice tells the user which quantities to add.
+void NoteMissingCalibrations(const std::string& of_barrel, const std::string& of_endcap, CompiledConditions& compiled) {
+  const auto note = [&](const std::string& names, std::string_view parts) {
+    if (names.empty()) return;
+    compiled.notices.push_back(fmt::format(
+        "The set's {} lacks {} for {}, so real data fails with no_conditions if a chosen column needs that. "
+        "Add the run's values, or choose the built-in ones by copying the rows that "
+        "`levee conditions template DIR` writes",
+        kGlobalFile, names, parts));
+  };
+  if (of_barrel == of_endcap) return note(of_barrel, "EB and EE");
+  note(of_barrel, "EB");
+  note(of_endcap, "EE");
+}
+
 }  // namespace
 
 CompiledConditions CompileConditions(const ConditionsFiles& files) {
@@ -71,11 +87,10 @@ CompiledConditions CompileConditions(const ConditionsFiles& files) {
   if (const std::string* crystals = Find(files, kCrystalsFile)) {
     const std::optional<CrystalConstants> of_every_endcap_crystal = ReadCrystalTable(*crystals, known);
     if (of_every_endcap_crystal) std::fill_n(conditions->crystals.begin(), first_barrel, *of_every_endcap_crystal);
-    conditions->calibrated = map != nullptr || of_every_endcap_crystal ? Calibrated::kEverything : Calibrated::kBarrel;
-    if (global == nullptr) {
-      compiled.notices.push_back("The conditions have no " + std::string(kGlobalFile) +
-                                 ", so energies rest on the built-in adc_to_gev");
-    }
+    const bool covers_endcap = map != nullptr || of_every_endcap_crystal;
+    conditions->barrel.supplied |= Calibration::kCrystals;
+    if (covers_endcap) conditions->endcap.supplied |= Calibration::kCrystals;
+    NoteMissingCalibrations(MissingCalibrations(barrel), covers_endcap ? MissingCalibrations(endcap) : "", compiled);
   }
 
   const auto bytes = std::as_bytes(std::span(conditions.get(), 1));

@@ -40,6 +40,22 @@ struct alignas(16) CrystalConstants {
   bool operator==(const CrystalConstants&) const = default;
 };
 
+// Each of these bits stands for constants that are measured on the detector. The built-in values of such constants
+// serve only simulated events, so real data gets a column only if the set supplies every one that the column rests on.
+struct Calibration {
+  enum : uint32_t {
+    kCrystals = 1 << 0,  // This is the whole of ecal_crystals.csv. The others are quantities of ecal_global.csv.
+    kAdcToGev = 1 << 1,
+    kTimeOffset = 1 << 2,
+    kTimeBias = 1 << 3,
+    kPulseCovariance = 1 << 4,
+    kCorrelationG12 = 1 << 5,
+    kCorrelationG6 = 1 << 6,
+    kCorrelationG1 = 1 << 7,
+    kOfMultifit = kCrystals | kPulseCovariance | kCorrelationG12 | kCorrelationG6 | kCorrelationG1,
+  };
+};
+
 struct alignas(16) SubdetectorConstants {
   std::array<float, kTemplateSamples * kTemplateSamples> pulse_covariance;
   std::array<std::array<float, kSamples>, kGains> noise_correlation;  // It is indexed by distance in samples.
@@ -48,10 +64,16 @@ struct alignas(16) SubdetectorConstants {
   uint32_t time_bias_points;                                  // It is 0 for no bias.
   std::array<float, kMaxTimeBiasPoints> time_bias_amplitude;  // Rising.
   std::array<float, kMaxTimeBiasPoints> time_bias_shift_ns;
+  uint32_t supplied = 0;  // This mask has the bit of each Calibration that comes from the set's own files.
 };
 
-// The parts of the detector for which a set has the crystals' own constants. Real data is fitted only there.
-enum class Calibrated : uint8_t { kNothing, kBarrel, kEverything };
+// The flags say in which parts of the detector a set supplies all that a request needs. Real data is fitted only there.
+struct Calibrated {
+  bool barrel;
+  bool endcap;
+
+  LEVEE_HD bool everywhere() const { return barrel && endcap; }
+};
 
 struct Conditions {
   Wiring wiring;
@@ -59,7 +81,6 @@ struct Conditions {
   SubdetectorConstants endcap;
   std::array<CrystalConstants, kSlots> crystals;  // It is indexed by rank.
   bool flags_need_timing;                         // Set by the pipeline, from the rest.
-  Calibrated calibrated;
 };
 
 }  // namespace levee::ecal

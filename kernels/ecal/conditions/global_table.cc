@@ -25,6 +25,7 @@ struct Quantity {
   std::span<float> values;
   float least;
   float most;
+  uint32_t calibration;  // The Calibration bit is 0 where real data does not depend on the quantity.
   std::vector<uint64_t> lines =
       std::vector<uint64_t>(values.size());  // It has the line of each value; 0 where not given.
 
@@ -40,15 +41,16 @@ using Quantities = std::array<Quantity, kCount>;
 
 Quantities QuantitiesOf(Subdetector& subdetector) {
   SubdetectorConstants& constants = subdetector.constants;
-  return {{{"adc_to_gev", {&constants.adc_to_gev, 1}, 1e-6F, 1000},
-           {"time_offset_ns", {&constants.time_offset_ns, 1}, -1000, 1000},
-           {"pulse_template", subdetector.crystal.pulse, -kMaxPulse, kMaxPulse},
-           {"pulse_covariance", constants.pulse_covariance, -1, 1},
-           {"correlation_g12", constants.noise_correlation[0], -1, 1},
-           {"correlation_g6", constants.noise_correlation[1], -1, 1},
-           {"correlation_g1", constants.noise_correlation[2], -1, 1},
-           {"time_bias_amplitude", constants.time_bias_amplitude, -1e6F, 1e6F},
-           {"time_bias_shift_ns", constants.time_bias_shift_ns, -1000, 1000}}};
+  return {{{"adc_to_gev", {&constants.adc_to_gev, 1}, 1e-6F, 1000, Calibration::kAdcToGev},
+           {"time_offset_ns", {&constants.time_offset_ns, 1}, -1000, 1000, Calibration::kTimeOffset},
+           // Real data takes each crystal's pulse from ecal_crystals.csv.
+           {"pulse_template", subdetector.crystal.pulse, -kMaxPulse, kMaxPulse, 0},
+           {"pulse_covariance", constants.pulse_covariance, -1, 1, Calibration::kPulseCovariance},
+           {"correlation_g12", constants.noise_correlation[0], -1, 1, Calibration::kCorrelationG12},
+           {"correlation_g6", constants.noise_correlation[1], -1, 1, Calibration::kCorrelationG6},
+           {"correlation_g1", constants.noise_correlation[2], -1, 1, Calibration::kCorrelationG1},
+           {"time_bias_amplitude", constants.time_bias_amplitude, -1e6F, 1e6F, Calibration::kTimeBias},
+           {"time_bias_shift_ns", constants.time_bias_shift_ns, -1000, 1000, Calibration::kTimeBias}}};
 }
 
 // The first row at which `element(row, column)`, plus `shift` on the diagonal, stops being positive definite, or
@@ -129,6 +131,9 @@ void Finish(const Quantities& quantities, SubdetectorConstants& constants) {
     if (id >= kG12) CheckCorrelation(quantity);
   }
   FinishTimeBias(quantities[kBiasAt], quantities[kBiasShift], constants);
+  for (const Quantity& quantity : quantities) {
+    if (quantity.given() > 0) constants.supplied |= quantity.calibration;
+  }
 }
 
 Quantity& QuantityOf(const CsvRow& row, std::array<Quantities, 2>& all) {
@@ -159,6 +164,15 @@ Subdetectors ReadGlobalTable(std::string_view text) {
   });
   for (size_t part = 0; part < all.size(); ++part) Finish(all[part], subdetectors[part].constants);
   return subdetectors;
+}
+
+std::string MissingCalibrations(Subdetector subdetector) {
+  std::string names;
+  for (const Quantity& quantity : QuantitiesOf(subdetector)) {
+    if ((quantity.calibration & ~subdetector.constants.supplied) == 0) continue;
+    names.append(names.empty() ? "" : ", ").append(quantity.name);
+  }
+  return names;
 }
 
 std::string WriteGlobalTable(Subdetectors subdetectors) {

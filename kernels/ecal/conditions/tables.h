@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <optional>
 #include "kernels/ecal/conditions/defaults.h"
 
 namespace levee::ecal {
@@ -23,6 +23,8 @@ std::vector<uint32_t> ReadEndcapMap(std::string_view text);
 // The defaults, with the quantities that the file has in their place.
 Subdetectors ReadGlobalTable(std::string_view text);
 std::string WriteGlobalTable(Subdetectors subdetectors);
+// Lists, for a message, the quantities that real data can need and that the file did not give for this subdetector.
+std::string MissingCalibrations(Subdetector subdetector);
 
 // Fills `crystals`, which is the barrel or all crystals, in order of DetId. Each of them needs a row. If it is the
 // barrel, and all endcap crystals have the same constants, those are returned: they need no map to be applied.

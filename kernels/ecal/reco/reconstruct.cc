@@ -95,6 +95,19 @@ bool NeedsFit(const Selection& selection) {
   return selection.Has(kAmplitudes) || selection.Has(kPileup) || selection.Has(kRechits) || selection.Has(kSums);
 }
 
+uint32_t CalibrationsFor(const Selection& selection) {
+  if (!NeedsFit(selection)) return 0;
+  uint32_t needed = Calibration::kOfMultifit;
+  if (selection.Has(kRechits, HitColumns::kEnergy) || selection.Has(kSums, SumColumns::kBarrel) ||
+      selection.Has(kSums, SumColumns::kEndcap) || selection.Has(kSums, SumColumns::kLargest)) {
+    needed |= Calibration::kAdcToGev;
+  }
+  if (selection.Has(kRechits, HitColumns::kJitter)) needed |= Calibration::kTimeBias;
+  // The out-of-time flag reads the offset too, but no offset below kHarmlessTimeOffsetNs can change it.
+  if (selection.Has(kRechits, HitColumns::kTime)) needed |= Calibration::kTimeBias | Calibration::kTimeOffset;
+  return needed;
+}
+
 void CheckFitOptions(const Task& task) { LimitsOf(task); }
 
 uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis) {

@@ -23,4 +23,7 @@ bool FlagsNeedTiming(const Conditions& conditions);
 // Whether any of the chosen tables comes from the fit.
 bool NeedsFit(const Selection& selection);
 
+// Returns the bit of each Calibration that the chosen columns rest on.
+uint32_t CalibrationsFor(const Selection& selection);
+
 }  // namespace levee::ecal

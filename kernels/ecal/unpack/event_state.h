@@ -109,17 +109,17 @@ LEVEE_HD void LocateFragments(const Payload& payload, EventState& state, ErrorRe
 // their run in each DCC header; they count as simulated if any says so, since one header may be damaged.
 LEVEE_HD ErrorRecord MissingConditions(Span<const std::byte> event, InputKind input, const EventState& state,
                                        Calibrated calibrated) {
-  if (calibrated == Calibrated::kEverything) return {};
+  if (calibrated.everywhere()) return {};
   uint32_t run = input == InputKind::kFrd ? event.As<const FrdEventHeader>().Load(0).run : 0;
   uint32_t lacking_dcc = 0;
   for (uint32_t dcc = kDccs; dcc >= 1 && run != kSimulatedRun; --dcc) {
     const FragmentState& fragment = state.fragments[dcc - 1];
     if (fragment.words == 0) continue;
     if (input == InputKind::kFragments) run = Bits(event.As<const uint64_t>().Load(fragment.first_word + 1), 32, 55);
-    if (calibrated == Calibrated::kNothing || !IsBarrelDcc(dcc)) lacking_dcc = dcc;
+    if (!(IsBarrelDcc(dcc) ? calibrated.barrel : calibrated.endcap)) lacking_dcc = dcc;
   }
   if (run == kSimulatedRun || lacking_dcc == 0) return {};
-  const uint32_t fed = calibrated == Calibrated::kBarrel ? kFirstFed - 1 + lacking_dcc : 0;
+  const uint32_t fed = calibrated.barrel ? kFirstFed - 1 + lacking_dcc : 0;
   return {.kind = ErrorKind::kNoConditions, .fed = static_cast<uint16_t>(fed), .value = run};
 }
 

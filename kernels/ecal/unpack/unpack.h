@@ -77,7 +77,7 @@ struct Unpack {
   InputKind input;
   ErrorLog errors;
   Span<uint64_t> demand;
-  Calibrated calibrated;        // kEverything also if nothing is to be fitted.
+  Calibrated calibrated;        // Both parts count as calibrated if nothing is to be fitted.
   Span<uint32_t> fitted_digis;  // For each event. It may be the same memory as digis.offsets.
   Span<uint32_t> accepted;      // For each event: 1 if it is to be fitted, and else 0.
 
