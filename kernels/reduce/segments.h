@@ -6,6 +6,7 @@
 #include "kernels/guard/error_log.h"
 #include "kernels/guard/span.h"
 #include "kernels/reduce/errors.h"
+#include "kernels/reduce/place.h"
 #include "kernels/reduce/scan.h"
 #include "kernels/reduce/summary.h"
 
@@ -53,29 +54,46 @@ struct SummariseTiles {
   }
 };
 
-// A block for each segment: adds up its tiles, and records what was wrong with it.
+// A block takes one segment. It adds up the segment's tiles, and records what was wrong with its values.
 template <class T>
 struct SummariseSegments {
   static constexpr int kThreads = kLeaves;
-  using Shared = Leaves<T>;
+  struct Shared {
+    Leaves<T> leaves;
+    ScanShared<kThreads> scan;
+  };
 
   TiledSegments<T> input;
   Span<Summary<T>> summaries;
-  Span<uint32_t> valid;  // 1 where the summary can be used, else 0.
+  Span<uint32_t> valid;  // A segment gets 1 here if its summary can be used, and else 0.
   ErrorLog errors;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const uint32_t segment = thread.block();
+    const EventLog log = errors.Of(segment);
+    // Every thread reads the count before the barriers of the fold, and thread 0 changes it only after them.
+    const uint32_t earlier = log.count();
     const Span<const Summary<T>> tiles = input.Tiles(segment);
-    const Summary<T> summary = FoldLeaves(thread, shared, [&](uint32_t leaf) {
+    const Summary<T> summary = FoldLeaves(thread, shared.leaves, [&](uint32_t leaf) {
       Summary<T> sum;
       for (size_t tile = leaf; tile < tiles.size(); tile += kLeaves) sum.Add(tiles[tile]);
       return sum;
     });
-    if (thread.index() != 0) return;
-    summaries.Store(segment, summary);
-    valid.Store(segment, Report(segment, summary) ? 1 : 0);
+    const size_t bytes = input.segments[segment].size();
+    const bool whole = bytes == input.Values(segment).size() * sizeof(T);
+    const bool fits = summary.SumFits();
+    if (thread.index() == 0) {
+      summaries.Store(segment, summary);
+      valid.Store(segment, whole && fits ? 1 : 0);
+      if (!whole) {
+        log.Append({.kind = ReduceError::kPartialElement, .value = static_cast<int64_t>(bytes), .limit = sizeof(T)});
+      } else if (!fits) {
+        log.Append(At(ReduceError::kSumOverflow, FindOverflow(segment)));
+      }
+    }
+    const auto unusable = static_cast<uint32_t>(input.Values(segment).size() - summary.count);
+    if (whole && unusable > 0) ReportUnusable(thread, shared, earlier + (fits ? 0 : 1), unusable);
   }
 
  private:
@@ -83,33 +101,28 @@ struct SummariseSegments {
     return {.kind = kind, .offset = static_cast<int64_t>(index * sizeof(T)), .value = static_cast<int64_t>(index)};
   }
 
-  LEVEE_HD bool Report(uint32_t segment, const Summary<T>& summary) const {
+  // Writes the records of the values that are not finite, from `place` on. The whole block searches together, only in
+  // the tiles that lack values, and only until the log is full. All threads pass the same arguments.
+  template <class Thread>
+  LEVEE_HD void ReportUnusable(const Thread& thread, Shared& shared, uint32_t place, uint32_t unusable) const {
+    const uint32_t segment = thread.block();
     const EventLog log = errors.Of(segment);
-    const size_t bytes = input.segments[segment].size();
-    if (bytes != input.Values(segment).size() * sizeof(T)) {
-      log.Append({.kind = ReduceError::kPartialElement, .value = static_cast<int64_t>(bytes), .limit = sizeof(T)});
-      return false;
-    }
-    if (!summary.SumFits()) log.Append(At(ReduceError::kSumOverflow, FindOverflow(segment)));
-    const size_t unusable = input.Values(segment).size() - summary.count;
-    if (unusable > 0) ReportUnusable(segment, static_cast<uint32_t>(unusable), log);
-    return summary.SumFits();
-  }
-
-  // Looks only into the tiles that lack values, and only until the log is full.
-  LEVEE_HD void ReportUnusable(uint32_t segment, uint32_t unusable, const EventLog& log) const {
-    const uint32_t total = log.count() + unusable;
-    const uint32_t kept = Min(total, log.capacity());
+    const uint32_t total = place + unusable;
+    const uint32_t end = Max(place, Min(total, log.capacity()));
     const Span<const Summary<T>> tiles = input.Tiles(segment);
-    for (size_t tile = 0; tile < tiles.size() && log.count() < kept; ++tile) {
+    for (size_t tile = 0; tile < tiles.size() && place < end; ++tile) {
       const size_t first = tile * input.kTileValues;
       const Span<const T> values = input.Values(segment).Sub(first, input.kTileValues);
       if (tiles[tile].count == values.size()) continue;
-      for (size_t i = 0; i < values.size() && log.count() < kept; ++i) {
-        if (!Usable(values[i])) log.Append(At(ReduceError::kNotFinite, first + i));
-      }
+      const uint32_t found = Compact(
+          thread, shared.scan, values.size(), [&](uint32_t i) { return !Usable(values[i]); },
+          [&](uint32_t i, uint32_t rank) {
+            if (place + rank < end) log.Put(place + rank, At(ReduceError::kNotFinite, first + i));
+          });
+      place += found;
     }
-    log.CountDropped(ReduceError::kNotFinite, kNoUnit, total - log.count());
+    if (thread.index() != 0) return;
+    log.CountDropped(ReduceError::kNotFinite, kNoUnit, total - end);
     log.SetCount(total);
   }
 

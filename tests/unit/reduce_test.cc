@@ -94,6 +94,26 @@ TEST_P(Reductions, NonFiniteValuesAreNamedAndLeftOut) {
   EXPECT_EQ(results[1].errors.size(), 16);
 }
 
+TEST_P(Reductions, TheFirstNonFiniteValuesAreKeptInOrderAcrossTilesAndAfterAnOverflow) {
+  constexpr size_t kTile = reduce::kTileBytes / sizeof(double);
+  std::vector<double> values(4 * kTile + 5, 1);
+  std::vector<int64_t> places{0, 255, 256, kTile - 1};
+  for (int64_t i = 0; i < 20; ++i) places.push_back(2 * kTile + 100 * i);
+  places.push_back(4 * kTile + 4);
+  for (const int64_t place : places) values[place] = std::numeric_limits<double>::quiet_NaN();
+  std::vector<double> overflowing = values;
+  overflowing[1] = overflowing[2] = 1e308;
+  const auto results = Reduce(device(), "float64", {BytesOf(values), BytesOf(overflowing)});
+  EXPECT_EQ(results[1].errors.at(0).kind, ReduceError::kSumOverflow);
+  for (const size_t overflows : {0, 1}) {
+    const EventResult& result = results[overflows];
+    EXPECT_EQ(result.n_errors, places.size() + overflows);
+    ASSERT_EQ(result.errors.size(), 16);
+    for (size_t i = overflows; i < 16; ++i) EXPECT_EQ(result.errors[i].value, places[i - overflows]);
+    EXPECT_EQ(result.dropped.value().by_kind[static_cast<size_t>(ReduceError::kNotFinite)], result.n_errors - 16);
+  }
+}
+
 TEST_P(Reductions, OverflowFailsOnlyItsOwnArray) {
   constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
   const auto results = Reduce(device(), "int64",
