@@ -8,6 +8,7 @@
 #include "kernels/ecal/errors.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/ecal/pipeline.h"
+#include "kernels/ecal/unpack/dcc_header.h"
 #include "tests/mutation/ecal_samples.h"
 #include "tests/support/backend_test.h"
 
@@ -137,6 +138,36 @@ TEST_P(EcalErrors, ARecordNamesTheCrystalAndItsWord) {
   EXPECT_EQ(DigisOf(result).size(), 2);
 }
 
+TEST_P(EcalErrors, AFragmentThatNoDccCanSendIsReadOnlyUpToTheLimit) {
+  const BuiltFragment built =
+      BuildFragment({.towers = {TowerSpec{1}.Fill(), TowerSpec{2}.Fill(), TowerSpec{3}.Fill()}});
+  const auto padded = [&](size_t before_word, size_t length) {
+    FragmentWords words = built.words;
+    words.insert(words.begin() + static_cast<ptrdiff_t>(before_word), length - words.size(), 0);
+    SealFragment(words);
+    return JoinFragments(std::vector{words, BuildFragment({.dcc = 11, .towers = {TowerSpec{1}.Fill()}}).words});
+  };
+  const size_t trailer = built.words.size() - 1;
+  Runner runner(device(), ThePipeline());
+  const auto results = runner.Run(
+      runner.NewTask({{"input", "fragments"}}, {"digis"}),
+      std::vector{padded(trailer, kMaxFragmentWords), padded(trailer, kMaxFragmentWords + 1),
+                  padded(built.towers[1], kMaxFragmentWords), padded(built.towers[1], size_t{10} * kMaxFragmentWords)});
+  for (const size_t i : {0, 1}) {
+    ASSERT_EQ(results[i].errors.size(), 1);
+    EXPECT_EQ(results[i].errors[0].kind, i == 0 ? EcalError::kLeftoverWords : EcalError::kFragmentTooLong);
+    EXPECT_EQ(DigisOf(results[i]).size(), 4 * kTowerCrystals);
+  }
+  // The search that follows the zeros finds the last tower only if it lies within the limit.
+  EXPECT_EQ(DigisOf(results[2]).size(), 3 * kTowerCrystals);
+  EXPECT_EQ(DigisOf(results[3]).size(), 2 * kTowerCrystals);
+  EXPECT_EQ(results[3].status, EventStatus::kDegraded);
+  const ErrorRecord& error = results[3].errors.at(0);
+  EXPECT_EQ(error.kind, EcalError::kFragmentTooLong);
+  EXPECT_EQ((std::array<int64_t, 3>{error.fed, error.value, error.limit}),
+            (std::array<int64_t, 3>{610, int64_t{10} * kMaxFragmentWords, kMaxFragmentWords}));
+}
+
 TEST_P(EcalErrors, AFullLogKeepsTheFirstRecordsAndExactCounts) {
   FragmentSpec spec;
   for (uint32_t channel = 1; channel <= kTowers; ++channel) {
@@ -186,7 +217,8 @@ TEST(EcalCleanEvents, GiveNoErrorWithEveryTable) {
 
 TEST(EcalErrorTable, HasNoFramingOrUnpackingErrorThatIsNotProvokedHere) {
   std::set<ErrorKind> provoked(DamageKinds().begin(), DamageKinds().end());
-  provoked.insert({EcalError::kFrdVersion, EcalError::kFrdSize, EcalError::kDigisOverflow});
+  provoked.insert(
+      {EcalError::kFrdVersion, EcalError::kFrdSize, EcalError::kDigisOverflow, EcalError::kFragmentTooLong});
   for (const ErrorInfo& error : ErrorTable()) {
     if (error.pipeline != "ecal" || (error.stage != "framing" && error.stage != "unpack")) continue;
     EXPECT_TRUE(provoked.contains(error.kind)) << error.name;

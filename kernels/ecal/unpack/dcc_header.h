@@ -12,6 +12,10 @@ inline constexpr uint32_t kDccHeaderWords = 9;  // With the FED header.
 inline constexpr uint32_t kFullTowerWords = 76;
 inline constexpr uint32_t kSrpWords = 6;
 inline constexpr uint32_t kLastMemChannel = 70;
+// The format allows a DCC at most 5,432 words: the headers, four TCC blocks of 24 words, the SRP block, 70 full blocks
+// and the trailer. One thread searches a damaged fragment, so only this many words are read. The margin lets a full
+// fragment with some stray words be decoded to its end.
+inline constexpr uint32_t kMaxFragmentWords = 8192;
 
 // The first word of a TCC, SRP, tower or MEM block.
 struct BlockHeader {

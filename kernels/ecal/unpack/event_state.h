@@ -39,6 +39,9 @@ struct FragmentState {
   LEVEE_HD Words In(Words event) const { return event.Sub(first_word, words); }
   LEVEE_HD uint32_t StoredCrc16(Words event) const { return Bits(event.Load(first_word + words - 1), 16, 31); }
 
+  // A fragment that is too long has an error already, and its CRC16 would keep one warp busy for all its length.
+  LEVEE_HD bool too_long() const { return words > kMaxFragmentWords; }
+
   LEVEE_HD uint64_t LinkErrors(Words event) const { return event.Load(first_word + words - 1) & kLinkErrorBits; }
 
   LEVEE_HD void CheckTrailer(Words event, uint32_t computed_crc16) {

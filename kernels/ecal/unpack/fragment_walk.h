@@ -11,12 +11,18 @@
 namespace levee::ecal {
 
 // Calls visitor.Tower(TowerBlock) and visitor.Fault(ErrorRecord), in the order in which they occur. Whatever the
-// fragment holds, it makes at most 70 passes, searches each word once, and reads nothing outside the fragment.
+// fragment holds, it makes at most 70 passes, searches each of the first kMaxFragmentWords words once, and reads
+// nothing outside the fragment.
 template <class Visitor>
 class FragmentWalk {
  public:
   LEVEE_HD FragmentWalk(Words fragment, uint32_t dcc, Visitor& visitor)
-      : fragment_(fragment), header_(fragment, dcc), cursor_(fragment, kDccHeaderWords), dcc_(dcc), visitor_(visitor) {}
+      : fragment_(fragment.Sub(0, kMaxFragmentWords)),
+        header_(fragment, dcc),
+        cursor_(fragment_, kDccHeaderWords),
+        whole_words_(static_cast<uint32_t>(fragment.size())),
+        dcc_(dcc),
+        visitor_(visitor) {}
 
   LEVEE_HD void Run() {
     if (!CheckLength()) return;
@@ -49,7 +55,7 @@ class FragmentWalk {
   }
 
   LEVEE_HD bool CheckLength() {
-    const size_t words = fragment_.size();
+    const size_t words = whole_words_;
     if (words < kDccHeaderWords) {
       const ErrorKind kind = words < 4    ? EcalError::kFragmentStub
                              : words == 4 ? EcalError::kEmptyFragment
@@ -57,6 +63,7 @@ class FragmentWalk {
       FaultAt(0, kind, 0, words, kDccHeaderWords);
       return false;
     }
+    if (words > kMaxFragmentWords) FaultAt(kMaxFragmentWords, EcalError::kFragmentTooLong, 0, words, kMaxFragmentWords);
     const uint32_t announced = Bits(fragment_[1], 0, 23);
     if (announced != words) FaultAt(1, EcalError::kLengthMismatch, 0, announced, words);
     return announced == words;
@@ -128,7 +135,7 @@ class FragmentWalk {
         resume_channel = Search(start, channel);
       }
     }
-    if (step == Step::kNext) CheckLeftover();
+    if (step == Step::kNext && whole_words_ <= kMaxFragmentWords) CheckLeftover();
   }
 
   // The channel of the next header above `channel`, whose word is then found_; or 0. Later searches start no earlier
@@ -239,10 +246,11 @@ class FragmentWalk {
     if (cursor_.left() > 1) Fault(Step::kStop, EcalError::kLeftoverWords, 0, cursor_.left() - 1, 0);
   }
 
-  Words fragment_;
+  Words fragment_;  // This view is cut off after kMaxFragmentWords.
   DccHeader header_;
   Cursor<uint64_t> cursor_;
   size_t found_ = 0;
+  uint32_t whole_words_;
   uint32_t dcc_;
   Visitor& visitor_;
 };

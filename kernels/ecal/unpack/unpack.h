@@ -178,7 +178,8 @@ struct Unpack {
       for (uint32_t index = thread.warp() - kWalkingWarps; index < kDccs; index += kSummingWarps) {
         FragmentState& fragment = shared.state.fragments[index];
         if (fragment.words == 0) continue;
-        const uint32_t crc = WarpFragmentCrc16(thread, fragment.In(event));
+        const uint32_t crc =
+            fragment.too_long() ? fragment.StoredCrc16(event) : WarpFragmentCrc16(thread, fragment.In(event));
         if (thread.rank_in_warp() == Thread::kWarp - 1) fragment.CheckTrailer(event, crc);
       }
     }

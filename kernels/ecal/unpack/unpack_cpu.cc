@@ -60,7 +60,7 @@ void ListInOrder(const BitSet<kSlots>& ranks, const RecordWords& record_words, S
   for (uint32_t dcc = 1; dcc <= kDccs; ++dcc) {
     FragmentState& fragment = state.fragments[dcc - 1];
     if (fragment.words == 0) continue;
-    fragment.CheckTrailer(words, FragmentCrc16(fragment.In(words)));
+    fragment.CheckTrailer(words, fragment.too_long() ? fragment.StoredCrc16(words) : FragmentCrc16(fragment.In(words)));
     Marker marker{fragment.In(words), *job.wiring, fragment, state.ranks, record_words, count};
     FragmentWalk(marker.words, dcc, marker).Run();
     errors += fragment.errors;
