@@ -275,11 +275,11 @@ void Lane::Compute(const Pipeline& pipeline, const Task& task) {
 
 Products Lane::Download(std::span<std::byte> column_buffer) {
   State& state = *state_;
-  using enum OutputCopier::Pace;
+  using enum OutputCopier::CopyMode;
   const bool bus_is_full = state.last_times.copy_in_seconds > state.last_times.kernel_seconds;
   state.output_copier.Send(state.output_used, column_buffer,
-                           state.gives_way ? kGiveWay
-                           : bus_is_full   ? kBusIsFull
+                           state.gives_way ? kBackground
+                           : bus_is_full   ? kThrottled
                                            : kFastest);
   stream().Mark(kDownloaded);
   stream().Wait();

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kSmallBytes = 4 << 20;
 // On a full bus the copy engine, or many blocks, write so fast that the other lanes' reads starve, and on some hosts
 // both ways together then carry less. Beside heavy kernels, though, so few blocks are slow.
-constexpr size_t kSteadyBlocks = 3;
+constexpr size_t kThrottledBlocks = 3;
 constexpr size_t kCopyEngine = 0;
 
 }  // namespace
@@ -20,12 +20,12 @@ void OutputCopier::Start(std::span<std::byte> output) {
   queued_.clear();
 }
 
-void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, Pace pace) {
+void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, CopyMode mode) {
   if (max_bytes < kLeastColumnBufferBytes) column_buffer = {};
   size_t blocks = kCopyEngine;
-  if (pace == Pace::kBusIsFull) blocks = kSteadyBlocks;
+  if (mode == CopyMode::kThrottled) blocks = kThrottledBlocks;
   if (max_bytes <= kSmallBytes) blocks = SIZE_MAX;
-  if (pace == Pace::kGiveWay || stream_.backend() == Backend::kCpu) blocks = kCopyEngine;
+  if (mode == CopyMode::kBackground || stream_.backend() == Backend::kCpu) blocks = kCopyEngine;
   const auto reach = [&](std::span<std::byte> pinned) {
     return blocks == kCopyEngine ? pinned.data() : stream_.Mapped(pinned.data());
   };

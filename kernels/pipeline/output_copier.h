@@ -22,7 +22,7 @@ class OutputCopier {
   };
 
   // What a batch's copies have to be mindful of.
-  enum class Pace : uint8_t { kFastest, kBusIsFull, kGiveWay };
+  enum class CopyMode : uint8_t { kFastest, kThrottled, kBackground };
 
   explicit OutputCopier(Stream& stream) : stream_(stream) {}
 
@@ -37,7 +37,7 @@ class OutputCopier {
   }
 
   // Queues the copies. `max_bytes` is the size of the arrays together.
-  void Send(size_t max_bytes, std::span<std::byte> column_buffer, Pace pace);
+  void Send(size_t max_bytes, std::span<std::byte> column_buffer, CopyMode mode);
 
  private:
   struct Array {

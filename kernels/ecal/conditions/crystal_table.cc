@@ -36,7 +36,7 @@ std::vector<FloatColumn> FloatColumnsOf(CrystalConstants& crystal) {
   columns.push_back({"time_calib_ns", &crystal.time_calibration_ns, -1000, 1000});
   for (int sample = 0; sample < kTemplateSamples; ++sample) {
     columns.push_back({fmt::format("pulse{}", sample), &crystal.pulse[sample],
-                       sample == kPulsePeak ? kLeastPulsePeak : -kMaxPulse, kMaxPulse});
+                       sample == kPulsePeak ? kMinPulsePeak : -kMaxPulse, kMaxPulse});
   }
   return columns;
 }

@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, 2> kSubdetNames{"EB", "EE"};
 // CMS's own covariances have their far corners cut to 0, which leaves eigenvalues a little below 0.
 constexpr double kCovarianceSlack = 0.05;  // It is a share of the trace.
 // Below this, a fit in floats cannot tell a correlation matrix from a singular one.
-constexpr double kLeastCorrelationEigenvalue = 1e-4;
+constexpr double kMinCorrelationEigenvalue = 1e-4;
 
 // A number or list of numbers of one subdetector. A file gives all of it, or none.
 struct Quantity {
@@ -71,7 +71,7 @@ int PositiveRows(int size, double shift, Element element) {
 
 void CheckCorrelation(const Quantity& rho) {
   if (rho.values[0] != 1) rho.Fail(0, "value", "must be 1 at index 0");
-  const int rows = PositiveRows(kSamples, -kLeastCorrelationEigenvalue,
+  const int rows = PositiveRows(kSamples, -kMinCorrelationEigenvalue,
                                 [&rho](int row, int column) { return rho.values[row - column]; });
   if (rows < kSamples) rho.Fail(rows, "value", "makes a matrix that is not positive definite, from this index on");
 }
@@ -124,8 +124,8 @@ void Finish(const Quantities& quantities, SubdetectorConstants& constants) {
     const Quantity& quantity = quantities[id];
     if (quantity.given() == 0) continue;
     CheckComplete(quantity, quantity.values.size());
-    if (id == kPulse && quantity.values[kPulsePeak] < kLeastPulsePeak) {
-      quantity.Fail(kPulsePeak, "value", "has its peak here, which must be at least " + FloatText(kLeastPulsePeak));
+    if (id == kPulse && quantity.values[kPulsePeak] < kMinPulsePeak) {
+      quantity.Fail(kPulsePeak, "value", "has its peak here, which must be at least " + FloatText(kMinPulsePeak));
     }
     if (id == kCovariance) CheckCovariance(quantity);
     if (id >= kG12) CheckCorrelation(quantity);

@@ -14,7 +14,7 @@ namespace levee::ecal {
 
 // The fit divides by the peak, so it has a floor.
 inline constexpr int kPulsePeak = 2;
-inline constexpr float kLeastPulsePeak = 0.1F;
+inline constexpr float kMinPulsePeak = 0.1F;
 inline constexpr float kMaxPulse = 10;
 
 // The slot of each endcap crystal, in order of DetId.

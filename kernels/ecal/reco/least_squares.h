@@ -40,9 +40,9 @@ struct LeastSquares {
 
  private:
   static constexpr float kNone = -1;
-  static constexpr float kLeastGradient = 1e-11F;
+  static constexpr float kMinGradient = 1e-11F;
   // Ten samples fix only nine pulses well. The tenth pivot is at the level of rounding, and may come out negative.
-  static constexpr float kLeastPivot = 1e-6F;
+  static constexpr float kMinPivot = 1e-6F;
 
   LEVEE_HD static Real None() { return Splat<Real>(kNone); }
   LEVEE_HD static Real Index(int j) { return Splat<Real>(static_cast<float>(j)); }
@@ -50,7 +50,7 @@ struct LeastSquares {
   // The held pulse that would lower chi2 fastest.
   LEVEE_HD Real Steepest() const {
     Real best = None();
-    Real steepest = Splat<Real>(kLeastGradient);
+    Real steepest = Splat<Real>(kMinGradient);
     LEVEE_UNROLL
     for (int j = 0; j < kSamples; ++j) {
       const Mask better = amplitudes[j] <= 0 && gradient[j] > steepest;
@@ -63,7 +63,7 @@ struct LeastSquares {
   // Moves toward the minimum over the free pulses, until it is reached or an amplitude is zero. Returns that pulse.
   LEVEE_HD Real Step(Real entering, Mask active) {
     const Factors<Real> factors(curvature, [&](int j, Real pivot) {
-      const Real inverse = Reciprocal(Max(pivot, kLeastPivot * curvature(j, j)));
+      const Real inverse = Reciprocal(Max(pivot, kMinPivot * curvature(j, j)));
       return amplitudes[j] > 0 || entering == Index(j) ? inverse : Real{};
     });
     Vector<Real> move = factors.Solve(gradient);

@@ -71,10 +71,10 @@ class RatioMethod {
     LEVEE_NO_UNROLL
     for (int gap = 1; gap < kSamples; ++gap) {
       const float decay = static_cast<float>(gap) * kLog2E / shape_.beta;
-      const float largest = Exp2(decay) - kLeastRatio;
+      const float largest = Exp2(decay) - kMinRatio;
       LEVEE_NO_UNROLL
       for (int i = 0; i + gap < kSamples; ++i) {
-        if (!Any(input_.samples[i] > kLeastSampleAdc && input_.samples[i + gap] > kLeastSampleAdc)) continue;
+        if (!Any(input_.samples[i] > kMinSampleAdc && input_.samples[i + gap] > kMinSampleAdc)) continue;
         const Ratio ratio = RatioOf(i, i + gap, largest);
         if (!Any(ratio.kept)) continue;
         if (gap == 1) AddNeighbours(i, ratio, neighbours);
@@ -96,8 +96,8 @@ class RatioMethod {
 
   static constexpr int kPairs = kSamples * (kSamples - 1) / 2;
   static constexpr float kLog2E = 1.44269504F;
-  static constexpr float kLeastRatio = 0.001F;
-  static constexpr float kLeastSampleAdc = 1;
+  static constexpr float kMinRatio = 0.001F;
+  static constexpr float kMinSampleAdc = 1;
   static constexpr float kMaxRatioError = 1;
   // Candidates whose chi2 per sample is this close to the best are averaged.
   static constexpr float kChi2Window = 1;
@@ -148,7 +148,7 @@ class RatioMethod {
     const Real error =
         Sqrt(Fma(factor, input_.variances[j], input_.variances[i] + kRounding * kRounding)) * Reciprocal(late);
     return {value, error,
-            early > kLeastSampleAdc && late > kLeastSampleAdc && error < kMaxRatioError && value > kLeastRatio &&
+            early > kMinSampleAdc && late > kMinSampleAdc && error < kMaxRatioError && value > kMinRatio &&
                 value < largest};
   }
 
@@ -159,7 +159,7 @@ class RatioMethod {
       const Real growth = Exp2((decay - Log2(value)) * Reciprocal(shape_.alpha)) - 1.0F;
       return static_cast<float>(gap) * Reciprocal(Max(growth, Splat<Real>(kTiny)));
     };
-    const Real shortest = lead(Max(ratio.value - ratio.error, Splat<Real>(kLeastRatio)));
+    const Real shortest = lead(Max(ratio.value - ratio.error, Splat<Real>(kMinRatio)));
     const Real longest = lead(Min(ratio.value + ratio.error, Splat<Real>(largest)));
     Candidate candidate{static_cast<float>(i) + rise_ - 0.5F * (shortest + longest), 0.5F * (longest - shortest),
                         Splat<Real>(kNever)};

@@ -53,7 +53,7 @@ class ShellRescaling {
   using Momentum = std::array<double, 4>;  // E, px, py, pz in GeV.
 
   // Squares of momenta below this, in GeV^2, give no direction.
-  static constexpr double kLeastSquare = 1e-24;
+  static constexpr double kMinSquare = 1e-24;
   // Newton's method comes down to the root of this convex function in a few steps, and in 60 at the very threshold.
   static constexpr int kMaxSteps = 100;
 
@@ -78,7 +78,7 @@ class ShellRescaling {
       if (Max(excess, -excess) > job_.tolerance * total_[0]) return false;
     }
     const double s = total_[0] * total_[0] - Dot3(total_, total_);
-    if (s < kLeastSquare) return false;
+    if (s < kMinSquare) return false;
     root_s_ = Sqrt(s);
     return true;
   }
@@ -99,7 +99,7 @@ class ShellRescaling {
   LEVEE_HD bool RescaleIncoming() {
     const double energy = (root_s_ * root_s_ + SquaredMass(0) - SquaredMass(1)) / (2 * root_s_);
     const double old_square = Dot3(momenta_[0], momenta_[0]);
-    if (job_.MassOf(point_, 0) + job_.MassOf(point_, 1) >= root_s_ || old_square < kLeastSquare) return false;
+    if (job_.MassOf(point_, 0) + job_.MassOf(point_, 1) >= root_s_ || old_square < kMinSquare) return false;
     const double factor = Sqrt(Max(energy * energy - SquaredMass(0), 0) / old_square);
     momenta_[1] = momenta_[0];
     Scale(0, factor);
@@ -113,7 +113,7 @@ class ShellRescaling {
       masses += job_.MassOf(point_, i);
       lengths += Sqrt(Dot3(momenta_[i], momenta_[i]));
     }
-    if (masses >= root_s_ || lengths * lengths < kLeastSquare) return false;
+    if (masses >= root_s_ || lengths * lengths < kMinSquare) return false;
     double factor = root_s_ / lengths;  // It is right for massless particles, and too large for others.
     for (int step = 0; step < kMaxSteps; ++step) {
       double excess = -root_s_, slope = 0;
