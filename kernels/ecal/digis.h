@@ -11,12 +11,12 @@
 namespace levee::ecal {
 
 struct alignas(8) DigiRef {
-  uint32_t word;  // Where its record starts in the event.
+  uint32_t word;  // The digi's record starts at this word of the event.
   uint32_t rank;
 };
 
-// How many digis an event can store. In a normal run that is as many as its bytes can hold; only blocks that
-// overlap, in a damaged fragment, give more.
+// This rule says how many digis an event can store. In a normal run that is as many as its bytes can hold; only blocks
+// that overlap, in a damaged fragment, give more.
 struct DigiCapacity {
   uint64_t capacity;
   bool in_reserve;
@@ -24,7 +24,7 @@ struct DigiCapacity {
   LEVEE_HD uint64_t For(uint64_t event_bytes) const {
     return in_reserve ? capacity : Min(capacity, event_bytes / kRecordBytes);
   }
-  // The memory that the events before this one take in the list of references.
+  // Returns the entries that the events before this one take in the list of references.
   LEVEE_HD uint64_t Before(size_t event, uint64_t event_offset) const {
     return in_reserve ? event * capacity : event_offset / kRecordBytes;
   }
@@ -39,8 +39,8 @@ struct DigiList {
   Segments events;
   DigiCapacity list_capacity;
   Span<DigiRef> refs;
-  Span<uint32_t> offsets;  // They are the starts of each event's rows. The unpacker writes counts, which a scan turns
-                           // into offsets.
+  // Each event's rows start at its offset. The unpacker writes counts here, which a scan turns into offsets.
+  Span<uint32_t> offsets;
 
   LEVEE_HD uint32_t rows() const { return offsets[events.size()]; }
   LEVEE_HD uint32_t CountOf(size_t event) const { return offsets[event + 1] - offsets[event]; }

@@ -14,14 +14,14 @@ namespace levee::ecal {
 using Words = Span<const uint64_t>;
 inline constexpr int kWordBytes = 8;
 
-// Bits `low` to `high` of a word, both included.
+// Returns the bits `low` to `high` of a word, both included.
 LEVEE_HD constexpr uint32_t Bits(uint64_t word, int low, int high) {
   return static_cast<uint32_t>(word >> low & ((uint64_t{1} << (high - low + 1)) - 1));
 }
 
 struct FrdEventHeader {
   uint16_t version;
-  uint16_t flags;  // In version 5, the upper half of the version.
+  uint16_t flags;  // Version 5 has no flags, and keeps the upper half of its version here.
   uint32_t run;
   uint32_t lumi;
   uint32_t event;
@@ -82,7 +82,8 @@ LEVEE_HD bool FindFragments(Words payload, Span<uint32_t> seen, ErrorRecord& fau
   return true;
 }
 
-// CMS's number for the event with this payload. Empty without a TCDS fragment, or if the framing is broken.
+// Returns CMS's number for the event with this payload. There is none without a TCDS fragment, or if the framing is
+// broken.
 inline std::optional<uint64_t> TcdsEventNumber(Words payload) {
   std::array<uint32_t, kFedIdLimit / 32> seen{};
   ErrorRecord fault;

@@ -8,8 +8,8 @@
 namespace levee::ecal {
 
 inline constexpr uint32_t kDccs = 54;
-inline constexpr uint32_t kTowers = 68;  // So many are in one DCC, at most. Channels 69 and 70 are the MEM boxes.
-inline constexpr uint32_t kStrips = 5;   // So many are in a tower; also the crystals of a strip.
+inline constexpr uint32_t kTowers = 68;  // A DCC reads at most this many towers. Channels 69 and 70 are the MEM boxes.
+inline constexpr uint32_t kStrips = 5;   // A tower has this many strips, and a strip as many crystals.
 inline constexpr uint32_t kTowerCrystals = kStrips * kStrips;
 inline constexpr uint32_t kSlots = kDccs * kTowers * kTowerCrystals;
 inline constexpr uint32_t kBarrelCrystals = 61200;
@@ -18,7 +18,7 @@ inline constexpr int kSamples = 10;
 
 LEVEE_HD constexpr bool IsBarrelDcc(uint32_t dcc) { return dcc >= 10 && dcc <= 45; }
 
-// A place in the readout. Every field counts from 1. In the endcap, not every place has a crystal.
+// A channel is a place in the readout. Every field counts from 1. In the endcap, not every place has a crystal.
 struct Channel {
   uint32_t dcc;
   uint32_t tower;
@@ -28,7 +28,7 @@ struct Channel {
   LEVEE_HD constexpr uint32_t electronics_id() const { return xtal | strip << 3 | tower << 6 | dcc << 13; }
   LEVEE_HD static constexpr Channel WithId(uint32_t id) { return {id >> 13, id >> 6 & 127, id >> 3 & 7, id & 7}; }
 
-  // A dense index below kSlots, in order of electronics id.
+  // Returns a dense index below kSlots, in order of electronics id.
   LEVEE_HD constexpr uint32_t slot() const {
     return (((dcc - 1) * kTowers + tower - 1) * kStrips + strip - 1) * kStrips + xtal - 1;
   }
@@ -59,7 +59,7 @@ constexpr uint32_t BarrelDetId(const Channel& channel) {
   return BarrelDetId(true, abs_ieta, 20 * (channel.dcc - 28) + 21 - across);
 }
 
-// Whether a DCC has this tower. The endcap's DCCs have fewer than the barrel's.
+// Says whether a DCC has this tower. The endcap's DCCs have fewer than the barrel's.
 constexpr bool TowerExists(uint32_t dcc, uint32_t tower) {
   if (IsBarrelDcc(dcc)) return tower >= 1 && tower <= kTowers;
   const uint32_t sector = dcc > 45 ? dcc - 45 : dcc;

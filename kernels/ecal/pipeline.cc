@@ -32,7 +32,7 @@ Calibrated CalibratedFor(const Task& task) {
 
 struct Unpacked {
   DigiList all;
-  DigiList to_fit;  // It leaves out the events that lack conditions.
+  DigiList to_fit;  // This list leaves out the events that lack conditions.
 };
 
 Unpacked RunUnpack(const Task& task, Batch& batch, const Conditions* conditions, Span<uint32_t> accepted) {

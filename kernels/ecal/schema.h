@@ -5,7 +5,7 @@
 
 namespace levee::ecal {
 
-// Places in the schema.
+// These numbers are the places of the tables and columns in the schema.
 enum Tables { kDigis, kAmplitudes, kPileup, kRechits, kSums };
 struct DigiColumns {
   enum { kFed, kElectronicsId, kDetId, kFirstSample };

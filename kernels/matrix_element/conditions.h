@@ -14,17 +14,17 @@ inline constexpr size_t kMaxConditionsBytes = 1 << 20;
 // Throws InvalidInput.
 CompiledConditions CompileConditions(const ConditionsFiles& files);
 
-// The model and the plans for a card, without the steps.
+// Returns the model and the plans for a card, without the steps.
 Conditions ConditionsOf(const ParamCard& card);
 
-// What a card lacks, or has that cannot be honoured. `file` is its name in these messages.
+// Says what a card lacks, or has that cannot be honoured. `file` is its name in these messages.
 std::vector<std::string> NoticesOf(std::string_view file, const ParamCard& card);
 
-// As far as no parameter changes it.
+// Returns a shape's plan without the parts that depend on parameters.
 const Plan& BarePlanOf(int shape);
 
 const Conditions& ConditionsIn(std::span<const std::byte> bytes);
-// The values that the conditions were compiled from.
+// Returns the values that the conditions were compiled from.
 ParamCard CardIn(const Conditions& conditions);
 
 }  // namespace levee::matrix_element

@@ -4,7 +4,7 @@
 
 namespace levee {
 
-// The kinds of error of this pipeline.
+// This pipeline reports these kinds of error.
 struct MatrixElementError {
 #define LEVEE_ERROR(number, enumerator, ...) static constexpr ErrorKind enumerator{number};
 #include "kernels/matrix_element/errors.inc"

@@ -15,9 +15,9 @@ namespace levee::matrix_element {
 namespace {
 
 constexpr int kTable = 0;
-// For each event: its value, its offset, and a share in the count of its tile.
+// Each event needs these bytes for its value, its offset, and a share in the count of its tile.
 constexpr size_t kBytesBesideSlots = sizeof(double) + sizeof(uint32_t) + 1;
-// Enough to fill a large GPU. More would only push each other's slots out of its cache.
+// This many workers fill a large GPU. More would only push each other's slots out of its cache.
 constexpr size_t kMaxWorkersOfHost = 1 << 16;
 
 struct SpecialisedKernel {
@@ -45,7 +45,7 @@ double ToleranceOf(const Task& task) { return RealOption<double>(task.options, "
 // Above this tolerance, points pass whose value is far from that of any point on shell.
 constexpr double kRoundingTolerance = 1e-4;
 
-// What the options ask to be done to each point before it is evaluated.
+// This holds what the options ask to be done to each point before it is evaluated.
 struct Preparation {
   explicit Preparation(const Task& task)
       : default_alpha_s(task.options.at("alpha_s").empty()
@@ -82,7 +82,7 @@ size_t Prepare(const Preparation& preparation, Batch& batch, PointJob& job) {
   return copies.size();
 }
 
-// A bit for each shape that the task lets a specialised kernel take.
+// Returns a bit for each shape that the task lets a specialised kernel take.
 uint64_t SpecialisedShapes(const Task& task) {
   if (ChoiceOption(task.options, "path", {"fastest", "general"}) != 0) return 0;
   uint64_t shapes = 0;
@@ -96,7 +96,7 @@ constexpr uint64_t kLargeShapes = [] {
   return shapes;
 }();
 
-// The slots of a thread of EvaluateAny, and of a block of EvaluateLarge. 0 if the kernel has nothing to evaluate.
+// A thread of EvaluateAny and a block of EvaluateLarge need this many slots, or 0 with nothing to evaluate.
 struct SlotNeeds {
   size_t thread = 0;
   size_t block = 0;
@@ -119,7 +119,7 @@ struct SlotNeeds {
 };
 
 SlotNeeds SlotNeedsOf(const Task& task, const Batch& batch, const Process& process) {
-  uint64_t sizes = 1;  // A bit for each that events have, in doubles. With a process, sizes do not matter.
+  uint64_t sizes = 1;  // This mask has a bit for each size of event, in doubles. With a process, sizes do not matter.
   for (const Extent& event : process.refused() ? batch.host_extents() : std::span<const Extent>()) {
     if (event.size % sizeof(double) == 0 && event.size / sizeof(double) < 64)
       sizes |= uint64_t{1} << event.size / sizeof(double);

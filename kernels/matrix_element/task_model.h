@@ -10,11 +10,11 @@
 namespace levee::matrix_element {
 
 struct TaskModel {
-  Conditions conditions;  // Its plans refuse the shapes that were generated in another way.
+  Conditions conditions;  // The plans here refuse the shapes that were generated in another way.
   std::vector<std::string> notices;
 };
 
-// Whether the options carry anything of an LHE file's header.
+// Says whether the options carry anything of an LHE file's header.
 bool HasHeader(const Task& task);
 
 // Throws InvalidInput for a wrong option. A header that cannot be honoured fails its events instead, so that the other

@@ -19,23 +19,24 @@ class Batch {
 
   // The events lie in rising order, less than kEventAlignment apart.
   const Segments& events() const { return events_; }
-  // events().extents, for the host to read.
+  // Returns a copy of events().extents for the host to read.
   std::span<const Extent> host_extents() const { return host_extents_; }
-  // The sum of NeedsOf over the events.
+  // Returns the sum of NeedsOf over the events.
   const EventNeeds& needs() const { return needs_; }
 
   const ErrorLog& errors() const { return errors_; }
-  // For each buffer of the schema, the most that one event wanted. It starts at zero; raise it with AtomicMax.
+  // Each buffer of the schema has its demand here: the most that one event wanted. It starts at zero; raise it with
+  // AtomicMax.
   Span<uint64_t> demand() const { return demand_; }
 
-  // Undefined memory that lasts until the next batch. It counts against EventNeeds::scratch_bytes; kBatchOverhead
-  // covers the alignment of a few hundred calls, and one element more in each.
+  // Returns undefined memory that lasts until the next batch. It counts against EventNeeds::scratch_bytes;
+  // kBatchOverhead covers the alignment of a few hundred calls, and one element more in each.
   template <class T>
   Span<T> Scratch(size_t count) const {
     return {reinterpret_cast<T*>(arena_->Take(count * sizeof(T)).data()), count};
   }
 
-  // Scratch that holds zeros.
+  // Returns scratch memory that holds zeros.
   template <class T>
   Span<T> ZeroedScratch(size_t count) const {
     const Span<T> scratch = Scratch<T>(count);
@@ -50,7 +51,7 @@ class Batch {
     arena_->Rewind(mark);
   }
 
-  // Room for needs().rows[table] values. Empty if the column is not selected.
+  // A column holds needs().rows[table] values. It is empty if the column is not selected.
   template <class T>
   Span<T> Column(int table, int column) const {
     const Span<std::byte> bytes = tables_.at(table).columns.at(column);

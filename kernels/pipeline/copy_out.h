@@ -31,11 +31,11 @@ struct PackErrors {
   }
 };
 
-// An array on its way to the host. Both ends are aligned to 16 bytes.
+// A transfer is an array on its way to the host. Both ends are aligned to 16 bytes.
 struct Transfer {
   Span<const std::byte> from;
   std::byte* to;
-  const uint32_t* rows;  // How many rows are filled; null if all are.
+  const uint32_t* rows;  // This points to the count of filled rows, or is null if all are filled.
   uint32_t row_bytes;
 
   LEVEE_HD size_t BytesOf(uint32_t filled_rows) const { return Min(from.size(), size_t{filled_rows} * row_bytes); }

@@ -14,7 +14,7 @@ namespace {
 
 enum Marks { kStarted, kUploaded, kComputed, kDownloaded };
 
-// Starts each batch at zero. The ErrorCount of each event follows it, and the two travel in one copy.
+// The totals start each batch at zero. The ErrorCount of each event follows them, and the two travel in one copy.
 struct alignas(16) Totals {
   std::array<uint64_t, kMaxBuffers> demand;
   uint32_t packed_records;
@@ -22,8 +22,8 @@ struct alignas(16) Totals {
 
 size_t DroppedCounters(const Schema& schema) { return schema.error_records > 1 ? 1 : 0; }
 
-// Events of one size that follow each other in the input. A million points are one series, so the host walks over
-// them only once before their copy starts.
+// A series is a run of events of one size that follow each other in the input. A million points are one series, so the
+// host walks over them only once before their copy starts.
 struct Series {
   uint64_t in_input;
   uint64_t on_device;
@@ -106,7 +106,7 @@ struct Lane::State {
     return start;
   }
 
-  // Where kernels write what should end up at `place`. On the CPU that is the place itself.
+  // Returns where kernels write what should end up at `place`. On the CPU that is the place itself.
   Span<std::byte> Staged(uint64_t place, size_t bytes) {
     return {on_cpu() ? output.data() + place : arena.Take(bytes).data(), bytes};
   }
@@ -239,7 +239,7 @@ void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> even
     stream().Copy(block.data() + all[first].on_device, input.data() + all[first].in_input,
                   all[end - 1].on_device + all[end - 1].bytes() - all[first].on_device);
   }
-  // While the events travel.
+  // The host writes the extents while the events travel.
   for (Extent* next = placed.data(); const Series series : all) {
     for (uint64_t i = 0; i < series.events; ++i) *next++ = {series.on_device + i * series.stride(), series.event_bytes};
   }

@@ -12,8 +12,8 @@
 
 namespace levee {
 
-// Memory that work takes. A batch fits if kBatchOverhead and the footprints of its events together fit the lane's
-// arena and the output block.
+// A footprint is the memory that work takes. A batch fits if kBatchOverhead and the footprints of its events together
+// fit the lane's arena and the output block.
 struct Footprint {
   uint64_t device_bytes = 0;
   uint64_t output_bytes = 0;
@@ -29,7 +29,7 @@ inline constexpr size_t kLeastColumnBufferBytes = 1 << 20;
 inline constexpr size_t kColumnAlignment = 256;
 
 Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event_bytes);
-// The most that the selected columns of such an event take.
+// Returns the most that the selected columns of such an event take.
 uint64_t ColumnBytesOf(const Schema& schema, const Selection& selection, const EventNeeds& needs);
 
 // One host thread uses a lane at a time. Its calls throw DeviceError, and std::length_error if a batch does not fit.
@@ -51,7 +51,7 @@ class Lane {
   Products Run(const Pipeline& pipeline, const Task& task, std::span<const std::byte> input,
                std::span<const Extent> events, std::span<std::byte> output, std::span<std::byte> column_buffer = {});
 
-  // The three steps of Run. Compute can be repeated on what was uploaded. Only Download waits for kernels.
+  // These are the three steps of Run. Compute can be repeated on what was uploaded. Only Download waits for kernels.
   void Upload(std::span<const std::byte> input, std::span<const Extent> events, std::span<std::byte> output);
   void Compute(const Pipeline& pipeline, const Task& task);
   Products Download(std::span<std::byte> column_buffer = {});

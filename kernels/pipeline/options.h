@@ -10,7 +10,7 @@
 
 namespace levee {
 
-// The place of the option's value among `choices`.
+// Returns the place of the option's value among `choices`.
 size_t ChoiceOption(const Options& options, const std::string& name, std::initializer_list<std::string_view> choices);
 
 uint32_t WholeOption(const Options& options, const std::string& name, uint32_t least, uint32_t most);
@@ -19,7 +19,7 @@ uint32_t WholeOption(const Options& options, const std::string& name, uint32_t l
 template <class Real>
 Real RealOption(const Options& options, const std::string& name, float least, float most);
 
-// For a form of option that none of the others reads. `allowed` completes "it can": "be a prime".
+// Refuses a form of option that none of the others reads. `allowed` completes "it can": "be a prime".
 [[noreturn]] void RefuseOption(const Options& options, const std::string& name, const std::string& allowed);
 
 }  // namespace levee

@@ -14,15 +14,20 @@ namespace levee {
 
 class OutputCopier {
  public:
-  // How many rows of an array are filled. The count lies on the device, in an array that goes to the host whole.
+  // This says how many rows of an array are filled. The count lies on the device, in an array that goes to the host
+  // whole.
   struct Rows {
     const uint32_t* count = nullptr;
-    uint64_t count_at = 0;  // Its place in the output block.
+    uint64_t count_at = 0;  // The count's copy lies at this byte of the output block.
     size_t row_bytes = 0;
   };
 
-  // What a batch's copies have to be mindful of.
-  enum class CopyMode : uint8_t { kFastest, kThrottled, kBackground };
+  // Lanes share the bus and the GPU, so the fastest copy for one batch is not always the best for the server.
+  enum class CopyMode : uint8_t {
+    kFastest,     // The products leave as soon as they can.
+    kThrottled,   // The bus is the bottleneck, so a few blocks copy large products and leave room for uploads.
+    kBackground,  // The batch gives way to others, so the copy engine does the work and takes no block from them.
+  };
 
   explicit OutputCopier(Stream& stream) : stream_(stream) {}
 
@@ -47,7 +52,7 @@ class OutputCopier {
     uint64_t* column_place = nullptr;
   };
 
-  // Valid once the whole arrays have arrived.
+  // Returns an array's filled rows, which are known once the whole arrays have arrived.
   Span<const std::byte> Filled(const Array& array) const;
   bool PlaceColumnsIn(std::span<std::byte> buffer);
   void Queue(Span<const std::byte> from, std::byte* to, const Rows& rows);

@@ -18,30 +18,30 @@ namespace levee {
 
 class Batch;
 
-// The contents of a set of conditions, by file name.
+// This map holds the contents of a set of conditions, by file name.
 using ConditionsFiles = std::map<std::string, std::string, std::less<>>;
 
-// One pipeline's part of a set of conditions, as kernels read it. The bytes hold no pointers, so they can be copied
-// to another process or to a device, at any address aligned to kEventAlignment.
+// This is one pipeline's part of a set of conditions, as kernels read it. The bytes hold no pointers, so they can be
+// copied to another process or to a device, at any address aligned to kEventAlignment.
 struct CompiledConditions {
   std::vector<std::byte> bytes;
-  std::vector<std::string> notices;  // For every response that uses the set.
+  std::vector<std::string> notices;  // Every response that uses the set carries these notices.
 };
 
 // Every event starts at a multiple of this.
 inline constexpr size_t kEventAlignment = 16;
 
-// What the events of a batch have in common.
+// A task is what the events of a batch have in common.
 struct Task {
-  Options options;  // Complete and checked.
+  Options options;  // The options have their defaults filled in, and have passed Check.
   Selection selection;
-  std::array<uint64_t, kMaxBuffers> capacity{};  // It has the capacity of each buffer of the schema, for one event.
+  std::array<uint64_t, kMaxBuffers> capacity{};  // One event may take this much of each buffer of the schema.
   bool in_reserve = false;                       // The event overflowed before; `capacity` holds the reserves.
   std::span<const std::byte> host_conditions;
-  Span<const std::byte> conditions;  // The same bytes on the device. Only Run reads them.
+  Span<const std::byte> conditions;  // These are the same bytes on the device. Only Run reads them.
 };
 
-// The most that one event can take. It depends on the task and the event's size, never on the batch.
+// This is the most that one event can take. It depends on the task and the event's size, never on the batch.
 struct EventNeeds {
   uint64_t scratch_bytes = 0;
   std::array<uint64_t, kMaxTables> rows{};
@@ -53,7 +53,7 @@ struct EventName {
   uint64_t number;
 };
 
-// Stateless, and safe to call from any thread. Only Run touches a device.
+// A pipeline is stateless, and safe to call from any thread. Only Run touches a device.
 class Pipeline {
  public:
   virtual ~Pipeline() = default;
@@ -63,21 +63,21 @@ class Pipeline {
   // Checks and compiles the files that the schema names. A missing file keeps its built-in default.
   // Throws InvalidInput, with file, line and column.
   virtual CompiledConditions CompileConditions(const ConditionsFiles& /*files*/) const { return {}; }
-  // The built-in defaults as files, for users to start from.
+  // Returns the built-in defaults as files, for users to start from.
   virtual ConditionsFiles BuiltInConditions() const { return {}; }
 
   // Throws InvalidInput if the values of the options, with these conditions, ask for something it cannot do.
   virtual void Check(const Task& /*task*/) const {}
 
-  // What an answer has to say about the options, which have passed Check.
+  // Returns what an answer has to say about the options, which have passed Check.
   virtual std::vector<std::string> Notices(const Task& /*task*/) const { return {}; }
 
-  // The type of a column, where options can change it. It is never wider than the schema's.
+  // Returns the type of a column, where options can change it. It is never wider than the schema's.
   virtual DataType TypeOf(int table, int column, const Options& /*options*/) const {
     return schema().tables.at(table).columns.at(column).type;
   }
 
-  // What an event calls itself, if its format has such a header.
+  // Returns what an event calls itself, if its format has such a header.
   virtual std::optional<EventName> Identify(std::span<const std::byte> /*event*/, const Task& /*task*/) const {
     return std::nullopt;
   }
@@ -88,7 +88,7 @@ class Pipeline {
   virtual void Run(const Task& task, Batch& batch) const = 0;
 };
 
-// A task with the schema's default capacities and no conditions yet. Throws InvalidInput.
+// Makes a task with the schema's default capacities and no conditions yet. Throws InvalidInput.
 Task MakeTask(const Schema& schema, Options options = {}, std::span<const std::string> tables = {});
 
 }  // namespace levee

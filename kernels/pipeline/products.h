@@ -18,7 +18,7 @@ struct BatchTimes {
   double copy_out_seconds = 0;
 };
 
-// Lies at the start of the block. Places are byte offsets in the block; 0 stands for absent.
+// The directory lies at the start of the block. Places are byte offsets in the block; 0 stands for absent.
 struct ProductDirectory {
   struct Table {
     uint64_t offsets_at;
@@ -38,9 +38,9 @@ struct ProductDirectory {
 };
 
 struct EventErrors {
-  uint32_t count = 0;                      // Exact, even if records were dropped.
-  std::span<const ErrorRecord> records;    // The first ones, in the pipeline's order.
-  const DroppedErrors* dropped = nullptr;  // It is null if all were kept.
+  uint32_t count = 0;                      // The count is exact, even if records were dropped.
+  std::span<const ErrorRecord> records;    // The first records are kept, in the pipeline's order.
+  const DroppedErrors* dropped = nullptr;  // The pointer is null if every record was kept.
 };
 
 // The block contradicts itself or the task, which only a kernel that went wrong can cause.
@@ -49,7 +49,7 @@ class CorruptProducts : public std::out_of_range {
   using std::out_of_range::out_of_range;
 };
 
-// A view of the block that Lane::Run filled. It is valid until the block is used again. Its methods throw
+// This is a view of the block that Lane::Run filled. It is valid until the block is used again. Its methods throw
 // CorruptProducts.
 class Products {
  public:
@@ -57,14 +57,14 @@ class Products {
 
   uint32_t events() const { return directory_->events; }
   const BatchTimes& times() const { return directory_->times; }
-  // The most that any event of the batch wanted of a buffer of the schema.
+  // Returns the most that any event of the batch wanted of a buffer of the schema.
   uint64_t Demand(int buffer) const;
 
   EventErrors Errors(uint32_t event) const;
 
-  // The offsets of a selected table: event e has rows [offsets[e], offsets[e + 1]). A failed event has none.
+  // Returns the offsets of a selected table: event e has rows [offsets[e], offsets[e + 1]). A failed event has none.
   std::span<const uint32_t> Offsets(int table) const;
-  // The bytes of a selected column: the little-endian values of `count` events, starting at `first`.
+  // Returns the bytes of a selected column: the little-endian values of `count` events, starting at `first`.
   std::span<const std::byte> Column(int table, int column, uint32_t first, uint32_t count) const;
 
  private:

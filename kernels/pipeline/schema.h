@@ -22,7 +22,7 @@ inline constexpr int kMaxBuffers = 24;
 enum class DataType : uint8_t { kU8, kU16, kU32, kU64, kI8, kI16, kI32, kI64, kF32, kF64 };
 
 size_t SizeOf(DataType type);
-// NumPy's name: uint8 ... float64.
+// Returns NumPy's name of the type, from uint8 to float64.
 std::string_view NameOf(DataType type);
 
 struct ColumnSchema {
@@ -35,7 +35,7 @@ struct ColumnSchema {
 struct TableSchema {
   std::string_view name;
   std::string_view meaning;
-  bool by_default;  // Given to a request that names no table.
+  bool by_default;  // A request that names no table gets those with this flag.
   std::vector<ColumnSchema> columns;
 };
 
@@ -45,7 +45,7 @@ struct OptionSchema {
   std::string_view meaning;
 };
 
-// A buffer that an event can overflow, with the default capacity for one event in a normal run and in the reserve.
+// An event can overflow such a buffer. It has the default capacity for one event in a normal run and in the reserve.
 struct BufferSchema {
   std::string_view name;
   std::string_view meaning;
@@ -53,33 +53,33 @@ struct BufferSchema {
   uint64_t reserve;
 };
 
-// The parts of a detector by which errors are counted.
+// Units are the parts of a detector by which errors are counted.
 struct UnitSchema {
-  std::string_view name;  // "fed" or "sector"; empty if the pipeline has none.
+  std::string_view name;  // The name is "fed" or "sector", or empty if the pipeline has no units.
   int first = 0;
   int count = 0;
-  int (*of)(const ErrorRecord&) = nullptr;  // Outside [first, first + count) if the record names no unit.
+  int (*of)(const ErrorRecord&) = nullptr;  // The result is outside [first, first + count) if the record names no unit.
 };
 
 struct Schema {
   std::string_view name;
   std::string_view summary;
-  std::string_view input;  // What the bytes of one event are.
+  std::string_view input;  // This text tells users what the bytes of one event are.
   uint64_t max_event_bytes = 0;
-  uint32_t error_records = 1;  // Kept for one event. A pipeline that keeps one reports no more than one.
+  uint32_t error_records = 1;  // One event keeps this many records. A pipeline that keeps one reports no more than one.
   UnitSchema units;
   std::vector<OptionSchema> options;
   std::vector<TableSchema> tables;
   std::vector<BufferSchema> buffers;
-  std::vector<std::string_view> conditions_files;  // The files of a set of conditions that it reads.
-  size_t conditions_bytes = 0;                     // The most that CompileConditions returns.
+  std::vector<std::string_view> conditions_files;  // The pipeline reads these files of a set of conditions.
+  size_t conditions_bytes = 0;                     // CompileConditions returns at most this many bytes.
 };
 
 using Options = std::map<std::string, std::string, std::less<>>;
 
-// The columns that a request wants, by their places in the schema.
+// A selection has the columns that a request wants, by their places in the schema.
 struct Selection {
-  std::array<uint32_t, kMaxTables> columns{};  // A bit for each.
+  std::array<uint32_t, kMaxTables> columns{};  // Each table has a mask, with a bit for each column.
 
   bool Has(int table) const { return columns.at(table) != 0; }
   bool Has(int table, int column) const { return (columns.at(table) >> column & 1U) != 0; }
@@ -93,8 +93,8 @@ Selection SelectColumns(const Schema& schema, std::span<const std::string> names
 // Adds the defaults of the options that are not given. Throws InvalidInput for an unknown option.
 Options CompleteOptions(const Schema& schema, Options given);
 
-// A numeric column of the errors table and where it lies in an ErrorRecord. The columns `severity` and `stage`
-// follow from `kind`, through the error table.
+// This names a numeric column of the errors table and where it lies in an ErrorRecord. The columns `severity` and
+// `stage` follow from `kind`, through the error table.
 struct ErrorColumn {
   ColumnSchema schema;
   size_t offset;

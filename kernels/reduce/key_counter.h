@@ -7,9 +7,9 @@
 
 namespace levee::reduce {
 
-// A hash table that many threads add to. Counts do not depend on their order; the slot of a key does.
+// Many threads can add to this hash table. Counts do not depend on their order; the slot of a key does.
 struct KeyCounter {
-  Span<uint64_t> slots;  // Key << 32 | count. They start as zeros.
+  Span<uint64_t> slots;  // A slot holds key << 32 | count, and starts as zero.
 
   static constexpr uint64_t SlotsFor(uint64_t keys) { return 2 * keys + 1; }
 
@@ -26,7 +26,7 @@ struct KeyCounter {
     }
   }
 
-  // Once all adding is done.
+  // A count can be read only once all adding is done.
   LEVEE_HD uint32_t CountOf(uint32_t key) const {
     for (size_t tries = 0, slot = HomeOf(key); tries < slots.size() && IsUsed(slot); ++tries, slot = After(slot)) {
       if (KeyAt(slot) == key) return static_cast<uint32_t>(slots[slot]);

@@ -28,7 +28,7 @@ LEVEE_HD uint32_t Compact(const Thread& thread, Scan& scan, size_t count, Keep k
 template <class Thread, size_t kWarps, class SizeOf, class Place>
 LEVEE_HD uint32_t PlaceInBlock(const Thread& thread, std::array<uint32_t, kWarps>& shared, uint32_t count,
                                uint32_t start, SizeOf size_of, Place place) {
-  constexpr uint32_t kRun = 4;  // Items for each thread between two barriers.
+  constexpr uint32_t kRun = 4;  // Each thread takes this many items between two barriers.
   for (uint32_t tile = 0; tile < count; tile += kRun * Thread::kThreads) {
     const uint32_t first = tile + kRun * thread.index();
     std::array<uint32_t, kRun> sizes{};

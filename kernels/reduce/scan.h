@@ -10,7 +10,7 @@
 namespace levee::reduce {
 
 struct Prefix {
-  uint32_t before;  // The sum over the threads with a lower index.
+  uint32_t before;  // This is the sum over the threads with a lower index.
   uint32_t total;
 };
 
@@ -71,7 +71,7 @@ struct CountsToOffsets {
   }
 };
 
-// The last of `count` segments whose start(segment) is at most `item`. Starts do not fall. 0 if there is none.
+// Returns the last of `count` segments whose start(segment) is at most `item`, or 0. The starts must not fall.
 template <class Item, class Start>
 LEVEE_HD uint32_t SegmentOf(Item item, uint32_t count, Start start) {
   uint32_t low = 0;

@@ -15,18 +15,18 @@ namespace levee::reduce {
 // A block summarises one tile. Tiles are counted from the start of their segment.
 inline constexpr size_t kTileBytes = 128 << 10;
 
-// Room for the tiles of `segments` segments that lie within `bytes` bytes.
+// Returns enough slots for the tiles of `segments` segments that lie within `bytes` bytes.
 constexpr size_t TileSlots(size_t bytes, size_t segments) { return bytes / kTileBytes + segments; }
 
-// Segments in rising order, each aligned for T, with the summaries of their tiles.
+// The segments lie in rising order, each aligned for T, and each of their tiles has a summary.
 template <class T>
 struct TiledSegments {
   static constexpr size_t kTileValues = kTileBytes / sizeof(T);
 
   Segments segments;
-  Span<Summary<T>> tiles;  // TileSlots of them.
+  Span<Summary<T>> tiles;  // TileSlots gives the number of these summaries.
 
-  // Needs no scan, at the price of at most one idle slot for each segment.
+  // This numbering needs no scan, at the price of at most one idle slot for each segment.
   LEVEE_HD size_t FirstSlot(size_t segment) const { return TileSlots(segments.extents[segment].offset, segment); }
   LEVEE_HD Span<const T> Values(size_t segment) const { return segments[segment].template As<const T>(); }
   LEVEE_HD Span<Summary<T>> Tiles(size_t segment) const {

@@ -11,7 +11,7 @@
 
 namespace levee::reduce {
 
-// The type of a sum, and of a minimum or maximum as it is reported.
+// A sum has this type, and a minimum or maximum is reported in it.
 template <class T>
 using Wide =
     std::conditional_t<std::is_floating_point_v<T>, double, std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>>;
@@ -51,7 +51,7 @@ struct Summary {
   Sum sum = 0;
   Key<T> min_key = std::numeric_limits<Key<T>>::max();
   Key<T> max_key = std::numeric_limits<Key<T>>::min();
-  uint64_t count = 0;  // This is the number of usable values.
+  uint64_t count = 0;  // Only finite values are counted, so a shortfall reveals the others.
 
   LEVEE_HD void Add(T value) { Add(Summary{value, KeyOf(value), KeyOf(value), 1}); }
   LEVEE_HD void Add(const Summary& other) {

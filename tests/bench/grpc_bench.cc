@@ -27,8 +27,8 @@ constexpr int kRounds = 5;
 struct Settings {
   std::chrono::milliseconds round;
   int connections;
-  int calls;   // In flight on each connection.
-  int events;  // In one request.
+  int calls;   // Each connection has this many calls in flight.
+  int events;  // One request has this many events.
   std::string config;
 };
 
@@ -41,7 +41,7 @@ struct Message {
 class Callers {
  public:
   Callers(const std::string& address, int connections) {
-    grpc::ChannelArguments arguments;  // Those of the client library.
+    grpc::ChannelArguments arguments;  // The arguments are those of the client library.
     arguments.SetMaxReceiveMessageSize(-1);
     arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
     arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
@@ -139,7 +139,7 @@ std::pair<double, double> Compare(const char* unit, MeasureEcho measure_echo, Me
     echo.push_back(measure_echo());
     return measure_levee();
   });
-  echo.erase(echo.begin());  // It warmed up.
+  echo.erase(echo.begin());  // The first round only warmed up.
   std::ranges::sort(echo);
   Print("  raw echo", echo, unit);
   Print("  levee-server", levee, unit);

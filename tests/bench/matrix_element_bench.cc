@@ -17,7 +17,7 @@ constexpr size_t kDistinctPoints = 10'000;
 struct Workload {
   std::string name;
   std::string process;
-  size_t gpu_points;  // On the general path.
+  size_t gpu_points;  // A batch on the GPU's general path has this many points.
   size_t cpu_points;
 };
 

@@ -24,7 +24,7 @@ constexpr std::chrono::seconds kTogether{8};
 struct Load {
   std::string pipeline;
   size_t callers;
-  size_t events;  // In a request.
+  size_t events;  // One request has this many events.
   std::vector<std::string> requests;
 };
 

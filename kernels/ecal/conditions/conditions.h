@@ -10,26 +10,26 @@ namespace levee::ecal {
 
 inline constexpr uint32_t kNoCrystal = UINT32_MAX;
 
-// The wiring. A channel's rank is its place in order of DetId. Without the endcap map every endcap slot counts as a
-// channel with DetId 0; those come first, in order of electronics id.
+// The wiring ties channels to crystals. A channel's rank is its place in order of DetId. Without the endcap map every
+// endcap slot counts as a channel with DetId 0; those come first, in order of electronics id.
 struct Wiring {
   struct Ranked {
     uint32_t detid;
     uint32_t electronics_id;
   };
 
-  std::array<uint32_t, kSlots> rank;    // It is indexed by slot; kNoCrystal where the map has none.
-  std::array<Ranked, kSlots> channels;  // It is indexed by rank.
+  std::array<uint32_t, kSlots> rank;    // This table gives each slot its rank, or kNoCrystal where the map has none.
+  std::array<Ranked, kSlots> channels;  // This table gives each rank its ids.
 };
 
-inline constexpr int kGains = 3;  // x12, x6, x1
+inline constexpr int kGains = 3;  // The gains are x12, x6 and x1, in that order.
 inline constexpr int kTemplateSamples = 12;
 inline constexpr int kMaxTimeBiasPoints = 128;
 
 struct alignas(16) CrystalConstants {
-  std::array<float, kTemplateSamples> pulse;  // The peak is at index 2.
-  std::array<float, kGains> pedestal;         // ADC counts
-  std::array<float, kGains> rms;              // ADC counts
+  std::array<float, kTemplateSamples> pulse;  // The pulse template has its peak at index 2.
+  std::array<float, kGains> pedestal;         // Each gain's pedestal is in ADC counts.
+  std::array<float, kGains> rms;              // Each gain's noise is in ADC counts.
   float gain_12_over_6;
   float gain_6_over_1;
   float intercalibration;
@@ -58,11 +58,12 @@ struct Calibration {
 
 struct alignas(16) SubdetectorConstants {
   std::array<float, kTemplateSamples * kTemplateSamples> pulse_covariance;
-  std::array<std::array<float, kSamples>, kGains> noise_correlation;  // It is indexed by distance in samples.
+  // Each gain's correlation is indexed by the distance between two samples.
+  std::array<std::array<float, kSamples>, kGains> noise_correlation;
   float adc_to_gev;
   float time_offset_ns;
-  uint32_t time_bias_points;                                  // It is 0 for no bias.
-  std::array<float, kMaxTimeBiasPoints> time_bias_amplitude;  // Rising.
+  uint32_t time_bias_points;                                  // A table with 0 points gives no bias.
+  std::array<float, kMaxTimeBiasPoints> time_bias_amplitude;  // The amplitudes rise, so that they can be searched.
   std::array<float, kMaxTimeBiasPoints> time_bias_shift_ns;
   uint32_t supplied = 0;  // This mask has the bit of each Calibration that comes from the set's own files.
 };
@@ -79,8 +80,8 @@ struct Conditions {
   Wiring wiring;
   SubdetectorConstants barrel;
   SubdetectorConstants endcap;
-  std::array<CrystalConstants, kSlots> crystals;  // It is indexed by rank.
-  bool flags_need_timing;                         // Set by the pipeline, from the rest.
+  std::array<CrystalConstants, kSlots> crystals;  // A crystal's constants stand at its rank.
+  bool flags_need_timing;  // The pipeline sets this flag from the time offsets, to save the timing where it can.
 };
 
 }  // namespace levee::ecal

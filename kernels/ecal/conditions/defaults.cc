@@ -3,7 +3,7 @@
 namespace levee::ecal {
 namespace {
 
-// The lower triangle, row by row.
+// A covariance is symmetric, so only its lower triangle is written out, row by row.
 using CovarianceTriangle = std::array<float, kTemplateSamples*(kTemplateSamples + 1) / 2>;
 
 constexpr auto Symmetric(const CovarianceTriangle& triangle) {

@@ -9,10 +9,10 @@ namespace levee::ecal {
 
 struct Subdetector {
   SubdetectorConstants constants;
-  CrystalConstants crystal;  // For every crystal that has no constants of its own.
+  CrystalConstants crystal;  // These constants serve every crystal that has none of its own.
 };
 
-// The barrel, then the endcap.
+// The barrel comes first, and then the endcap.
 using Subdetectors = std::array<Subdetector, 2>;
 
 Subdetectors DefaultSubdetectors();

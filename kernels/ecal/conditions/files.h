@@ -15,7 +15,7 @@ inline constexpr std::string_view kCrystalsFile = "ecal_crystals.csv";
 // The bytes are one `Conditions`. Throws InvalidInput, with file, line and column.
 CompiledConditions CompileConditions(const ConditionsFiles& files);
 
-// kGlobalFile and kCrystalsFile. The endcap map is not built in.
+// Returns the built-in constants as kGlobalFile and kCrystalsFile. The endcap map is not built in.
 ConditionsFiles BuiltInConditions();
 
 // Turns CMS's EEMap.txt into the text of kEndcapMapFile. `file` is the name for messages. Throws InvalidInput.

@@ -12,13 +12,13 @@ namespace levee::ecal {
 
 inline constexpr uint32_t kCrystals = kBarrelCrystals + kEndcapCrystals;
 
-// The kCrystals DetIds, rising. The barrel's come first.
+// Returns the kCrystals DetIds in rising order. The barrel's come first.
 std::span<const uint32_t> AllDetIds();
 
-// The place of a DetId in AllDetIds(), if it is a crystal's.
+// Returns the place of a DetId in AllDetIds(), if it is a crystal's.
 std::optional<uint32_t> CrystalIndex(uint32_t detid);
 
-// The fields of an endcap crystal's DetId.
+// An endcap crystal's DetId packs these fields.
 struct EndcapPosition {
   explicit EndcapPosition(uint32_t detid)
       : ix(detid >> 7 & 0x7F), iy(detid & 0x7F), iz((detid >> 14 & 1) != 0 ? 1 : -1) {}
@@ -28,7 +28,7 @@ struct EndcapPosition {
   int iz;
 };
 
-// For messages: "838861313 (barrel, ieta -1, iphi 1)".
+// Names a crystal for messages, as in "838861313 (barrel, ieta -1, iphi 1)".
 std::string CrystalName(uint32_t index);
 
 }  // namespace levee::ecal

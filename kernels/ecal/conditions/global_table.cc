@@ -15,19 +15,19 @@ enum QuantityId : uint8_t { kAdcToGev, kTimeOffset, kPulse, kCovariance, kG12, k
 constexpr std::array<std::string_view, 2> kSubdetNames{"EB", "EE"};
 
 // CMS's own covariances have their far corners cut to 0, which leaves eigenvalues a little below 0.
-constexpr double kCovarianceSlack = 0.05;  // It is a share of the trace.
+constexpr double kCovarianceSlack = 0.05;  // An eigenvalue may be negative by this share of the trace.
 // Below this, a fit in floats cannot tell a correlation matrix from a singular one.
 constexpr double kMinCorrelationEigenvalue = 1e-4;
 
-// A number or list of numbers of one subdetector. A file gives all of it, or none.
+// A quantity is a number or a list of numbers of one subdetector. A file gives all of it, or none.
 struct Quantity {
   std::string_view name;
   std::span<float> values;
   float least;
   float most;
   uint32_t calibration;  // The Calibration bit is 0 where real data does not depend on the quantity.
-  std::vector<uint64_t> lines =
-      std::vector<uint64_t>(values.size());  // It has the line of each value; 0 where not given.
+  // Messages name the line of each value, which is 0 where the file has none.
+  std::vector<uint64_t> lines = std::vector<uint64_t>(values.size());
 
   size_t given() const {
     return lines.rend() - std::find_if(lines.rbegin(), lines.rend(), [](uint64_t line) { return line != 0; });
@@ -53,8 +53,8 @@ Quantities QuantitiesOf(Subdetector& subdetector) {
            {"time_bias_shift_ns", constants.time_bias_shift_ns, -1000, 1000, Calibration::kTimeBias}}};
 }
 
-// The first row at which `element(row, column)`, plus `shift` on the diagonal, stops being positive definite, or
-// `size`.
+// Returns the first row at which `element(row, column)`, plus `shift` on the diagonal, stops being positive definite,
+// or `size`.
 template <class Element>
 int PositiveRows(int size, double shift, Element element) {
   std::array<std::array<double, kTemplateSamples>, kTemplateSamples> factor{};

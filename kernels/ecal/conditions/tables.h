@@ -17,10 +17,10 @@ inline constexpr int kPulsePeak = 2;
 inline constexpr float kMinPulsePeak = 0.1F;
 inline constexpr float kMaxPulse = 10;
 
-// The slot of each endcap crystal, in order of DetId.
+// Returns the slot of each endcap crystal, in order of DetId.
 std::vector<uint32_t> ReadEndcapMap(std::string_view text);
 
-// The defaults, with the quantities that the file has in their place.
+// Returns the defaults, with the quantities that the file has in their place.
 Subdetectors ReadGlobalTable(std::string_view text);
 std::string WriteGlobalTable(Subdetectors subdetectors);
 // Lists, for a message, the quantities that real data can need and that the file did not give for this subdetector.

@@ -47,8 +47,9 @@ class Readout {
   LEVEE_HD bool needs_fit() const { return crystal_.barrel ? record_.AllAtHighestGain() : !saturated(); }
   LEVEE_HD float pedestal() const { return saturated() ? 0 : crystal_.constants.pedestal[Gain(kInTime)]; }
 
-  // The amplitude of a digi that is not fitted.
+  // Returns the amplitude of a digi that is not fitted.
   LEVEE_HD float PeakAmplitude() const {
+    // The full scale is the largest ADC count at gain x1, expressed in counts of gain x12.
     constexpr float kFullScale = 4095 * 12;
     if (!saturated()) return Signal(kInTime) / crystal_.constants.pulse[kTemplatePeak];
     bool saturates_at_peak = GainId(kInTime) == 0;
@@ -73,8 +74,12 @@ class Readout {
   }
 
   LEVEE_HD TimingInput<float> ForTiming() const {
+    // As in CMS's reconstruction, the first two samples give the pedestal together if they differ by less than this
+    // multiple of the noise. A larger step means that a pulse has begun.
+    constexpr float kMaxStepOverNoise = 3;
     const float step = Adc(1) - Adc(0);
-    const bool two = GainId(0) == 1 && GainId(1) == 1 && Max(step, -step) < 3 * crystal_.constants.rms[0];
+    const bool two =
+        GainId(0) == 1 && GainId(1) == 1 && Max(step, -step) < kMaxStepOverNoise * crystal_.constants.rms[0];
     const float pedestal = two ? 0.5F * (Adc(0) + Adc(1)) : GainId(0) == 1 ? Adc(0) : crystal_.constants.pedestal[0];
 
     TimingInput<float> input{.pedestal_weight = two ? 0.5F : 1};
@@ -99,7 +104,7 @@ class Readout {
  private:
   LEVEE_HD uint32_t GainId(int i) const { return GainIdOf(record_.Sample(i)); }
   LEVEE_HD float Adc(int i) const { return static_cast<float>(AdcOf(record_.Sample(i))); }
-  // The place of a sample's gain in the conditions.
+  // Returns the place of a sample's gain in the conditions.
   LEVEE_HD uint32_t Gain(int i) const { return Min(GainId(i) - 1, kGains - 1); }
   LEVEE_HD float Scale(int i) const {
     const CrystalConstants& constants = crystal_.constants;

@@ -14,7 +14,7 @@
 
 namespace levee::ecal {
 
-// What the later stages need of each digi.
+// The later stages need only this much of each digi's fit.
 struct alignas(16) Fitted {
   float amplitude;
   float chi2;
@@ -27,7 +27,7 @@ LEVEE_HD float EnergyOf(const Crystal& crystal, float amplitude) {
   return amplitude * crystal.subdetector.adc_to_gev * (crystal.constants.intercalibration * crystal.constants.laser);
 }
 
-// The two columns by which a table names a crystal.
+// Every table names a crystal by these two columns.
 struct IdColumns {
   Span<uint32_t> detid;
   Span<uint32_t> electronics_id;
@@ -38,14 +38,14 @@ struct IdColumns {
   }
 };
 
-// The tables `amplitudes` and `pileup`.
+// The fit writes these columns of the tables `amplitudes` and `pileup`.
 struct FitColumns {
   IdColumns ids;
   Span<float> chi2;
   Span<float> pedestal;
   Span<uint16_t> flags;
   IdColumns pileup_ids;
-  std::array<Span<float>, kSamples> amplitudes;  // It is indexed by pulse.
+  std::array<Span<float>, kSamples> amplitudes;  // Each of the ten pulses has its own column.
 };
 
 struct FitJob {
@@ -53,7 +53,8 @@ struct FitJob {
   const Conditions* conditions;
   FitLimits limits;
   Span<Fitted> fitted;
-  Span<uint32_t> faults;  // For each event, the fits that did not settle. They start at zero.
+  // Each event counts here, from zero, the fits that did not settle, so that a clean event is not searched for them.
+  Span<uint32_t> faults;
   FitColumns columns;
 
   LEVEE_HD Readout ReadoutOf(const Digi& digi) const { return {Crystal(*conditions, digi.rank), digi.record}; }
@@ -102,7 +103,7 @@ struct alignas(16) UnsettledFit {
 
 // Both counters start at zero. Products do not depend on the order of the list.
 struct UnsettledFits {
-  Span<UnsettledFit> fits;  // Room for every digi.
+  Span<UnsettledFit> fits;  // The list can hold every digi, so it never overflows.
   uint32_t* listed;
   uint32_t* taken;
 };
@@ -138,7 +139,7 @@ struct StartFits {
 struct FinishFits {
   static constexpr int kThreads = 128;
   static constexpr int kBlocksPerProcessor = 3;
-  static constexpr int kMaxBlocks = 512;  // Enough to fill a large GPU.
+  static constexpr int kMaxBlocks = 512;  // This many blocks fill a large GPU.
   using Shared = NoShared;
 
   FitJob job;

@@ -26,7 +26,18 @@ struct HitFlags {
 // The column `flags` has exactly the bits that CMSSW sets, so this one stands in a column of its own.
 inline constexpr uint8_t kTimeNotMeasured = 1;
 
-// The fitted digis of a batch.
+// CMS's channel statuses in this range mark crystals that are stuck at gain id 0, do not respond, or have dead
+// electronics. Such crystals give no hit.
+inline constexpr uint32_t kFirstDeadStatus = 10;
+inline constexpr uint32_t kLastDeadStatus = 14;
+
+// The laser correction is a factor of the energy. Outside these limits, which are those of CMS's High Level Trigger, a
+// hit is flagged as poorly calibrated.
+inline constexpr float kMinLaser = 0.5F;
+inline constexpr float kMaxBarrelLaser = 3;
+inline constexpr float kMaxEndcapLaser = 8;
+
+// The kernels after the fit find the fitted digis of each event through this list.
 struct FitList {
   Span<const uint32_t> offsets;
   Span<const Fitted> fitted;
@@ -35,10 +46,9 @@ struct FitList {
   LEVEE_HD Span<const Fitted> Of(uint32_t event) const {
     return fitted.Sub(offsets[event], offsets[event + 1] - offsets[event]);
   }
-  // Statuses 10 to 14 mark dead channels.
   LEVEE_HD bool GivesHit(const Fitted& fit) const {
     const uint32_t status = conditions->crystals[fit.rank].status;
-    return (status < 10 || status > 14) && (fit.flags & UncalibFlags::kFitFailed) == 0;
+    return (status < kFirstDeadStatus || status > kLastDeadStatus) && (fit.flags & UncalibFlags::kFitFailed) == 0;
   }
 };
 
@@ -108,7 +118,7 @@ struct WriteHits {
   using Shared = reduce::ScanShared<kThreads>;
 
   FitList fits;
-  Span<const Jitter> jitters;  // It is empty if no column needs them.
+  Span<const Jitter> jitters;  // The timing is skipped, and this list is empty, if no column needs it.
   Span<const uint32_t> offsets;
   IdColumns ids;
   Span<float> energy;
@@ -135,7 +145,7 @@ struct WriteHits {
     const uint32_t bad =
         carry(UncalibFlags::kOutOfTime, HitFlags::kOutOfTime) | carry(UncalibFlags::kSaturated, HitFlags::kSaturated);
     const float laser = crystal.constants.laser;
-    const bool poor = laser < 0.5F || laser > (crystal.barrel ? 3.0F : 8.0F);
+    const bool poor = laser < kMinLaser || laser > (crystal.barrel ? kMaxBarrelLaser : kMaxEndcapLaser);
     return (bad == 0 ? HitFlags::kGood : bad) | (poor ? HitFlags::kPoorCalibration : 0U) |
            carry(UncalibFlags::kHasGain6, HitFlags::kHasGain6) | carry(UncalibFlags::kHasGain1, HitFlags::kHasGain1);
   }

@@ -40,6 +40,7 @@ struct LeastSquares {
 
  private:
   static constexpr float kNone = -1;
+  // As in CMS's reconstruction, a held pulse is freed only if its gradient, in chi2 per ADC count, is above this.
   static constexpr float kMinGradient = 1e-11F;
   // Ten samples fix only nine pulses well. The tenth pivot is at the level of rounding, and may come out negative.
   static constexpr float kMinPivot = 1e-6F;
@@ -47,7 +48,7 @@ struct LeastSquares {
   LEVEE_HD static Real None() { return Splat<Real>(kNone); }
   LEVEE_HD static Real Index(int j) { return Splat<Real>(static_cast<float>(j)); }
 
-  // The held pulse that would lower chi2 fastest.
+  // Returns the held pulse that would lower chi2 fastest.
   LEVEE_HD Real Steepest() const {
     Real best = None();
     Real steepest = Splat<Real>(kMinGradient);

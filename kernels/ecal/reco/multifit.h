@@ -10,22 +10,23 @@
 
 namespace levee::ecal {
 
-inline constexpr int kInTime = 5;  // The sample at which the in-time pulse peaks, and that pulse's index.
+inline constexpr int kInTime = 5;  // The in-time pulse peaks at this sample, which is also that pulse's index.
 inline constexpr int kTemplatePeak = 2;
 
+// The default limits are those of CMS's reconstruction.
 struct FitLimits {
   int passes = 50;
-  int steps = 500;  // This limits the steps of least squares, in one pass.
+  int steps = 500;  // The least squares of one pass take at most this many steps.
 };
 
 template <class Real>
 struct FitInput {
-  Vector<Real> samples;  // Without pedestal, in counts of the highest gain.
-  Vector<Real> noise;    // Its covariance, by distance in samples.
+  Vector<Real> samples;  // The samples are in counts of the highest gain, without their pedestal.
+  Vector<Real> noise;    // The noise's covariance is indexed by the distance between two samples.
   std::array<Real, kTemplateSamples> pulse;
 };
 
-// What carries over from pass to pass. It starts as zeros.
+// This state carries over from pass to pass, and starts as zeros.
 template <class Real>
 struct Fit {
   Vector<Real> amplitudes;
@@ -35,7 +36,7 @@ struct Fit {
 
 enum class FitStatus : uint8_t { kUnsettled, kSettled, kOutOfIterations, kNotPositive, kNotFinite };
 
-// A FitStatus for each element.
+// The code holds a FitStatus for each element of a pack.
 template <class Real>
 struct PassResult {
   Real code;
@@ -50,7 +51,7 @@ struct PassResult {
 LEVEE_HD constexpr int FirstSampleOf(int pulse) { return Max(pulse - kTemplatePeak, 0); }
 LEVEE_HD constexpr int InTemplate(int sample, int pulse) { return sample - pulse + kTemplatePeak; }
 
-// The covariance of the samples: the noise, and the uncertainty of each pulse's shape.
+// Returns the covariance of the samples: the noise, and the uncertainty of each pulse's shape.
 template <class Real>
 LEVEE_HD Symmetric<Real> CovarianceOf(const FitInput<Real>& input, const SubdetectorConstants& subdetector,
                                       const Fit<Real>& fit) {
@@ -77,7 +78,7 @@ LEVEE_HD Symmetric<Real> CovarianceOf(const FitInput<Real>& input, const Subdete
   return covariance;
 }
 
-// chi2 around the present amplitudes, for a covariance with these factors.
+// Expands chi2 around the present amplitudes, for a covariance with these factors.
 template <class Real>
 LEVEE_HD LeastSquares<Real> ExpandChi2(const FitInput<Real>& input, const Factors<Real>& covariance,
                                        const Vector<Real>& amplitudes) {
@@ -115,7 +116,12 @@ LEVEE_HD LeastSquares<Real> ExpandChi2(const FitInput<Real>& input, const Factor
 template <class Real>
 LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const SubdetectorConstants& subdetector,
                                   const FitLimits& limits, Fit<Real>& fit) {
+  // As in CMS's reconstruction, a fit has settled when a pass changes chi2 by less than this.
   constexpr float kSettledChi2 = 0.001F;
+  // These two are Levee's own allowances for computing in float: a share of chi2, and chi2 per ADC count of signal.
+  constexpr float kRoundingOfChi2 = 5e-5F;
+  constexpr float kRoundingPerCount = 2e-6F;
+  // A result beyond this is treated as not finite.
   constexpr float kHuge = 1e30F;
 
   Real least_pivot = Splat<Real>(1);
@@ -132,7 +138,7 @@ LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const Subdetector
   const Real everything = signal + problem.chi2;
   const Real chi2 = Max(problem.chi2, Real{});
   // The rounding of a large chi2, or of the residuals of a large pulse, would keep the fit going for ever.
-  const Real tolerance = Max(Splat<Real>(kSettledChi2), Max(5e-5F * chi2, 2e-6F * signal));
+  const Real tolerance = Max(Splat<Real>(kSettledChi2), Max(kRoundingOfChi2 * chi2, kRoundingPerCount * signal));
   // The first pass finds chi2 as a small difference of large numbers, so it never ends the fit.
   const MaskOf<Real> settled = fit.passes > 0 && chi2 - fit.chi2 < tolerance && fit.chi2 - chi2 < tolerance;
   fit = {problem.amplitudes, chi2, fit.passes + 1.0F};

@@ -13,7 +13,7 @@ namespace levee::ecal {
 
 struct PulseShape {
   float alpha;
-  float beta;  // It is in samples.
+  float beta;  // The decay time beta is in samples of 25 ns, like every time of the method.
   // This polynomial gives how far a sample lies after the peak, from its ratio to the next sample.
   std::array<float, 8> delay;
   // The resolution is constant_ns, with noise_ns * noise / amplitude added in quadrature.
@@ -40,11 +40,11 @@ LEVEE_HD PulseShape PulseShapeOf(bool barrel) {
 
 template <class Real>
 struct TimingInput {
-  Vector<Real> samples;  // It is 0 where one is discarded, like its weight.
-  Vector<Real> weights;  // 1 / variance
+  Vector<Real> samples;  // A discarded sample and its weight are 0, so that it drops out of every sum.
+  Vector<Real> weights;  // A sample's weight is 1 / its variance.
   Vector<Real> variances;
-  Real count;            // This is the number of the samples that are kept.
-  Real pedestal_weight;  // 1 / the number of samples that gave the pedestal.
+  Real count;            // Each chi2 is divided by this count of the samples that are kept.
+  Real pedestal_weight;  // The pedestal's variance is this share of a sample's: 1 / the number of samples that gave it.
   Real peak_noise;
 };
 
@@ -54,7 +54,8 @@ struct Timing {
   Real sigma;
 };
 
-inline constexpr float kUntimed = 5;  // The time and sigma where the method gives up.
+// Where the method gives up, it reports the in-time sample and this huge sigma, as CMS's reconstruction does.
+inline constexpr float kUntimed = 5;
 inline constexpr float kUntimedSigma = 999;
 
 template <class Real>
@@ -96,6 +97,7 @@ class RatioMethod {
 
   static constexpr int kPairs = kSamples * (kSamples - 1) / 2;
   static constexpr float kLog2E = 1.44269504F;
+  // As in CMS's reconstruction, a ratio is used only if both samples, the ratio and its error are within these limits.
   static constexpr float kMinRatio = 0.001F;
   static constexpr float kMinSampleAdc = 1;
   static constexpr float kMaxRatioError = 1;
@@ -107,7 +109,7 @@ class RatioMethod {
   static constexpr float kMixFromNoises = 5, kSharePerNoise = 0.2F;
   // Below this, a difference from 1 is rounding.
   static constexpr float kTiny = 1e-6F;
-  static constexpr float kNever = 1e30F;  // The chi2 of what is no candidate.
+  static constexpr float kNever = 1e30F;  // A pair that is no candidate gets this chi2, so that it is never the best.
 
   struct Ratio {
     Real value;
@@ -139,7 +141,7 @@ class RatioMethod {
   };
 
   LEVEE_HD Ratio RatioOf(int i, int j, float largest) const {
-    constexpr float kRounding = 0.289F;  // This is 1 / sqrt(12) ADC counts, the error of digitising.
+    constexpr float kRounding = 0.289F;  // Digitising adds an error of 1 / sqrt(12) ADC counts.
     const Real early = input_.samples[i];
     const Real late = input_.samples[j];
     const Real value = early / late;
@@ -153,8 +155,8 @@ class RatioMethod {
   }
 
   LEVEE_HD Candidate CandidateOf(int i, int gap, const Ratio& ratio, float decay, float largest) const {
-    // How long before sample i the pulse started. Near the largest ratio that is very long, and rounding must not
-    // turn its sign.
+    // The lead says how long before sample i the pulse started. Near the largest ratio that is very long, and rounding
+    // must not turn its sign.
     const auto lead = [&](Real value) {
       const Real growth = Exp2((decay - Log2(value)) * Reciprocal(shape_.alpha)) - 1.0F;
       return static_cast<float>(gap) * Reciprocal(Max(growth, Splat<Real>(kTiny)));

@@ -11,16 +11,16 @@ namespace levee::ecal {
 // Throws InvalidInput if the task's options for the fit are wrong.
 void CheckFitOptions(const Task& task);
 
-// For one event with a capacity of this many digis.
+// Returns the scratch memory of one event with a capacity of this many digis.
 uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis);
 
 // `accepted` holds 1 for each event that was unpacked and 0 for the others, and has one entry more.
 void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted);
 
-// Whether any crystal's time is so far off that its flags depend on the timing.
+// Says whether any crystal's time is so far off that its flags depend on the timing.
 bool FlagsNeedTiming(const Conditions& conditions);
 
-// Whether any of the chosen tables comes from the fit.
+// Says whether any of the chosen tables comes from the fit.
 bool NeedsFit(const Selection& selection);
 
 // Returns the bit of each Calibration that the chosen columns rest on.

@@ -23,7 +23,7 @@ struct Symmetric {
   LEVEE_HD const Real& operator()(int row, int column) const { return lower[Place(row, column)]; }
 };
 
-// A matrix as L D L^T, where L has ones on its diagonal.
+// This class factorises a matrix as L D L^T, where L has ones on its diagonal.
 template <class Real>
 class Factors {
  public:
@@ -32,7 +32,7 @@ class Factors {
   LEVEE_HD Factors(const Symmetric<Real>& matrix, Invert invert) {
     LEVEE_UNROLL
     for (int row = 0; row < kSamples; ++row) {
-      Vector<Real> scaled;  // This row of L D.
+      Vector<Real> scaled;  // This vector holds the present row of L D.
       LEVEE_UNROLL
       for (int column = 0; column <= row; ++column) {
         Real sum = matrix(row, column);
@@ -46,7 +46,7 @@ class Factors {
 
   LEVEE_HD Real inverse_pivot(int k) const { return factors_(k, k); }
 
-  // L^-1 x, for an x that is zero before index `first`.
+  // Returns L^-1 x, for an x that is zero before index `first`.
   LEVEE_HD Vector<Real> Forward(Vector<Real> x, int first = 0) const {
     LEVEE_UNROLL
     for (int row = 1; row < kSamples; ++row) {
@@ -70,7 +70,7 @@ class Factors {
   }
 
  private:
-  Symmetric<Real> factors_;  // L below the diagonal, and 1 / D on it.
+  Symmetric<Real> factors_;  // One matrix holds L below its diagonal and 1 / D on it.
 };
 
 }  // namespace levee::ecal

@@ -7,12 +7,17 @@
 
 namespace levee::ecal {
 
+// The electronics take one sample for each bunch crossing of the LHC, which is every 25 ns.
 inline constexpr float kSampleNs = 25;
+
+// A smaller pulse has no useful time, so only an amplitude above this multiple of the noise at gain x12 can be flagged
+// as out of time. The value is that of CMS's reconstruction.
+inline constexpr float kMinAmplitudeOverNoise = 10;
 
 // A hit is out of time if it is off by this many resolutions, as at CMS's High Level Trigger.
 inline constexpr float kOutOfTimeResolutions = 1000;
-// That is at least 600 ns, and no measured time is 300 ns from the in-time sample. The flag thus needs no timing while
-// every crystal's offset is below this.
+// That window is at least 600 ns, and no measured time is 300 ns from the in-time sample. The flag thus needs no timing
+// while every crystal's offset is below this.
 inline constexpr float kHarmlessTimeOffsetNs = 300;
 
 struct alignas(8) Jitter {
@@ -61,7 +66,7 @@ struct TimeDigis {
                         Sqrt(Fma(timing.sigma, timing.sigma, floor * floor))});
 
     const float rms = crystal.constants.rms[0];
-    if (fit.amplitude <= 10 * rms) return;
+    if (fit.amplitude <= kMinAmplitudeOverNoise * rms) return;
     const float noise = shape.noise_ns * rms / fit.amplitude;
     const float window = kOutOfTimeResolutions * Sqrt(Fma(noise, noise, shape.constant_ns * shape.constant_ns));
     const float time = Fma(kSampleNs, delay, TimeOffsetNs(crystal));

@@ -8,7 +8,7 @@ uint32_t FragmentCrc16(Words fragment) {
   using Pair = uint64_t __attribute__((vector_size(2 * kWordBytes)));
   constexpr size_t kPairs = 8;
   constexpr size_t kRun = 2 * kPairs;
-  std::array<Pair, kPairs> cleared{};  // The run of words before `next`.
+  std::array<Pair, kPairs> cleared{};  // This ring holds the run of words before `next`.
   const auto at = [&](size_t pair) { return cleared[pair % kPairs]; };
   const auto carried = [&](size_t pair) { return at(pair + 1) ^ Pair { at(pair)[1], at(pair + 1)[0] }; };
   Pair parity{};

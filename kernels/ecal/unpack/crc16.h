@@ -14,23 +14,23 @@ namespace levee::ecal {
 
 class Crc16 {
  public:
-  // The sum after `kStride` more words, the last of which is `word` and the others zero.
+  // Advances the sum by `kStride` more words, the last of which is `word` and the others zero.
   template <int kStride>
   LEVEE_HD void Add(uint64_t word) {
     remainder_ = Shifted<kStride>(remainder_) ^ word;
     parity_ ^= word;
   }
-  // The same, where `later` is the sum of those words.
+  // Advances it likewise, where `later` is the sum of those words.
   template <int kStride>
   LEVEE_HD void Add(const Crc16& later) {
     remainder_ = Shifted<kStride>(remainder_) ^ later.remainder_;
     parity_ ^= later.parity_;
   }
-  // For words that were taken out in a way that keeps the remainder, but not the parity.
+  // Accounts for words that were taken out in a way that keeps the remainder, but not the parity.
   LEVEE_HD void AddParity(uint64_t words) { parity_ ^= words; }
 
-  // Word `index` of a fragment as the CRC sees it: the initial value folded in, and the fields that are set later left
-  // out.
+  // Returns word `index` of a fragment as the CRC sees it: the initial value folded in, and the fields that are set
+  // later left out.
   LEVEE_HD static uint64_t Covered(Words fragment, size_t index) {
     uint64_t word = fragment[index];
     if (index == 0) word ^= uint64_t{0xFFFF} << 48;
@@ -88,10 +88,10 @@ class Crc16 {
   uint64_t parity_ = 0;
 };
 
-// For one thread.
+// Computes a fragment's CRC16 in one thread.
 uint32_t FragmentCrc16(Words fragment);
 
-// For a warp, whose last thread gets the result.
+// Computes a fragment's CRC16 in a warp, whose last thread gets the result.
 template <class Thread>
 LEVEE_HD uint32_t WarpFragmentCrc16(const Thread& thread, Words fragment) {
   // Zeros in front change nothing, and make the last thread end on the last word.

@@ -28,7 +28,7 @@ LEVEE_HD constexpr uint32_t PowerOfX(uint32_t exponent) {
   return power;
 }
 
-// `value` times x^(64 words), for words below kLimit.
+// Returns `value` times x^(64 words), for words below kLimit.
 template <uint32_t kLimit, uint32_t kBit = 1>
 LEVEE_HD uint32_t SkipWords(uint32_t value, uint32_t words) {
   if constexpr (kBit < kLimit) {
@@ -38,8 +38,8 @@ LEVEE_HD uint32_t SkipWords(uint32_t value, uint32_t words) {
   return value;
 }
 
-// What each value of each nibble of a word adds to a thread's state by the time of its next word. Tables of nibbles
-// are small enough to be free of bank conflicts.
+// The tables say what each value of each nibble of a word adds to a thread's state by the time of its next word. Tables
+// of nibbles are small enough to be free of bank conflicts.
 using Tables = std::array<std::array<uint32_t, 16>, 16>;
 
 // A barrier has to follow.
@@ -54,7 +54,7 @@ LEVEE_HD void FillTables(const Thread& thread, Tables& tables) {
   });
 }
 
-// This thread's share. The CRC is the complement of the XOR of all shares.
+// Returns this thread's share. The CRC is the complement of the XOR of all shares.
 template <class Thread>
 LEVEE_HD uint32_t Share(const Thread& thread, const Tables& tables, Words payload) {
   uint32_t state = thread.index() == 0 ? UINT32_MAX : 0;

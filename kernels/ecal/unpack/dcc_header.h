@@ -8,16 +8,27 @@
 
 namespace levee::ecal {
 
-inline constexpr uint32_t kDccHeaderWords = 9;  // With the FED header.
+inline constexpr uint32_t kDccHeaderWords = 9;  // The DCC header is counted together with the FED header.
 inline constexpr uint32_t kFullTowerWords = 76;
 inline constexpr uint32_t kSrpWords = 6;
+// A block of the Trigger Concentrator Card (TCC) has one of these lengths, and counts one of these numbers of towers.
+inline constexpr uint32_t kBarrelTccWords = 18;
+inline constexpr uint32_t kEndcapTccWords = 9;
+inline constexpr uint32_t kEndcapTccWordsWithPseudoStrips = 24;
+inline constexpr uint32_t kSmallEndcapTccTowers = 16;
+inline constexpr uint32_t kLargeEndcapTccTowers = 28;
+// The FED header gives one of these trigger types. The MEM blocks are read only with a calibration trigger.
+inline constexpr uint32_t kPhysicsTrigger = 1;
+inline constexpr uint32_t kCalibrationTrigger = 2;
+// An orbit of the LHC has this many bunch crossings, which the FED header counts from 1.
+inline constexpr uint32_t kLastCrossing = 3564;
 inline constexpr uint32_t kLastMemChannel = 70;
 // The format allows a DCC at most 5,432 words: the headers, four TCC blocks of 24 words, the SRP block, 70 full blocks
 // and the trailer. One thread searches a damaged fragment, so only this many words are read. The margin lets a full
 // fragment with some stray words be decoded to its end.
 inline constexpr uint32_t kMaxFragmentWords = 8192;
 
-// The first word of a TCC, SRP, tower or MEM block.
+// Each TCC, SRP, tower and MEM block starts with such a word.
 struct BlockHeader {
   uint64_t word;
 
@@ -27,11 +38,11 @@ struct BlockHeader {
   LEVEE_HD bool has_pseudo_strips() const { return Bits(word, 11, 11) != 0; }
   LEVEE_HD uint32_t count() const { return Bits(word, 48, 54); }
   LEVEE_HD uint32_t length() const { return Bits(word, 48, 56); }
-  // Which trigger the block belongs to: its L1A above its BX.
+  // The stamp says which trigger the block belongs to: its L1A above its BX.
   LEVEE_HD uint32_t stamp() const { return Bits(word, 32, 43) << 12 | Bits(word, 16, 27); }
 };
 
-// The first kDccHeaderWords of a fragment.
+// This class reads the first kDccHeaderWords of a fragment.
 class DccHeader {
  public:
   LEVEE_HD DccHeader(Words fragment, uint32_t dcc)
@@ -42,7 +53,7 @@ class DccHeader {
 
   LEVEE_HD bool barrel() const { return IsBarrelDcc(dcc_); }
   LEVEE_HD uint32_t trigger_type() const { return Bits(fed_word_, 56, 59); }
-  LEVEE_HD uint32_t last_channel() const { return trigger_type() == 2 ? kLastMemChannel : kTowers; }
+  LEVEE_HD uint32_t last_channel() const { return trigger_type() == kCalibrationTrigger ? kLastMemChannel : kTowers; }
   LEVEE_HD bool sparse() const { return Mode(0) || (Mode(1) && !Mode(2)); }
 
   LEVEE_HD bool has_srp() const { return BlockPresent(Bits(modes_, 4, 7)); }
@@ -57,11 +68,11 @@ class DccHeader {
     return on_side / 2 == sector - 1 || on_side / 2 == sector + 8;
   }
 
-  // The stamp that a TCC or SRP block should have.
+  // Returns the stamp that a TCC or SRP block should have.
   LEVEE_HD uint32_t trigger_stamp() const { return Bits(fed_word_, 32, 43) << 12 | bx(); }
   // The front ends count triggers from 0, and number the last crossing 0.
   LEVEE_HD uint32_t tower_stamp() const {
-    return (Bits(fed_word_, 32, 43) - 1) % 4096 << 12 | (bx() == 3564 ? 0 : bx());
+    return (Bits(fed_word_, 32, 43) - 1) % 4096 << 12 | (bx() == kLastCrossing ? 0 : bx());
   }
   // Simulation, whose format version is 0, does not fill the counters.
   LEVEE_HD bool InSync(BlockHeader block, uint32_t stamp) const { return version_ == 0 || block.stamp() == stamp; }
@@ -70,12 +81,12 @@ class DccHeader {
   LEVEE_HD uint64_t tower_mask() const { return version_ == 0 ? 0x7F7F : 0xFFF0FFF7F7F; }
   LEVEE_HD uint64_t tower_pattern() const { return (TowerCounters() | kSamples << 8) & tower_mask(); }
 
-  // Whether a word could be the header of a tower of this trigger.
+  // Says whether a word could be the header of a tower of this trigger.
   LEVEE_HD bool LooksLikeTower(uint64_t word) const {
     return (word & 0xC0001FFFDFFF7F00) == (0xC0000000C0000A00 | TowerCounters());
   }
 
-  // Whether a channel with the status "suppressed" sends nothing.
+  // Says whether a channel with the status "suppressed" sends nothing.
   LEVEE_HD bool omits_suppressed() const { return barrel() || !Mode(3) || version_ < 2; }
 
  private:
@@ -84,7 +95,7 @@ class DccHeader {
     return uint64_t{tower_stamp() >> 12} << 32 | uint64_t{tower_stamp() & 0xFFF} << 16;
   }
   LEVEE_HD uint32_t bx() const { return Bits(fed_word_, 20, 31); }
-  // 0 selective readout, 1 zero suppression, 2 its test mode, 3 MEM.
+  // Bit 0 means selective readout, 1 zero suppression, 2 its test mode, and 3 MEM.
   LEVEE_HD bool Mode(int bit) const { return (modes_ >> bit & 1) != 0; }
 
   uint64_t fed_word_;
@@ -121,7 +132,7 @@ class ChannelStatuses {
   static constexpr uint32_t kFirstWord = 4;
   static constexpr uint32_t kPerWord = 14;
 
-  // The lowest bit of each status that is not this one.
+  // Returns the lowest bit of each status that is not this one.
   LEVEE_HD uint64_t Differing(uint64_t status) const {
     constexpr uint64_t kOnes = 0x0011111111111111;
     uint64_t bits = statuses_ ^ status * kOnes;

@@ -30,11 +30,11 @@ struct BitSet {
 };
 
 struct FragmentState {
-  uint32_t first_word;  // In the event.
-  uint32_t words;       // It is 0 if the event lacks this FED.
-  uint32_t crc16;       // As computed.
+  uint32_t first_word;  // The fragment starts at this word of the event.
+  uint32_t words;       // The length is 0 if the event lacks this FED.
+  uint32_t crc16;       // The computed CRC16 is kept for the error record.
   uint32_t errors;
-  BitSet<kTowers + 1> faulty_towers;  // Those with a faulty record.
+  BitSet<kTowers + 1> faulty_towers;  // Only the towers that are marked here are read again for the report.
 
   LEVEE_HD Words In(Words event) const { return event.Sub(first_word, words); }
   LEVEE_HD uint32_t StoredCrc16(Words event) const { return Bits(event.Load(first_word + words - 1), 16, 31); }
@@ -55,19 +55,19 @@ struct FragmentState {
   }
 };
 
-// Starts as all zeros.
+// The state of an event starts as all zeros.
 struct EventState {
   std::array<FragmentState, kDccs> fragments;
   BitSet<kFedIdLimit> feds;
   BitSet<kSlots> ranks;
 };
 
-// An event's payload, or why it has none.
+// This holds an event's payload, or the fault that leaves it without one.
 struct Payload {
   Words words;
-  uint32_t first_word = 0;  // In the event.
+  uint32_t first_word = 0;  // The payload starts at this word of the event.
   bool has_crc32c = false;
-  uint32_t crc32c = 0;  // As stored.
+  uint32_t crc32c = 0;  // The event's header claims this CRC32C.
   ErrorRecord fault;
 
   LEVEE_HD bool broken() const { return fault.kind != ErrorKind{}; }
@@ -108,8 +108,8 @@ LEVEE_HD void LocateFragments(const Payload& payload, EventState& state, ErrorRe
                 });
 }
 
-// The record for an event of real data that would get built-in constants, or else an empty one. Bare fragments have
-// their run in each DCC header; they count as simulated if any says so, since one header may be damaged.
+// Returns the record for an event of real data that would get built-in constants, or else an empty one. Bare fragments
+// have their run in each DCC header; they count as simulated if any says so, since one header may be damaged.
 LEVEE_HD ErrorRecord MissingConditions(Span<const std::byte> event, InputKind input, const EventState& state,
                                        Calibrated calibrated) {
   if (calibrated.everywhere()) return {};

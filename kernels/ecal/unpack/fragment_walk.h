@@ -27,7 +27,7 @@ class FragmentWalk {
   LEVEE_HD void Run() {
     if (!CheckLength()) return;
     const bool blocks_in_order = SkipTccs() && SkipSrp();
-    if (header_.trigger_type() != 1 && header_.trigger_type() != 2) {
+    if (header_.trigger_type() != kPhysicsTrigger && header_.trigger_type() != kCalibrationTrigger) {
       FaultAt(0, EcalError::kTriggerType, 0, header_.trigger_type(), 0);
     } else if (blocks_in_order) {
       WalkChannels();
@@ -73,12 +73,16 @@ class FragmentWalk {
     for (int tcc = 0; tcc < header_.tccs(); ++tcc) {
       if (!header_.HasTcc(tcc)) continue;
       const BlockHeader block{cursor_.Peek()};
-      const uint32_t words = header_.barrel() ? 18 : block.has_pseudo_strips() ? 24 : 9;
+      const uint32_t words = header_.barrel()            ? kBarrelTccWords
+                             : block.has_pseudo_strips() ? kEndcapTccWordsWithPseudoStrips
+                                                         : kEndcapTccWords;
       if (cursor_.left() < words) {
         Fault(Step::kStop, EcalError::kTccOverrun, 0, words, cursor_.left());
         return false;
       }
-      const bool count_right = header_.barrel() ? block.count() == kTowers : block.count() == 16 || block.count() == 28;
+      const bool count_right = header_.barrel()
+                                   ? block.count() == kTowers
+                                   : block.count() == kSmallEndcapTccTowers || block.count() == kLargeEndcapTccTowers;
       if (!header_.OwnsTcc(block.id())) {
         Fault(Step::kNext, EcalError::kTccHeader, 0, block.id(), 0);
       } else if (!count_right) {
@@ -108,7 +112,7 @@ class FragmentWalk {
   }
 
   LEVEE_HD void WalkChannels() {
-    uint32_t resume_channel = 0;  // It is 0 while there is nowhere to resume.
+    uint32_t resume_channel = 0;  // The channel is 0 until a search has found a header to resume at.
     Step step = Step::kNext;
     for (ChannelStatuses statuses(fragment_, header_); statuses.Next();) {
       const uint32_t channel = statuses.channel();
@@ -138,8 +142,8 @@ class FragmentWalk {
     if (step == Step::kNext && whole_words_ <= kMaxFragmentWords) CheckLeftover();
   }
 
-  // The channel of the next header above `channel`, whose word is then found_; or 0. Later searches start no earlier
-  // and ask for a higher channel, so they can go on from where this one ends.
+  // Returns the channel of the next header above `channel`, whose word is then found_; or 0. Later searches start no
+  // earlier and ask for a higher channel, so they can go on from where this one ends.
   LEVEE_HD uint32_t Search(size_t after, uint32_t channel) {
     Cursor search(fragment_, Max(after + 1, found_));
     while (!search.AtEnd() && !(header_.LooksLikeTower(search.Peek()) && BlockHeader{search.Peek()}.id() > channel)) {
@@ -149,8 +153,8 @@ class FragmentWalk {
     return BlockHeader{search.Peek()}.id();
   }
 
-  // Whether ReadTower would find nothing wrong. On a GPU the walk is the longest chain of the kernel, so the usual case
-  // takes one branch.
+  // Says whether ReadTower would find nothing wrong. On a GPU the walk is the longest chain of the kernel, so the usual
+  // case takes one branch.
   LEVEE_HD bool IsFlawlessTower(uint32_t channel) const {
     const BlockHeader block{cursor_.Peek()};
     const uint32_t words = block.length();

@@ -13,7 +13,7 @@
 
 namespace levee::ecal {
 
-// The tower blocks of one fragment, as one thread found them, for a warp to take a record a thread.
+// One thread lists a fragment's tower blocks here, so that each thread of a warp can then take a record.
 class TowerIndex {
  public:
   // Takes the towers from a FragmentWalk.
@@ -35,12 +35,12 @@ class TowerIndex {
   };
 
   struct Place {
-    uint32_t header;  // The word of its tower's.
+    uint32_t header;  // The header of the record's tower is this word of the fragment.
     uint32_t in_tower;
   };
 
   LEVEE_HD uint32_t records() const { return records_; }
-  // There is at least one record.
+  // The index must hold at least one record.
   LEVEE_HD Place Find(uint32_t record) const {
     const auto first_record = [this](uint32_t tower) { return entries_[tower] & ((1U << kRecordBits) - 1); };
     const uint32_t tower = reduce::SegmentOf(record, towers_, first_record);
@@ -68,7 +68,8 @@ struct Unpack {
     uint32_t crc32c;
     crc32c::Tables crc_tables;
     std::array<TowerIndex, kDccs> towers;
-    std::array<uint32_t, kRankWords> digis_before;  // For each word of state.ranks.
+    // Each word of state.ranks has this many digis before it, which gives a digi its row.
+    std::array<uint32_t, kRankWords> digis_before;
     reduce::ScanShared<kThreads> scan;
   };
 
@@ -77,9 +78,10 @@ struct Unpack {
   InputKind input;
   ErrorLog errors;
   Span<uint64_t> demand;
-  Calibrated calibrated;        // Both parts count as calibrated if nothing is to be fitted.
-  Span<uint32_t> fitted_digis;  // For each event. It may be the same memory as digis.offsets.
-  Span<uint32_t> accepted;      // For each event: 1 if it is to be fitted, and else 0.
+  Calibrated calibrated;  // Both parts count as calibrated if nothing is to be fitted.
+  // Each event gets its count of digis to fit here. The memory may be that of digis.offsets.
+  Span<uint32_t> fitted_digis;
+  Span<uint32_t> accepted;  // An event gets 1 here if it is to be fitted, and else 0.
 
   void RunOnCpu() const;
 
@@ -137,7 +139,7 @@ struct Unpack {
   }
 
  private:
-  // One thread follows the trailers while the others sum the CRC32C. False if the event is rejected.
+  // One thread follows the trailers while the others sum the CRC32C. Returns false if the event is rejected.
   template <class Thread>
   LEVEE_HD bool Frame(const Thread& thread, Shared& shared, uint32_t event) const {
     const Span<uint32_t> state = Span<EventState>(&shared.state, 1).As<uint32_t>();
@@ -194,7 +196,8 @@ struct Unpack {
       const TowerIndex& towers = shared.towers[index];
       const Words words = fragment.In(event);
       TowerBlock block{.dcc = index + 1, .sparse = DccHeader(words, index + 1).sparse()};
-      uint32_t ended_tower = 0;  // The tower of the last thread of the previous round, if a record ended it.
+      // A tower that a faulty record ended is carried here from the previous round's last thread.
+      uint32_t ended_tower = 0;
       for (uint32_t first = 0; first < towers.records(); first += Thread::kWarp) {
         const uint32_t record = first + thread.rank_in_warp();
         const bool present = record < towers.records();
@@ -214,7 +217,7 @@ struct Unpack {
 
   template <class Thread>
   LEVEE_HD static uint32_t CountDigis(const Thread& thread, Shared& shared) {
-    constexpr uint32_t kShare = CeilDiv(kRankWords, Thread::kThreads) | 1;  // Odd, against bank conflicts.
+    constexpr uint32_t kShare = CeilDiv(kRankWords, Thread::kThreads) | 1;  // An odd share avoids bank conflicts.
     const uint32_t first = thread.index() * kShare;
     const uint32_t end = Min(first + kShare, kRankWords);
     uint32_t count = 0;

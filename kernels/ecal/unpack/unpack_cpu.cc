@@ -6,7 +6,7 @@
 namespace levee::ecal {
 namespace {
 
-// The word of each digi's record, by rank. Only the entries of marked ranks are ever read.
+// This table gives the word of each digi's record, by rank. Only the entries of marked ranks are ever read.
 using RecordWords = std::array<uint32_t, kSlots>;
 
 struct Marker {
@@ -76,7 +76,7 @@ void ListInOrder(const BitSet<kSlots>& ranks, const RecordWords& record_words, S
   }
 }
 
-// A column at a time, since a core writes thirteen interleaved streams slowly.
+// Writes a column at a time, since a core writes thirteen interleaved streams slowly.
 void WriteEvent(const WriteDigis& job, size_t event) {
   constexpr size_t kRun = 256;
   const Words words = job.digis.WordsOf(event);

@@ -17,7 +17,7 @@ struct Vector {
   Real plus{}, minus{}, x{}, y{};
 };
 
-// One chirality's half of a spinor.
+// A Weyl spinor is one chirality's half of a Dirac spinor.
 template <class Real>
 struct Weyl {
   Complex<Real> one, two;
@@ -82,19 +82,19 @@ LEVEE_HD Real TwiceDot(const Vector<Real>& a, const Vector<Real>& b) {
   return Fma(a.plus, b.minus, Fma(a.minus, b.plus, -2.0 * Fma(a.x, b.x, a.y * b.y)));
 }
 
-// The conjugate of a, times b.
+// Returns the conjugate of a, times b.
 template <class Real>
 LEVEE_HD Complex<Real> Inner(const Weyl<Real>& a, const Weyl<Real>& b) {
   return MultiplyAdd(Conjugate(a.two), b.two, Conjugate(a.one) * b.one);
 }
 
-// The spinor of the other helicity.
+// Returns the spinor of the other helicity.
 template <class Real>
 LEVEE_HD Weyl<Real> Flipped(const Weyl<Real>& a) {
   return {{-a.two.re, a.two.im}, Conjugate(a.one)};
 }
 
-// sum + (t + sigma . v) left: the right half of the slash of v on a spinor.
+// Returns sum + (t + sigma . v) left: the right half of the slash of v on a spinor.
 template <class Real>
 LEVEE_HD Weyl<Real> SlashLeft(const Vector<Real>& v, const Weyl<Real>& left, const Weyl<Real>& sum) {
   const Complex<Real> across{v.x, v.y};
@@ -102,7 +102,7 @@ LEVEE_HD Weyl<Real> SlashLeft(const Vector<Real>& v, const Weyl<Real>& left, con
           MultiplyAdd(across, left.one, MultiplyAdd(v.minus, left.two, sum.two))};
 }
 
-// sum + (t - sigma . v) right: the left half.
+// Returns sum + (t - sigma . v) right: the left half.
 template <class Real>
 LEVEE_HD Weyl<Real> SlashRight(const Vector<Real>& v, const Weyl<Real>& right, const Weyl<Real>& sum) {
   return SlashLeft(Vector<Real>{v.minus, v.plus, -v.x, -v.y}, right, sum);
@@ -113,7 +113,8 @@ LEVEE_HD Dirac<Real> Slash(const Vector<Real>& v, const Dirac<Real>& spinor, con
   return {SlashRight(v, spinor.right, sum.left), SlashLeft(v, spinor.left, sum.right)};
 }
 
-// sum + the real part of the current between two left-handed spinors. With -i times `column`, the imaginary part.
+// Returns sum + the real part of the current between two left-handed spinors. With -i times `column`, it adds the
+// imaginary part.
 template <class Real>
 LEVEE_HD Vector<Real> AddLineCurrent(const Weyl<Real>& row, const Weyl<Real>& column, const Vector<Real>& sum) {
   const Complex<Real> one_two = Conjugate(row.one) * column.two;

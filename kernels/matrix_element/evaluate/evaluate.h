@@ -6,7 +6,7 @@
 
 namespace levee::matrix_element {
 
-// Steps that are read from memory. The steps of a specialised kernel have the same three methods, and make the same
+// These steps are read from memory. The steps of a specialised kernel have the same three methods, and make the same
 // calls with constants, so both give the same bits.
 struct StoredSteps {
   const Step* steps;
@@ -62,14 +62,14 @@ LEVEE_HD Outcome<Real> Evaluate(const Steps& steps, const Model& model, Slots fi
   return outcome;
 }
 
-// For kernels that give each state a thread. It adds in the order of Evaluate.
+// Kernels that give each state a thread add the states with this, in the order of Evaluate, to get the same bits.
 LEVEE_HD double SumOfStates(const double* squares, int states) {
   double sum = 0;
   for (int state = 0; state < states; ++state) sum += squares[state];
   return sum;
 }
 
-// Slots of one point among those of its neighbours.
+// The slots of one point lie between those of its neighbours, so that a warp reads them together.
 struct Interleaved {
   double* first;
   uint32_t stride;

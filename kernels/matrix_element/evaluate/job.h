@@ -10,7 +10,7 @@
 
 namespace levee::matrix_element {
 
-inline constexpr double kLargestComponent = 1e9;  // GeV.
+inline constexpr double kLargestComponent = 1e9;  // No momentum component may exceed this many GeV.
 inline constexpr double kSmallestAlphaS = 1e-9;
 inline constexpr double kLargestAlphaS = 10;
 // Failures are counted for each run of this many events.
@@ -33,20 +33,21 @@ constexpr size_t EventBytes(size_t particles, bool with_ids) {
 
 // A reader sends this in the place of an event that it cannot pass on, so that the event keeps its number and fails.
 struct ReaderReport {
-  double kind;   // The number of unreadable_event or unsupported_process.
-  double value;  // For the error record.
+  double kind;   // The kind is the number of unreadable_event or unsupported_process.
+  double value;  // The error record gets this value.
 };
 
 struct PointJob {
   Segments events;
   const Conditions* conditions;
-  const Plan* plans;  // It is indexed by shape: those of the conditions, unless the input's own header changes them.
-  Model model;        // It stands here, where a GPU reads it for free.
-  Process process;    // Refused if each event names its own.
+  // Each shape has a plan here. They are those of the conditions, unless the input's own header changes them.
+  const Plan* plans;
+  Model model;      // The model is a kernel argument, which a GPU reads for free.
+  Process process;  // The process counts as refused if each event names its own.
   double tolerance;
   ErrorLog errors;
-  Span<double> values;           // For each event.
-  Span<uint32_t> tile_failures;  // Starts at zero.
+  Span<double> values;           // Each event has one value here, failed or not.
+  Span<uint32_t> tile_failures;  // Each tile counts its failed events here, from zero.
 
   // The process of the result is refused if the event has a wrong size or wrong ids. Admit reports that.
   LEVEE_HD Point Identify(size_t event) const {
@@ -64,12 +65,12 @@ struct PointJob {
     return point;
   }
 
-  // Whether the kernel of this shape answers for the point. With a process in the task, no other kernel runs.
+  // Says whether the kernel of this shape answers for the point. With a process in the task, no other kernel runs.
   LEVEE_HD bool IsFor(int shape, const Point& point) const {
     return !process.refused() || point.process.shape == shape;
   }
 
-  // Whether the point can be evaluated. If not, it has its error record.
+  // Says whether the point can be evaluated. If not, it has its error record.
   LEVEE_HD bool Admit(const Point& point) const {
     if (point.process.refused()) {
       const size_t bytes = events[point.event].size();
@@ -185,8 +186,9 @@ struct PointJob {
       const double mass = MassOf(point, particle);
       const double on_shell = p[1] * p[1] + p[2] * p[2] + p[3] * p[3] + mass * mass;
       const double least = Max(p[0] - slack, 0), most = p[0] + slack;
-      // However wide the tolerance, the spinors of a top divide by its energy.
-      if (on_shell < least * least || on_shell > most * most || p[0] < 1e-6 * mass) {
+      // However wide the tolerance, the spinors of a top divide by its energy, so that has a floor.
+      constexpr double kMinEnergyOverMass = 1e-6;
+      if (on_shell < least * least || on_shell > most * most || p[0] < kMinEnergyOverMass * mass) {
         return FailAt(point, MatrixElementError::kOffShell, particle, 0, p[0] - Sqrt(on_shell), slack);
       }
       LEVEE_UNROLL
@@ -201,7 +203,7 @@ struct PointJob {
                         .limit = static_cast<int64_t>(slack * 1e9)});
   }
 
-  // A digit for each, counted from 1.
+  // Returns a decimal digit for each particle, counted from 1.
   LEVEE_HD static int32_t ParticlesOf(const Process& process, uint32_t legs) {
     uint32_t particles = 0;
     for (; legs != 0; legs &= legs - 1) particles |= 1U << process.particle_of_leg[LowestBit(legs)];

@@ -12,16 +12,16 @@ namespace levee::matrix_element {
 
 LEVEE_HD bool HasShape(uint64_t shapes, int shape) { return shape >= 0 && shape < 64 && (shapes >> shape & 1) != 0; }
 
-// Any process, by stored steps. A thread takes a point at a time and has its slots in device memory.
+// Evaluates any process, by stored steps. A thread takes a point at a time and has its slots in device memory.
 struct EvaluateAny {
   static constexpr int kThreads = 128;
   static constexpr int kBlocksPerProcessor = 4;
   using Shared = NoShared;
 
   PointJob job;
-  uint64_t skipped_shapes;  // A bit for each that another kernel takes.
+  uint64_t skipped_shapes;  // A shape has its bit set here if another kernel takes it.
   uint32_t workers;
-  Span<double> slots;  // For each worker, enough for the largest plan that an event of the batch can have.
+  Span<double> slots;  // Each worker has enough slots for the largest plan that an event of the batch can have.
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
@@ -42,8 +42,8 @@ struct EvaluateAny {
   void RunOnCpu() const;
 };
 
-// The shapes of seven particles, by stored steps. A point has up to 700,000 steps, which one thread would take a good
-// part of a second over. So a block takes a point at a time, and each of its threads a spin state.
+// Evaluates the shapes of seven particles, by stored steps. A point has up to 700,000 steps, which one thread would
+// take a good part of a second over. So a block takes a point at a time, and each of its threads a spin state.
 struct EvaluateLarge {
   static constexpr int kThreads = kMaxStates;
   static constexpr int kBlocksPerProcessor = 8;
@@ -55,8 +55,8 @@ struct EvaluateLarge {
   };
 
   PointJob job;
-  uint64_t shapes;     // A bit for each that it takes.
-  Span<double> slots;  // An equal part for each block, with the work slots of all its threads.
+  uint64_t shapes;     // A shape has its bit set here if this kernel takes it.
+  Span<double> slots;  // Each block has an equal part, with the work slots of all its threads.
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
@@ -91,7 +91,7 @@ struct WriteValues {
 
   Span<const double> values;
   Span<const ErrorCount> errors;
-  Span<const uint32_t> failures_before;  // For each tile, and the total.
+  Span<const uint32_t> failures_before;  // This has the failures before each tile, and then their total.
   Span<uint32_t> offsets;
   Span<double> me2;
 

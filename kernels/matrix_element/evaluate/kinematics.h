@@ -11,7 +11,8 @@ namespace levee::matrix_element {
 
 // A denominator is singular below this part of the square of the energies in it, where rounding leaves no digit.
 inline constexpr double kSingularFraction = 0x1p-48;
-// And below this, in GeV^2. With kLargestComponent it keeps every result far from overflow.
+// A denominator is also singular below this many GeV^2. With kLargestComponent, that keeps every result far from
+// overflow.
 inline constexpr double kSmallestDenominator = 1e-18;
 
 template <class Real, class Slots>
@@ -37,7 +38,7 @@ class Kinematics {
     }
   }
 
-  // The set of legs of the first singular pole, or 0.
+  // Returns the set of legs of the first singular pole, or 0.
   LEVEE_HD Real singular_legs() const { return singular_legs_; }
 
  private:
@@ -46,7 +47,7 @@ class Kinematics {
 
   struct Invariant {
     Real square;
-    Real smallest;  // A denominator must exceed it.
+    Real smallest;  // A denominator must exceed this bound, or its pole is singular.
   };
 
   // At rest, (x, y, z) and its norm are those of a unit vector along z.
@@ -74,7 +75,7 @@ class Kinematics {
     return {t * t - x * x - y * y - z * z, Fma(kSingularFraction * energies, energies, Number(kSmallestDenominator))};
   }
 
-  // `value`, or 1 if the denominator that has this square is singular.
+  // Returns `value`, or 1 if the denominator that has this square is singular.
   LEVEE_HD Real Guarded(const Real& value, const Real& square, const Real& smallest, int legs) {
     const MaskOf<Real> singular = square <= smallest * smallest;
     singular_legs_ = singular && singular_legs_ == Real{} ? Number(legs) : singular_legs_;
@@ -105,7 +106,7 @@ class Kinematics {
     return {sign * fixed_[from + LegSlot::kEnergy], at_rest ? Real{} : norm, x, y, at_rest ? Number(1) : z, norm, sign};
   }
 
-  // The cosine and sine of theta and of phi, and for a W its momentum and energy over its mass.
+  // Stores the cosine and sine of theta and of phi, and for a W its momentum and energy over its mass.
   LEVEE_HD void Angles(int at, const Leg& leg) {
     const Real square = Fma(leg.x, leg.x, leg.y * leg.y);
     const MaskOf<Real> on_axis = square < Number(kNoLength);
@@ -129,7 +130,7 @@ class Kinematics {
     return {{backward ? x : large, backward ? -y : Real{}}, {backward ? large : x, backward ? Real{} : y}};
   }
 
-  // That spinor, and the large and small factors. An antiquark's small one is negative.
+  // Stores a top's spinor of positive helicity, and its large and small factors. An antiquark's small one is negative.
   LEVEE_HD void HalfAngles(int at, const Leg& leg, double end) {
     const Real large = Sqrt(leg.energy + leg.length);
     Store(fixed_, at, HelicityPlus(leg));

@@ -50,7 +50,7 @@ class ShellRescaling {
   }
 
  private:
-  using Momentum = std::array<double, 4>;  // E, px, py, pz in GeV.
+  using Momentum = std::array<double, 4>;  // The components are E, px, py and pz, in GeV.
 
   // Squares of momenta below this, in GeV^2, give no direction.
   static constexpr double kMinSquare = 1e-24;
@@ -83,7 +83,7 @@ class ShellRescaling {
     return true;
   }
 
-  // Into the rest frame of the total momentum if `sign` is -1, and back if it is 1.
+  // Boosts into the rest frame of the total momentum if `sign` is -1, and back if it is 1.
   LEVEE_HD Momentum Boosted(const Momentum& p, double sign) const {
     const double energy = (total_[0] * p[0] + sign * Dot3(total_, p)) / root_s_;
     const double factor = sign * (p[0] + energy) / (total_[0] + root_s_);
@@ -114,7 +114,7 @@ class ShellRescaling {
       lengths += Sqrt(Dot3(momenta_[i], momenta_[i]));
     }
     if (masses >= root_s_ || lengths * lengths < kMinSquare) return false;
-    double factor = root_s_ / lengths;  // It is right for massless particles, and too large for others.
+    double factor = root_s_ / lengths;  // This first guess is exact for massless particles, and too large for others.
     for (int step = 0; step < kMaxSteps; ++step) {
       double excess = -root_s_, slope = 0;
       for (int i = kIncoming; i < particles_; ++i) {
@@ -144,7 +144,7 @@ struct PreparePoints {
   using Shared = NoShared;
 
   PointJob job;
-  double default_alpha_s;  // It is 0 for none.
+  double default_alpha_s;  // The coupling is 0 if the option is not given.
   bool rescale;
   Span<std::byte> copies;  // Each event has the same place here as in the batch.
 

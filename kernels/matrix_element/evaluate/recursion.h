@@ -1,6 +1,15 @@
 // The steps that run once for each spin state: the vertices and propagators of the colour-ordered recursion, and the
 // sum over colours. The strong coupling is 1 here, and the factors i of vertices and propagators are multiplied out.
 // This is the Berends-Giele recursion: Nucl. Phys. B 306 (1988) 759.
+//
+// The metric is (+,-,-,-), gluons are in Feynman gauge, and q is the momentum that flows in through the legs of a
+// current. With J for a gluon current and psi for a quark's, each sum runs over the ways to cut the ordered legs:
+//
+//   J   = (1 / q^2) [ sum V3(J1, J2) + sum V4(J1, J2, J3) + sum psibar1 gamma psi2 ]
+//   psi = -(slash(q) + m) / (q^2 - m^2 + i m Gamma)  sum slash(J1) psi2
+//
+// ThreeGluons and FourGluons give V3 and V4. A light quark has m = 0 and is left-handed, so its current is
+// row^dagger sigmabar^mu column with sigmabar = (1, -sigma). The plan supplies each term's sign as its weight w.
 #pragma once
 
 #include "kernels/matrix_element/evaluate/algebra.h"
@@ -67,6 +76,8 @@ class Recursion {
     return taken;
   }
 
+  // A boson that moves along (theta, phi) has these two linear polarisations, as (t, x, y, z):
+  //   e1 = (0, cos theta cos phi, cos theta sin phi, -sin theta),  e2 = (0, -sin phi, cos phi, 0).
   // The time component is zero in the frame of the input. With a top width, the result depends on that choice.
   LEVEE_HD Vector<Real> Polarisation(int at, bool second) const {
     const Real cos_theta = fixed_[at + BosonSlot::kCosTheta], sin_theta = fixed_[at + BosonSlot::kSinTheta],
@@ -75,6 +86,7 @@ class Recursion {
     return {z, -z, second ? -sin_phi : cos_theta * cos_phi, second ? cos_phi : cos_theta * sin_phi};
   }
 
+  // A W has the third polarisation e3 = (|p|, E p / |p|) / M.
   LEVEE_HD Vector<Real> Longitudinal(int at) const {
     const Real t = fixed_[at + BosonSlot::kMomentumOverMass],
                z = fixed_[at + BosonSlot::kEnergyOverMass] * fixed_[at + BosonSlot::kCosTheta],
@@ -82,7 +94,9 @@ class Recursion {
     return {t + z, t - z, transverse * fixed_[at + BosonSlot::kCosPhi], transverse * fixed_[at + BosonSlot::kSinPhi]};
   }
 
-  // No gluon current holds the top line, so each is conserved, and the terms with q . A of one current are zero.
+  // Adds w times the colour-ordered vertex of three gluons, for the currents a and b with the momenta qa and qb:
+  //   V3(a, b) = (a . b) (qb - qa) - ((qa + 2 qb) . a) b + ((2 qa + qb) . b) a.
+  // No gluon current holds the top line, so each is conserved, and the terms with qa . a and qb . b are zero.
   LEVEE_HD void ThreeGluons(const Vector<Real>& a, const Vector<Real>& b, const Vector<Real>& qa,
                             const Vector<Real>& qb, const Real& w) {
     vector_ = MultiplyAdd(w * Dot(a, b), qb - qa, vector_);
@@ -90,12 +104,16 @@ class Recursion {
     vector_ = MultiplyAdd(w * TwiceDot(qa, b), a, vector_);
   }
 
+  // Adds w times the colour-ordered vertex of four gluons:
+  //   V4(a, b, c) = 2 (a . c) b - (a . b) c - (b . c) a.
   LEVEE_HD void FourGluons(const Vector<Real>& a, const Vector<Real>& b, const Vector<Real>& c, const Real& w) {
     vector_ = MultiplyAdd(w * TwiceDot(a, c), b, vector_);
     vector_ = MultiplyAdd(-w * Dot(a, b), c, vector_);
     vector_ = MultiplyAdd(-w * Dot(b, c), a, vector_);
   }
 
+  // With chi for the two-component spinor of each helicity, an external top has these (left, right) halves:
+  //   u+ = (sqrt(E - |p|) chi+, sqrt(E + |p|) chi+),  u- = (sqrt(E + |p|) chi-, sqrt(E - |p|) chi-).
   LEVEE_HD Dirac<Real> TopSpinor(int at, bool minus) const {
     const Weyl<Real> plus = LoadWeyl<Real>(fixed_, at);
     const Weyl<Real> chi = minus ? Flipped(plus) : plus;
@@ -103,10 +121,12 @@ class Recursion {
     return {Scaled(minus ? large : small, chi), Scaled(minus ? small : large, chi)};
   }
 
+  // Adds the quark-gluon vertex slash(J) psi. The imaginary part of a complex current J enters with a factor i.
   LEVEE_HD void TopVertex(const Vector<Real>& vector, const Dirac<Real>& spinor, bool times_i) {
     spinor_ = Slash(vector, times_i ? Dirac<Real>{TimesI(spinor.left), TimesI(spinor.right)} : spinor, spinor_);
   }
 
+  // Returns -(slash(q) + m) sum / (q^2 - m^2 + i m Gamma). The stored pole holds the sign and the denominator.
   LEVEE_HD Dirac<Real> PropagateTop(int at, const Dirac<Real>& sum) const {
     const Real mass = Broadcast<Real>(model_.top.mass);
     const Dirac<Real> numerator =
@@ -115,6 +135,7 @@ class Recursion {
     return {Scaled(pole, numerator.left), Scaled(pole, numerator.right)};
   }
 
+  // Returns the amplitudes ubar+ sum and ubar- sum, which close the top line with each spin of its last leg.
   LEVEE_HD Weyl<Real> CloseTop(int at, const Dirac<Real>& sum) const {
     const Weyl<Real> plus = LoadWeyl<Real>(fixed_, at);
     const Weyl<Real> minus = Flipped(plus);
@@ -128,6 +149,9 @@ class Recursion {
     result_ += Fma(a.plus, b.plus, a.minus * b.minus) + Fma(a.x, b.x, a.y * b.y);
   }
 
+  // Two lepton lines with the left-handed currents J1 and J2 exchange a photon or a Z. For the product z of their
+  // couplings to the Z, and c of those to the photon, let X(z) = |c / q^2 + z / (q^2 - M^2 + i M Gamma)|^2. Then
+  //   sum |M|^2 = |J1 . J2|^2 (X(z_LL) + X(z_RR)) + 2 |J1 . J2*|^2 X(z_LR).
   // A right-handed line's current is the conjugate of the left-handed one's.
   LEVEE_HD void Leptons(int one, int two, const Real& photon_pole, const Complex<Real>& z_pole) {
     const auto part = [&](int at, bool imaginary) {
@@ -151,7 +175,7 @@ class Recursion {
   Work work_;
   int state_;
   Vector<Real> vector_;
-  Dirac<Real> spinor_;  // The top sum. The light sum is its right half.
+  Dirac<Real> spinor_;  // The top sum gathers here, and the light sum in its right half.
   Real result_{};
 };
 

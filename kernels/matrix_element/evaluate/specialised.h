@@ -13,7 +13,7 @@ namespace levee::matrix_element {
 template <class Steps>
 struct EvaluateByPoint {
   static constexpr int kThreads = 128;
-  static constexpr int kPoints = kThreads;  // For each block.
+  static constexpr int kPoints = kThreads;  // A block takes this many points.
   static constexpr int kShape = Steps::kShape;
   using Shared = NoShared;
 
@@ -32,7 +32,7 @@ struct EvaluateByPoint {
   }
 };
 
-// Slots that are read again at each use. Otherwise the compiler keeps what it has once read, and spills it.
+// These slots are read again at each use. Otherwise the compiler keeps what it has once read, and spills it.
 struct Reread {
   const volatile double* slots;
 
@@ -49,7 +49,8 @@ struct EvaluateByState {
   static constexpr int kStates = Steps::states();
 
   struct Shared {
-    std::array<std::array<double, Steps::kFixedSlots | 1>, kPoints> fixed;  // Odd, to spread over the banks.
+    // An odd length spreads the points over the banks.
+    std::array<std::array<double, Steps::kFixedSlots | 1>, kPoints> fixed;
     std::array<std::array<double, kStates | 1>, kPoints> squares;
     std::array<double, kPoints> singular_legs;
     std::array<bool, kPoints> admitted;

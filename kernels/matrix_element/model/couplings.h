@@ -40,19 +40,20 @@ struct Resonance {
   double mass_times_width = 0;
 };
 
-// What kernels need of the parameters. A value whose parameters cannot be used is 0, and no result depends on it.
+// The model holds what kernels need of the parameters. A value whose parameters cannot be used is 0, and no result
+// depends on it.
 struct Model {
   Resonance top;
   Resonance z;
   double w_mass = 0;
   double inverse_w_mass = 0;
-  // Products of two couplings: of a quark to the W, and of charged leptons.
+  // These are products of two couplings: of a quark to the W, and of charged leptons.
   Constant w;
   Constant photon;
   Constant z_left_left;
   Constant z_left_right;
   Constant z_right_right;
-  // A bit for each PDG id to which the card gives a mass or a mixing that the matrix elements lack.
+  // This mask has a bit for each PDG id to which the card gives a mass or a mixing that the matrix elements lack.
   uint32_t unsupported_species = 0;
 };
 

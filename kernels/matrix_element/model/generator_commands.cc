@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kMaxNamedLines = 10;
 
-// A condition on the number of electroweak or strong vertices, such as QED<=2 or QCD^2==4.
+// This is a condition on the number of electroweak or strong vertices, such as QED<=2 or QCD^2==4.
 struct OrderCondition {
   bool strong;
   bool squared;
@@ -31,7 +31,7 @@ struct OrderCondition {
 struct ProcessLine {
   std::vector<std::string> particles;
   std::vector<OrderCondition> orders;
-  std::string unbuilt;                  // What it asks for that Levee does not have.
+  std::string unbuilt;                  // This text names what the line asks for that Levee does not have.
   bool has_other_final_states = false;  // Decays and real emissions add particles that the line does not list.
 };
 
@@ -149,7 +149,7 @@ void CheckModel(const std::string& name, Unsupported& unsupported) {
   unsupported.RefuseAll("The header's model is " + Quoted(name) + ", and Levee has only sm");
 }
 
-// Whether `set NAME VALUE` changes the rules by which the events were made.
+// Says whether `set NAME VALUE` changes the rules by which the events were made.
 bool ChangesTheRules(const std::string& name, const std::string& value) {
   if (name == "complex_mass_scheme") return value != "false";
   if (name == "gauge") return value != "unitary";
@@ -164,7 +164,7 @@ Unsupported CheckGeneratorCommands(std::string_view commands) {
   Unsupported unsupported;
   std::string model = "sm";
   std::vector<std::string> processes;
-  std::map<std::string, std::string> settings;  // The last value of each counts.
+  std::map<std::string, std::string> settings;  // Only the last value of each setting counts.
   std::vector<std::string_view> words;
   while (!commands.empty()) {
     SplitWords(TakeLine(commands), words);

@@ -11,7 +11,7 @@
 
 namespace levee::matrix_element {
 
-// The processes that must get no value, since they were generated with another model or other diagrams.
+// These processes must get no value, since they were generated with another model or other diagrams.
 struct Unsupported {
   void RefuseAll(const std::string& why) {
     shapes.set();
@@ -19,7 +19,7 @@ struct Unsupported {
   }
 
   std::bitset<kShapes> shapes;
-  uint32_t species = 0;  // A bit for each PDG id.
+  uint32_t species = 0;  // This mask has a bit for each PDG id that is refused.
   std::vector<std::string> notices;
 };
 

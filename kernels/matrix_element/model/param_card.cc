@@ -33,7 +33,7 @@ constexpr std::array<std::pair<int64_t, Parameter>, 2> kPoleMassInputs{{{4, kZMa
 
 constexpr std::array<std::string_view, 4> kStandardBlocks{"MASS", "SMINPUTS", "YUKAWA", "WOLFENSTEIN"};
 
-// What is under the inner root in the formula for M_W, over M_Z^2.
+// Returns what is under the inner root in the formula for M_W, over M_Z^2.
 double Discriminant(const ParamCard& card) {
   const double z = *card.values[kZMass];
   return z * z / 4 -
@@ -140,7 +140,7 @@ class CardReader {
   std::string_view block_;
   bool started_ = false;
   ParamCard card_;
-  decltype(ParamCard::values) pole_masses_;  // They count only where MASS lacks the particle.
+  decltype(ParamCard::values) pole_masses_;  // The pole masses count only where MASS lacks the particle.
 };
 
 }  // namespace

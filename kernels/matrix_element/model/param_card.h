@@ -14,23 +14,24 @@ namespace levee::matrix_element {
 
 inline constexpr std::string_view kCardFile = "param_card.dat";
 
-// As "MASS 6 (MT)".
+// Names a parameter for messages, as in "MASS 6 (MT)".
 std::string NameOf(Parameter parameter);
 
-// The parameters that a shape depends on.
+// Returns the parameters that a shape depends on.
 std::vector<Parameter> ParametersOf(const Shape& shape);
 
 struct ParamCard {
   std::array<std::optional<double>, kParameters> values;
   std::vector<std::string> notices;
-  // A bit for each PDG id to which it gives a mass or a mixing that the matrix elements lack. The notices name them.
+  // This mask has a bit for each PDG id to which the card gives a mass or a mixing that the matrix elements lack. The
+  // notices name them.
   uint32_t unsupported_species = 0;
-  // The first block that MadGraph's Standard Model does not have, if any.
+  // This names the first block that MadGraph's Standard Model does not have, if any.
   std::string foreign_block;
 
-  // Why the parameter cannot be used, as "is unset". Empty if it can.
+  // Says why the parameter cannot be used, as in "is unset". The text is empty if it can.
   std::string ProblemOf(Parameter parameter) const;
-  // It follows from 1 / alpha, G_F and M_Z. Empty if those cannot be used.
+  // The W's mass follows from 1 / alpha, G_F and M_Z. There is none if those cannot be used.
   std::optional<double> WMass() const;
 };
 
@@ -43,7 +44,7 @@ std::string_view BuiltInCard();
 // Reads values of the form "MT=173 WT=1.4915". Any other text gives nothing.
 std::optional<ParamCard> ParseValues(std::string_view text);
 
-// The shortest text that reads back as the same double.
+// Returns the shortest text that reads back as the same double.
 std::string DoubleText(double value);
 
 }  // namespace levee::matrix_element

@@ -13,13 +13,13 @@ inline constexpr int kIncoming = 2;
 
 enum Pdg { kCharm = 4, kTop = 6, kElectron = 11, kMuon = 13, kGluon = 21, kW = 24 };
 
-// What all crossings and flavours of a process share. Its legs are numbered in the order of these members. A line
-// has two: first its column end (an incoming fermion or an outgoing antifermion), then its row end.
+// A shape is what all crossings and flavours of a process share. Its legs are numbered in the order of these members. A
+// line has two: first its column end (an incoming fermion or an outgoing antifermion), then its row end.
 struct Shape {
   bool top = false;
   bool light = false;
   bool w = false;
-  bool leptons = false;  // An electron line, a muon line, and nothing else.
+  bool leptons = false;  // Such a shape has an electron line, a muon line, and nothing else.
   int gluons = 0;
 
   LEVEE_HD constexpr int particles() const { return 2 * top + 2 * light + w + 4 * leptons + gluons; }
@@ -38,7 +38,7 @@ struct Shape {
 
 inline constexpr int kShapes = Shape{.leptons = true}.index() + 1;
 
-// Up to seven small numbers in one register.
+// This class keeps up to seven small numbers in one register.
 class Nibbles {
  public:
   LEVEE_HD constexpr int size() const { return size_; }
@@ -59,16 +59,16 @@ struct Process {
 
   int shape = kRefused;
   Nibbles particle_of_leg;
-  uint32_t tops = 0;  // A bit for each particle that is one.
+  uint32_t tops = 0;  // This mask has a bit for each particle that is a top quark.
   uint32_t ws = 0;
-  uint32_t species = 0;  // A bit for the magnitude of each PDG id.
-  int divisor = 1;       // The initial spins and colours, and the orders of identical final particles.
+  uint32_t species = 0;  // This mask has a bit for the magnitude of each PDG id.
+  int divisor = 1;  // The divisor counts the initial spins and colours, and the orders of identical final particles.
 
   LEVEE_HD bool refused() const { return shape == kRefused; }
   LEVEE_HD int particles() const { return particle_of_leg.size(); }
 };
 
-// The ends of the fermion lines of one kind.
+// This collects the ends of the fermion lines of one kind.
 struct LineEnds {
   Nibbles columns;
   Nibbles rows;
@@ -92,7 +92,7 @@ struct LineEnds {
   }
 };
 
-// The flavour of a light quark that has taken in a W of this charge, or 0. The CKM matrix is the unit matrix.
+// Returns the flavour of a light quark that has taken in a W of this charge, or 0. The CKM matrix is the unit matrix.
 LEVEE_HD int FlavourAfterW(int flavour, int charge) {
   const bool up_type = flavour % 2 == 0;
   return charge == (up_type ? -1 : 1) ? flavour + charge : 0;

@@ -14,7 +14,7 @@ constexpr int kColours = 3;
 
 bool IsGluon(char letter) { return std::isdigit(letter) != 0; }
 
-// The letter that follows each letter.
+// This table gives the letter that follows each letter.
 using Successors = std::array<char, 128>;
 
 Successors SuccessorsOf(const ColourTerm& term, std::string_view left_out) {

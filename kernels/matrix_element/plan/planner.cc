@@ -18,12 +18,12 @@ using Word = std::string;
 using Terms = std::vector<Draft>;
 
 constexpr char kLine = 'Q';
-constexpr int kNoBit = 15;  // No state has it.
+constexpr int kNoBit = 15;  // No spin state has this bit set.
 
 Word Reversed(const Word& word) { return {word.rbegin(), word.rend()}; }
 bool HasLine(const Word& word) { return word.find(kLine) != Word::npos; }
 
-// In such an order that words with a common end follow each other, and share their fermion currents.
+// Lists the orderings so that words with a common end follow each other, and share their fermion currents.
 std::vector<Word> Orderings(Word letters) {
   std::sort(letters.begin(), letters.end());
   std::vector<Word> words;
@@ -33,7 +33,7 @@ std::vector<Word> Orderings(Word letters) {
   return words;
 }
 
-// The trace of the root with the nested commutator [[w0, w1], w2]...
+// Returns the trace of the root with the nested commutator [[w0, w1], w2]...
 ColourFactor Commutators(char root, const Word& word) {
   ColourFactor terms{{1, word.substr(0, 1)}};
   for (const char gluon : word.substr(1)) {
@@ -116,7 +116,7 @@ class Planner {
     return std::has_single_bit(legs) ? Fixed(Op::kMomentum, legs, 4) : Pole(Op::kMasslessPole, legs);
   }
 
-  // The terms, and then the step that takes their sum and makes a new value.
+  // Emits the terms, and then the step that takes their sum and makes a new value.
   Operand Emit(const Terms& terms, Op op, Operand from, int number = 0, double weight = 1) {
     for (const Draft& term : terms) program_.ForState(term);
     const Operand value = program_.NewValue(op == Op::kTop || op == Op::kTopSpinor ? 8 : 4);
@@ -162,7 +162,7 @@ class Planner {
     return terms;
   }
 
-  // The light line, with these gluons before and after the vertex from which a gluon leaves it.
+  // Adds the light line, with these gluons before and after the vertex from which a gluon leaves it.
   void AddLine(Terms& terms, const Word& before, const Word& after, Part part) {
     for (int w_before = 0; w_before <= shape_.w; ++w_before) {
       const Operand row = Light(End::kRow, Reversed(before), w_before == 1);
@@ -171,7 +171,7 @@ class Planner {
     }
   }
 
-  // The colourless part of the gluon between the two lines. `word` has the gluons of the light one.
+  // Plans the colourless part of the gluon between the two lines. `word` has the gluons of the light one.
   Operand Singlet(const Word& word, Part part) {
     return Once("singlet " + NameOf(part) + word, [&] {
       Terms terms;
@@ -182,7 +182,8 @@ class Planner {
 
   int LegOf(End end) const { return light_leg_ + (end == End::kRow); }
 
-  // A left-handed spinor; at the row end, its conjugate. The word starts with the gluon furthest from that end.
+  // Plans a left-handed spinor, or at the row end, its conjugate. The word starts with the gluon furthest from that
+  // end.
   Operand Light(End end, const Word& word, bool with_w) {
     return Once(fmt::format("light {}{}{}", LegOf(end), with_w ? " w " : " ", word), [&] {
       if (word.empty() && !with_w) return Emit({}, Op::kCopySpinor, Fixed(Op::kLeftSpinor, LegOf(end), 4));

@@ -40,7 +40,7 @@ Program ProgramBuilder::Finish() const {
                    .state_steps = static_cast<uint32_t>(state_steps_.size()),
                    .fixed_slots = fixed_slots_}};
   std::vector<int> slots(sizes_.size(), -1);
-  std::map<int, std::vector<int>> vacant;  // It is indexed by size.
+  std::map<int, std::vector<int>> vacant;  // Slots that can be used again are listed by their size.
   for (const Draft& draft : point_steps_) program.steps.push_back(StepOf(draft, slots));
   for (const Draft& draft : state_steps_) {
     if (const int made = draft.operands[0].value; made != Operand::kNoValue && slots[made] < 0) {

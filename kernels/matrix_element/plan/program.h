@@ -9,11 +9,11 @@
 namespace levee::matrix_element {
 
 struct Program {
-  Plan plan;  // Its `constants` lack the couplings.
+  Plan plan;  // The plan's `constants` still lack the couplings.
   std::vector<Step> steps;
 };
 
-// A value in slots, or a plain number.
+// An operand is a value in slots, or a plain number.
 struct Operand {
   static constexpr int kNoValue = -1;
   int value = kNoValue;

@@ -14,14 +14,15 @@ namespace levee::matrix_element {
 
 // The first fixed slots hold, for each leg, the momentum that flows in and then 1 if it is incoming or -1 if not.
 inline constexpr int kLegSlots = 5;
-// No plan takes more.
+// No plan takes more slots or states than these.
 inline constexpr int kMaxFixedSlots = 512;
 inline constexpr int kMaxWorkSlots = 1536;
 inline constexpr int kMaxStates = 64;
 
 // In the comments, capitals are slots and small letters are numbers.
 enum class Op : uint16_t {
-  // Once for a point. `b` is a leg, or a set with a bit for each; the weight is the sign of the set's momentum.
+  // These steps run once for a point. `b` is a leg, or a set with a bit for each; the weight is the sign of the set's
+  // momentum.
   kMomentum,      // A = the momentum of the set.
   kMasslessPole,  // A = that, and 1 / q^2.
   kTopPole,       // A = that, and -1 / (q^2 - m^2 + i m width).
@@ -30,7 +31,8 @@ enum class Op : uint16_t {
   kHalfAngles,  // A = what the spinors of a top quark are made from. The weight is -1 at the row end.
   kLeftSpinor,  // A = the spinor of a massless fermion.
 
-  // Once for a state. Terms are added, times the weight, to a sum of their kind, which a later step takes and clears.
+  // These steps run once for a state. Terms are added, times the weight, to a sum of their kind, which a later step
+  // takes and clears.
   kPolarisation,   // A = the vector that bit c of the state picks from the angles B.
   kPolarisationW,  // The same, by all bits from c on.
   kThreeGluons,    // Vector sum: the currents A and B, whose momenta are C and D.
@@ -52,7 +54,8 @@ enum class Op : uint16_t {
   kLeptons,        // Result: the lines whose fixed spinors start at A and at B, by the poles C (photon) and D (Z).
 };
 
-// An Op in a type. A constant step then inlines only its own case, which halves the time to compile the kernels.
+// This type carries an Op. A constant step then inlines only its own case, which halves the time to compile the
+// kernels.
 template <Op kOp>
 struct Known {
   LEVEE_HD constexpr operator Op() const { return kOp; }  // NOLINT(google-explicit-constructor)
@@ -71,12 +74,12 @@ struct Plan {
   uint32_t first_step = 0;
   uint32_t point_steps = 0;
   uint32_t state_steps = 0;
-  int32_t states = 0;  // It is 0 for a shape that is not allowed.
+  int32_t states = 0;  // A shape that is not allowed has 0 spin states.
   int32_t fixed_slots = 0;
   int32_t work_slots = 0;
   int32_t strong_vertices = 0;
-  int32_t bad_parameter = -1;  // The first Parameter that it needs and cannot use, or kNotAsGenerated.
-  Constant constants;          // The colour matrix's scale, and every coupling but alpha_s.
+  int32_t bad_parameter = -1;  // This is the first Parameter that the plan needs and cannot use, or kNotAsGenerated.
+  Constant constants;          // This factor has the colour matrix's scale, and every coupling but alpha_s.
 };
 
 struct CardValue {
@@ -84,11 +87,11 @@ struct CardValue {
   uint64_t is_set;
 };
 
-// The start of the compiled conditions. The steps of all plans follow it.
+// The compiled conditions start with this. The steps of all plans follow it.
 struct alignas(Step) Conditions {
   Model model;
   std::array<Plan, kShapes> plans;
-  std::array<CardValue, kParameters> parameters;  // For messages.
+  std::array<CardValue, kParameters> parameters;  // The card's values are kept for messages.
 
   LEVEE_HD const Step* StepsOf(const Plan& plan) const {
     return reinterpret_cast<const Step*>(this + 1) + plan.first_step;
