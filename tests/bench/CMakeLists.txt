@@ -10,6 +10,9 @@ target_link_libraries(levee-bench-matrix-element PRIVATE levee_test_support)
 add_executable(levee-bench-tpc tpc_bench.cc)
 target_link_libraries(levee-bench-tpc PRIVATE levee_test_tracks)
 
+add_executable(levee-bench-worst worst_bench.cc worst_inputs.cc)
+target_link_libraries(levee-bench-worst PRIVATE levee_test_support)
+
 if(LEVEE_WITH_CUDA)
   add_executable(levee-bench-reduce reduce_bench.cu)
   target_link_libraries(levee-bench-reduce PRIVATE levee_test_support levee_backends)
