@@ -229,7 +229,7 @@ Input EmptyPages(size_t bytes, uint8_t tag) {
 // the table's hash has a seed.
 Input CollidingOrbits(size_t bytes) {
   std::array<uint64_t, 64> slots{};
-  const reduce::KeyCounter unseeded{{slots.data(), slots.size()}};
+  const reduce::KeyCounter unseeded{{slots.data(), slots.size()}, 0};
   uint32_t orbit = 0;
   // A page that is too short for its headers has a fault, and so is listed with its orbit.
   return TinyPages(bytes, 80, tpc::rdh::kBytes + 1, tpc::TagOf(2), [&] {

@@ -6,6 +6,7 @@
 #include "client/simulate/random.h"
 #include "common/invalid_input.h"
 #include "kernels/reduce/errors.h"
+#include "kernels/reduce/key_counter.h"
 #include "kernels/reduce/pipeline.h"
 #include "kernels/reduce/segments.h"
 #include "tests/support/backend_test.h"
@@ -131,6 +132,26 @@ TEST_P(Reductions, OverflowFailsOnlyItsOwnArray) {
 }
 
 LEVEE_ON_EVERY_BACKEND(Reductions);
+
+TEST(KeyCounter, SpreadsKeysThatAFixedHashWouldPileUp) {
+  constexpr size_t kKeys = 2000;
+  std::vector<uint64_t> slots(reduce::KeyCounter::SlotsFor(kKeys));
+  const reduce::KeyCounter counter{{slots.data(), slots.size()}};
+  const reduce::KeyCounter unseeded{counter.slots, 0};
+  std::vector<uint32_t> keys;
+  for (uint32_t key = 0; keys.size() < kKeys; ++key) {
+    if (unseeded.HomeOf(key) == 0) keys.push_back(key);
+  }
+  for (const uint32_t key : keys) counter.Add(key);
+  counter.Add(keys.back());
+  for (const uint32_t key : keys) ASSERT_EQ(counter.CountOf(key), key == keys.back() ? 2 : 1);
+  size_t longest_run = 0;
+  for (size_t slot = 0, run = 0; slot < slots.size(); ++slot) {
+    run = counter.IsUsed(slot) ? run + 1 : 0;
+    longest_run = std::max(longest_run, run);
+  }
+  EXPECT_LT(longest_run, kKeys / 10);
+}
 
 TEST(ReduceOptions, AnUnknownTypeIsRefusedWithTheKnownOnes) {
   const Pipeline& pipeline = reduce::ThePipeline();
