@@ -46,7 +46,7 @@ Cost CostOf(Device& device, const Pipeline& pipeline, const Input& input) {
   const testing::Runner runner(device, pipeline);
   const testing::PackedEvents events(device, input.events);
   Task task = runner.NewTask(input.options, {"all"});
-  const Cost normal = CostOfRun(device, pipeline, task, events);
+  Cost normal = CostOfRun(device, pipeline, task, events);
   if (!normal.overflowed) return normal;
   task.in_reserve = true;
   for (int i = 0; const BufferSchema& buffer : pipeline.schema().buffers) task.capacity.at(i++) = buffer.reserve;
