@@ -6,6 +6,7 @@
 #include "client/simulate/random.h"
 #include "common/invalid_input.h"
 #include "kernels/reduce/errors.h"
+#include "kernels/reduce/key_counter.h"
 #include "kernels/reduce/pipeline.h"
 #include "kernels/reduce/segments.h"
 #include "tests/support/backend_test.h"
@@ -94,6 +95,26 @@ TEST_P(Reductions, NonFiniteValuesAreNamedAndLeftOut) {
   EXPECT_EQ(results[1].errors.size(), 16);
 }
 
+TEST_P(Reductions, TheFirstNonFiniteValuesAreKeptInOrderAcrossTilesAndAfterAnOverflow) {
+  constexpr size_t kTile = reduce::kTileBytes / sizeof(double);
+  std::vector<double> values(4 * kTile + 5, 1);
+  std::vector<int64_t> places{0, 255, 256, kTile - 1};
+  for (int64_t i = 0; i < 20; ++i) places.push_back(2 * kTile + 100 * i);
+  places.push_back(4 * kTile + 4);
+  for (const int64_t place : places) values[place] = std::numeric_limits<double>::quiet_NaN();
+  std::vector<double> overflowing = values;
+  overflowing[1] = overflowing[2] = 1e308;
+  const auto results = Reduce(device(), "float64", {BytesOf(values), BytesOf(overflowing)});
+  EXPECT_EQ(results[1].errors.at(0).kind, ReduceError::kSumOverflow);
+  for (const size_t overflows : {0, 1}) {
+    const EventResult& result = results[overflows];
+    EXPECT_EQ(result.n_errors, places.size() + overflows);
+    ASSERT_EQ(result.errors.size(), 16);
+    for (size_t i = overflows; i < 16; ++i) EXPECT_EQ(result.errors[i].value, places[i - overflows]);
+    EXPECT_EQ(result.dropped.value().by_kind[static_cast<size_t>(ReduceError::kNotFinite)], result.n_errors - 16);
+  }
+}
+
 TEST_P(Reductions, OverflowFailsOnlyItsOwnArray) {
   constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
   const auto results = Reduce(device(), "int64",
@@ -111,6 +132,26 @@ TEST_P(Reductions, OverflowFailsOnlyItsOwnArray) {
 }
 
 LEVEE_ON_EVERY_BACKEND(Reductions);
+
+TEST(KeyCounter, SpreadsKeysThatAFixedHashWouldPileUp) {
+  constexpr size_t kKeys = 2000;
+  std::vector<uint64_t> slots(reduce::KeyCounter::SlotsFor(kKeys));
+  const reduce::KeyCounter counter{{slots.data(), slots.size()}};
+  const reduce::KeyCounter unseeded{counter.slots, 0};
+  std::vector<uint32_t> keys;
+  for (uint32_t key = 0; keys.size() < kKeys; ++key) {
+    if (unseeded.HomeOf(key) == 0) keys.push_back(key);
+  }
+  for (const uint32_t key : keys) counter.Add(key);
+  counter.Add(keys.back());
+  for (const uint32_t key : keys) ASSERT_EQ(counter.CountOf(key), key == keys.back() ? 2 : 1);
+  size_t longest_run = 0;
+  for (size_t slot = 0, run = 0; slot < slots.size(); ++slot) {
+    run = counter.IsUsed(slot) ? run + 1 : 0;
+    longest_run = std::max(longest_run, run);
+  }
+  EXPECT_LT(longest_run, kKeys / 10);
+}
 
 TEST(ReduceOptions, AnUnknownTypeIsRefusedWithTheKnownOnes) {
   const Pipeline& pipeline = reduce::ThePipeline();

@@ -15,18 +15,19 @@ enum QuantityId : uint8_t { kAdcToGev, kTimeOffset, kPulse, kCovariance, kG12, k
 constexpr std::array<std::string_view, 2> kSubdetNames{"EB", "EE"};
 
 // CMS's own covariances have their far corners cut to 0, which leaves eigenvalues a little below 0.
-constexpr double kCovarianceSlack = 0.05;  // It is a share of the trace.
+constexpr double kCovarianceSlack = 0.05;  // An eigenvalue may be negative by this share of the trace.
 // Below this, a fit in floats cannot tell a correlation matrix from a singular one.
-constexpr double kLeastCorrelationEigenvalue = 1e-4;
+constexpr double kMinCorrelationEigenvalue = 1e-4;
 
-// A number or list of numbers of one subdetector. A file gives all of it, or none.
+// A quantity is a number or a list of numbers of one subdetector. A file gives all of it, or none.
 struct Quantity {
   std::string_view name;
   std::span<float> values;
   float least;
   float most;
-  std::vector<uint64_t> lines =
-      std::vector<uint64_t>(values.size());  // It has the line of each value; 0 where not given.
+  uint32_t calibration;  // The Calibration bit is 0 where real data does not depend on the quantity.
+  // Messages name the line of each value, which is 0 where the file has none.
+  std::vector<uint64_t> lines = std::vector<uint64_t>(values.size());
 
   size_t given() const {
     return lines.rend() - std::find_if(lines.rbegin(), lines.rend(), [](uint64_t line) { return line != 0; });
@@ -40,19 +41,20 @@ using Quantities = std::array<Quantity, kCount>;
 
 Quantities QuantitiesOf(Subdetector& subdetector) {
   SubdetectorConstants& constants = subdetector.constants;
-  return {{{"adc_to_gev", {&constants.adc_to_gev, 1}, 1e-6F, 1000},
-           {"time_offset_ns", {&constants.time_offset_ns, 1}, -1000, 1000},
-           {"pulse_template", subdetector.crystal.pulse, -kMaxPulse, kMaxPulse},
-           {"pulse_covariance", constants.pulse_covariance, -1, 1},
-           {"correlation_g12", constants.noise_correlation[0], -1, 1},
-           {"correlation_g6", constants.noise_correlation[1], -1, 1},
-           {"correlation_g1", constants.noise_correlation[2], -1, 1},
-           {"time_bias_amplitude", constants.time_bias_amplitude, -1e6F, 1e6F},
-           {"time_bias_shift_ns", constants.time_bias_shift_ns, -1000, 1000}}};
+  return {{{"adc_to_gev", {&constants.adc_to_gev, 1}, 1e-6F, 1000, Calibration::kAdcToGev},
+           {"time_offset_ns", {&constants.time_offset_ns, 1}, -1000, 1000, Calibration::kTimeOffset},
+           // Real data takes each crystal's pulse from ecal_crystals.csv.
+           {"pulse_template", subdetector.crystal.pulse, -kMaxPulse, kMaxPulse, 0},
+           {"pulse_covariance", constants.pulse_covariance, -1, 1, Calibration::kPulseCovariance},
+           {"correlation_g12", constants.noise_correlation[0], -1, 1, Calibration::kCorrelationG12},
+           {"correlation_g6", constants.noise_correlation[1], -1, 1, Calibration::kCorrelationG6},
+           {"correlation_g1", constants.noise_correlation[2], -1, 1, Calibration::kCorrelationG1},
+           {"time_bias_amplitude", constants.time_bias_amplitude, -1e6F, 1e6F, Calibration::kTimeBias},
+           {"time_bias_shift_ns", constants.time_bias_shift_ns, -1000, 1000, Calibration::kTimeBias}}};
 }
 
-// The first row at which `element(row, column)`, plus `shift` on the diagonal, stops being positive definite, or
-// `size`.
+// Returns the first row at which `element(row, column)`, plus `shift` on the diagonal, stops being positive definite,
+// or `size`.
 template <class Element>
 int PositiveRows(int size, double shift, Element element) {
   std::array<std::array<double, kTemplateSamples>, kTemplateSamples> factor{};
@@ -69,7 +71,7 @@ int PositiveRows(int size, double shift, Element element) {
 
 void CheckCorrelation(const Quantity& rho) {
   if (rho.values[0] != 1) rho.Fail(0, "value", "must be 1 at index 0");
-  const int rows = PositiveRows(kSamples, -kLeastCorrelationEigenvalue,
+  const int rows = PositiveRows(kSamples, -kMinCorrelationEigenvalue,
                                 [&rho](int row, int column) { return rho.values[row - column]; });
   if (rows < kSamples) rho.Fail(rows, "value", "makes a matrix that is not positive definite, from this index on");
 }
@@ -122,13 +124,16 @@ void Finish(const Quantities& quantities, SubdetectorConstants& constants) {
     const Quantity& quantity = quantities[id];
     if (quantity.given() == 0) continue;
     CheckComplete(quantity, quantity.values.size());
-    if (id == kPulse && quantity.values[kPulsePeak] < kLeastPulsePeak) {
-      quantity.Fail(kPulsePeak, "value", "has its peak here, which must be at least " + FloatText(kLeastPulsePeak));
+    if (id == kPulse && quantity.values[kPulsePeak] < kMinPulsePeak) {
+      quantity.Fail(kPulsePeak, "value", "has its peak here, which must be at least " + FloatText(kMinPulsePeak));
     }
     if (id == kCovariance) CheckCovariance(quantity);
     if (id >= kG12) CheckCorrelation(quantity);
   }
   FinishTimeBias(quantities[kBiasAt], quantities[kBiasShift], constants);
+  for (const Quantity& quantity : quantities) {
+    if (quantity.given() > 0) constants.supplied |= quantity.calibration;
+  }
 }
 
 Quantity& QuantityOf(const CsvRow& row, std::array<Quantities, 2>& all) {
@@ -159,6 +164,15 @@ Subdetectors ReadGlobalTable(std::string_view text) {
   });
   for (size_t part = 0; part < all.size(); ++part) Finish(all[part], subdetectors[part].constants);
   return subdetectors;
+}
+
+std::string MissingCalibrations(Subdetector subdetector) {
+  std::string names;
+  for (const Quantity& quantity : QuantitiesOf(subdetector)) {
+    if ((quantity.calibration & ~subdetector.constants.supplied) == 0) continue;
+    names.append(names.empty() ? "" : ", ").append(quantity.name);
+  }
+  return names;
 }
 
 std::string WriteGlobalTable(Subdetectors subdetectors) {

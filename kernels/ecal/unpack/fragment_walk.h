@@ -11,17 +11,23 @@
 namespace levee::ecal {
 
 // Calls visitor.Tower(TowerBlock) and visitor.Fault(ErrorRecord), in the order in which they occur. Whatever the
-// fragment holds, it makes at most 70 passes, searches each word once, and reads nothing outside the fragment.
+// fragment holds, it makes at most 70 passes, searches each of the first kMaxFragmentWords words once, and reads
+// nothing outside the fragment.
 template <class Visitor>
 class FragmentWalk {
  public:
   LEVEE_HD FragmentWalk(Words fragment, uint32_t dcc, Visitor& visitor)
-      : fragment_(fragment), header_(fragment, dcc), cursor_(fragment, kDccHeaderWords), dcc_(dcc), visitor_(visitor) {}
+      : fragment_(fragment.Sub(0, kMaxFragmentWords)),
+        header_(fragment, dcc),
+        cursor_(fragment_, kDccHeaderWords),
+        whole_words_(static_cast<uint32_t>(fragment.size())),
+        dcc_(dcc),
+        visitor_(visitor) {}
 
   LEVEE_HD void Run() {
     if (!CheckLength()) return;
     const bool blocks_in_order = SkipTccs() && SkipSrp();
-    if (header_.trigger_type() != 1 && header_.trigger_type() != 2) {
+    if (header_.trigger_type() != kPhysicsTrigger && header_.trigger_type() != kCalibrationTrigger) {
       FaultAt(0, EcalError::kTriggerType, 0, header_.trigger_type(), 0);
     } else if (blocks_in_order) {
       WalkChannels();
@@ -49,7 +55,7 @@ class FragmentWalk {
   }
 
   LEVEE_HD bool CheckLength() {
-    const size_t words = fragment_.size();
+    const size_t words = whole_words_;
     if (words < kDccHeaderWords) {
       const ErrorKind kind = words < 4    ? EcalError::kFragmentStub
                              : words == 4 ? EcalError::kEmptyFragment
@@ -57,6 +63,7 @@ class FragmentWalk {
       FaultAt(0, kind, 0, words, kDccHeaderWords);
       return false;
     }
+    if (words > kMaxFragmentWords) FaultAt(kMaxFragmentWords, EcalError::kFragmentTooLong, 0, words, kMaxFragmentWords);
     const uint32_t announced = Bits(fragment_[1], 0, 23);
     if (announced != words) FaultAt(1, EcalError::kLengthMismatch, 0, announced, words);
     return announced == words;
@@ -66,12 +73,16 @@ class FragmentWalk {
     for (int tcc = 0; tcc < header_.tccs(); ++tcc) {
       if (!header_.HasTcc(tcc)) continue;
       const BlockHeader block{cursor_.Peek()};
-      const uint32_t words = header_.barrel() ? 18 : block.has_pseudo_strips() ? 24 : 9;
+      const uint32_t words = header_.barrel()            ? kBarrelTccWords
+                             : block.has_pseudo_strips() ? kEndcapTccWordsWithPseudoStrips
+                                                         : kEndcapTccWords;
       if (cursor_.left() < words) {
         Fault(Step::kStop, EcalError::kTccOverrun, 0, words, cursor_.left());
         return false;
       }
-      const bool count_right = header_.barrel() ? block.count() == kTowers : block.count() == 16 || block.count() == 28;
+      const bool count_right = header_.barrel()
+                                   ? block.count() == kTowers
+                                   : block.count() == kSmallEndcapTccTowers || block.count() == kLargeEndcapTccTowers;
       if (!header_.OwnsTcc(block.id())) {
         Fault(Step::kNext, EcalError::kTccHeader, 0, block.id(), 0);
       } else if (!count_right) {
@@ -101,7 +112,7 @@ class FragmentWalk {
   }
 
   LEVEE_HD void WalkChannels() {
-    uint32_t resume_channel = 0;  // It is 0 while there is nowhere to resume.
+    uint32_t resume_channel = 0;  // The channel is 0 until a search has found a header to resume at.
     Step step = Step::kNext;
     for (ChannelStatuses statuses(fragment_, header_); statuses.Next();) {
       const uint32_t channel = statuses.channel();
@@ -128,11 +139,11 @@ class FragmentWalk {
         resume_channel = Search(start, channel);
       }
     }
-    if (step == Step::kNext) CheckLeftover();
+    if (step == Step::kNext && whole_words_ <= kMaxFragmentWords) CheckLeftover();
   }
 
-  // The channel of the next header above `channel`, whose word is then found_; or 0. Later searches start no earlier
-  // and ask for a higher channel, so they can go on from where this one ends.
+  // Returns the channel of the next header above `channel`, whose word is then found_; or 0. Later searches start no
+  // earlier and ask for a higher channel, so they can go on from where this one ends.
   LEVEE_HD uint32_t Search(size_t after, uint32_t channel) {
     Cursor search(fragment_, Max(after + 1, found_));
     while (!search.AtEnd() && !(header_.LooksLikeTower(search.Peek()) && BlockHeader{search.Peek()}.id() > channel)) {
@@ -142,8 +153,8 @@ class FragmentWalk {
     return BlockHeader{search.Peek()}.id();
   }
 
-  // Whether ReadTower would find nothing wrong. On a GPU the walk is the longest chain of the kernel, so the usual case
-  // takes one branch.
+  // Says whether ReadTower would find nothing wrong. On a GPU the walk is the longest chain of the kernel, so the usual
+  // case takes one branch.
   LEVEE_HD bool IsFlawlessTower(uint32_t channel) const {
     const BlockHeader block{cursor_.Peek()};
     const uint32_t words = block.length();
@@ -239,10 +250,11 @@ class FragmentWalk {
     if (cursor_.left() > 1) Fault(Step::kStop, EcalError::kLeftoverWords, 0, cursor_.left() - 1, 0);
   }
 
-  Words fragment_;
+  Words fragment_;  // This view is cut off after kMaxFragmentWords.
   DccHeader header_;
   Cursor<uint64_t> cursor_;
   size_t found_ = 0;
+  uint32_t whole_words_;
   uint32_t dcc_;
   Visitor& visitor_;
 };

@@ -50,10 +50,10 @@ class ShellRescaling {
   }
 
  private:
-  using Momentum = std::array<double, 4>;  // E, px, py, pz in GeV.
+  using Momentum = std::array<double, 4>;  // The components are E, px, py and pz, in GeV.
 
   // Squares of momenta below this, in GeV^2, give no direction.
-  static constexpr double kLeastSquare = 1e-24;
+  static constexpr double kMinSquare = 1e-24;
   // Newton's method comes down to the root of this convex function in a few steps, and in 60 at the very threshold.
   static constexpr int kMaxSteps = 100;
 
@@ -78,12 +78,12 @@ class ShellRescaling {
       if (Max(excess, -excess) > job_.tolerance * total_[0]) return false;
     }
     const double s = total_[0] * total_[0] - Dot3(total_, total_);
-    if (s < kLeastSquare) return false;
+    if (s < kMinSquare) return false;
     root_s_ = Sqrt(s);
     return true;
   }
 
-  // Into the rest frame of the total momentum if `sign` is -1, and back if it is 1.
+  // Boosts into the rest frame of the total momentum if `sign` is -1, and back if it is 1.
   LEVEE_HD Momentum Boosted(const Momentum& p, double sign) const {
     const double energy = (total_[0] * p[0] + sign * Dot3(total_, p)) / root_s_;
     const double factor = sign * (p[0] + energy) / (total_[0] + root_s_);
@@ -99,7 +99,7 @@ class ShellRescaling {
   LEVEE_HD bool RescaleIncoming() {
     const double energy = (root_s_ * root_s_ + SquaredMass(0) - SquaredMass(1)) / (2 * root_s_);
     const double old_square = Dot3(momenta_[0], momenta_[0]);
-    if (job_.MassOf(point_, 0) + job_.MassOf(point_, 1) >= root_s_ || old_square < kLeastSquare) return false;
+    if (job_.MassOf(point_, 0) + job_.MassOf(point_, 1) >= root_s_ || old_square < kMinSquare) return false;
     const double factor = Sqrt(Max(energy * energy - SquaredMass(0), 0) / old_square);
     momenta_[1] = momenta_[0];
     Scale(0, factor);
@@ -113,8 +113,8 @@ class ShellRescaling {
       masses += job_.MassOf(point_, i);
       lengths += Sqrt(Dot3(momenta_[i], momenta_[i]));
     }
-    if (masses >= root_s_ || lengths * lengths < kLeastSquare) return false;
-    double factor = root_s_ / lengths;  // It is right for massless particles, and too large for others.
+    if (masses >= root_s_ || lengths * lengths < kMinSquare) return false;
+    double factor = root_s_ / lengths;  // This first guess is exact for massless particles, and too large for others.
     for (int step = 0; step < kMaxSteps; ++step) {
       double excess = -root_s_, slope = 0;
       for (int i = kIncoming; i < particles_; ++i) {
@@ -144,7 +144,7 @@ struct PreparePoints {
   using Shared = NoShared;
 
   PointJob job;
-  double default_alpha_s;  // It is 0 for none.
+  double default_alpha_s;  // The coupling is 0 if the option is not given.
   bool rescale;
   Span<std::byte> copies;  // Each event has the same place here as in the batch.
 
