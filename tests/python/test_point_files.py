@@ -155,10 +155,70 @@ def test_an_ordinary_header_is_honoured(parity, lhe, me2):
     assert values(parity.of_bytes(PIPELINE, with_commands(lhe, "import model sm\ngenerate p p > \\\nt t~"))) == me2
 
 
-def test_a_resonance_of_another_model_fails_its_event(parity, lhe, me2):
-    result = parity.of_bytes(PIPELINE, lhe.replace("\n25 2 ", "\n32 2 ", 1))
+def with_header(lhe, header):
+    return lhe[: lhe.index("<header>")] + f"<header>{header}" + lhe[lhe.index("</header>") :]
+
+
+WIDE_TOP = "<slha>\nBLOCK MASS\n6 173\nDECAY 6 30\n</slha>"
+HEFT = "<MG5ProcCard>import model heft</MG5ProcCard>"
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["<MGVersion>3</MGVersion> ", "\n1 < 2 ", "<!-- a\nb -->", "<slha />", "<v>\n# 3 </v>", "\n# see <slha>\n"],
+)
+def test_an_element_counts_wherever_it_starts(parity, lhe, me2, before):
+    expected = values(parity.of_bytes(PIPELINE, with_header(lhe, f"\n{WIDE_TOP}\n")))
+    assert values(parity.of_bytes(PIPELINE, with_header(lhe, before + WIDE_TOP))) == expected != me2
+    assert any("heft" in notice for notice in parity.of_bytes(PIPELINE, with_header(lhe, before + HEFT)).notices)
+
+
+def test_an_element_in_a_comment_does_not_count(parity, lhe, me2):
+    assert values(parity.of_bytes(PIPELINE, with_header(lhe, f"<!--\n{WIDE_TOP}\n{HEFT}\n-->"))) == me2
+
+
+def test_an_element_without_an_end_hides_no_other(parity, lhe):
+    assert "has no end" in parity.of_bytes(PIPELINE, with_header(lhe, f"<slha>\n{HEFT}\n{WIDE_TOP}")).problems[0]
+
+
+def madgraph_4_card(process, model="sm"):
+    return (
+        f"<MGProcCard>\n# Begin PROCESS\n{process}\nend_coup\ndone\n# End PROCESS\n# Begin MODEL\n{model} # a remark\n"
+        "# End MODEL\n# Begin MULTIPARTICLES\nP uu~dd~g\nTOP tt~\n# End MULTIPARTICLES\n</MGProcCard>"
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "named"),
+    [
+        (madgraph_4_card("pp>tt~ @0\nQCD=99\nQED=0"), None),
+        (madgraph_4_card("pp>tt~\nQED=0\nend_coup\npp>tt~mu+mu- @1\nQCD=0"), None),
+        (madgraph_4_card("pp>tt~", "mssm"), "mssm"),
+        (madgraph_4_card("pp>tt~@0\nQCD = 0\nQED=2"), "p p > t t~ QCD = 0 QED=2"),
+        (madgraph_4_card("PP>TOPTOP\nQCD=0"), "p p > top top QCD=0"),
+        (madgraph_4_card("pp>Z>tt~"), "a required resonance"),
+        (madgraph_4_card("pp>tt~ $g"), "a filter of diagrams"),
+        (madgraph_4_card("pp>(t>bW+)t~"), "a decay chain"),
+        ("<MG5ProcCard>generate g g > t t~</MG5ProcCard>" + madgraph_4_card("pp>tt~\nQCD=0"), None),
+        (HEFT + madgraph_4_card("pp>tt~"), "heft"),
+    ],
+    ids=lambda value: "" if value and "<" in value else None,
+)
+def test_madgraph_4s_process_card_is_read(parity, lhe, me2, header, named):
+    result = parity.of_bytes(PIPELINE, with_header(lhe, header))
+    np.testing.assert_equal(values(result), [np.nan] * 3 if named else me2)
+    assert not named or any(named in notice for notice in result.notices)
+
+
+@pytest.mark.parametrize("status", [2, -2, 3, 0])
+def test_an_inner_particle_of_another_model_fails_its_event(parity, lhe, me2, status):
+    result = parity.of_bytes(PIPELINE, lhe.replace("\n25 2 ", f"\n32 {status} ", 1))
     np.testing.assert_equal(values(result), [np.nan, *me2[1:]])
     assert [(error.kind, error.value) for error in result.errors] == [("unsupported_process", 32)]
+
+
+def test_a_beam_particle_is_no_part_of_the_process(parity, lhe, me2):
+    assert values(parity.of_bytes(PIPELINE, lhe.replace("\n25 2 ", "\n2212 -9 "))) == me2
 
 
 def test_fortrans_long_exponents(parity, lhe, me2):

@@ -144,10 +144,9 @@ class LheSource : public PointSource {
                       "two must come in");
       return numbers;
     }
-    if (const auto foreign = std::ranges::find_if_not(event.resonances, IsOfStandardModel);
-        foreign != event.resonances.end()) {
+    if (const auto foreign = std::ranges::find_if_not(event.inner, IsOfStandardModel); foreign != event.inner.end()) {
       NameUnsupported(event.line, fmt::format("{} through {}", me::ProcessName(ids), *foreign),
-                      "the Standard Model has no such resonance");
+                      "the Standard Model has no such particle");
       return ReportOf(MatrixElementError::kUnsupportedProcess, *foreign);
     }
     NameIfUnsupported(event.line, ids);

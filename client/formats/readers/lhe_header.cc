@@ -1,6 +1,7 @@
 #include "client/formats/readers/lhe_header.h"
 
 #include <algorithm>
+#include <cctype>
 #include <span>
 #include <vector>
 
@@ -42,16 +43,33 @@ std::string Without(std::string_view text, std::string_view part) {
   return rest.append(text, from);
 }
 
-}  // namespace
-
-bool LheHeader::IsRead(std::string_view element) {
-  return IsOneOf(element, {"slha", "MG5ProcCard", "MGRunCard", "madspin"});
+// MadGraph 4 writes particles without spaces and in either case, as in pp>tt~W+. This gives MadGraph 5's spelling.
+std::string SpacedProcess(std::string_view word, const Words& multiparticles) {
+  constexpr std::array<std::string_view, 7> kLongNames{"ta+", "ta-", "mu", "ve", "vm", "vt", "vl"};
+  std::string spaced;
+  while (!word.empty() && word[0] != '@') {
+    size_t size = 1;
+    const auto try_name = [&](std::string_view name) {
+      if (EqualsIgnoringCase(word.substr(0, name.size()), name)) size = std::max(size, name.size());
+    };
+    std::ranges::for_each(kLongNames, try_name);
+    std::ranges::for_each(multiparticles, try_name);
+    const std::string_view name = word.substr(0, word.find_first_not_of("+-~", size));
+    word.remove_prefix(name.size());
+    // A bracket opens a decay, and one $ forbids diagrams as two do in MadGraph 5.
+    spaced.append(" ").append(name == "(" ? ", (" : name == "$" ? "$$" : name);
+  }
+  std::ranges::transform(spaced, spaced.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return spaced;
 }
+
+}  // namespace
 
 void LheHeader::Add(std::string_view element, std::string_view text) {
   const std::string plain = Without(Without(text, "<![CDATA["), "]]>");
   if (EqualsIgnoringCase(element, "slha")) AddCard(plain);
   if (EqualsIgnoringCase(element, "MG5ProcCard")) AddCommands(plain);
+  if (EqualsIgnoringCase(element, "MGProcCard")) AddMadGraph4Card(plain);
   if (EqualsIgnoringCase(element, "MGRunCard")) AddRunCard(plain);
   if (EqualsIgnoringCase(element, "madspin")) commands_ += "madspin\n";
 }
@@ -83,7 +101,34 @@ void LheHeader::AddCommands(std::string_view text) {
     const bool sets_rules =
         words.size() > 1 && IsOneOf(words[0], {"set"}) && IsOneOf(words[1], {"complex_mass_scheme", "gauge"});
     if (sets_rules || IsOneOf(words[0], {"import", "generate", "add"})) AppendLine(words, commands_);
+    has_process_ |= IsOneOf(words[0], {"generate"});
   });
+}
+
+// The card has processes, each with its coupling orders on the next lines, then the model's name, and then lines that
+// name a multiparticle and its members. They become the commands of MadGraph 5.
+void LheHeader::AddMadGraph4Card(std::string_view text) {
+  constexpr size_t kMaxMultiparticles = 100;
+  const auto has = [](const Words& words, char sign) {
+    return std::ranges::any_of(words, [sign](std::string_view word) { return word.find(sign) != std::string::npos; });
+  };
+  Words multiparticles;
+  ForEachLine(text, "#", [&](const Words& words) {
+    if (has(words, '>') || has(words, '=') || IsOneOf(words[0], {"end_coup", "done"})) return;
+    if (words.size() == 1) AppendLine(Words{"import", "model", words[0]}, madgraph4_commands_);
+    if (words.size() > 1 && multiparticles.size() < kMaxMultiparticles) multiparticles.push_back(words[0]);
+  });
+  std::string processes;
+  ForEachLine(text, "#", [&](const Words& words) {
+    const bool is_process = has(words, '>');
+    if (is_process) processes += "\nadd process";
+    if (!is_process && (processes.empty() || !has(words, '='))) return;
+    for (const std::string_view word : words) {
+      const bool has_particles = is_process && word.find('=') == std::string::npos;
+      processes += has_particles ? SpacedProcess(word, multiparticles) : " " + std::string(word);
+    }
+  });
+  ForEachLine(processes, "#", [&](const Words& words) { AppendLine(words, madgraph4_commands_); });
 }
 
 void LheHeader::AddRunCard(std::string_view text) {

@@ -19,7 +19,7 @@ class UnreadableEvent : public std::runtime_error {
 
 enum EventField { kParticles = 0, kAlphaS = 5, kEventFields };
 enum ParticleField { kId = 0, kStatus, kPx = 6, kPy, kPz, kEnergy, kParticleFields = 13 };
-enum Status { kIncoming = -1, kOutgoing = 1, kResonance = 2 };
+enum Status { kBeam = -9, kIncoming = -1, kOutgoing = 1 };
 
 // `name` may start with the slash of a closing tag.
 bool StartsWithTag(std::string_view line, std::string_view name) {
@@ -108,36 +108,46 @@ bool LheReader::NextWords() {
   }
 }
 
-// A header may quote anything, events included.
+// Goes from tag to tag, wherever they stand in their lines. A header may quote anything, events included.
 void LheReader::ReadHeader() {
   if (StartsWithEmptyTag(line_)) return line_.remove_prefix(1);
   SkipPast(">");
-  while (true) {
-    line_ = Trim(line_);
-    if (ReadElement()) continue;
-    if (FindIgnoringCase(line_, "</header>") != std::string_view::npos) break;
-    if (!NextLine()) Fail("the file ends inside <header>");
+  while (!StartsWithTag(line_, "/header")) {
+    if (line_.starts_with("<!--")) {
+      if (!SkipPast("-->")) line_ = {};
+    } else if (line_.empty()) {
+      if (!NextLine()) Fail("the file ends inside <header>");
+      // A remark may mention a tag. It lasts until the end of its line, or of the element that it is in.
+      if (line_.starts_with('#')) line_.remove_prefix(std::min(line_.find("</"), line_.size()));
+    } else if (!ReadElement()) {
+      line_.remove_prefix(std::min(line_.find('<', 1), line_.size()));
+    }
   }
-  SkipPast("</header>");
+  SkipPast(">");
 }
 
 // Returns false unless an element of the header that is of interest starts here.
 bool LheReader::ReadElement() {
-  if (!line_.starts_with('<') || StartsWithEmptyTag(line_)) return false;
-  const std::string name(line_.substr(1, line_.find_first_of("> \t") - 1));
-  if (!LheHeader::IsRead(name)) return false;
+  const auto* element =
+      std::ranges::find_if(LheHeader::kElements, [this](std::string_view name) { return StartsWithTag(line_, name); });
+  if (element == LheHeader::kElements.end() || StartsWithEmptyTag(line_)) return false;
+  const std::string name(*element);
   const std::string end = "</" + name + ">";
   const uint64_t first_line = lines_.number();
+  const auto fail = [&] { Fail(fmt::format("the <{}> of line {} has no end", name, first_line)); };
   SkipPast(">");
   std::string text;
   while (FindIgnoringCase(line_, end) == std::string_view::npos) {
     text.append(line_).append("\n");
     const std::optional<std::string_view> line =
         lines_.Next();  // Not trimmed: a continued line may start with a space.
-    if (text.size() > kMaxElementBytes || !line) Fail(fmt::format("the <{}> of line {} has no end", name, first_line));
+    if (text.size() > kMaxElementBytes || !line) fail();
     line_ = *line;
   }
-  header_.Add(name, text.append(line_.substr(0, FindIgnoringCase(line_, end))));
+  text.append(line_.substr(0, FindIgnoringCase(line_, end)));
+  // Then the end is that of a later element, and those in between would be lost.
+  if (FindIgnoringCase(text, "<" + name + ">") != std::string_view::npos) fail();
+  header_.Add(name, text);
   return SkipPast(end);
 }
 
@@ -182,8 +192,10 @@ bool LheReader::ReadParticle(LheEvent& event, int64_t announced) {
   if (words_.size() != kParticleFields)
     throw UnreadableEvent(fmt::format("the line of a particle has 13 fields, not {}", words_.size()));
   const int status = Integer(kStatus, "the status");
-  if (status == kResonance) event.resonances.push_back(Integer(kId, "the PDG id"));
-  if (status != kIncoming && status != kOutgoing) return true;
+  if (status != kIncoming && status != kOutgoing) {
+    if (status != kBeam) event.inner.push_back(Integer(kId, "the PDG id"));
+    return true;
+  }
   const LheParticle particle{Integer(kId, "the PDG id"),
                              {Number(kEnergy, "E"), Number(kPx, "px"), Number(kPy, "py"), Number(kPz, "pz")}};
   (status == kIncoming ? event.incoming : event.outgoing).push_back(particle);

@@ -25,9 +25,9 @@ struct LheEvent {
   double alpha_s = 0;
   std::vector<LheParticle> incoming;
   std::vector<LheParticle> outgoing;
-  std::vector<int> resonances;  // The PDG ids of the particles of status 2.
-  int digits = 0;               // The most significant digits that a component of a momentum is printed with.
-  std::string problem;          // Why it cannot be read, if it cannot. `line` is then the line at fault.
+  std::vector<int> inner;  // The PDG ids of all other particles but the beams: resonances and propagators.
+  int digits = 0;          // The most significant digits that a component of a momentum is printed with.
+  std::string problem;     // Why it cannot be read, if it cannot. `line` is then the line at fault.
 };
 
 // Whether the file starts with a tag.

@@ -17,10 +17,11 @@ from levee.readers.rounding import RoundingAllowance
 _MAX_LINE_BYTES = 1 << 20
 _MAX_PARTICLES = 10_000
 _TAG = re.compile(r"<(/?\w+)(?=[> \t]|$)")
+_HEADER_TAG = re.compile(rf"<!--|<(/header|{'|'.join(lhe_header.ELEMENTS)})(?=[> \t]|$)", re.IGNORECASE)
 _NUMBERS_END = re.compile("[<#]|$")
 _MAX_ELEMENT_BYTES = 16 << 20
 _MOST_NAMED = 10  # Of each kind of notice about single events, a file gets this many.
-_INCOMING, _OUTGOING, _RESONANCE = -1, 1, 2
+_BEAM, _INCOMING, _OUTGOING = -9, -1, 1
 _STANDARD_MODEL = {*range(1, 7), *range(11, 17), *range(21, 26)}
 # An event that the reader finds fault with is sent as the number of its error and a value, so that it keeps its row.
 _UNSUPPORTED_PROCESS, _UNREADABLE_EVENT = 193, 202
@@ -64,7 +65,7 @@ class _Reader:
         self._header = lhe_header.Header()
         self._rounding = RoundingAllowance(reading)
         self._unreadable = 0
-        self._resonances_named: set[int] = set()
+        self._foreign_named: set[int] = set()
         self._plain = NumberParser()
         self._plain.real("0.0")  # Fixes the mark, which opens its short cut.
 
@@ -157,30 +158,38 @@ class _Reader:
                 self._next_line()
 
     def _read_header(self) -> None:
-        """A header may quote anything, events included."""
+        """Goes from tag to tag, wherever they stand in their lines. A header may quote anything, events included."""
         self._skip_past(">")
         while True:
-            self._text = self._text.strip()
+            while not (found := _HEADER_TAG.search(self._text)):
+                self._next_line()
+                # A remark may mention a tag. It lasts until the end of its line, or of the element that it is in.
+                if self._text.startswith("#"):
+                    self._text = "".join(self._text.partition("</")[1:])
+            self._text = self._text[found.start() :]
             if (tag := self._tag()) in lhe_header.ELEMENTS:
                 self._read_element(tag)
-            elif "</header>" in self._text.lower():
-                return self._skip_past("</header>")
             else:
-                self._next_line()
+                self._skip_past("-->" if found[0] == "<!--" else ">")
+            if tag == "/header":
+                return
 
     def _read_element(self, name: str) -> None:
-        first_line, end = self._number, f"</{name}>"
+        no_end, end = f"the <{name}> of line {self._number} has no end", f"</{name}>"
         self._skip_past(">")
         lines, size = [], 0
         while end not in self._text.lower():
             lines.append(self._text)
             size += len(self._text) + 1
             if size > _MAX_ELEMENT_BYTES or not self._following:
-                raise ValueError(f"the <{name}> of line {first_line} has no end")
+                raise ValueError(no_end)
             self._next_line()
             # It is not stripped, since a continued line may start with a space.
             self._text = self._raw.decode(errors="surrogateescape").rstrip("\r\n")
-        self._header.add(name, "\n".join([*lines, re.split(end, self._text, flags=re.IGNORECASE)[0]]))
+        text = "\n".join([*lines, re.split(end, self._text, maxsplit=1, flags=re.IGNORECASE)[0]])
+        if f"<{name}>" in text.lower():  # Then the end is that of a later element, and those in between would be lost.
+            raise ValueError(no_end)
+        self._header.add(name, text)
         self._skip_past(end)
 
     def _event_of(self, numbers: list[float]) -> Event:
@@ -218,7 +227,7 @@ class _Reader:
         announced = NumberParser().integer(words[0], 0, _MAX_PARTICLES)
         numbers = self._reals(words[5:])
         sides: dict[int, list[tuple[int, list[float]]]] = {_INCOMING: [], _OUTGOING: []}
-        components, resonances = [], []
+        components, inner = [], []
         for _ in range(announced):
             words = self._next_words()
             if not words:
@@ -228,18 +237,18 @@ class _Reader:
             if (status := _integer(words[1])) in sides:
                 sides[status].append((_integer(words[0]), self._reals([words[9], *words[6:9]])))
                 components += words[6:10]
-            elif status == _RESONANCE:
-                resonances.append(_integer(words[0]))
+            elif status != _BEAM:
+                inner.append(_integer(words[0]))
         words = self._next_words()
         if len(words) == 13 and is_number(words[0]):
             raise ValueError(f"the event has more than the {announced} particles that it announces")
         self._rounding.take(components)
 
         is_scattering = len(sides[_INCOMING]) == 2
-        if is_scattering and (foreign := [pdg for pdg in resonances if abs(pdg) not in _STANDARD_MODEL]):
-            if len(self._resonances_named) < _MOST_NAMED and foreign[0] not in self._resonances_named:
-                self._resonances_named.add(foreign[0])
-                self._notice(line, f"the Standard Model has no resonance {foreign[0]}")
+        if is_scattering and (foreign := [pdg for pdg in inner if abs(pdg) not in _STANDARD_MODEL]):
+            if len(self._foreign_named) < _MOST_NAMED and foreign[0] not in self._foreign_named:
+                self._foreign_named.add(foreign[0])
+                self._notice(line, f"the Standard Model has no particle {foreign[0]}")
             return [_UNSUPPORTED_PROCESS, foreign[0]]
         for pdg, momentum in sides[_INCOMING] + sides[_OUTGOING]:
             numbers += [pdg if is_scattering else 0, *momentum]  # No process has the id 0.

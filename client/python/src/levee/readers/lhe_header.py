@@ -3,9 +3,13 @@
 import re
 from collections.abc import Iterator
 
-ELEMENTS = ("slha", "mg5proccard", "mgruncard", "madspin")
+ELEMENTS = ("slha", "mg5proccard", "mgproccard", "mgruncard", "madspin")
 _MAX_OTHER_BLOCKS = 8
 _MAX_INDEX_DIGITS = 2
+_MAX_MULTIPARTICLES = 100
+_LONG_NAMES = ("ta+", "ta-", "mu", "ve", "vm", "vt", "vl")
+# In MadGraph 4 a bracket opens a decay, and one $ forbids diagrams as two do in MadGraph 5.
+_NEWER_SIGNS = {"(": ", (", "$": "$$"}
 
 
 def _lines(text: str, comment_marks: str) -> Iterator[list[str]]:
@@ -22,14 +26,23 @@ def _line_of(words: list[str]) -> str:
 class Header:
     def __init__(self) -> None:
         self.options = {"lhe_card": "", "lhe_commands": ""}
+        self._commands = ""
+        # MadGraph 5 writes its processes in the older form too. That form counts only if <MG5ProcCard> has no process.
+        self._madgraph_4_commands = ""
+        self._has_process = False
 
     def add(self, element: str, text: str) -> None:
         """Takes the text of one of ELEMENTS."""
         text = text.replace("<![CDATA[", "").replace("]]>", "")
         if element == "slha":
             self.options["lhe_card"] = "".join(map(_line_of, _card(text)))
+        elif element == "mgproccard":
+            self._madgraph_4_commands += "".join(map(_line_of, _madgraph_4_commands(text)))
         else:
-            self.options["lhe_commands"] += "".join(map(_line_of, _commands(element, text)))
+            commands = list(_commands(element, text))
+            self._commands += "".join(map(_line_of, commands))
+            self._has_process |= any(words[0].lower() == "generate" for words in commands)
+        self.options["lhe_commands"] = ("" if self._has_process else self._madgraph_4_commands) + self._commands
 
 
 def _card(text: str) -> Iterator[list[str]]:
@@ -63,3 +76,33 @@ def _commands(element: str, text: str) -> Iterator[list[str]]:
             start = [word.lower() for word in words[:2]]
             if start[0] in ("import", "generate", "add") or start in (["set", "complex_mass_scheme"], ["set", "gauge"]):
                 yield words
+
+
+def _madgraph_4_commands(text: str) -> Iterator[list[str]]:
+    """The card as commands of MadGraph 5.
+
+    It has processes, each with its coupling orders on the next lines, then the model's name, and then lines that name a
+    multiparticle and its members.
+    """
+    lines = [(words, "".join(words)) for words in _lines(text, "#")]
+    multiparticles = []
+    for words, line in lines:
+        if ">" in line or "=" in line or words[0].lower() in ("end_coup", "done"):
+            continue
+        if len(words) == 1:
+            yield ["import", "model", words[0]]
+        else:
+            multiparticles.append(words[0].lower())
+    # Particles are written without spaces and in either case, as in pp>tt~W+.
+    names = sorted([*_LONG_NAMES, *multiparticles[:_MAX_MULTIPARTICLES]], key=len, reverse=True)
+    particle = re.compile(f"(?:{'|'.join(map(re.escape, names))}|.)[-+~]*")
+    processes: list[list[str]] = []
+    for words, line in lines:
+        if ">" in line:
+            processes.append(["add", "process"])
+            for word in words:
+                parts = [word] if "=" in word else particle.findall(word.partition("@")[0].lower())
+                processes[-1] += [_NEWER_SIGNS.get(part, part) for part in parts]
+        elif "=" in line and processes:
+            processes[-1] += words
+    yield from processes
