@@ -51,11 +51,11 @@ TEST_F(NumberListTest, SaysWhatItLeftOut) {
   EXPECT_THAT(list.notices, ElementsAre(HasSubstr("line 1")));
   EXPECT_THAT(Parse("Run 7\ns5\n1\n\"\"\n").notices,
               ElementsAre(HasSubstr("Run 7"), HasSubstr("s5"), HasSubstr("empty cells")));
-  EXPECT_THAT(Parse("").notices, ElementsAre(HasSubstr("no numbers")));
 }
 
 TEST_F(NumberListTest, RefusesWithTheLineAndTheCause) {
   EXPECT_THAT(Refusal("1\n2\nthree\n"), HasSubstr("list.txt, line 3"));
+  EXPECT_THAT(Refusal(""), HasSubstr("is empty"));
   EXPECT_THAT(Refusal("1,234\n"), HasSubstr("several columns"));
   EXPECT_THAT(Refusal("#N/A\n1\n"), HasSubstr("line 1"));
   EXPECT_THAT(Refusal("x\nabout 1.5\n2\n"), HasSubstr("line 2: this has both words and a number"));

@@ -76,7 +76,6 @@ def test_rows_are_numbered_over_all_files(parity, generate, tmp_path):
         ("18446744073709551614\n1\n", 2**64 - 1),
         ("-1\n18446744073709551616\n1.0\n", 2.0**64),
         ("1\nNaN\n", 1),
-        ("", 0),
     ],
 )
 def test_lists_as_people_save_them(parity, text, total):
@@ -96,6 +95,8 @@ def test_lists_as_people_save_them(parity, text, total):
         ("about 1.5\n2\n", None, "line 1: this has both words and a number"),
         ("\u20135\n2\n", None, "line 1: this has both words and a number"),
         ("only words\n", None, "no number"),
+        ("", None, "no number"),
+        ("# a comment\n\n", None, "no number"),
         ("-1\n18446744073709551615\n", None, "line 2: no integer type"),
         ("1\n2\n".encode("utf-16"), None, "UTF-16"),
         pytest.param("1" * 70_000, None, "longer than the limit", id="long line"),

@@ -75,6 +75,10 @@ std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& requ
     throw InvalidInput(fmt::format("{} is one event, and has more than the {} bytes that the server takes. {}",
                                    request.path, request.max_event_bytes, advice));
   }
+  if (bytes.empty()) {
+    file.RequireWhole();
+    throw InvalidInput(request.path + " is empty");
+  }
   const uint64_t number = (number_in != nullptr ? number_in(bytes) : std::nullopt).value_or(request.first_event);
   return std::make_unique<WholeFile>(std::move(file), OwningEvent({.event = number}, std::move(bytes)),
                                      request.options);

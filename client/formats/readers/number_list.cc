@@ -88,7 +88,9 @@ class ListBuilder {
   }
 
   NumberList Finish() {
-    if (list_.bytes.empty() && !list_.notices.empty()) throw InvalidInput(path_ + " has text, but no number");
+    // Nothing tells such a file from one whose writer failed.
+    if (list_.bytes.empty())
+      throw InvalidInput(path_ + (line_ == 0 ? " is empty, so it has" : " has text, but") + " no number");
     if (too_wide_line_ != 0 && !has_fraction_) {
       line_ = too_wide_line_;
       Fail(
@@ -97,7 +99,6 @@ class ListBuilder {
     }
     if (empty_cells_ > 0)
       list_.notices.push_back(fmt::format("{}: empty cells were left out: {}", path_, empty_cells_));
-    if (list_.bytes.empty()) list_.notices.push_back(path_ + " has no numbers, so its event is empty");
     return std::move(list_);
   }
 

@@ -22,9 +22,11 @@ def _whole_file(file: InputFile, reading: Reading) -> Iterator[Event]:
             f"{file.path} is one event, and has more than the {reading.max_event_bytes} bytes that the server takes; "
             "raise the limits in its configuration"
         )
-    if data or not file.cut:
+    if data:
         yield Event(data)
     file.require_whole()
+    if not data:
+        raise InputError(f"{file.path} is empty")
 
 
 def _ecal(file: InputFile, reading: Reading) -> Iterator[Event]:

@@ -35,7 +35,7 @@ def read(file: InputFile, reading: Reading) -> Iterator[Event]:
             "no integer type of 64 bits holds this number and the earlier ones; for a rounded sum, give the option"
         )
         raise file.error(numbers.too_wide_line, f"{problem} dtype=float64")
-    reading.notices += notices if numbers.values else [*notices, f"{file.path} has no numbers, so its event is empty"]
+    reading.notices += notices
     reading.options = reading.options | {"dtype": numbers.type}
     yield Event(np.asarray(numbers.values, np.dtype(numbers.type).newbyteorder("<")).tobytes())
 
@@ -67,8 +67,8 @@ def _cells(file: InputFile, notices: list[str]) -> Iterator[tuple[int, str]]:
             raise file.error(line, f"{quoted(text)} could be several columns; {advice}")
         started = True
         yield line, text
-    if notices and not started:
-        raise InputError(f"{file.path} has text, but no number")
+    if not started:  # Nothing tells such a file from one whose writer failed.
+        raise InputError(f"{file.path} {'has text, but' if file.offset else 'is empty, so it has'} no number")
     if empty_cells:
         notices.append(f"{file.path}: empty cells were left out: {empty_cells}")
 
