@@ -5,7 +5,6 @@ import shutil
 import numpy as np
 from numpy.testing import assert_array_equal, assert_equal
 
-from levee import Status
 from programs import run_levee
 
 NO_EVENT = 2**64 - 1
@@ -33,8 +32,7 @@ class Parity:
         result = self.client.submit(pipeline, files, tables=tables, options=options, keep_going=True)
 
         context = f"the command said {command.stderr!r}, and the package {result.problems}"
-        all_failed = len(result) > 0 and all(result["events"]["status"] == Status.FAILED)
-        assert_equal(command.returncode, 1 if result.problems or all_failed else 0, context)
+        assert_equal(command.returncode, 1 if result.problems else 0, context)
         written = {path.stem: dict(np.load(path)) for path in out.glob("*.npz")}
         if not written:  # No file could be opened.
             assert_equal((len(result), {error.kind for error in result.errors}), (0, {"file_unreadable"}), context)

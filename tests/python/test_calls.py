@@ -133,6 +133,29 @@ def test_the_deadline_ends_the_wait(start_server):
     assert time.monotonic() - started < 5
 
 
+def test_a_slow_server_makes_a_slow_job_and_a_fast_one_gets_full_batches(server, monkeypatch):
+    """The clock is the test's own, and each event advances it."""
+    send, sizes, seconds = levee.sender.Sender.send, [], []
+
+    def slow_send(sender, batch):
+        sizes.append(len(batch))
+        seconds.append(len(batch) * seconds_an_event)
+        return send(sender, batch)
+
+    monkeypatch.setattr(levee.sender.Sender, "send", slow_send)
+    monkeypatch.setattr(levee.job, "monotonic", lambda: sum(seconds), raising=False)
+    rows = np.arange(12_000).reshape(-1, 1)
+    with levee.Client(server.address, in_flight=1, timeout=60) as client:
+        seconds_an_event = 0.03
+        result = client.submit("reduce", rows)
+        assert sums(result) == result["sums"]["entry"].tolist() == list(range(len(rows)))
+        assert max(seconds) < 60
+        assert max(seconds[-10:]) < 60 / 3
+        seconds_an_event = 0
+        client.submit("reduce", rows)
+        assert max(sizes) == 4096
+
+
 def test_leaving_a_stream_cancels_its_calls(start_server):
     server = start_server("--enable-fault-switches", config="lanes: 2", backend="cpu")
     before = set(threading.enumerate())

@@ -1,6 +1,8 @@
 """Columns, Awkward arrays, error records and ROOT files."""
 
 import dataclasses
+import subprocess
+import sys
 
 import awkward as ak
 import numpy as np
@@ -8,6 +10,8 @@ import pytest
 import uproot
 
 import levee
+from levee.staging import StagedFile
+from programs import run_levee
 
 
 @pytest.fixture(scope="module")
@@ -118,6 +122,30 @@ def test_an_incomplete_job_replaces_no_root_file_and_says_what_it_lacks(client, 
             assert file["Conditions/hash"].array().tolist() == [client.submit("ecal", []).conditions_hash]
     assert out.read_bytes() == earlier
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize("call", ["submit", "stream"])
+def test_a_job_in_which_every_event_failed_replaces_no_root_file(client, result, generate, tmp_path, call):
+    out = tmp_path / "out.root"
+    levee.write_root(out, result)
+    earlier = out.read_bytes()
+    real = generate("ecal", "--events", 2, "--run", 380000)
+    with pytest.raises(levee.LeveeError, match=r"incomplete-1\.root: every event failed, most with no_conditions"):
+        levee.write_root(out, getattr(client, call)("ecal", real))
+    assert out.read_bytes() == earlier
+
+
+def test_a_killed_jobs_file_is_cleared_and_a_running_jobs_is_not(result, tmp_path):
+    killed = "import os, sys, levee.staging; kept = levee.staging.StagedFile(sys.argv[1]); os._exit(0)"
+    subprocess.run([sys.executable, "-c", killed, tmp_path / "out.root"], check=True)
+    (abandoned,) = tmp_path.iterdir()
+    with StagedFile(tmp_path / "running") as running:
+        running.file.close()
+        levee.write_root(tmp_path / "out.root", result)
+        assert not abandoned.exists()
+        run_levee("generate", "reduce", "--events", 1, "--out", tmp_path / "values.npy")
+        running.commit()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out.root", "running", "values.npy"]
 
 
 def test_root_replaces_no_other_kind_of_file(client, path, tmp_path):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,8 @@ import grpc
 from levee import _wire
 from levee._concatenate import concatenate
 from levee.batching import Batcher, Input
+from levee.conditions import choose_set
+from levee.event_window import EventWindow
 from levee.exceptions import CallError, LeveeError
 from levee.job import MAX_BYTES_IN_FLIGHT, Job
 from levee.readers.reading import Reading
@@ -32,7 +35,7 @@ class Client:
         tls: Tls | None = None,
         in_flight: int = 4,
         batch_bytes: int = 2 << 20,
-        batch_events: int = 16_384,
+        batch_events: int = 4096,
     ) -> None:
         _require("timeout", timeout, 0.001, 86_400)
         _require("in_flight", in_flight, 1, 64)
@@ -67,7 +70,7 @@ class Client:
         *,
         tables: str | Sequence[str] = (),
         options: Mapping[str, object] | None = None,
-        conditions: str = "",
+        conditions: str | os.PathLike[str] = "",
         conditions_hash: str = "",
         keep_going: bool = False,
     ) -> Result:
@@ -96,7 +99,7 @@ class Client:
         *,
         tables: str | Sequence[str] = (),
         options: Mapping[str, object] | None = None,
-        conditions: str = "",
+        conditions: str | os.PathLike[str] = "",
         conditions_hash: str = "",
         keep_going: bool = False,
     ) -> Generator[Result, None, None]:
@@ -104,7 +107,8 @@ class Client:
 
         An input is a path, a NumPy array with an event in each row, or the bytes of one event. `tables` are TABLE,
         TABLE.COLUMN or "all". A file that cannot be read raises InputError, or with `keep_going` is noted in
-        `problems`. A request without an answer raises CallError.
+        `problems`, and so is a job in which every event failed. A request without an answer raises CallError.
+        `conditions` names a loaded set, or a directory with the contents of one.
         """
         description = self.describe()
         info = _find_pipeline(description, pipeline)
@@ -112,6 +116,9 @@ class Client:
         if info.name == "tpc" and "all" not in names and any(table.name == "frames" for table in info.tables):
             # It says what the times of the other tables count from.
             names = [*(names or (table.name for table in info.tables if table.by_default)), "frames"]
+        conditions = os.fspath(conditions)
+        if not conditions_hash:
+            conditions, conditions_hash = choose_set(conditions, description, self._servers, self._timeout)
         request = _wire.ProcessRequest(
             pipeline=info.name, tables=names, conditions=conditions, conditions_hash=conditions_hash
         )
@@ -122,8 +129,9 @@ class Client:
         batcher = Batcher(info.name, reading, self._batch_bytes, batch_events)
         sender = Sender(self._servers, request, kinds, self._timeout)
         threads = ThreadPoolExecutor(self._in_flight, "levee")
+        job = Job(sender, threads, self._in_flight, EventWindow(self._timeout), settings, kinds, keep_going)
         try:
-            yield from Job(sender, threads, self._in_flight, settings, kinds, keep_going).run(batcher.batches(inputs))
+            yield from job.run(batcher.batches(inputs))
         finally:
             sender.stop()
             threads.shutdown(wait=False, cancel_futures=True)

@@ -73,11 +73,12 @@ class Batch:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def halves(self) -> tuple[Batch, Batch]:
+    def split(self, count: int) -> tuple[Batch, Batch]:
+        """Views of the first `count` events, and of the others."""
+
         def part(events: slice, data: memoryview) -> Batch:
             arrays = self.sizes[events], self.numbers[events], self.runs[events], self.lumis[events]
             return Batch(self.options, data, *arrays, self.first_entry + events.start)
 
-        middle = len(self) // 2
-        cut = int(self.sizes[:middle].sum())
-        return part(slice(0, middle), self.data[:cut]), part(slice(middle, None), self.data[cut:])
+        cut = int(self.sizes[:count].sum())
+        return part(slice(0, count), self.data[:cut]), part(slice(count, None), self.data[cut:])

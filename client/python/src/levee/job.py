@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import logging
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from levee import _wire
 from levee.batching import Remarks
+from levee.event_window import EventWindow
 from levee.events import Batch
 from levee.exceptions import CallError
 from levee.readers.reading import FileFault
-from levee.records import SEVERITIES, ErrorRecord, texts_of
+from levee.records import SEVERITIES, ErrorRecord, Status, texts_of
 from levee.result import Result
 from levee.sender import Sender
 
 log = logging.getLogger("levee")
 
 MAX_BYTES_IN_FLIGHT = 64 << 20  # A larger event goes alone.
+
+
+class _Sent(NamedTuple):
+    answers: Future[tuple[list[Result | CallError], float]]  # With the seconds that they took.
+    events: int
+    size: int
 
 
 class Job:
@@ -30,6 +40,7 @@ class Job:
         sender: Sender,
         threads: ThreadPoolExecutor,
         in_flight: int,
+        window: EventWindow,
         options: dict[str, str],
         kinds: Mapping[int, _wire.ErrorInfo],
         keep_going: bool,
@@ -37,36 +48,66 @@ class Job:
         self._sender = sender
         self._threads = threads
         self._in_flight = in_flight
+        self._window = window
         self._options = options
         self._kinds = {kind.name: kind for kind in kinds.values()}
         self._keep_going = keep_going
-        self._waiting: deque[tuple[Future[list[Result | CallError]] | Remarks, int]] = deque()
+        self._waiting: deque[_Sent | Remarks] = deque()
         self._empty: Result | None = None  # The job's tables, without events.
         self._noticed: set[str] = set()
+        self._has_products = False  # Whether any event did not fail.
+        self._failures: Counter[str] = Counter()  # Until then: the events that each kind of error failed.
+        self._events = 0
 
     def run(self, items: Iterator[Batch | Remarks]) -> Iterator[Result]:
         for item in items:
             if isinstance(item, Remarks):
-                self._waiting.append((item, 0))
+                self._waiting.append(item)
+                yield from self._take_due()
             else:
-                self._waiting.append((self._threads.submit(self._sender.send, item), len(item.data)))
-            while self._waiting and self._is_due():
-                yield from self._take_oldest()
+                yield from self._send(item)
         while self._waiting:
             yield from self._take_oldest()
         if self._empty is None:
             yield self._without_events()
+        elif self._events and not self._has_products:
+            yield self._every_event_failed()
+
+    def _send(self, rest: Batch) -> Iterator[Result]:
+        """Cuts the batch so that all the requests that may be in flight fit into the window."""
+        while len(rest):
+            count = min(len(rest), max(self._window.size // self._in_flight, 1))
+            if self._unanswered_events() + count > self._window.size:
+                yield from self._take_oldest()
+                continue
+            batch, rest = rest.split(count)
+            self._waiting.append(_Sent(self._threads.submit(self._timed_answers, batch), count, len(batch.data)))
+            yield from self._take_due()
+
+    def _timed_answers(self, batch: Batch) -> tuple[list[Result | CallError], float]:
+        """Runs in a sending thread, so that a caller who is slow to take the answers does not count."""
+        start = monotonic()
+        return self._sender.send(batch), monotonic() - start
+
+    def _unanswered_events(self) -> int:
+        return sum(sent.events for sent in self._waiting if isinstance(sent, _Sent))
+
+    def _take_due(self) -> Iterator[Result]:
+        while self._waiting and self._is_due():
+            yield from self._take_oldest()
 
     def _is_due(self) -> bool:
-        oldest, _ = self._waiting[0]
-        if isinstance(oldest, Remarks) or oldest.done():
+        oldest = self._waiting[0]
+        if isinstance(oldest, Remarks) or oldest.answers.done() or len(self._waiting) >= self._in_flight:
             return True
-        return len(self._waiting) >= self._in_flight or sum(size for _, size in self._waiting) >= MAX_BYTES_IN_FLIGHT
+        return sum(sent.size for sent in self._waiting if isinstance(sent, _Sent)) >= MAX_BYTES_IN_FLIGHT
 
     def _take_oldest(self) -> Iterator[Result]:
-        oldest, _ = self._waiting.popleft()
-        if not isinstance(oldest, Remarks):
-            yield from map(self._accept, oldest.result())
+        oldest = self._waiting.popleft()
+        if isinstance(oldest, _Sent):
+            answers, seconds = oldest.answers.result()
+            self._window.learn(oldest.events, seconds, oldest.events + self._unanswered_events())
+            yield from map(self._accept, answers)
             return
         stops = oldest.failure is not None and not self._keep_going
         if oldest.faults or oldest.notices or not stops:
@@ -80,7 +121,29 @@ class Job:
         if self._empty is None:
             self._empty = answer.of_events(0, 0)
         answer.notices = self._announce(answer.notices)
+        self._count(answer)
         return answer
+
+    def _count(self, answer: Result) -> None:
+        self._events += len(answer)
+        self._has_products |= bool((answer["events"]["status"] != Status.FAILED).any())
+        if self._has_products:
+            return
+        errors = answer["errors"]
+        for code, kind in answer._kinds.items():
+            if SEVERITIES.get(kind.severity) == "fatal":
+                kept = len(np.unique(errors["entry"][errors["kind"] == code]))
+                self._failures[kind.name] += kept + answer.dropped_errors[kind.name]
+
+    def _every_event_failed(self) -> Result:
+        problem = "every event failed"
+        if known := sorted(self._failures.keys() & self._kinds.keys()):
+            kind = self._kinds[max(known, key=self._failures.__getitem__)]
+            problem += f", most with {kind.name}: {kind.meaning}. {kind.advice}"
+        log.warning("%s", problem)
+        result = self._without_events()
+        result.problems.append(problem)
+        return result
 
     def _without_events(self) -> Result:
         if self._empty is None:

@@ -91,7 +91,7 @@ class Result:
     conditions: str = ""
     conditions_hash: str = ""
     notices: list[str] = field(default_factory=list)
-    # Why parts of the input were not answered. Empty if every event was.
+    # Why the job was not done: parts of the input were not answered, or every event failed.
     problems: list[str] = field(default_factory=list)
     # By kind: errors that events.n_errors counts, but that did not fit into their event's log.
     dropped_errors: Counter[str] = field(default_factory=Counter)

@@ -75,7 +75,7 @@ class Sender:
                 return [error]
             if len(batch) == 1:
                 return [CallError(f"event {batch.numbers[0]}: {error}", error.code)]
-        first, second = batch.halves()
+        first, second = batch.split(len(batch) // 2)
         answers = self.send(first)
         return answers if isinstance(answers[-1], CallError) else answers + self.send(second)
 

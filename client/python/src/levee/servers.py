@@ -6,7 +6,8 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -117,13 +118,19 @@ class Servers:
                 channel.close()
 
     def describe(self, timeout: float) -> _wire.DescribeResponse:
-        """Asks all of them at once, and takes the first answer."""
+        """Takes the first answer."""
+        with closing(self._ask_all("Describe", timeout)) as answers:
+            return _wire.DescribeResponse.FromString(next(answers))
+
+    def list_conditions(self, timeout: float) -> Iterator[_wire.ListConditionsResponse]:
+        return map(_wire.ListConditionsResponse.FromString, self._ask_all("ListConditions", timeout))
+
+    def _ask_all(self, method_name: str, timeout: float) -> Generator[bytes, None, None]:
+        """Asks all of them at once, and yields the answers as they come. Raises CallError if there is none."""
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         calls = {}
         for server in self._servers:
-            method: Any = server.channels[0].unary_unary(
-                "/levee.v1.Levee/Describe", response_deserializer=_wire.DescribeResponse.FromString
-            )
+            method: Any = server.channels[0].unary_unary(f"/levee.v1.Levee/{method_name}")
             call = method.future(b"", timeout=timeout)
             calls[call] = server
             call.add_done_callback(finished.put)
@@ -132,13 +139,14 @@ class Servers:
             for _ in calls:
                 call = finished.get()
                 if call.exception() is None:
-                    answer: _wire.DescribeResponse = call.result()
-                    return answer
-                failures.append(calls[call].explain(call.exception()))
+                    yield call.result()
+                else:
+                    failures.append(calls[call].explain(call.exception()))
         finally:
             for call in calls:
                 call.cancel()
-        raise CallError("; ".join(map(str, failures)), failures[0].code)
+        if len(failures) == len(calls):
+            raise CallError("; ".join(map(str, failures)), failures[0].code)
 
     def acquire(self, failures: Counter[Server], avoid: set[Server]) -> tuple[Server, grpc.Channel] | float:
         """The best server for a batch that had these failures, or else the seconds until one may be asked."""

@@ -46,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     servers = os.environ.get("LEVEE_SERVER") or "127.0.0.1:7400"
     add("--server", default=servers, metavar="ADDR[,ADDR...]", help="default: $LEVEE_SERVER, or 127.0.0.1:7400")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one answer; default: %(default)s")
-    add("--conditions", default="", metavar="NAME", help="a set on the server")
+    add("--conditions", default="", metavar="NAME_OR_DIR", help="a set on the server, or a directory like it")
     add("--option", type=_option, action="append", default=[], metavar="KEY=VALUE", help="an option of the pipeline")
     add("--tls", action="store_true", help="use TLS; the flags below imply it")
     add("--tls-ca", metavar="FILE", help="who may sign the server's certificate")
