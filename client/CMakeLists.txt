@@ -64,6 +64,7 @@ add_library(levee_command OBJECT
   cli/job/output_directory.cc
   cli/report/progress.cc
   cli/replay.cc
+  cli/job/result_folder.cc
   cli/job/session.cc
   cli/status.cc
   cli/submit.cc

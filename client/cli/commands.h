@@ -62,6 +62,7 @@ struct ExtractArguments {
   Settings options;
   EventChoice choice;
   std::string out;
+  bool force = false;
 };
 Exit Extract(const ExtractArguments& arguments);
 
@@ -71,7 +72,7 @@ struct BenchArguments : JobArguments {
 };
 Exit Bench(const BenchArguments& arguments);
 
-Exit Generate(const PipelineFiles& files, GenerateRequest request);
+Exit Generate(const PipelineFiles& files, GenerateRequest request, bool force);
 
 struct DescribeArguments {
   Target target;

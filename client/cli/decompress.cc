@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <set>
 #include "client/cli/commands.h"
-#include "client/cli/job/output_directory.h"
+#include "client/cli/job/result_folder.h"
 #include "client/cli/report/error_text.h"
 #include "client/cli/report/terminal.h"
 #include "client/formats/tables/compressed_file.h"
@@ -37,13 +37,9 @@ void PrintFrame(const tpc::DecompressedFrame& frame) {
 class ClustersOutput {
  public:
   explicit ClustersOutput(const DecompressArguments& arguments)
-      : directory_(arguments.out), name_(NameIn(arguments.format)) {
-    std::error_code absent;
-    const bool adds_to_own_job = arguments.files.size() == 1 && EarlierTables().empty() &&
-                                 fs::equivalent(arguments.files.front(), directory_ / "compressed.bin", absent);
-    if (!FilesOfEarlierJob(directory_).empty() && !adds_to_own_job)
-      throw UsageError(arguments.out + " holds the results of a job; give another directory");
-  }
+      : directory_(arguments.out),
+        name_(TableFileName("clusters", arguments.format)),
+        folder_(directory_, {name_}, arguments.files, ModeFor(arguments)) {}
 
   void Add(const tpc::DecompressedFrame& frame, Format format) {
     if (!events_.insert(frame.event).second) {
@@ -52,39 +48,35 @@ class ClustersOutput {
                       "Decompress each job's file on its own, or give --renumber",
                       frame.event));
     }
-    if (!writer_) writer_ = MakeTableWriter(format, staging_.emplace(directory_).PathFor(name_));
+    if (!writer_) writer_ = MakeTableWriter(format, folder_.PathFor(name_));
     AppendClusters(*writer_, frame);
   }
 
   // A slip in a file's name leaves no empty table behind.
   void Commit(bool complete) {
-    if (!writer_ || !staging_) return;
+    if (!writer_) return;
     writer_->Close();
-    fs::path written = directory_;
-    if (complete || EarlierTables().empty()) {
-      staging_->Commit([this] { return EarlierTables(); });
-    } else {
-      written = staging_->CommitBeside();
-      PrintProblem(IncompleteText(directory_, written));
-    }
+    const fs::path written = folder_.Commit(complete);
+    if (written != directory_) PrintProblem(IncompleteText(directory_, written));
     fmt::print("Written to {}\n", Printable((written / name_).string()));
   }
 
  private:
-  static std::string NameIn(Format format) { return std::string("clusters").append(ExtensionOf(format)); }
-
-  std::vector<std::string> EarlierTables() const {
-    std::vector<std::string> names;
-    for (const Format format : kFormats) {
-      if (fs::is_regular_file(directory_ / NameIn(format))) names.push_back(NameIn(format));
-    }
-    return names;
+  // The clusters may join the job that their stream is from, unless it has some already.
+  static ResultFolder::Mode ModeFor(const DecompressArguments& arguments) {
+    const fs::path directory = arguments.out;
+    if (!HoldsSubmittedJob(directory)) return ResultFolder::Mode::kReplace;
+    const auto has_clusters = [&](Format format) { return fs::exists(directory / TableFileName("clusters", format)); };
+    std::error_code absent;
+    if (arguments.files.size() == 1 && fs::equivalent(arguments.files.front(), directory / "compressed.bin", absent) &&
+        std::ranges::none_of(kFormats, has_clusters))
+      return ResultFolder::Mode::kExtend;
+    throw UsageError(arguments.out + " holds the results of a job; give another directory");
   }
 
   fs::path directory_;
   std::string name_;
-
-  std::optional<StagingDirectory> staging_;
+  ResultFolder folder_;
   std::unique_ptr<TableWriter> writer_;
   std::set<uint64_t> events_;
 };

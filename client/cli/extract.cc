@@ -51,8 +51,12 @@ Exit Extract(const ExtractArguments& arguments) {
   const PipelineFiles& files = FindPipelineFiles(arguments.pipeline);
   const Found found = Find(files, arguments);
   WriteAside(arguments.out, [&](const std::filesystem::path& path) {
-    if (files.write != nullptr) return files.write(path, found.event, found.options);
-    WriteFile(path, AsText(found.event.bytes));
+    if (files.write != nullptr) {
+      files.write(path, found.event, found.options);
+    } else {
+      WriteFile(path, AsText(found.event.bytes));
+    }
+    if (!arguments.force) RequireNothingLost(path);
   });
   fmt::print("{}: {}, of {}\n", Printable(arguments.out), EventText(found.event.id),
              ByteText(found.event.bytes.size()));

@@ -7,7 +7,7 @@
 
 namespace levee::client {
 
-Exit Generate(const PipelineFiles& files, GenerateRequest request) {
+Exit Generate(const PipelineFiles& files, GenerateRequest request, bool force) {
   if (request.path.ends_with(".gz")) throw UsageError("generate writes plain files; gzip the file afterwards");
   Progress progress;
   request.progress = [&](uint64_t made) { progress.Show(made, request.events, made); };
@@ -18,6 +18,7 @@ Exit Generate(const PipelineFiles& files, GenerateRequest request) {
       [&](const std::filesystem::path& path) {
         request.path = path;
         made = files.generate(request);
+        if (!force) RequireNothingLost(path);
       },
       files.generated_suffixes);
   progress.Clear();

@@ -191,6 +191,7 @@ void AddExtract(CLI::App& app, Action& chosen) {
   AddInput(command, arguments);
   AddChoice(command, arguments.choice, "The event's number, as submit gives it");
   command.add_option("--out", arguments.out, "The file to write")->type_name("FILE");
+  command.add_flag("--force", arguments.force, "Replace a file that has other contents");
   for (const char* name : {"FILE", "--event", "--out"}) command.get_option(name)->required();
 }
 
@@ -210,8 +211,12 @@ void AddGenerate(CLI::App& app, Action& chosen) {
     if (files.generate == nullptr) continue;
     CLI::App& command = *generate.add_subcommand(std::string(files.name), std::string(files.generator_summary));
     auto request = std::make_shared<GenerateRequest>();
-    command.callback([&chosen, &files, request] { chosen = [&files, request] { return Generate(files, *request); }; });
+    auto force = std::make_shared<bool>(false);
+    command.callback([&chosen, &files, request, force] {
+      chosen = [&files, request, force] { return Generate(files, *request, *force); };
+    });
     command.add_option("--out", request->path, "The file to write")->type_name("FILE")->required();
+    command.add_flag("--force", *force, "Replace a file that has other contents");
     if (!files.generates_one_event) {
       command.add_option("--events", request->events, "How many")
           ->transform(Decimal(0, 1'000'000'000))

@@ -34,10 +34,7 @@ class Submission : public InputListener {
                 .names_conditions = !arguments.conditions.empty()},
                *this),
         submitter_(plan, files) {
-    if (!arguments.out.empty()) output_.emplace(arguments.out, arguments.format, plan.catalog, files);
-    for (const std::string& path : arguments.files) {
-      if (output_ && output_->Replaces(path)) throw UsageError("--out would replace " + path + " with a table");
-    }
+    if (!arguments.out.empty()) output_.emplace(arguments.out, arguments.format, plan.catalog, files, arguments.files);
     if (output_ || !arguments.tables.empty() || arguments.strict) return;
     submitter_.FallBackWithoutConditions([this](const EventId& id) {
       OnNotice(fmt::format("run {} has no calibration (no_conditions), so the summary shows only its {} and errors. {}",
@@ -107,7 +104,7 @@ class Submission : public InputListener {
       Report(NoSuchEventText(arguments_.choice, input_.events_read()));
     }
     if (summary_.events() > 0 && summary_.events(Status::kFailed) == summary_.events())
-      Report("every event failed" + summary_.CommonestError());
+      Report("every event failed" + summary_.CommonestFailure());
   }
 
   void SendAll() {

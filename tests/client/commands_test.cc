@@ -26,7 +26,8 @@ TEST_F(CommandTest, HelpVersionAndWrongUsage) {
 TEST_F(CommandTest, GenerateDependsOnTheSeedAlone) {
   for (const std::string pipeline : {"ecal", "reduce"}) {
     const auto generate = [&](const char* seed) {
-      EXPECT_TRUE(Ends(Levee({"generate", pipeline, "--out", Path("file"), "--events", "2", "--seed", seed}), 0));
+      EXPECT_TRUE(
+          Ends(Levee({"generate", pipeline, "--force", "--out", Path("file"), "--events", "2", "--seed", seed}), 0));
       return Read("file");
     };
     EXPECT_TRUE(generate("5") == generate("5"));

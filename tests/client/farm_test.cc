@@ -164,8 +164,8 @@ class ReplayTest : public ScratchTest {
 
   // Two events, of which the second is damaged.
   void SubmitDamaged(const std::string& kind, const std::string& run) const {
-    ASSERT_TRUE(Ends(Levee({"generate", "ecal", "--out", Path("a.raw"), "--events", "2", "--run", run, "--damage", kind,
-                            "--damaged-fraction", "0.5"}),
+    ASSERT_TRUE(Ends(Levee({"generate", "ecal", "--force", "--out", Path("a.raw"), "--events", "2", "--run", run,
+                            "--damage", kind, "--damaged-fraction", "0.5"}),
                      0));
     ASSERT_TRUE(Ends(Ask({"submit", "ecal", Path("a.raw"), "--tables", "digis", "--out", Path("served")}), 0));
   }

@@ -25,9 +25,10 @@ using ::testing::StartsWith;
 class SubmitTest : public ScratchTest {
  protected:
   std::string Generate(int events, const Arguments& more = {}) {
-    EXPECT_TRUE(Ends(
-        Levee(Arguments{"generate", "ecal", "--out", Path("events.raw"), "--events", std::to_string(events)} + more),
-        0));
+    EXPECT_TRUE(Ends(Levee(Arguments{"generate", "ecal", "--force", "--out", Path("events.raw"), "--events",
+                                     std::to_string(events)} +
+                           more),
+                     0));
     return Path("events.raw");
   }
   Outcome Submit(const Arguments& arguments) {
@@ -175,9 +176,10 @@ TEST_F(SubmitTest, NamesAnAbsentServerAndAnOutputThatCannotBeWritten) {
 }
 
 TEST_F(SubmitTest, ReducesListsAndArrays) {
-  ASSERT_TRUE(Ends(Save({"reduce", Write("a.txt.gz", "9007199254740993\n-2\n"),
-                         Write("b.npy", Npy<float>({1, 0.5, 2, NAN}, {2, 2})), Write("empty.txt", "")}),
-                   0));
+  ASSERT_TRUE(
+      Ends(Save({"reduce", Write("a.txt.gz", "9007199254740993\n-2\n"),
+                 Write("b.npy", Npy<float>({1, 0.5, 2, NAN}, {2, 2})), Write("empty.npy", Npy<double>({}, {0}))}),
+           0));
   EXPECT_THAT(Saved("sums", {"event", "count", "sum"}),
               ElementsAre("0,2,9007199254740991", "1,2,1.5", "2,1,2", "3,0,0"));
   EXPECT_THAT(Saved("errors", {"event", "kind", "value"}), ElementsAre("2,not_finite,1"));

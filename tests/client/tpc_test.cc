@@ -67,7 +67,7 @@ TEST_F(TpcCommand, GeneratesAFrameWithItsTruthAndItsDamage) {
   EXPECT_THAT(Save(server, Write("empty.raw", ""), "empty").err, ::testing::HasSubstr("is empty"));
   EXPECT_TRUE(Ends(Save(server, Path("clean.raw"), "long", {"--orbits", "257"}), 2, "from 1 to 256"));
 
-  ASSERT_TRUE(Ends(Levee({"generate", "tpc", "--collisions", "1", "--out", Path("clean.raw")}), 0));
+  ASSERT_TRUE(Ends(Levee({"generate", "tpc", "--collisions", "1", "--out", Path("clean.raw"), "--force"}), 0));
   EXPECT_FALSE(std::filesystem::exists(Path("clean.raw.charges.csv"))) << "it is of another frame";
 }
 

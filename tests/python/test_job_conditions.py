@@ -51,6 +51,38 @@ def test_an_edited_directory_is_not_taken_for_the_loaded_set(start_server, same_
     assert (done.returncode, "has the contents of mine" in done.stderr) == (1, True)
 
 
+def test_python_takes_a_directory_as_the_command_does(start_server, server, same_events, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    other = start_server("--conditions", f"mine={write_scale(tmp_path / 'mine', 5)}")
+    addresses = f"{server.address},{other.address}"
+
+    def outcomes(name):
+        done = run_levee("submit", "ecal", same_events, "--server", addresses, "--conditions", name, check=False)
+        with levee.Client(addresses) as client:
+            try:
+                return done.returncode, client.submit("ecal", same_events, tables="sums", conditions=name).conditions
+            except levee.LeveeError as error:
+                return done.returncode, str(error)
+
+    assert outcomes("mine") == outcomes(write_scale(tmp_path / "copy", 5)) == (0, "mine")
+    (tmp_path / "copy" / "ECAL crystals.csv.gz").touch()
+    write_scale(tmp_path / "mine", 6)
+    (tmp_path / "default").mkdir()
+    assert outcomes("default") == (0, "default")
+    (tmp_path / "default" / "notes").touch()
+    for name, cause in (("mine", "has the contents of mine"), ("copy", "would not be read"), ("default", "holds none")):
+        status, message = outcomes(name)
+        assert (status, cause in message) == (1, True)
+
+
+def test_the_cause_of_a_failed_job_is_an_error_that_fails_events(server, client, generate):
+    real = generate("ecal", "--events", 2, "--run", 380000, "--damage", "crystal_range", "--damaged-fraction", 1)
+    done = run_levee("submit", "ecal", real, "--server", server.address, "--tables", "sums", check=False)
+    (problem,) = client.submit("ecal", real, tables="sums").problems
+    assert problem.startswith("every event failed, most with no_conditions")
+    assert problem in done.stderr
+
+
 def test_check_names_a_table_that_no_pipeline_reads(tmp_path):
     (write_scale(tmp_path, 5) / "crystals.csv").write_text("detid\n")
     assert "crystals.csv" in run_levee("conditions", "check", tmp_path).stdout

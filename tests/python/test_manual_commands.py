@@ -148,7 +148,8 @@ def test_the_commands_work_and_print_what_the_page_shows(page, samples, tmp_path
     blocks = blocks_of(page)
     directory = tmp_path_factory.mktemp("page")
     for sample in samples.iterdir():
-        if any(sample.name in block.text for block in blocks):
+        first_use = re.search(rf"(--out )?{re.escape(sample.name)}", "".join(block.text for block in blocks))
+        if first_use and not first_use[1]:
             (shutil.copytree if sample.is_dir() else shutil.copy)(sample, directory / sample.name)
     reader = Reader(directory, EXAMPLE_BIN if page == "docs/adding-a-pipeline.md" else BIN)
     try:

@@ -6,7 +6,6 @@
 #include "client/cli/report/error_text.h"
 #include "client/formats/tables/compressed_file.h"
 #include "client/library/internal/response.h"
-#include "kernels/registry.h"
 
 namespace levee::client {
 namespace {
@@ -16,8 +15,11 @@ OutputColumn ColumnOf(std::string_view name, std::span<const T> values) {
   return {{name, TypeOf<T>(), std::as_bytes(values)}};
 }
 
-std::string FileNameOf(std::string_view table, Format format) {
-  return std::string(table).append(table == "compressed" ? ".bin" : ExtensionOf(format));
+std::vector<std::string> FileNamesOf(const Catalog& catalog, Format format) {
+  std::vector<std::string> names;
+  names.reserve(catalog.tables.size());
+  for (const Catalog::TableInfo& table : catalog.tables) names.push_back(TableFileName(table.name, format));
+  return names;
 }
 
 void SetLabel(std::vector<std::string>& labels, size_t code, std::string_view name) {
@@ -40,8 +42,11 @@ int64_t ValueOf(const ErrorRecord& record, std::string_view column, const Catalo
 }  // namespace
 
 OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog,
-                                 const PipelineFiles& files)
-    : directory_(std::move(directory)), staging_(directory_), format_(format), catalog_(catalog), files_(files) {
+                                 const PipelineFiles& files, std::span<const std::string> inputs)
+    : folder_(std::move(directory), FileNamesOf(catalog, format), inputs),
+      format_(format),
+      catalog_(catalog),
+      files_(files) {
   for (const auto& [number, kind] : catalog.kinds) {
     SetLabel(labels_["kind"], number, kind.name);
     SetLabel(labels_["stage"], kind.stage_code, kind.stage);
@@ -54,21 +59,8 @@ OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format,
   }
 }
 
-std::string OutputDirectory::FileNameOf(std::string_view table) const { return client::FileNameOf(table, format_); }
-
-std::vector<std::string> OutputDirectory::ReplacedFiles() const {
-  std::vector<std::string> names = FilesOfEarlierJob(directory_);
-  for (const Catalog::TableInfo& table : catalog_.tables) {
-    if (std::filesystem::is_regular_file(directory_ / FileNameOf(table.name))) names.push_back(FileNameOf(table.name));
-  }
-  return names;
-}
-
-bool OutputDirectory::Replaces(const std::filesystem::path& file) const {
-  return std::ranges::any_of(ReplacedFiles(), [&](const std::string& name) {
-    std::error_code absent;
-    return std::filesystem::equivalent(file, directory_ / name, absent);
-  });
+std::filesystem::path OutputDirectory::PathFor(std::string_view table) const {
+  return folder_.PathFor(TableFileName(table, format_));
 }
 
 std::span<const std::string> OutputDirectory::LabelsOf(std::string_view table, std::string_view column) const {
@@ -111,7 +103,7 @@ void OutputDirectory::AppendBlankRow(const RowKey& key, Table table) {
 void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) {
   const EventId& id = key.id;
   if (table.name == "compressed") {
-    if (!compressed_) compressed_.emplace(staging_.PathFor(FileNameOf(table.name)));
+    if (!compressed_) compressed_.emplace(PathFor(table.name));
     if (table.rows > 0) AppendStream(*compressed_, id.event, table.column("bytes").bytes);
     return;
   }
@@ -133,10 +125,7 @@ void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) 
 
   auto open = tables_.find(table.name);
   if (open == tables_.end()) {
-    open = tables_
-               .emplace(table.name,
-                        OpenTable{MakeTableWriter(format_, staging_.PathFor(FileNameOf(table.name))), columns_.size()})
-               .first;
+    open = tables_.emplace(table.name, OpenTable{MakeTableWriter(format_, PathFor(table.name)), columns_.size()}).first;
   }
   if (open->second.columns != columns_.size()) ThrowMalformed("the columns of table " + open->first + " have changed");
   open->second.writer->Append(table.rows, columns_);
@@ -151,26 +140,7 @@ std::filesystem::path OutputDirectory::Commit(bool complete) {
   }
   for (auto& [name, table] : tables_) table.writer->Close();
   if (compressed_) compressed_->Close();
-  if (!complete && !ReplacedFiles().empty()) return staging_.CommitBeside();
-  staging_.Commit([this] { return ReplacedFiles(); });
-  return directory_;
-}
-
-std::vector<std::string> FilesOfEarlierJob(const std::filesystem::path& directory) {
-  std::vector<std::string> names;
-  for (const Format format : kFormats) {
-    const auto has = [&](std::string_view table) {
-      return std::filesystem::is_regular_file(directory / FileNameOf(table, format));
-    };
-    if (!has("events") || !has("errors")) continue;
-    names.insert(names.end(), {FileNameOf("events", format), FileNameOf("errors", format)});
-    for (const Pipeline* pipeline : Pipelines()) {
-      for (const TableSchema& table : pipeline->schema().tables) {
-        if (has(table.name)) names.push_back(FileNameOf(table.name, format));
-      }
-    }
-  }
-  return names;
+  return folder_.Commit(complete);
 }
 
 }  // namespace levee::client

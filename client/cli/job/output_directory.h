@@ -6,24 +6,23 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "client/cli/job/catalog.h"
+#include "client/cli/job/result_folder.h"
 #include "client/cli/pipelines/pipeline_files.h"
 #include "client/formats/bytes/output_file.h"
-#include "client/formats/bytes/staging_directory.h"
 #include "client/formats/tables/table_writer.h"
 
 namespace levee::client {
 
 class OutputDirectory {
  public:
-  // Nothing in the directory changes before Commit.
-  OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog, const PipelineFiles& files);
-
-  // Whether it would write over that file, or remove it.
-  bool Replaces(const std::filesystem::path& file) const;
+  // Throws UsageError as ResultFolder does. Nothing in the directory changes before Commit.
+  OutputDirectory(std::filesystem::path directory, Format format, const Catalog& catalog, const PipelineFiles& files,
+                  std::span<const std::string> inputs = {});
 
   // `entry` is the event's place in the input.
   void Add(const Result& result, uint64_t entry);
@@ -38,14 +37,12 @@ class OutputDirectory {
     uint64_t entry = kNoEvent;
   };
 
-  std::string FileNameOf(std::string_view table) const;
-  std::vector<std::string> ReplacedFiles() const;
+  std::filesystem::path PathFor(std::string_view table) const;
   void AppendBlankRow(const RowKey& key, Table table);
   void Append(const RowKey& key, const Table& table, bool blank = false);
   std::span<const std::string> LabelsOf(std::string_view table, std::string_view column) const;
 
-  std::filesystem::path directory_;
-  StagingDirectory staging_;
+  ResultFolder folder_;
   Format format_;
   const Catalog& catalog_;
   const PipelineFiles& files_;
@@ -61,9 +58,5 @@ class OutputDirectory {
   std::vector<uint64_t> entry_column_;
   std::vector<OutputColumn> columns_;
 };
-
-// The names of the files in a directory that a job of `levee submit` wrote. It tells them by its tables events and
-// errors.
-std::vector<std::string> FilesOfEarlierJob(const std::filesystem::path& directory);
 
 }  // namespace levee::client

@@ -190,7 +190,7 @@ bool Session::FindConditions(const Control& control, const std::string& hash, Jo
   const v1::ListConditionsResponse loaded = control.ListConditions();
   names = NamesOf(loaded.sets());
   const v1::ConditionsInfo* found = FindNamed(loaded.sets(), conditions_);
-  // A directory without any file of conditions, such as one of results, merely shares the set's name.
+  // An empty directory merely shares the set's name.
   const bool by_name = hash.empty() || (found != nullptr && hash == server::HashOf({}));
   if (!by_name && (found == nullptr || found->hash() != hash)) {
     const auto same =

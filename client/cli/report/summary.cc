@@ -85,12 +85,13 @@ void Summary::AddProduct(const EventId& id, const Table& table) {
   }
 }
 
-std::string Summary::CommonestError() const {
-  const auto kinds = MostFirst(kinds_, [](const Kind& kind) { return kind.events; });
-  if (kinds.empty()) return "";
-  const std::string& name = kinds.front()->first;
-  const Catalog::KindInfo* info = InfoOf(name);
-  return ", most with " + name + (info != nullptr ? ": " + info->meaning + ". " + info->advice : "");
+std::string Summary::CommonestFailure() const {
+  for (const auto* entry : MostFirst(kinds_, [](const Kind& kind) { return kind.events; })) {
+    const Catalog::KindInfo* info = InfoOf(entry->first);
+    if (entry->second.events > 0 && info != nullptr && info->severity == static_cast<uint32_t>(Severity::kFatal))
+      return fmt::format(", most with {}: {}. {}", info->name, info->meaning, info->advice);
+  }
+  return "";
 }
 
 const Catalog::KindInfo* Summary::InfoOf(const std::string& name) const {

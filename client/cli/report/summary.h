@@ -23,8 +23,8 @@ class Summary {
   uint64_t events() const;
   uint64_t events(Status status) const { return by_status_.at(static_cast<size_t>(status)); }
 
-  // To end a sentence with: the kind that most events had, and its advice. Empty if there were no errors.
-  std::string CommonestError() const;
+  // Gives the end of a sentence: the kind of error that failed most events, and its advice. It is empty if none did.
+  std::string CommonestFailure() const;
 
   // One line, and the server's notices.
   void PrintOutcome(std::string_view pipeline, double seconds) const;

@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <csignal>
+#include <fstream>
+#include <iterator>
 #include <random>
 #include <system_error>
 #include <utility>
@@ -122,6 +124,8 @@ void StagingDirectory::Commit(const std::function<std::vector<std::string>()>& f
     if (fs::is_regular_file(final_path, absent)) fs::permissions(entry.path(), fs::status(final_path).permissions());
     incoming.push_back(entry.path().filename());
   }
+  // A hidden list of the files comes before them, so that a kill leaves none of them unlisted.
+  std::ranges::sort(incoming);
   const Opened turn(target_);
   turn.Lock();
   std::vector<std::string> outgoing = find_outdated ? find_outdated() : std::vector<std::string>();
@@ -181,6 +185,15 @@ void WriteAside(const fs::path& path, const std::function<void(const fs::path&)>
     for (std::string& name : names) name.insert(0, file.filename());
     return names;
   });
+}
+
+void RequireNothingLost(const fs::path& staged) {
+  const fs::path earlier = FinalPathOf(staged);
+  if (!fs::is_regular_file(earlier) || fs::is_empty(earlier)) return;
+  using Bytes = std::istreambuf_iterator<char>;
+  std::ifstream one(earlier, std::ios::binary), other(staged, std::ios::binary);
+  if (!std::equal(Bytes(one), Bytes(), Bytes(other), Bytes()))
+    throw std::runtime_error(earlier.string() + " exists, and has other contents; --force replaces it");
 }
 
 fs::path FinalPathOf(const fs::path& path) {

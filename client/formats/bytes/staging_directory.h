@@ -42,6 +42,9 @@ class StagingDirectory {
 void WriteAside(const std::filesystem::path& path, const std::function<void(const std::filesystem::path&)>& write,
                 const std::vector<std::string>& companion_suffixes = {});
 
+// Throws std::runtime_error if the staged file would replace one with other contents. An empty file has none to lose.
+void RequireNothingLost(const std::filesystem::path& staged);
+
 // The path that a staged file will have, for messages. Any other path stays as it is.
 std::filesystem::path FinalPathOf(const std::filesystem::path& path);
 
