@@ -18,7 +18,9 @@ _MAX_LINE_BYTES = 1 << 20
 _MAX_PARTICLES = 10_000
 _TAG = re.compile(r"<(/?\w+)(?=[> \t]|$)")
 _HEADER_TAG = re.compile(rf"<!--|<(/header|{'|'.join(lhe_header.ELEMENTS)})(?=[> \t]|$)", re.IGNORECASE)
-_NUMBERS_END = re.compile("[<#]|$")
+_EVENT_END = re.compile(r"<(/event|event|/leshouchesevents)(?=[> \t]|$)", re.IGNORECASE)
+_TEXT = re.compile(r"\S")
+_NUMBERS_END = re.compile("[<#]")
 _MAX_ELEMENT_BYTES = 16 << 20
 _MOST_NAMED = 10  # Of each kind of notice about single events, a file gets this many.
 _BEAM, _INCOMING, _OUTGOING = -9, -1, 1
@@ -50,6 +52,11 @@ def _integer(word: str) -> int:
     return NumberParser().integer(word, -MAX_ID, MAX_ID)
 
 
+def _offset_of(line_offset: int, raw: bytes, line: str, at: int) -> int:
+    """The place in the file of `line[at]`, where `line` is `raw` as text without its padding."""
+    return line_offset + raw.rfind(line[at:].encode(errors="surrogateescape"))
+
+
 class _Reader:
     """Its methods raise EOFError where the file ends too soon, and ValueError for what is wrong in the current line."""
 
@@ -61,7 +68,8 @@ class _Reader:
         self._raw = b""
         self._following = next(self._lines, b"")
         self._bytes_read = 0
-        self._text = ""  # What is left of the current line.
+        self._line = ""
+        self._at = 0  # What is left of the line starts here. A line may be long, so the rest is never copied.
         self._header = lhe_header.Header()
         self._rounding = RoundingAllowance(reading)
         self._unreadable = 0
@@ -74,32 +82,33 @@ class _Reader:
         events = 0
         try:
             while True:
-                self._find_text()
+                self._go_to(_TEXT)
                 tag = self._tag()
                 if tag == "event":
-                    offset = self._offset()
+                    start = self._bytes_read - len(self._raw), self._raw, self._line, self._at
                     try:
                         yield self._event_of(self._read_event())
                     except EOFError:
+                        offset = _offset_of(*start)
                         left, event = self._bytes_read - offset, self._reading.first_event + events
                         self._reading.faults.append(FileFault("file_truncated", offset, 0, left, event))
                         return
                     events += 1
                 elif tag == "/event":
-                    self._text = self._text[1:]
+                    self._at += 1
                     yield self._event_of(self._unreadable_event("</event> has no <event> before it"))
                     events += 1
                 elif tag == "header":
                     self._read_header()
                 elif tag in lhe_header.ELEMENTS:
                     self._read_element(tag)
-                elif self._text.startswith("<!--"):
+                elif self._starts_with("<!--"):
                     self._skip_past("-->")
                 else:
                     if tag == "leshouchesevents":
                         opened, self._header = True, lhe_header.Header()
                     closed = tag == "/leshouchesevents" or (closed and tag != "leshouchesevents")
-                    self._text = "" if self._text.startswith("#") else self._from_next_tag()
+                    self._at = len(self._line) if self._starts_with("#") else self._find("<", self._at + 1)
         except EOFError:
             pass  # Between events, where the tags have to show whether that is the proper end.
         except ValueError as error:
@@ -111,48 +120,50 @@ class _Reader:
             raise self._file.error(self._number, "the file ends without </LesHouchesEvents>, so events may be missing")
 
     def _next_line(self) -> None:
-        self._raw, self._text = self._following, ""
+        self._raw, self._line, self._at = self._following, "", 0
         if not self._raw:
             raise EOFError
         self._following = next(self._lines, b"")
         self._number += 1
         self._bytes_read += len(self._raw)
-        self._text = self._raw.decode(errors="surrogateescape").removeprefix("\ufeff").strip()
+        self._line = self._raw.decode(errors="surrogateescape").removeprefix("\ufeff").strip()
 
-    def _find_text(self) -> None:
-        self._text = self._text.strip()
-        while not self._text:
+    def _starts_with(self, text: str) -> bool:
+        return self._line.startswith(text, self._at)
+
+    def _find(self, text: str, start: int) -> int:
+        """Gives the end of the line if the text is not in it."""
+        found = self._line.find(text, start)
+        return found if found >= 0 else len(self._line)
+
+    def _go_to(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        while not (found := pattern.search(self._line, self._at)):
             self._next_line()
-
-    def _offset(self) -> int:
-        return self._bytes_read - len(self._raw) + self._raw.rfind(self._text.encode(errors="surrogateescape"))
-
-    def _tag(self) -> str:
-        tag = _TAG.match(self._text)
-        name = tag[1].lower() if tag else ""
-        return "" if name in ("header", *lhe_header.ELEMENTS) and self._text.partition(">")[0].endswith("/") else name
-
-    def _from_next_tag(self) -> str:
-        _, bracket, rest = self._text[1:].partition("<")
-        return bracket + rest
+        self._at = found.start()
+        return found
 
     def _skip_past(self, end: str) -> None:
-        while not (found := re.search(end, self._text, re.IGNORECASE)):
-            self._next_line()
-        self._text = self._text[found.end() :]
+        self._at = self._go_to(re.compile(end)).end()
+
+    def _tag(self) -> str:
+        tag = _TAG.match(self._line, self._at)
+        name = tag[1].lower() if tag else ""
+        if name in ("header", *lhe_header.ELEMENTS) and self._line[self._find(">", self._at) - 1] == "/":
+            return ""
+        return name
 
     def _next_words(self) -> list[str]:
         """The next text up to a tag, a comment or the end of its line. No words mean that a tag comes first."""
         while True:
-            numbers = _NUMBERS_END.split(self._text, maxsplit=1)[0]
-            self._text = self._text[len(numbers) :]
-            if words := numbers.split():
-                if not self._text and not self._following:
+            end = _NUMBERS_END.search(self._line, self._at)
+            start, self._at = self._at, end.start() if end else len(self._line)
+            if words := self._line[start : self._at].split():
+                if not end and not self._following:
                     raise EOFError  # A file cannot end with numbers, so these may have been cut.
                 return words
-            if self._text.startswith("<!--"):
+            if self._starts_with("<!--"):
                 self._skip_past("-->")
-            elif self._text.startswith("<"):
+            elif self._starts_with("<"):
                 return []
             else:
                 self._next_line()
@@ -161,12 +172,12 @@ class _Reader:
         """Goes from tag to tag, wherever they stand in their lines. A header may quote anything, events included."""
         self._skip_past(">")
         while True:
-            while not (found := _HEADER_TAG.search(self._text)):
+            while not (found := _HEADER_TAG.search(self._line, self._at)):
                 self._next_line()
                 # A remark may mention a tag. It lasts until the end of its line, or of the element that it is in.
-                if self._text.startswith("#"):
-                    self._text = "".join(self._text.partition("</")[1:])
-            self._text = self._text[found.start() :]
+                if self._starts_with("#"):
+                    self._at = self._find("</", 0)
+            self._at = found.start()
             if (tag := self._tag()) in lhe_header.ELEMENTS:
                 self._read_element(tag)
             else:
@@ -175,22 +186,22 @@ class _Reader:
                 return
 
     def _read_element(self, name: str) -> None:
-        no_end, end = f"the <{name}> of line {self._number} has no end", f"</{name}>"
+        no_end, end = f"the <{name}> of line {self._number} has no end", re.compile(f"</{name}>", re.IGNORECASE)
         self._skip_past(">")
         lines, size = [], 0
-        while end not in self._text.lower():
-            lines.append(self._text)
-            size += len(self._text) + 1
+        while not (found := end.search(self._line, self._at)):
+            lines.append(self._line[self._at :])
+            size += len(lines[-1]) + 1
             if size > _MAX_ELEMENT_BYTES or not self._following:
                 raise ValueError(no_end)
             self._next_line()
             # It is not stripped, since a continued line may start with a space.
-            self._text = self._raw.decode(errors="surrogateescape").rstrip("\r\n")
-        text = "\n".join([*lines, re.split(end, self._text, maxsplit=1, flags=re.IGNORECASE)[0]])
+            self._line = self._raw.decode(errors="surrogateescape").rstrip("\r\n")
+        text = "\n".join([*lines, self._line[self._at : found.start()]])
         if f"<{name}>" in text.lower():  # Then the end is that of a later element, and those in between would be lost.
             raise ValueError(no_end)
         self._header.add(name, text)
-        self._skip_past(end)
+        self._at = found.end()
 
     def _event_of(self, numbers: list[float]) -> Event:
         if not self._header.options.items() <= self._reading.options.items():
@@ -259,11 +270,7 @@ class _Reader:
 
     def _skip_to_end_of_event(self) -> bool:
         """Returns False if the event has no closing tag."""
-        while (tag := self._tag()) != "/event":
-            if tag in ("event", "/leshouchesevents"):
-                return False
-            self._text = self._from_next_tag()
-            if not self._text:
-                self._next_line()
+        if self._go_to(_EVENT_END)[1].lower() != "/event":
+            return False
         self._skip_past(">")
         return True
