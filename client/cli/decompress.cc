@@ -18,8 +18,17 @@ namespace fs = std::filesystem;
 // Returns nothing at the end of the file.
 std::optional<tpc::DecompressedFrame> NextFrame(InputFile& file) {
   const uint64_t offset = file.offset();
+  tpc::StreamHeader header;
   try {
+    const std::string_view start = file.Peek(sizeof header);
+    if (!start.empty()) header = tpc::ReadStreamHeader(std::as_bytes(std::span(start)));
     return ReadStream(file);
+  } catch (const std::bad_alloc&) {
+    // The clusters are held twice while they are sorted.
+    const uint64_t needed = header.bytes + 2 * sizeof(tpc::Cluster) * uint64_t{header.clusters};
+    const std::string purpose = fmt::format("for a frame of {}, which needs at least {}",
+                                            Counted(header.clusters, "cluster"), ByteText(needed));
+    throw InvalidInput(fmt::format("{}, at byte {}: {}", file.path(), offset, NoMemoryText(purpose)));
   } catch (const InvalidInput& error) {
     if (std::string_view(error.what()).find(file.path()) != std::string_view::npos) throw;
     throw InvalidInput(fmt::format("{}, at byte {}: {}", file.path(), offset, error.what()));

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/report/error_text.h"
 #include "client/cli/report/progress.h"
 #include "client/cli/report/terminal.h"
 #include "client/formats/bytes/staging_directory.h"
@@ -17,7 +18,11 @@ Exit Generate(const PipelineFiles& files, GenerateRequest request, bool force) {
       final_path,
       [&](const std::filesystem::path& path) {
         request.path = path;
-        made = files.generate(request);
+        try {
+          made = files.generate(request);
+        } catch (const std::bad_alloc&) {
+          throw std::runtime_error(NoMemoryText("to simulate " + final_path + " at this size"));
+        }
         if (!force) RequireNothingLost(path);
       },
       files.generated_suffixes);

@@ -10,6 +10,7 @@
 
 #include <csignal>
 #include "client/cli/commands.h"
+#include "client/cli/report/error_text.h"
 #include "client/cli/report/terminal.h"
 #include "common/invalid_input.h"
 #include "common/text/numbers.h"
@@ -387,7 +388,7 @@ Exit RunAndReport(int argc, char** argv) {
     PrintProblem(error.what());
     return Exit::kUsage;
   } catch (const std::bad_alloc&) {
-    PrintProblem("there is not enough memory for this; see ulimit -v and the limits of the batch slot");
+    PrintProblem(NoMemoryText("for this"));
     return Exit::kIncomplete;
   } catch (const std::exception& error) {
     PrintProblem(error.what());

@@ -107,3 +107,9 @@ def test_real_data_needs_a_set_but_its_summary_does_not(server, generate, tmp_pa
 def test_a_set_name_in_latin_1_gets_the_usual_refusal(server, tmp_path):
     done = run_levee("conditions", "load", "caf\udce9", tmp_path, "--server", server.unix_address, check=False)
     assert (done.returncode, len(done.stderr.splitlines()), "name" in done.stderr) == (1, 1, True)
+
+
+def test_an_option_in_latin_1_is_refused_by_name(server, generate):
+    job = ["submit", "matrix-element", generate("matrix-element", "--events", 3), "--server", server.address]
+    done = run_levee(*job, "--option", "card=caf\udce9", check=False)
+    assert (done.returncode, done.stderr.count("\n"), "option card" in done.stderr) == (2, 1, True)

@@ -39,6 +39,11 @@ const std::string& CheckedName(const std::string& name) {
 
 void CheckOptions(const v1::PipelineInfo& pipeline, const Settings& options) {
   for (const auto& [name, value] : options) {
+    // Protobuf sends only UTF-8. Control characters are valid in it, though they are not printable.
+    std::string text = value;
+    std::erase_if(text, [](unsigned char letter) { return letter < ' '; });
+    if (Printable(text) != text)
+      throw UsageError(fmt::format("the option {} is {}, which is no text in UTF-8", name, Quoted(value)));
     if (FindNamed(pipeline.options(), name) != nullptr) continue;
     throw UsageError(fmt::format("pipeline {} has no option {}; it has: {}", pipeline.name(), Quoted(name),
                                  pipeline.options().empty() ? "none" : NamesOf(pipeline.options())));

@@ -1,7 +1,10 @@
 #include "client/cli/pipelines/job_input.h"
 
 #include <filesystem>
+#include <stdexcept>
 #include <utility>
+
+#include "client/cli/report/error_text.h"
 
 namespace levee::client {
 namespace {
@@ -30,6 +33,8 @@ std::optional<Event> JobInput::Next() {
         return event;
       }
       read_a_whole_file_ |= !IsAtRest();
+    } catch (const std::bad_alloc&) {
+      throw std::runtime_error(NoMemoryText("to read " + request_.path));
     } catch (const WrongSetting&) {
       throw;
     } catch (const InvalidInput& error) {

@@ -28,7 +28,7 @@ class JobInput {
   // `request` has what all files share.
   JobInput(const PipelineFiles& files, std::vector<std::string> paths, SourceRequest request, InputListener& listener);
 
-  // Returns nothing at the end. Throws WrongSetting.
+  // Returns nothing at the end. Throws WrongSetting, and std::runtime_error if memory runs out.
   std::optional<Event> Next();
 
   // Those of the last event: the user's, and those that its file implies.

@@ -79,6 +79,10 @@ std::string NoSuchEventText(const EventChoice& choice, uint64_t events) {
                      choice.run ? fmt::format(" of run {}", *choice.run) : "", Counted(events, "event"));
 }
 
+std::string NoMemoryText(const std::string& purpose) {
+  return fmt::format("there is not enough memory {}; see ulimit -v and the limits of the batch slot", purpose);
+}
+
 std::string IncompleteText(const std::string& asked_for, const std::string& written) {
   return fmt::format(
       "the job is incomplete, so {} keeps its earlier results, and what there is of the new ones is in {}", asked_for,

@@ -33,4 +33,7 @@ std::string NoSuchEventText(const EventChoice& choice, uint64_t events);
 // Says that the results of an incomplete job were kept away from the earlier ones in `asked_for`.
 std::string IncompleteText(const std::string& asked_for, const std::string& written);
 
+// `purpose` is such as "to read a.raw".
+std::string NoMemoryText(const std::string& purpose);
+
 }  // namespace levee::client
