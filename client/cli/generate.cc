@@ -1,13 +1,14 @@
 #include <fmt/format.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/report/error_text.h"
 #include "client/cli/report/progress.h"
 #include "client/cli/report/terminal.h"
 #include "client/formats/bytes/staging_directory.h"
 
 namespace levee::client {
 
-Exit Generate(const PipelineFiles& files, GenerateRequest request) {
+Exit Generate(const PipelineFiles& files, GenerateRequest request, bool force) {
   if (request.path.ends_with(".gz")) throw UsageError("generate writes plain files; gzip the file afterwards");
   Progress progress;
   request.progress = [&](uint64_t made) { progress.Show(made, request.events, made); };
@@ -17,7 +18,12 @@ Exit Generate(const PipelineFiles& files, GenerateRequest request) {
       final_path,
       [&](const std::filesystem::path& path) {
         request.path = path;
-        made = files.generate(request);
+        try {
+          made = files.generate(request);
+        } catch (const std::bad_alloc&) {
+          throw std::runtime_error(NoMemoryText("to simulate " + final_path + " at this size"));
+        }
+        if (!force) RequireNothingLost(path);
       },
       files.generated_suffixes);
   progress.Clear();

@@ -10,6 +10,7 @@
 
 #include <csignal>
 #include "client/cli/commands.h"
+#include "client/cli/report/error_text.h"
 #include "client/cli/report/terminal.h"
 #include "common/invalid_input.h"
 #include "common/text/numbers.h"
@@ -191,6 +192,7 @@ void AddExtract(CLI::App& app, Action& chosen) {
   AddInput(command, arguments);
   AddChoice(command, arguments.choice, "The event's number, as submit gives it");
   command.add_option("--out", arguments.out, "The file to write")->type_name("FILE");
+  command.add_flag("--force", arguments.force, "Replace a file that has other contents");
   for (const char* name : {"FILE", "--event", "--out"}) command.get_option(name)->required();
 }
 
@@ -210,8 +212,12 @@ void AddGenerate(CLI::App& app, Action& chosen) {
     if (files.generate == nullptr) continue;
     CLI::App& command = *generate.add_subcommand(std::string(files.name), std::string(files.generator_summary));
     auto request = std::make_shared<GenerateRequest>();
-    command.callback([&chosen, &files, request] { chosen = [&files, request] { return Generate(files, *request); }; });
+    auto force = std::make_shared<bool>(false);
+    command.callback([&chosen, &files, request, force] {
+      chosen = [&files, request, force] { return Generate(files, *request, *force); };
+    });
     command.add_option("--out", request->path, "The file to write")->type_name("FILE")->required();
+    command.add_flag("--force", *force, "Replace a file that has other contents");
     if (!files.generates_one_event) {
       command.add_option("--events", request->events, "How many")
           ->transform(Decimal(0, 1'000'000'000))
@@ -382,7 +388,7 @@ Exit RunAndReport(int argc, char** argv) {
     PrintProblem(error.what());
     return Exit::kUsage;
   } catch (const std::bad_alloc&) {
-    PrintProblem("there is not enough memory for this; see ulimit -v and the limits of the batch slot");
+    PrintProblem(NoMemoryText("for this"));
     return Exit::kIncomplete;
   } catch (const std::exception& error) {
     PrintProblem(error.what());

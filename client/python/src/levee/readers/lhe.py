@@ -17,10 +17,13 @@ from levee.readers.rounding import RoundingAllowance
 _MAX_LINE_BYTES = 1 << 20
 _MAX_PARTICLES = 10_000
 _TAG = re.compile(r"<(/?\w+)(?=[> \t]|$)")
-_NUMBERS_END = re.compile("[<#]|$")
+_HEADER_TAG = re.compile(rf"<!--|<(/header|{'|'.join(lhe_header.ELEMENTS)})(?=[> \t]|$)", re.IGNORECASE)
+_EVENT_END = re.compile(r"<(/event|event|/leshouchesevents)(?=[> \t]|$)", re.IGNORECASE)
+_TEXT = re.compile(r"\S")
+_NUMBERS_END = re.compile("[<#]")
 _MAX_ELEMENT_BYTES = 16 << 20
 _MOST_NAMED = 10  # Of each kind of notice about single events, a file gets this many.
-_INCOMING, _OUTGOING, _RESONANCE = -1, 1, 2
+_BEAM, _INCOMING, _OUTGOING = -9, -1, 1
 _STANDARD_MODEL = {*range(1, 7), *range(11, 17), *range(21, 26)}
 # An event that the reader finds fault with is sent as the number of its error and a value, so that it keeps its row.
 _UNSUPPORTED_PROCESS, _UNREADABLE_EVENT = 193, 202
@@ -49,6 +52,11 @@ def _integer(word: str) -> int:
     return NumberParser().integer(word, -MAX_ID, MAX_ID)
 
 
+def _offset_of(line_offset: int, raw: bytes, line: str, at: int) -> int:
+    """The place in the file of `line[at]`, where `line` is `raw` as text without its padding."""
+    return line_offset + raw.rfind(line[at:].encode(errors="surrogateescape"))
+
+
 class _Reader:
     """Its methods raise EOFError where the file ends too soon, and ValueError for what is wrong in the current line."""
 
@@ -60,11 +68,12 @@ class _Reader:
         self._raw = b""
         self._following = next(self._lines, b"")
         self._bytes_read = 0
-        self._text = ""  # What is left of the current line.
+        self._line = ""
+        self._at = 0  # What is left of the line starts here. A line may be long, so the rest is never copied.
         self._header = lhe_header.Header()
         self._rounding = RoundingAllowance(reading)
         self._unreadable = 0
-        self._resonances_named: set[int] = set()
+        self._foreign_named: set[int] = set()
         self._plain = NumberParser()
         self._plain.real("0.0")  # Fixes the mark, which opens its short cut.
 
@@ -73,32 +82,33 @@ class _Reader:
         events = 0
         try:
             while True:
-                self._find_text()
+                self._go_to(_TEXT)
                 tag = self._tag()
                 if tag == "event":
-                    offset = self._offset()
+                    start = self._bytes_read - len(self._raw), self._raw, self._line, self._at
                     try:
                         yield self._event_of(self._read_event())
                     except EOFError:
+                        offset = _offset_of(*start)
                         left, event = self._bytes_read - offset, self._reading.first_event + events
                         self._reading.faults.append(FileFault("file_truncated", offset, 0, left, event))
                         return
                     events += 1
                 elif tag == "/event":
-                    self._text = self._text[1:]
+                    self._at += 1
                     yield self._event_of(self._unreadable_event("</event> has no <event> before it"))
                     events += 1
                 elif tag == "header":
                     self._read_header()
                 elif tag in lhe_header.ELEMENTS:
                     self._read_element(tag)
-                elif self._text.startswith("<!--"):
+                elif self._starts_with("<!--"):
                     self._skip_past("-->")
                 else:
                     if tag == "leshouchesevents":
                         opened, self._header = True, lhe_header.Header()
                     closed = tag == "/leshouchesevents" or (closed and tag != "leshouchesevents")
-                    self._text = "" if self._text.startswith("#") else self._from_next_tag()
+                    self._at = len(self._line) if self._starts_with("#") else self._find("<", self._at + 1)
         except EOFError:
             pass  # Between events, where the tags have to show whether that is the proper end.
         except ValueError as error:
@@ -110,78 +120,88 @@ class _Reader:
             raise self._file.error(self._number, "the file ends without </LesHouchesEvents>, so events may be missing")
 
     def _next_line(self) -> None:
-        self._raw, self._text = self._following, ""
+        self._raw, self._line, self._at = self._following, "", 0
         if not self._raw:
             raise EOFError
         self._following = next(self._lines, b"")
         self._number += 1
         self._bytes_read += len(self._raw)
-        self._text = self._raw.decode(errors="surrogateescape").removeprefix("\ufeff").strip()
+        self._line = self._raw.decode(errors="surrogateescape").removeprefix("\ufeff").strip()
 
-    def _find_text(self) -> None:
-        self._text = self._text.strip()
-        while not self._text:
+    def _starts_with(self, text: str) -> bool:
+        return self._line.startswith(text, self._at)
+
+    def _find(self, text: str, start: int) -> int:
+        """Gives the end of the line if the text is not in it."""
+        found = self._line.find(text, start)
+        return found if found >= 0 else len(self._line)
+
+    def _go_to(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        while not (found := pattern.search(self._line, self._at)):
             self._next_line()
-
-    def _offset(self) -> int:
-        return self._bytes_read - len(self._raw) + self._raw.rfind(self._text.encode(errors="surrogateescape"))
-
-    def _tag(self) -> str:
-        tag = _TAG.match(self._text)
-        name = tag[1].lower() if tag else ""
-        return "" if name in ("header", *lhe_header.ELEMENTS) and self._text.partition(">")[0].endswith("/") else name
-
-    def _from_next_tag(self) -> str:
-        _, bracket, rest = self._text[1:].partition("<")
-        return bracket + rest
+        self._at = found.start()
+        return found
 
     def _skip_past(self, end: str) -> None:
-        while not (found := re.search(end, self._text, re.IGNORECASE)):
-            self._next_line()
-        self._text = self._text[found.end() :]
+        self._at = self._go_to(re.compile(end)).end()
+
+    def _tag(self) -> str:
+        tag = _TAG.match(self._line, self._at)
+        name = tag[1].lower() if tag else ""
+        if name in ("header", *lhe_header.ELEMENTS) and self._line[self._find(">", self._at) - 1] == "/":
+            return ""
+        return name
 
     def _next_words(self) -> list[str]:
         """The next text up to a tag, a comment or the end of its line. No words mean that a tag comes first."""
         while True:
-            numbers = _NUMBERS_END.split(self._text, maxsplit=1)[0]
-            self._text = self._text[len(numbers) :]
-            if words := numbers.split():
-                if not self._text and not self._following:
+            end = _NUMBERS_END.search(self._line, self._at)
+            start, self._at = self._at, end.start() if end else len(self._line)
+            if words := self._line[start : self._at].split():
+                if not end and not self._following:
                     raise EOFError  # A file cannot end with numbers, so these may have been cut.
                 return words
-            if self._text.startswith("<!--"):
+            if self._starts_with("<!--"):
                 self._skip_past("-->")
-            elif self._text.startswith("<"):
+            elif self._starts_with("<"):
                 return []
             else:
                 self._next_line()
 
     def _read_header(self) -> None:
-        """A header may quote anything, events included."""
+        """Goes from tag to tag, wherever they stand in their lines. A header may quote anything, events included."""
         self._skip_past(">")
         while True:
-            self._text = self._text.strip()
+            while not (found := _HEADER_TAG.search(self._line, self._at)):
+                self._next_line()
+                # A remark may mention a tag. It lasts until the end of its line, or of the element that it is in.
+                if self._starts_with("#"):
+                    self._at = self._find("</", 0)
+            self._at = found.start()
             if (tag := self._tag()) in lhe_header.ELEMENTS:
                 self._read_element(tag)
-            elif "</header>" in self._text.lower():
-                return self._skip_past("</header>")
             else:
-                self._next_line()
+                self._skip_past("-->" if found[0] == "<!--" else ">")
+            if tag == "/header":
+                return
 
     def _read_element(self, name: str) -> None:
-        first_line, end = self._number, f"</{name}>"
+        no_end, end = f"the <{name}> of line {self._number} has no end", re.compile(f"</{name}>", re.IGNORECASE)
         self._skip_past(">")
         lines, size = [], 0
-        while end not in self._text.lower():
-            lines.append(self._text)
-            size += len(self._text) + 1
+        while not (found := end.search(self._line, self._at)):
+            lines.append(self._line[self._at :])
+            size += len(lines[-1]) + 1
             if size > _MAX_ELEMENT_BYTES or not self._following:
-                raise ValueError(f"the <{name}> of line {first_line} has no end")
+                raise ValueError(no_end)
             self._next_line()
             # It is not stripped, since a continued line may start with a space.
-            self._text = self._raw.decode(errors="surrogateescape").rstrip("\r\n")
-        self._header.add(name, "\n".join([*lines, re.split(end, self._text, flags=re.IGNORECASE)[0]]))
-        self._skip_past(end)
+            self._line = self._raw.decode(errors="surrogateescape").rstrip("\r\n")
+        text = "\n".join([*lines, self._line[self._at : found.start()]])
+        if f"<{name}>" in text.lower():  # Then the end is that of a later element, and those in between would be lost.
+            raise ValueError(no_end)
+        self._header.add(name, text)
+        self._at = found.end()
 
     def _event_of(self, numbers: list[float]) -> Event:
         if not self._header.options.items() <= self._reading.options.items():
@@ -218,7 +238,7 @@ class _Reader:
         announced = NumberParser().integer(words[0], 0, _MAX_PARTICLES)
         numbers = self._reals(words[5:])
         sides: dict[int, list[tuple[int, list[float]]]] = {_INCOMING: [], _OUTGOING: []}
-        components, resonances = [], []
+        components, inner = [], []
         for _ in range(announced):
             words = self._next_words()
             if not words:
@@ -228,18 +248,18 @@ class _Reader:
             if (status := _integer(words[1])) in sides:
                 sides[status].append((_integer(words[0]), self._reals([words[9], *words[6:9]])))
                 components += words[6:10]
-            elif status == _RESONANCE:
-                resonances.append(_integer(words[0]))
+            elif status != _BEAM:
+                inner.append(_integer(words[0]))
         words = self._next_words()
         if len(words) == 13 and is_number(words[0]):
             raise ValueError(f"the event has more than the {announced} particles that it announces")
         self._rounding.take(components)
 
         is_scattering = len(sides[_INCOMING]) == 2
-        if is_scattering and (foreign := [pdg for pdg in resonances if abs(pdg) not in _STANDARD_MODEL]):
-            if len(self._resonances_named) < _MOST_NAMED and foreign[0] not in self._resonances_named:
-                self._resonances_named.add(foreign[0])
-                self._notice(line, f"the Standard Model has no resonance {foreign[0]}")
+        if is_scattering and (foreign := [pdg for pdg in inner if abs(pdg) not in _STANDARD_MODEL]):
+            if len(self._foreign_named) < _MOST_NAMED and foreign[0] not in self._foreign_named:
+                self._foreign_named.add(foreign[0])
+                self._notice(line, f"the Standard Model has no particle {foreign[0]}")
             return [_UNSUPPORTED_PROCESS, foreign[0]]
         for pdg, momentum in sides[_INCOMING] + sides[_OUTGOING]:
             numbers += [pdg if is_scattering else 0, *momentum]  # No process has the id 0.
@@ -250,11 +270,7 @@ class _Reader:
 
     def _skip_to_end_of_event(self) -> bool:
         """Returns False if the event has no closing tag."""
-        while (tag := self._tag()) != "/event":
-            if tag in ("event", "/leshouchesevents"):
-                return False
-            self._text = self._from_next_tag()
-            if not self._text:
-                self._next_line()
+        if self._go_to(_EVENT_END)[1].lower() != "/event":
+            return False
         self._skip_past(">")
         return True
