@@ -1,8 +1,8 @@
 #include "kernels/device/each_item.h"
 #include "kernels/device/gpu_launch.cuh"
-#include "kernels/tpc/tracking/fit.h"
-#include "kernels/tpc/tracking/output.h"
-#include "kernels/tpc/tracking/select.h"
+#include "kernels/tpc/tracking/fit/fit.h"
+#include "kernels/tpc/tracking/fit/output.h"
+#include "kernels/tpc/tracking/search/select.h"
 
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DescribeRows>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::MakePoints>);

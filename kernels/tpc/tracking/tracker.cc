@@ -1,9 +1,9 @@
 #include "kernels/tpc/tracking/tracker.h"
 
 #include "kernels/device/each_item.h"
-#include "kernels/tpc/tracking/fit.h"
-#include "kernels/tpc/tracking/output.h"
-#include "kernels/tpc/tracking/select.h"
+#include "kernels/tpc/tracking/fit/fit.h"
+#include "kernels/tpc/tracking/fit/output.h"
+#include "kernels/tpc/tracking/search/select.h"
 
 namespace levee::tpc {
 namespace {

@@ -7,8 +7,8 @@
 #include "kernels/guard/span.h"
 #include "kernels/reduce/scan.h"
 #include "kernels/tpc/clusters.h"
+#include "kernels/tpc/tracking/model/track_state.h"
 #include "kernels/tpc/tracking/settings.h"
-#include "kernels/tpc/tracking/track_state.h"
 
 namespace levee::tpc {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "kernels/tpc/tracking/cluster_errors.h"
+#include "kernels/tpc/tracking/model/cluster_errors.h"
 #include "kernels/tpc/tracking/workspace.h"
 
 namespace levee::tpc {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 #include "kernels/tpc/clusters.h"
-#include "kernels/tpc/tracking/track_state.h"
+#include "kernels/tpc/tracking/model/track_state.h"
 
 namespace levee::tpc {
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "kernels/reduce/place.h"
-#include "kernels/tpc/tracking/row_grid.h"
+#include "kernels/tpc/tracking/search/row_grid.h"
 
 namespace levee::tpc {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/tpc/tracking/extend.h"
+#include "kernels/tpc/tracking/merge/extend.h"
 
 namespace levee::tpc {
 

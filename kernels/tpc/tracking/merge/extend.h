@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-#include "kernels/tpc/tracking/follow.h"
+#include "kernels/tpc/tracking/search/follow.h"
 
 namespace levee::tpc {
 

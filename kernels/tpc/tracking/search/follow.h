@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "kernels/reduce/place.h"
-#include "kernels/tpc/tracking/seeds.h"
+#include "kernels/tpc/tracking/search/seeds.h"
 
 namespace levee::tpc {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "kernels/tpc/tracking/merge.h"
+#include "kernels/tpc/tracking/merge/merge.h"
 
 namespace levee::tpc {
 
