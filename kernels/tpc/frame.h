@@ -18,6 +18,7 @@ struct Frame {
   uint32_t first_orbit;
   uint32_t orbits;
   uint32_t time_bins;
+  uint32_t first_lost_orbit;  // From this orbit on, the pages of all streams were lost. It is 0 if nothing shows that.
   bool failed;
   bool marked;  // Its first orbit has the mark that starts a frame.
   bool has_stop_pages;

@@ -38,6 +38,16 @@ Bytes PlainFrame(const CompiledConditions& compiled) {
   return frame;
 }
 
+// Every stream of sector 0 has one page in each orbit, as noise alone would give it, except in `quiet_orbit`.
+Bytes NoisySector(uint32_t orbits, uint32_t quiet_orbit = UINT32_MAX) {
+  std::vector<tpc::SectorDigit> digits;
+  for (uint32_t orbit = 0; orbit < orbits; ++orbit) {
+    for (uint8_t row = 0; row < tpc::kRows && orbit != quiet_orbit; ++row)
+      digits.push_back({orbit * kBinsPerOrbit + 9, row, 10, 400});
+  }
+  return tpc::EncodeSector(0, digits, {kFirstOrbit});
+}
+
 // Keeps the pages for which `keep` holds. It may also change them.
 Bytes Filtered(Bytes frame, const std::function<bool(const tpc::PageHeader&, std::byte*)>& keep) {
   const tpc::RawBytes raw(reinterpret_cast<const uint8_t*>(frame.data()), frame.size());
@@ -49,6 +59,13 @@ Bytes Filtered(Bytes frame, const std::function<bool(const tpc::PageHeader&, std
     if (keep(head, &frame[at])) kept.insert(kept.end(), &frame[at], frame.data() + next);
   }
   return kept;
+}
+
+// The orbits count from the frame's first, and `end` is the first that is kept again.
+Bytes WithoutOrbits(const Bytes& frame, uint32_t first, uint32_t end) {
+  return Filtered(frame, [&](const tpc::PageHeader& head, std::byte*) {
+    return head.orbit < kFirstOrbit + first || head.orbit >= kFirstOrbit + end;
+  });
 }
 
 class TpcFrame : public BackendTest {
@@ -92,6 +109,48 @@ TEST_P(TpcFrame, LostPagesAreReported) {
   EXPECT_EQ(result.status, EventStatus::kDegraded);
   EXPECT_EQ(result.errors[0].sector, 1);
   EXPECT_EQ(result.errors[0].parameter, 1);
+}
+
+TEST_P(TpcFrame, ALostMiddleOrbitIsReportedAtEveryLength) {
+  for (const auto& [orbits, first, end] :
+       std::vector<std::array<uint32_t, 3>>{{3, 1, 2}, {4, 1, 2}, {4, 2, 3}, {4, 1, 3}, {5, 2, 3}, {9, 1, 8}}) {
+    const Bytes plain = NoisySector(orbits);
+    for (const Bytes& frame : {plain, tpc::InDetectorLayout(plain, kFirstOrbit, orbits)}) {
+      const EventResult result = Run(WithoutOrbits(frame, first, end), {{"sectors", "0"}});
+      ASSERT_GE(result.n_errors, tpc::kSectorStreams) << orbits << " orbits without " << first << " to " << end;
+      EXPECT_EQ(result.errors[0].kind, TpcError::kPagesMissing);
+      EXPECT_EQ(result.errors[0].parameter, first);
+    }
+  }
+}
+
+TEST_P(TpcFrame, ALostOrbitIsReportedAfterAnEmptyFirstOne) {
+  EXPECT_THAT(Kinds(WithoutOrbits(NoisySector(3, 0), 1, 2), {{"sectors", "0"}}), Contains("pages_missing"));
+}
+
+TEST_P(TpcFrame, AnOrbitWithoutDataIsNoLoss) {
+  for (const uint32_t orbits : {3, 4}) {
+    EXPECT_THAT(Kinds(NoisySector(orbits, 1), {{"sectors", "0"}}), IsEmpty());
+    const Bytes uncounted = Filtered(NoisySector(orbits, 1), [](const tpc::PageHeader&, std::byte* page) {
+      page[tpc::rdh::kPacketCounter] = {};
+      return true;
+    });
+    EXPECT_THAT(Kinds(uncounted, {{"sectors", "0"}}), IsEmpty());
+  }
+  EXPECT_THAT(Kinds(plain_, {{"orbits", "5"}}), IsEmpty()) << "most streams never have data";
+}
+
+TEST_P(TpcFrame, LostLastOrbitsAreReportedWhereTheLengthIsGiven) {
+  const Options options{{"sectors", "0"}, {"orbits", "4"}};
+  for (const Bytes& frame : {NoisySector(4), tpc::InDetectorLayout(NoisySector(4), kFirstOrbit, 4)}) {
+    EXPECT_THAT(Kinds(frame, options), IsEmpty());
+    for (const uint32_t left : {1, 3}) {
+      const EventResult result = Run(WithoutOrbits(frame, left, 4), options);
+      ASSERT_GE(result.n_errors, tpc::kSectorStreams);
+      EXPECT_EQ(result.errors[0].kind, TpcError::kPagesMissing);
+      EXPECT_EQ(result.errors[0].parameter, left);
+    }
+  }
 }
 
 TEST_P(TpcFrame, AMissingFirstOrbitIsReported) {

@@ -17,6 +17,7 @@ struct Heartbeat {
   LEVEE_HD static uint32_t KeyOf(const PageHeader& page) { return uint32_t{page.counter} << 8 | page.packet_counter; }
   LEVEE_HD uint32_t first_counter() const { return first_key >> 8; }
   LEVEE_HD uint32_t last_counter() const { return ~inverted_last_key >> 8; }
+  LEVEE_HD uint8_t packet_span() const { return static_cast<uint8_t>(~inverted_last_key - first_key); }
   LEVEE_HD uint8_t PacketsSince(const Heartbeat& earlier) const {
     return static_cast<uint8_t>(first_key - ~earlier.inverted_last_key);
   }
@@ -91,10 +92,17 @@ struct CountHeartbeats {
 // One block, in which a thread takes a stream.
 struct ReportLostPages {
   static constexpr int kThreads = 768;
+
+  // These counts over the whole frame show how its writer keeps the two counters.
+  struct Votes {
+    uint32_t with_data;         // So many heartbeats have data.
+    uint32_t counted_from_0;    // So many of those start with the page counter 0.
+    uint32_t packets_kept;      // In so many places the packet counter runs on as it should.
+    uint32_t packets_not_kept;  // In so many it does not, although no missing orbit explains that.
+  };
   struct Shared {
     reduce::ScanShared<kThreads> scan;
-    uint32_t with_data;       // Heartbeats that have data,
-    uint32_t counted_from_0;  // and those of them whose first page has the counter 0.
+    Votes votes;
   };
 
   Heartbeats heartbeats;
@@ -108,62 +116,81 @@ struct ReportLostPages {
     const uint32_t first = thread.index() * share;
     const uint32_t end = Min(first + share, kStreams);
 
-    if (thread.index() == 0) shared.with_data = shared.counted_from_0 = 0;
+    if (thread.index() == 0) shared.votes = {};
     thread.SyncBlock();
-    for (uint32_t stream = first; stream < end; ++stream) VoteOnFirstCounters(stream, shared);
+    for (uint32_t stream = first; stream < end; ++stream) {
+      VoteOnFirstCounters(stream, shared.votes);
+      VoteOnPacketCounters(stream, shared.votes);
+    }
     thread.SyncBlock();
-    const bool from_0 = frame->has_stop_pages || 2 * shared.counted_from_0 > shared.with_data;
+    const Votes votes = shared.votes;
+    const Habits habits{.counts_from_0 = frame->has_stop_pages || 2 * votes.counted_from_0 > votes.with_data,
+                        .counts_packets = !frame->writes_every_orbit && votes.packets_kept >= votes.packets_not_kept};
 
     uint32_t found = 0;
     for (uint32_t stream = first; stream < end; ++stream)
-      FindLosses(stream, from_0, [&](const ErrorRecord&) { ++found; });
+      FindLosses(stream, habits, [&](const ErrorRecord&) { ++found; });
     const EventLog log = report.log();
     const uint32_t earlier = log.count();
     const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, found);
     // A page whose stream or orbit is damaged has its own record, and leaves one gap behind.
     if (prefix.total <= frame->unplaced_pages) return;
     for (uint32_t stream = first, place = earlier + prefix.before; stream < end && found > 0; ++stream) {
-      FindLosses(stream, from_0, [&](const ErrorRecord& record) { log.Put(place++, record, record.sector); });
+      FindLosses(stream, habits, [&](const ErrorRecord& record) { log.Put(place++, record, record.sector); });
     }
     if (thread.index() == 0) log.SetCount(earlier + prefix.total);
   }
 
  private:
+  static constexpr uint32_t kNoOrbit = UINT32_MAX;
+
+  struct Habits {
+    bool counts_from_0;
+    bool counts_packets;
+  };
+
   // The format asks only that counters rise by 1, so whether they start at 0 is learnt from the frame.
-  LEVEE_HD void VoteOnFirstCounters(uint32_t stream, Shared& shared) const {
+  LEVEE_HD void VoteOnFirstCounters(uint32_t stream, Votes& votes) const {
     uint32_t with_data = 0, counted_from_0 = 0;
     for (uint32_t orbit = 0; orbit < frame->orbits; ++orbit) {
       const Heartbeat& heartbeat = heartbeats.At(stream, orbit);
       with_data += heartbeat.data_pages > 0 ? 1 : 0;
       counted_from_0 += heartbeat.data_pages > 0 && heartbeat.first_counter() == 0 && !Wraps(heartbeat) ? 1 : 0;
     }
-    AtomicAdd(shared.with_data, with_data);
-    AtomicAdd(shared.counted_from_0, counted_from_0);
+    AtomicAdd(votes.with_data, with_data);
+    AtomicAdd(votes.counted_from_0, counted_from_0);
   }
 
   LEVEE_HD static bool Wraps(const Heartbeat& heartbeat) {
     return heartbeat.last_counter() - heartbeat.first_counter() > UINT16_MAX / 2;
   }
 
-  struct StreamHabits {
-    bool has_pages = false;
-    bool counts_packets = false;
-  };
-
   // Where orbits without data are left out, only the packet counter tells them from lost ones. Not every writer keeps
-  // it, so it is believed only if it mostly runs on from one orbit of the stream to the next.
-  LEVEE_HD StreamHabits HabitsOf(uint32_t stream) const {
-    const Heartbeat* previous = nullptr;
-    int votes = 0;
-    uint32_t flags = 0;
-    for (uint32_t orbit = 0; orbit < frame->orbits; ++orbit) {
+  // it, so it is believed unless the frame mostly contradicts it. A jump over missing orbits is just what a loss looks
+  // like, and so it has no vote.
+  LEVEE_HD void VoteOnPacketCounters(uint32_t stream, Votes& votes) const {
+    uint32_t kept = 0, not_kept = 0;
+    for (uint32_t orbit = 0, previous = kNoOrbit; orbit < frame->orbits; ++orbit) {
       const Heartbeat& heartbeat = heartbeats.At(stream, orbit);
       if (heartbeat.pages == 0) continue;
-      if (previous != nullptr) votes += heartbeat.PacketsSince(*previous) == 1 ? 1 : -1;
-      flags |= heartbeat.flags;
-      previous = &heartbeat;
+      const uint32_t counter_span = heartbeat.last_counter() - heartbeat.first_counter();
+      if (counter_span > 0) ++(heartbeat.packet_span() == static_cast<uint8_t>(counter_span) ? kept : not_kept);
+      if (previous != kNoOrbit) {
+        const uint8_t step = heartbeat.PacketsSince(heartbeats.At(stream, previous));
+        kept += step == 1 ? 1 : 0;
+        not_kept += step == 0 || (step > 1 && orbit == previous + 1) ? 1 : 0;
+      }
+      previous = orbit;
     }
-    return {previous != nullptr, votes > 0 && !frame->writes_every_orbit && (flags & Heartbeat::kHasEmptyPage) == 0};
+    AtomicAdd(votes.packets_kept, kept);
+    AtomicAdd(votes.packets_not_kept, not_kept);
+  }
+
+  LEVEE_HD bool HasPages(uint32_t stream) const {
+    for (uint32_t orbit = 0; orbit < frame->orbits; ++orbit) {
+      if (heartbeats.At(stream, orbit).pages > 0) return true;
+    }
+    return false;
   }
 
   // O2's encoder does not start the page counter again after an orbit that had only an empty page.
@@ -183,9 +210,8 @@ struct ReportLostPages {
   }
 
   template <class Visit>
-  LEVEE_HD void FindLosses(uint32_t stream, bool from_0, Visit visit) const {
-    const StreamHabits habits = HabitsOf(stream);
-    if (!habits.has_pages) return;  // SettleFrame has reported its sector.
+  LEVEE_HD void FindLosses(uint32_t stream, Habits habits, Visit visit) const {
+    if (!HasPages(stream)) return;  // SettleFrame has reported its sector.
     const auto report_loss = [&](uint32_t orbit, uint32_t found, uint32_t called_for) {
       visit(ErrorRecord{.kind = TpcError::kPagesMissing,
                         .sector = static_cast<int16_t>(stream / kSectorStreams),
@@ -194,11 +220,10 @@ struct ReportLostPages {
                         .value = found,
                         .limit = called_for});
     };
-    constexpr uint32_t kNoOrbit = UINT32_MAX;
     for (uint32_t orbit = 0, last_whole = kNoOrbit; orbit < frame->orbits; ++orbit) {
       const Heartbeat& heartbeat = heartbeats.At(stream, orbit);
       const bool counts_on = last_whole != kNoOrbit && CountsOnFrom(heartbeats.At(stream, last_whole), heartbeat);
-      const uint32_t called_for = PagesCalledFor(heartbeat, from_0 && !counts_on);
+      const uint32_t called_for = PagesCalledFor(heartbeat, habits.counts_from_0 && !counts_on);
       const bool reported = (heartbeat.flags & Heartbeat::kLossReported) != 0;
       // More data pages than counters means that one has strayed in from another orbit, or came twice.
       if (reported || heartbeat.pages < called_for || heartbeat.data_pages > called_for) {
@@ -214,6 +239,8 @@ struct ReportLostPages {
         last_whole = orbit;
       }
     }
+    const uint32_t lost_from = frame->first_lost_orbit;
+    if (lost_from != 0 && heartbeats.At(stream, lost_from - 1).data_pages > 0) report_loss(lost_from, 0, 1);
   }
 };
 

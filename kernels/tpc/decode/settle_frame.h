@@ -142,6 +142,12 @@ class OrbitVote {
     return has_stop_pages() || IsSignificant(empty_pages);
   }
 
+  // A writer that leaves out the orbits without data shows no end. But noise alone gives most streams data in every
+  // orbit, so where most have data in one orbit and none has a page in the next, pages were lost.
+  LEVEE_HD bool MostStreamsHaveData(uint32_t orbit) const {
+    return 2 * (census_.orbits[orbit].pages - census_.orbits[orbit].empty_pages) > streams_;
+  }
+
  private:
   // Whether so many pages are more than damage explains: 12 of a whole frame, where one track alone crosses ten
   // streams, and 2 of a single sector.
@@ -194,11 +200,17 @@ struct SettleFrame {
     const uint32_t voted = vote.First();
     const uint32_t first = settings.has_first_orbit || voted == OrbitVote::kNone ? kMaxOrbits : voted;
     frame->first_orbit = base + first;
-    frame->orbits = settings.orbits != 0 ? settings.orbits : vote.Length(first);
+    const uint32_t reached = vote.Length(first);
+    frame->orbits = settings.orbits != 0 ? settings.orbits : reached;
     frame->time_bins = TimeBinsIn(frame->orbits);
     frame->marked = vote.IsMarked(first);
     frame->has_stop_pages = vote.has_stop_pages();
     frame->writes_every_orbit = vote.WritesEveryOrbit(first, frame->orbits);
+    // Pages without a mark do not claim to be a whole frame, so for them the option `orbits` is only an upper bound.
+    if (frame->marked && !frame->writes_every_orbit && reached < frame->orbits &&
+        vote.MostStreamsHaveData(first + reached - 1)) {
+      frame->first_lost_orbit = reached;
+    }
 
     if (frame->failed || frame->marked || voted == OrbitVote::kNone) return;
     if (vote.has_trigger_types() || vote.IsMarked(voted) || !vote.HasPages(first)) {
