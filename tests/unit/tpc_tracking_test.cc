@@ -175,10 +175,33 @@ TEST(TpcTracks, ReportsEachBufferAtItsCapacity) {
     EXPECT_TRUE(Overflowed(cut.errors));
     ExpectValid(cut, frame);
 
-    // What one pass drops is asked for again by the next, so this demand can be more than enough.
     const TrackedClusters starved = run_with(enough / 10);
-    EXPECT_GE(starved.demand.at(buffer), enough);
+    EXPECT_EQ(starved.demand.at(buffer), enough);
     ExpectValid(starved, frame);
+  }
+}
+
+// The frame is crowded, so that every pass of the search has work, and candidates contend for points.
+TEST(TpcTracks, TheSearchReportsItsTrueDemandHoweverSmallItsBuffersAre) {
+  constexpr BufferSizes kAmple{1000, 6000, 3000, 300'000, 2000, 500, 4000, 200'000, 1 << 21};
+  const auto device = OpenBackend(TestBackend());
+  const tpc::DecompressedFrame frame = ClustersOf(Chain("cpu").Run(Simulate(900, 0, 0.6, 0.35).pages));
+  const TrackedClusters whole = TrackClusters(*device, frame, kAmple);
+  ASSERT_EQ(whole.n_errors, 0);
+  constexpr size_t kSearchBuffers = tpc::kSectorTracks + 1;
+  for (size_t buffer = 0; buffer < kSearchBuffers; ++buffer) {
+    BufferSizes sizes = kAmple;
+    for (const uint32_t capacity : {1U, whole.demand.at(buffer) / 10, whole.demand.at(buffer) / 2}) {
+      sizes.at(buffer) = capacity;
+      const BufferSizes reported = TrackClusters(*device, frame, sizes).demand;
+      for (size_t other = 0; other < kSearchBuffers; ++other) {
+        ASSERT_EQ(reported.at(other), whole.demand.at(other)) << "buffer " << buffer << " has room for " << capacity;
+      }
+      sizes.at(buffer) = reported.at(buffer);
+    }
+    EXPECT_TRUE(TrackClusters(*device, frame, sizes) == whole) << buffer;
+    --sizes.at(buffer);
+    EXPECT_TRUE(Overflowed(TrackClusters(*device, frame, sizes).errors)) << buffer;
   }
 }
 

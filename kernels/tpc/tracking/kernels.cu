@@ -2,7 +2,7 @@
 #include "kernels/device/gpu_launch.cuh"
 #include "kernels/tpc/tracking/fit/fit.h"
 #include "kernels/tpc/tracking/fit/output.h"
-#include "kernels/tpc/tracking/search/select.h"
+#include "kernels/tpc/tracking/search/recount.h"
 
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DescribeRows>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::MakePoints>);
@@ -17,6 +17,12 @@ LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ExtendSectorTracks>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::FillPieces>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::MeasureChains>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::FitTracks>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DetectOverflow>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::StartRecount>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::RelinkPoints>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ListSeeds>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::RecountSeeds>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::FinishRecount>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::WriteTracks>);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceSeeds);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceCandidates);

@@ -1,19 +1,23 @@
 #include "kernels/tpc/tracking/tracker.h"
 
+#include <algorithm>
+
 #include "kernels/device/each_item.h"
 #include "kernels/tpc/tracking/fit/fit.h"
 #include "kernels/tpc/tracking/fit/output.h"
+#include "kernels/tpc/tracking/search/recount.h"
 #include "kernels/tpc/tracking/search/select.h"
 
 namespace levee::tpc {
 namespace {
 
-// These values are tuned.
-constexpr std::array<Pass, 3> kPasses{{
+// The cuts of the passes were tuned on simulated frames.
+constexpr std::array<Pass, kSearchPasses> kPasses{{
     {.least_links = 6, .max_slope_y = 1, .max_slope_z = 1.8F, .least_hits = 30},
     {.least_links = 3, .max_slope_y = 2, .max_slope_z = 3, .least_hits = 15},
     {.least_links = 2, .max_slope_y = 2.5F, .max_slope_z = 4, .least_hits = 10},
 }};
+static_assert(std::ranges::all_of(kPasses, [](const Pass& pass) { return pass.least_links + 1 >= kLeastSeedPoints; }));
 
 void FindSectorTracks(Stream& stream, const Workspace& work, const PointGrid& grid, const FrameClusters& frame,
                       const Pass& pass) {
@@ -54,6 +58,26 @@ void MergeSectorTracks(Stream& stream, const Workspace& work, const PointGrid& g
   Launch(stream, 1, PlaceTracks{capacity, work.demand, work.sector_tracks, work.tracks});
 }
 
+void RecountAfterOverflow(Stream& stream, const Workspace& work, const PointGrid& grid, const FrameClusters& frame) {
+  using enum RecountSeeds::Step;
+  const Links links{work.up, work.down};
+  const size_t points = work.capacity.clusters;
+  Recount* recount = &work.demand->recount;
+  LaunchEach(stream, kSectorRows, DetectOverflow{frame, work.capacity, work.demand});
+  LaunchEach(stream, points, StartRecount{work.demand, work.owners});
+  for (int number = 0; number < kSearchPasses; ++number) {
+    const Pass& pass = kPasses.at(number);
+    LaunchEach(stream, points, RelinkPoints{{grid, frame, work.owners, work.up, work.down, pass}, recount});
+    LaunchEach(stream, points, ListSeeds{work.points, links, work.claims, work.recounted_seeds, recount, pass, number});
+    for (const RecountSeeds::Step step : {kClaimEnd, kCountCandidate, kClaimHits, kCountTrack}) {
+      LaunchEach(
+          stream, work.recounted_seeds.size(),
+          RecountSeeds{grid, links, work.claims, work.owners, work.recounted_seeds, work.demand, pass, number, step});
+    }
+  }
+  LaunchEach(stream, kSectors, FinishRecount{work.demand});
+}
+
 }  // namespace
 
 Workspace MakeWorkspace(const TrackingCapacities& capacity, const TakeMemory& take) {
@@ -74,7 +98,11 @@ Workspace MakeWorkspace(const TrackingCapacities& capacity, const TakeMemory& ta
   give(work.pieces, size_t{kSectors} * capacity.pieces);
   give(work.tracks, capacity.tracks);
   give(work.track_hits, capacity.track_hits);
-  give(work.predictions, capacity.track_hits);
+  const size_t prediction_bytes = capacity.track_hits * sizeof(Estimate);
+  const size_t recount_bytes = capacity.clusters / kLeastSeedPoints * sizeof(RecountedSeed);
+  const Span<std::byte> reused = take(Max(prediction_bytes, recount_bytes));
+  work.predictions = reused.Sub(0, prediction_bytes).As<Estimate>();
+  work.recounted_seeds = reused.Sub(0, recount_bytes).As<RecountedSeed>();
   return work;
 }
 
@@ -90,6 +118,7 @@ FrameTracks FindTracks(Stream& stream, const Workspace& work, const FrameCluster
   MergeSectorTracks(stream, work, grid, chains);
   LaunchEach(stream, work.capacity.tracks,
              FitTracks{grid, chains, work.capacity, work.demand, work.tracks, work.track_hits, work.predictions});
+  RecountAfterOverflow(stream, work, grid, frame);
   Launch(stream, 1,
          FinishTracks{work.capacity, work.demand, work.sector_tracks, work.tracks, columns.track_offsets,
                       columns.hit_offsets, report});

@@ -102,6 +102,25 @@ struct Track {
   FitOutcome outcome;
 };
 
+// The search goes over the free points so many times.
+inline constexpr int kSearchPasses = 3;
+// The seeds of one pass share no point, and each has at least so many.
+inline constexpr uint32_t kLeastSeedPoints = 3;
+
+// This is all that search/recount.h stores of a seed.
+struct RecountedSeed {
+  uint32_t start;   // The seed's chain starts at this point.
+  uint32_t end;     // The seed was followed out to this point. It is kNone once the seed has failed or lost.
+  uint32_t weight;  // The weight is first that of the seed, and then that of its candidate.
+};
+
+// These are the counters of search/recount.h.
+struct Recount {
+  uint64_t points;  // The recount visits so many points: all of the frame's after an overflow, and otherwise none.
+  std::array<uint32_t, kSearchPasses> seeds;
+  std::array<std::array<uint32_t, kSectorRows>, kSearchPasses> row_seeds;
+};
+
 // How many items each buffer was asked to hold. It starts at zero.
 struct TrackingDemand {
   using BySector = std::array<uint32_t, kSectors>;
@@ -113,6 +132,8 @@ struct TrackingDemand {
 
   // The slots of each sector that the next kernels work on.
   BySector begin, end;
+
+  Recount recount;
 };
 
 // The points of a frame, indexed by row and time, with the calibration that turns them into positions.
@@ -155,7 +176,8 @@ struct Workspace {
   Span<Piece> pieces;
   Span<Track> tracks;
   Span<uint32_t> track_hits;
-  Span<Estimate> predictions;  // One for a track hit.
+  Span<Estimate> predictions;           // Each track hit has one prediction.
+  Span<RecountedSeed> recounted_seeds;  // They reuse the memory of the predictions once the fit is done.
 };
 
 // Numbers the items of all sectors so that a warp's threads work on neighbours of one sector, and the empty end of

@@ -84,12 +84,63 @@ LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int se
   }
 }
 
-struct FollowSeeds {
-  // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. These are tuned.
-  static constexpr int kMaxChainPoints = 6;
-  static constexpr int kLeastChainPoints = 3;
-  static constexpr int kLeastHits = 5;
+// Follows the chain that starts at this point, and then goes on outwards. The seed's `point` is kNone if it fails.
+LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, uint32_t start) {
+  // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. The three counts
+  // were tuned on simulated frames.
+  constexpr int kMaxChainPoints = 6;
+  constexpr int kLeastChainPoints = 3;
+  constexpr int kLeastHits = 5;
 
+  // A seed has at least two links, and the link below its start is one more, though not mutual.
+  uint32_t at = start;
+  const uint32_t second = links.up[at], third = links.up[second];
+  AnchoredState track{{}, grid.points[at].time};
+  const auto position = [&](uint32_t point) { return grid.PositionOf(grid.points[point], track.anchor); };
+  track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
+  // Three close points say nothing of the curvature, so start along their chord.
+  track.state.sin_phi += 0.5F * track.state.q_over_pt * grid.bend() * (position(third).x - track.state.x);
+  track.state.q_over_pt = 0;
+
+  uint32_t last = kNone, weight = 0;
+  int fitted = 0;
+  for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = links.Next(at)) {
+    const Point point = grid.points[at];
+    const RowInfo& row = grid.RowOf(point);
+    if (!track.state.MoveTo(row.x, grid.bend(), {})) break;
+    const Estimate measured = PointMeasurer(grid, track, sector, row)(point);
+    const Match match{at, track.state.estimate().Chi2To(measured)};
+    if (!(match.chi2 < grid.settings.follow_chi2)) break;
+    track.state.Update(measured);
+    weight += WeightOf(match);
+    last = at;
+  }
+  if (fitted < kLeastChainPoints) return {.point = kNone};
+
+  TrackState at_last = track.state;
+  const int chain_end = grid.points[last].row;
+  int hits = fitted;
+  FollowInSector(grid, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
+    weight += WeightOf(match);
+    last = match.point;
+    at_last = track.state;
+    ++hits;
+  });
+  if (hits < kLeastHits || !at_last.finite()) return {.point = kNone};
+  return {{at_last, track.anchor}, last, weight};
+}
+
+// Follows a seed back inwards from its outermost point. Calls on_hit(row, match) for each point that it picks.
+template <class OnHit>
+LEVEE_HD void FollowInwards(const PointGrid& grid, const Seed& seed, int sector, OnHit on_hit) {
+  // The state is about to meet the points that it was made from, so its errors are doubled.
+  constexpr float kReturnInflation = 4;
+  AnchoredState track = seed.outer;
+  track.state.Widen(kReturnInflation);
+  FollowInSector(grid, track, sector, grid.points[seed.point].row, -1, on_hit);
+}
+
+struct FollowSeeds {
   PointGrid grid;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
@@ -101,45 +152,9 @@ struct FollowSeeds {
   LEVEE_HD void operator()(uint32_t item) const {
     const auto [sector, slot] = SectorItems(*demand, capacity.sector_seeds)[item];
     if (slot == kNone) return;
-    Seed& seed = seeds[slot];
-    // A seed has at least two links, and the link below its start is one more, though not mutual.
-    uint32_t at = seed.point;
-    const uint32_t second = links.up[at], third = links.up[second];
-    AnchoredState track{{}, grid.points[at].time};
-    const auto position = [&](uint32_t point) { return grid.PositionOf(grid.points[point], track.anchor); };
-    track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
-    // Three close points say nothing of the curvature, so start along their chord.
-    track.state.sin_phi += 0.5F * track.state.q_over_pt * grid.bend() * (position(third).x - track.state.x);
-    track.state.q_over_pt = 0;
-
-    uint32_t last = kNone, weight = 0;
-    int fitted = 0;
-    for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = links.Next(at)) {
-      const Point point = grid.points[at];
-      const RowInfo& row = grid.RowOf(point);
-      if (!track.state.MoveTo(row.x, grid.bend(), {})) break;
-      const Estimate measured = PointMeasurer(grid, track, sector, row)(point);
-      const Match match{at, track.state.estimate().Chi2To(measured)};
-      if (!(match.chi2 < grid.settings.follow_chi2)) break;
-      track.state.Update(measured);
-      weight += WeightOf(match);
-      last = at;
-    }
-    seed.point = kNone;
-    if (fitted < kLeastChainPoints) return;
-
-    TrackState at_last = track.state;
-    const int chain_end = grid.points[last].row;
-    int hits = fitted;
-    FollowInSector(grid, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
-      weight += WeightOf(match);
-      last = match.point;
-      at_last = track.state;
-      ++hits;
-    });
-    if (hits < kLeastHits || !at_last.finite()) return;
-    seed = {{at_last, track.anchor}, last, weight};
-    AtomicMax(claims[last], ClaimOf(Round::kSeedEnds, weight, slot));
+    const Seed seed = FollowSeed(grid, links, sector, seeds[slot].point);
+    seeds[slot] = seed;
+    if (seed.point != kNone) AtomicMax(claims[seed.point], ClaimOf(Round::kSeedEnds, seed.weight, slot));
   }
 };
 
@@ -209,11 +224,7 @@ struct FollowCandidates {
     const Span<uint32_t> hits = candidate_hits.Sub(candidate.hits_at, candidate.last_row + 1);
     for (uint32_t& hit : hits) hit = kNone;
 
-    AnchoredState track = seed.outer;
-    // The state is about to meet the points that it was made from, so its errors are doubled.
-    constexpr float kReturnInflation = 4;
-    track.state.Widen(kReturnInflation);
-    FollowInSector(grid, track, sector, candidate.last_row, -1, [&](int row, const Match& match) {
+    FollowInwards(grid, seed, sector, [&](int row, const Match& match) {
       hits[row] = match.point;
       candidate.first_row = row;
       if (owners[match.point] == kNone) candidate.weight += WeightOf(match);

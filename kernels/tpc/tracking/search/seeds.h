@@ -87,6 +87,14 @@ struct Links {
     return above != kNone && down[above] == point ? above : kNone;
   }
 
+  // Whether a chain of at least so many links starts here. Its first point has a neighbour below that chose another.
+  LEVEE_HD bool StartsSeed(uint32_t point, uint32_t least_links) const {
+    const uint32_t below = down[point];
+    uint32_t at = below != kNone && up[below] != point ? point : kNone;
+    for (uint32_t link = 0; link < least_links && at != kNone; ++link) at = Next(at);
+    return at != kNone;
+  }
+
   Span<const uint32_t> up, down;
 };
 
@@ -100,12 +108,7 @@ struct MarkSeeds {
   static constexpr uint64_t kMark = 1;
 
   LEVEE_HD size_t count() const { return frame.count(); }
-  LEVEE_HD void operator()(uint32_t i) const {
-    const uint32_t below = links.down[i];
-    uint32_t at = below != kNone && links.up[below] != i ? i : kNone;
-    for (uint32_t link = 0; link < pass.least_links && at != kNone; ++link) at = links.Next(at);
-    claims[i] = at != kNone ? kMark : 0;
-  }
+  LEVEE_HD void operator()(uint32_t i) const { claims[i] = links.StartsSeed(i, pass.least_links) ? kMark : 0; }
 };
 
 // A block for each sector.

@@ -7,6 +7,46 @@
 
 namespace levee::tpc {
 
+// A row adds this much to a candidate's score with a point of its own, with another track's, and with none. The three
+// scores were tuned on simulated frames.
+enum class RowScore : int8_t { kOwn = 4, kForeign = -3, kMissing = -1 };
+
+struct BestStretch {
+  int first_row, last_row;
+  bool selected;
+};
+
+// Finds the stretch of rows with the highest sum of score_of(row), by Kadane's algorithm for the maximum subarray.
+template <class ScoreOf>
+LEVEE_HD BestStretch BestStretchOf(int first_row, int last_row, const Pass& pass, ScoreOf score_of) {
+  // A stretch is selected only if its foreign and missing points leave it at least one part in so many of what its own
+  // points score. This share was tuned on simulated frames.
+  constexpr int kScoreShareDivisor = 2;
+  BestStretch stretch{first_row, last_row, false};
+  int best = 0, score = 0, start = 0;
+  uint32_t own = 0, best_own = 0;
+  for (int row = first_row; row <= last_row; ++row) {
+    if (score <= 0) score = 0, own = 0, start = row;
+    const RowScore of_row = score_of(row);
+    score += static_cast<int>(of_row);
+    own += of_row == RowScore::kOwn ? 1 : 0;
+    if (score <= best) continue;
+    best = score;
+    best_own = own;
+    stretch.first_row = start;
+    stretch.last_row = row;
+  }
+  const int own_score = static_cast<int>(RowScore::kOwn) * static_cast<int>(best_own);
+  stretch.selected = best_own >= pass.least_hits && kScoreShareDivisor * best >= own_score;
+  return stretch;
+}
+
+// Scores a row for the candidate that made this claim. Only the winner of a point looks at the point's owner.
+LEVEE_HD RowScore ScoreOfRow(uint32_t point, uint64_t claim, Span<const uint64_t> claims, Span<const uint32_t> owners) {
+  if (point == kNone) return RowScore::kMissing;
+  return claims[point] == claim && owners[point] == kNone ? RowScore::kOwn : RowScore::kForeign;
+}
+
 // Cuts a candidate down to its best stretch of rows. The points of other tracks within it stay, as shared ones.
 struct SelectCandidates {
   TrackingCapacities capacity;
@@ -17,33 +57,17 @@ struct SelectCandidates {
   Pass pass;
 
   LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.candidates).count(); }
-  LEVEE_HD bool Wins(uint32_t candidate, uint32_t point) const {
-    return owners[point] == kNone &&
-           claims[point] == ClaimOf(Round::kCandidates, candidates[candidate].weight, candidate);
-  }
-
-  // The stretch with the highest score is found by Kadane's algorithm for the maximum subarray.
   LEVEE_HD void operator()(uint32_t item) const {
-    // A row scores this much with a point of its own, with another track's, and with none. They are tuned.
-    constexpr int kOwn = 4, kForeign = -3, kMissing = -1;
     const uint32_t slot = SectorItems(*demand, capacity.candidates)[item].slot;
     if (slot == kNone || candidates[slot].hits_at == kNone) return;
     Candidate& candidate = candidates[slot];
-    int best = 0, score = 0, start = 0;
-    uint32_t own = 0, best_own = 0;
-    for (int row = candidate.first_row, last = candidate.last_row; row <= last; ++row) {
-      if (score <= 0) score = 0, own = 0, start = row;
-      const uint32_t point = candidate_hits[candidate.hits_at + row];
-      const bool wins = point != kNone && Wins(slot, point);
-      score += wins ? kOwn : point != kNone ? kForeign : kMissing;
-      own += wins ? 1 : 0;
-      if (score <= best) continue;
-      best = score;
-      best_own = own;
-      candidate.first_row = start;
-      candidate.last_row = row;
-    }
-    candidate.selected = best_own >= pass.least_hits && 2 * best >= kOwn * static_cast<int>(best_own);
+    const uint64_t claim = ClaimOf(Round::kCandidates, candidate.weight, slot);
+    const BestStretch stretch = BestStretchOf(candidate.first_row, candidate.last_row, pass, [&](int row) {
+      return ScoreOfRow(candidate_hits[candidate.hits_at + row], claim, claims, owners);
+    });
+    candidate.first_row = stretch.first_row;
+    candidate.last_row = stretch.last_row;
+    candidate.selected = stretch.selected;
   }
 };
 
