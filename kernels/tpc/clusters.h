@@ -8,7 +8,7 @@
 
 namespace levee::tpc {
 
-// The 12 bytes of O2's ClusterNative. Its sector and row follow from its place in the array.
+// A Cluster has the 12 bytes of O2's ClusterNative. Its sector and row follow from its place in the array.
 struct Cluster {
   static constexpr int kPositionScale = 64;
   static constexpr int kSigmaScale = 32;
@@ -25,7 +25,7 @@ struct Cluster {
   LEVEE_HD uint32_t time_packed() const { return time_and_flags & ((1U << kTimeBits) - 1); }
   LEVEE_HD uint8_t flags() const { return time_and_flags >> kTimeBits; }
 
-  // In time bins and pads.
+  // These return time bins and pads.
   LEVEE_HD float time() const { return static_cast<float>(time_packed()) * (1.0F / kPositionScale); }
   LEVEE_HD float pad() const { return static_cast<float>(pad_packed) * (1.0F / kPositionScale); }
   LEVEE_HD float sigma_time() const { return static_cast<float>(sigma_time_packed) * (1.0F / kSigmaScale); }
@@ -35,7 +35,7 @@ struct Cluster {
 };
 static_assert(sizeof(Cluster) == 12);
 
-// The order within a row: by time, pad, the two widths, the two charges and the flags.
+// Within a row, clusters are ordered by time, pad, the two widths, the two charges and the flags.
 LEVEE_HD bool Precedes(const Cluster& a, const Cluster& b) {
   const auto place = [](const Cluster& c) { return uint64_t{c.time_packed()} << 16 | c.pad_packed; };
   const auto shape = [](const Cluster& c) {
@@ -45,12 +45,13 @@ LEVEE_HD bool Precedes(const Cluster& a, const Cluster& b) {
   return place(a) != place(b) ? place(a) < place(b) : shape(a) < shape(b);
 }
 
-// Device memory. A cluster's index is also its row in the frame's `clusters` table.
+// These views are of device memory. A cluster's index is also its row in the frame's `clusters` table.
 struct FrameClusters {
   // They are sorted by sector, then row, then Precedes. The size is the capacity, which the host knows; count() are
   // filled.
   Span<const Cluster> clusters;
-  // kSectorRows + 1 entries, by SectorRow, from 0. They never fall or pass the capacity, even after an overflow.
+  // The kSectorRows + 1 offsets are indexed by SectorRow, and start at 0. They never fall or pass the capacity, even
+  // after an overflow.
   Span<const uint32_t> row_offsets;
 
   LEVEE_HD uint32_t count() const { return row_offsets[kSectorRows]; }

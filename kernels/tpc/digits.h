@@ -10,7 +10,7 @@ namespace levee::tpc {
 
 inline constexpr uint32_t kTileBins = 64;
 
-// Its tile gives the sector, the row and the high bits of the time.
+// A digit's tile gives the sector, the row and the high bits of the time.
 struct Digit {
   static constexpr uint32_t kAdcBits = 12;
   static constexpr uint32_t kTimeShift = kAdcBits + 8;
@@ -22,7 +22,7 @@ struct Digit {
   }
   LEVEE_HD uint32_t adc() const { return bits & kMaxAdc; }
   LEVEE_HD uint32_t pad() const { return Min(bits >> kAdcBits & UINT8_MAX, kMaxPads - 1); }
-  // Modulo 4096, so that an earlier digit gives a large number.
+  // The result is taken modulo 4096, so that an earlier digit gives a large number.
   LEVEE_HD uint32_t BinsAfter(uint32_t time) const { return (bits - (time << kTimeShift)) >> kTimeShift; }
 };
 
@@ -38,12 +38,12 @@ struct RowDigits {
   }
 };
 
-// Device memory. `row` is a SectorRow.
+// These views are of device memory. `row` is a SectorRow.
 struct FrameDigits {
   const Frame* frame;
   Span<Digit> digits;
-  Span<uint32_t> row_offsets;   // kSectorRows + 1. A row that did not fit is empty.
-  Span<uint32_t> tile_offsets;  // For each row, one for each tile of the frame and one more.
+  Span<uint32_t> row_offsets;   // There are kSectorRows + 1. A row that did not fit is empty.
+  Span<uint32_t> tile_offsets;  // Each row has one for each tile of the frame, and one more.
 
   LEVEE_HD static uint32_t EntriesPerRow(uint32_t time_bins) { return CeilDiv(time_bins, kTileBins) + 1; }
 

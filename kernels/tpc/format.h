@@ -13,10 +13,10 @@ inline constexpr uint32_t kCrus = kSectors * kRegions;
 inline constexpr uint32_t kStreams = 2 * kCrus;
 inline constexpr uint32_t kSectorStreams = 2 * kRegions;
 inline constexpr int kMaxLinks = 20;
-inline constexpr int kChannels = 80;  // So many are on one link.
+inline constexpr int kChannels = 80;  // One link has so many channels.
 inline constexpr uint32_t kMaxAdc = 4095;
 
-// The raw data header, which starts every page. These are byte offsets.
+// The raw data header starts every page. These are the byte offsets of its fields.
 namespace rdh {
 inline constexpr uint32_t kVersion = 0;
 inline constexpr uint32_t kHeaderSize = 1;
@@ -33,7 +33,7 @@ inline constexpr uint32_t kDetectorField = 48;
 inline constexpr uint32_t kBytes = 64;
 }  // namespace rdh
 
-// The TPC's own header. It follows the raw data header, except in version 4, where it ends the page.
+// The TPC's own header follows the raw data header, except in version 4, where it ends the page.
 namespace header {
 inline constexpr uint32_t kVersion = 0;
 inline constexpr uint32_t kSpan = 1;
@@ -53,7 +53,7 @@ enum Flag : uint8_t { kHasTrigger = 1, kLongSpan = 2, kContinued = 4 };
 
 inline constexpr uint32_t kTriggerBytes = 16;
 
-// The bits of the trigger type that say: a new orbit, a heartbeat, and the first orbit of a time frame.
+// These bits of the trigger type announce a new orbit, a heartbeat, and the first orbit of a time frame.
 inline constexpr uint32_t kOrbitTriggers = 0x3;
 inline constexpr uint32_t kFrameMark = 1U << 11;
 
@@ -75,7 +75,7 @@ LEVEE_HD constexpr uint32_t TimeBinOf(uint32_t orbit, uint32_t crossing) {
   return (orbit * kCrossingsPerOrbit + crossing) / kCrossingsPerBin;
 }
 
-// In versions 1 and 2, the rows of its region that an endpoint carries.
+// In versions 1 and 2, an endpoint carries this range of its region's rows.
 struct RowRange {
   int first;
   int count;

@@ -11,10 +11,10 @@
 
 namespace levee::tpc {
 
-// What the pages say about their frame. It lies in device memory, and starts as zeros.
+// A Frame holds what the pages say about their frame. It lies in device memory, and starts as zeros.
 struct Frame {
   uint32_t pages;
-  uint32_t version;  // It is 0 if no page has data.
+  uint32_t version;  // The version is 0 if no page has data.
   uint32_t first_orbit;
   uint32_t orbits;
   uint32_t time_bins;
@@ -23,15 +23,15 @@ struct Frame {
   bool marked;  // Its first orbit has the mark that starts a frame.
   bool has_stop_pages;
   bool writes_every_orbit;
-  uint32_t unplaced_pages;  // Damaged pages whose stream is unknown, or whose orbit is outside the frame.
+  uint32_t unplaced_pages;  // So many damaged pages have an unknown stream, or an orbit outside the frame.
 
-  // The votes that these are settled by.
+  // The fields above are settled by these votes.
   std::array<uint32_t, 5> pages_by_version;
-  uint64_t best_window;            // Its pages << 32 | ~its first orbit.
-  uint64_t inverted_first_offset;  // It is that of the first page that belongs to a stream; 0 if none does.
+  uint64_t best_window;            // The fullest window is kept as its pages << 32 | ~its first orbit.
+  uint64_t inverted_first_offset;  // This is ~offset of the first page that belongs to a stream, or 0.
 };
 
-// Where a frame's kernels report.
+// A frame's kernels report their errors and demands here.
 struct FrameLog {
   ErrorLog errors;
   uint32_t event;
@@ -40,7 +40,7 @@ struct FrameLog {
   LEVEE_HD EventLog log() const { return errors.Of(event); }
 };
 
-// What the host side of every stage is given. The frames of a batch are queued one after another.
+// The host side of every stage is given a FrameJob. The frames of a batch are queued one after another.
 struct FrameJob {
   const Task& task;
   Batch& batch;
@@ -52,7 +52,7 @@ struct FrameJob {
   FrameLog log() const { return {batch.errors(), event, batch.demand()}; }
 };
 
-// The memory that a stage takes from its batch, with the alignment of each part.
+// Returns the memory that a stage takes from its batch, with the alignment of each part.
 template <class T>
 constexpr uint64_t ScratchBytes(uint64_t count) {
   return count * sizeof(T) + Arena::kAlignment;

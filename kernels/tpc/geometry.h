@@ -22,7 +22,7 @@ inline constexpr uint32_t kCrossingsPerBin = 8;
 inline constexpr uint32_t kMaxOrbits = 256;
 
 inline constexpr float kDriftLength = 250;
-// The calibration that holds unless conditions say otherwise.
+// This calibration holds unless conditions say otherwise.
 inline constexpr float kDriftPerBin = 0.515F;
 inline constexpr float kShapingDelayBins = 1;
 inline constexpr float kFieldTesla = 0.5F;
@@ -70,7 +70,7 @@ LEVEE_HD int PadsIn(int row) {
   return kTable[row];
 }
 
-// Along the sector's own x axis, which points outwards.
+// Returns the row's place along the sector's own x axis, which points outwards.
 LEVEE_HD float RowX(int row) {
   const Region& region = RegionAt(RegionOf(row));
   return region.first_x + static_cast<float>(row - region.first_row) * region.row_pitch;
@@ -78,10 +78,10 @@ LEVEE_HD float RowX(int row) {
 
 LEVEE_HD float PadWidth(int row) { return RegionAt(RegionOf(row)).pad_width; }
 
-// The sign of z.
+// Returns the sign of z.
 LEVEE_HD constexpr float SideOf(int sector) { return sector < kSectorsPerSide ? 1.0F : -1.0F; }
 
-// In radians: the turn about z from the global frame to the sector's.
+// Returns the turn about z from the global frame to the sector's, in radians.
 LEVEE_HD constexpr float SectorAngle(int sector) {
   return static_cast<float>(1 + 2 * (sector % kSectorsPerSide)) * 0.174532925F;
 }
@@ -91,7 +91,7 @@ LEVEE_HD float PadY(int sector, int row, float pad) {
   return SideOf(sector) * (pad - 0.5F * static_cast<float>(PadsIn(row) - 1)) * PadWidth(row);
 }
 
-// The number of a row among those of the whole TPC.
+// Returns the number of a row among those of the whole TPC.
 LEVEE_HD constexpr int SectorRow(int sector, int row) { return sector * kRows + row; }
 
 // Every second orbit ends in the middle of a bin, which counts.

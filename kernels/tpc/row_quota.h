@@ -21,7 +21,7 @@ struct Limit {
   Scope scope;
 };
 
-// One block.
+// This kernel runs as one block.
 struct ApplyRowQuota {
   static constexpr int kThreads = 256;
   struct Shared {
@@ -75,7 +75,7 @@ struct ApplyRowQuota {
     }
   }
 
-  // The most that each sector can have, such that all fit. So a flooded sector costs the others nothing.
+  // Returns the most that each sector can have, such that all fit. So a flooded sector costs the others nothing.
   LEVEE_HD uint64_t FairQuota(const Shared& shared) const {
     uint64_t fits = 0;
     for (uint64_t too_much = capacity + 1; too_much - fits > 1;) {

@@ -16,8 +16,8 @@ inline constexpr uint32_t kNoisyWindow = 3992;
 struct FrameSettings {
   bool has_first_orbit = false;
   uint32_t first_orbit = 0;
-  uint32_t orbits = 0;            // It is 0 if the pages decide.
-  uint64_t required_sectors = 0;  // A bit for each.
+  uint32_t orbits = 0;            // The length is 0 if the pages decide it.
+  uint64_t required_sectors = 0;  // Each sector that must have pages has a bit.
 };
 
 // A test that is off has a threshold that nothing reaches.

@@ -1,4 +1,4 @@
-// From a frame's digits to its clusters, and to the tables of both.
+// The cluster finder turns a frame's digits into clusters, and writes the tables of both.
 #pragma once
 
 #include <cstdint>
@@ -8,18 +8,18 @@
 
 namespace levee::tpc {
 
-// The capacity for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
+// These return the task's capacity, or less if a frame of `bytes` cannot hold that many items.
 uint64_t ClusterCapacity(const Task& task, uint64_t bytes);
 uint64_t DigitTableCapacity(const Task& task, uint64_t bytes);
 
-// For FindClusters and WriteDigitTable.
+// Returns the scratch memory that FindClusters and WriteDigitTable take.
 uint64_t FinderScratchBytes(const Task& task, uint64_t bytes);
 
-// The caller's, because it outlasts the digits.
+// The caller provides this memory, because it outlasts the digits.
 struct FinderOutput {
-  Span<Cluster> clusters;      // ClusterCapacity entries.
-  Span<uint32_t> row_offsets;  // kSectorRows + 1.
-  Span<uint32_t> duplicates;   // kSectorRows, which start as zeros.
+  Span<Cluster> clusters;      // The array has ClusterCapacity entries.
+  Span<uint32_t> row_offsets;  // The array has kSectorRows + 1 entries.
+  Span<uint32_t> duplicates;   // The array has kSectorRows entries, which start as zeros.
 };
 
 FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const FinderOutput& output);

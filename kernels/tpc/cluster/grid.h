@@ -28,12 +28,12 @@ class Grid {
   LEVEE_HD static int CellAt(uint32_t bin, uint32_t pad) { return static_cast<int>(bin * kWidth + pad + kMarginPads); }
   LEVEE_HD static uint32_t BinOf(int cell) { return static_cast<uint32_t>(cell) / kWidth; }
   LEVEE_HD static uint32_t PadOf(int cell) { return static_cast<uint32_t>(cell) % kWidth - kMarginPads; }
-  // Whether a bin is in the tile, or at most `reach` outside.
+  // Tells whether a bin is in the tile, or at most `reach` outside.
   LEVEE_HD static bool Within(uint32_t bin, uint32_t reach) {
     return bin - (kMarginBins - reach) < kTileBins + 2 * reach;
   }
 
-  // Once, before the first tile.
+  // Call this once, before the first tile.
   template <class Thread>
   LEVEE_HD void Prepare(const Thread& thread) {
     Clear(thread);
@@ -75,7 +75,7 @@ class Grid {
     return (AtomicOr(MarkWord(cell), bit) & bit) == 0;
   }
 
-  // Whether a valley parts this peak from every higher one nearby.
+  // Tells whether a valley parts this peak from every higher one nearby.
   LEVEE_HD bool StandsAlone(int cell, const FinderSettings& settings) const {
     constexpr int kAcross = 5;
     constexpr int kAlong = 7;
@@ -115,7 +115,7 @@ class Grid {
     }
   }
 
-  // Once every kept peak has claimed. `time` is the peak's, in a row of `pads`.
+  // Call this once every kept peak has claimed. `time` is the peak's, in a row of `pads`.
   LEVEE_HD Cluster ClusterAt(int peak, uint32_t time, uint32_t pads, const FinderSettings& settings) const {
     const Sums sums = SumAround(peak, settings);
     const auto mean = [&](int sum) { return static_cast<float>(sum) / static_cast<float>(sums.charge); };
@@ -147,7 +147,7 @@ class Grid {
   }
 
  private:
-  // A cell's value is its charge and these.
+  // A cell's value is its charge and these flags.
   static constexpr uint32_t kHasDigit = 1 << 14;
   static constexpr uint32_t kLive = 1 << 15;
   // Its marks count up to 8 claims from its outer ring, up to 4 from nearer, and say whether it is a peak.
@@ -170,7 +170,7 @@ class Grid {
   LEVEE_HD static constexpr int Sign(int value) { return value > 0 ? 1 : value < 0 ? -1 : 0; }
   LEVEE_HD static constexpr bool IsInner(int pads, int bins) { return pads * pads <= 1 && bins * bins <= 1; }
 
-  // floor(scale * value + 0.5), without the rounding of that sum.
+  // Returns floor(scale * value + 0.5), without the rounding of that sum.
   LEVEE_HD static uint32_t Packed(float value, float scale) {
     const auto whole = static_cast<uint32_t>(value * scale);
     return whole + (value * scale - static_cast<float>(whole) >= 0.5F ? 1 : 0);
@@ -220,8 +220,9 @@ class Grid {
     return sums;
   }
 
-  alignas(16) std::array<uint32_t, kCells / 2 + kCells / 4> words_;  // 16 bits of value, then 8 of marks, for each.
-  std::array<uint32_t, kPeak> inverses_;                             // It is indexed by a cell's claims.
+  // The words hold 16 bits of value for each cell, and after those 8 bits of marks for each.
+  alignas(16) std::array<uint32_t, kCells / 2 + kCells / 4> words_;
+  std::array<uint32_t, kPeak> inverses_;  // The inverses are indexed by a cell's claims.
 };
 
 }  // namespace levee::tpc

@@ -20,11 +20,11 @@ LEVEE_HD uint32_t ChargeOf(uint32_t adc, float gain) {
 struct FindNoisyPads {
   static constexpr int kThreads = 256;
   static constexpr uint32_t kWordBins = 32;
-  static constexpr uint32_t kWords = 32;  // For each pad at a time.
+  static constexpr uint32_t kWords = 32;  // A pad is judged by so many words of time bins at once.
 
   struct PadHistory {
     uint32_t bins;
-    uint32_t run;  // At the end of what was seen.
+    uint32_t run;  // The pad has fired in so many of the last bins seen.
     uint32_t longest_run;
     uint32_t saturated;
 
@@ -42,7 +42,7 @@ struct FindNoisyPads {
     }
   };
   struct Shared {
-    std::array<std::array<uint32_t, kMaxPads>, kWords> fired;  // A bit for each time bin.
+    std::array<std::array<uint32_t, kMaxPads>, kWords> fired;  // Each time bin has a bit.
     std::array<PadHistory, kMaxPads> pads;
   };
 

@@ -1,4 +1,4 @@
-// The cluster finder proper. A block takes a row, and goes through its tiles in shared memory.
+// This is the cluster finder proper. A block takes a row, and goes through its tiles in shared memory.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@
 
 namespace levee::tpc {
 
-// It is indexed by SectorRow. They start as zeros.
+// These counts are indexed by SectorRow, and start as zeros.
 struct RowCounts {
   Span<uint32_t> duplicates;
   Span<uint32_t> peaks;
@@ -19,7 +19,7 @@ struct RowCounts {
   Span<uint32_t> clusters;
 };
 
-// A candidate for each kept peak, in order of the peaks' times within a row.
+// The pool has a candidate for each kept peak, in order of the peaks' times within a row.
 //
 // Before any peak is known, rows share the pool as they share the digits. If that is too little for one of them, the
 // scan is made again, with the counts of the first.
@@ -45,9 +45,9 @@ struct ScanRows {
   };
   struct Shared {
     Grid grid;
-    std::array<uint16_t, Grid::kMaxPeaks> peaks;  // Their cells, or kNotKept.
+    std::array<uint16_t, Grid::kMaxPeaks> peaks;  // Each peak has its cell here, or kNotKept.
     uint32_t peak_count;
-    std::array<uint32_t, kTileBins> places;  // For each bin its kept peaks, and then where the next one goes.
+    std::array<uint32_t, kTileBins> places;  // A bin first counts its kept peaks, then has the next one's place.
     std::array<float, kMaxPads> gains;
     PadFlags noisy;
     Totals totals;
@@ -73,10 +73,10 @@ struct ScanRows {
   }
 
  private:
-  static constexpr uint16_t kNotKept = 0;  // A cell of the margin.
+  static constexpr uint16_t kNotKept = 0;  // This cell is in the margin, so it is never a peak.
 
   struct Tile {
-    Span<const Digit> digits;  // With those of the tiles on both sides.
+    Span<const Digit> digits;  // The digits include those of the tiles on both sides.
     uint32_t first_time;       // This is the start of the grid, modulo 2^32.
     uint32_t pads;
     Span<Cluster> slots;
@@ -159,7 +159,7 @@ struct ScanRows {
     if (peak != kNotKept) AtomicAdd(shared.places[bin - Grid::kMarginBins], 1);
   }
 
-  // One warp.
+  // One warp does this.
   template <class Thread>
   LEVEE_HD static void PlaceBins(const Thread& thread, Shared& shared) {
     uint32_t carried = shared.totals.kept_peaks;

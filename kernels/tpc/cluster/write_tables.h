@@ -17,7 +17,7 @@ struct WriteClusters {
   using Shared = NoShared;
 
   FrameClusters found;
-  Span<uint32_t> table_offsets;  // From this frame's.
+  Span<uint32_t> table_offsets;  // The first entry is where this frame's rows start.
   Span<uint8_t> sector, row;
   Span<uint32_t> time;
   Span<uint16_t> pad;
@@ -53,7 +53,7 @@ struct CountCells {
 
   Span<const uint32_t> digit_offsets;
   Span<const uint32_t> duplicates;
-  Span<uint32_t> cells;  // That have a digit, by SectorRow.
+  Span<uint32_t> cells;  // This counts the cells that have a digit, by SectorRow.
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
@@ -71,13 +71,13 @@ struct WriteDigits {
   struct Shared {
     std::array<uint32_t, kWords> filled;
     std::array<uint32_t, kWords> before;
-    std::array<uint32_t, kCells> adc;  // Zero between tiles.
+    std::array<uint32_t, kCells> adc;  // All cells are zero between tiles.
     uint32_t count;
   };
 
   FrameDigits digits;
-  Span<const uint32_t> cell_offsets;  // It is indexed by SectorRow.
-  Span<uint32_t> table_offsets;       // From this frame's.
+  Span<const uint32_t> cell_offsets;  // The offsets are indexed by SectorRow.
+  Span<uint32_t> table_offsets;       // The first entry is where this frame's rows start.
   Span<uint8_t> sector, row;
   Span<uint32_t> time;
   Span<uint8_t> pad;

@@ -1,4 +1,4 @@
-// From the clusters and tracks of one time frame to its compressed stream.
+// The compressor turns the clusters and tracks of one time frame into a stream.
 #pragma once
 
 #include <array>
@@ -9,12 +9,12 @@
 
 namespace levee::tpc {
 
-// A token's share of 2^kProbabilityBits.
+// This is a token's share of 2^kProbabilityBits.
 struct alignas(4) Share {
   uint16_t start, size;
 };
 
-// It starts at zero.
+// The state starts at zero.
 struct CompressionState {
   std::array<uint32_t, size_t{kTables} * kTokens> counts;
   std::array<Share, size_t{kTables} * kTokens> shares;
@@ -27,18 +27,18 @@ struct CompressionState {
 // Each array has an entry for every cluster, track or chunk that there can be, so none can overflow.
 struct CompressionSpace {
   CompressionState* state = nullptr;
-  Span<uint32_t> keepers;        // For a cluster: the track hit that stores it, or kNone.
-  Span<uint32_t> free_clusters;  // Those of a sector start where its clusters do.
-  Span<uint32_t> track_records;  // For a track: first the count of its records, then their place.
-  Span<Record> records;          // Those of tracks, then the free ones.
-  Span<uint32_t> chunk_ends;     // For a chunk: first the count of its words, then where they end.
+  Span<uint32_t> keepers;        // A cluster's keeper is the track hit that stores it, or kNone.
+  Span<uint32_t> free_clusters;  // The free clusters of a sector start where its clusters do.
+  Span<uint32_t> track_records;  // A track has here first the count of its records, then their place.
+  Span<Record> records;          // The records of tracks come before those of free clusters.
+  Span<uint32_t> chunk_ends;     // A chunk has here first the count of its words, then their end.
 };
 
 struct CompressedColumn {
   Precision precision = Precision::kLossless;
   Span<uint8_t> bytes;
-  uint32_t capacity = 0;         // For this frame.
-  Span<uint32_t> offsets;        // Two entries: where the stream starts, which is read and even, and where it ends.
+  uint32_t capacity = 0;         // This frame's stream may take so many bytes.
+  Span<uint32_t> offsets;        // The stream starts at the first, which is even. The second is set to its end.
   const bool* failed = nullptr;  // A frame that failed has no stream, which would pass for that of an empty one.
 };
 

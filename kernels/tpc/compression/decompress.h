@@ -14,7 +14,7 @@ struct DecompressedFrame {
   uint64_t event = 0;
   Precision precision = Precision::kLossless;
   std::vector<Cluster> clusters;      // They are sorted by sector, then row, then Precedes.
-  std::vector<uint32_t> row_offsets;  // kSectorRows + 1 entries, by SectorRow.
+  std::vector<uint32_t> row_offsets;  // The kSectorRows + 1 offsets are indexed by SectorRow.
   size_t stream_bytes = 0;            // The stream of another frame may follow.
 
   std::span<const Cluster> Row(int sector_row) const {
@@ -25,7 +25,7 @@ struct DecompressedFrame {
 // Decoding takes about 30 bytes of memory for each cluster.
 inline constexpr uint32_t kMaxDecompressedClusters = 1U << 29;
 
-// The header at the start of `bytes`, which says how long its stream is. Throws as Decompress does.
+// Reads the header at the start of `bytes`, which says how long its stream is. Throws as Decompress does.
 StreamHeader ReadStreamHeader(std::span<const std::byte> bytes);
 
 // Reads the stream at the start of `bytes`. Throws InvalidInput if it is cut, corrupt, of an unknown version, or holds

@@ -12,7 +12,7 @@
 namespace levee::tpc {
 
 struct Symbol {
-  uint32_t entry = kNone;  // Among the tokens of all tables; kNone if the record does not have this field.
+  uint32_t entry = kNone;  // It counts the tokens of all tables, and is kNone for a field that the record lacks.
   uint32_t raw = 0, raw_bits = 0;
 };
 
@@ -164,7 +164,7 @@ struct CodeChunks {
 };
 
 // Writes the tables and the header. The chunks that do not fit are left out, and the rest is a valid stream.
-// One block.
+// This kernel runs as one block.
 struct PlaceChunks {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;

@@ -12,7 +12,7 @@ namespace levee::tpc {
 enum class Precision : uint16_t { kLossless = 0, kRounded = 1 };
 
 struct StreamHeader {
-  static constexpr uint32_t kMagic = 0x4354564C;  // "LVTC".
+  static constexpr uint32_t kMagic = 0x4354564C;  // The bytes spell "LVTC".
   static constexpr uint16_t kVersion = 1;
 
   uint32_t magic = kMagic;
@@ -21,21 +21,21 @@ struct StreamHeader {
   uint32_t clusters = 0;
   uint32_t bytes = 0;     // This is the size of the whole stream.
   uint64_t event = 0;     // Kernels leave it 0. Whoever stores the stream numbers it.
-  uint64_t checksum = 0;  // The sum of ChecksumTerm over all other 16-bit words.
+  uint64_t checksum = 0;  // This is the sum of ChecksumTerm over all other 16-bit words.
 };
 static_assert(sizeof(StreamHeader) == 32);
 
 inline constexpr uint32_t kHeaderWords = sizeof(StreamHeader) / 2;
 inline constexpr uint32_t kChecksumWord = offsetof(StreamHeader, checksum) / 2;
 
-// One to one, so a change to any single word changes the sum.
+// The mix is one to one, so a change to any single word changes the sum.
 LEVEE_HD uint64_t ChecksumTerm(uint32_t index, uint16_t word) {
   if (index >= kChecksumWord && index < kHeaderWords) return 0;
   const uint64_t mixed = (uint64_t{index} << 16 | word) * 0x9E3779B97F4A7C15;
   return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93;
 }
 
-// The same stream's header, with another event number.
+// Returns the same stream's header, with another event number.
 inline StreamHeader WithEvent(StreamHeader header, uint64_t event) {
   for (uint32_t i = 0; i < sizeof event / 2; ++i) {
     const uint32_t index = offsetof(StreamHeader, event) / 2 + i;
@@ -49,23 +49,24 @@ inline StreamHeader WithEvent(StreamHeader header, uint64_t event) {
 inline constexpr uint32_t kChunkRecords = 512;
 inline constexpr uint32_t kProbabilityBits = 12;
 inline constexpr uint32_t kLowestState = 1U << 16;
-inline constexpr uint32_t kMaxRawBits = 12;  // In one step of the coder.
+inline constexpr uint32_t kMaxRawBits = 12;  // One step of the coder takes at most so many raw bits.
 inline constexpr uint32_t kTokens = 128;
 
-// A cluster as it is coded. Its pad and time are what `step` says.
+// A Record is a cluster as it is coded. Its pad and time are what `step` says.
 struct alignas(16) Record {
   enum Step : uint16_t {
-    kJump = 0,     // To `place`. Pad and time are whole.
+    kJump = 0,     // The cluster is in the row `place`. Pad and time are whole.
     kSameRow = 1,  // The pad is whole, and the time is counted from the last cluster's.
-    // Any more: step - kSameRow rows further out. Pad and time are folded differences from the Predictor's.
+    // With a higher step, the cluster is step - kSameRow rows further out. Pad and time are then folded differences
+    // from the Predictor's.
   };
 
   Cluster cluster;
   uint16_t step;
-  uint16_t place;  // A SectorRow.
+  uint16_t place;  // The place is a SectorRow.
 };
 
-// Modulo its bits.
+// The result is taken modulo the bits of its field.
 LEVEE_HD void SetTime(Cluster& cluster, uint32_t time) {
   cluster.time_and_flags = uint32_t{cluster.flags()} << Cluster::kTimeBits | time % (1U << Cluster::kTimeBits);
 }
@@ -91,7 +92,7 @@ struct Token {
   LEVEE_HD uint64_t Least(uint32_t leading) const { return uint64_t{token - (raw_bits << (leading - 1))} << raw_bits; }
 };
 
-inline constexpr uint32_t kChargeBits = 4, kWidthBits = 3;  // What rounding keeps.
+inline constexpr uint32_t kChargeBits = 4, kWidthBits = 3;  // Rounding keeps so many leading bits.
 inline constexpr uint32_t kMaxQMax = 1023, kMaxQTot = 25599, kMaxWidth = 255;
 
 LEVEE_HD uint32_t RoundTo(uint32_t value, uint32_t leading) {
@@ -107,13 +108,13 @@ LEVEE_HD Cluster Rounded(Cluster cluster) {
   return cluster;
 }
 
-// How one number of a record is coded.
+// A Field says how one number of a record is coded.
 struct Field {
   uint32_t table;
   uint32_t leading;
   uint32_t most;
   bool rounded = false;  // It has no raw bits. `most` is no round number, so it takes the token above its own.
-  uint32_t shift = 0;    // Taken from the token, modulo kTokens.
+  uint32_t shift = 0;    // The shift is taken from the token, modulo kTokens.
 
   LEVEE_HD Token TokenOf(uint32_t value) const {
     if (!rounded) return Token::Of(value, leading);
@@ -121,7 +122,7 @@ struct Field {
   }
 };
 
-// The first table of each field. Which of its tables is used depends on what was coded just before.
+// Each field has its first table here. Which of its tables is used depends on what was coded just before.
 enum Tables : uint8_t {
   kStepTables = 0,
   kPlaceTable = kStepTables + 3,
@@ -136,7 +137,7 @@ enum Tables : uint8_t {
 };
 inline constexpr int kFields = 9;
 
-// How many of the limits the value reaches.
+// Returns how many of the limits the value reaches.
 template <uint32_t... kLimits>
 LEVEE_HD uint32_t ClassOf(uint32_t value) {
   return ((value >= kLimits ? 1U : 0U) + ...);

@@ -57,7 +57,7 @@ struct CountTrackRecords {
   }
 };
 
-// A block for the free clusters of each sector, and one more for the tracks.
+// A block takes the free clusters of each sector, and one more takes the tracks.
 struct PlaceRecords {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;

@@ -9,7 +9,7 @@
 
 namespace levee::tpc {
 
-// A running fit of one coordinate against x: a line through the first points, then a parabola with a fading memory.
+// This fits one coordinate against x as it goes: a line through the first points, then a parabola with a fading memory.
 class Trend {
  public:
   LEVEE_HD explicit Trend(int64_t value = 0) : value_(value) {}
@@ -49,7 +49,7 @@ class Trend {
 class Predictor {
  public:
   struct Guess {
-    uint32_t pad, time;  // Packed, modulo 2^32.
+    uint32_t pad, time;  // Both are packed, and taken modulo 2^32.
   };
 
   Predictor() = default;
@@ -76,9 +76,9 @@ class Predictor {
   static constexpr int kTimeFractionBits = 8;
 
   struct Scale {
-    int32_t x;          // In quarters of a mm.
-    int32_t pad_width;  // In hundredths of a mm.
-    int32_t middle;     // As a packed pad.
+    int32_t x;          // The unit is a quarter of a mm.
+    int32_t pad_width;  // The unit is a hundredth of a mm.
+    int32_t middle;     // The middle of the row is given as a packed pad.
   };
 
   LEVEE_HD static Scale ScaleOf(int row) {

@@ -15,11 +15,11 @@ inline constexpr std::string_view kLinkMapFile = "tpc_link_map.csv";
 inline constexpr std::string_view kPadGainsFile = "tpc_pad_gains.csv";
 
 struct alignas(2) WiredPad {
-  uint8_t row;  // In the region.
+  uint8_t row;  // The row counts from the region's first.
   uint8_t pad;
 };
 
-// It is indexed by region, then link * kChannels + channel. Every sector is wired alike.
+// A link map is indexed by region, then link * kChannels + channel. Every sector is wired alike.
 using LinkMap = std::array<std::array<WiredPad, size_t{kMaxLinks} * kChannels>, kRegions>;
 
 struct Conditions {

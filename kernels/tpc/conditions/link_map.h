@@ -27,7 +27,7 @@ class LinkMapBuilder {
   std::array<std::bitset<kMaxPads>, kRows> pads_;
 };
 
-// The text of kLinkMapFile. Reading throws InvalidInput, with line and column.
+// These read and write the text of kLinkMapFile. Reading throws InvalidInput, with line and column.
 LinkMap ReadLinkMap(std::string_view text);
 std::string WriteLinkMap(const LinkMap& map);
 

@@ -12,7 +12,7 @@ namespace levee::tpc {
 inline constexpr std::array<std::string_view, 4> kWiringTables{"TABLE-IROC.txt", "TABLE-OROC1.txt", "TABLE-OROC2.txt",
                                                                "TABLE-OROC3.txt"};
 
-// The text of tpc_link_map.csv, from texts by their files' names. Throws InvalidInput.
+// Returns the text of tpc_link_map.csv, given the tables' texts by their files' names. Throws InvalidInput.
 std::string ImportLinkMap(const ConditionsFiles& tables);
 
 }  // namespace levee::tpc

@@ -10,8 +10,8 @@
 
 namespace levee::tpc {
 
-// The bytes of a page's blocks, followed by those that its last block has in another page. Past the end they are zero,
-// so a block needs one test, on where it ended.
+// These are the bytes of a page's blocks, followed by those that its last block has in another page. Past the end they
+// are zero, so a block needs one test, on where it ended.
 struct SplitBytes {
   const uint8_t* own;
   uint32_t cut;
@@ -21,7 +21,7 @@ struct SplitBytes {
   LEVEE_HD uint32_t operator[](uint32_t at) const { return at < cut ? own[at] : at < end ? rest[at - cut] : 0; }
 };
 
-// The same in one piece.
+// These are the same bytes, copied into one piece.
 struct JoinedBytes {
   const uint8_t* data;
   uint32_t end;
@@ -29,14 +29,14 @@ struct JoinedBytes {
   LEVEE_HD uint32_t operator[](uint32_t at) const { return at < end ? data[at] : 0; }
 };
 
-// A version 4 block with 15 full links.
+// The largest block is one of version 4 with 15 full links.
 inline constexpr uint32_t kMaxBlockBytes = 2 + 15 * (3 + kChannels / 8 + kChannels * 12 / 8);
 
 struct Block {
   uint32_t end = 0;
   uint32_t time = 0;
   uint32_t samples = 0;
-  uint32_t samples_at = 0;  // In version 4.
+  uint32_t samples_at = 0;  // Only version 4 sets this.
   Fault fault;
 };
 
@@ -78,7 +78,7 @@ class BlockReader {
 
   struct LinkHead {
     uint32_t link;
-    uint32_t groups;  // A bit for each 8 channels that have a mask byte.
+    uint32_t groups;  // Each bit stands for 8 channels that have a mask byte.
   };
 
   LEVEE_HD uint32_t Word(uint32_t at) const { return bytes_[at] | bytes_[at + 1] << 8; }
@@ -93,7 +93,7 @@ class BlockReader {
     return Fault::Of(TpcError::kLinkRange, link, region_.links - 1);
   }
 
-  // Versions 1 and 2: a time bin, by row.
+  // In versions 1 and 2, a block is one time bin, row by row.
 
   LEVEE_HD Block MeasureRows(uint32_t start, uint32_t index) const {
     const RowRange own = RowsOfEndpoint(region_, endpoint_);
@@ -150,7 +150,7 @@ class BlockReader {
     return at;
   }
 
-  // Version 3: one link in one time bin.
+  // In version 3, a block is one link in one time bin.
 
   LEVEE_HD Block MeasureLink(uint32_t at) const {
     const uint32_t words = bytes_[at + 11] >> 4;
@@ -181,7 +181,7 @@ class BlockReader {
     return at + kLinkHeadBytes + 16 * (bytes_[at + 11] >> 4);
   }
 
-  // Version 4: a time bin, by link.
+  // In version 4, a block is one time bin, link by link.
 
   LEVEE_HD LinkHead TakeLinkHead(uint32_t& at) const {
     const uint32_t head = bytes_[at];

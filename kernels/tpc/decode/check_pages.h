@@ -20,8 +20,8 @@ struct alignas(16) PageParts {
   static constexpr uint8_t kNoBlock = UINT8_MAX;
 
   struct Entry {
-    uint8_t position = kNoBlock;  // In the part.
-    uint8_t index = 0;            // In the page, modulo 256.
+    uint8_t position = kNoBlock;  // The position counts from the start of the part.
+    uint8_t index = 0;            // The index is the block's number in the page, modulo 256.
   };
   std::array<Entry, kCount> entries;
 };
@@ -114,13 +114,13 @@ struct CheckPages {
   }
 };
 
-// One block. It logs the faults of the pages, and then the rows with duplicates.
+// Logs the faults of the pages, and then the rows with duplicates. It runs as one block.
 struct ReportFaults {
   static constexpr int kThreads = 1024;
   using Shared = reduce::ScanShared<kThreads>;
 
   Span<const Page> pages;
-  Span<const uint32_t> duplicates;  // It is indexed by SectorRow.
+  Span<const uint32_t> duplicates;  // The counts are indexed by SectorRow.
   const Frame* frame;
   FrameLog report;
 

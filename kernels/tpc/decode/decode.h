@@ -1,4 +1,4 @@
-// From a frame's raw pages to its digits.
+// The decoder turns a frame's raw pages into digits.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,7 @@
 
 namespace levee::tpc {
 
-// The capacity for a frame of `bytes`: the task's capacity, or less if it cannot hold that many.
+// These return the task's capacity, or less if a frame of `bytes` cannot hold that many items.
 uint64_t PageCapacity(const Task& task, uint64_t bytes);
 uint64_t DigitCapacity(const Task& task, uint64_t bytes);
 uint64_t HeartbeatCapacity(const Task& task);

@@ -21,7 +21,7 @@ struct Stretch {
 
   uint64_t entry;  // This is the offset of the first page that starts in it.
   uint64_t exit;   // This is the offset of the first page after those.
-  uint32_t pages;  // Those that are listed.
+  uint32_t pages;  // So many of its pages are listed.
   uint32_t pages_before;
 };
 
@@ -63,7 +63,7 @@ struct GuessStretches {
   }
 };
 
-// One block.
+// Mends the wrong guesses, and gives each stretch its place in the list. It runs as one block.
 struct JoinStretches {
   static constexpr int kThreads = 256;
   struct Shared {

@@ -9,7 +9,7 @@
 
 namespace levee::tpc {
 
-// The pages of one stream in one orbit, which ALICE calls a heartbeat frame.
+// A Heartbeat sums up the pages of one stream in one orbit, which ALICE calls a heartbeat frame.
 struct Heartbeat {
   enum Flag : uint32_t { kHasStop = 1, kHasEmptyPage = 2, kLossReported = 4 };
 
@@ -23,13 +23,13 @@ struct Heartbeat {
   }
 
   uint32_t first_key = UINT32_MAX;
-  uint32_t inverted_last_key = UINT32_MAX;  // Inverted, so that AtomicMin finds it too.
+  uint32_t inverted_last_key = UINT32_MAX;  // The key is inverted, so that AtomicMin finds it too.
   uint32_t pages = 0;
   uint32_t data_pages = 0;
   uint32_t flags = 0;
 };
 
-// Those of a frame, by orbit and then stream.
+// A frame's heartbeats are ordered by orbit and then by stream.
 struct Heartbeats {
   Span<Heartbeat> all;
 
@@ -89,7 +89,7 @@ struct CountHeartbeats {
   }
 };
 
-// One block, in which a thread takes a stream.
+// This kernel runs as one block, in which a thread takes a stream.
 struct ReportLostPages {
   static constexpr int kThreads = 768;
 
@@ -199,7 +199,7 @@ struct ReportLostPages {
            heartbeat.first_counter() == earlier.last_counter() + 1 && heartbeat.PacketsSince(earlier) == 1;
   }
 
-  // The number of pages that a heartbeat's own counters and flags call for.
+  // Returns the number of pages that a heartbeat's own counters and flags call for.
   LEVEE_HD uint32_t PagesCalledFor(const Heartbeat& heartbeat, bool from_0) const {
     if (heartbeat.pages == 0) return frame->has_stop_pages ? 2 : frame->writes_every_orbit ? 1 : 0;
     if (Wraps(heartbeat)) return heartbeat.pages;

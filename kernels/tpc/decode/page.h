@@ -1,4 +1,4 @@
-// Where one page ends and the next begins, and what its headers say.
+// These functions find where one page ends and the next begins, and what its headers say.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +47,7 @@ struct PageHeader {
 struct Page {
   PageHeader header;
   Fault fault;
-  // Set once its blocks are checked.
+  // The rest is set once the page's blocks are checked.
   uint16_t decode_end = 0;  // Blocks that start below this are sound.
   uint16_t rest_bytes = 0;  // So many bytes belong to its last block, in another page.
   uint64_t rest_offset = 0;
@@ -60,7 +60,7 @@ LEVEE_HD bool HasHeaderAt(RawBytes raw, uint64_t at) {
 
 LEVEE_HD bool IsMemorySize(uint32_t size) { return size >= rdh::kBytes && size <= kPageBytes; }
 
-// The first place from `first` that looks so much like a page that samples hardly will; `end` if there is none.
+// Returns the first place from `first` that looks so much like a page that samples hardly will, or else `end`.
 LEVEE_HD uint64_t SeekPage(RawBytes raw, uint64_t first, uint64_t end) {
   for (uint64_t at = first; at < end && at + rdh::kBytes <= raw.size(); ++at) {
     if (!HasHeaderAt(raw, at) || !IsMemorySize(Read16(&raw[at + rdh::kMemorySize]))) continue;
@@ -73,7 +73,7 @@ LEVEE_HD uint64_t SeekPage(RawBytes raw, uint64_t first, uint64_t end) {
 }
 
 struct PageStep {
-  uint64_t next;  // From 1 to kPageBytes further on.
+  uint64_t next;  // The next page starts from 1 to kPageBytes further on.
   bool bad_offset = false;
 };
 
@@ -90,7 +90,7 @@ LEVEE_HD PageStep StepFrom(RawBytes raw, uint64_t at) {
   return {found, impossible || found != target};
 }
 
-// The TPC's own header, in a page of `size` bytes with format tag `tag`.
+// Reads the TPC's own header, in a page of `size` bytes with format tag `tag`.
 LEVEE_HD Fault ReadDataHeader(const uint8_t* page, uint32_t size, uint32_t tag, PageHeader& out) {
   const bool by_row = tag == TagOf(2);
   const uint32_t least = rdh::kBytes + (by_row ? header::kRowBytes : header::kLinkBytes);
@@ -122,8 +122,8 @@ LEVEE_HD Fault ReadDataHeader(const uint8_t* page, uint32_t size, uint32_t tag, 
   return {};
 }
 
-// Whether a page with a raw data header carries something else than digits. The link id repeats the format tag, so a
-// tag that is merely damaged does not pass for another kind of page.
+// Tells whether a page with a raw data header carries something else than digits. The link id repeats the format tag,
+// so a tag that is merely damaged does not pass for another kind of page.
 LEVEE_HD bool IsOfAnotherKind(const uint8_t* page) {
   if (Read32(page + rdh::kDetectorField) != kZeroSuppressedField) return true;
   const uint32_t tag = Read16(page + rdh::kFeeId) % (1U << kTagBits);

@@ -32,7 +32,8 @@ struct WeighWindows {
   }
 };
 
-// All pages of the streams, empty ones included, in the orbits around that window. It starts as zeros.
+// The census counts all pages of the streams, empty ones included, in the orbits around that window. It starts as
+// zeros.
 struct PageCensus {
   static constexpr uint32_t kOrbits = 3 * kMaxOrbits;
 
@@ -42,7 +43,7 @@ struct PageCensus {
     uint32_t empty_pages;  // Stop pages do not count here.
   };
 
-  // The orbit that `orbits[0]` stands for.
+  // Returns the orbit that `orbits[0]` stands for.
   LEVEE_HD static uint32_t BaseOrbit(const FrameSettings& settings, const Frame& frame, RawBytes raw) {
     if (settings.has_first_orbit) return settings.first_orbit - kMaxOrbits;
     if (frame.best_window != 0) return ~static_cast<uint32_t>(frame.best_window) - kMaxOrbits;
@@ -51,7 +52,7 @@ struct PageCensus {
   }
 
   std::array<Orbit, kOrbits> orbits;
-  std::array<uint32_t, kSectors> streams;  // A bit for each stream of the sector that has a page.
+  std::array<uint32_t, kSectors> streams;  // A sector has a bit for each stream that has a page.
   uint32_t pages;
   uint32_t pages_with_trigger_type;
   uint32_t stop_pages;
@@ -109,7 +110,7 @@ class OrbitVote {
   LEVEE_HD bool HasPages(uint32_t orbit) const { return census_.orbits[orbit].pages > 0; }
   LEVEE_HD bool IsMarked(uint32_t orbit) const { return IsSignificant(census_.orbits[orbit].marked_pages); }
 
-  // The lowest orbit with the frame's mark, or else the lowest that has more than stray pages. kNone if there is none.
+  // Returns the lowest orbit with the frame's mark, or else the lowest that has more than stray pages, or else kNone.
   LEVEE_HD uint32_t First() const {
     uint32_t lowest = kNone;
     for (uint32_t orbit = 0; orbit <= 2 * kMaxOrbits; ++orbit) {
@@ -149,7 +150,7 @@ class OrbitVote {
   }
 
  private:
-  // Whether so many pages are more than damage explains: 12 of a whole frame, where one track alone crosses ten
+  // Tells whether so many pages are more than damage explains: 12 of a whole frame, where one track alone crosses ten
   // streams, and 2 of a single sector.
   LEVEE_HD bool IsSignificant(uint32_t pages) const { return pages > (streams_ < 8 ? 0 : Max(streams_ / 64, 1U)); }
 
@@ -157,7 +158,7 @@ class OrbitVote {
   uint32_t streams_ = 0;
 };
 
-// One block.
+// This kernel runs as one block.
 struct SettleFrame {
   static constexpr int kThreads = 256;
   using Shared = PageCensus;
@@ -237,7 +238,7 @@ struct SettleFrame {
   }
 };
 
-// One thread. It adds the frame's row to the table `frames`.
+// One thread adds the frame's row to the table `frames`.
 struct WriteFrameRow {
   static constexpr int kThreads = kWidestWarp;
   using Shared = NoShared;

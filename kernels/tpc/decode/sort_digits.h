@@ -11,7 +11,7 @@
 
 namespace levee::tpc {
 
-// A number for each tile that one page can reach.
+// This holds a number for each tile that one page can reach.
 struct PageTiles {
   static constexpr uint32_t kPerRow = BlockReader<JoinedBytes>::kMaxSpan / kTileBins + 1;
   std::array<uint32_t, size_t{kMaxRegionRows} * kPerRow> values;
@@ -71,7 +71,7 @@ struct SortDigits {
   RawBytes raw;
   Span<const Page> pages;
   Span<const PageParts> parts;
-  Span<PageTiles> places;  // Where each page's digits start in each tile. The first pass sets them.
+  Span<PageTiles> places;  // The first pass notes here where a page's digits start in each tile.
   FrameDigits digits;
   const Conditions* conditions;
 
@@ -83,7 +83,7 @@ struct SortDigits {
   }
 
  private:
-  // So far past any buffer that a page cannot count its way back in.
+  // This place is so far past any buffer that a page cannot count its way back in.
   static constexpr uint32_t kNowhere = UINT32_MAX - UINT16_MAX;
 
   template <class Thread>
@@ -138,7 +138,7 @@ struct SortDigits {
     auto* staged = reinterpret_cast<uint8_t*>(shared.page.data());
     const RawBytes own = raw.Sub(page.header.offset, page.header.end);
     const RawBytes rest = raw.Sub(page.rest_offset, page.rest_bytes);
-    const Span<const Chunk> chunks = own.As<const Chunk>();  // None if the page is not aligned.
+    const Span<const Chunk> chunks = own.As<const Chunk>();  // A page that is not aligned has no chunks.
     const size_t copied = chunks.size() * sizeof(Chunk);
     ForEachInBlock(thread, chunks.size(), [&](size_t i) { shared.page[i] = chunks[i]; });
     ForEachInBlock(thread, own.size() - copied, [&](size_t i) { staged[copied + i] = own[copied + i]; });

@@ -28,7 +28,7 @@ double Quantile(std::vector<double>& values, double fraction) {
 
 double Width(std::vector<double>& values) { return (Quantile(values, 0.84) - Quantile(values, 0.16)) / 2; }
 
-// -1 for a fake.
+// Returns -1 for a fake track.
 int32_t ParticleOf(const JudgedTrack& track, std::span<const LabelledCluster> clusters) {
   std::map<int32_t, size_t> votes;
   for (const uint32_t index : track.clusters) {

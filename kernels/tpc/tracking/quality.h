@@ -11,7 +11,7 @@
 
 namespace levee::tpc {
 
-// At production, in the global frame.
+// A particle is described at its production, in the global frame.
 struct TrueParticle {
   bool primary = false;
   int charge = 0;
@@ -31,7 +31,7 @@ struct JudgedTrack {
   std::vector<uint32_t> clusters;
 };
 
-// The columns of the table `tracks` that a JudgedTrack holds.
+// A JudgedTrack holds these columns of the table `tracks`.
 inline constexpr std::array<std::pair<std::string_view, double JudgedTrack::*>, 8> kJudgedColumns{{
     {"alpha", &JudgedTrack::alpha},
     {"x", &JudgedTrack::x},
@@ -53,11 +53,11 @@ struct TrackQuality {
 
   Sample reference, all;
   uint64_t tracks = 0, fakes = 0;
-  // The rest is of the longest track of each reference particle.
+  // The other figures are of the longest track of each reference particle.
   uint64_t wrong_charge = 0;
   double mean_clusters = 0;
   double pt_bias = 0, pt_resolution = 0;
-  // The widths of (fit - truth) / sigma, for tracks that start in the first rows, where the gas has not yet acted.
+  // Pulls are widths of (fit - truth) / sigma, for tracks that start in the first rows, before the gas has acted.
   double pull_sin_phi = 0, pull_tan_lambda = 0, pull_q_over_pt = 0;
 
   double fake_rate() const;
@@ -67,7 +67,7 @@ struct TrackQuality {
 TrackQuality JudgeTracks(std::span<const TrueParticle> particles, std::span<const LabelledCluster> clusters,
                          std::span<const JudgedTrack> tracks, double field_tesla);
 
-// A few lines for people to read.
+// Returns a few lines for people to read.
 std::string Describe(const TrackQuality& quality);
 
 }  // namespace levee::tpc

@@ -1,7 +1,8 @@
-// What the tracker is told: calibration, cuts and the sizes of its buffers. Lengths are in cm, momenta in GeV/c.
+// The tracker is told its calibration, its cuts and the sizes of its buffers. Lengths are in cm, momenta in GeV/c.
 //
-// Where a comment in this folder says that a value is tuned, it was chosen for the best efficiency and resolution on
-// proton and lead frames of Levee's TPC simulator. It has no other source, and was never tried on real data.
+// Where a comment under kernels/tpc/tracking says that a value was tuned on simulated frames, it was chosen for the
+// best efficiency and resolution on proton and lead frames of Levee's TPC simulator. It has no other source, and was
+// never tried on real data.
 #pragma once
 
 #include <cstdint>
@@ -14,25 +15,32 @@ struct TrackingSettings {
   float field_tesla = kFieldTesla;
   float drift_per_bin = kDriftPerBin;
   float shaping_delay_bins = kShapingDelayBins;
-  float radiation_length = 28000;  // This is about that of the TPC's neon-based gas.
-  float energy_loss = 1.7e-6F;     // It is in GeV a cm, at the minimum of ionisation.
+  // These describe the TPC's neon-based gas, with the values that the reference data were simulated with.
+  float radiation_length = 28000;  // The unit is cm.
+  float energy_loss = 1.7e-6F;     // The unit is GeV/cm, and the value holds at the minimum of ionisation.
 
-  float follow_chi2 = 14;   // A cluster further from the prediction, in y and z together, is not taken.
-  float outlier_chi2 = 11;  // The final fit drops a cluster that is further from the rest of its track.
-  uint32_t max_gap_rows = 6;
-  uint32_t min_clusters = 24;  // Half of it below a pT of 0.1.
+  // The four cuts below were tuned on simulated frames. Each chi2 has two degrees of freedom, y and z, so a true
+  // cluster with Gaussian errors fails a cut c with the probability exp(-c / 2): 0.09% at 14, and 0.4% at 11.
+  float follow_chi2 = 14;      // A track takes no cluster that is further than this from its prediction.
+  float outlier_chi2 = 11;     // The final fit drops a cluster that is further than this from the rest of its track.
+  uint32_t max_gap_rows = 6;   // The search along a track ends after more empty rows than this.
+  uint32_t min_clusters = 24;  // A track with fewer clusters is dropped.
 };
 
+// A track that curls tightly leaves the rows after few of them, so each of its clusters counts this many times towards
+// min_clusters. The weight was tuned on simulated frames.
+inline constexpr uint32_t kCurlingClusterWeight = 2;
+
 struct TrackingCapacities {
-  uint32_t clusters = 0;  // This is for the whole frame.
-  uint32_t row_seeds = 0;
-  // These are for one sector.
+  uint32_t clusters = 0;   // This capacity is for the whole frame.
+  uint32_t row_seeds = 0;  // This capacity is for one row.
+  // These capacities are for one sector.
   uint32_t sector_seeds = 0;
   uint32_t candidates = 0;
   uint32_t candidate_hits = 0;
   uint32_t sector_tracks = 0;
   uint32_t pieces = 0;
-  // These are for the whole frame.
+  // These capacities are for the whole frame.
   uint32_t tracks = 0;
   uint32_t track_hits = 0;
 };

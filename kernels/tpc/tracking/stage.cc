@@ -50,13 +50,13 @@ Precision PrecisionOf(const Options& options) {
   return rounded ? Precision::kRounded : Precision::kLossless;
 }
 
-// No more than a frame of this size can fill, nor than 32 bits can number.
+// A buffer gets no more room than a frame of this size can fill, nor than 32 bits can number.
 uint32_t CapacityOf(const Task& task, int buffer, uint64_t most, int copies = 1) {
   return static_cast<uint32_t>(Min(Min(task.capacity.at(buffer), most), UINT32_MAX / copies - 1));
 }
 
 TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
-  constexpr uint64_t kMaxHitsForEachCluster = 16;  // With shared hits, and a piece at both ends of a short track.
+  constexpr uint64_t kMaxHitsForEachCluster = 16;  // Tracks share hits, and a short one may have a piece at both ends.
   const uint64_t sector = Min(clusters, task.capacity[kSectorClusterBuffer]);
   return {.clusters = static_cast<uint32_t>(clusters),
           .row_seeds = CapacityOf(task, kRowSeedBuffer, sector),

@@ -17,7 +17,7 @@ void AddTrackingToSchema(Schema& schema);
 TrackingSettings TrackingSettingsOf(const Options& options);
 void CheckTrackingOptions(const Options& options);
 
-// For a frame with a capacity of this many clusters. The scratch is 0 if none of the tables is wanted.
+// Returns the needs of a frame with room for so many clusters. The scratch is 0 if none of the tables is wanted.
 EventNeeds TrackingNeeds(const Task& task, uint64_t clusters);
 
 // `offsets` are those of the selected tables, for the whole batch.

@@ -1,4 +1,4 @@
-// From the clusters of one time frame to its tracks.
+// The tracker turns the clusters of one time frame into tracks.
 #pragma once
 
 #include <array>
@@ -14,7 +14,7 @@ namespace levee::tpc {
 // Hands out device memory that is aligned for any type.
 using TakeMemory = std::function<Span<std::byte>(size_t bytes)>;
 
-// In the order of their error kinds.
+// The buffers stand in the order of their error kinds.
 enum TrackingBuffer : uint8_t {
   kRowSeeds,
   kSectorSeeds,
@@ -27,7 +27,7 @@ enum TrackingBuffer : uint8_t {
   kTrackingBuffers
 };
 
-// Where a frame's rows go. A column that nobody wants is empty.
+// A frame's rows go into these columns. A column that nobody wants is empty.
 struct TrackColumns {
   enum Real : uint8_t {
     kAlpha,
@@ -50,18 +50,18 @@ struct TrackColumns {
   Span<uint32_t> track, n_clusters;
   std::array<Span<float>, kReals> reals;
   Span<uint32_t> hit_track, hit_cluster;
-  // Two entries each: the frame's first row, which is read, and the row after its last, which is written.
+  // Each has two entries: the frame's first row, which is read, and the row after its last, which is written.
   Span<uint32_t> track_offsets, hit_offsets;
 };
 
-// A frame's tracks, as compression reads them.
+// Compression reads a frame's tracks through this view.
 struct FrameTracks {
   Span<const Track> tracks;
   Span<const uint32_t> hits;
   const uint32_t* wanted = nullptr;
 
   LEVEE_HD uint32_t count() const { return Min(*wanted, static_cast<uint32_t>(tracks.size())); }
-  // From the inside out, with kNone for those that the fit dropped. None for a track that was dropped.
+  // Returns the hits from the inside out, with kNone for those that the fit dropped. A dropped track has no hits.
   LEVEE_HD Span<const uint32_t> HitsOf(uint32_t track) const {
     return hits.Sub(tracks[track].hits_at, tracks[track].hit_slots);
   }

@@ -14,40 +14,41 @@ namespace levee::tpc {
 
 inline constexpr uint32_t kNone = UINT32_MAX;
 
-// A cluster as the tracker uses it, in one load. Such a load reads padding too, so that has a name and is written.
+// A Point is a cluster as the tracker uses it, in one load. Such a load reads the padding too, so that is written.
 struct alignas(16) Point {
   static constexpr float kVarianceUnit = 1.0F / 32768;
 
-  int32_t time;  // Packed.
+  int32_t time;  // The unit is 1/64 of a time bin.
   float y;
-  uint16_t var_y, var_z;  // Without the part that depends on the track's angle.
+  uint16_t var_y, var_z;  // These variances lack the part that depends on the track's angle.
   uint8_t sector, row;
   uint16_t padding = 0;
 };
 
 struct alignas(16) RowInfo {
-  uint32_t first,
-      count;  // They give the range of its points. The row has as many cells of equal length in time as it has points.
+  // These give the range of the row's points. The row has as many cells of equal length in time as it has points.
+  uint32_t first, count;
   int32_t first_time;
   uint32_t cell_time;
   float x, half_width, height;
   uint32_t padding = 0;
 };
 
-// A state and what its z refers to: z = side * (anchor - time) * drift.
+// The anchor is the packed time that the state's z refers to: z = side * (anchor - time) * drift.
 struct AnchoredState {
   TrackState state;
   int32_t anchor;
 };
 
 struct Seed {
-  AnchoredState outer;  // At the outermost point that it was followed to.
-  uint32_t point;  // At first the start of its chain, then that outermost point. kNone if the seed came to nothing.
+  AnchoredState outer;  // This is the state at the outermost point that the seed was followed to.
+  // The point is at first the start of the chain, and then that outermost point. It is kNone if the seed has failed.
+  uint32_t point;
   uint32_t weight;
-  uint32_t hits_at;  // Its candidate's hits start here. It is kNone if they did not fit.
+  uint32_t hits_at;  // The hits of the seed's candidate start here, or it is kNone if they did not fit.
 };
 
-// Its hits are a slot for each row from 0 to `last_row`, which holds a point or kNone.
+// A candidate's hits are a slot for each row from 0 to `last_row`, which holds a point or kNone.
 struct Candidate {
   uint32_t seed;
   uint32_t hits_at;
@@ -59,28 +60,28 @@ struct Candidate {
 
 enum End : uint8_t { kInner = 0, kOuter = 1 };
 
-// What lies beyond one end of a sector track.
+// An Extension says what lies beyond one end of a sector track.
 struct Extension {
-  uint32_t partner;  // The sector track that this one runs into, or kNone.
-  uint32_t piece;    // Where the free points on the way are stored, or kNone.
+  uint32_t partner;  // The track runs into this sector track, or it is kNone.
+  uint32_t piece;    // This piece holds the free points on the way, or it is kNone.
   uint8_t entry_row;
   uint8_t piece_hits;
   bool crosses_electrode;
 };
 
 struct SectorTrack {
-  std::array<uint64_t, 2> joins;  // The best claim on each end: a weight and the other track, or 0.
+  std::array<uint64_t, 2> joins;  // Each end has its best JoinClaim, or 0.
   std::array<Extension, 2> ends;
   uint32_t candidate;
   uint32_t hits_at;
-  uint32_t merged_hits;  // It counts the hits of the chain that starts here; 0 if none does.
+  uint32_t merged_hits;  // The chain that starts here has so many hits. It is 0 if none starts here.
   uint32_t merged_at;
-  float reach2;                 // The squared radius of its outermost point.
+  float reach2;                 // This is the squared radius of the outermost point.
   std::array<uint8_t, 2> rows;  // They are the rows of its two ends, which have hits.
   uint8_t hits;
 };
 
-// The free points beyond an end, in the order in which they were met.
+// A Piece holds the free points beyond an end, in the order in which they were met.
 struct Piece {
   static constexpr uint32_t kMaxHits = 62;
 
@@ -92,12 +93,12 @@ struct Piece {
 enum class FitOutcome : uint8_t { kGood, kOverflow, kTooShort, kNotFinite };
 
 struct Track {
-  TrackState state;  // At the innermost hit.
+  TrackState state;  // The state is that at the innermost hit.
   float t0, chi2;
-  uint32_t head;                // The innermost sector track.
-  uint32_t hits_at, hit_slots;  // From the inside out. The fit puts kNone in place of a hit that it drops.
-  uint32_t hits;                // Those left.
-  uint32_t row_out, hits_out;   // Its places in the two tables.
+  uint32_t head;                // This is the track's innermost sector track.
+  uint32_t hits_at, hit_slots;  // Hits go from the inside out. The fit puts kNone for one that it drops.
+  uint32_t hits;                // The fit has kept so many hits.
+  uint32_t row_out, hits_out;   // These are the track's places in the two tables.
   uint8_t sector, row;
   FitOutcome outcome;
 };
@@ -121,7 +122,7 @@ struct Recount {
   std::array<std::array<uint32_t, kSectorRows>, kSearchPasses> row_seeds;
 };
 
-// How many items each buffer was asked to hold. It starts at zero.
+// This counts the items that each buffer was asked to hold. It starts at zero.
 struct TrackingDemand {
   using BySector = std::array<uint32_t, kSectors>;
 
@@ -130,16 +131,16 @@ struct TrackingDemand {
   BySector sector_seeds, candidates, candidate_hits, sector_tracks, pieces;
   uint32_t tracks, track_hits;
 
-  // The slots of each sector that the next kernels work on.
+  // The next kernels work on these slots of each sector.
   BySector begin, end;
 
   Recount recount;
 };
 
-// The points of a frame, indexed by row and time, with the calibration that turns them into positions.
+// A PointGrid indexes a frame's points by row and time, and has the calibration that turns them into positions.
 struct PointGrid {
   LEVEE_HD float bend() const { return BendOf(settings); }
-  // The z of one step of packed time, in cm.
+  // Returns the z of one step of packed time, in cm.
   LEVEE_HD float drift() const { return DriftOf(settings); }
   LEVEE_HD const RowInfo& RowOf(const Point& point) const { return rows[SectorRow(point.sector, point.row)]; }
   LEVEE_HD Position PositionOf(const Point& point, int32_t anchor) const {
@@ -162,12 +163,12 @@ struct Workspace {
   TrackingDemand* demand = nullptr;
   Span<RowInfo> rows;
 
-  // One of each for a cluster.
+  // Each of these arrays has an entry for each cluster.
   Span<Point> points;
-  Span<uint32_t> cells;  // The first point that is not before the cell.
+  Span<uint32_t> cells;  // A cell names the first point that is not before it.
   Span<uint32_t> up, down;
   Span<uint64_t> claims;
-  Span<uint32_t> owners;  // A sector track, or kNone.
+  Span<uint32_t> owners;  // A point's owner is a sector track, or kNone.
 
   Span<Seed> seeds;
   Span<Candidate> candidates;
@@ -188,7 +189,7 @@ class SectorItems {
 
   struct Item {
     int sector;
-    uint32_t slot;  // kNone if the sector has fewer items.
+    uint32_t slot;  // The slot is kNone if the sector has fewer items.
   };
 
   LEVEE_HD SectorItems(const TrackingDemand& demand, uint32_t capacity) : demand_(demand), capacity_(capacity) {}

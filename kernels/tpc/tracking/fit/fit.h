@@ -8,7 +8,7 @@
 
 namespace levee::tpc {
 
-// A track on its way from hit to hit, through any sectors.
+// A MovingTrack goes from hit to hit, through any sectors.
 struct MovingTrack {
   AnchoredState track;
   int sector;
@@ -52,21 +52,24 @@ LEVEE_HD TimeRange TimesOf(const PointGrid& grid, Span<const uint32_t> hits) {
   return range;
 }
 
-// How far the track's latest hit, at which its z is 0, lies from the central electrode. That fixes its collision time.
+// Returns how far the track's latest hit, at which its z is 0, lies from the central electrode. That distance fixes
+// the time of its collision.
 LEVEE_HD float DistanceFromElectrode(const PointGrid& grid, const TrackState& state, int sector,
                                      const TimeRange& times) {
   if (times.crosses_electrode) return 0;
   // A track that points at the beam line is taken to start there at z = 0. It may miss by this share of its radius,
-  // which is tuned. Any other is given a pseudorapidity of 0.5, the middle of the TPC's range: sinh(0.5) = 0.521.
+  // which was tuned on simulated frames.
+  // Any other track is given a pseudorapidity of 0.5, the middle of the TPC's range: sinh(0.5) = 0.521.
   constexpr float kMaxMissShare = 0.2F;
   constexpr float kTypicalTanLambda = 0.521F;
-  constexpr float kStraightBelowRad = 1e-3F;
+  constexpr float kStraightBelowRad = 1e-3F;  // A track that turns by less is taken as straight.
   float distance = kTypicalTanLambda * times.latest_x;
   const float curvature = state.q_over_pt * grid.bend();
   const Position to_beam = Rotation{Sqrt(Max(1 - Square(state.sin_phi), 0)), state.sin_phi}({-state.x, -state.y, 0});
-  // The beam line as seen from the centre of the track's circle, in units of its radius.
+  // This is the beam line as seen from the centre of the track's circle, in units of its radius.
   const float along = -curvature * to_beam.x, across = 1 - curvature * to_beam.y;
   const float radius2 = Square(state.x) + Square(state.y);
+  // The miss is |R - d| for a centre at distance d, written as (d^2 - R^2) / (d + R) so that a straight track is safe.
   const float miss = (curvature * radius2 - 2 * to_beam.y) / (1 + Sqrt(Square(along) + Square(across)));
   if (Square(miss) < Square(kMaxMissShare) * radius2) {
     const float path = Abs(along) > kStraightBelowRad ? Atan2(along, across) / curvature : -to_beam.x;
@@ -87,7 +90,7 @@ struct FitTracks {
   LEVEE_HD size_t count() const { return Min(demand->tracks, capacity.tracks); }
 
   LEVEE_HD MovingTrack Start(Span<const uint32_t> hits, int32_t anchor) const {
-    constexpr size_t kMaxHits = 90;  // The first estimate takes its three points from so many.
+    constexpr size_t kMaxHits = 90;  // The first estimate takes its three points from so many hits.
     const int sector = grid.points[hits[0]].sector;
     const auto position = [&](size_t i) {
       const Point point = grid.points[hits[i]];
@@ -99,7 +102,10 @@ struct FitTracks {
 
   LEVEE_HD void Outwards(MovingTrack& moving, const Material& material, Span<uint32_t> hits,
                          Span<Estimate> predictions) const {
-    constexpr int kMaxRefused = 3;  // It is tuned.
+    // The way out refuses a hit only beyond this multiple of follow_chi2, since the way in tests each hit more sharply.
+    // After kMaxRefused refusals in a row the filter starts afresh. Both values were tuned on simulated frames.
+    constexpr float kOutwardChi2Factor = 2;
+    constexpr int kMaxRefused = 3;
     int refused = 0;
     for (size_t i = 0; i < hits.size(); ++i) {
       const Point point = grid.points[hits[i]];
@@ -111,12 +117,12 @@ struct FitTracks {
       if (refused == kMaxRefused) moving.track.state.Forget(grid.bend());
       predictions[i] = moving.track.state.estimate();
       const Estimate measured = moving.Measure(grid, point);
-      refused = predictions[i].Chi2To(measured) < 2 * grid.settings.follow_chi2 ? 0 : refused + 1;
+      refused = predictions[i].Chi2To(measured) < kOutwardChi2Factor * grid.settings.follow_chi2 ? 0 : refused + 1;
       if (refused == 0) moving.track.state.Update(measured);
     }
   }
 
-  // The weighted mean of two independent estimates.
+  // Returns the weighted mean of two independent estimates.
   LEVEE_HD static Estimate Combine(const Estimate& a, const Estimate& b) {
     const float share_y = a.var_y / (a.var_y + b.var_y), share_z = a.var_z / (a.var_z + b.var_z);
     return {a.y + share_y * (b.y - a.y), a.z + share_z * (b.z - a.z), share_y * b.var_y, share_z * b.var_z};
@@ -164,7 +170,8 @@ struct FitTracks {
     }
     // A track that curls tightly leaves the rows after few of them.
     constexpr float kTightCurvaturePerCm = 0.015F;  // This is a pT of 0.1 GeV/c at 0.5 T.
-    const uint32_t counted = Abs(state.q_over_pt * grid.bend()) > kTightCurvaturePerCm ? 2 * track.hits : track.hits;
+    const uint32_t counted =
+        Abs(state.q_over_pt * grid.bend()) > kTightCurvaturePerCm ? kCurlingClusterWeight * track.hits : track.hits;
     const bool valid =
         state.yy > 0 && state.zz > 0 && state.ss > 0 && state.tt > 0 && state.qq > 0 && Abs(state.sin_phi) < 1;
     return valid && counted >= settings.min_clusters ? FitOutcome::kGood : FitOutcome::kTooShort;

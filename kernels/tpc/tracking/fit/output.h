@@ -10,13 +10,14 @@
 
 namespace levee::tpc {
 
-// One block.
+// Logs the overflows and the failed fits, and gives each track its rows in the tables. It runs as one block.
 struct FinishTracks {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
 
   static constexpr uint32_t kSectorBuffers = kMergedTracks - kSectorSeeds;
-  static constexpr uint32_t kUses = kSectorRows + kSectorBuffers * kSectors + 2;
+  static constexpr uint32_t kFrameBuffers = kTrackingBuffers - kMergedTracks;
+  static constexpr uint32_t kUses = kSectorRows + kSectorBuffers * kSectors + kFrameBuffers;
 
   TrackingCapacities capacity;
   const TrackingDemand* demand;
@@ -25,7 +26,7 @@ struct FinishTracks {
   Span<uint32_t> track_offsets, hit_offsets;
   FrameLog report;
 
-  // The demand on one buffer at one place.
+  // A Use is the demand on one buffer at one place.
   struct Use {
     uint32_t buffer, demand, capacity;
     int16_t sector = -1, row = -1;
@@ -121,7 +122,7 @@ struct WriteTracks {
   }
 };
 
-// A warp for each track. The table lists hits from the outside in.
+// A warp takes a track. The table lists hits from the outside in.
 struct WriteTrackHits {
   static constexpr int kThreads = 128;
   using Shared = NoShared;

@@ -12,9 +12,9 @@ namespace levee::tpc {
 LEVEE_HD int DirectionOf(End end) { return end == kOuter ? 1 : -1; }
 LEVEE_HD End Opposite(End end) { return end == kOuter ? kInner : kOuter; }
 
-// What it takes to follow a sector track beyond an end.
+// An Extender follows a sector track beyond one of its ends.
 struct Extender {
-  // The state at that end, where z is 0.
+  // Returns the track's state at that end, where z is 0.
   LEVEE_HD AnchoredState FitTowards(const SectorTrack& track, End end) const;
   // Stores as many of the piece's hits as fit into `hits`.
   LEVEE_HD Extension Extend(uint32_t slot, End end, AnchoredState track, bool through_electrode,
@@ -23,7 +23,7 @@ struct Extender {
   PointGrid grid;
   Span<const uint32_t> candidate_hits, owners;
   Span<const SectorTrack> sector_tracks;
-  uint32_t tracks_in_sector;  // This is the capacity.
+  uint32_t tracks_in_sector;  // Each sector has so many slots in `sector_tracks`.
 };
 
 LEVEE_HD AnchoredState Extender::FitTowards(const SectorTrack& track, End end) const {
@@ -51,13 +51,13 @@ LEVEE_HD AnchoredState Extender::FitTowards(const SectorTrack& track, End end) c
   return anchored;
 }
 
-// The first row that lies beyond x in this direction; -1 or kRows if there is none.
+// Returns the first row that lies beyond x in this direction, or -1 or kRows if there is none.
 LEVEE_HD int RowBeyond(const PointGrid& grid, float x, int direction) {
   const auto above = static_cast<int>(reduce::SegmentOf(x, kRows + 1, [&](uint32_t n) { return grid.rows[n - 1].x; }));
   return direction > 0 ? above : above - 1;
 }
 
-// Whether a track that enters `other` at this row, heading for that one's `end`, may be joined to it.
+// Tells whether a track that enters `other` at this row, heading for that one's `end`, may be joined to it.
 LEVEE_HD bool MayJoin(const SectorTrack& track, End end, const SectorTrack& other, int entry_row) {
   const int direction = DirectionOf(end);
   // A chain that only ever leads outwards cannot close on itself.
@@ -68,10 +68,14 @@ LEVEE_HD bool MayJoin(const SectorTrack& track, End end, const SectorTrack& othe
 LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track, bool through_electrode,
                                     Span<uint32_t> hits) const {
   constexpr float kBorderSlope = 0.176326981F;  // This is the tangent of half a sector, or 10 degrees.
-  // The values from here on are tuned. A track is joined to another after meeting so many of its points in a row.
+  // The values from here on were tuned on simulated frames.
+  // A track is joined to another after meeting so many of its points in a row.
   constexpr int kVotesToJoin = 4;
   // A piece ends where its score is highest, and is kept if that is enough.
   constexpr int kHit = 2, kMiss = 1, kLeastPieceScore = 6;
+  // The search gives up once the score has fallen this far below its best, for each of max_gap_rows. A miss costs half
+  // of it, so a gap may be twice as long here as within a sector track.
+  constexpr int kScoreDropPerGapRow = 2;
   // The last hits of a track are its least certain, so its covariance grows by this factor.
   constexpr float kEndInflation = 2;
   // The electrode is a row or two beyond the last hit, and the other side's z is measured from there. So z gets this
@@ -109,7 +113,7 @@ LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track,
     const uint32_t owner = point != kNone ? owners[point] : slot;
     if (owner == slot) {
       if (beyond_pads < -kEdgeMarginCm) score -= kMiss;
-      if (score < best_score - 2 * static_cast<int>(grid.settings.max_gap_rows)) break;
+      if (score < best_score - kScoreDropPerGapRow * static_cast<int>(grid.settings.max_gap_rows)) break;
     } else if (owner == kNone) {
       if (free_hits == Piece::kMaxHits) break;
       hits.Store(free_hits++, point);
@@ -128,7 +132,7 @@ LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track,
   return result;
 }
 
-// Of the tracks that claim one end, the longest wins.
+// Of the tracks that claim one end, the longest wins, because a claim holds the hits above the 32 bits of the slot.
 LEVEE_HD uint64_t JoinClaim(Span<const SectorTrack> sector_tracks, uint32_t slot) {
   return uint64_t{sector_tracks[slot].hits} << 32 | slot;
 }
@@ -148,12 +152,14 @@ struct ExtendSectorTracks {
     const AnchoredState anchored = extender.FitTowards(track, end);
     const bool nears_electrode = SideOf(sector) * static_cast<float>(DirectionOf(end)) * anchored.state.tan_lambda < 0;
     Extension best{};
+    // The first try stays on the track's own side, and the second goes through the electrode.
     const int tries = nears_electrode ? 2 : 1;
     LEVEE_NO_UNROLL
     for (int tried = 0; tried < tries; ++tried) {
       const Extension found = extender.Extend(slot, end, anchored, tried == 1, {});
       // Any track may be tried through the electrode, so chance has more tries there, and a piece needs more hits.
-      constexpr int kExtraHitsThroughElectrode = 4;  // It is tuned.
+      // Their number was tuned on simulated frames.
+      constexpr int kExtraHitsThroughElectrode = 4;
       if (tried == 0 || found.partner != kNone || found.piece_hits > best.piece_hits + kExtraHitsThroughElectrode)
         best = found;
       if (best.partner != kNone) break;
@@ -165,7 +171,7 @@ struct ExtendSectorTracks {
   }
 };
 
-// A block for each sector. A piece counts against the sector that it leads out of.
+// A block takes a sector. A piece counts against the sector that it leads out of.
 struct PlacePieces {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
@@ -179,6 +185,7 @@ struct PlacePieces {
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const uint32_t sector = thread.block(), most = capacity.pieces, first = sector * capacity.sector_tracks;
     const uint32_t tracks = Min(demand->sector_tracks[sector], capacity.sector_tracks);
+    // Item i stands for end i % 2 of track i / 2.
     const auto extension = [&](uint32_t i) -> Extension& { return sector_tracks[first + i / 2].ends[i % 2]; };
     const uint32_t wanted = reduce::PlaceInBlock(
         thread, shared, 2 * tracks, 0, [&](uint32_t i) { return Min<uint32_t>(extension(i).piece_hits, 1); },

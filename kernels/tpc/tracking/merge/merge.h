@@ -8,7 +8,7 @@
 namespace levee::tpc {
 
 struct Chains {
-  // The sector track that is joined to this end, or kNone.
+  // Returns the sector track that is joined to this end, or kNone.
   LEVEE_HD uint32_t JoinedTo(uint32_t slot, End end) const {
     const uint64_t claim = sector_tracks[slot].joins[end];
     const auto other = static_cast<uint32_t>(claim);
@@ -62,11 +62,12 @@ struct MeasureChains {
     if (slot == kNone || chains.JoinedTo(slot, kInner) != kNone) return;
     uint32_t hits = 0;
     chains.ForEachHit(slot, [&](uint32_t) { ++hits; });
-    if (2 * hits >= min_clusters) sector_tracks[slot].merged_hits = hits;
+    // The curvature is known only after the fit, so any chain may yet count as curling.
+    if (kCurlingClusterWeight * hits >= min_clusters) sector_tracks[slot].merged_hits = hits;
   }
 };
 
-// One block.
+// Gives each chain the slots of a track and of its hits. It runs as one block.
 struct PlaceTracks {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;

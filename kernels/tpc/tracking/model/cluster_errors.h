@@ -1,4 +1,4 @@
-// How far a cluster may lie from the track that left it. The model and its constants are tuned: they were fitted to the
+// This model says how far a cluster may lie from the track that left it. Its form and its constants were fitted to the
 // residuals of simulated tracks. Variances are in cm^2.
 #pragma once
 
@@ -12,7 +12,7 @@ struct ClusterVariances {
   float y, z;
 };
 
-// The part that does not depend on the track. `density` is the row's clusters per cm^2 around this one, and
+// Returns the part that does not depend on the track. `density` is the row's clusters per cm^2 around this one, and
 // `to_edge` is the distance in cm from the cluster to the end of its row.
 LEVEE_HD ClusterVariances VariancesOf(const Cluster& cluster, int row, float density, float to_edge,
                                       float drift_per_bin) {
@@ -48,8 +48,8 @@ LEVEE_HD ClusterVariances VariancesOf(const Cluster& cluster, int row, float den
               when(Cluster::kSplitTime, kSplitInZ) + when(Cluster::kSingle, kSingleInZ)};
 }
 
-// The part that an inclined track adds, because it spreads its charge along the pad in lumps. It goes as the square of
-// the tangent of each angle, and as the pad's length.
+// Returns the part that an inclined track adds, because it spreads its charge along the pad in lumps. It goes as the
+// square of the tangent of each angle, and as the pad's length.
 LEVEE_HD ClusterVariances VariancesFromAngles(const TrackState& state, float pad_length_cm) {
   constexpr float kSpreadCm = 0.016F;
   constexpr float kMaxSineSquared = 0.9F;

@@ -1,4 +1,4 @@
-// A track's state at one x of a sector's frame, and the Kalman filter that moves and updates it.
+// A track has a state at one x of a sector's frame, which a Kalman filter moves and updates.
 // See R. Fruehwirth, Nucl. Instrum. Meth. A 262 (1987) 444.
 #pragma once
 
@@ -15,7 +15,7 @@ LEVEE_HD float Square(float value) { return value * value; }
 // A unit charge with 1 GeV/c in a field of 1 T has this curvature, in 1/cm. It is the speed of light in these units.
 inline constexpr float kCurvaturePerTesla = 0.00299792458F;
 
-// The curvature, in 1/cm, of a track whose q/pT is 1.
+// Returns the curvature, in 1/cm, of a track whose q/pT is 1.
 LEVEE_HD float BendOf(const TrackingSettings& settings) { return -kCurvaturePerTesla * settings.field_tesla; }
 
 struct Position {
@@ -25,13 +25,13 @@ struct Position {
 struct Rotation {
   float cos, sin;
 
-  // In a frame that is turned by this angle about z.
+  // Returns the position in a frame that is turned by this angle about z.
   LEVEE_HD Position operator()(const Position& at) const {
     return {at.x * cos + at.y * sin, at.y * cos - at.x * sin, at.z};
   }
 };
 
-// From the frame of one sector to that of another.
+// Returns the rotation from the frame of one sector to that of another.
 LEVEE_HD Rotation RotationBetween(int from, int to) {
   constexpr Rotation kOneSector{0.939692621F, 0.342020143F};  // A sector spans 20 degrees.
   const int ahead = (to - from + 2 * kSectors) % kSectorsPerSide;
@@ -41,7 +41,7 @@ LEVEE_HD Rotation RotationBetween(int from, int to) {
   return {axis.x, back ? axis.y : -axis.y};
 }
 
-// What a cm of gas does to a particle of one momentum.
+// A Material says what a cm of gas does to a particle of one momentum.
 struct Material {
   // The variance of the scattering angle is by Highland's formula without its logarithmic term,
   //   theta0^2 = (13.6 MeV / (beta p))^2 x / X0,
@@ -50,9 +50,9 @@ struct Material {
   LEVEE_HD static Material For(const TrackingSettings& settings, float q_over_pt, float tan_lambda) {
     constexpr float kHighlandScaleGev = 0.0136F;
     constexpr float kPionMassSquaredGev2 = 0.01948F;
-    // Tracks are fitted as pions, but kaons and protons scatter more. This factor is tuned.
+    // Tracks are fitted as pions, but kaons and protons scatter more. This factor was tuned on simulated frames.
     constexpr float kSpeciesMixFactor = 1.4F;
-    // This is in (c/GeV)^2. Particles below 33 MeV/c stop within a few rows.
+    // This bound is in (c/GeV)^2. Particles below 33 MeV/c stop within a few rows.
     constexpr float kMaxInverseP2 = 900;
     const float secant2 = 1 + Square(tan_lambda);
     const float path = Sqrt(secant2);
@@ -63,12 +63,12 @@ struct Material {
             settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
   }
 
-  // Both are for a cm of transverse path.
+  // Both effects are for a cm of transverse path.
   float scattering = 0;  // This is the variance of the angle, in rad^2.
   float loss = 0;        // This is the relative loss of momentum.
 };
 
-// A measurement or a prediction of y and z.
+// An Estimate is a measurement or a prediction of y and z.
 struct Estimate {
   float y, z;
   float var_y, var_z;
@@ -89,14 +89,15 @@ struct TrackState {
 
   float x, y, z;
   float sin_phi;     // This is the sine of the direction in the bending plane, from the x axis.
-  float tan_lambda;  // dz for each cm of transverse path.
-  float q_over_pt;   // In c/GeV.
-  // The two covariance matrices. Here and in derivatives, s, t and q stand for sin_phi, tan_lambda and q_over_pt.
+  float tan_lambda;  // This is dz for each cm of transverse path.
+  float q_over_pt;   // The unit is c/GeV.
+  // These are the two covariance matrices. Here and in derivatives, s, t and q stand for sin_phi, tan_lambda and
+  // q_over_pt.
   float yy, ys, yq, ss, sq, qq;
   float zz, zt, tt;
 
-  // The state at `first`, on the circle through three points in the order of rising x. The covariance claims no
-  // knowledge.
+  // Returns the state at `first`, on the circle through three points in the order of rising x. The covariance claims
+  // no knowledge.
   LEVEE_HD static TrackState Through(const Position& first, const Position& middle, const Position& last, float bend) {
     const float ax = middle.x - first.x, ay = middle.y - first.y;
     const float bx = last.x - first.x, by = last.y - first.y;
@@ -135,7 +136,7 @@ struct TrackState {
 
   LEVEE_HD bool finite() const { return IsFinite(y + z + sin_phi + tan_lambda + q_over_pt + yy + ss + qq + zz + tt); }
 
-  // The prediction step of the Kalman filter. It returns false if the track turns back before it gets there.
+  // This is the prediction step of the Kalman filter. It returns false if the track turns back before it gets there.
   LEVEE_HD bool MoveTo(float new_x, float bend, const Material& material) {
     const float dx = new_x - x;
     const float ds_dq = bend * dx;
@@ -172,7 +173,8 @@ struct TrackState {
     ss += angle2 * cos2 * secant2;
     tt += angle2 * Square(secant2);
     // The mass is unknown, so the loss is uncertain by more than itself, and in the same sense all along the track.
-    constexpr float kLossCoherenceCm = 100;  // It is tuned.
+    // The length over which it is taken to be so was tuned on simulated frames.
+    constexpr float kLossCoherenceCm = 100;
     qq += Square(q_over_pt) * (angle2 * Square(tan_lambda) + Square(material.loss) * kLossCoherenceCm * Abs(path));
     q_over_pt += q_over_pt * material.loss * path;
     return true;
@@ -201,7 +203,7 @@ struct TrackState {
     return true;
   }
 
-  // The filter step of the Kalman filter, for y and then for z.
+  // This is the filter step of the Kalman filter, for y and then for z.
   LEVEE_HD void Update(const Estimate& measured) {
     const float weight_y = 1 / (yy + measured.var_y);
     const float gain_s = ys * weight_y, gain_q = yq * weight_y, keep_y = measured.var_y * weight_y;

@@ -1,5 +1,5 @@
-// Kalman following within a sector. Seeds go outwards. Of those that end on the same point one is kept, as a
-// candidate, and goes back inwards with a good estimate to pick its hits.
+// A Kalman filter follows tracks within a sector. Seeds go outwards. Of those that end on the same point one is kept,
+// as a candidate, and goes back inwards with a good estimate to pick its hits.
 #pragma once
 
 #include <cstdint>
@@ -9,10 +9,14 @@
 
 namespace levee::tpc {
 
-// The greatest claim on a point wins, whichever arrives first. Those of a later round beat all earlier ones.
+// The greatest claim on a point wins, whichever arrives first. From its high bits down, a claim holds its round, so
+// that a later round beats all earlier ones, then its weight, and then its inverted slot, so that the lowest slot wins
+// a tie.
 enum class Round : uint8_t { kSeedEnds = 1, kCandidates = 2 };
 LEVEE_HD uint64_t ClaimOf(Round round, uint32_t weight, uint32_t slot) {
-  return uint64_t{static_cast<uint8_t>(round)} << 60 | uint64_t{weight} << 32 | ~slot;
+  constexpr int kSlotBits = 32;
+  constexpr int kWeightBits = 28;  // A weight is at most 64 for each of the 152 rows, which takes 14 bits.
+  return uint64_t{static_cast<uint8_t>(round)} << (kWeightBits + kSlotBits) | uint64_t{weight} << kSlotBits | ~slot;
 }
 
 struct Match {
@@ -22,10 +26,14 @@ struct Match {
 
 // Updates a track that is at the row's x with the point that fits it best, if any does.
 LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int sector, const RowInfo& row) {
-  // The search window allows for a cluster with this variance, up to a limit. Both are tuned.
+  // The search window allows for a cluster with this variance, up to a limit. Both values were tuned on
+  // simulated frames.
   constexpr float kWideClusterCm2 = 0.05F;
   constexpr float kWidestWindowCm = 2.5F;
-  if (!(Abs(track.state.z) < 4 * kDriftLength)) return {};
+  // No track in the TPC gets this far in z from its anchor. The bound is no cut on physics: it keeps a state that has
+  // run wild from overflowing the integer in PointMeasurer::TimeAt.
+  constexpr float kMaxZCm = 4 * kDriftLength;
+  if (!(Abs(track.state.z) < kMaxZCm)) return {};
   const PointMeasurer measure(grid, track, sector, row);
   const Estimate predicted = track.state.estimate();
   const float window = Min(
@@ -45,15 +53,16 @@ LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int se
   return best;
 }
 
-// What a hit adds to the weight of its track.
+// Returns what a hit adds to the weight of its track.
 LEVEE_HD uint32_t WeightOf(const Match& match) {
-  // A good hit counts four times as much as the worst. These values are tuned.
+  // A perfect hit counts four times as much as the worst. The three values were tuned on simulated frames.
   constexpr uint32_t kPerfectHit = 64;
   constexpr float kCostOfChi2 = 3, kMaxChi2 = 16;
   return kPerfectHit - static_cast<uint32_t>(kCostOfChi2 * Min(kMaxChi2, Abs(match.chi2)));
 }
 
-// A row without a hit counts against a track only if the track passes this far inside the row's ends. It is tuned.
+// A row without a hit counts against a track only if the track passes this far inside the row's ends. The margin was
+// tuned on simulated frames.
 inline constexpr float kEdgeMarginCm = 0.5F;
 
 // Goes on from `row` in steps of `direction`, until the track turns back, leaves the sector or runs out of hits.
@@ -61,9 +70,12 @@ inline constexpr float kEdgeMarginCm = 0.5F;
 template <class OnHit>
 LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int sector, int row, int direction,
                              OnHit on_hit) {
+  // The momentum changes slowly, so the effect of the gas is worked out afresh only once in so many rows.
   constexpr uint32_t kRowsPerMaterialUpdate = 8;
+  // A track that is predicted this far beyond the last pad of a row has left the sector.
   constexpr float kMaxBeyondPadsCm = 1;
-  // Misses add to a penalty and hits take from it, so that stray hits cannot carry a lost track along. These are tuned.
+  // Misses add to a penalty and hits take from it, so that stray hits cannot carry a lost track along. Both amounts
+  // were tuned on simulated frames.
   constexpr uint32_t kMissPenalty = 2, kHitRelief = 3;
   Material material;
   uint32_t penalty = 0;
@@ -98,7 +110,8 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
   AnchoredState track{{}, grid.points[at].time};
   const auto position = [&](uint32_t point) { return grid.PositionOf(grid.points[point], track.anchor); };
   track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
-  // Three close points say nothing of the curvature, so start along their chord.
+  // Three close points say nothing of the curvature, so start along their chord. The chord has the direction
+  // that the circle has half way along it.
   track.state.sin_phi += 0.5F * track.state.q_over_pt * grid.bend() * (position(third).x - track.state.x);
   track.state.q_over_pt = 0;
 
@@ -158,7 +171,7 @@ struct FollowSeeds {
   }
 };
 
-// A block for each sector.
+// Gives each winning seed a candidate and slots for its hits. A block takes a sector.
 struct PlaceCandidates {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;

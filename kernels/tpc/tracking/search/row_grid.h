@@ -59,7 +59,7 @@ struct MakePoints {
     const ClusterVariances variances =
         VariancesOf(cluster, row, density, info.half_width - Abs(y), settings.drift_per_bin);
     const auto pack = [](float variance) {
-      // These are in cm^2. They keep the packed value above 0 and within 16 bits.
+      // These two bounds are in cm^2. They keep the packed value above 0 and within 16 bits.
       constexpr float kFloor = 0.0002F, kCeiling = 1.9F;
       return static_cast<uint16_t>(Min(kCeiling, variance + kFloor) / Point::kVarianceUnit);
     };

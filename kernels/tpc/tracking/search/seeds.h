@@ -10,19 +10,21 @@
 
 namespace levee::tpc {
 
+// A link joins two points that are so many rows apart.
 inline constexpr int kLinkRows = 2;
 
 // The first pass takes the long chains of tracks from the beam line. Later ones search wider among what is left.
 struct Pass {
-  uint32_t least_links;
-  float max_slope_y;  // It is taken against the line from the beam.
-  float max_slope_z;
-  uint32_t least_hits;  // A sector track needs so many.
+  uint32_t least_links;  // A seed is a chain of at least so many links.
+  float max_slope_y;     // This bounds dy/dx of a link, taken against the line from the beam.
+  float max_slope_z;     // This bounds dz/dx of a link.
+  uint32_t least_hits;   // A sector track needs so many hits of its own.
 };
 
 struct LinkPoints {
   static constexpr int kMaxAbove = 12;  // Only so many neighbours above are tried, which bounds the time.
-  // A kink is the change of slope between two links. Its square has this limit, and z counts this much. Both are tuned.
+  // A kink is the change of slope between two links. Its square has this limit, and z counts this much. Both values
+  // were tuned on simulated frames.
   static constexpr float kMaxKinkSquared = 0.8F;
   static constexpr float kKinkWeightOfZ = 0.6F;
 
@@ -79,15 +81,16 @@ struct LinkPoints {
   }
 };
 
-// The neighbours that each point has chosen, or kNone.
+// Each point has chosen a neighbour above and one below, or has kNone for them.
 struct Links {
-  // The next point of a chain, which has to have chosen this one too.
+  // Returns the next point of a chain, which has to have chosen this one too.
   LEVEE_HD uint32_t Next(uint32_t point) const {
     const uint32_t above = up[point];
     return above != kNone && down[above] == point ? above : kNone;
   }
 
-  // Whether a chain of at least so many links starts here. Its first point has a neighbour below that chose another.
+  // Tells whether a chain of at least so many links starts here. Its first point has a neighbour below that chose
+  // another.
   LEVEE_HD bool StartsSeed(uint32_t point, uint32_t least_links) const {
     const uint32_t below = down[point];
     uint32_t at = below != kNone && up[below] != point ? point : kNone;
@@ -111,7 +114,7 @@ struct MarkSeeds {
   LEVEE_HD void operator()(uint32_t i) const { claims[i] = links.StartsSeed(i, pass.least_links) ? kMark : 0; }
 };
 
-// A block for each sector.
+// Gives each marked point the slot of a seed. A block takes a sector.
 struct PlaceSeeds {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;

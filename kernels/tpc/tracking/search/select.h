@@ -71,7 +71,7 @@ struct SelectCandidates {
   }
 };
 
-// A block for each sector.
+// Gives each selected candidate the slot of a sector track. A block takes a sector.
 struct PlaceSectorTracks {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
