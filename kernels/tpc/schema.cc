@@ -1,12 +1,17 @@
 #include "kernels/tpc/schema.h"
 
 #include "kernels/tpc/conditions/conditions.h"
+#include "kernels/tpc/format.h"
 #include "kernels/tpc/tracking/stage.h"
 
 namespace levee::tpc {
 namespace {
 
 using enum DataType;
+
+// Noise alone gives each stream a page in each orbit of the longest frame, or two in each of half as many in versions 1
+// to 3. A frame of 128 MiB, which is the most that a server takes by default, may have so many full pages besides.
+constexpr uint64_t kPageReserve = uint64_t{kStreams} * kMaxOrbits + (128 << 20) / kPageBytes;
 
 constexpr ColumnSchema kSectorColumn{"sector", kU8, "", "0 to 17 on side A, 18 to 35 on side C"};
 constexpr ColumnSchema kRowColumn{"row", kU8, "", "0 to 151, from the inside"};
@@ -77,7 +82,7 @@ Schema MakeSchema() {
       .units = {"sector", 0, kSectors, [](const ErrorRecord& record) { return int{record.sector}; }},
       .options = FinderOptions(),
       .tables = {DigitTable(), ClusterTable()},
-      .buffers = {{"pages", "The pages of a frame that have data", 32'768, 65'536},
+      .buffers = {{"pages", "The pages of a frame that have data", 32'768, kPageReserve},
                   {"digits", "The digits of a frame", 4'000'000, 8'000'000},
                   {"digit_table", "The rows of the table digits, if it is asked for", 2'000'000, 4'000'000},
                   {"peaks", "The peaks of a sector", 250'000, 1'000'000},
