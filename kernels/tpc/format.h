@@ -66,6 +66,13 @@ LEVEE_HD constexpr uint32_t TagOf(uint32_t version) { return version <= 2 ? 15 :
 
 LEVEE_HD constexpr bool IsDataTag(uint32_t tag) { return tag == TagOf(2) || tag == TagOf(3) || tag == TagOf(4); }
 
+// Damage can move so many pages into an orbit that has none: 11 in a whole frame, where one track alone crosses ten
+// streams, and 1 in a single sector. With still fewer streams, every page counts.
+LEVEE_HD constexpr uint32_t MostStrayPages(uint32_t streams) {
+  constexpr uint32_t kFewStreams = 8, kStreamsPerStrayPage = 64;
+  return streams < kFewStreams ? 0 : Max(streams / kStreamsPerStrayPage, 1U);
+}
+
 // Pages can start at any byte, so fields are read by the byte.
 LEVEE_HD uint32_t Read16(const uint8_t* at) { return at[0] | uint32_t{at[1]} << 8; }
 LEVEE_HD uint32_t Read32(const uint8_t* at) { return Read16(at) | Read16(at + 2) << 16; }

@@ -64,7 +64,9 @@ TEST_F(TpcCommand, GeneratesAFrameWithItsTruthAndItsDamage) {
   EXPECT_TRUE(Ends(Save(server, Path("bad.raw"), "bad", {"--strict", "--first-orbit", "640", "--orbits", "2"}), 3));
   EXPECT_THAT(Saved("bad/errors", {"kind"}), UnorderedElementsAre("page_orbit", "pad_range", "page_truncated"));
   EXPECT_TRUE(Ends(Levee(generate + Arguments{Path("dense.raw"), "--zs-version", "4"}), 2, "tpc_link_map.csv"));
-  EXPECT_THAT(Save(server, Write("empty.raw", ""), "empty").err, ::testing::HasSubstr("is empty"));
+  const std::string earlier = Read("clean/digits.csv");
+  EXPECT_TRUE(Ends(Save(server, Write("empty.raw", ""), "clean"), 1, "it is empty"));
+  EXPECT_TRUE(Read("clean/digits.csv") == earlier);
   EXPECT_TRUE(Ends(Save(server, Path("clean.raw"), "long", {"--orbits", "257"}), 2, "from 1 to 256"));
 
   ASSERT_TRUE(Ends(Levee({"generate", "tpc", "--collisions", "1", "--out", Path("clean.raw")}), 0));

@@ -26,7 +26,8 @@ class TpcTracksCommand : public ScratchTest {
 TEST_F(TpcTracksCommand, DecompressGivesTheClustersOfEachWholeFrame) {
   const ServerProcess server;
   const std::string frame = Frame();
-  ASSERT_TRUE(Ends(Submit(server, {frame, Write("nothing.raw", ""), frame}), 0));
+  const std::string without_clusters = Write("nothing.raw", std::string(64, '\0'));
+  ASSERT_TRUE(Ends(Submit(server, {frame, without_clusters, frame}), 0));
   const auto decompress = [&](const std::string& file) { return Levee({"decompress", file, "--out", Path("back")}); };
   const std::string stream = Read("out/compressed.bin"), clusters = Read("out/clusters.csv");
   EXPECT_TRUE(Ends(decompress(Write("all.bin.gz", stream)), 0, "event 2: "));

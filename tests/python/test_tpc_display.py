@@ -59,7 +59,7 @@ def test_too_many_clusters_are_refused_with_a_window_that_fits(result, monkeypat
 
 
 def test_the_command_draws_a_frame_without_clusters_and_errors_by_sector(server, path, tmp_path):
-    (tmp_path / "empty").touch()
+    (tmp_path / "empty").write_bytes(bytes(64))
     for words, text in ((["tpc", tmp_path / "empty"], "0 clusters"), (["errors", "tpc", path], "1 error by sector")):
         assert main([*map(str, words), "--server", server.address, "--out", str(tmp_path / "out.svg")]) == 0
         assert text in (tmp_path / "out.svg").read_text()

@@ -2,6 +2,8 @@
 
 import gzip
 import struct
+from collections import Counter
+from itertools import chain
 
 import pytest
 
@@ -17,10 +19,11 @@ def test_whole_damaged_and_cut_frames(parity, generate, tmp_path):
     for name, contents in others.items():
         (tmp_path / name).write_bytes(contents)
     result = parity.of_files("tpc", [whole, damaged, *(tmp_path / name for name in others)], tables="all")
-    assert result["events"]["event"].tolist() == [0, 1, 2, 3, 4, 5]
+    assert result["events"]["event"].tolist() == [0, 1, 2, 3, 4]
     assert result["events"]["status"].tolist()[:3] == [levee.Status.OK, levee.Status.DEGRADED, levee.Status.OK]
     assert result["clusters"].counts[0] == result["clusters"].counts[2] > 0
-    assert ["cut.gz" in problem for problem in result.problems] == [True]
+    assert ["cut.gz" in problem for problem in result.problems] == [True, False]
+    assert "it is empty" in result.problems[1]
 
 
 def pages_of(frame):
@@ -95,7 +98,108 @@ def test_a_damaged_page_costs_only_its_own_frame(parity, frames, clusters, damag
     assert {error.event for error in result.errors} == (set() if damage == "false mark" else {1})
 
 
-@pytest.mark.parametrize(("contents", "cause"), [(b"sector,row\n", "it is text"), (b"\x93NUMPY\1\0", "a NumPy array")])
+def orbit_of(page):
+    return struct.unpack_from("<I", page, 20)[0]
+
+
+def moved(page, orbits, packets=0):
+    packet, orbit = (page[13] + packets) % 256, (orbit_of(page) + orbits) % 2**32
+    return page[:13] + bytes([packet]) + page[14:20] + struct.pack("<I", orbit) + page[24:]
+
+
+@pytest.fixture(scope="module", params=["plain", "detector"])
+def sector(request, generate):
+    """The pages of one sector in the orbits 0 to 3. Nothing but noise fills them."""
+    frame = generate("tpc", "--collisions", 0, "--orbits", 4, "--layout", request.param).read_bytes()
+    return [page for page in pages_of(frame) if stream_of(page) < 20 and page[48] == 2]
+
+
+def job_of(sector, frames, *, counts_on):
+    """Each frame is its first orbit and the orbits that it keeps. A detector's packet counters run on through them."""
+    packets = Counter(map(stream_of, sector))
+    return [
+        [
+            moved(page, start, start // 4 * packets[stream_of(page)] if counts_on else 0)
+            for page in sector
+            if str(orbit_of(page)) in kept
+        ]
+        for start, kept in frames
+    ]
+
+
+def check_job(parity, files, statuses):
+    paths = [parity.directory / f"part{number}" for number in range(len(files))]
+    for path, pages in zip(paths, files, strict=True):
+        path.write_bytes(b"".join(pages))
+    result = parity.of_files("tpc", paths, tables="digits", options={"sectors": "0"})
+    assert [levee.Status(status).name.lower() for status in result["events"]["status"]] == statuses.split()
+
+
+ALL = "0123"
+JOBS = {
+    "lost middle": ([(1000, "023")], "degraded"),
+    "lost middle that could end a frame": ([(1000, "013"), (1004, ALL)], "degraded ok"),
+    "lost end before a mark": ([(1000, "01"), (1004, ALL)], "degraded ok"),
+    "only the first orbit": ([(1000, "0"), (1004, ALL)], "degraded ok"),
+    "lost end of the last frame": ([(1000, ALL), (1004, "012")], "ok degraded"),
+    "lost end of every frame": ([(1000, "012"), (1004, "012")], "degraded degraded"),
+    "lost end among every 100th frame": ([(0, ALL), (400, ALL), (800, "01"), (1200, ALL)], "ok ok degraded ok"),
+    "lost end in reverse order": ([(1004, "01"), (1000, ALL)], "degraded ok"),
+    "lost end where orbits wrap": ([(2**32 - 4, "01"), (0, ALL)], "degraded ok"),
+    "lost start before a mark": ([(1000, ALL), (1004, "123"), (1008, ALL)], "ok degraded ok"),
+    "lost start of the last frame": ([(1000, ALL), (1004, ALL), (1008, "23")], "ok ok degraded"),
+    "two lost starts": ([(1000, ALL), (1004, ALL), (1008, "123"), (1012, "123")], "ok ok degraded degraded"),
+    "lost start far away": ([(1000, ALL), (9000, "123")], "ok degraded"),
+    "lost start of an earlier frame": ([(1004, ALL), (1000, "123")], "ok degraded"),
+    "lost start with the same orbits": ([(0, ALL), (0, "123"), (0, "123"), (0, ALL)], "ok degraded degraded ok"),
+    "loss across a border": ([(1000, "01"), (1004, "23"), (1008, ALL)], "degraded degraded ok"),
+    "every second frame": ([(1000, ALL), (1008, ALL), (1016, ALL)], "ok ok ok"),
+    "runs of other lengths": ([(0, ALL), (0, "01"), (1000, ALL), (2001, "0")], "ok ok ok ok"),
+    "lengths that the marks bear out": ([(1000, ALL), (1004, "01"), (1006, ALL)], "ok ok ok"),
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_lost_orbits_cost_their_own_frame_and_no_other(parity, sector, job):
+    frames, statuses = JOBS[job]
+    check_job(parity, [list(chain(*job_of(sector, frames, counts_on=True)))], statuses)
+
+
+@pytest.mark.parametrize("job", ["lost end before a mark", "lost end of the last frame", "lost start before a mark"])
+def test_lost_orbits_are_found_across_files(parity, sector, job):
+    frames, statuses = JOBS[job]
+    files = job_of(sector, frames, counts_on=True)
+    check_job(parity, files, statuses)
+    check_job(parity, [[page for page in chain(*files) if stream_of(page) % 2 == half] for half in (0, 1)], statuses)
+
+
+@pytest.mark.parametrize(("kept", "statuses"), [(ALL, "ok degraded"), ("012", "degraded degraded")])
+def test_packet_counters_that_start_again_show_a_lost_start(parity, sector, kept, statuses):
+    check_job(parity, [list(chain(*job_of(sector, [(1000, kept), (1004, "123")], counts_on=False)))], statuses)
+
+
+def test_the_default_buffers_hold_a_frame_of_128_orbits(client, generate):
+    """Noise gives nearly every stream two pages with data in each orbit."""
+    frame = generate("tpc", "--collisions", 0, "--orbits", 2, "--layout", "detector").read_bytes()
+    pages = [page for page in pages_of(frame) if page[48] == 2]
+    unmarked = [page[:33] + b"\0" + page[34:] for page in pages]
+    frame = b"".join([*pages, *(moved(page, orbits) for orbits in range(2, 128, 2) for page in unmarked)])
+    result = client.submit("tpc", frame, tables="all")
+    assert result["events"]["status"].tolist() == [levee.Status.RECOVERED]
+    assert result["frames"]["orbits"].tolist() == [128]
+    (pipeline,) = (each for each in client.describe().pipelines if each.name == "tpc")
+    assert pipeline.max_event_bytes == 128 << 20, "the reserves leave room for the largest request"
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        (b"sector,row\n", "it is text"),
+        (b"\x93NUMPY\1\0", "a NumPy array"),
+        (b"", "it is empty"),
+        (gzip.compress(b"", mtime=0), "it is empty"),
+    ],
+)
 def test_other_formats_are_named(parity, contents, cause):
     assert cause in parity.of_bytes("tpc", contents).problems[0]
 

@@ -25,21 +25,32 @@ namespace {
 class FrameSource : public EventSource {
  public:
   FrameSource(FrameSorter& sorter, std::optional<InputFile> file, const SourceRequest& request)
-      : sorter_(sorter), file_(std::move(file)), path_(request.path), next_event_(request.first_event) {
+      : sorter_(sorter),
+        file_(std::move(file)),
+        path_(request.path),
+        user_options_(request.options),
+        next_event_(request.first_event) {
     options = request.options;
   }
 
   std::optional<Event> Next() override {
-    std::optional<std::string> frame = NextFrame();
-    if (frame) return OwningEvent({.event = next_event_++}, std::move(*frame));
-    if (file_) file_->RequireWhole();
-    return std::nullopt;
+    std::optional<TpcFrame> frame = NextFrame();
+    if (!frame) {
+      if (file_) file_->RequireWhole();
+      return std::nullopt;
+    }
+    // Once the pipeline is told the length of a frame that ends early, it reports the pages that are missing.
+    options = user_options_;
+    if (frame->orbits && options.try_emplace("orbits", "auto").first->second == "auto") {
+      options["orbits"] = std::to_string(*frame->orbits);
+    }
+    return OwningEvent({.event = next_event_++}, std::move(frame->bytes));
   }
 
   uint64_t stored_bytes_read() const override { return file_ ? file_->stored_bytes_read() : 0; }
 
  private:
-  std::optional<std::string> NextFrame() try {
+  std::optional<TpcFrame> NextFrame() try {
     return file_ ? sorter_.Next(*file_) : sorter_.NextOfRest();
   } catch (const FrameTooLarge& refusal) {
     throw InvalidInput(path_ + ": " + refusal.what());
@@ -48,6 +59,7 @@ class FrameSource : public EventSource {
   FrameSorter& sorter_;
   std::optional<InputFile> file_;
   std::string path_;
+  Settings user_options_;
   uint64_t next_event_;
 };
 
@@ -60,14 +72,12 @@ class FrameJoiner : public FileJoiner {
   std::unique_ptr<EventSource> Open(const SourceRequest& request) override {
     InputFile file(request.path);
     const std::string_view start = file.Peek(tpc::rdh::kBytes);
+    if (start.empty()) throw InvalidInput(request.path + " does not hold TPC pages: it is empty");
     if (const auto other = OtherFormatOrText(start)) {
       throw InvalidInput(fmt::format("{} does not hold TPC pages: {}", request.path, *other));
     }
-    const bool empty = start.empty();
     sorter_.StartFile();
-    auto source = std::make_unique<FrameSource>(sorter_, std::move(file), request);
-    if (empty) source->notices.push_back(request.path + " is empty, so it is a frame without pages");
-    return source;
+    return std::make_unique<FrameSource>(sorter_, std::move(file), request);
   }
 
   std::unique_ptr<EventSource> OpenRest(const SourceRequest& request) override {

@@ -9,6 +9,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "client/formats/bytes/input_file.h"
@@ -20,6 +21,72 @@ namespace levee::client {
 class FrameTooLarge : public InvalidInput {
  public:
   using InvalidInput::InvalidInput;
+};
+
+struct TpcPage {
+  std::shared_ptr<const std::string> chunk;
+  std::string_view bytes;
+  uint64_t file = 0;
+  uint32_t padding = 0;            // A file's last page lacks so many bytes, should another follow it.
+  std::optional<uint32_t> stream;  // A monitor's page has none, nor has one whose header is damaged.
+  uint32_t orbit = 0;
+  uint32_t counter = 0;
+  uint8_t packet_counter = 0;
+  bool marked = false;
+};
+using TpcPages = std::vector<TpcPage>;
+
+struct TpcFrame {
+  std::string bytes;
+  // The frame should have so many orbits. It is set only if its pages end before that.
+  std::optional<uint32_t> orbits;
+};
+
+// This describes the orbits that some pages cover, counted from `start`.
+struct OrbitCoverage {
+  bool marked = false;
+  uint32_t start = 0;
+  uint32_t orbits = 1;                // The last orbit that has more than stray pages ends here.
+  uint32_t reach = 1;                 // The last orbit that has any page ends here.
+  std::bitset<tpc::kMaxOrbits> busy;  // These orbits have more than stray pages.
+  uint32_t streams = 0;
+  uint64_t pages_per_orbit = 0;  // A stream has so many on average, rounded up.
+  bool counts_packets = false;   // The writer keeps a packet counter for each stream.
+};
+
+// Takes the groups of pages that the marks have told apart, and holds each against its neighbours. It splits off the
+// frames that lost their mark with their first orbit, and finds the length of those that lost their last orbits.
+class FrameSequence {
+ public:
+  struct Frame {
+    TpcPages pages;
+    std::optional<uint32_t> orbits;
+  };
+
+  // A group waits for the next one, if `may_wait` and the earlier frames leave its length in doubt.
+  void Add(TpcPages group, bool may_wait);
+  // Says that no group follows the one that waits.
+  void Flush();
+  bool has_frame() const { return !frames_.empty(); }
+  Frame Take();
+
+ private:
+  struct Group {
+    TpcPages pages;
+    OrbitCoverage coverage;
+  };
+  struct LastFrame {
+    uint32_t start;
+    uint32_t orbits;
+    bool confirmed;  // The frame before it had the same length.
+  };
+
+  uint32_t LengthByLastFrame(uint32_t start) const;
+  void Settle(Group group, const OrbitCoverage& next);
+
+  std::optional<Group> waiting_;
+  std::optional<LastFrame> last_;
+  std::deque<Frame> frames_;
 };
 
 // A stream enters a new frame with each page that has the frame's mark. Without marks a file is one frame, unless it
@@ -37,22 +104,13 @@ class FrameSorter {
   // Call this before the first Next of each file.
   void StartFile();
   // The next frame that is finished, or nothing once `file` is read to its end. Throws InvalidInput.
-  std::optional<std::string> Next(InputFile& file);
+  std::optional<TpcFrame> Next(InputFile& file);
   // After the last file, this gives the frames that are left. Throws FrameTooLarge.
-  std::optional<std::string> NextOfRest();
+  std::optional<TpcFrame> NextOfRest();
 
  private:
-  struct Page {
-    std::shared_ptr<const std::string> chunk;
-    std::string_view bytes;
-    uint64_t file = 0;
-    uint32_t padding = 0;            // What a file's last page lacks, should another follow it.
-    std::optional<uint32_t> stream;  // A monitor's page has none, nor has one whose header is damaged.
-    uint32_t orbit = 0;
-    uint32_t counter = 0;
-    bool marked = false;
-  };
-  using Pages = std::vector<Page>;
+  using Page = TpcPage;
+  using Pages = TpcPages;
 
   // The evidence that a frame starts in some orbit.
   struct Votes {
@@ -82,12 +140,12 @@ class FrameSorter {
   void FinishAll();
   void FinishEarlierFiles();
 
-  std::optional<std::string> TakeFinished();
+  std::optional<TpcFrame> TakeFinished();
 
   const uint64_t max_frame_bytes_;
   const bool joins_files_;
   Held held_;
-  std::deque<Pages> finished_;
+  FrameSequence finished_;
 
   uint64_t file_ = 0;
   std::string unsorted_;  // The end of the last chunk.

@@ -32,8 +32,7 @@ struct WeighWindows {
   }
 };
 
-// The census counts all pages of the streams, empty ones included, in the orbits around that window. It starts as
-// zeros.
+// The census counts all pages of the streams, empty ones included, in the orbits near that window. It starts as zeros.
 struct PageCensus {
   static constexpr uint32_t kOrbits = 3 * kMaxOrbits;
 
@@ -150,9 +149,7 @@ class OrbitVote {
   }
 
  private:
-  // Tells whether so many pages are more than damage explains: 12 of a whole frame, where one track alone crosses ten
-  // streams, and 2 of a single sector.
-  LEVEE_HD bool IsSignificant(uint32_t pages) const { return pages > (streams_ < 8 ? 0 : Max(streams_ / 64, 1U)); }
+  LEVEE_HD bool IsSignificant(uint32_t pages) const { return pages > MostStrayPages(streams_); }
 
   const PageCensus& census_;
   uint32_t streams_ = 0;

@@ -80,7 +80,8 @@ class Batcher:
 
     def _add_rest_of_files(self) -> Iterator[Batch | Remarks]:
         while self._reader.holds_events():
-            yield from self._add_all(self._reader.read_rest(), self._new_reading())
+            reading = self._new_reading()
+            yield from self._add_all(self._reader.read_rest(reading), reading)
 
     def _add_all(self, items: Iterator[Event | Rows], reading: Reading) -> Iterator[Batch | Remarks]:
         remarks = Remarks("", reading.notices, reading.faults)

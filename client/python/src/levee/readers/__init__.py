@@ -67,7 +67,7 @@ class JobReader:
         self.path = path
         with InputFile(path) as file:
             if self._pipeline == "tpc":
-                yield from map(Event, self._frames.read(file))
+                yield from map(Event, self._frames.read(file, reading))
             else:
                 yield from _READERS.get(self._pipeline, _whole_file)(file, reading)
 
@@ -75,8 +75,8 @@ class JobReader:
         """Whether events wait for a file that might add to them."""
         return self._frames.holds_pages()
 
-    def read_rest(self) -> Iterator[Event | Rows]:
-        return map(Event, self._frames.read_rest())
+    def read_rest(self, reading: Reading) -> Iterator[Event | Rows]:
+        return map(Event, self._frames.read_rest(reading))
 
 
 def rows_of(pipeline: str, array: NDArray[Any], reading: Reading) -> Rows:

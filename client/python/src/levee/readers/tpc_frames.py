@@ -1,20 +1,20 @@
 """Sorts the pages of a job's files into time frames, by the rules of docs/tpc.md."""
 
 import bisect
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from levee.exceptions import InputError
 from levee.readers import tpc_pages
 from levee.readers.input_file import InputFile
 from levee.readers.other_format import other_format_or_text
-from levee.readers.tpc_pages import STREAMS, Page
+from levee.readers.reading import Reading
+from levee.readers.tpc_pages import MAX_ORBITS, ORBIT_MODULUS, STREAMS, Page
+from levee.readers.tpc_sequence import FrameSequence
 
 _MAX_HELD_BYTES = 2 << 30
 _BYTES_BESIDE_PAGE = 200  # About what the interpreter needs to hold one.
-_MAX_ORBITS = 256
 _ORBIT_SLACK = 2  # Without marks, the first page of a stream may come so many orbits before or after that of another.
-_ORBIT_MODULUS = 2**32
 
 
 class _Held:
@@ -61,11 +61,15 @@ class _Held:
                 start = starts[bisect.bisect(starts, page.orbit) - 1]
                 # A stream follows its marks, so that a damaged orbit moves no page, unless it has lost its mark.
                 enters = (page.marked and page.orbit == start) or not self.has_mark(page.stream, start)
-                if enters and (page.orbit - start) % _ORBIT_MODULUS < _MAX_ORBITS:
+                if enters and (page.orbit - start) % ORBIT_MODULUS < MAX_ORBITS:
                     frame_of_stream[page.stream] = frame_of_start.setdefault(start, len(frame_of_start))
                 frame = frame_of_stream.get(page.stream, frame)
             frames.append(frame)
         return frames
+
+
+def _bytes_of(pages: list[Page]) -> int:
+    return sum(len(page.data) for page in pages) + sum(page.padding for page in pages[:-1])
 
 
 class FrameSorter:
@@ -73,37 +77,41 @@ class FrameSorter:
         self._max_frame_bytes = max_frame_bytes
         self._joins_files = joins_files
         self._held = _Held()
-        self._finished: deque[list[Page]] = deque()
+        self._finished = FrameSequence()
         self._file = 0
         self._path = ""
         self._file_has_stream = False
 
     def holds_pages(self) -> bool:
-        return bool(self._held.pages or self._finished)
+        return bool(self._held.pages) or self._finished.holds_pages()
 
-    def read(self, file: InputFile) -> Iterator[bytes]:
-        if other := other_format_or_text(file.peek(64, may_be_cut=True)):
+    def read(self, file: InputFile, reading: Reading) -> Iterator[bytes]:
+        """Gives the frames that this file completes. `reading` has the options of the last one given."""
+        start = file.peek(64, may_be_cut=True)
+        if not start:
+            file.require_whole()
+        if other := other_format_or_text(start) if start else "it is empty":
             raise InputError(f"{file.path} does not hold TPC pages: {other}")
+        user_options = reading.options
         self._file += 1
         self._path = file.path
         self._file_has_stream = False
         for page in tpc_pages.read(file, self._file):
             self._add(page)
-            if self._finished:
-                yield from self._take_finished()
+            if self._finished.frames:
+                yield from self._take_finished(reading, user_options)
         if not self._file_has_stream:
             self._finish_earlier_files()
         may_grow = self._held.marks or len(self._held.last_of_stream) < STREAMS
         if not (self._file_has_stream and self._joins_files and may_grow):
             self._finish_all()
-        if file.offset == 0 and not file.cut:
-            self._finished.append([])  # An empty file is a frame without pages.
-        yield from self._take_finished()
+        yield from self._take_finished(reading, user_options)
         file.require_whole()
 
-    def read_rest(self) -> Iterator[bytes]:
+    def read_rest(self, reading: Reading) -> Iterator[bytes]:
         self._finish_all()
-        return self._take_finished()
+        self._finished.flush()
+        return self._take_finished(reading, reading.options)
 
     def _add(self, page: Page) -> None:
         completes_start = False
@@ -133,22 +141,23 @@ class FrameSorter:
         last = held.last_of_stream.get(stream)
         if last is None:
             distances = (
-                (page.orbit - orbit + _ORBIT_SLACK) % _ORBIT_MODULUS for orbit in {*held.first_pages, *held.marks}
+                (page.orbit - orbit + _ORBIT_SLACK) % ORBIT_MODULUS for orbit in {*held.first_pages, *held.marks}
             )
             return self._file_has_stream or any(distance <= 2 * _ORBIT_SLACK for distance in distances)
         if last.file == self._file:
             return True
-        orbits_on = (page.orbit - last.orbit) % _ORBIT_MODULUS
+        orbits_on = (page.orbit - last.orbit) % ORBIT_MODULUS
         if orbits_on == 0:
             return page.counter > last.counter
-        return bool(held.marks) and orbits_on < _MAX_ORBITS if page.marked else orbits_on == 1
+        return bool(held.marks) and orbits_on < MAX_ORBITS if page.marked else orbits_on == 1
 
     def _finish_frames_before(self, end: int, frame_of_page: list[int]) -> None:
         finished: list[list[Page]] = [[] for _ in range(end)]
         rest: list[Page] = []
         for page, frame in zip(self._held.pages, frame_of_page, strict=True):
             (finished[frame] if frame < end else rest).append(page)
-        self._finished += finished
+        for group in finished:
+            self._finished.add(group, may_wait=_bytes_of(group) <= self._max_frame_bytes)
         self._held = _Held(rest)
 
     def _finish_all(self) -> None:
@@ -161,12 +170,15 @@ class FrameSorter:
         self._finish_all()
         self._held = _Held(page for page in pages if page.file == self._file)
 
-    def _take_finished(self) -> Iterator[bytes]:
-        while self._finished:
-            pages = self._finished.popleft()
-            parts = [page.data + bytes(page.padding) for page in pages[:-1]] + [page.data for page in pages[-1:]]
-            if sum(map(len, parts)) > self._max_frame_bytes:
+    def _take_finished(self, reading: Reading, user_options: dict[str, str]) -> Iterator[bytes]:
+        while self._finished.frames:
+            pages, orbits = self._finished.frames.popleft()
+            if _bytes_of(pages) > self._max_frame_bytes:
                 raise self._too_large()
+            # Once the pipeline is told the length of a frame that ends early, it reports the pages that are missing.
+            tells_length = orbits is not None and user_options.get("orbits", "auto") == "auto"
+            reading.options = user_options | {"orbits": str(orbits)} if tells_length else user_options
+            parts = [page.data + bytes(page.padding) for page in pages[:-1]] + [page.data for page in pages[-1:]]
             frame = b"".join(parts)
             del pages, parts
             yield frame

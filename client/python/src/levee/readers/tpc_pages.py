@@ -8,11 +8,14 @@ from typing import NamedTuple
 from levee.readers.input_file import InputFile
 
 STREAMS = 720
+MAX_ORBITS = 256
+ORBIT_MODULUS = 2**32
 _PAGE_BYTES = 8192
 _HEADER_BYTES = 64
 _CHUNK_BYTES = 1 << 20
-# FEE id, offset to the next page, memory size, link id, orbit, trigger type, page counter and detector field.
-_HEADER = struct.Struct("<2xH4xHHB7xI8xIH10xI")
+# FEE id, offset to the next page, memory size, link id, packet counter, orbit, trigger type, page counter and
+# detector field.
+_HEADER = struct.Struct("<2xH4xHHBB6xI8xIH10xI")
 _HEADER_START = re.compile(b"[\x06\x07]\x40")
 _FRAME_MARK = 1 << 11
 _DATA_TAGS = (15, 21, 22)
@@ -27,6 +30,7 @@ class Page(NamedTuple):
     stream: int | None = None  # A monitor's page has none, nor has one whose header is damaged.
     orbit: int = 0
     counter: int = 0
+    packet_counter: int = 0
     marked: bool = False
 
 
@@ -50,13 +54,13 @@ def read(file: InputFile, file_number: int) -> Iterator[Page]:
 def _page_of(data: bytes, stride: int, file: int) -> Page:
     if len(data) < _HEADER_BYTES or not _HEADER_START.match(data):
         return Page(data, file)
-    fee, _, size, link, orbit, trigger_type, counter, field = _HEADER.unpack_from(data)
+    fee, _, size, link, packet_counter, orbit, trigger_type, counter, field = _HEADER.unpack_from(data)
     padding = stride - len(data) if len(data) >= size else 0  # Padding must not make a page that is cut look whole.
     stream, tag = divmod(fee, 64)
     has_digits = field == _ZERO_SUPPRESSED and (tag in _DATA_TAGS or (link != tag and size != _HEADER_BYTES))
     if not has_digits or stream >= STREAMS:
         return Page(data, file, padding)
-    return Page(data, file, padding, stream, orbit, counter, bool(trigger_type & _FRAME_MARK))
+    return Page(data, file, padding, stream, orbit, counter, packet_counter, bool(trigger_type & _FRAME_MARK))
 
 
 def _is_size(size: int) -> bool:
