@@ -161,8 +161,9 @@ struct ReportLostPages {
     AtomicAdd(votes.counted_from_0, counted_from_0);
   }
 
+  // Where the page counter wraps, the lowest and highest keys are not those of the first and last pages.
   LEVEE_HD static bool Wraps(const Heartbeat& heartbeat) {
-    return heartbeat.last_counter() - heartbeat.first_counter() > UINT16_MAX / 2;
+    return heartbeat.pages > 0 && heartbeat.last_counter() - heartbeat.first_counter() > UINT16_MAX / 2;
   }
 
   // Where orbits without data are left out, only the packet counter tells them from lost ones. Not every writer keeps
@@ -172,7 +173,8 @@ struct ReportLostPages {
     uint32_t kept = 0, not_kept = 0;
     for (uint32_t orbit = 0, previous = kNoOrbit; orbit < frame->orbits; ++orbit) {
       const Heartbeat& heartbeat = heartbeats.At(stream, orbit);
-      if (heartbeat.pages == 0) continue;
+      if (Wraps(heartbeat)) previous = kNoOrbit;
+      if (heartbeat.pages == 0 || Wraps(heartbeat)) continue;
       const uint32_t counter_span = heartbeat.last_counter() - heartbeat.first_counter();
       if (counter_span > 0) ++(heartbeat.packet_span() == static_cast<uint8_t>(counter_span) ? kept : not_kept);
       if (previous != kNoOrbit) {
@@ -228,6 +230,8 @@ struct ReportLostPages {
       // More data pages than counters means that one has strayed in from another orbit, or came twice.
       if (reported || heartbeat.pages < called_for || heartbeat.data_pages > called_for) {
         if (!reported) report_loss(orbit, heartbeat.pages, called_for);
+        last_whole = kNoOrbit;
+      } else if (Wraps(heartbeat)) {
         last_whole = kNoOrbit;
       } else if (heartbeat.pages > 0) {
         if (habits.counts_packets && last_whole != kNoOrbit) {
