@@ -11,8 +11,7 @@ namespace {
 
 using TableOffsets = std::array<Span<uint32_t>, kMaxTables>;
 
-// Returns the bytes that RunFrame holds from the first stage to the last. The stages take turns with the memory after
-// it.
+// Returns the bytes that RunFrame holds from the first stage to the last. The stages take turns with the rest.
 uint64_t LastingBytes(const Task& task, uint64_t bytes) {
   return ScratchBytes<Frame>(1) + ScratchBytes<Page>(PageCapacity(task, bytes)) +
          ScratchBytes<Heartbeat>(HeartbeatCapacity(task)) + ScratchBytes<Cluster>(ClusterCapacity(task, bytes)) +

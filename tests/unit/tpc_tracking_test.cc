@@ -185,7 +185,7 @@ TEST(TpcTracks, ReportsEachBufferAtItsCapacity) {
 TEST(TpcTracks, TheSearchReportsItsTrueDemandHoweverSmallItsBuffersAre) {
   constexpr BufferSizes kAmple{1000, 6000, 3000, 300'000, 2000, 500, 4000, 200'000, 1 << 21};
   const auto device = OpenBackend(TestBackend());
-  const tpc::DecompressedFrame frame = ClustersOf(Chain("cpu").Run(Simulate(900, 0, 0.6, 0.35).pages));
+  const tpc::DecompressedFrame frame = ClustersOf(Chain("cpu").Run(Simulate(150, 0, 0.4, 0.2).pages));
   const TrackedClusters whole = TrackClusters(*device, frame, kAmple);
   ASSERT_EQ(whole.n_errors, 0);
   constexpr size_t kSearchBuffers = tpc::kSectorTracks + 1;

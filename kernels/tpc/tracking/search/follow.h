@@ -9,9 +9,8 @@
 
 namespace levee::tpc {
 
-// The greatest claim on a point wins, whichever arrives first. From its high bits down, a claim holds its round, so
-// that a later round beats all earlier ones, then its weight, and then its inverted slot, so that the lowest slot wins
-// a tie.
+// The greatest claim on a point wins, whichever arrives first. From its high bits down, a claim holds its round, its
+// weight and its inverted slot. So a later round beats all earlier ones, and the lowest slot wins a tie.
 enum class Round : uint8_t { kSeedEnds = 1, kCandidates = 2 };
 LEVEE_HD uint64_t ClaimOf(Round round, uint32_t weight, uint32_t slot) {
   constexpr int kSlotBits = 32;

@@ -89,8 +89,7 @@ struct Links {
     return above != kNone && down[above] == point ? above : kNone;
   }
 
-  // Tells whether a chain of at least so many links starts here. Its first point has a neighbour below that chose
-  // another.
+  // Tells whether a chain of at least so many links starts here, above a link that is not mutual.
   LEVEE_HD bool StartsSeed(uint32_t point, uint32_t least_links) const {
     const uint32_t below = down[point];
     uint32_t at = below != kNone && up[below] != point ? point : kNone;
