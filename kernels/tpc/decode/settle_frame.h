@@ -32,7 +32,7 @@ struct WeighWindows {
   }
 };
 
-// All pages of the streams, empty ones included, in the orbits around that window. It starts as zeros.
+// The census counts all pages of the streams, empty ones included, in the orbits near that window. It starts as zeros.
 struct PageCensus {
   static constexpr uint32_t kOrbits = 3 * kMaxOrbits;
 
@@ -42,7 +42,7 @@ struct PageCensus {
     uint32_t empty_pages;  // Stop pages do not count here.
   };
 
-  // The orbit that `orbits[0]` stands for.
+  // Returns the orbit that `orbits[0]` stands for.
   LEVEE_HD static uint32_t BaseOrbit(const FrameSettings& settings, const Frame& frame, RawBytes raw) {
     if (settings.has_first_orbit) return settings.first_orbit - kMaxOrbits;
     if (frame.best_window != 0) return ~static_cast<uint32_t>(frame.best_window) - kMaxOrbits;
@@ -51,7 +51,7 @@ struct PageCensus {
   }
 
   std::array<Orbit, kOrbits> orbits;
-  std::array<uint32_t, kSectors> streams;  // A bit for each stream of the sector that has a page.
+  std::array<uint32_t, kSectors> streams;  // A sector has a bit for each stream that has a page.
   uint32_t pages;
   uint32_t pages_with_trigger_type;
   uint32_t stop_pages;
@@ -109,7 +109,7 @@ class OrbitVote {
   LEVEE_HD bool HasPages(uint32_t orbit) const { return census_.orbits[orbit].pages > 0; }
   LEVEE_HD bool IsMarked(uint32_t orbit) const { return IsSignificant(census_.orbits[orbit].marked_pages); }
 
-  // The lowest orbit with the frame's mark, or else the lowest that has more than stray pages. kNone if there is none.
+  // Returns the lowest orbit with the frame's mark, or else the lowest that has more than stray pages, or else kNone.
   LEVEE_HD uint32_t First() const {
     uint32_t lowest = kNone;
     for (uint32_t orbit = 0; orbit <= 2 * kMaxOrbits; ++orbit) {
@@ -142,16 +142,20 @@ class OrbitVote {
     return has_stop_pages() || IsSignificant(empty_pages);
   }
 
+  // A writer that leaves out the orbits without data shows no end. But noise alone gives most streams data in every
+  // orbit, so where most have data in one orbit and none has a page in the next, pages were lost.
+  LEVEE_HD bool MostStreamsHaveData(uint32_t orbit) const {
+    return 2 * (census_.orbits[orbit].pages - census_.orbits[orbit].empty_pages) > streams_;
+  }
+
  private:
-  // Whether so many pages are more than damage explains: 12 of a whole frame, where one track alone crosses ten
-  // streams, and 2 of a single sector.
-  LEVEE_HD bool IsSignificant(uint32_t pages) const { return pages > (streams_ < 8 ? 0 : Max(streams_ / 64, 1U)); }
+  LEVEE_HD bool IsSignificant(uint32_t pages) const { return pages > MostStrayPages(streams_); }
 
   const PageCensus& census_;
   uint32_t streams_ = 0;
 };
 
-// One block.
+// This kernel runs as one block.
 struct SettleFrame {
   static constexpr int kThreads = 256;
   using Shared = PageCensus;
@@ -194,11 +198,17 @@ struct SettleFrame {
     const uint32_t voted = vote.First();
     const uint32_t first = settings.has_first_orbit || voted == OrbitVote::kNone ? kMaxOrbits : voted;
     frame->first_orbit = base + first;
-    frame->orbits = settings.orbits != 0 ? settings.orbits : vote.Length(first);
+    const uint32_t reached = vote.Length(first);
+    frame->orbits = settings.orbits != 0 ? settings.orbits : reached;
     frame->time_bins = TimeBinsIn(frame->orbits);
     frame->marked = vote.IsMarked(first);
     frame->has_stop_pages = vote.has_stop_pages();
     frame->writes_every_orbit = vote.WritesEveryOrbit(first, frame->orbits);
+    // Pages without a mark do not claim to be a whole frame, so for them the option `orbits` is only an upper bound.
+    if (frame->marked && !frame->writes_every_orbit && reached < frame->orbits &&
+        vote.MostStreamsHaveData(first + reached - 1)) {
+      frame->first_lost_orbit = reached;
+    }
 
     if (frame->failed || frame->marked || voted == OrbitVote::kNone) return;
     if (vote.has_trigger_types() || vote.IsMarked(voted) || !vote.HasPages(first)) {
@@ -225,7 +235,7 @@ struct SettleFrame {
   }
 };
 
-// One thread. It adds the frame's row to the table `frames`.
+// One thread adds the frame's row to the table `frames`.
 struct WriteFrameRow {
   static constexpr int kThreads = kWidestWarp;
   using Shared = NoShared;

@@ -6,23 +6,25 @@
 #include <cstdint>
 
 #include "kernels/reduce/place.h"
-#include "kernels/tpc/tracking/row_grid.h"
+#include "kernels/tpc/tracking/search/row_grid.h"
 
 namespace levee::tpc {
 
+// A link joins two points that are so many rows apart.
 inline constexpr int kLinkRows = 2;
 
 // The first pass takes the long chains of tracks from the beam line. Later ones search wider among what is left.
 struct Pass {
-  uint32_t least_links;
-  float max_slope_y;  // It is taken against the line from the beam.
-  float max_slope_z;
-  uint32_t least_hits;  // A sector track needs so many.
+  uint32_t least_links;  // A seed is a chain of at least so many links.
+  float max_slope_y;     // This bounds dy/dx of a link, taken against the line from the beam.
+  float max_slope_z;     // This bounds dz/dx of a link.
+  uint32_t least_hits;   // A sector track needs so many hits of its own.
 };
 
 struct LinkPoints {
   static constexpr int kMaxAbove = 12;  // Only so many neighbours above are tried, which bounds the time.
-  // A kink is the change of slope between two links. Its square has this limit, and z counts this much. Both are tuned.
+  // A kink is the change of slope between two links. Its square has this limit, and z counts this much. Both values
+  // were tuned on simulated frames.
   static constexpr float kMaxKinkSquared = 0.8F;
   static constexpr float kKinkWeightOfZ = 0.6F;
 
@@ -79,12 +81,20 @@ struct LinkPoints {
   }
 };
 
-// The neighbours that each point has chosen, or kNone.
+// Each point has chosen a neighbour above and one below, or has kNone for them.
 struct Links {
-  // The next point of a chain, which has to have chosen this one too.
+  // Returns the next point of a chain, which has to have chosen this one too.
   LEVEE_HD uint32_t Next(uint32_t point) const {
     const uint32_t above = up[point];
     return above != kNone && down[above] == point ? above : kNone;
+  }
+
+  // Tells whether a chain of at least so many links starts here, above a link that is not mutual.
+  LEVEE_HD bool StartsSeed(uint32_t point, uint32_t least_links) const {
+    const uint32_t below = down[point];
+    uint32_t at = below != kNone && up[below] != point ? point : kNone;
+    for (uint32_t link = 0; link < least_links && at != kNone; ++link) at = Next(at);
+    return at != kNone;
   }
 
   Span<const uint32_t> up, down;
@@ -100,15 +110,10 @@ struct MarkSeeds {
   static constexpr uint64_t kMark = 1;
 
   LEVEE_HD size_t count() const { return frame.count(); }
-  LEVEE_HD void operator()(uint32_t i) const {
-    const uint32_t below = links.down[i];
-    uint32_t at = below != kNone && links.up[below] != i ? i : kNone;
-    for (uint32_t link = 0; link < pass.least_links && at != kNone; ++link) at = links.Next(at);
-    claims[i] = at != kNone ? kMark : 0;
-  }
+  LEVEE_HD void operator()(uint32_t i) const { claims[i] = links.StartsSeed(i, pass.least_links) ? kMark : 0; }
 };
 
-// A block for each sector.
+// Gives each marked point the slot of a seed. A block takes a sector.
 struct PlaceSeeds {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;

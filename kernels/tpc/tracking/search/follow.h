@@ -1,18 +1,21 @@
-// Kalman following within a sector. Seeds go outwards. Of those that end on the same point one is kept, as a
-// candidate, and goes back inwards with a good estimate to pick its hits.
+// A Kalman filter follows tracks within a sector. Seeds go outwards. Of those that end on the same point one is kept,
+// as a candidate, and goes back inwards with a good estimate to pick its hits.
 #pragma once
 
 #include <cstdint>
 
 #include "kernels/reduce/place.h"
-#include "kernels/tpc/tracking/seeds.h"
+#include "kernels/tpc/tracking/search/seeds.h"
 
 namespace levee::tpc {
 
-// The greatest claim on a point wins, whichever arrives first. Those of a later round beat all earlier ones.
+// The greatest claim on a point wins, whichever arrives first. From its high bits down, a claim holds its round, its
+// weight and its inverted slot. So a later round beats all earlier ones, and the lowest slot wins a tie.
 enum class Round : uint8_t { kSeedEnds = 1, kCandidates = 2 };
 LEVEE_HD uint64_t ClaimOf(Round round, uint32_t weight, uint32_t slot) {
-  return uint64_t{static_cast<uint8_t>(round)} << 60 | uint64_t{weight} << 32 | ~slot;
+  constexpr int kSlotBits = 32;
+  constexpr int kWeightBits = 28;  // A weight is at most 64 for each of the 152 rows, which takes 14 bits.
+  return uint64_t{static_cast<uint8_t>(round)} << (kWeightBits + kSlotBits) | uint64_t{weight} << kSlotBits | ~slot;
 }
 
 struct Match {
@@ -22,10 +25,14 @@ struct Match {
 
 // Updates a track that is at the row's x with the point that fits it best, if any does.
 LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int sector, const RowInfo& row) {
-  // The search window allows for a cluster with this variance, up to a limit. Both are tuned.
+  // The search window allows for a cluster with this variance, up to a limit. Both values were tuned on
+  // simulated frames.
   constexpr float kWideClusterCm2 = 0.05F;
   constexpr float kWidestWindowCm = 2.5F;
-  if (!(Abs(track.state.z) < 4 * kDriftLength)) return {};
+  // No track in the TPC gets this far in z from its anchor. The bound is no cut on physics: it keeps a state that has
+  // run wild from overflowing the integer in PointMeasurer::TimeAt.
+  constexpr float kMaxZCm = 4 * kDriftLength;
+  if (!(Abs(track.state.z) < kMaxZCm)) return {};
   const PointMeasurer measure(grid, track, sector, row);
   const Estimate predicted = track.state.estimate();
   const float window = Min(
@@ -45,15 +52,16 @@ LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int se
   return best;
 }
 
-// What a hit adds to the weight of its track.
+// Returns what a hit adds to the weight of its track.
 LEVEE_HD uint32_t WeightOf(const Match& match) {
-  // A good hit counts four times as much as the worst. These values are tuned.
+  // A perfect hit counts four times as much as the worst. The three values were tuned on simulated frames.
   constexpr uint32_t kPerfectHit = 64;
   constexpr float kCostOfChi2 = 3, kMaxChi2 = 16;
   return kPerfectHit - static_cast<uint32_t>(kCostOfChi2 * Min(kMaxChi2, Abs(match.chi2)));
 }
 
-// A row without a hit counts against a track only if the track passes this far inside the row's ends. It is tuned.
+// A row without a hit counts against a track only if the track passes this far inside the row's ends. The margin was
+// tuned on simulated frames.
 inline constexpr float kEdgeMarginCm = 0.5F;
 
 // Goes on from `row` in steps of `direction`, until the track turns back, leaves the sector or runs out of hits.
@@ -61,9 +69,12 @@ inline constexpr float kEdgeMarginCm = 0.5F;
 template <class OnHit>
 LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int sector, int row, int direction,
                              OnHit on_hit) {
+  // The momentum changes slowly, so the effect of the gas is worked out afresh only once in so many rows.
   constexpr uint32_t kRowsPerMaterialUpdate = 8;
+  // A track that is predicted this far beyond the last pad of a row has left the sector.
   constexpr float kMaxBeyondPadsCm = 1;
-  // Misses add to a penalty and hits take from it, so that stray hits cannot carry a lost track along. These are tuned.
+  // Misses add to a penalty and hits take from it, so that stray hits cannot carry a lost track along. Both amounts
+  // were tuned on simulated frames.
   constexpr uint32_t kMissPenalty = 2, kHitRelief = 3;
   Material material;
   uint32_t penalty = 0;
@@ -84,12 +95,64 @@ LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int se
   }
 }
 
-struct FollowSeeds {
-  // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. These are tuned.
-  static constexpr int kMaxChainPoints = 6;
-  static constexpr int kLeastChainPoints = 3;
-  static constexpr int kLeastHits = 5;
+// Follows the chain that starts at this point, and then goes on outwards. The seed's `point` is kNone if it fails.
+LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, uint32_t start) {
+  // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. The three counts
+  // were tuned on simulated frames.
+  constexpr int kMaxChainPoints = 6;
+  constexpr int kLeastChainPoints = 3;
+  constexpr int kLeastHits = 5;
 
+  // A seed has at least two links, and the link below its start is one more, though not mutual.
+  uint32_t at = start;
+  const uint32_t second = links.up[at], third = links.up[second];
+  AnchoredState track{{}, grid.points[at].time};
+  const auto position = [&](uint32_t point) { return grid.PositionOf(grid.points[point], track.anchor); };
+  track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
+  // Three close points say nothing of the curvature, so start along their chord. The chord has the direction
+  // that the circle has half way along it.
+  track.state.sin_phi += 0.5F * track.state.q_over_pt * grid.bend() * (position(third).x - track.state.x);
+  track.state.q_over_pt = 0;
+
+  uint32_t last = kNone, weight = 0;
+  int fitted = 0;
+  for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = links.Next(at)) {
+    const Point point = grid.points[at];
+    const RowInfo& row = grid.RowOf(point);
+    if (!track.state.MoveTo(row.x, grid.bend(), {})) break;
+    const Estimate measured = PointMeasurer(grid, track, sector, row)(point);
+    const Match match{at, track.state.estimate().Chi2To(measured)};
+    if (!(match.chi2 < grid.settings.follow_chi2)) break;
+    track.state.Update(measured);
+    weight += WeightOf(match);
+    last = at;
+  }
+  if (fitted < kLeastChainPoints) return {.point = kNone};
+
+  TrackState at_last = track.state;
+  const int chain_end = grid.points[last].row;
+  int hits = fitted;
+  FollowInSector(grid, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
+    weight += WeightOf(match);
+    last = match.point;
+    at_last = track.state;
+    ++hits;
+  });
+  if (hits < kLeastHits || !at_last.finite()) return {.point = kNone};
+  return {{at_last, track.anchor}, last, weight};
+}
+
+// Follows a seed back inwards from its outermost point. Calls on_hit(row, match) for each point that it picks.
+template <class OnHit>
+LEVEE_HD void FollowInwards(const PointGrid& grid, const Seed& seed, int sector, OnHit on_hit) {
+  // The state is about to meet the points that it was made from, so its errors are doubled.
+  constexpr float kReturnInflation = 4;
+  AnchoredState track = seed.outer;
+  track.state.Widen(kReturnInflation);
+  FollowInSector(grid, track, sector, grid.points[seed.point].row, -1, on_hit);
+}
+
+struct FollowSeeds {
   PointGrid grid;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
@@ -101,49 +164,13 @@ struct FollowSeeds {
   LEVEE_HD void operator()(uint32_t item) const {
     const auto [sector, slot] = SectorItems(*demand, capacity.sector_seeds)[item];
     if (slot == kNone) return;
-    Seed& seed = seeds[slot];
-    // A seed has at least two links, and the link below its start is one more, though not mutual.
-    uint32_t at = seed.point;
-    const uint32_t second = links.up[at], third = links.up[second];
-    AnchoredState track{{}, grid.points[at].time};
-    const auto position = [&](uint32_t point) { return grid.PositionOf(grid.points[point], track.anchor); };
-    track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
-    // Three close points say nothing of the curvature, so start along their chord.
-    track.state.sin_phi += 0.5F * track.state.q_over_pt * grid.bend() * (position(third).x - track.state.x);
-    track.state.q_over_pt = 0;
-
-    uint32_t last = kNone, weight = 0;
-    int fitted = 0;
-    for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = links.Next(at)) {
-      const Point point = grid.points[at];
-      const RowInfo& row = grid.RowOf(point);
-      if (!track.state.MoveTo(row.x, grid.bend(), {})) break;
-      const Estimate measured = PointMeasurer(grid, track, sector, row)(point);
-      const Match match{at, track.state.estimate().Chi2To(measured)};
-      if (!(match.chi2 < grid.settings.follow_chi2)) break;
-      track.state.Update(measured);
-      weight += WeightOf(match);
-      last = at;
-    }
-    seed.point = kNone;
-    if (fitted < kLeastChainPoints) return;
-
-    TrackState at_last = track.state;
-    const int chain_end = grid.points[last].row;
-    int hits = fitted;
-    FollowInSector(grid, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
-      weight += WeightOf(match);
-      last = match.point;
-      at_last = track.state;
-      ++hits;
-    });
-    if (hits < kLeastHits || !at_last.finite()) return;
-    seed = {{at_last, track.anchor}, last, weight};
-    AtomicMax(claims[last], ClaimOf(Round::kSeedEnds, weight, slot));
+    const Seed seed = FollowSeed(grid, links, sector, seeds[slot].point);
+    seeds[slot] = seed;
+    if (seed.point != kNone) AtomicMax(claims[seed.point], ClaimOf(Round::kSeedEnds, seed.weight, slot));
   }
 };
 
-// A block for each sector.
+// Gives each winning seed a candidate and slots for its hits. A block takes a sector.
 struct PlaceCandidates {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
@@ -209,11 +236,7 @@ struct FollowCandidates {
     const Span<uint32_t> hits = candidate_hits.Sub(candidate.hits_at, candidate.last_row + 1);
     for (uint32_t& hit : hits) hit = kNone;
 
-    AnchoredState track = seed.outer;
-    // The state is about to meet the points that it was made from, so its errors are doubled.
-    constexpr float kReturnInflation = 4;
-    track.state.Widen(kReturnInflation);
-    FollowInSector(grid, track, sector, candidate.last_row, -1, [&](int row, const Match& match) {
+    FollowInwards(grid, seed, sector, [&](int row, const Match& match) {
       hits[row] = match.point;
       candidate.first_row = row;
       if (owners[match.point] == kNone) candidate.weight += WeightOf(match);
