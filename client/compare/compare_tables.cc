@@ -38,7 +38,7 @@ bool IsCount(const std::string& cell, long double value) {
 }
 
 // How often something is wrong, and the first cases.
-struct Tally {
+struct Differences {
   uint64_t count = 0;
   std::string examples;
 
@@ -67,7 +67,7 @@ struct ComparedColumn {
 struct Group {
   const Tolerance* tolerance;
   std::vector<ComparedColumn> columns;
-  Tally beyond;
+  Differences beyond;
 };
 
 class Comparer {
@@ -250,7 +250,7 @@ class Comparer {
   }
 
   void Conclude() {
-    const auto report = [](std::vector<std::string>& lines, const Tally& tally, std::string_view what) {
+    const auto report = [](std::vector<std::string>& lines, const Differences& tally, std::string_view what) {
       if (tally.count > 0) lines.push_back(fmt::format("{}: {}{}", what, tally.count, tally.examples));
     };
     if (!result_.not_compared.empty() && !options_.subset) {
@@ -277,10 +277,10 @@ class Comparer {
   Side actual_;
   Side expected_;
   std::vector<Group> groups_;
-  Tally missing_;
-  Tally excused_;
-  Tally extra_;
-  Tally unlike_;
+  Differences missing_;
+  Differences excused_;
+  Differences extra_;
+  Differences unlike_;
   Comparison result_;
 };
 

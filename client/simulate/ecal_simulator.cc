@@ -28,7 +28,7 @@ constexpr Activity kEndcapActivity{0.041, 0.0615, 13};
 constexpr double kSoftInTime = 0.2;      // The chance of a soft deposit in the triggered crossing,
 constexpr double kSoftOutOfTime = 0.08;  // and in each other one.
 constexpr double kShowerInFullTower = 0.55;
-constexpr double kLeastShower = 30;
+constexpr double kMinShower = 30;
 constexpr double kMaxShower = 100000;
 constexpr double kShowerFalloff = 0.35;  // In crystal widths.
 
@@ -79,7 +79,7 @@ auto FactorOf(const std::array<float, kSamples>& correlation) {
 
 // By place in the tower. The readout snakes, so every other strip runs backwards.
 std::array<float, kTowerCrystals> Shower(Random& random) {
-  const double peak = kLeastShower * std::pow(kMaxShower / kLeastShower, random.Uniform());
+  const double peak = kMinShower * std::pow(kMaxShower / kMinShower, random.Uniform());
   const double x = kStrips * random.Uniform() - 0.5;
   const double y = kStrips * random.Uniform() - 0.5;
   std::array<float, kTowerCrystals> shower{};

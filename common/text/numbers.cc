@@ -61,8 +61,8 @@ size_t PrintableLength(std::string_view text) {
     if (byte(at) >> 6 != 2) return 0;
     code = code << 6 | (byte(at) & 0x3FU);
   }
-  constexpr std::array<uint32_t, 5> kLeast{0, 0, 0xA0, 0x800, 0x10000};
-  return code >= kLeast[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
+  constexpr std::array<uint32_t, 5> kMinCode{0, 0, 0xA0, 0x800, 0x10000};
+  return code >= kMinCode[length] && code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF) ? length : 0;
 }
 
 // Moves the first character of `text` to the end of `out`, as \xNN if it is not printable.

@@ -25,7 +25,7 @@ inline constexpr Footprint kBatchOverhead{256 << 10, 128 << 10};
 inline constexpr uint64_t kLargeEventBytes = 32 << 20;
 
 // Products that can be this large are worth sending to a column buffer, where each column starts at such a multiple.
-inline constexpr size_t kLeastColumnBufferBytes = 1 << 20;
+inline constexpr size_t kMinColumnBufferBytes = 1 << 20;
 inline constexpr size_t kColumnAlignment = 256;
 
 Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event_bytes);

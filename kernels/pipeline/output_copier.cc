@@ -21,7 +21,7 @@ void OutputCopier::Start(std::span<std::byte> output) {
 }
 
 void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, CopyMode mode) {
-  if (max_bytes < kLeastColumnBufferBytes) column_buffer = {};
+  if (max_bytes < kMinColumnBufferBytes) column_buffer = {};
   size_t blocks = kCopyEngine;
   if (mode == CopyMode::kThrottled) blocks = kThrottledBlocks;
   if (max_bytes <= kSmallBytes) blocks = SIZE_MAX;

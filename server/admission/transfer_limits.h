@@ -38,8 +38,8 @@ inline uint64_t MaxMessageDataBytes(const Config& config) {
 // By when a caller has to have sent or read so many bytes.
 inline Clock::time_point TransferDeadline(uint64_t bytes, const Config& config) {
   // A caller slower than this holds memory for too long, even if it never quite stops.
-  constexpr uint64_t kLeastBytesPerMillisecond = 1000;
-  return Clock::now() + Milliseconds(config.stall_timeout_ms + bytes / kLeastBytesPerMillisecond);
+  constexpr uint64_t kMinBytesPerMillisecond = 1000;
+  return Clock::now() + Milliseconds(config.stall_timeout_ms + bytes / kMinBytesPerMillisecond);
 }
 
 }  // namespace levee::server

@@ -15,7 +15,7 @@ constexpr uint32_t kMaxMib = 1 << 20;
 constexpr uint32_t kDayMs = 86'400'000;
 constexpr uint64_t kMaxCapacity = UINT32_MAX;
 // A pipeline whose largest event would be smaller than this is of no use.
-constexpr uint64_t kLeastEventBytes = 64 << 10;
+constexpr uint64_t kMinEventBytes = 64 << 10;
 
 // Returns an empty result if such an event fits.
 std::string ShortageFor(const Config& config, const Pipeline& pipeline, const PipelineLimits& limits, uint64_t bytes) {
@@ -47,7 +47,7 @@ void CheckBuffers(const Schema& schema, const PipelineLimits& limits) {
 uint64_t MaxEventBytes(const Config& config, const Pipeline& pipeline, const PipelineLimits& limits) {
   const std::string name(pipeline.schema().name);
   const uint64_t own_limit = pipeline.schema().max_event_bytes;
-  uint64_t fitting = limits.max_event_bytes.value_or(std::min(own_limit, kLeastEventBytes));
+  uint64_t fitting = limits.max_event_bytes.value_or(std::min(own_limit, kMinEventBytes));
   if (fitting == 0 || fitting > own_limit) {
     throw InvalidInput(
         fmt::format("max_event_bytes of pipeline {} is {}; it can be 1 to {}", name, fitting, own_limit));

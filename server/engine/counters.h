@@ -29,7 +29,7 @@ struct Histogram {
 };
 
 struct PipelineCounts {
-  static constexpr double kLeastSeconds = 25e-6;
+  static constexpr double kMinSeconds = 25e-6;
 
   uint64_t answered = 0;
   std::array<uint64_t, kReasonNames.size()> refused{};
@@ -44,11 +44,11 @@ struct PipelineCounts {
   uint64_t batches = 0;
   uint64_t reserve_runs = 0;
   Histogram batch_events{1};
-  Histogram request_seconds{kLeastSeconds};
-  Histogram queue_seconds{kLeastSeconds};
-  Histogram copy_in_seconds{kLeastSeconds};
-  Histogram kernel_seconds{kLeastSeconds};
-  Histogram copy_out_seconds{kLeastSeconds};
+  Histogram request_seconds{kMinSeconds};
+  Histogram queue_seconds{kMinSeconds};
+  Histogram copy_in_seconds{kMinSeconds};
+  Histogram kernel_seconds{kMinSeconds};
+  Histogram copy_out_seconds{kMinSeconds};
   BatchTimes request_stages;  // A batch's times count once for each of its requests, as Triton counts them.
 };
 

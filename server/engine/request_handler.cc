@@ -11,7 +11,7 @@ namespace levee::server {
 namespace {
 
 // Even a small answer holds gRPC's memory for its call while nobody reads it.
-constexpr uint64_t kLeastResponseBytes = 4096;
+constexpr uint64_t kMinResponseBytes = 4096;
 
 Expected<std::shared_ptr<Reply>> ReplyOf(const WorkItem& item, RequestOutput& output) try {
   if (output.refusal) return Refused(*output.refusal);
@@ -94,7 +94,7 @@ Answer RequestHandler::Finish(const WorkItem& item, RequestOutput output, std::s
   }
   Reply& reply = **assembled;
   counters_.CountAnswer(item, output.results, reply.size);
-  lease->KeepOnlyResponse(std::max(reply.bytes().size(), kLeastResponseBytes));
+  lease->KeepOnlyResponse(std::max(reply.bytes().size(), kMinResponseBytes));
   reply.lease = std::move(lease);
   return std::shared_ptr<const Reply>(std::move(*assembled));
 }

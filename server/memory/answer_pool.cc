@@ -7,7 +7,7 @@
 namespace levee::server {
 
 AnswerBuffer AnswerPool::Take(uint64_t answer_bytes) {
-  if (answer_bytes < kLeastColumnBufferBytes) return {};
+  if (answer_bytes < kMinColumnBufferBytes) return {};
   const uint64_t bytes =
       RoundUp(answer_bytes + uint64_t{kMaxTables} * kMaxColumns * kColumnAlignment, kColumnAlignment);
   const MutexLock lock(mutex_);

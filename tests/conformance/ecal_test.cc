@@ -156,8 +156,8 @@ void ExpectHits(const std::string& name, const Results& results) {
     ASSERT_EQ(hit_rows.contains(key), !row[kEnergy].empty()) << row[kDetId];
     if (row[kEnergy].empty()) continue;
     const size_t hit = hit_rows.at(key);
-    constexpr double kLeastGevPerCount = 0.02;
-    energy.Check(Cell<float>(result, "rechits.energy", hit), row[kEnergy], 0, kLeastGevPerCount);
+    constexpr double kMinGevPerCount = 0.02;
+    energy.Check(Cell<float>(result, "rechits.energy", hit), row[kEnergy], 0, kMinGevPerCount);
     jitter.Check(Cell<float>(result, "rechits.jitter", hit), row[kJitter]);
     jitter_error.Check(Cell<float>(result, "rechits.jitter_error", hit), row[kJitterError]);
     time.Check(Cell<float>(result, "rechits.time", hit), row[kTime], 25 * std::abs(std::stod(row[kJitter])));

@@ -29,14 +29,14 @@ struct Settings {
   uint64_t threads = std::max(std::thread::hardware_concurrency(), 1U);
 };
 
-struct Tally {
+struct Totals {
   uint64_t bytes = 0;
   uint64_t compared = 0;
   uint64_t overfull_logs = 0;
   std::array<uint64_t, 4> by_status{};
   std::array<uint64_t, kErrorKindLimit> by_kind{};
 
-  void Add(const Tally& other) {
+  void Add(const Totals& other) {
     bytes += other.bytes;
     compared += other.compared;
     overfull_logs += other.overfull_logs;
@@ -87,7 +87,7 @@ class Soak {
  public:
   explicit Soak(const Settings& settings) : settings_(settings), originals_(Originals(settings.seed)) {}
 
-  Tally Work() {
+  Totals Work() {
     try {
       return RunBatches();
     } catch (...) {
@@ -99,7 +99,7 @@ class Soak {
  private:
   static constexpr size_t kGrowth = 64 << 10;  // More than the mutator can add to an event.
 
-  Tally RunBatches() {
+  Totals RunBatches() {
     // A batch is a run of kBatchEvents originals, and every such run has the same mix of sizes.
     std::vector<Extent> largest(kBatchEvents);
     for (size_t i = 0; i < originals_.size(); ++i) {
@@ -112,7 +112,7 @@ class Soak {
     HostDevice host;
     Runner cpu(host, pipeline_, conditions_);
 
-    Tally tally;
+    Totals totals;
     for (uint64_t first = next_.fetch_add(kBatchEvents); first < settings_.events;
          first = next_.fetch_add(kBatchEvents)) {
       std::vector<Bytes> events;
@@ -121,15 +121,16 @@ class Soak {
         MutateEcalEvent(events.emplace_back(originals_[number % kOriginals]), random);
       }
       try {
-        Check(station.Run(pipeline_, task_, events), events, first, cpu, tally);
+        Check(station.Run(pipeline_, task_, events), events, first, cpu, totals);
       } catch (const DeviceError& error) {
         throw std::runtime_error("the batch from event " + std::to_string(first) + " on: " + error.what());
       }
     }
-    return tally;
+    return totals;
   }
 
-  void Check(const Products& products, std::span<const Bytes> events, uint64_t first, Runner& cpu, Tally& tally) const {
+  void Check(const Products& products, std::span<const Bytes> events, uint64_t first, Runner& cpu,
+             Totals& totals) const {
     const Task cpu_task = cpu.NewTask({}, {"all"});
     Random sampler(~settings_.seed, first);
     for (uint32_t i = 0; i < events.size(); ++i) {
@@ -139,12 +140,12 @@ class Soak {
       if (sampler.Below(kCompareEvery) == 0) {
         if (cpu.Run(cpu_task, events.subspan(i, 1))[0] != result)
           Fail(first + i, events[i], "differs from the CPU's result");
-        ++tally.compared;
+        ++totals.compared;
       }
-      tally.bytes += events[i].size();
-      ++tally.by_status.at(static_cast<size_t>(result.status));
-      if (result.dropped) ++tally.overfull_logs;
-      for (const ErrorRecord& error : result.errors) ++tally.by_kind.at(static_cast<size_t>(error.kind));
+      totals.bytes += events[i].size();
+      ++totals.by_status.at(static_cast<size_t>(result.status));
+      if (result.dropped) ++totals.overfull_logs;
+      for (const ErrorRecord& error : result.errors) ++totals.by_kind.at(static_cast<size_t>(error.kind));
     }
   }
 
@@ -166,17 +167,17 @@ class Soak {
   std::atomic<uint64_t> next_ = 0;
 };
 
-void Report(const Settings& settings, const Tally& tally, double seconds) {
-  std::cout << settings.events << " mutated events, " << tally.bytes / 1'000'000 << " MB, on " << TestBackend()
+void Report(const Settings& settings, const Totals& totals, double seconds) {
+  std::cout << settings.events << " mutated events, " << totals.bytes / 1'000'000 << " MB, on " << TestBackend()
             << " in " << seconds << " s (seed " << settings.seed << ", " << settings.threads << " threads)\n"
-            << tally.compared << " compared with the CPU, all equal; " << tally.overfull_logs
+            << totals.compared << " compared with the CPU, all equal; " << totals.overfull_logs
             << " filled their error log\n";
-  for (size_t status = 0; status < tally.by_status.size(); ++status) {
-    std::cout << "status " << NameOf(static_cast<EventStatus>(status)) << ": " << tally.by_status[status] << '\n';
+  for (size_t status = 0; status < totals.by_status.size(); ++status) {
+    std::cout << "status " << NameOf(static_cast<EventStatus>(status)) << ": " << totals.by_status[status] << '\n';
   }
   for (const ErrorInfo& error : ErrorTable()) {
     if (error.pipeline != "ecal") continue;
-    std::cout << "error " << error.name << ": " << tally.by_kind[static_cast<size_t>(error.kind)] << '\n';
+    std::cout << "error " << error.name << ": " << totals.by_kind[static_cast<size_t>(error.kind)] << '\n';
   }
 }
 
@@ -193,11 +194,11 @@ bool Parse(std::span<char*> arguments, Settings& settings) {
 void Run(const Settings& settings) {
   const auto start = std::chrono::steady_clock::now();
   Soak soak(settings);
-  std::vector<std::future<Tally>> workers(settings.threads);
+  std::vector<std::future<Totals>> workers(settings.threads);
   for (auto& worker : workers) worker = std::async(std::launch::async, &Soak::Work, &soak);
-  Tally tally;
-  for (auto& worker : workers) tally.Add(worker.get());
-  Report(settings, tally, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  Totals totals;
+  for (auto& worker : workers) totals.Add(worker.get());
+  Report(settings, totals, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ std::string GenerateEcalEvents(const GenerateRequest& request) {
 }
 
 // Errors of the framing count in the payload, and those of the unpacker in their FED's fragment.
-Region RegionOfEcalError(const EventError& error, std::span<const std::byte> event, const Settings& options) {
+EventPart PartOfEcalError(const EventError& error, std::span<const std::byte> event, const Settings& options) {
   const size_t header = HasFrdHeader(options) ? std::min(event.size(), sizeof(ecal::FrdEventHeader)) : 0;
   const std::span<const std::byte> payload = event.subspan(header);
   if (error.stage != "unpack") return {"the payload", payload};
@@ -128,7 +128,7 @@ Region RegionOfEcalError(const EventError& error, std::span<const std::byte> eve
   std::ranges::copy(payload.first(words.size() * ecal::kWordBytes), std::as_writable_bytes(std::span(words)).begin());
   std::array<uint32_t, ecal::kFedIdLimit / 32> seen{};
   ErrorRecord ignored;
-  Region region{fmt::format("the fragment of FED {}", error.fed)};
+  EventPart region{fmt::format("the fragment of FED {}", error.fed)};
   ecal::FindFragments({words.data(), words.size()}, {seen.data(), seen.size()}, ignored,
                       [&](uint32_t fed, size_t first, size_t count) {
                         if (fed == error.fed)
@@ -155,7 +155,7 @@ PipelineFiles EcalFiles() {
                              {"run", "1", "The run number"},
                              {"lumi", "1", "The luminosity section"}},
       .generate = GenerateEcalEvents,
-      .region_of = RegionOfEcalError,
+      .part_of = PartOfEcalError,
       .has_runs = true,
       .has_own_numbers = true,
       .may_lack_conditions = [](const EventId& id) { return id.run != ecal::kSimulatedRun; },

@@ -211,7 +211,7 @@ void WritePoint(const std::string& path, const Event& event, const Settings& opt
                       fmt::format("{},{},{}\n", event.id.event, fmt::join(values, ","), fmt::join(ids, ",")));
 }
 
-Region RegionOfPointError(const EventError& /*error*/, std::span<const std::byte> event, const Settings& /*options*/) {
+EventPart PartOfPointError(const EventError& /*error*/, std::span<const std::byte> event, const Settings& /*options*/) {
   return {"the point", event, Type::kFloat64, true};
 }
 
@@ -258,7 +258,7 @@ PipelineFiles MatrixElementFiles() {
                                  {"alpha-s", "0.118", "The strong coupling of every point"},
                                  {"card", "", "A param_card.dat with the masses, in place of the built-in one"}},
           .generate = GeneratePoints,
-          .region_of = RegionOfPointError,
+          .part_of = PartOfPointError,
           .table_of_every_event = "matrix_elements",
           .has_own_numbers = true,
           .options_with_flags = {"process"}};

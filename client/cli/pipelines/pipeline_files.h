@@ -104,7 +104,7 @@ struct GeneratorSetting {
 };
 
 // The part of an event in which the offset of an error counts.
-struct Region {
+struct EventPart {
   std::string name;  // Follows "in": "the payload".
   std::span<const std::byte> bytes;
   Type word = Type::kUint64;
@@ -128,7 +128,7 @@ struct PipelineFiles {
       generated_suffixes;  // They end the names of the files that it may write beside the one asked for.
 
   // It is null if offsets count from the start of the event.
-  Region (*region_of)(const EventError&, std::span<const std::byte> event, const Settings& options);
+  EventPart (*part_of)(const EventError&, std::span<const std::byte> event, const Settings& options);
 
   // A table of doubles with one row for each event. In its file a failed event keeps its row, with empty cells.
   std::string_view table_of_every_event;

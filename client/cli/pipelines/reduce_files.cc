@@ -106,7 +106,7 @@ std::string GenerateArrays(const GenerateRequest& request) {
   return fmt::format("{} events of {} random {} values", request.events, length, NameOf(type));
 }
 
-Region RegionOfArrayError(const EventError& /*error*/, std::span<const std::byte> event, const Settings& options) {
+EventPart PartOfArrayError(const EventError& /*error*/, std::span<const std::byte> event, const Settings& options) {
   return {"the array", event, DtypeOf(options).value_or(Type::kFloat64), true};
 }
 
@@ -120,7 +120,7 @@ PipelineFiles ReduceFiles() {
           .generator_settings = {{"length", "10000", "Values in an event"},
                                  {"dtype", "float64", "int32, int64, uint32, uint64, float32 or float64"}},
           .generate = GenerateArrays,
-          .region_of = RegionOfArrayError};
+          .part_of = PartOfArrayError};
 }
 
 }  // namespace levee::client

@@ -16,19 +16,19 @@ constexpr size_t kWordsAround = 2;
 
 // The last word may be cut.
 template <class T>
-T WordAt(const Region& region, size_t index) {
+T WordAt(const EventPart& region, size_t index) {
   const std::span<const std::byte> rest = region.bytes.subspan(index * SizeOf(region.word));
   T word{};
   std::memcpy(&word, rest.data(), std::min(rest.size(), SizeOf(region.word)));
   return word;
 }
 
-std::string ValueText(const Region& region, size_t index) {
+std::string ValueText(const EventPart& region, size_t index) {
   return VisitType(region.word, [&]<class T>(T /*zero*/) { return fmt::format("  {}", WordAt<T>(region, index)); });
 }
 
 // Words are little-endian, and are shown as the numbers that format specifications speak of.
-void PrintWords(const Region& region, uint64_t offset) {
+void PrintWords(const EventPart& region, uint64_t offset) {
   const size_t width = SizeOf(region.word);
   const size_t words = (region.bytes.size() + width - 1) / width;
   const size_t blamed = offset / width;
@@ -52,7 +52,7 @@ void PrintErrorsInPlace(std::span<const EventError> errors, std::span<const std:
     if (shown++ >= kErrorsInFull || info == nullptr) continue;
     fmt::print("  {}. Lost: {}.\n  Fields: {}\n", info->meaning, info->loss, info->fields);
     if (error.offset < 0) continue;
-    PrintWords(files.region_of != nullptr ? files.region_of(error, event, options) : Region{"the event", event},
+    PrintWords(files.part_of != nullptr ? files.part_of(error, event, options) : EventPart{"the event", event},
                static_cast<uint64_t>(error.offset));
   }
 }

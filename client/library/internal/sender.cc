@@ -18,7 +18,7 @@ constexpr size_t kSharedUploadBytes = 32 << 20;
 
 // The space for an answer in shared memory. One that is larger comes through the socket.
 constexpr double kAnswerMargin = 1.25;
-constexpr size_t kLeastAnswerBytes = 64 << 10;
+constexpr size_t kMinAnswerBytes = 64 << 10;
 
 // One address may stand for several servers, so it is asked this often before it counts as lacking a set.
 constexpr int kAttemptsWithoutConditions = 4;
@@ -136,12 +136,12 @@ class Sender {
     std::shared_ptr<Region> region = servers_.RegionOf(lease.server);
     if (!region) return std::nullopt;
     const double expected = batch_.job->answer_ratio * BytesOf(events);
-    return Staging::In(std::move(region), events, static_cast<size_t>(kAnswerMargin * expected) + kLeastAnswerBytes);
+    return Staging::In(std::move(region), events, static_cast<size_t>(kAnswerMargin * expected) + kMinAnswerBytes);
   }
 
   // A larger answer counts at once, and a smaller one by and by.
   void LearnAnswerSize(std::span<const Event> events, size_t answer_bytes) const {
-    const double ratio = static_cast<double>(answer_bytes) / (BytesOf(events) + kLeastAnswerBytes);
+    const double ratio = static_cast<double>(answer_bytes) / (BytesOf(events) + kMinAnswerBytes);
     batch_.job->answer_ratio = std::max(ratio, (ratio + 3 * batch_.job->answer_ratio) / 4);
   }
 

@@ -26,7 +26,7 @@ constexpr double kInnerRadius = 83;
 constexpr double kOuterRadius = 255;
 constexpr double kLongestPathInGas = 600;
 constexpr double kRadiationLength = 28000;
-constexpr double kLeastLossPerCm = 1.7e-6;
+constexpr double kMinLossPerCm = 1.7e-6;
 constexpr double kTurnPerCm = 0.00299792458 * kFieldTesla;  // At a momentum of 1.
 
 // Draws pt from the inverse of its tabulated distribution.
@@ -153,15 +153,15 @@ void Trajectory::Advance() {
 }
 
 bool Trajectory::Interact() {
-  constexpr double kLeastBetaGamma = 0.05;  // Below this a particle stops within a few steps.
-  constexpr int kStepsPerUpdate = 8;        // The momentum changes slowly, and the curve costs a logarithm.
-  if (steps_in_gas_ * kStep >= kLongestPathInGas || momentum_ < kLeastBetaGamma * mass_) return false;
+  constexpr double kMinBetaGamma = 0.05;  // Below this a particle stops within a few steps.
+  constexpr int kStepsPerUpdate = 8;      // The momentum changes slowly, and the curve costs a logarithm.
+  if (steps_in_gas_ * kStep >= kLongestPathInGas || momentum_ < kMinBetaGamma * mass_) return false;
   const double energy = std::sqrt(momentum_ * momentum_ + mass_ * mass_);
   if (steps_in_gas_++ % kStepsPerUpdate == 0) {
     ionisation_ = RelativeIonisation(momentum_ / mass_);
     scattering_ = 0.0136 * energy / (momentum_ * momentum_) * std::sqrt(kStep / kRadiationLength);
   }
-  momentum_ -= kLeastLossPerCm * kStep * ionisation_ * energy / momentum_;
+  momentum_ -= kMinLossPerCm * kStep * ionisation_ * energy / momentum_;
 
   // Of a kick in three dimensions, normalising leaves the two across the direction.
   const Vector3 kicked{direction_.x + scattering_ * random_.Normal(), direction_.y + scattering_ * random_.Normal(),

@@ -13,7 +13,7 @@ constexpr uint32_t kPadSlots = kRows * kMaxPads;
 constexpr float kRowStepsPerCm = 20;  // Every row begins and ends at such a step.
 
 constexpr double kCollisionsPerCm = 14;
-constexpr double kLeastEnergy = 20.8;  // In eV.
+constexpr double kMinEnergy = 20.8;  // In eV.
 constexpr double kMaxEnergy = 10'000;
 constexpr double kEnergyPerElectron = 37.3;
 constexpr double kEnergyPower = 1.2;         // This is the exponent of the integral of the spectrum.
@@ -25,17 +25,17 @@ constexpr float kCountsPerElectron = 3;
 
 constexpr float kNoise = 0.7F;
 constexpr int kThresholdAdc = 12;
-constexpr float kLeastCharge = 0.02F;  // Less than this on a cell is lost in the noise.
+constexpr float kMinCharge = 0.02F;  // Less than this on a cell is lost in the noise.
 // The chance that noise alone rounds to the threshold or more, and its mean excess then.
 constexpr double kNoiseChance = 2.0e-5;
 constexpr double kNoiseExcess = 0.155;
 
 int ElectronsOfCollision(Random& random) {
-  static const double kCut = std::pow(kLeastEnergy / kMaxEnergy, kEnergyPower);
-  static const double kSingle = std::pow(kLeastEnergy / (kLeastEnergy + kEnergyPerElectron), kEnergyPower);
+  static const double kCut = std::pow(kMinEnergy / kMaxEnergy, kEnergyPower);
+  static const double kSingle = std::pow(kMinEnergy / (kMinEnergy + kEnergyPerElectron), kEnergyPower);
   const double above = kCut + (1 - kCut) * random.Uniform();
   if (above > kSingle) return 1;
-  return 1 + static_cast<int>(kLeastEnergy * (std::pow(above, -1 / kEnergyPower) - 1) / kEnergyPerElectron);
+  return 1 + static_cast<int>(kMinEnergy * (std::pow(above, -1 / kEnergyPower) - 1) / kEnergyPerElectron);
 }
 
 // A gamma distribution of shape 2 and mean 1.
@@ -146,7 +146,7 @@ void SectorResponse::BankParticle(int32_t number) {
     const Touched touched = std::exchange(touched_[slot], {});
     for (uint32_t bin = touched.first; bin < touched.end; ++bin) {
       const float charge = std::exchange(own_[slot * kPadStride + bin], 0);
-      if (charge > kLeastCharge) deposits_[(time_ + bin) % kWindow].push_back({slot, number, charge});
+      if (charge > kMinCharge) deposits_[(time_ + bin) % kWindow].push_back({slot, number, charge});
     }
   }
   touched_pads_.clear();

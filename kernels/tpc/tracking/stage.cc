@@ -117,7 +117,7 @@ void AddTrackingToSchema(Schema& schema) {
 }
 
 TrackingSettings TrackingSettingsOf(const Options& options) {
-  constexpr float kLeastField = 0.05F, kGevPerKev = 1e-6F;
+  constexpr float kMinField = 0.05F, kGevPerKev = 1e-6F;
   const TrackingSettings settings{.field_tesla = RealOption<float>(options, "field_tesla", -2, 2),
                                   .drift_per_bin = RealOption<float>(options, "drift_per_bin", 0.05F, 5),
                                   .shaping_delay_bins = RealOption<float>(options, "shaping_delay", -100, 100),
@@ -127,9 +127,9 @@ TrackingSettings TrackingSettingsOf(const Options& options) {
                                   .outlier_chi2 = RealOption<float>(options, "outlier_chi2", 1, 1000),
                                   .max_gap_rows = WholeOption(options, "max_gap_rows", 1, kRows),
                                   .min_clusters = WholeOption(options, "min_clusters", 10, kRows)};
-  if (std::abs(settings.field_tesla) < kLeastField) {
+  if (std::abs(settings.field_tesla) < kMinField) {
     throw InvalidInput("option field_tesla is " + Quoted(options.at("field_tesla")) +
-                       "; the tracker needs a field of at least " + FloatText(kLeastField) + " T, of either sign");
+                       "; the tracker needs a field of at least " + FloatText(kMinField) + " T, of either sign");
   }
   return settings;
 }

@@ -17,7 +17,7 @@ constexpr std::array<Pass, kSearchPasses> kPasses{{
     {.least_links = 3, .max_slope_y = 2, .max_slope_z = 3, .least_hits = 15},
     {.least_links = 2, .max_slope_y = 2.5F, .max_slope_z = 4, .least_hits = 10},
 }};
-static_assert(std::ranges::all_of(kPasses, [](const Pass& pass) { return pass.least_links + 1 >= kLeastSeedPoints; }));
+static_assert(std::ranges::all_of(kPasses, [](const Pass& pass) { return pass.least_links + 1 >= kMinSeedPoints; }));
 
 void FindSectorTracks(Stream& stream, const Workspace& work, const PointGrid& grid, const FrameClusters& frame,
                       const Pass& pass) {
@@ -99,7 +99,7 @@ Workspace MakeWorkspace(const TrackingCapacities& capacity, const TakeMemory& ta
   give(work.tracks, capacity.tracks);
   give(work.track_hits, capacity.track_hits);
   const size_t prediction_bytes = capacity.track_hits * sizeof(Estimate);
-  const size_t recount_bytes = capacity.clusters / kLeastSeedPoints * sizeof(RecountedSeed);
+  const size_t recount_bytes = capacity.clusters / kMinSeedPoints * sizeof(RecountedSeed);
   const Span<std::byte> reused = take(Max(prediction_bytes, recount_bytes));
   work.predictions = reused.Sub(0, prediction_bytes).As<Estimate>();
   work.recounted_seeds = reused.Sub(0, recount_bytes).As<RecountedSeed>();

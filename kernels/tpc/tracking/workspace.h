@@ -106,7 +106,7 @@ struct Track {
 // The search goes over the free points so many times.
 inline constexpr int kSearchPasses = 3;
 // The seeds of one pass share no point, and each has at least so many.
-inline constexpr uint32_t kLeastSeedPoints = 3;
+inline constexpr uint32_t kMinSeedPoints = 3;
 
 // This is all that search/recount.h stores of a seed.
 struct RecountedSeed {

@@ -72,7 +72,7 @@ LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track,
   // A track is joined to another after meeting so many of its points in a row.
   constexpr int kVotesToJoin = 4;
   // A piece ends where its score is highest, and is kept if that is enough.
-  constexpr int kHit = 2, kMiss = 1, kLeastPieceScore = 6;
+  constexpr int kHit = 2, kMiss = 1, kMinPieceScore = 6;
   // The search gives up once the score has fallen this far below its best, for each of max_gap_rows. A miss costs half
   // of it, so a gap may be twice as long here as within a sector track.
   constexpr int kScoreDropPerGapRow = 2;
@@ -119,7 +119,7 @@ LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track,
       hits.Store(free_hits++, point);
       if ((score += kHit) <= best_score) continue;
       best_score = score;
-      if (score >= kLeastPieceScore) result.piece_hits = free_hits;
+      if (score >= kMinPieceScore) result.piece_hits = free_hits;
     } else {
       if (owner != met) met = owner, votes = 0, entry_row = row, free_before_met = free_hits;
       if (++votes < kVotesToJoin || !MayJoin(own, end, sector_tracks[met], entry_row)) continue;

@@ -25,11 +25,11 @@ LEVEE_HD ClusterVariances VariancesOf(const Cluster& cluster, int row, float den
 
   // A wide cluster may hide a neighbour, the more likely the fuller its row is. This weight, in 1/cm^2, multiplies the
   // fourth power of its width.
-  constexpr float kLeastOverlap = 0.024F;
+  constexpr float kMinOverlap = 0.024F;
   constexpr float kOverlapPerDensity = 6;
   constexpr float kMaxOverlap = 0.5F;
   constexpr float kOverlapFactorInZ = 0.6F;
-  const float overlap = Min(kLeastOverlap + kOverlapPerDensity * density, kMaxOverlap);
+  const float overlap = Min(kMinOverlap + kOverlapPerDensity * density, kMaxOverlap);
 
   // A cluster that was split, or that has a single pad or time bin, is less certain by these variances.
   constexpr float kSplitInY = 0.01F, kSplitInZ = 0.015F;

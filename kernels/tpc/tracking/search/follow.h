@@ -100,8 +100,8 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
   // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. The three counts
   // were tuned on simulated frames.
   constexpr int kMaxChainPoints = 6;
-  constexpr int kLeastChainPoints = 3;
-  constexpr int kLeastHits = 5;
+  constexpr int kMinChainPoints = 3;
+  constexpr int kMinHits = 5;
 
   // A seed has at least two links, and the link below its start is one more, though not mutual.
   uint32_t at = start;
@@ -127,7 +127,7 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
     weight += WeightOf(match);
     last = at;
   }
-  if (fitted < kLeastChainPoints) return {.point = kNone};
+  if (fitted < kMinChainPoints) return {.point = kNone};
 
   TrackState at_last = track.state;
   const int chain_end = grid.points[last].row;
@@ -138,7 +138,7 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
     at_last = track.state;
     ++hits;
   });
-  if (hits < kLeastHits || !at_last.finite()) return {.point = kNone};
+  if (hits < kMinHits || !at_last.finite()) return {.point = kNone};
   return {{at_last, track.anchor}, last, weight};
 }
 
