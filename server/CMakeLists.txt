@@ -11,6 +11,8 @@ add_library(levee_server_base STATIC base/clock.cc base/control_group.cc base/ho
   network/listener.cc network/peer.cc network/tcp_connection.cc network/tls.cc)
 target_link_libraries(levee_server_base PUBLIC levee_headers Threads::Threads tl::expected
   PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto)
+# The simulation test links a clock of its own in place of this file's.
+set_source_files_properties(base/clock.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(base/host.cc PROPERTIES COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}")
 
 # Reads and writes captures.

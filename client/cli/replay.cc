@@ -84,15 +84,11 @@ Session StartEngine(Target target, const std::string& conditions) {
 // An event that did not fail with no_conditions was reconstructed with the built-in constants where its set had none.
 // Captures of real data from release 0.1 are such events.
 ConditionsFiles ConditionsOf(const LoadedCapture& loaded) {
-  ConditionsFiles files = loaded.conditions;
   const PipelineFiles& pipeline = FindPipelineFiles(loaded.capture.summary.pipeline);
   const bool may_lack =
       pipeline.may_lack_conditions != nullptr && pipeline.may_lack_conditions(IdOf(loaded.capture.summary));
-  if (may_lack && files.empty() &&
-      std::ranges::count(loaded.capture.errors, ErrorKind::kNoConditions, &ErrorRecord::kind) == 0) {
-    files = FindPipeline(pipeline.name).BuiltInConditions();
-  }
-  return files;
+  const bool lacked = std::ranges::count(loaded.capture.errors, ErrorKind::kNoConditions, &ErrorRecord::kind) > 0;
+  return may_lack && !lacked ? pipeline.with_built_in_conditions(loaded.conditions) : loaded.conditions;
 }
 
 Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, const Settings& options) {

@@ -250,8 +250,9 @@ class Comparer {
   }
 
   void Conclude() {
-    const auto report = [](std::vector<std::string>& lines, const Differences& tally, std::string_view what) {
-      if (tally.count > 0) lines.push_back(fmt::format("{}: {}{}", what, tally.count, tally.examples));
+    const auto report = [](std::vector<std::string>& lines, const Differences& differences, std::string_view what) {
+      if (differences.count > 0)
+        lines.push_back(fmt::format("{}: {}{}", what, differences.count, differences.examples));
     };
     if (!result_.not_compared.empty() && !options_.subset) {
       result_.differences.push_back(

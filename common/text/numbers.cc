@@ -1,5 +1,6 @@
 #include "common/text/numbers.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -67,10 +68,9 @@ size_t PrintableLength(std::string_view text) {
 
 // Moves the first character of `text` to the end of `out`, as \xNN if it is not printable.
 void TakeCharacter(std::string_view& text, std::string& out) {
-  constexpr std::string_view kHex = "0123456789abcdef";
   const size_t length = PrintableLength(text);
   const auto byte = static_cast<uint8_t>(text[0]);
-  out += length > 0 ? std::string(text.substr(0, length)) : std::string{'\\', 'x', kHex[byte / 16], kHex[byte % 16]};
+  out += length > 0 ? std::string(text.substr(0, length)) : fmt::format("\\x{:02x}", byte);
   text.remove_prefix(std::max<size_t>(length, 1));
 }
 

@@ -191,6 +191,20 @@ TEST_F(ReplayTest, FindsAnEventOnTheServerAndReproducesItFromASavedCopy) {
                                  ContainsRegex("> +" + error.at("offset") + "  [0-9a-f]{14}" + id.str() + "\n")));
 }
 
+// Release 0.1 gave real data the built-in constants wherever its set had none, and its captures have to replay so.
+TEST_F(ReplayTest, RealDataThatWasReconstructedWithAPartialSetIsReproduced) {
+  std::filesystem::create_directory(Path("partial"));
+  Write("partial/ecal_global.csv", "subdet,name,index,value\nEB,adc_to_gev,0,0.5\n");
+  ASSERT_TRUE(Ends(Ask({"conditions", "load", "default", Path("partial")}), 0));
+  SubmitDamaged("tower_id", "123");
+  AwaitCaptures(1);
+  capture::Capture released = capture::ReadCapture(capture::ListCaptures(Path("captures")).at(0).file);
+  released.tables = {"rechits"};
+  const std::string file = Write("captures/released.capture", Encode(released));
+  EXPECT_TRUE(Ends(Levee(Replay() + Arguments{file, "--out", Path("replayed")}), 0, "Reproduced"));
+  EXPECT_THAT(ReadRows(Path("replayed/rechits.csv")), Not(::testing::IsEmpty()));
+}
+
 TEST_F(ReplayTest, AnEventNumberInTwoRunsNeedsTheRun) {
   SubmitDamaged("gain_zero", "1");
   SubmitDamaged("fragment_length", "2");

@@ -11,6 +11,7 @@
 #include "client/io/frd_file.h"
 #include "client/simulate/ecal_simulator.h"
 #include "common/text/numbers.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/frd.h"
 #include "kernels/errors/error_kinds.h"
 #include "server/conditions/files.h"
@@ -128,13 +129,13 @@ EventPart PartOfEcalError(const EventError& error, std::span<const std::byte> ev
   std::ranges::copy(payload.first(words.size() * ecal::kWordBytes), std::as_writable_bytes(std::span(words)).begin());
   std::array<uint32_t, ecal::kFedIdLimit / 32> seen{};
   ErrorRecord ignored;
-  EventPart region{fmt::format("the fragment of FED {}", error.fed)};
+  EventPart part{fmt::format("the fragment of FED {}", error.fed)};
   ecal::FindFragments({words.data(), words.size()}, {seen.data(), seen.size()}, ignored,
                       [&](uint32_t fed, size_t first, size_t count) {
                         if (fed == error.fed)
-                          region.bytes = payload.subspan(first * ecal::kWordBytes, count * ecal::kWordBytes);
+                          part.bytes = payload.subspan(first * ecal::kWordBytes, count * ecal::kWordBytes);
                       });
-  return region;
+  return part;
 }
 
 }  // namespace
@@ -159,7 +160,8 @@ PipelineFiles EcalFiles() {
       .has_runs = true,
       .has_own_numbers = true,
       .may_lack_conditions = [](const EventId& id) { return id.run != ecal::kSimulatedRun; },
-      .table_without_conditions = "digis"};
+      .table_without_conditions = "digis",
+      .with_built_in_conditions = ecal::WithBuiltInConditions};
 }
 
 }  // namespace levee::client

@@ -18,6 +18,7 @@
 #include "client/library/client.h"
 #include "common/invalid_input.h"
 #include "kernels/errors/error_record.h"
+#include "kernels/pipeline/pipeline.h"
 
 namespace levee::client {
 
@@ -142,6 +143,8 @@ struct PipelineFiles {
   // For a pipeline that needs a calibration: whether an event may lack it, and what a summary then shows instead.
   bool (*may_lack_conditions)(const EventId&);
   std::string_view table_without_conditions;
+  // It adds the built-in constants to a set that lacks some.
+  ConditionsFiles (*with_built_in_conditions)(ConditionsFiles);
 
   // These options of the pipeline are common enough to have a flag of their own, such as --first-orbit.
   std::vector<std::string> options_with_flags;

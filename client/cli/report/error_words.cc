@@ -16,28 +16,28 @@ constexpr size_t kWordsAround = 2;
 
 // The last word may be cut.
 template <class T>
-T WordAt(const EventPart& region, size_t index) {
-  const std::span<const std::byte> rest = region.bytes.subspan(index * SizeOf(region.word));
+T WordAt(const EventPart& part, size_t index) {
+  const std::span<const std::byte> rest = part.bytes.subspan(index * SizeOf(part.word));
   T word{};
-  std::memcpy(&word, rest.data(), std::min(rest.size(), SizeOf(region.word)));
+  std::memcpy(&word, rest.data(), std::min(rest.size(), SizeOf(part.word)));
   return word;
 }
 
-std::string ValueText(const EventPart& region, size_t index) {
-  return VisitType(region.word, [&]<class T>(T /*zero*/) { return fmt::format("  {}", WordAt<T>(region, index)); });
+std::string ValueText(const EventPart& part, size_t index) {
+  return VisitType(part.word, [&]<class T>(T /*zero*/) { return fmt::format("  {}", WordAt<T>(part, index)); });
 }
 
 // Words are little-endian, and are shown as the numbers that format specifications speak of.
-void PrintWords(const EventPart& region, uint64_t offset) {
-  const size_t width = SizeOf(region.word);
-  const size_t words = (region.bytes.size() + width - 1) / width;
+void PrintWords(const EventPart& part, uint64_t offset) {
+  const size_t width = SizeOf(part.word);
+  const size_t words = (part.bytes.size() + width - 1) / width;
   const size_t blamed = offset / width;
-  fmt::print("  In {}, of {} bytes{}:\n", region.name, region.bytes.size(),
-             offset < region.bytes.size() ? "" : ", which ends before that offset");
+  fmt::print("  In {}, of {} bytes{}:\n", part.name, part.bytes.size(),
+             offset < part.bytes.size() ? "" : ", which ends before that offset");
   const size_t middle = std::min(blamed, words);
   for (size_t i = middle - std::min(middle, kWordsAround); i < std::min(middle + kWordsAround + 1, words); ++i) {
-    fmt::print("  {} {:8}  {:0{}x}{}\n", i == blamed ? '>' : ' ', i * width, WordAt<uint64_t>(region, i), 2 * width,
-               region.holds_numbers ? ValueText(region, i) : "");
+    fmt::print("  {} {:8}  {:0{}x}{}\n", i == blamed ? '>' : ' ', i * width, WordAt<uint64_t>(part, i), 2 * width,
+               part.holds_numbers ? ValueText(part, i) : "");
   }
 }
 

@@ -98,10 +98,15 @@ CompiledConditions CompileConditions(const ConditionsFiles& files) {
   return compiled;
 }
 
-ConditionsFiles BuiltInConditions() {
-  const Subdetectors defaults = DefaultSubdetectors();
-  return {{std::string(kGlobalFile), WriteGlobalTable(defaults)},
-          {std::string(kCrystalsFile), WriteCrystalTable(defaults)}};
+ConditionsFiles WithBuiltInConditions(ConditionsFiles files) {
+  const std::string* global = Find(files, kGlobalFile);
+  const Subdetectors parts = global != nullptr ? ReadGlobalTable(*global) : DefaultSubdetectors();
+  if (!MissingCalibrations(parts[0]).empty() || !MissingCalibrations(parts[1]).empty())
+    files[std::string(kGlobalFile)] = WriteGlobalTable(parts);
+  if (Find(files, kCrystalsFile) == nullptr) files[std::string(kCrystalsFile)] = WriteCrystalTable(parts);
+  return files;
 }
+
+ConditionsFiles BuiltInConditions() { return WithBuiltInConditions({}); }
 
 }  // namespace levee::ecal

@@ -17,6 +17,8 @@ CompiledConditions CompileConditions(const ConditionsFiles& files);
 
 // Returns the built-in constants as kGlobalFile and kCrystalsFile. The endcap map is not built in.
 ConditionsFiles BuiltInConditions();
+// Writes out the built-in constants that a simulated event would get with these files, so that real data gets them too.
+ConditionsFiles WithBuiltInConditions(ConditionsFiles files);
 
 // Turns CMS's EEMap.txt into the text of kEndcapMapFile. `file` is the name for messages. Throws InvalidInput.
 std::string ImportEndcapMap(std::string_view text, std::string_view file = "EEMap.txt");
