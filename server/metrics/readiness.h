@@ -1,10 +1,8 @@
 #pragma once
 
-#include <fcntl.h>
 #include <ctime>
 #include <optional>
 #include <string_view>
-#include "server/base/descriptor.h"
 #include "server/engine/engine.h"
 #include "server/network/certificate_watch.h"
 
@@ -15,7 +13,6 @@ inline std::optional<std::string_view> WhyNotReady(const Engine& engine, const C
   const EngineState state = engine.state();
   if (state != EngineState::kReady) return kEngineStateNames.at(static_cast<size_t>(state));
   if (tls != nullptr && tls->expires_at() <= std::time(nullptr)) return "the certificate has expired";
-  if (!Descriptor(open("/", O_PATH | O_CLOEXEC)).valid()) return "no descriptor is left for a new connection";
   return std::nullopt;
 }
 

@@ -1,7 +1,6 @@
 // The server stays up, or comes back by itself, after harmful requests and passing shortages.
 #include <gmock/gmock.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <unistd.h>
 #include <algorithm>
 #include <csignal>
@@ -11,7 +10,6 @@
 #include <string>
 #include <utility>
 #include <vector>
-#include "server/base/descriptor.h"
 #include "server/worker/fault_switches.h"
 #include "tests/service/support/calls.h"
 
@@ -145,24 +143,6 @@ TEST(Shortage, OfDescriptorsLeavesTheServerListening) {
   Connection connection(server.address());
   EXPECT_TRUE(Send(connection, Arrays(1)) == Expected(Arrays(1)));
   EXPECT_EQ(server.Get("/ready").code, 200);
-}
-
-TEST(Shortage, OfDescriptorsShowsInReadiness) {
-  ServerProcess server;
-  // Only a probe that keeps its connection can ask during the shortage.
-  const server::Descriptor probe(ConnectTo(server.metrics_address()));
-  const auto ask = [&probe] {
-    constexpr std::string_view kRequest = "GET /ready HTTP/1.1\r\nHost: levee\r\n\r\n";
-    send(probe.get(), kRequest.data(), kRequest.size(), MSG_NOSIGNAL);
-    std::string answer(1024, ' ');
-    answer.resize(std::max<ssize_t>(read(probe.get(), answer.data(), answer.size()), 0));
-    return answer;
-  };
-  EXPECT_THAT(ask(), ::testing::HasSubstr("200 OK"));
-  const rlim_t usual = LimitDescriptors(server, 3);
-  EXPECT_THAT(ask(), ::testing::HasSubstr("no descriptor is left"));
-  LimitDescriptors(server, usual);
-  EXPECT_THAT(ask(), ::testing::HasSubstr("200 OK"));
 }
 
 TEST(Standing, ADrainTurnsNewCallsAwayBeforeTheyReachTheServer) {
