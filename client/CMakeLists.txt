@@ -19,7 +19,8 @@ add_library(levee_client STATIC
   library/internal/region.cc
   library/internal/sender.cc
   library/internal/server_pool.cc
-  library/internal/staging.cc)
+  library/internal/staging.cc
+  library/internal/stripes.cc)
 target_link_libraries(levee_client PUBLIC levee_client_result levee_grpc_proto levee_tpc_decompress Threads::Threads)
 
 # Files in and out.

@@ -47,6 +47,7 @@ enum class LockRank : uint8_t {
   // The engine.
   kMessageMemory,
   kUploads,
+  kDownloads,
   kScheduler,
   kFaultHistory,
   kWorkerBoard,

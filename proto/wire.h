@@ -20,6 +20,8 @@ inline constexpr const char* kServiceName = "levee.v1.Levee";
 inline constexpr const char* kProcessMethod = "/levee.v1.Levee/Process";
 inline constexpr const char* kProcessStreamMethod = "/levee.v1.Levee/ProcessStream";
 inline constexpr const char* kUploadMethod = "/levee.v1.Levee/Upload";
+inline constexpr const char* kUploadStreamMethod = "/levee.v1.Levee/UploadStream";
+inline constexpr const char* kDownloadMethod = "/levee.v1.Levee/Download";
 // The trailer of a refusal that is worth trying again, in milliseconds.
 inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
 // Only the server itself ends a call with this trailer, and only when it has finished with the request and its memory.

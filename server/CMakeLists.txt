@@ -43,6 +43,7 @@ add_library(levee_engine STATIC
   memory/region_pool.cc
   request/job_spec.cc
   response/collect_output.cc
+  response/downloads.cc
   response/event_results.cc
   response/reply.cc
   scheduling/fair_queue.cc
@@ -89,6 +90,7 @@ target_link_libraries(levee_messages PUBLIC levee_engine levee_kserve_proto leve
 add_library(levee_server STATIC
   local_server.cc
   transport/grpc/control_call.cc
+  transport/grpc/download_call.cc
   transport/grpc/health.cc
   transport/grpc/service.cc
   transport/grpc/stream_call.cc

@@ -25,6 +25,7 @@
 #include "server/base/ticker.h"
 #include "server/engine/error_summary.h"
 #include "server/engine/request_handler.h"
+#include "server/response/downloads.h"
 #include "server/supervision/worker_board.h"
 
 namespace levee::server {
@@ -65,8 +66,11 @@ class Engine {
   Expected<void> Upload(const std::string& key, uint64_t offset, std::span<const wire::Bytes> pieces) {
     return requests_->uploads().Write(key, offset, pieces);
   }
-  // Returns when no upload is open, or at the deadline.
-  void AwaitUploads(Clock::time_point deadline) { requests_->uploads().AwaitNone(deadline); }
+  // Returns when no upload or download is open, or at the deadline.
+  void AwaitStripes(Clock::time_point deadline) {
+    requests_->uploads().AwaitNone(deadline);
+    downloads_.AwaitNone(deadline);
+  }
   // Logs and counts a call that is cut off because it missed a TransferDeadline while "sending" or "reading".
   void ReportStall(const Caller& caller, std::string_view doing);
 
@@ -90,6 +94,7 @@ class Engine {
   ConditionsStore& conditions() { return conditions_; }
   const ConditionsStore& conditions() const { return conditions_; }
   MessageMemory& messages() { return messages_; }
+  Downloads& downloads() { return downloads_; }
   RegionPool& regions() { return pools_.regions(); }
   // It is null if captures are off.
   const CaptureStore* captures() const { return captures_.get(); }
@@ -104,6 +109,7 @@ class Engine {
   ConditionsStore conditions_;
   SharedPools pools_;
   MessageMemory messages_{config_};
+  Downloads downloads_;
   std::unique_ptr<CaptureStore> captures_;
   std::unique_ptr<RequestHandler> requests_;
   std::unique_ptr<WorkerBoard> board_;

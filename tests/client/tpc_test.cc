@@ -103,6 +103,27 @@ TEST_F(TpcCommand, ALargeFrameGoesOverOneConnectionOrSeveralOrIsRefusedWithTheSe
   EXPECT_TRUE(Ends(Save(ServerProcess({.config = "input_pool_mib: 64"}), file, "none"), 1, "Raise input_pool_mib"));
 }
 
+TEST_F(TpcCommand, ALargeAnswerIsTheSameInStripes) {
+  const std::string file = Path("frame.raw");
+  ASSERT_TRUE(
+      Ends(Levee({"generate", "tpc", "--system", "pbpb", "--collisions", "2", "--orbits", "4", "--out", file}), 0));
+  const ServerProcess server;
+  const std::string frame = Read("frame.raw");
+  const auto digits_over = [&](int connections) {
+    client::Client client({.servers = {server.address()}, .connections = connections});
+    const client::Result result =
+        client.Open({.pipeline = "tpc", .tables = {"digits"}}).Submit({{}, std::as_bytes(std::span(frame))}).get();
+    std::string bytes;
+    for (const client::Column& column : result.table("digits").columns)
+      bytes.append(reinterpret_cast<const char*>(column.bytes.data()), column.bytes.size());
+    return bytes;
+  };
+  const std::string striped = digits_over(3);
+  EXPECT_GT(striped.size(), 4 << 20);
+  EXPECT_TRUE(striped == digits_over(1));
+  EXPECT_EQ(server.Metric({"levee_requests_total", "tpc"}), 2) << "the stripes failed, and the frame was sent again";
+}
+
 // gRPC takes turns between the addresses of one name, as a balancer would.
 TEST_F(TpcCommand, BehindABalancerALargeFrameFallsBackToOneStream) {
   const std::array<ServerProcess, 2> servers{ServerProcess(), ServerProcess()};

@@ -148,6 +148,81 @@ TEST(Protocol, AnOpenUploadTakesPartsInAnyOrderOnAnyConnection) {
   EXPECT_EQ(upload.Send(second, 0, 1).code, kNotFound);
 }
 
+// A request whose answer the server holds, on a stream of its own.
+class OpenDownload {
+ public:
+  OpenDownload(Connection& connection, const Workload& workload) : stream_(connection.Open()) {
+    v1::ProcessRequest request = RequestOf(workload);
+    request.set_download_from_bytes(1);
+    stream_->Write(request.SerializeAsString());
+    head.ParseFromString(stream_->Read().value());
+  }
+
+  Outcome Fetch(Connection& over, uint64_t offset, uint64_t size) const {
+    v1::DownloadRequest request;
+    request.set_download_key(head.download_key());
+    request.set_offset(offset);
+    request.set_size(size);
+    const auto stripe = over.Open("Download");
+    stripe->Write(request.SerializeAsString());
+    std::string data;
+    while (const std::optional<std::string> chunk = stripe->Read())
+      data += Outcome{.bytes = *chunk}.As<v1::DownloadResponse>().data();
+    Outcome outcome = stripe->Finish();
+    outcome.bytes = std::move(data);
+    return outcome;
+  }
+  Outcome Close() {
+    stream_->WritesDone();
+    return stream_->Finish();
+  }
+
+  v1::ProcessResponse head;
+
+ private:
+  std::unique_ptr<BareStream> stream_;
+};
+
+TEST(Protocol, AnOpenDownloadGivesAnyRangeOnAnyConnectionUntilItIsClosed) {
+  const ServerProcess server;
+  Connection first(server.address());
+  Connection second(server.address());
+  const Workload workload{"ecal", SimulateEvents({.full_readout = true}, 1), {"digis"}};
+  OpenDownload download(first, workload);
+  const uint64_t size = download.head.data_size();
+  EXPECT_EQ(download.head.data(), "");
+  const std::string rest = download.Fetch(second, 1001, size - 1001).bytes;
+  download.head.set_data(download.Fetch(first, 0, 1001).bytes + rest);
+  EXPECT_TRUE(ResultsOf(download.head) == Expected(workload));
+  EXPECT_THAT(download.Fetch(second, 1, size).message, HasSubstr("passes the end"));
+  EXPECT_THAT(download.Fetch(second, UINT64_MAX, 2).message, HasSubstr("passes the end"));
+  EXPECT_GE(server.Metric({"levee_pool_used", "response_bytes"}), size);
+  EXPECT_EQ(download.Close().code, kOk);
+  EXPECT_EQ(download.Fetch(second, 0, 1).code, kNotFound);
+  EXPECT_TRUE(EmptiesOut(server));
+}
+
+TEST(Protocol, ADownloadThatIsNotFetchedIsFreed) {
+  const ServerProcess server({.config = "stall_timeout_ms: 200"});
+  Connection connection(server.address());
+  const OpenDownload silent(connection, Arrays(1));
+  EXPECT_NE(silent.head.download_key(), "");
+  EXPECT_TRUE(EmptiesOut(server));
+  EXPECT_EQ(server.Metric({"levee_stalled_calls_total"}), 1);
+}
+
+TEST(Protocol, ADrainWaitsForAnOpenDownload) {
+  ServerProcess server({.config = "grace_ms: 600000"});
+  Connection connection(server.address());
+  OpenDownload download(connection, Arrays(1));
+  server.process().Signal(SIGTERM);
+  ASSERT_TRUE(Eventually([&] { return server.Get("/ready").code == 503; }));
+  download.head.set_data(download.Fetch(connection, 0, download.head.data_size()).bytes);
+  EXPECT_TRUE(ResultsOf(download.head) == Expected(Arrays(1)));
+  download.Close();
+  EXPECT_EQ(server.process().Wait(), 0);
+}
+
 TEST(Protocol, ABrokenUploadFreesWhatItHeld) {
   const ServerProcess server({.config = "stall_timeout_ms: 1000"});
   Connection connection(server.address());

@@ -1,28 +1,23 @@
 #include "client/library/internal/process_call.h"
 
-#include <grpcpp/channel.h>
-#include <grpcpp/generic/generic_stub.h>
-
 #include <algorithm>
-#include <atomic>
 #include <charconv>
-#include <thread>
 #include <utility>
 
 #include <fmt/core.h>
+#include "client/library/internal/blocking_call.h"
+#include "client/library/internal/stripes.h"
 #include "levee/v1/levee.pb.h"
 #include "proto/wire.h"
 
 namespace levee::client {
 namespace {
 
-// Fits the smallest limit on messages that a server can have.
-constexpr size_t kChunkBytes = 512 << 10;
 // Below this size a copy costs less than a slice of its own.
 constexpr size_t kLendFromBytes = 4096;
 
-// So many parts are in flight for an open upload, on each connection: one is sent while the answer to the other comes.
-constexpr size_t kPartsInFlight = 2;
+// A smaller answer comes faster on the stream that is open than on new calls.
+constexpr size_t kStripedAnswerBytes = 4 << 20;
 
 constexpr std::chrono::milliseconds kPauseAfterShedding{50};
 
@@ -102,6 +97,13 @@ class Assembly {
     return head.more();
   }
 
+  // Fetches the data, if the server holds it instead of sending it. Returns false if that fails.
+  bool Download() {
+    if (head_.download_key().empty()) return true;
+    filled_ = block_->size;
+    return DownloadStripes(call_, head_.download_key(), {block_->data.get(), block_->size});
+  }
+
   Attempt Finish() {
     if (head_.has_refusal()) {
       const v1::Refusal& refusal = head_.refusal();
@@ -133,150 +135,82 @@ class Assembly {
   size_t filled_ = 0;
 };
 
-// The generic stub is the only one that takes raw bytes, and it is asynchronous. This waits for each of its steps.
-// The sending thread thus polls its own socket, which spares a hand-over to one of gRPC's threads.
-class BlockingCall {
+// The three ways to make the call. Each object serves for one.
+class Exchange {
  public:
-  BlockingCall(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call) : stub_(channel), call_(call) {
-    context_.set_deadline(std::chrono::system_clock::now() + (call.deadline - Clock::now()));
-  }
-  BlockingCall(const BlockingCall&) = delete;
-  BlockingCall& operator=(const BlockingCall&) = delete;
-  ~BlockingCall() {
-    queue_.Shutdown();
-    while (Wait()) {
-    }
-  }
+  Exchange(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call)
+      : call_(call), rpc_(channel, call.deadline), assembly_(call) {}
 
   Attempt Unary() {
     grpc::ByteBuffer message;
-    const grpc::Status status = Ask(wire::kProcessMethod, wire::Encode(HeadOf(call_), DataOf(call_)), message);
+    const grpc::Status status = rpc_.Ask(wire::kProcessMethod, wire::Encode(HeadOf(call_), DataOf(call_)), message);
     if (!status.ok()) return FailureOf(status);
-    Assembly assembly(call_);
-    assembly.Add(message);
-    return assembly.Finish();
+    assembly_.Add(message);
+    return assembly_.Finish();
   }
 
-  // A call that is left early, by an exception, is cancelled with its context.
-  Attempt Stream() {
-    const auto rpc = stub_.PrepareCall(&context_, wire::kProcessStreamMethod, &queue_);
-    rpc->StartCall(this);
-    if (Wait()) WriteChunks(*rpc);
-    return ReadAnswer(*rpc, Assembly(call_), /*more=*/true);
+  Attempt InChunks() {
+    if (rpc_.Open(wire::kProcessStreamMethod)) WriteChunks();
+    return End(ReadAnswer());
   }
 
-  // Returns nothing if a part did not arrive, as behind a balancer that gives each connection another server.
-  std::optional<Attempt> SharedUpload() {
-    const auto rpc = stub_.PrepareCall(&context_, wire::kProcessStreamMethod, &queue_);
-    rpc->StartCall(this);
+  // Returns nothing if a stripe did not arrive.
+  std::optional<Attempt> InStripes() {
     v1::ProcessRequest head = HeadOf(call_);
     head.set_more(true);
     head.set_open_upload(true);
+    head.set_download_from_bytes(kStripedAnswerBytes);
     grpc::ByteBuffer message;
-    Assembly assembly(call_);
-    if (!Wait() || !Write(*rpc, head) || !Read(*rpc, message)) return ReadAnswer(*rpc, std::move(assembly), true);
+    if (!rpc_.Open(wire::kProcessStreamMethod) || !Write(head) || !rpc_.Read(message)) return End(/*whole=*/false);
     v1::ProcessResponse opened;
     Decode(message, opened);
     const bool refused = opened.upload_key().empty();
-    const bool sent = refused || SendParts(opened.upload_key());
-    // After a failure the stream is closed and read to its end, which shows that the server has given the memory back.
-    if (!sent || Write(*rpc, {})) EndWrites(*rpc);
-    const bool more = !refused || assembly.Add(message);
-    if (sent) return ReadAnswer(*rpc, std::move(assembly), more);
-    while (Read(*rpc, message)) {
-    }
-    End(*rpc);
+    bool moved = refused || UploadStripes(call_, opened.upload_key());
+    const bool whole = moved && (refused ? !assembly_.Add(message) : Write({}) && ReadAnswer());
+    if (refused) Write({});
+    moved = moved && (!whole || assembly_.Download());
+    // After a failure too, the stream is read to its end, which shows that the server has given the memory back.
+    rpc_.EndWrites();
+    if (moved) return End(whole);
+    rpc_.Finish();
     return std::nullopt;
   }
 
  private:
-  using Rpc = grpc::GenericClientAsyncReaderWriter;
-
-  grpc::Status Ask(const char* method, const grpc::ByteBuffer& request, grpc::ByteBuffer& response) {
-    const auto rpc = stub_.PrepareUnaryCall(&context_, method, request, &queue_);
-    grpc::Status status;
-    rpc->StartCall();
-    rpc->Finish(&response, &status, this);
-    Wait();
-    return status;
-  }
-
-  bool Read(Rpc& rpc, grpc::ByteBuffer& message) {
-    rpc.Read(&message, this);
-    return Wait();
-  }
-
-  bool Write(Rpc& rpc, const v1::ProcessRequest& head, Slices data = {}) {
-    rpc.Write(wire::Encode(head, std::move(data)), this);
-    return Wait();
-  }
-
-  void EndWrites(Rpc& rpc) {
-    rpc.WritesDone(this);
-    Wait();
-  }
-
-  grpc::Status End(Rpc& rpc) {
-    grpc::Status status;
-    rpc.Finish(&status, this);
-    Wait();
-    return status;
-  }
-
-  Attempt ReadAnswer(Rpc& rpc, Assembly assembly, bool more) {
-    for (grpc::ByteBuffer message; more && Read(rpc, message);) more = assembly.Add(message);
-    const grpc::Status status = End(rpc);
-    return more && !status.ok() ? FailureOf(status) : assembly.Finish();
-  }
-
-  bool SendParts(const std::string& key) const {
-    const Event& event = call_.events.front();
-    std::atomic<size_t> next = 0;
-    std::atomic<bool> failed = false;
-    const auto send = [&](const std::shared_ptr<grpc::Channel>& channel) {
-      v1::UploadRequest part;
-      part.set_upload_key(key);
-      for (size_t at = 0; !failed && (at = next.fetch_add(kChunkBytes)) < event.bytes.size();) {
-        part.set_offset(at);
-        const auto bytes = event.bytes.subspan(at, std::min(kChunkBytes, event.bytes.size() - at));
-        grpc::ByteBuffer response;
-        BlockingCall call(channel, call_);
-        if (!call.Ask(wire::kUploadMethod, wire::Encode(part, {wire::Lend(bytes, event.owner)}), response).ok()) {
-          failed = true;
-        }
-      }
-    };
-    std::vector<std::jthread> senders;
-    for (size_t i = 0; i < kPartsInFlight * call_.upload_channels.size(); ++i) {
-      senders.emplace_back(send, call_.upload_channels[i / kPartsInFlight]);
-    }
-    senders.clear();
-    return !failed;
-  }
-
-  bool Wait() {
-    void* tag = nullptr;
-    bool ok = false;
-    return queue_.Next(&tag, &ok) && ok;
+  bool Write(const v1::ProcessRequest& head, Slices data = {}) {
+    return rpc_.Write(wire::Encode(head, std::move(data)));
   }
 
   // The head goes alone, so that the server can admit the request before its data comes.
-  void WriteChunks(Rpc& rpc) {
+  void WriteChunks() {
     std::vector<Slices> chunks = CutIntoChunks(DataOf(call_));
     chunks.emplace(chunks.begin());
     v1::ProcessRequest head = HeadOf(call_);
     for (Slices& chunk : chunks) {
       head.set_more(&chunk != &chunks.back());
-      if (!Write(rpc, head, std::move(chunk))) return;
+      if (!Write(head, std::move(chunk))) return;
       head.Clear();
     }
-    EndWrites(rpc);
+    rpc_.EndWrites();
+  }
+
+  // Returns whether its last message came.
+  bool ReadAnswer() {
+    for (grpc::ByteBuffer message; rpc_.Read(message);) {
+      if (!assembly_.Add(message)) return true;
+    }
+    return false;
+  }
+
+  Attempt End(bool whole) {
+    const grpc::Status status = rpc_.Finish();
+    return whole || status.ok() ? assembly_.Finish() : FailureOf(status);
   }
 
   Attempt FailureOf(const grpc::Status& status) const {
     Attempt attempt{.code = status.error_code(), .message = status.error_message()};
 
-    const auto& trailers = context_.GetServerTrailingMetadata();
+    const auto& trailers = rpc_.context().GetServerTrailingMetadata();
     attempt.refused_by_server = trailers.contains(wire::kRefusalTrailer);
     // Without the server's word, this code is gRPC's: the message was too large, or its memory for messages was full.
     // Chunks and requests in shared memory are never too large, and any other request is tried again in chunks.
@@ -292,22 +226,21 @@ class BlockingCall {
     return attempt;
   }
 
-  grpc::GenericStub stub_;
   const ProcessCall& call_;
-  grpc::CompletionQueue queue_;
-  grpc::ClientContext context_;
+  BlockingCall rpc_;
+  Assembly assembly_;
 };
 
 }  // namespace
 
 Attempt Process(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call) {
   try {
-    if (!call.upload_channels.empty()) {
-      if (std::optional<Attempt> attempt = BlockingCall(channel, call).SharedUpload()) return std::move(*attempt);
+    if (!call.stripe_channels.empty()) {
+      if (std::optional<Attempt> attempt = Exchange(channel, call).InStripes()) return std::move(*attempt);
     }
-    BlockingCall blocking(channel, call);
-    Attempt attempt = call.in_chunks ? blocking.Stream() : blocking.Unary();
-    attempt.sharing_failed = !call.upload_channels.empty();
+    Exchange exchange(channel, call);
+    Attempt attempt = call.in_chunks ? exchange.InChunks() : exchange.Unary();
+    attempt.sharing_failed = !call.stripe_channels.empty();
     return attempt;
   } catch (const CallError& error) {
     return {.code = error.code(), .message = error.what()};

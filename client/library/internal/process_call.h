@@ -20,8 +20,8 @@ struct ProcessCall {
   bool in_chunks;                 // On the stream, where neither side is bound by the size of a message.
   Clock::time_point deadline;
   size_t max_response_bytes;
-  // If there are any, they reach the same server, and share the upload of the only event.
-  std::span<const std::shared_ptr<grpc::Channel>> upload_channels;
+  // If there are any, they reach the same server, and each carries a stripe of the only event and its answer.
+  std::span<const std::shared_ptr<grpc::Channel>> stripe_channels;
   const Staging* staging = nullptr;  // If the events lie in shared memory.
 };
 

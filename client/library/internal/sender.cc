@@ -127,7 +127,7 @@ class Sender {
     if (staging) {
       call.staging = &*staging;
     } else if (events.size() == 1 && events[0].bytes.size() >= kSharedUploadBytes && options_.connections > 1) {
-      call.upload_channels = servers_.UploadChannelsOf(lease);
+      call.stripe_channels = servers_.UploadChannelsOf(lease);
     }
     return Process(lease.channel, call);
   }

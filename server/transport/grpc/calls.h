@@ -2,6 +2,7 @@
 // hand-overs of gRPC's callback interface.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include "levee/v1/service.grpc.pb.h"
 #include "proto/wire.h"
@@ -14,6 +15,8 @@ enum LeveeMethod : uint8_t {
   kProcess,
   kProcessStream,
   kUpload,
+  kUploadStream,
+  kDownload,
   kDescribe,
   kGetStatus,
   kListConditions,
@@ -26,11 +29,15 @@ enum LeveeMethod : uint8_t {
 
 using LeveeService = RawService<v1::Levee>;
 
+// With its head, a chunk of an answer fits the smallest limit that a server can have, and gRPC's default for clients.
+inline constexpr size_t kChunkBytes = 960 << 10;
+
 // Each asks gRPC for one more call. A call that arrives does so again.
 void AcceptUnaryCall(CallHost& host, LeveeService& service);
 void AcceptStreamCall(CallHost& host, LeveeService& service);
-void AcceptUploadCall(CallHost& host, LeveeService& service);
-// This one does so for each of the methods that bring no events.
+void AcceptDownloadCall(CallHost& host, LeveeService& service);
+// These do so for each of their methods.
+void AcceptUploadCalls(CallHost& host, LeveeService& service);
 void AcceptControlCalls(CallHost& host, LeveeService& service);
 
 // Takes a ProcessRequest apart, and empties the message. A refusal has been counted.

@@ -11,7 +11,8 @@ class LeveeProtocol final : public RpcProtocol {
 
   void AcceptCalls(CallHost& host) override {
     // Process is asked for twice, since it comes most often.
-    for (const auto accept : {AcceptUnaryCall, AcceptUnaryCall, AcceptStreamCall, AcceptUploadCall, AcceptControlCalls})
+    for (const auto accept : {AcceptUnaryCall, AcceptUnaryCall, AcceptStreamCall, AcceptUploadCalls, AcceptDownloadCall,
+                              AcceptControlCalls})
       accept(host, service_);
   }
 

@@ -15,8 +15,6 @@
 namespace levee::server {
 namespace {
 
-// With its head, a chunk fits the smallest limit that a server can have, and gRPC's default for clients.
-constexpr size_t kChunkBytes = 960 << 10;
 // While so many answers are unread, nothing more is read. Refusals cost no quota, so only this bounds them.
 constexpr size_t kMaxUnreadAnswers = 256;
 
@@ -32,6 +30,9 @@ struct Outgoing {
       head.mutable_refusal()->set_code(CodeOf(answer.error().reason));
       head.mutable_refusal()->set_message(answer.error().message);
       head.mutable_refusal()->set_retry_after_ms(answer.error().retry_after_ms);
+    } else if (!download_key.empty()) {
+      head = HeadOf(**answer);
+      head.set_download_key(download_key);
     } else {
       if (sent == 0) head = HeadOf(**answer);
       const wire::Bytes rest = (*answer)->bytes().subspan(sent);
@@ -47,7 +48,8 @@ struct Outgoing {
 
   uint64_t id;
   Answer answer;
-  std::string upload_key;  // If it is set, it is sent in place of an answer.
+  std::string upload_key;    // If it is set, it is sent in place of an answer.
+  std::string download_key;  // If it is set, it is sent in place of the answer's data.
   uint64_t sent = 0;
 };
 
@@ -77,6 +79,7 @@ class StreamCall final : public Call {
     uint64_t id;
     std::optional<Reservation> reservation;
     Clock::time_point deadline;
+    uint64_t download_from_bytes = 0;
     bool is_upload = false;  // Its data comes through other calls.
   };
 
@@ -91,13 +94,14 @@ class StreamCall final : public Call {
     const MutexLock lock(mutex_);
     writer_ = Writer::kEnded;
     outbox_.clear();
+    download_.reset();
     cancelled.swap(unanswered_);
   }
 
   // Starts whatever can be started.
   void Advance() LEVEE_REQUIRES(mutex_) {
     if (writer_ == Writer::kIdle && !outbox_.empty()) WriteNext();
-    const bool owes_answers = !unanswered_.empty() || reader_ == Reader::kTaking || awaits_chunks_;
+    const bool owes_answers = !unanswered_.empty() || reader_ == Reader::kTaking || awaits_chunks_ || download_;
     if (writer_ == Writer::kIdle && !owes_answers) {
       if (reader_ == Reader::kEnded) return End(status_);
       if (host_.engine().state() == EngineState::kDraining)
@@ -118,6 +122,7 @@ class StreamCall final : public Call {
     {
       const MutexLock lock(mutex_);
       reader_ = Reader::kTaking;
+      download_.reset();
       ok = ok && writer_ != Writer::kEnded;
     }
     // Other requests of the stream may still run, so a bad status is sent only after their answers.
@@ -135,7 +140,8 @@ class StreamCall final : public Call {
     reader_ = ended ? Reader::kEnded : Reader::kIdle;
     status_ = status;
     awaits_chunks_ = arriving_ && arriving_->reservation;
-    if (!awaits_chunks_) ExpectNoMessage();
+    if (ended) download_.reset();
+    if (!awaits_chunks_ && !download_) ExpectNoMessage();
     Advance();
   }
 
@@ -153,7 +159,7 @@ class StreamCall final : public Call {
       Post({head.id(), Refused(taken.error())});
     }
     if (head.more()) return {};
-    if (arriving_->reservation) Submit(head.id(), std::move(*arriving_->reservation));
+    if (arriving_->reservation) Submit(*arriving_);
     arriving_.reset();
     return {};
   }
@@ -168,7 +174,7 @@ class StreamCall final : public Call {
   }
 
   Expected<void> Begin(const v1::ProcessRequest& head, uint64_t data_bytes) {
-    Arriving& request = arriving_.emplace(Arriving{head.id()});
+    Arriving& request = arriving_.emplace(Arriving{.id = head.id(), .download_from_bytes = head.download_from_bytes()});
     RequestSpec spec = SpecOf(head);
     if (!head.more()) spec.data_bytes = data_bytes;
     Expected<Reservation> admitted = host_.Admit(caller(), spec);
@@ -194,26 +200,44 @@ class StreamCall final : public Call {
   }
 
   // The answer may come before the engine's Submit returns, so the request is listed first.
-  void Submit(uint64_t id, Reservation reservation) LEVEE_EXCLUDES(mutex_) {
+  void Submit(Arriving& request) LEVEE_EXCLUDES(mutex_) {
     const uint64_t key = ++submitted_;  // Callers may give two requests the same id.
     {
       const MutexLock lock(mutex_);
       unanswered_.try_emplace(key);
     }
     PendingRequest pending =
-        host_.Submit(std::move(reservation), [this, self = shared_from_this(), key, id](const Answer& answer) {
-          OnAnswer(key, {id, answer});
+        host_.Submit(std::move(*request.reservation), [this, self = shared_from_this(), key, id = request.id,
+                                                       from = request.download_from_bytes](const Answer& answer) {
+          OnAnswer(key, {id, answer}, from);
         });
     const MutexLock lock(mutex_);
     const auto entry = unanswered_.find(key);
     if (entry != unanswered_.end() && writer_ != Writer::kEnded) entry->second = std::move(pending);
   }
 
-  void OnAnswer(uint64_t key, Outgoing outgoing) LEVEE_EXCLUDES(mutex_) {
+  void OnAnswer(uint64_t key, Outgoing outgoing, uint64_t download_from_bytes) LEVEE_EXCLUDES(mutex_) {
     const MutexLock lock(mutex_);
     if (auto entry = unanswered_.extract(key)) entry.mapped().Detach();
+    if (download_from_bytes > 0 && outgoing.answer && (*outgoing.answer)->bytes().size() >= download_from_bytes)
+      outgoing.download_key = OpenDownload(*outgoing.answer);
     if (writer_ != Writer::kEnded) outbox_.push_back(std::move(outgoing));
     Advance();
+  }
+
+  // Returns no key if the answer has to go in chunks. A stream holds one download at a time, and only while its caller
+  // can close it and can still make calls.
+  std::string OpenDownload(const std::shared_ptr<const Reply>& reply) LEVEE_REQUIRES(mutex_) {
+    if (download_ || reader_ == Reader::kEnded || writer_ == Writer::kEnded) return {};
+    const auto expect_progress = [this, end = TransferDeadline(reply->size, config())] { ExpectMessageBy(end); };
+    download_.emplace(host_.engine().downloads(), reply, expect_progress);
+    // A drain that begins after this check finds the download open, and waits for it.
+    if (host_.engine().state() == EngineState::kDraining) {
+      download_.reset();
+      return {};
+    }
+    expect_progress();
+    return download_->key();
   }
 
   void WriteNext() LEVEE_REQUIRES(mutex_) {
@@ -240,6 +264,7 @@ class StreamCall final : public Call {
   Reader reader_ LEVEE_GUARDED_BY(mutex_) = Reader::kIdle;
   Writer writer_ LEVEE_GUARDED_BY(mutex_) = Writer::kIdle;
   bool awaits_chunks_ LEVEE_GUARDED_BY(mutex_) = false;
+  std::optional<Downloads::Open> download_ LEVEE_GUARDED_BY(mutex_);
   grpc::Status status_ LEVEE_GUARDED_BY(mutex_);
   std::map<uint64_t, PendingRequest> unanswered_ LEVEE_GUARDED_BY(mutex_);
   std::deque<Outgoing> outbox_ LEVEE_GUARDED_BY(mutex_);

@@ -1,4 +1,4 @@
-// Upload: one part of a large event, whose request is open on a stream.
+// Upload and UploadStream: parts of a large event, whose request is open on a stream.
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,21 +8,33 @@
 namespace levee::server {
 namespace {
 
-class UploadCall final : public SingleCall {
+class UploadCall final : public Call {
  public:
-  UploadCall(CallHost& host, LeveeService& service) : SingleCall(host), service_(service) {}
+  UploadCall(CallHost& host, LeveeService& service, LeveeMethod method)
+      : Call(host), service_(service), method_(method) {}
 
  private:
   void OnStart() override {
-    AcceptUploadCall(host_, service_);
-    host_.WakeAll();
-    ReadRequest(max_message_bytes());
+    std::make_shared<UploadCall>(host_, service_, method_)->Accept(service_, method_);
+    ReadPart();
   }
 
-  void OnRequest(grpc::ByteBuffer& message) override {
-    const Expected<void> written = WritePart(message);
-    message.Clear();
-    written ? WriteAndFinish(wire::Serialise(v1::UploadResponse())) : Fail(written.error());
+  void ReadPart() {
+    host_.WakeAll();
+    ExpectMessage(max_message_bytes());
+    Read(max_message_bytes());
+  }
+
+  void OnMessage(const Message& message) override {
+    ExpectNoMessage();
+    if (!message) return Finish(StatusOf(message.error()));
+    if (*message != nullptr) {
+      const Expected<void> written = WritePart(**message);
+      (*message)->Clear();
+      if (!written) return Finish(StatusOf(written.error()));
+      if (method_ == kUploadStream) return ReadPart();
+    }
+    WriteAndFinish(wire::Serialise(v1::UploadResponse()));
   }
 
   Expected<void> WritePart(const grpc::ByteBuffer& message) {
@@ -35,12 +47,14 @@ class UploadCall final : public SingleCall {
   }
 
   LeveeService& service_;
+  const LeveeMethod method_;
 };
 
 }  // namespace
 
-void AcceptUploadCall(CallHost& host, LeveeService& service) {
-  std::make_shared<UploadCall>(host, service)->Accept(service, kUpload);
+void AcceptUploadCalls(CallHost& host, LeveeService& service) {
+  for (const LeveeMethod method : {kUpload, kUploadStream})
+    std::make_shared<UploadCall>(host, service, method)->Accept(service, method);
 }
 
 }  // namespace levee::server

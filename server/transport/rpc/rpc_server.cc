@@ -95,14 +95,14 @@ void RpcServer::Build(const Config& config, const Options& options) {
 }
 
 // Callers that do not watch the health learn of the drain by HTTP/2's GOAWAY, after which no new call is taken. The
-// parts of an upload are calls of their own, so that waits for the uploads that are open.
+// stripes of an upload or download are calls of their own, so that waits for those that are open.
 void RpcServer::Drain() {
   host_->Drain();
   if (listeners_.empty()) return;
   listeners_.clear();
   const auto end = Clock::now() + Milliseconds(host_->engine().config().grace_ms);
   going_away_ = std::async(std::launch::async, [this, end] {
-    host_->engine().AwaitUploads(end);
+    host_->engine().AwaitStripes(end);
     server_->Shutdown();
   });
 }
