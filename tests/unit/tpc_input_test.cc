@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "client/simulate/tpc/detector_layout.h"
 #include "client/simulate/tpc/simulator.h"
 #include "kernels/tpc/conditions/link_map.h"
 #include "kernels/tpc/conditions/wiring_tables.h"
@@ -96,6 +97,20 @@ TEST(TpcSimulator, PutsClustersWhereTheTruthSays) {
     }
     EXPECT_GT(on_track, 130) << eta;
   }
+}
+
+TEST(TpcSimulator, PagesCanGetTheirPaddingLater) {
+  tpc::FrameOptions options = tpc::PpFrame(2, 1);
+  const Bytes padded = tpc::SimulateFrame(options).pages;
+  options.encoding.padded = false;
+  const Bytes unpadded = tpc::SimulateFrame(options).pages;
+  EXPECT_LT(unpadded.size(), padded.size() / 10);
+
+  Bytes later;
+  tpc::ForEachPadded(unpadded,
+                     [&](std::span<const std::byte> page) { later.insert(later.end(), page.begin(), page.end()); });
+  EXPECT_TRUE(later == padded);
+  EXPECT_TRUE(tpc::InDetectorLayout(unpadded, 0, 2, /*padded=*/false) == tpc::InDetectorLayout(padded, 0, 2));
 }
 
 }  // namespace

@@ -148,6 +148,33 @@ void WriteCharges(const std::string& path, const tpc::SimulatedFrame& frame) {
   file.Close();
 }
 
+std::vector<std::byte> Padded(std::span<const std::byte> unpadded) {
+  std::vector<std::byte> pages;
+  size_t bytes = 0;
+  tpc::ForEachPadded(unpadded, [&](std::span<const std::byte> page) { bytes += page.size(); });
+  pages.reserve(bytes);
+  tpc::ForEachPadded(unpadded,
+                     [&](std::span<const std::byte> page) { pages.insert(pages.end(), page.begin(), page.end()); });
+  return pages;
+}
+
+// Returns the size of the file.
+uint64_t WritePages(const std::string& path, std::span<const std::byte> pages, bool add_padding) {
+  OutputFile file(path);
+  uint64_t written = 0;
+  const auto write = [&](std::span<const std::byte> bytes) {
+    file.Write(AsText(bytes));
+    written += bytes.size();
+  };
+  if (add_padding) {
+    tpc::ForEachPadded(pages, write);
+  } else {
+    write(pages);
+  }
+  file.Close();
+  return written;
+}
+
 std::string GenerateFrames(const GenerateRequest& request) {
   tpc::FrameOptions options = FrameOptionsOf(request);
   const std::optional<tpc::LinkMap> link_map = LinkMapOf(request);
@@ -155,22 +182,27 @@ std::string GenerateFrames(const GenerateRequest& request) {
   const int version = link_map ? 4 : 2;
   std::vector<ErrorKind> damage = DamageOf(request, version);
 
+  // A long frame with few collisions is nearly all padding, which is therefore added as late as possible.
+  options.encoding.padded = false;
   tpc::SimulatedFrame frame = tpc::SimulateFrame(options);
-  if (EqualsIgnoringCase(Trim(request.settings.at("damage")), "all")) {
-    std::erase_if(damage, [&](ErrorKind kind) { return !tpc::CanHave(frame.pages, kind); });
+  const bool detector_layout = OneOf(request, "layout", {"plain", "detector"}) == "detector";
+  if (detector_layout && !damage.empty()) throw WrongSetting("--damage needs --layout plain");
+  if (detector_layout) {
+    frame.pages = tpc::InDetectorLayout(frame.pages, options.encoding.first_orbit, options.orbits, /*padded=*/false);
+  } else if (!damage.empty()) {
+    frame.pages = Padded(frame.pages);
+    if (EqualsIgnoringCase(Trim(request.settings.at("damage")), "all")) {
+      std::erase_if(damage, [&](ErrorKind kind) { return !tpc::CanHave(frame.pages, kind); });
+    }
+    Random random(request.seed);
+    tpc::DamagePages(frame.pages, damage, random);
   }
-  Random random(request.seed);
-  if (OneOf(request, "layout", {"plain", "detector"}) == "detector") {
-    if (!damage.empty()) throw WrongSetting("--damage needs --layout plain");
-    frame.pages = tpc::InDetectorLayout(frame.pages, options.encoding.first_orbit, options.orbits);
-  }
-  tpc::DamagePages(frame.pages, damage, random);
-  WriteFile(request.path, AsText(frame.pages));
+  const uint64_t bytes = WritePages(request.path, frame.pages, /*add_padding=*/!detector_layout && damage.empty());
   WriteParticles(request.path + ".particles.csv", frame.particles);
 
   if (options.truth) WriteCharges(request.path + ".charges.csv", frame);
   return fmt::format("a simulated frame with {} particles and {} digits in {} bytes of pages of version {}; {} damaged",
-                     frame.particles.size(), frame.digits, frame.pages.size(), version, damage.size());
+                     frame.particles.size(), frame.digits, bytes, version, damage.size());
 }
 
 }  // namespace

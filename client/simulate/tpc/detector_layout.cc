@@ -72,12 +72,14 @@ class PageWriter {
 
 }  // namespace
 
-std::vector<std::byte> InDetectorLayout(std::span<const std::byte> pages, uint32_t first_orbit, uint32_t orbits) {
+std::vector<std::byte> InDetectorLayout(std::span<const std::byte> pages, uint32_t first_orbit, uint32_t orbits,
+                                        bool padded) {
   std::map<std::pair<uint32_t, uint32_t>, std::vector<PageBytes>> data;  // It is indexed by orbit and stream.
   uint32_t tag = TagOf(2);
-  for (size_t at = 0; at + kPageBytes <= pages.size(); at += kPageBytes) {
+  for (size_t at = 0; at + (padded ? kPageBytes : rdh::kBytes) <= pages.size();) {
     const auto* page = reinterpret_cast<const uint8_t*>(&pages[at]);
     const uint32_t fee = Read16(page + rdh::kFeeId), size = Read16(page + rdh::kMemorySize);
+    at += padded ? kPageBytes : size;
     if (size == rdh::kBytes) continue;
     tag = fee % (1U << kTagBits);
     data[{Read32(page + rdh::kOrbit), fee >> kTagBits}].emplace_back(page, size);

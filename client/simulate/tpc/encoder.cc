@@ -31,7 +31,10 @@ void AppendSamples(Buffer& out, std::span<const uint16_t> samples) {
 class StreamWriter {
  public:
   StreamWriter(uint32_t stream, const Encoding& encoding)
-      : stream_(stream), version_(encoding.link_map == nullptr ? 2 : 4), first_orbit_(encoding.first_orbit) {}
+      : stream_(stream),
+        version_(encoding.link_map == nullptr ? 2 : 4),
+        first_orbit_(encoding.first_orbit),
+        padded_(encoding.padded) {}
 
   // `digits` have one time, and lie in the endpoint's rows, which start at `first_row`.
   void AddRows(std::span<const SectorDigit> digits, int first_row) {
@@ -189,7 +192,7 @@ class StreamWriter {
     Put16(&page_[rdh::kPageCounter], counter_++);
     page_[rdh::kPacketCounter] = packets_++;
     page_[rdh::kDetectorField] = kZeroSuppressedField;
-    page_.resize(kPageBytes);
+    if (padded_) page_.resize(kPageBytes);
     pages_.insert(pages_.end(), page_.begin(), page_.end());
     page_.clear();
   }
@@ -197,6 +200,7 @@ class StreamWriter {
   uint32_t stream_;
   uint32_t version_;
   uint32_t first_orbit_;
+  bool padded_;
   uint32_t orbit_ = 0;
   uint32_t counter_ = 0;
   uint8_t packets_ = 0;
@@ -268,6 +272,16 @@ std::vector<std::byte> EncodeSector(int sector, std::span<const SectorDigit> dig
     pages.insert(pages.end(), bytes.begin(), bytes.end());
   }
   return pages;
+}
+
+void ForEachPadded(std::span<const std::byte> unpadded, const std::function<void(std::span<const std::byte>)>& visit) {
+  while (!unpadded.empty()) {
+    const uint32_t size = Read16(reinterpret_cast<const uint8_t*>(&unpadded[rdh::kMemorySize]));
+    std::array<std::byte, kPageBytes> page{};
+    std::ranges::copy(unpadded.first(size), page.begin());
+    visit(page);
+    unpadded = unpadded.subspan(size);
+  }
 }
 
 }  // namespace levee::tpc
