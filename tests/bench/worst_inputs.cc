@@ -19,6 +19,7 @@
 #include "kernels/tpc/pipeline.h"
 #include "tests/support/ecal_events.h"
 #include "tests/support/matrix_element_points.h"
+#include "tests/support/tpc_frames.h"
 
 namespace levee::bench {
 namespace {
@@ -181,20 +182,24 @@ void AddEcalCases(std::vector<WorstCase>& cases) {
   cases.push_back({pipeline, "full readout of faulty records", sizes, faulty, full});
 }
 
-// The inputs of `tpc`. They have version 2, which needs no link map.
+// The inputs of `tpc`. Most have version 2, which needs no link map.
 
 Input FrameOf(Bytes pages) { return {{{"sectors", "any"}}, {std::move(pages)}}; }
 
-// Simulates a frame of Pb-Pb collisions that is a little too large, and keeps its first pages.
+// Simulates a frame of Pb-Pb collisions at the baseline's rate that is too large, and keeps its first pages. It has at
+// least the collisions of two orbits, because a single one is likely to be peripheral and its pages nearly all padding.
 Input UsualFrame(size_t bytes) {
   constexpr size_t kBytesPerCollision = 8 * kMib;
+  constexpr uint32_t kMinOrbits = 2;
   static std::map<uint32_t, Bytes> frames;
   const tpc::FrameOptions baseline = tpc::BaselineFrame();
-  for (auto collisions = static_cast<uint32_t>(CeilDiv(bytes, kBytesPerCollision));; collisions += 1 + collisions / 4) {
+  const uint32_t fewest = kMinOrbits * baseline.model.collisions / baseline.orbits;
+  for (uint32_t collisions = Max(static_cast<uint32_t>(CeilDiv(bytes, kBytesPerCollision)), fewest);;
+       collisions += 1 + collisions / 4) {
     Bytes& pages = frames[collisions];
     if (pages.empty()) {
       tpc::FrameOptions options =
-          tpc::PbPbFrame(Max(collisions * baseline.orbits / baseline.model.collisions, 2), collisions);
+          tpc::PbPbFrame(Max(collisions * baseline.orbits / baseline.model.collisions, kMinOrbits), collisions);
       options.truth = false;
       pages = tpc::SimulateFrame(options).pages;
     }
@@ -220,10 +225,54 @@ Input TinyPages(size_t bytes, uint16_t stride, uint16_t size, uint8_t tag, NextO
   return FrameOf(std::move(pages));
 }
 
-// A thread follows the pages of each stretch. With a tag that no stretch recognises, one thread follows them all.
+// A thread follows the pages of each stretch. The tag 20 is that of no known kind of page.
 Input EmptyPages(size_t bytes, uint8_t tag) {
   return TinyPages(bytes, 80, tpc::rdh::kBytes, tag, [] { return 0U; });
 }
+
+// Every page leads to the next but one, and each stretch guesses the wrong chain. So one thread has to mend them all.
+Input TwoChains(size_t bytes) {
+  constexpr uint16_t kStride = 64;
+  Input input = TinyPages(bytes, kStride, tpc::rdh::kBytes, tpc::TagOf(2), [] { return 0U; });
+  Bytes& pages = input.events.front();
+  for (size_t at = kStride; at < pages.size(); at += kStride) pages[at + tpc::rdh::kNextPage] = std::byte{2 * kStride};
+  return input;
+}
+
+// The first page of each stream has a cut block, and all other pages belong to one stream. So a thread for each stream
+// searches the whole list of pages for the rest of its block.
+Input BlocksWithoutRest(size_t bytes) {
+  namespace header = tpc::header;
+  constexpr uint16_t kSize = tpc::rdh::kBytes + header::kLinkBytes;
+  constexpr size_t kMostPages = 200'000;  // The reserve of the buffer `pages` holds these.
+  Input input = TinyPages(Min(bytes, kMostPages * kSize), kSize, kSize, tpc::TagOf(4), [] { return 0U; });
+  Bytes& pages = input.events.front();
+  for (size_t page = 0; page < pages.size() / kSize; ++page) {
+    const auto put = [&](size_t field, auto value) { std::memcpy(&pages[page * kSize + field], &value, sizeof value); };
+    const auto stream = static_cast<uint16_t>(Min(page, tpc::kStreams - 1));
+    put(tpc::rdh::kFeeId, static_cast<uint16_t>(stream << tpc::kTagBits | tpc::TagOf(4)));
+    put(tpc::rdh::kBytes + header::kVersion, uint8_t{4});
+    put(tpc::rdh::kBytes + header::kCru, static_cast<uint16_t>(stream / 2));
+    put(tpc::rdh::kBytes + header::kFirstData, uint16_t{tpc::rdh::kBytes});
+    put(tpc::rdh::kBytes + header::kBlocks, uint16_t{1});
+    put(tpc::rdh::kBytes + header::kFlags, header::kContinued);
+    put(tpc::rdh::kBytes + header::kMagic, uint8_t{header::kMagicValue});
+  }
+  return input;
+}
+
+// This is the pipeline `tpc` with a link map in place of its built-in conditions, so that it takes version 4.
+class TpcWithLinkMap : public Pipeline {
+ public:
+  const Schema& schema() const override { return tpc::ThePipeline().schema(); }
+  CompiledConditions CompileConditions(const ConditionsFiles& /*files*/) const override {
+    return tpc::ThePipeline().CompileConditions(testing::MadeUpTpcConditions());
+  }
+  EventNeeds NeedsOf(uint64_t bytes, const Task& task) const override {
+    return tpc::ThePipeline().NeedsOf(bytes, task);
+  }
+  void Run(const Task& task, Batch& batch) const override { tpc::ThePipeline().Run(task, batch); }
+};
 
 // A thread probes the table of orbits until it finds a free slot. These orbits all start in its first 64th, unless
 // the table's hash has a seed.
@@ -247,15 +296,15 @@ Input RandomBytes(size_t bytes) {
   return FrameOf(std::move(pages));
 }
 
-// Puts a digit in every `step`th pad and time bin of the rows from `first_row` on, in one sector. One block finds and
-// orders the clusters of a row, and the tracker compares each cluster with those near it.
-Input DigitLattice(size_t bytes, int first_row, int step) {
+// Puts digits `step` pads and `time_step` bins apart in the rows from `first_row` on, in one sector. One block finds
+// and orders the clusters of a row, and the tracker compares each cluster with those near it.
+Input DigitLattice(size_t bytes, int first_row, int step, int time_step) {
   // This charge exempts a pad from being masked as noisy.
   constexpr uint16_t kAdc = 3000;
   // A sample takes 12 bits, and each run of neighbouring pads two bytes more.
   const size_t wanted = step == 1 ? bytes * 2 / 3 : bytes * 2 / 7;
   std::vector<tpc::SectorDigit> digits;
-  for (uint32_t time = 0; time < tpc::TimeBinsIn(tpc::kMaxOrbits) && digits.size() < wanted; time += step) {
+  for (uint32_t time = 0; time < tpc::TimeBinsIn(tpc::kMaxOrbits) && digits.size() < wanted; time += time_step) {
     for (int row = first_row; row < tpc::kRows; ++row) {
       for (int pad = 0; pad < tpc::PadsIn(row); pad += step) {
         digits.push_back({time, static_cast<uint8_t>(row), static_cast<uint8_t>(pad), kAdc});
@@ -278,11 +327,22 @@ void AddTpcCases(std::vector<WorstCase>& cases) {
   add("empty pages of one stream", kMib, 28 * kMib, [](size_t bytes) { return EmptyPages(bytes, tpc::TagOf(2)); });
   add("pages whose orbits collide in a hash", kMib, 28 * kMib, CollidingOrbits);
   add("random bytes", kMib, 28 * kMib, RandomBytes);
-  // Rows that overflow a buffer are dropped, which is cheap. So these moderate sizes just fit the default reserves.
-  add("a checkerboard in one row", 100'000, 680'000, [](size_t bytes) { return DigitLattice(bytes, kLastRow, 2); });
-  add("one row always above threshold", kMib / 2, 11 * kMib,
-      [](size_t bytes) { return DigitLattice(bytes, kLastRow, 1); });
-  add("a checkerboard in one sector", 200'000, 1'700'000, [](size_t bytes) { return DigitLattice(bytes, 0, 2); });
+  add("two chains of pages", kMib, 28 * kMib, TwoChains);
+  static const TpcWithLinkMap kWithLinkMap;
+  cases.push_back(
+      {&kWithLinkMap, "cut blocks without a rest", {kMib, 2 * kMib, largest}, BlocksWithoutRest, UsualFrame});
+
+  const auto lattice = [](int first_row, int step, int time_step) {
+    return [=](size_t bytes) { return DigitLattice(bytes, first_row, step, time_step); };
+  };
+  // Rows that are left out are cheap. So the moderate sizes just fit the default reserves and the limit on a row's
+  // digits. The lattices are just sparse enough to pass the limit on peaks in the one row, and that on neighbours in
+  // the sector, where they look like a great many straight tracks.
+  add("a checkerboard in one row", 100'000, 680'000, lattice(kLastRow, 2, 2));
+  add("a lattice in one row", 100'000, 680'000, lattice(kLastRow, 12, 2));
+  add("one row always above threshold", kMib / 2, 5'900'000, lattice(kLastRow, 1, 1));
+  add("a checkerboard in one sector", 200'000, 1'700'000, lattice(0, 2, 2));
+  add("a lattice in one sector", 200'000, 1'700'000, lattice(0, 16, 9));
 }
 
 // The inputs of `matrix-element`. An event is one point, whose process fixes its size and nearly all of its cost, so
