@@ -10,6 +10,10 @@ namespace levee::tpc {
 
 inline constexpr uint32_t kTileBins = 64;
 
+// One block works through a row, so a row with more digits is left out. They would fill more than half of the innermost
+// row throughout the longest frame.
+inline constexpr uint32_t kMaxRowDigits = 4'000'000;
+
 // A digit's tile gives the sector, the row and the high bits of the time.
 struct Digit {
   static constexpr uint32_t kAdcBits = 12;

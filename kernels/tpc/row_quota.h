@@ -16,7 +16,9 @@ namespace levee::tpc {
 struct Limit {
   enum class Scope : uint8_t { kRow, kSector, kFrame };
 
-  Buffer buffer;
+  static constexpr int kNoBuffer = -1;
+
+  int buffer;  // The demand is reported for this Buffer, unless it is kNoBuffer.
   ErrorKind kind;
   Scope scope;
 };
@@ -67,7 +69,7 @@ struct ApplyRowQuota {
                : limit.scope == Limit::Scope::kSector ? Max(demand, shared.sums[sector])
                                                       : Max(demand, shared.greatest[sector]);
     }
-    AtomicMax(report.demand[limit.buffer], demand);
+    if (limit.buffer != Limit::kNoBuffer) AtomicMax(report.demand[limit.buffer], demand);
     if (demand <= capacity) return;
     const uint64_t quota = limit.scope == Limit::Scope::kFrame ? FairQuota(shared) : capacity;
     for (int sector = 0; sector < kSectors; ++sector) {
@@ -116,5 +118,8 @@ struct ApplyRowQuota {
 // `offsets`, if given, has kSectorRows + 1 entries and is told where each row starts.
 void RowQuota(const FrameJob& job, const Limit& limit, Span<const uint32_t> counts, Span<uint8_t> lost,
               Span<uint32_t> offsets = {});
+
+// Does the same for rows whose `counts` are above `most`. This bounds time and not memory, so no reserve lifts it.
+void CutOffRows(const FrameJob& job, ErrorKind kind, uint32_t most, Span<const uint32_t> counts, Span<uint8_t> lost);
 
 }  // namespace levee::tpc

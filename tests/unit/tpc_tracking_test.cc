@@ -252,6 +252,63 @@ TEST_P(TpcTracksOn, GivesAFailedFrameNoStream) {
   EXPECT_TRUE(result.columns.at("compressed.bytes").empty());
 }
 
+// Makes a checkerboard of peaks in the first time bins and rows of a sector.
+Bytes Checkerboard(int sector, uint32_t time_bins, int rows) {
+  std::vector<tpc::SectorDigit> digits;
+  for (uint32_t time = 0; time < time_bins; time += 2) {
+    for (int row = 0; row < rows; ++row) {
+      for (int pad = 0; pad < tpc::PadsIn(row); pad += 2) {
+        digits.push_back({time, static_cast<uint8_t>(row), static_cast<uint8_t>(pad), 3000});
+      }
+    }
+  }
+  return tpc::EncodeSector(sector, digits, {});
+}
+
+TEST_P(TpcTracksOn, StartsNoTrackFromCrowdedClusters) {
+  const auto run_on = [](const std::string& backend) {
+    Chain chain(backend);
+    chain.task.options["sectors"] = "any";
+    return chain.Run(Checkerboard(7, 16, 20), 0xA5);
+  };
+  const EventResult result = run_on(GetParam());
+  const tpc::DecompressedFrame frame = ClustersOf(result);
+  ASSERT_EQ(result.n_errors, 1);
+  EXPECT_EQ(result.errors[0].kind, TpcError::kTooManyNeighbours);
+  EXPECT_EQ(result.errors[0].sector, 7);
+  EXPECT_GT(result.errors[0].value, frame.clusters.size() / 2);
+  ExpectRoundTrip(result.columns.at("compressed.bytes"), frame);
+  EXPECT_TRUE(result == run_on("cpu"));
+}
+
+TEST(TpcTracks, ACrowdedSectorCostsTheOthersNoTrack) {
+  constexpr int kFlooded = 10;
+  Bytes pages;
+  for (auto page = SmallFrame().pages.begin(); page != SmallFrame().pages.end(); page += tpc::kPageBytes) {
+    const uint32_t stream = tpc::Read16(reinterpret_cast<const uint8_t*>(&page[tpc::rdh::kFeeId])) >> tpc::kTagBits;
+    if (stream / tpc::kSectorStreams != kFlooded) pages.insert(pages.end(), page, page + tpc::kPageBytes);
+  }
+  const std::vector<float> usual = Chain().Run(pages).Column<float>("tracks.q_over_pt");
+  ASSERT_GT(usual.size(), 20);
+  const Bytes flood = Checkerboard(kFlooded, 32, tpc::kRows);
+  pages.insert(pages.end(), flood.begin(), flood.end());
+  const EventResult result = Chain().Run(pages);
+  ASSERT_EQ(result.n_errors, 1);
+  EXPECT_EQ(result.errors[0].kind, TpcError::kTooManyNeighbours);
+  EXPECT_EQ(result.errors[0].sector, kFlooded);
+  // A track that leads into the flooded sector picks up clusters there. All others stay as they were.
+  const auto sectors = result.Column<uint8_t>("clusters.sector");
+  const std::vector<tpc::JudgedTrack> tracks = TracksOf(result);
+  size_t unchanged = 0;
+  for (const tpc::JudgedTrack& track : tracks) {
+    if (std::ranges::any_of(track.clusters, [&](uint32_t cluster) { return sectors[cluster] == kFlooded; })) continue;
+    EXPECT_THAT(usual, ::testing::Contains(track.q_over_pt));
+    ++unchanged;
+  }
+  EXPECT_GE(tracks.size(), usual.size());
+  EXPECT_GE(unchanged + 2, usual.size());
+}
+
 TEST(TpcTracks, KeepsATrackThatCrossesRowsFullOfNoise) {
   PlacedClusters clusters = StraightTrack(20, 64'000, 30);
   for (int row = 70; row < 75; ++row) {

@@ -25,7 +25,7 @@ uint64_t DigitTableCapacity(const Task& task, uint64_t bytes) {
 
 uint64_t FinderScratchBytes(const Task& task, uint64_t bytes) {
   return ScratchBytes<Cluster>(CandidateCapacity(task, bytes)) + ScratchBytes<PadFlags>(kSectorRows) +
-         6 * ScratchBytes<uint32_t>(kSectorRows + 1) + ScratchBytes<uint32_t>(1) +
+         7 * ScratchBytes<uint32_t>(kSectorRows + 1) + ScratchBytes<uint32_t>(1) +
          2 * ScratchBytes<uint8_t>(kSectorRows);
 }
 
@@ -40,11 +40,12 @@ FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const
   const CandidatePool pool{batch.Scratch<Cluster>(CandidateCapacity(job.task, job.bytes.size())), digits.row_offsets,
                            batch.Scratch<uint32_t>(kSectorRows + 1), batch.ZeroedScratch<uint32_t>(1).data()};
   const auto zeros = [&] { return batch.ZeroedScratch<uint32_t>(kSectorRows); };
-  const RowCounts counts{output.duplicates, zeros(), zeros(), zeros()};
+  const RowCounts counts{output.duplicates, zeros(), zeros(), zeros(), zeros()};
   ScanRows scan{digits, job.conditions, noisy, settings, pool, counts, false};
   LaunchStrided(stream, kSectorRows, scan);
 
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
+  CutOffRows(job, TpcError::kTooManyPeaks, kMaxCrowdedPeaks, counts.crowded_peaks, lost);
   RowQuota(job, {kPeakBuffer, TpcError::kPeaksOverflow, kSector}, counts.peaks, lost);
   RowQuota(job, {kKeptPeakBuffer, TpcError::kKeptPeaksOverflow, kFrame}, counts.kept_peaks, lost, pool.exact_offsets);
   RowQuota(job, {kRowClusterBuffer, TpcError::kRowClustersOverflow, kRow}, counts.clusters, lost);

@@ -11,11 +11,18 @@
 
 namespace levee::tpc {
 
+// A time bin of a row is crowded if it has more kept peaks than this, as Pb-Pb collisions seldom give.
+inline constexpr uint32_t kMaxPeaksInBin = 12;
+// One block orders a row, and compares each cluster with all those near it in time. So a row is left out if its crowded
+// bins have more kept peaks than this. A short burst stays below it.
+inline constexpr uint32_t kMaxCrowdedPeaks = 16'384;
+
 // These counts are indexed by SectorRow, and start as zeros.
 struct RowCounts {
   Span<uint32_t> duplicates;
   Span<uint32_t> peaks;
   Span<uint32_t> kept_peaks;
+  Span<uint32_t> crowded_peaks;  // So many of the kept peaks lie in crowded time bins.
   Span<uint32_t> clusters;
 };
 
@@ -41,7 +48,7 @@ struct ScanRows {
   static constexpr int kThreads = 256;
   static constexpr int kBlocksPerProcessor = 5;
   struct Totals {
-    uint32_t duplicates, peaks, kept_peaks, clusters;
+    uint32_t duplicates, peaks, kept_peaks, crowded_peaks, clusters;
   };
   struct Shared {
     Grid grid;
@@ -68,7 +75,8 @@ struct ScanRows {
     ForEachByBlock(thread, kSectorRows, [&](uint32_t turn) {
       const uint32_t row = InnerRowsFirst(turn);
       const RowDigits own = digits.Row(row);
-      if (!own.all.empty()) ScanRow(thread, shared, row, own);
+      if (own.all.empty() || (again && pool.SlotsOf(row, true).empty())) return;
+      ScanRow(thread, shared, row, own);
     });
   }
 
@@ -100,6 +108,7 @@ struct ScanRows {
     counts.duplicates[row] = shared.totals.duplicates;
     counts.peaks[row] = shared.totals.peaks;
     counts.kept_peaks[row] = shared.totals.kept_peaks;
+    counts.crowded_peaks[row] = shared.totals.crowded_peaks;
     counts.clusters[row] = shared.totals.clusters;
     if (shared.totals.kept_peaks > tile.slots.size()) AtomicOr(*pool.guess_failed, 1);
   }
@@ -164,7 +173,9 @@ struct ScanRows {
   LEVEE_HD static void PlaceBins(const Thread& thread, Shared& shared) {
     uint32_t carried = shared.totals.kept_peaks;
     for (uint32_t bin = thread.rank_in_warp(); bin < kTileBins; bin += Thread::kWarp) {
-      const reduce::Prefix prefix = reduce::WarpScan(thread, shared.places[bin]);
+      const uint32_t peaks = shared.places[bin];
+      if (peaks > kMaxPeaksInBin) AtomicAdd(shared.totals.crowded_peaks, peaks);
+      const reduce::Prefix prefix = reduce::WarpScan(thread, peaks);
       shared.places[bin] = carried + prefix.before;
       carried += prefix.total;
     }

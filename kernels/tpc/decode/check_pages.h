@@ -97,7 +97,8 @@ struct CheckPages {
     return Fault::Of(TpcError::kTimeRange, block.time, frame->time_bins - 1);
   }
 
-  // Streams may be interleaved. The searches of one stream do not overlap, so together they read the list once.
+  // Streams may be interleaved. The searches of one stream do not overlap, so together they read the list once, and all
+  // searches read it at most kStreams times.
   LEVEE_HD Fault FindRest(size_t index) const {
     Page& page = pages[index];
     const auto wanted = static_cast<uint16_t>(page.header.counter + 1);

@@ -77,8 +77,9 @@ FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats)
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kCount>{job.bytes, pages, parts, places, digits, job.conditions});
   LaunchStrided(stream, CeilDiv(kSectorRows, SumTiles::kThreads), SumTiles{digits, row_counts});
-  RowQuota(job, {kDigitBuffer, TpcError::kDigitsOverflow, Limit::Scope::kFrame}, row_counts,
-           batch.ZeroedScratch<uint8_t>(kSectorRows), digits.row_offsets);
+  const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
+  CutOffRows(job, TpcError::kTooManyDigits, kMaxRowDigits, row_counts, lost);
+  RowQuota(job, {kDigitBuffer, TpcError::kDigitsOverflow, Limit::Scope::kFrame}, row_counts, lost, digits.row_offsets);
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kPlace>{job.bytes, pages, parts, places, digits, job.conditions});
   return digits;

@@ -23,7 +23,15 @@ struct Stretch {
   uint64_t exit;   // This is the offset of the first page after those.
   uint32_t pages;  // So many of its pages are listed.
   uint32_t pages_before;
+  bool entry_moved;  // The entry has changed since the stretch was walked.
 };
+
+// One thread may walk so many of a frame's stretches, one after another. It has to walk one only if a wrong guess did
+// not find back to the true chain within a whole stretch, which takes a run of false or broken headers.
+LEVEE_HD uint32_t MostSerialWalks(uint32_t stretches) {
+  constexpr uint32_t kInAnyFrame = 4, kStretchesPerWalk = 128;
+  return kInAnyFrame + stretches / kStretchesPerWalk;
+}
 
 // Calls visit(page) for each page that starts in a stretch, and returns where the next one starts.
 template <class Visit>
@@ -46,6 +54,15 @@ LEVEE_HD Stretch WalkStretch(RawBytes raw, size_t number, uint64_t entry) {
   return stretch;
 }
 
+// Returns the likely start of the first page from `start` on. A page of an unknown kind counts if it leads to another.
+LEVEE_HD uint64_t GuessEntry(RawBytes raw, uint64_t start) {
+  const uint64_t found = SeekHeader(raw, start, start + kPageBytes, [&](uint64_t at) {
+    const uint32_t stride = Read16(&raw[at + rdh::kNextPage]);
+    return IsOfKnownKind(&raw[at]) || HasHeaderAt(raw, at + (stride == 0 ? kPageBytes : stride));
+  });
+  return found < start + kPageBytes ? found : start;
+}
+
 struct GuessStretches {
   static constexpr int kThreads = 64;
   using Shared = NoShared;
@@ -56,9 +73,7 @@ struct GuessStretches {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     ForEachInGrid<kThreads>(thread, stretches.size(), [&](size_t number) {
-      const uint64_t start = number * Stretch::kBytes;
-      const uint64_t found = number == 0 ? 0 : SeekPage(raw, start, start + kPageBytes);
-      stretches[number] = WalkStretch(raw, number, found < start + kPageBytes ? found : start);
+      stretches[number] = WalkStretch(raw, number, number == 0 ? 0 : GuessEntry(raw, number * Stretch::kBytes));
     });
   }
 };
@@ -80,17 +95,24 @@ struct JoinStretches {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const auto count = static_cast<uint32_t>(stretches.size());
-    const auto wrong = [&](size_t i) { return i > 0 && stretches[i].entry != stretches[i - 1].exit; };
     if (thread.index() == 0) shared.first_wrong = count;
     thread.SyncBlock();
     ForEachInBlock(thread, count, [&](size_t i) {
-      if (wrong(i)) AtomicMin(shared.first_wrong, static_cast<uint32_t>(i));
+      if (!IsWrong(i)) return;
+      stretches[i].entry = stretches[i - 1].exit;
+      stretches[i].entry_moved = true;
+      AtomicMin(shared.first_wrong, static_cast<uint32_t>(i));
     });
     thread.SyncBlock();
-    for (uint32_t i = shared.first_wrong; i < count && thread.index() == 0; ++i) {
-      if (wrong(i)) stretches[i] = WalkStretch(raw, i, stretches[i - 1].exit);
+    if (shared.first_wrong < count) {
+      // A wrong guess nearly always finds back to the true chain, so its exit is right, and all can be mended at once.
+      ForEachInBlock(thread, count, [&](size_t i) {
+        if (stretches[i].entry_moved) stretches[i] = WalkStretch(raw, i, stretches[i].entry);
+      });
+      thread.SyncBlock();
+      if (thread.index() == 0) MendInTurn(shared.first_wrong);
+      thread.SyncBlock();
     }
-    thread.SyncBlock();
 
     uint32_t pages = 0;
     for (uint32_t first = 0; first < count; first += Thread::kThreads) {
@@ -104,6 +126,27 @@ struct JoinStretches {
     AtomicMax(report.demand[kPageBuffer], pages);
     if (pages <= capacity) return;
     report.log().Append({.kind = TpcError::kPagesOverflow, .value = pages, .limit = static_cast<int64_t>(capacity)});
+  }
+
+ private:
+  LEVEE_HD bool IsWrong(size_t i) const { return i > 0 && stretches[i].entry != stretches[i - 1].exit; }
+
+  // Mends the stretches that are still wrong. If they are too many, it leaves the rest of the frame without pages.
+  LEVEE_HD void MendInTurn(uint32_t first) const {
+    const auto count = static_cast<uint32_t>(stretches.size());
+    uint32_t i = first;
+    for (uint32_t walks = 0; i < count; ++i) {
+      if (!IsWrong(i)) continue;
+      if (++walks > MostSerialWalks(count)) break;
+      stretches[i] = WalkStretch(raw, i, stretches[i - 1].exit);
+    }
+    const uint64_t reached = stretches[i - 1].exit;
+    for (; i < count; ++i) stretches[i] = {raw.size(), raw.size()};
+    if (reached >= raw.size()) return;
+    report.log().Append({.kind = TpcError::kPageChain,
+                         .offset = static_cast<int64_t>(reached),
+                         .value = static_cast<int64_t>(raw.size() - reached),
+                         .limit = MostSerialWalks(count)});
   }
 };
 

@@ -60,16 +60,26 @@ LEVEE_HD bool HasHeaderAt(RawBytes raw, uint64_t at) {
 
 LEVEE_HD bool IsMemorySize(uint32_t size) { return size >= rdh::kBytes && size <= kPageBytes; }
 
-// Returns the first place from `first` that looks so much like a page that samples hardly will, or else `end`.
-LEVEE_HD uint64_t SeekPage(RawBytes raw, uint64_t first, uint64_t end) {
+// Returns the first place from `first` that has a raw data header and passes is_page(place), or else `end`.
+template <class IsPage>
+LEVEE_HD uint64_t SeekHeader(RawBytes raw, uint64_t first, uint64_t end, IsPage is_page) {
   for (uint64_t at = first; at < end && at + rdh::kBytes <= raw.size(); ++at) {
-    if (!HasHeaderAt(raw, at) || !IsMemorySize(Read16(&raw[at + rdh::kMemorySize]))) continue;
-    const uint32_t fee = Read16(&raw[at + rdh::kFeeId]);
-    const uint32_t tag = fee % (1U << kTagBits);
-    const uint32_t field = Read32(&raw[at + rdh::kDetectorField]);
-    if ((fee >> kTagBits < kStreams && IsDataTag(tag)) || field == kIdcField || field == kSacField) return at;
+    if (HasHeaderAt(raw, at) && IsMemorySize(Read16(&raw[at + rdh::kMemorySize])) && is_page(at)) return at;
   }
   return end;
+}
+
+// Tells whether a raw data header is that of a stream or of a monitor.
+LEVEE_HD bool IsOfKnownKind(const uint8_t* page) {
+  const uint32_t fee = Read16(page + rdh::kFeeId);
+  const uint32_t tag = fee % (1U << kTagBits);
+  const uint32_t field = Read32(page + rdh::kDetectorField);
+  return (fee >> kTagBits < kStreams && IsDataTag(tag)) || field == kIdcField || field == kSacField;
+}
+
+// Returns the first place from `first` that looks so much like a page that samples hardly will, or else `end`.
+LEVEE_HD uint64_t SeekPage(RawBytes raw, uint64_t first, uint64_t end) {
+  return SeekHeader(raw, first, end, [&](uint64_t at) { return IsOfKnownKind(&raw[at]); });
 }
 
 struct PageStep {

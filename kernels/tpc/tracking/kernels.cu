@@ -2,10 +2,14 @@
 #include "kernels/device/gpu_launch.cuh"
 #include "kernels/tpc/tracking/fit/fit.h"
 #include "kernels/tpc/tracking/fit/output.h"
+#include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
 
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DescribeRows>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::MakePoints>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::SumNeighbours>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::MarkCrowdedPoints>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ReportCrowding>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::LinkPoints>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::MarkSeeds>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::FollowSeeds>);

@@ -43,6 +43,7 @@ struct TrackingCapacities {
   // These capacities are for the whole frame.
   uint32_t tracks = 0;
   uint32_t track_hits = 0;
+  uint64_t neighbours = UINT64_MAX;  // This bounds time and not memory, as search/crowding.h explains.
 };
 
 }  // namespace levee::tpc

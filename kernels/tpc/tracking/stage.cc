@@ -69,6 +69,13 @@ TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
           .track_hits = CapacityOf(task, kTrackHitBuffer, clusters * kMaxHitsForEachCluster)};
 }
 
+// Returns the sum of its clusters' neighbours that a frame of this size may have. docs/tpc-tracking.md compares it with
+// the sums of simulated frames.
+uint64_t NeighboursAllowed(uint64_t bytes) {
+  constexpr uint64_t kInAnyFrame = 250'000, kPerByte = 2;
+  return kInAnyFrame + kPerByte * bytes;
+}
+
 uint32_t CompressedCapacity(const Task& task, uint64_t clusters) {
   constexpr uint64_t kMaxTableBytes = 16 << 10, kMaxClusterBytes = 32;
   return CapacityOf(task, kCompressedBuffer, kMaxTableBytes + clusters * kMaxClusterBytes);
@@ -174,7 +181,8 @@ void TrackAndCompress(const FrameJob& job, const FrameClusters& clusters,
                        .hit_offsets = offsets_of(kTrackClusterTable)};
   for (int i = 0; i < TrackColumns::kReals; ++i)
     columns.reals.at(i) = batch.Column<float>(kTrackTable, ColumnOfReal(i));
-  const TrackingCapacities capacity = CapacitiesOf(task, clusters.clusters.size());
+  TrackingCapacities capacity = CapacitiesOf(task, clusters.clusters.size());
+  capacity.neighbours = NeighboursAllowed(job.bytes.size());
   const Workspace work = MakeWorkspace(capacity, take);
   const FrameTracks tracks =
       FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task.options), columns, report(kRowSeedBuffer));

@@ -5,6 +5,7 @@
 #include "kernels/device/each_item.h"
 #include "kernels/tpc/tracking/fit/fit.h"
 #include "kernels/tpc/tracking/fit/output.h"
+#include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
 #include "kernels/tpc/tracking/search/select.h"
 
@@ -18,6 +19,14 @@ constexpr std::array<Pass, kSearchPasses> kPasses{{
     {.least_links = 2, .max_slope_y = 2.5F, .max_slope_z = 4, .least_hits = 10},
 }};
 static_assert(std::ranges::all_of(kPasses, [](const Pass& pass) { return pass.least_links + 1 >= kMinSeedPoints; }));
+
+void LimitCrowding(Stream& stream, const Workspace& work, const FrameClusters& frame, const FrameLog& report) {
+  const TrackingCapacities& capacity = work.capacity;
+  Crowding* crowding = &work.demand->crowding;
+  LaunchEach(stream, capacity.clusters / SumNeighbours::kClustersPerSample, SumNeighbours{frame, crowding});
+  LaunchEach(stream, capacity.clusters, MarkCrowdedPoints{frame, capacity.neighbours, crowding, work.points});
+  LaunchEach(stream, 1, ReportCrowding{frame, capacity.neighbours, crowding, report});
+}
 
 void FindSectorTracks(Stream& stream, const Workspace& work, const PointGrid& grid, const FrameClusters& frame,
                       const Pass& pass) {
@@ -114,6 +123,7 @@ FrameTracks FindTracks(Stream& stream, const Workspace& work, const FrameCluster
   LaunchEach(stream, kSectorRows, DescribeRows{frame, work.rows});
   LaunchEach(stream, work.capacity.clusters,
              MakePoints{settings, frame, work.rows, work.points, work.cells, work.claims, work.owners});
+  LimitCrowding(stream, work, frame, report);
   for (const Pass& pass : kPasses) FindSectorTracks(stream, work, grid, frame, pass);
   MergeSectorTracks(stream, work, grid, chains);
   LaunchEach(stream, work.capacity.tracks,

@@ -22,7 +22,8 @@ struct alignas(16) Point {
   float y;
   uint16_t var_y, var_z;  // These variances lack the part that depends on the track's angle.
   uint8_t sector, row;
-  uint16_t padding = 0;
+  bool crowded = false;  // A crowded point gets no links, as search/crowding.h explains.
+  uint8_t padding = 0;
 };
 
 struct alignas(16) RowInfo {
@@ -122,6 +123,12 @@ struct Recount {
   std::array<std::array<uint32_t, kSectorRows>, kSearchPasses> row_seeds;
 };
 
+// These are the counters of search/crowding.h.
+struct Crowding {
+  uint64_t neighbours;
+  std::array<uint32_t, kSectors> crowded_points;
+};
+
 // This counts the items that each buffer was asked to hold. It starts at zero.
 struct TrackingDemand {
   using BySector = std::array<uint32_t, kSectors>;
@@ -135,6 +142,7 @@ struct TrackingDemand {
   BySector begin, end;
 
   Recount recount;
+  Crowding crowding;
 };
 
 // A PointGrid indexes a frame's points by row and time, and has the calibration that turns them into positions.

@@ -56,7 +56,7 @@ struct LinkPoints {
   LEVEE_HD void operator()(uint32_t i) const {
     uint32_t best_above = kNone, best_below = kNone;
     const Point point = grid.points[i];
-    if (owners[i] == kNone && point.row >= kLinkRows && point.row < kRows - kLinkRows) {
+    if (owners[i] == kNone && !point.crowded && point.row >= kLinkRows && point.row < kRows - kLinkRows) {
       std::array<Slope, kMaxAbove> slopes;
       std::array<uint32_t, kMaxAbove> above;
       int found = 0;
