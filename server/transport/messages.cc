@@ -1,10 +1,12 @@
 #include "server/transport/messages.h"
 
 #include <algorithm>
+#include <ctime>
 #include <numeric>
 
 #include "kernels/registry.h"
 #include "server/base/host.h"
+#include "server/transport/rpc/tuning.h"
 #include "server/transport/suggestion.h"
 
 namespace levee::server {
@@ -119,6 +121,9 @@ void ReportPipeline(const Schema& schema, const PipelineLimits& limits, const Pi
   AddOutcomes(counts, *status.mutable_requests());
   status.set_launched_requests(std::reduce(counts.queue_seconds.counts.begin(), counts.queue_seconds.counts.end()));
   status.set_queue_seconds(counts.queue_seconds.sum);
+  status.set_copy_in_seconds(counts.copy_in_seconds.sum);
+  status.set_kernel_seconds(counts.kernel_seconds.sum);
+  status.set_copy_out_seconds(counts.copy_out_seconds.sum);
   for (size_t index = 0; index < counts.events.size(); ++index) {
     AddCount(NameOf(static_cast<EventStatus>(index)), counts.events[index], *status.mutable_events());
   }
@@ -257,6 +262,9 @@ v1::StatusResponse StatusOf(const Engine& engine) {
   status.set_allocations_since_ready(snapshot.allocations_since_ready);
   status.set_host_memory_bytes(snapshot.host_memory_bytes);
   status.set_stalled_calls(snapshot.stalled_calls);
+  status.set_cpu_seconds(static_cast<double>(std::clock()) / CLOCKS_PER_SEC);
+  status.set_cores(HostCores());
+  status.set_polling_threads(PollingThreads());
   status.set_instance(kInstance);
   status.set_suggested_config(SuggestedConfig(engine.config(), snapshot.pipelines));
   return status;
