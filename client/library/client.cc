@@ -13,8 +13,6 @@
 namespace levee::client {
 namespace {
 
-// One call of a connection is on the wire while the server works on the other.
-constexpr size_t kCallsPerConnection = 2;
 constexpr int kMaxConnections = 64;
 constexpr size_t kMaxServers = 64;
 // The ids and sizes of this many events still fit the smallest message.
@@ -73,7 +71,7 @@ std::future<Result> Submitter::Submit(Event event) const {
 }
 
 Client::Client(ClientOptions options) : state_(std::make_unique<State>(std::move(options))) {
-  const size_t calls = state_->servers.size() * static_cast<size_t>(state_->options.connections) * kCallsPerConnection;
+  const size_t calls = state_->queue.max_calls();
   for (size_t i = 0; i < calls; ++i) state_->senders.emplace_back([state = state_.get()] { state->SendUntilClosed(); });
 }
 

@@ -35,7 +35,8 @@ struct ClientOptions {
   std::vector<std::string> servers = {kDefaultServer};
   Tls tls;
 
-  // To each server. One connection carries far less than a server can take. Each has two calls in flight at most.
+  // To each server. One connection carries far less than a server can take. Each has two calls in flight, and up
+  // to eight where the way to the server is long.
   int connections = 4;
   // A batch leaves when it is this large or this old, or at once if no other is on its way.
   size_t batch_bytes = 2 << 20;

@@ -3,15 +3,29 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/library/internal/channel.h"
+
 namespace levee::client {
 namespace {
 
 // What an event takes beside its bytes, so that empty events are bounded too.
 constexpr size_t kEventOverhead = 256;
+// One call of a connection is on the wire while the server works on the other.
+constexpr size_t kMinCallsPerConnection = 2;
 
 thread_local bool is_sending_thread = false;
 
 }  // namespace
+
+BatchQueue::BatchQueue(const ClientOptions& options)
+    : options_(options),
+      window_(options.timeout),
+      calls_(AddressesOf(options).size() * static_cast<size_t>(options.connections) * kMinCallsPerConnection) {}
+
+size_t BatchQueue::max_calls() const {
+  const MutexLock lock(mutex_);
+  return calls_.most();
+}
 
 void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
   const size_t cost = event.bytes.size() + kEventOverhead;
@@ -21,7 +35,7 @@ void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback
     if (!is_sending_thread) AwaitSpace(cost);
     in_flight_ += cost;
     ++events_in_flight_;
-    changed = Add(job, std::move(event), std::move(done));
+    changed = Add(job, std::move(event), std::move(done)) && sending_ < calls_.size();
   }
   if (changed) batch_due_.notify_one();
 }
@@ -52,7 +66,8 @@ std::optional<EventBatch> BatchQueue::Pop() {
   is_sending_thread = true;
   const MutexLock lock(mutex_);
   for (;;) {
-    batch_due_.wait(mutex_, [this]() LEVEE_REQUIRES(mutex_) { return closed_ || !waiting_.empty(); });
+    batch_due_.wait(
+        mutex_, [this]() LEVEE_REQUIRES(mutex_) { return closed_ || (!waiting_.empty() && sending_ < calls_.size()); });
     if (waiting_.empty()) return std::nullopt;
     const Clock::time_point oldest_due = waiting_.front().opened + options_.batch_delay;
     const bool take_oldest = sending_ == 0 || closed_ || Clock::now() >= oldest_due;
@@ -64,7 +79,8 @@ std::optional<EventBatch> BatchQueue::Pop() {
     EventBatch batch = std::move(*due);
     waiting_.erase(due);
     ++sending_;
-    if (!waiting_.empty()) batch_due_.notify_one();
+    batch.sent = Clock::now();
+    if (!waiting_.empty() && sending_ < calls_.size()) batch_due_.notify_one();
     return batch;
   }
 }
@@ -73,7 +89,11 @@ void BatchQueue::Finish(const EventBatch& batch, bool answered) {
   {
     const MutexLock lock(mutex_);
     in_flight_ -= batch.bytes + batch.callbacks.size() * kEventOverhead;
-    if (answered) window_.Learn(batch.callbacks.size(), Clock::now() - batch.opened, events_in_flight_);
+    if (answered) {
+      const Clock::time_point now = Clock::now();
+      window_.Learn(batch.callbacks.size(), now - batch.opened, events_in_flight_);
+      calls_.Learn(now - batch.sent, sending_);
+    }
     events_in_flight_ -= batch.callbacks.size();
     --sending_;
   }

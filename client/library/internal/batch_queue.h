@@ -10,6 +10,7 @@
 
 #include <cstdint>
 #include "client/library/client.h"
+#include "client/library/internal/call_window.h"
 #include "client/library/internal/conditions_pin.h"
 #include "client/library/internal/event_window.h"
 #include "common/mutex.h"
@@ -34,19 +35,23 @@ struct EventBatch {
   std::vector<Callback> callbacks;
   size_t bytes = 0;
   bool full = false;
+  Clock::time_point sent;
 };
 
 class BatchQueue {
  public:
-  explicit BatchQueue(const ClientOptions& options) : options_(options), window_(options.timeout) {}
+  explicit BatchQueue(const ClientOptions& options);
+
+  // The most batches that are ever between Pop and Finish. Each needs a sending thread.
+  size_t max_calls() const;
 
   // Waits until the event is within max_bytes_in_flight and the EventWindow, unless it is called from a sending thread,
   // which would then wait for itself.
   void Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done);
 
-  // For a sending thread: waits until a batch is due. Empty after Close.
+  // For a sending thread: waits until a batch is due and the CallWindow has room for it. Empty after Close.
   std::optional<EventBatch> Pop();
-  // The callbacks of a batch from Pop have run.
+  // The callbacks of a batch from Pop have run. The thread then calls Pop again, and so passes its place on.
   void Finish(const EventBatch& batch, bool answered);
 
   void WaitUntilIdle();
@@ -58,16 +63,17 @@ class BatchQueue {
   void AwaitSpace(size_t cost) LEVEE_REQUIRES(mutex_);
 
   const ClientOptions& options_;
-  Mutex mutex_{LockRank::kBatchQueue};
+  mutable Mutex mutex_{LockRank::kBatchQueue};
   ConditionVariable batch_due_;
   ConditionVariable space_freed_;
   std::list<EventBatch> waiting_ LEVEE_GUARDED_BY(mutex_);  // The oldest comes first.
   size_t in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;           // This is the cost of the events between Push and Finish.
   size_t events_in_flight_ LEVEE_GUARDED_BY(mutex_) = 0;
   EventWindow window_ LEVEE_GUARDED_BY(mutex_);
+  CallWindow calls_ LEVEE_GUARDED_BY(mutex_);
   uint64_t tickets_ LEVEE_GUARDED_BY(mutex_) = 0;  // Each thread that has to wait in Push takes one.
   uint64_t turn_ LEVEE_GUARDED_BY(mutex_) = 0;
-  int sending_ LEVEE_GUARDED_BY(mutex_) = 0;
+  size_t sending_ LEVEE_GUARDED_BY(mutex_) = 0;
   bool closed_ LEVEE_GUARDED_BY(mutex_) = false;
 };
 

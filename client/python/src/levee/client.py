@@ -11,6 +11,7 @@ import grpc
 from levee import _wire
 from levee._concatenate import concatenate
 from levee.batching import Batcher, Input
+from levee.call_window import CallWindow
 from levee.conditions import choose_set
 from levee.event_window import EventWindow
 from levee.exceptions import CallError, LeveeError
@@ -20,11 +21,15 @@ from levee.result import Result
 from levee.sender import Sender
 from levee.servers import Servers, Tls
 
+# The least and the most. That many batches of the default size hold MAX_BYTES_IN_FLIGHT.
+_DEFAULT_IN_FLIGHT = 4, 32
+
 
 class Client:
     """Connections to servers, each of which must be able to answer any event. Threads may share a client.
 
-    `timeout` is in seconds, for the answer to one batch with all its attempts.
+    `timeout` is in seconds, for the answer to one batch with all its attempts. Without `in_flight`, the number of
+    batches in flight grows with the distance to the servers.
     """
 
     def __init__(
@@ -33,17 +38,19 @@ class Client:
         *,
         timeout: float = 60,
         tls: Tls | None = None,
-        in_flight: int = 4,
+        in_flight: int | None = None,
         batch_bytes: int = 2 << 20,
         batch_events: int = 4096,
     ) -> None:
         _require("timeout", timeout, 0.001, 86_400)
-        _require("in_flight", in_flight, 1, 64)
+        least, most = _DEFAULT_IN_FLIGHT if in_flight is None else (in_flight, in_flight)
+        _require("in_flight", least, 1, 64)
         _require("batch_bytes", batch_bytes, 1, MAX_BYTES_IN_FLIGHT)
         _require("batch_events", batch_events, 1, 32_768)  # The head of a request then fits any server's messages.
-        self._servers = Servers(servers.split(",") if isinstance(servers, str) else servers, min(in_flight, 4), tls)
+        self._servers = Servers(servers.split(",") if isinstance(servers, str) else servers, min(least, 4), tls)
         self._timeout = timeout
-        self._in_flight = in_flight
+        self._least_in_flight = least
+        self._most_in_flight = most
         self._batch_bytes = batch_bytes
         self._batch_events = batch_events
         self._description: _wire.DescribeResponse | None = None
@@ -128,8 +135,9 @@ class Client:
         reading = Reading(settings, info.max_event_bytes, 0, names_conditions=bool(conditions or conditions_hash))
         batcher = Batcher(info.name, reading, self._batch_bytes, batch_events)
         sender = Sender(self._servers, request, kinds, self._timeout)
-        threads = ThreadPoolExecutor(self._in_flight, "levee")
-        job = Job(sender, threads, self._in_flight, EventWindow(self._timeout), settings, kinds, keep_going)
+        threads = ThreadPoolExecutor(self._most_in_flight, "levee")
+        calls = CallWindow(self._least_in_flight, self._most_in_flight)
+        job = Job(sender, threads, calls, EventWindow(self._timeout), settings, kinds, keep_going)
         try:
             yield from job.run(batcher.batches(inputs))
         finally:

@@ -13,6 +13,7 @@ import numpy as np
 
 from levee import _wire
 from levee.batching import Remarks
+from levee.call_window import CallWindow
 from levee.event_window import EventWindow
 from levee.events import Batch
 from levee.exceptions import CallError
@@ -39,7 +40,7 @@ class Job:
         self,
         sender: Sender,
         threads: ThreadPoolExecutor,
-        in_flight: int,
+        calls: CallWindow,
         window: EventWindow,
         options: dict[str, str],
         kinds: Mapping[int, _wire.ErrorInfo],
@@ -47,7 +48,7 @@ class Job:
     ) -> None:
         self._sender = sender
         self._threads = threads
-        self._in_flight = in_flight
+        self._calls = calls
         self._window = window
         self._options = options
         self._kinds = {kind.name: kind for kind in kinds.values()}
@@ -76,7 +77,7 @@ class Job:
     def _send(self, rest: Batch) -> Iterator[Result]:
         """Cuts the batch so that all the requests that may be in flight fit into the window."""
         while len(rest):
-            count = min(len(rest), max(self._window.size // self._in_flight, 1))
+            count = min(len(rest), max(self._window.size // self._calls.size, 1))
             if self._unanswered_events() + count > self._window.size:
                 yield from self._take_oldest()
                 continue
@@ -98,7 +99,7 @@ class Job:
 
     def _is_due(self) -> bool:
         oldest = self._waiting[0]
-        if isinstance(oldest, Remarks) or oldest.answers.done() or len(self._waiting) >= self._in_flight:
+        if isinstance(oldest, Remarks) or oldest.answers.done() or len(self._waiting) >= self._calls.size:
             return True
         return sum(sent.size for sent in self._waiting if isinstance(sent, _Sent)) >= MAX_BYTES_IN_FLIGHT
 
@@ -107,6 +108,7 @@ class Job:
         if isinstance(oldest, _Sent):
             answers, seconds = oldest.answers.result()
             self._window.learn(oldest.events, seconds, oldest.events + self._unanswered_events())
+            self._calls.learn(seconds, 1 + len(self._waiting))
             yield from map(self._accept, answers)
             return
         stops = oldest.failure is not None and not self._keep_going
