@@ -44,7 +44,7 @@ target_link_libraries(levee_client_files PUBLIC levee_client_result levee_frd le
   levee_tpc_decompress levee_tpc_quality
   PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
 
-add_library(levee_alerts STATIC cli/report/alerts.cc)
+add_library(levee_alerts STATIC cli/report/alerts.cc cli/report/bottleneck.cc)
 target_link_libraries(levee_alerts PUBLIC levee_proto PRIVATE fmt::fmt)
 
 add_library(levee_command OBJECT

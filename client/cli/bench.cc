@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include <chrono>
+#include <ctime>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -14,9 +15,13 @@
 #include "client/cli/job/scratch_directory.h"
 #include "client/cli/job/session.h"
 #include "client/cli/pipelines/job_input.h"
+#include "client/cli/report/bottleneck.h"
 #include "client/cli/report/error_text.h"
 #include "client/cli/report/terminal.h"
+#include "client/library/control.h"
 #include "common/mutex.h"
+#include "proto/wire/unix_address.h"
+#include "server/base/host.h"
 
 namespace levee::client {
 namespace {
@@ -157,6 +162,94 @@ std::string MeasureLatency(const Submitter& submitter, const Sample& sample, Sec
                      percentile(99), percentile(100), Counted(microseconds.size(), "event"));
 }
 
+double CpuSecondsOf(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+ServerPlace PlaceOf(const Target& target, const std::string& address) {
+  if (target.local) return ServerPlace::kThisProcess;
+  if (address.starts_with(wire::kUnixPrefix)) return ServerPlace::kUnixSocket;
+  const bool loopback =
+      address.starts_with("127.") || address.starts_with("localhost:") || address.starts_with("[::1]:");
+  return loopback ? ServerPlace::kLoopback : ServerPlace::kRemote;
+}
+
+// Notes what this process and each server use between Start and Stop, which the thread that submits has to call.
+class UsageMeter {
+ public:
+  explicit UsageMeter(const Session& session) {
+    for (Control& control : session.Controls()) {
+      control.set_timeout(kStatusTimeout);
+      servers_.push_back({std::move(control)});
+    }
+  }
+
+  void Start() {
+    Ask([](Server& server) {
+      for (int i = 0; i < kRoundTrips; ++i) {
+        const Clock::time_point sent = Clock::now();
+        server.control.ListConditions();
+        server.round_trip = std::min<Seconds>(server.round_trip, Clock::now() - sent);
+      }
+    });
+    Ask([](Server& server) { server.before = server.control.GetStatus(); });
+    start_ = Clock::now();
+    usage_.cpu_seconds = -CpuSecondsOf(CLOCK_PROCESS_CPUTIME_ID);
+    usage_.submit_cpu_seconds = -CpuSecondsOf(CLOCK_THREAD_CPUTIME_ID);
+  }
+
+  void Stop() {
+    usage_.seconds = Seconds(Clock::now() - start_).count();
+    usage_.cpu_seconds += CpuSecondsOf(CLOCK_PROCESS_CPUTIME_ID);
+    usage_.submit_cpu_seconds += CpuSecondsOf(CLOCK_THREAD_CPUTIME_ID);
+    Ask([](Server& server) { server.after = server.control.GetStatus(); });
+  }
+
+  // So many requests can be in flight at once.
+  void PrintBottlenecks(const Target& target, size_t max_requests) const {
+    ClientUsage usage = usage_;
+    usage.cores = server::HostCores();
+    usage.max_requests = static_cast<double>(max_requests);
+    for (const Server& server : servers_) {
+      usage.round_trip_seconds = server.round_trip.count();
+      usage.server = PlaceOf(target, server.control.address());
+      fmt::print("Under full load, with {}:\n", server.control.address());
+      PrintGrid(server.problem.empty() ? Diagnose(usage, server.before, server.after).rows
+                                       : Grid{{"Bound by", "not known: " + server.problem}});
+    }
+  }
+
+ private:
+  static constexpr int kRoundTrips = 3;
+  static constexpr std::chrono::seconds kStatusTimeout{3};
+
+  struct Server {
+    Control control;
+    Seconds round_trip = Seconds::max();
+    v1::StatusResponse before;
+    v1::StatusResponse after;
+    std::string problem;
+  };
+
+  // A server that does not answer is asked no more. The others can still take the load.
+  template <class Question>
+  void Ask(Question question) {
+    for (Server& server : servers_) {
+      try {
+        if (server.problem.empty()) question(server);
+      } catch (const CallError& error) {
+        server.problem = error.what();
+      }
+    }
+  }
+
+  std::vector<Server> servers_;
+  Clock::time_point start_;
+  ClientUsage usage_;
+};
+
 }  // namespace
 
 Exit Bench(const BenchArguments& arguments) {
@@ -174,7 +267,13 @@ Exit Bench(const BenchArguments& arguments) {
   const Submitter submitter = client.Open(plan.job);
   const Seconds duration(arguments.seconds);
   MeasureThroughput(client, submitter, sample, duration / 10);  // Opens the connections and their windows.
-  Grid grid = arguments.latency_only ? Grid() : MeasureThroughput(client, submitter, sample, duration);
+  Grid grid;
+  UsageMeter meter(session);
+  if (!arguments.latency_only) {
+    meter.Start();
+    grid = MeasureThroughput(client, submitter, sample, duration);
+    meter.Stop();
+  }
   grid.push_back(
       {"One at a time", MeasureLatency(submitter, sample, arguments.latency_only ? duration : duration / 4)});
   for (const ServerCounts& server : client.counts()) {
@@ -182,6 +281,10 @@ Exit Bench(const BenchArguments& arguments) {
                                                 Counted(server.answered_calls, "call"), server.failed_calls)});
   }
   PrintGrid(grid);
+  if (!arguments.latency_only) {
+    const size_t event_bytes = std::max<size_t>(sample.bytes / sample.events.size(), 1);
+    meter.PrintBottlenecks(arguments.target, std::max<size_t>(plan.client.max_bytes_in_flight / event_bytes, 1));
+  }
   return Exit::kOk;
 }
 

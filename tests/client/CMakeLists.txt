@@ -1,4 +1,5 @@
 levee_test(levee-test-client SOURCES library_test.cc readers_test.cc tables_test.cc alerts_test.cc
+    bottleneck_test.cc call_window_test.cc
   LINK levee_client levee_client_files levee_alerts PkgConfig::LIBZIP)
 levee_test(levee-test-command
   SOURCES command_fixture.cc commands_test.cc conformance_test.cc farm_test.cc matrix_element_test.cc submit_test.cc

@@ -71,7 +71,8 @@ TEST_F(CommandTest, BenchReportsWhatTheServerAnswered) {
   const Outcome outcome = Levee({"bench", "reduce", "--server", server.address(), "--seconds", "0.1"});
   EXPECT_TRUE(Ends(outcome, 0, "all answered, 0 degraded"));
   EXPECT_THAT(outcome.out,
-              AllOf(ContainsRegex("Throughput +[1-9][0-9]* events/s"), ContainsRegex("median [1-9][0-9]* us")));
+              AllOf(ContainsRegex("Throughput +[1-9][0-9]* events/s"), ContainsRegex("median [1-9][0-9]* us"),
+                    HasSubstr("lanes busy"), ContainsRegex("Bound by +the ")));
   EXPECT_THAT(Levee({"bench", "reduce", "--server", server.address(), "--seconds", "0.1", "--latency-only"}).out,
               AllOf(::testing::Not(HasSubstr("Throughput")), HasSubstr("median")));
 }
