@@ -6,6 +6,7 @@ from dataclasses import dataclass
 # A figure of the same run, by the benchmark's name and the start of its line.
 Lookup = Callable[[str], float]
 GB = 1e9
+POINTS = "points/g g > t t~, the library"
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Figure:
 
     @property
     def is_cost(self) -> bool:
-        return self.unit in ("us", "ms", "ns", "GiB", "times")
+        return self.unit in ("us", "ms", "us/event", "ns", "GiB", "times")
 
 
 def memory(get: Lookup) -> float:
@@ -49,12 +50,25 @@ def ecal(table: str, peers: list[float | None], targets: list[float | None]) -> 
     ]
 
 
-def grpc(table: str, share: float, extra_us: float | None) -> list[Figure]:
+def tcp(prefix: str) -> Callable[[Lookup], float]:
+    return lambda get: get(prefix + "plain TCP")
+
+
+def delay(case: str) -> list[Figure]:
+    return [
+        Figure(f"One caller, {case}, {ms} ms away", "%", f"delay/{case}/{ms} ms, share of the lesser", target=80)
+        for ms in (0.2, 2, 20)
+    ]
+
+
+def grpc(table: str, share: float, cpu: float | None, extra_us: float | None) -> list[Figure]:
     many, one = f"grpc/{table}, 16 a request/", f"grpc/{table}, 1 a request/"
     return [
-        Figure(f"ECAL `{table}`, through gRPC", "events/s", many + "levee", many + "raw echo"),
+        Figure(f"ECAL `{table}`, through gRPC", "events/s", many + "levee", many + "raw echo", floor=tcp(many)),
         Figure("that, of the echo", "%", many + "share", target=share),
-        Figure(f"ECAL `{table}`, one event through gRPC", "us", one + "levee", one + "raw echo"),
+        Figure("the server's CPU time", "us/event", many + "CPU, both", many + "CPU, raw", floor=tcp(many + "CPU, ")),
+        Figure("that, against the echo's", "times", many + "CPU against the echo, both", target=cpu),
+        Figure(f"ECAL `{table}`, one event through gRPC", "us", one + "levee", one + "raw echo", floor=tcp(one)),
         Figure("that, more than the echo", "us", one + "more", target=extra_us),
     ]
 
@@ -80,8 +94,10 @@ FIGURES = [
     *ecal("digis", [148_000, 42_400, None, 1.29], [1_500_000, 250_000, None, 0.2]),
     *ecal("amplitudes", [10_300, 6_600, 860, 27.4], [110_000, 100_000, 300, 5]),
     *ecal("rechits", [None, None, None, 53.7], [55_000, None, None, None]),
-    *grpc("digis", 80, 250),
-    *grpc("amplitudes", 75, None),
+    *grpc("digis", 80, None, 250),
+    *grpc("amplitudes", 95, 1.1, 60),
+    *delay("many ECAL events"),
+    *delay("one large reduction"),
     Figure(
         "ECAL `amplitudes`, through shared memory",
         "events/s",
@@ -95,13 +111,22 @@ FIGURES = [
     Figure("TPC `clusters`, host to host", "ms", "tpc/32 orbits, to clusters/host to host", None, 60, frame_ms(bus)),
     Figure("TPC `clusters`, through shared memory", "ms", "frames/clusters, shared memory", floor=frame_ms(bus)),
     Figure("TPC `clusters`, through gRPC, one connection", "ms", "frames/clusters, one connection"),
-    Figure("TPC `clusters`, through gRPC, eight connections", "ms", "frames/clusters, eight connections"),
+    Figure(
+        "TPC `clusters`, through gRPC, eight connections",
+        "ms",
+        "frames/clusters, eight connections",
+        "frames/bare gRPC",
+        floor=tcp("frames/"),
+    ),
+    Figure("that, against host to host plus the bare transfer", "times", "frames/against", target=1.15),
     Figure("TPC whole chain, host to host", "ms", "tpc/32 orbits, to compressed/host to host", 677, 225, frame_ms(bus)),
     Figure("TPC whole chain, device memory", "GiB", "tpc/32 orbits, to compressed/device memory"),
     Figure("TPC `clusters` of `dense`, one CPU core", "ms", "tpc/dense, one core, to clusters/host", 1342, 300),
     Figure("TPC `clusters` of `pp`, one CPU core", "ms", "tpc/pp, one core, to clusters/host", 2423, 150),
     Figure("TPC whole chain of `dense`, one CPU core", "ms", "tpc/dense, one core, to compressed/host", 2480, 1200),
     *process("gg_tt", "g g > t t~", (465, 62, 280), 1400),
+    Figure("`g g > t t~`, a point from the C++ library", "ns", POINTS, POINTS + ", echo"),
+    Figure("that, against the echo", "times", POINTS + ", ratio", target=1.5),
     *process("gg_ttg", "g g > t t~ g", (52.3, 29, 48), 150),
     *process("gd_ttwu", "g d > t t~ w- u", (84.2, 35, 64), 170),
     *process("gg_ttgg", "g g > t t~ g g", (1.6, 1.57, 3.8), 8),

@@ -1,28 +1,24 @@
 // levee-bench-grpc [--ms N] [--connections N] [--calls N] [--events N] [--config TEXT]
 //
-// ECAL events through a real levee-server on loopback, each figure beside a raw echo of the same sizes. The two take
-// turns, and have the same callers.
-#include <grpcpp/create_channel.h>
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/security/credentials.h>
-
+// ECAL events through a real levee-server on loopback, each figure beside a raw gRPC echo and a plain TCP echo of the
+// same sizes. The three take turns, and the first two have the same callers.
 #include <cstdio>
-#include <future>
 
 #include "proto/wire.h"
-#include "server/base/clock.h"
 #include "server/transport/rpc/tuning.h"
+#include "tests/bench/echo_process.h"
+#include "tests/bench/flags.h"
+#include "tests/bench/grpc_callers.h"
 #include "tests/bench/grpc_echo.h"
-#include "tests/bench/measure.h"
-#include "tests/service/support/calls.h"
+#include "tests/bench/server_usage.h"
+#include "tests/bench/tcp_echo.h"
 #include "tests/support/ecal_events.h"
 
 namespace levee::bench {
 namespace {
 
-using server::Clock;
-
 constexpr int kRounds = 5;
+constexpr int kTcpRoundTrips = 1001;
 
 struct Settings {
   std::chrono::milliseconds round;
@@ -32,78 +28,10 @@ struct Settings {
   std::string config;
 };
 
-// A request, and how to send it.
-struct Message {
-  std::string method;
-  grpc::Slice bytes;
-};
-
-class Callers {
- public:
-  Callers(const std::string& address, int connections) {
-    grpc::ChannelArguments arguments;  // The arguments are those of the client library.
-    arguments.SetMaxReceiveMessageSize(-1);
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
-    arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 << 20);
-    while (std::ssize(stubs_) < connections) {
-      stubs_.emplace_back(grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
-    }
-  }
-
-  // Sends the messages in turn until the time is up, and returns the seconds that each call took.
-  std::vector<double> Call(int connection, const std::vector<Message>& messages, Clock::time_point end) {
-    grpc::CompletionQueue queue;
-    std::vector<double> seconds;
-    grpc::Status status;
-    do {
-      const Message& message = messages[seconds.size() % messages.size()];
-      seconds.push_back(SecondsOf([&] {
-        grpc::ClientContext context;
-        context.set_wait_for_ready(true);  // gRPC 1.51 now and then fails a first attempt to connect.
-        grpc::ByteBuffer reply;
-        const auto call = stubs_[connection].PrepareUnaryCall(&context, message.method, {&message.bytes, 1}, &queue);
-        call->StartCall();
-        call->Finish(&reply, &status, this);
-        void* tag = nullptr;
-        bool ok = false;
-        queue.Next(&tag, &ok);
-      }));
-    } while (status.ok() && Clock::now() < end);
-    queue.Shutdown();
-    server::RunContinuations(queue);
-    if (!status.ok()) throw std::runtime_error("a call failed: " + status.error_message());
-    return seconds;
-  }
-
-  double EventsPerSecond(const std::vector<Message>& messages, const Settings& settings) {
-    const auto start = Clock::now();
-    std::vector<std::future<std::vector<double>>> callers;
-    for (int caller = 0; caller < settings.connections * settings.calls; ++caller) {
-      callers.push_back(std::async(std::launch::async, [&, caller] {
-        return Call(caller % settings.connections, messages, start + settings.round);
-      }));
-    }
-    size_t calls = 0;
-    for (auto& caller : callers) calls += caller.get().size();
-    return static_cast<double>(calls) * settings.events / server::SecondsOf(Clock::now() - start);
-  }
-
-  double MedianMicroseconds(const std::vector<Message>& messages, const Settings& settings) {
-    std::vector<double> seconds = Call(0, messages, Clock::now() + settings.round / 2);
-    std::ranges::sort(seconds);
-    return Median(seconds) * 1e6;
-  }
-
- private:
-  std::vector<grpc::GenericStub> stubs_;
-};
-
 struct Messages {
   std::vector<Message> levee;
   std::vector<Message> echo;
+  Traffic mean;
 };
 
 // One request for each event that it can start with.
@@ -126,25 +54,123 @@ Messages MessagesOf(const std::vector<testing::Bytes>& events, int per_request, 
     sent += request.size();
     received += outcome.bytes.size();
   }
+  messages.mean = {sent / events.size(), received / events.size()};
   std::printf("\n%s, %d a request: %zu kB in, %zu kB out\n", table.c_str(), per_request, sent / events.size() / 1000,
               received / events.size() / 1000);
   return messages;
 }
 
-// Prints both, and returns their medians.
-template <class MeasureEcho, class MeasureLevee>
-std::pair<double, double> Compare(const char* unit, MeasureEcho measure_echo, MeasureLevee measure_levee) {
-  std::vector<double> echo;
-  const std::vector<double> levee = Repeat(kRounds, [&] {
-    echo.push_back(measure_echo());
-    return measure_levee();
-  });
-  echo.erase(echo.begin());  // The first round only warmed up.
-  std::ranges::sort(echo);
-  Print("  raw echo", echo, unit);
-  Print("  levee-server", levee, unit);
-  return {Median(echo), Median(levee)};
-}
+// The values of each figure, round by round.
+class Rounds {
+ public:
+  // Calls `round` once to warm up, and then kRounds times.
+  template <class Round>
+  explicit Rounds(Round round) {
+    round(*this);
+    values_.clear();
+    for (int i = 0; i < kRounds; ++i) round(*this);
+    for (auto& [name, values] : values_) std::ranges::sort(values);
+  }
+
+  void Add(const std::string& name, double value) { values_[name].push_back(value); }
+
+  // Returns the median.
+  double Print(const std::string& name, const char* unit) const {
+    bench::Print("  " + name, values_.at(name), unit);
+    return Median(values_.at(name));
+  }
+
+ private:
+  std::map<std::string, std::vector<double>> values_;
+};
+
+// The servers that are compared, with their callers.
+class Comparison {
+ public:
+  Comparison(testing::ServerProcess& server, const Settings& settings)
+      : settings_(settings),
+        front_end_{server.process().pid()},
+        levee_(server.address(), settings.connections),
+        echo_(echoes_.grpc_address(), settings.connections),
+        tcp_(echoes_.tcp_address(), settings.connections) {
+    const v1::StatusResponse status = testing::StatusOf(server);
+    for (const v1::WorkerStatus& worker : status.workers()) {
+      if (worker.pid() != 0) workers_.push_back(worker.pid());
+    }
+  }
+
+  void PrintRates(const Messages& messages) {
+    const Rounds rounds([&](Rounds& values) {
+      LoadEcho("plain TCP", values, [&] { return tcp_.Saturate(messages.mean, settings_.calls, settings_.round); });
+      LoadEcho("raw echo", values, [&] { return echo_.Saturate(messages.echo, settings_.calls, settings_.round); });
+      LoadLevee(messages.levee, values);
+    });
+    rounds.Print("plain TCP", "events/s");
+    const double echo_rate = rounds.Print("raw echo", "events/s");
+    PrintOne("  share of the echo", 100 * rounds.Print("levee-server", "events/s") / echo_rate, "%");
+    rounds.Print("CPU, plain TCP", "us/event");
+    const double echo = rounds.Print("CPU, raw echo", "us/event");
+    const double front_end = rounds.Print("CPU, front end", "us/event");
+    rounds.Print("CPU, worker", "us/event");
+    const double both = rounds.Print("CPU, both", "us/event");
+    PrintOne("  CPU against the echo, front end", front_end / echo, "times");
+    PrintOne("  CPU against the echo, both", both / echo, "times");
+  }
+
+  void PrintRoundTrips(const Messages& messages) {
+    const auto add = [](Rounds& values, const char* name, std::vector<double> seconds) {
+      std::ranges::sort(seconds);
+      values.Add(name, 1e6 * Median(seconds));
+    };
+    const Rounds rounds([&](Rounds& values) {
+      add(values, "plain TCP", Repeat(kTcpRoundTrips, [&] { return tcp_.TimeOne(messages.mean, 1); }));
+      add(values, "raw echo", echo_.TimeEach(messages.echo, settings_.round / 2));
+      add(values, "levee-server", levee_.TimeEach(messages.levee, settings_.round / 2));
+    });
+    rounds.Print("plain TCP", "us");
+    const double echo = rounds.Print("raw echo", "us");
+    PrintOne("  more than the echo", rounds.Print("levee-server", "us") - echo, "us");
+  }
+
+ private:
+  static double CpuSecondsOfAll(const std::vector<int64_t>& pids) {
+    double seconds = 0;
+    for (const int64_t pid : pids) seconds += CpuSecondsOf(pid);
+    return seconds;
+  }
+
+  double MicrosecondsAnEvent(double seconds, const Load& load) const {
+    return 1e6 * seconds / static_cast<double>(load.calls) / settings_.events;
+  }
+
+  template <class Saturate>
+  void LoadEcho(const std::string& name, Rounds& values, Saturate saturate) const {
+    const double before = CpuSecondsOf(echoes_.pid());
+    const Load load = saturate();
+    values.Add(name, load.PerSecond() * settings_.events);
+    values.Add("CPU, " + name, MicrosecondsAnEvent(CpuSecondsOf(echoes_.pid()) - before, load));
+  }
+
+  void LoadLevee(const std::vector<Message>& messages, Rounds& values) {
+    const double front_end_before = CpuSecondsOf(front_end_);
+    const double workers_before = CpuSecondsOfAll(workers_);
+    const Load load = levee_.Saturate(messages, settings_.calls, settings_.round);
+    const double front_end = MicrosecondsAnEvent(CpuSecondsOf(front_end_) - front_end_before, load);
+    const double workers = MicrosecondsAnEvent(CpuSecondsOfAll(workers_) - workers_before, load);
+    values.Add("levee-server", load.PerSecond() * settings_.events);
+    values.Add("CPU, front end", front_end);
+    values.Add("CPU, worker", workers);
+    values.Add("CPU, both", front_end + workers);
+  }
+
+  const Settings& settings_;
+  const EchoProcess echoes_;
+  const int64_t front_end_;
+  std::vector<int64_t> workers_;
+  GrpcCallers levee_;
+  GrpcCallers echo_;
+  const TcpCallers tcp_;
+};
 
 // Where the server's time went, on average since `before`.
 void PrintBatches(const std::map<std::string, double>& before, const testing::ServerProcess& server) {
@@ -171,12 +197,8 @@ void Run(const Settings& settings) {
       reference ? testing::ReadEvents(physics).events : testing::SimulateEvents({}, 8);
   testing::ServerOptions options{settings.config};
   if (reference) options.arguments = {"--conditions", testing::ReferenceConditionsDir()};
-  const testing::ServerProcess server(options);
-  testing::Process echo_server({testing::ProgramPath("levee-bench-grpc"), "--echo"});
-  if (!testing::Eventually([&] { return echo_server.output().ends_with('\n'); }))
-    throw std::runtime_error("the echo does not start");
-  Callers levee(server.address(), settings.connections);
-  Callers echo(echo_server.output().substr(0, echo_server.output().size() - 1), settings.connections);
+  testing::ServerProcess server(options);
+  Comparison comparison(server, settings);
   std::printf("%s, %u cores, %s; %d connections with %d calls each\n", testing::StatusOf(server).device().c_str(),
               server::HostCores(), reference ? "physics.raw and the reference conditions" : "simulated events",
               settings.connections, settings.calls);
@@ -184,18 +206,12 @@ void Run(const Settings& settings) {
   for (const char* table : {"digis", "amplitudes"}) {
     const Messages many = MessagesOf(events, settings.events, table, server.address());
     auto before = server.Metrics();
-    const auto [echo_rate, rate] = Compare(
-        "events/s", [&] { return echo.EventsPerSecond(many.echo, settings); },
-        [&] { return levee.EventsPerSecond(many.levee, settings); });
-    PrintOne("  share of the echo", 100 * rate / echo_rate, "%");
+    comparison.PrintRates(many);
     PrintBatches(before, server);
 
     const Messages one = MessagesOf(events, 1, table, server.address());
     before = server.Metrics();
-    const auto [echo_time, time] = Compare(
-        "us", [&] { return echo.MedianMicroseconds(one.echo, settings); },
-        [&] { return levee.MedianMicroseconds(one.levee, settings); });
-    PrintOne("  more than the echo", time - echo_time, "us");
+    comparison.PrintRoundTrips(one);
     PrintBatches(before, server);
   }
   PrintOne("device memory", server.Metric({"levee_device_memory_bytes"}) / (1 << 30), "GiB");
@@ -206,23 +222,19 @@ void Run(const Settings& settings) {
 }  // namespace levee::bench
 
 int main(int argc, char** argv) {
-  if (argc == 2 && std::string_view(argv[1]) == "--echo") levee::bench::ServeEcho();
+  levee::bench::ServeEchoesIfAsked(argc, argv);
   const int connections = levee::testing::TestBackend() == "cpu" ? 2 : 16;
-  std::map<std::string, int> numbers{{"--ms", 1000}, {"--connections", connections}, {"--calls", 2}, {"--events", 16}};
-  std::string config;
-  for (int i = 1; i < argc; i += 2) {
-    if (i + 1 < argc && std::string_view(argv[i]) == "--config") {
-      config = argv[i + 1];
-    } else if (i + 1 == argc || !numbers.contains(argv[i]) || (numbers[argv[i]] = std::atoi(argv[i + 1])) <= 0) {
-      std::fputs("Usage: levee-bench-grpc [--ms N] [--connections N] [--calls N] [--events N] [--config TEXT]\n",
-                 stderr);
-      return 2;
-    }
+  levee::bench::Flags flags{{{"--ms", 1000}, {"--connections", connections}, {"--calls", 2}, {"--events", 16}},
+                            {{"--config", ""}}};
+  if (!flags.Parse(argc, argv)) {
+    std::fputs("Usage: levee-bench-grpc [--ms N] [--connections N] [--calls N] [--events N] [--config TEXT]\n", stderr);
+    return 2;
   }
+  auto& numbers = flags.numbers;
   try {
     levee::server::TuneAllocator();
     levee::bench::Run({std::chrono::milliseconds(numbers["--ms"]), numbers["--connections"], numbers["--calls"],
-                       numbers["--events"], config});
+                       numbers["--events"], flags.texts["--config"]});
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "levee-bench-grpc: %s\n", error.what());

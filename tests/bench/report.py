@@ -110,7 +110,7 @@ def main(guarded: Path, unguarded: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         frame = str(Path(scratch) / "frame.raw")
         arguments = {"tpc": ["sets", frame, "3", "8", "16", "32"], "frames": [frame]}
-        for benchmark in ("hardware", *PIPELINES, "grpc", "shared-memory", "frames", "points", "mixed"):
+        for benchmark in ("hardware", *PIPELINES, "grpc", "shared-memory", "frames", "points", "delay", "mixed"):
             run(guarded, benchmark, arguments.get(benchmark, []), results)
         print(table(["", "Levee", "Peer", "Target", "Floor"], (figure_row(figure, results) for figure in FIGURES)))
         columns = ["Events/s", "Median, ms", "99th percentile"]
