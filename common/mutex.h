@@ -1,4 +1,5 @@
-// Locks whose use the compiler checks (Clang's -Wthread-safety), and the order in which they may be taken.
+// This file has locks whose use the compiler checks (Clang's -Wthread-safety), and the order in which they may be
+// taken.
 #pragma once
 
 #include <chrono>
@@ -23,10 +24,10 @@ namespace levee {
 // The function takes the mutex itself.
 #define LEVEE_EXCLUDES(mutex) LEVEE_THREAD_ANNOTATION(locks_excluded(mutex))
 
-// Every mutex of Levee. A thread that holds one may take only those that stand below it here, so no two threads can
-// wait for each other. Builds with a sanitizer check this each time that a mutex is taken.
+// Every mutex of Levee has a rank. A thread that holds one may take only those that stand below it here, so no two
+// threads can wait for each other. Builds with a sanitizer check this each time that a mutex is taken.
 enum class LockRank : uint8_t {
-  // The client. With --local it calls the server in its own threads, so it comes first.
+  // With --local the client calls the server in its own threads, so the client's mutexes come first.
   kBenchTotals,
   kBatchQueue,
   kServerPool,
@@ -34,17 +35,17 @@ enum class LockRank : uint8_t {
   kRegionBorrower,
   kRegionSpace,
 
-  // These two make slow operations take turns.
+  // These two mutexes make slow operations take turns.
   kConditionsLoad,
   kRegionLending,
 
-  // The transports.
+  // These belong to the transports.
   kHealthWatches,
   kCall,
   kCallList,
   kSegments,
 
-  // The engine.
+  // These belong to the engine.
   kMessageMemory,
   kUploads,
   kDownloads,
@@ -56,13 +57,13 @@ enum class LockRank : uint8_t {
   kCounters,
   kCaptures,
 
-  // The pools. Memory goes back to them from wherever its last holder lets go.
+  // The pools come late, since memory goes back to them from wherever its last holder lets go.
   kRegionPool,
   kMemoryQuota,
   kAnswerPool,
   kConditionsSets,
 
-  // The worker.
+  // The first two of these belong to the worker.
   kDeviceConditions,
   kGpuMeter,
 
@@ -99,7 +100,7 @@ class LEVEE_THREAD_ANNOTATION(capability("mutex")) Mutex {
     held_by_thread_ |= bit_;
   }
 
-  static inline thread_local uint64_t held_by_thread_ = 0;  // It has a bit for each rank.
+  static inline thread_local uint64_t held_by_thread_ = 0;  // The mask has a bit for each rank.
   const uint64_t bit_;
   std::mutex mutex_;
 };
@@ -116,7 +117,7 @@ class LEVEE_THREAD_ANNOTATION(scoped_lockable) MutexLock {
   Mutex& mutex_;
 };
 
-// Its waits take the Mutex itself. Mark a predicate that reads guarded fields with LEVEE_REQUIRES.
+// The waits take the Mutex itself. Mark a predicate that reads guarded fields with LEVEE_REQUIRES.
 using ConditionVariable = std::condition_variable_any;
 
 }  // namespace levee

@@ -1,4 +1,4 @@
-// ProcessRequest and ProcessResponse to and from a grpc::ByteBuffer, with no copy of the field `data`.
+// This file moves ProcessRequest and ProcessResponse to and from a grpc::ByteBuffer, with no copy of the field `data`.
 #pragma once
 
 #include <google/protobuf/message_lite.h>
@@ -22,20 +22,20 @@ inline constexpr const char* kProcessStreamMethod = "/levee.v1.Levee/ProcessStre
 inline constexpr const char* kUploadMethod = "/levee.v1.Levee/Upload";
 inline constexpr const char* kUploadStreamMethod = "/levee.v1.Levee/UploadStream";
 inline constexpr const char* kDownloadMethod = "/levee.v1.Levee/Download";
-// The trailer of a refusal that is worth trying again, in milliseconds.
+// A refusal that is worth trying again has this trailer, which gives the pause in milliseconds.
 inline constexpr const char* kRetryTrailer = "grpc-retry-pushback-ms";
 // Only the server itself ends a call with this trailer, and only when it has finished with the request and its memory.
 inline constexpr const char* kRefusalTrailer = "levee-refusal";
 
 // Keeps the bytes of a received message. It must not move, since small slices hold their bytes inside themselves.
 struct Received {
-  // Destroyed last. Memory that goes back to an exhausted quota needs a context of gRPC's, which a buffer's destructor
-  // sets up and a slice's does not.
+  // The buffer is destroyed last. Memory that goes back to an exhausted quota needs a context of gRPC's, which a
+  // buffer's destructor sets up and a slice's does not.
   grpc::ByteBuffer buffer;
   std::vector<grpc::Slice> slices;
 };
 
-// A message, where gRPC received it.
+// Views a message in the slices in which gRPC received it.
 struct Slices {
   explicit Slices(const grpc::ByteBuffer& buffer) {
     owner->buffer = buffer;
@@ -50,7 +50,7 @@ struct Slices {
   std::vector<Bytes> pieces;
 };
 
-// The field `data` of such a message.
+// Views the field `data` of a received message.
 struct Data {
   std::unique_ptr<Received> owner;
   std::vector<Bytes> pieces;
@@ -64,7 +64,7 @@ struct Data {
   }
 };
 
-// Leaves every field but `data` in `head`, still serialised. Empty if the message is malformed.
+// Leaves every field but `data` in `head`, still serialised. Returns nothing if the message is malformed.
 inline std::optional<Data> Split(const grpc::ByteBuffer& buffer, std::string& head) {
   Slices slices(buffer);
   std::optional<SplitResult> split = SplitMessage(slices.pieces);
@@ -73,7 +73,7 @@ inline std::optional<Data> Split(const grpc::ByteBuffer& buffer, std::string& he
   return Data{std::move(slices.owner), std::move(split->data), split->data_size};
 }
 
-// The same, with `head` parsed.
+// Works as Split does, and parses `head`.
 inline std::optional<Data> Decode(const grpc::ByteBuffer& buffer, google::protobuf::MessageLite& head) {
   std::string serialised;
   std::optional<Data> data = Split(buffer, serialised);
@@ -81,7 +81,7 @@ inline std::optional<Data> Decode(const grpc::ByteBuffer& buffer, google::protob
   return data;
 }
 
-// The message `head`, whose own `data` is empty, with these slices as its `data`.
+// Serialises `head`, whose own `data` is empty, with these slices as its `data`.
 inline grpc::ByteBuffer Encode(const google::protobuf::MessageLite& head, std::vector<grpc::Slice> data) {
   uint64_t size = 0;
   for (const grpc::Slice& slice : data) size += slice.size();
@@ -91,7 +91,7 @@ inline grpc::ByteBuffer Encode(const google::protobuf::MessageLite& head, std::v
   return {data.data(), data.size()};
 }
 
-// These two are for the messages that have no field `data`.
+// Serialise and Parse are for the messages that have no field `data`.
 inline grpc::ByteBuffer Serialise(const google::protobuf::MessageLite& message) {
   const grpc::Slice whole(message.SerializeAsString());
   return {&whole, 1};
@@ -102,7 +102,7 @@ inline bool Parse(const grpc::ByteBuffer& buffer, google::protobuf::MessageLite&
   return buffer.DumpToSingleSlice(&whole).ok() && message.ParseFromArray(whole.begin(), static_cast<int>(whole.size()));
 }
 
-// A slice that sends `bytes` from where they are, and holds `owner` until gRPC has finished with them.
+// Returns a slice that sends `bytes` from where they are, and holds `owner` until gRPC has finished with them.
 inline grpc::Slice Lend(Bytes bytes, std::shared_ptr<const void> owner) {
   using Owner = std::shared_ptr<const void>;
   return {const_cast<std::byte*>(bytes.data()), bytes.size(), [](void* held) { delete static_cast<Owner*>(held); },

@@ -11,7 +11,7 @@ struct CommandLine {
   std::string metrics_listen = "127.0.0.1:7401";
   std::string backend = "auto";
   std::string config_file;
-  std::vector<std::string> conditions;  // [NAME=]DIR
+  std::vector<std::string> conditions;  // Each entry is [NAME=]DIR.
   std::string capture_dir;
   std::string tls_certificate;
   std::string tls_key;
@@ -22,7 +22,7 @@ struct CommandLine {
   bool fault_switches = false;
 };
 
-// Gives an exit status instead if it has printed the help, the version, or what is wrong.
+// Returns an exit status instead of the arguments after printing the help, the version, or what is wrong.
 std::variant<CommandLine, int> ParseCommandLine(int argc, char** argv);
 
 }  // namespace levee::server

@@ -1,4 +1,4 @@
-// The server's engine inside the calling process, with no port and no metrics listener.
+// LocalServer runs the server's engine inside the calling process, with no port and no metrics listener.
 #pragma once
 
 #include <memory>
@@ -12,10 +12,10 @@ class Channel;
 namespace levee::server {
 
 struct LocalOptions {
-  std::string backend = "auto";  // auto, cuda, hip or cpu.
-  std::string config_file;       // As for levee-server --config.
-  std::string config_text;       // The same format, applied after the file.
-  std::string conditions_dir;    // Becomes the set "default". More can be loaded through the channel.
+  std::string backend = "auto";  // The choices are auto, cuda, hip and cpu.
+  std::string config_file;       // The file has the format of levee-server --config.
+  std::string config_text;       // The text has the same format, and is applied after the file.
+  std::string conditions_dir;  // The directory becomes the set "default". More sets can be loaded through the channel.
 };
 
 class LocalServer {
@@ -26,7 +26,7 @@ class LocalServer {
   LocalServer(const LocalServer&) = delete;
   LocalServer& operator=(const LocalServer&) = delete;
 
-  // An in-process channel to the service levee.v1.Levee, on which every call is allowed.
+  // Returns an in-process channel to the service levee.v1.Levee, on which every call is allowed.
   std::shared_ptr<grpc::Channel> NewChannel() const;
 
  private:

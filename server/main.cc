@@ -1,4 +1,4 @@
-// levee-server. The same program, started again by itself, is also the worker.
+// This is the main program of levee-server. The same program, started again by itself, is also the worker.
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -30,7 +30,7 @@ namespace levee::server {
 namespace {
 
 constexpr std::string_view kNoMetrics = "none";
-// After the grace time, for ending the workers and writing the last captures.
+// After the grace time, the server has this long to end the workers and write the last captures.
 constexpr unsigned kExitSeconds = 5;
 
 Config ConfigOf(const CommandLine& given) {
@@ -67,19 +67,19 @@ std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsFiles>&
   return names;
 }
 
-// This comes before the slow part of the start, so that a wrong address is reported at once.
+// The check comes before the slow part of the start, so that a wrong address is reported at once.
 void CheckAddresses(const CommandLine& given, bool with_tls) {
   for (const std::string& address : given.listen) CheckListenAddress(address, with_tls || given.allow_plaintext);
   if (given.metrics_listen != kNoMetrics) CheckListenAddress(given.metrics_listen, given.allow_plaintext);
 }
 
-// They are blocked before any thread starts, so that only sigwait sees them.
+// The signals are blocked before any thread starts, so that only sigtimedwait sees them.
 sigset_t BlockStopSignals() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGTERM);
   sigaddset(&signals, SIGINT);
-  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaddset(&signals, SIGHUP);  // Under nohup it stays ignored.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaddset(&signals, SIGHUP);  // Under nohup, SIGHUP stays ignored.
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
 }
@@ -88,7 +88,7 @@ void PrepareProcess() {
   // A closed log or a limit on file sizes must cost a line or a capture, not the server.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);  // If the parent ignored it, a worker's end could not be read.
+  std::signal(SIGCHLD, SIG_DFL);  // If the parent ignored SIGCHLD, a worker's exit status could not be read.
   // Each connection takes a descriptor, and the usual soft limit is less than a farm has nodes.
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;
@@ -131,7 +131,7 @@ int AwaitStop(const Engine& engine, const sigset_t& signals) {
   return 0;
 }
 
-// Nothing is logged until it is ready, so a start that cannot work leaves one line.
+// Nothing is logged until the server is ready, so a start that cannot work leaves one line.
 [[noreturn]] void Serve(const CommandLine& given) {
   const sigset_t stop_signals = BlockStopSignals();
   PrepareProcess();
@@ -153,11 +153,12 @@ int AwaitStop(const Engine& engine, const sigset_t& signals) {
   const int signal = AwaitStop(engine, stop_signals);
   if (signal == 0) Log(Level::kError, "no_worker_left");
   Log(Level::kInfo, "stopping", {{"signal", signal}, {"grace_ms", engine.config().grace_ms}});
-  alarm(CeilDiv(engine.config().grace_ms, 1000) + kExitSeconds);  // Ends the process even if a disk or a GPU hangs.
+  // The alarm ends the process even if a disk or a GPU hangs.
+  alarm(CeilDiv(engine.config().grace_ms, 1000) + kExitSeconds);
   DrainAndStop(engine, *transports);
   transports.reset();
   log.reset();
-  _exit(signal == 0 ? 1 : 0);  // What is left goes with the process.
+  _exit(signal == 0 ? 1 : 0);  // The system frees what is left, so no more destructors need to run.
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 
 namespace levee::server {
 
-// While it exists, the log goes to standard error. If nobody reads that, the oldest lines are lost and nothing waits.
+// While a StderrLog exists, the log goes to standard error. If nobody reads that, the oldest lines are lost and nothing
+// waits.
 class StderrLog {
  public:
   StderrLog();

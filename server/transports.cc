@@ -52,7 +52,7 @@ std::shared_ptr<grpc::Channel> Transports::NewInProcessChannel() const { return 
 void PrepareProcessForServing() {
   TuneAllocator();
   RouteLibraryLogs();
-  grpc_init();  // It is never undone: after a write that had to wait, gRPC can take ten seconds to shut down.
+  grpc_init();  // grpc_init is never undone: after a write that had to wait, gRPC can take ten seconds to shut down.
 }
 
 }  // namespace levee::server

@@ -1,4 +1,4 @@
-// All the transports of one engine.
+// Transports owns all the transports of one engine.
 #pragma once
 
 #include <memory>
@@ -19,19 +19,19 @@ class RpcServer;
 
 class Transports {
  public:
-  // TLS, unless it is null, is for all addresses but Unix sockets. Throws std::runtime_error if it cannot listen.
+  // Unless `tls` is null, all addresses but Unix sockets speak TLS. Throws std::runtime_error if it cannot listen.
   Transports(Engine& engine, const std::vector<std::string>& addresses, const CertificateWatch* tls);
 
   // Returns when the calls in progress have ended, or after the grace time. The engine has to be draining.
   void Drain(Milliseconds grace);
 
-  // They have the ports that were bound.
+  // Returns the addresses with the ports that were bound.
   const std::vector<std::string>& addresses() const { return addresses_; }
   std::shared_ptr<grpc::Channel> NewInProcessChannel() const;
 
  private:
   std::vector<std::unique_ptr<Transport>> transports_;
-  const RpcServer* lasting_ = nullptr;  // Its connections have no limit on their age.
+  const RpcServer* lasting_ = nullptr;  // This server's connections have no limit on their age.
   std::vector<std::string> addresses_;
 };
 
@@ -42,7 +42,8 @@ inline void DrainAndStop(Engine& engine, Transports& transports) {
   engine.Stop();
 }
 
-// For a process that does nothing else: tunes the allocator, and sends gRPC's and Protobuf's own messages to the log.
+// Tunes the allocator, and sends gRPC's and Protobuf's own messages to the log. Call it only in a process that does
+// nothing but serve.
 void PrepareProcessForServing();
 
 }  // namespace levee::server

@@ -1,5 +1,6 @@
-// The subcommands of `levee`, apart from the parsing of their arguments. An exception that leaves one ends the
-// program with its message, and with kUsage for a UsageError or WrongSetting and kIncomplete for any other.
+// This file declares the subcommands of `levee`, apart from the parsing of their arguments. An exception that leaves
+// one ends the program with its message, and with kUsage for a UsageError or WrongSetting and kIncomplete for any
+// other.
 #pragma once
 
 #include <cstdint>
@@ -21,16 +22,16 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Servers, or the engine in this process.
+// A command's target is either servers or the engine in this process.
 struct Target {
   ClientOptions client;
   bool local = false;
-  std::string backend = "auto";  // These three are for `local`.
+  std::string backend = "auto";  // The back end and the configuration apply only with `local`.
   std::string config_file;
   std::string config_text;
 };
 
-// The events that --run and --event ask for: all, if neither is given.
+// Selects the events that --run and --event ask for, or all if neither is given.
 struct EventChoice {
   std::optional<uint32_t> run;
   std::optional<uint64_t> event;
@@ -38,7 +39,7 @@ struct EventChoice {
   bool Has(const EventId& id) const { return run.value_or(id.run) == id.run && event.value_or(id.event) == id.event; }
 };
 
-// What submit and bench have in common.
+// `levee submit` and `levee bench` have these arguments in common.
 struct JobArguments {
   Target target;
   std::string pipeline;
@@ -79,7 +80,7 @@ struct DescribeArguments {
   std::string pipeline;
   bool errors = false;
   bool json = false;
-  std::string triton_models;  // A directory.
+  std::string triton_models;  // Triton's model files are written to this directory.
 };
 Exit Describe(const DescribeArguments& arguments);
 
@@ -118,7 +119,7 @@ struct DecompressArguments {
 Exit Decompress(const DecompressArguments& arguments);
 
 struct ReplayArguments {
-  Target target;  // The servers to ask, without a `path`, and the back end to run on.
+  Target target;  // The target gives the servers to ask if there is no `path`, and the back end to run on.
   std::string path;
   EventChoice choice;
   std::string capture;
@@ -127,7 +128,7 @@ struct ReplayArguments {
 };
 Exit Replay(const ReplayArguments& arguments);
 
-// Each subcommand of `levee conditions` reads some of these.
+// Each subcommand of `levee conditions` reads some of these arguments.
 struct ConditionsArguments {
   Target target;
   std::string name;

@@ -35,7 +35,7 @@ CompareOptions OptionsOf(const CompareArguments& arguments) {
   return options;
 }
 
-// Without .csv or .csv.gz. Empty for any other file.
+// Returns the file's name without .csv or .csv.gz, or an empty path for any other file.
 fs::path StemOf(const fs::path& file) {
   const fs::path name = file.extension() == ".gz" ? file.stem() : file.filename();
   return EqualsIgnoringCase(name.extension().string(), ".csv") ? name.stem() : fs::path();
@@ -53,7 +53,7 @@ std::map<std::string, fs::path> TablesIn(const fs::path& directory) {
   return tables;
 }
 
-// The table of a directory that a file such as digis.csv or physics.digis.csv.gz stands beside.
+// Finds the table in `directory` that matches a file such as digis.csv or physics.digis.csv.gz.
 fs::path PartnerIn(const fs::path& directory, const fs::path& file) {
   const std::string stem = StemOf(file);
   const std::string name = stem.substr(stem.rfind('.') + 1);

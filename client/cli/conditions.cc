@@ -22,7 +22,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The experiments' own have under 2 MB.
+// The experiments' own wiring tables have under 2 MB.
 constexpr size_t kMaxWiringBytes = 64 << 20;
 
 std::string ReadWiringTable(const std::string& path) {

@@ -42,7 +42,7 @@ void PrintFrame(const tpc::DecompressedFrame& frame) {
              frame.clusters.empty() ? "" : fmt::format(", {:.2f} bits a cluster", bits));
 }
 
-// The table clusters, in a directory that holds no other job's results.
+// Writes the table clusters, in a directory that holds no other job's results.
 class ClustersOutput {
  public:
   explicit ClustersOutput(const DecompressArguments& arguments)

@@ -1,4 +1,5 @@
-// The arguments of `levee`. This is the only file that includes CLI11, which is slow to compile.
+// This file parses the arguments of `levee`. It is the command's only file that includes CLI11, which is slow to
+// compile.
 #include <fmt/format.h>
 #include <malloc.h>
 
@@ -20,7 +21,7 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-// The subcommand that the arguments chose. It runs once they have all been accepted.
+// An Action runs the subcommand that the arguments chose, once they have all been accepted.
 using Action = std::function<Exit()>;
 
 template <class Arguments>
@@ -43,7 +44,7 @@ CLI::Validator Decimal(uint64_t least, uint64_t most) {
   return {rewrite, ""};
 }
 
-// Written so that NaN fails.
+// The comparisons are written so that NaN fails.
 CLI::Validator Between(double least, double most) {
   const auto check = [least, most](const std::string& text) -> std::string {
     double value = 0;

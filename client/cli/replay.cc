@@ -38,7 +38,7 @@ void PrintList(const FoundCaptures& found) {
   if (!found.captures.empty()) PrintGrid(grid);
 }
 
-// Of several captures of one event, the newest.
+// Chooses the newest of several captures of one event.
 const FoundCapture& ChooseOne(const FoundCaptures& found) {
   if (found.captures.empty()) {
     throw std::runtime_error(
@@ -64,7 +64,7 @@ void PrintCapture(const FoundCapture& found, const capture::Capture& capture, co
   std::vector<EventError> errors;
   std::ranges::transform(capture.errors, std::back_inserter(errors), ErrorOf);
   PrintErrorsInPlace(errors, capture.bytes, FindPipelineFiles(summary.pipeline), options);
-  // If the event brings down this process too, what is known of it has been said.
+  // The output is flushed now, in case the event brings down this process too.
   std::fflush(stdout);
 }
 

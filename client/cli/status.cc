@@ -16,7 +16,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Counts = google::protobuf::RepeatedPtrField<v1::Count>;
 
-// The highest first, without the zeros.
+// Lists the highest counts first, without the zeros.
 std::string CountsText(const Counts& counts, const std::string& prefix = {}) {
   constexpr size_t kShown = 10;
   std::vector<v1::Count> sorted(counts.begin(), counts.end());
@@ -68,7 +68,7 @@ void PrintPipeline(const v1::PipelineStatus& pipeline) {
   PrintGrid(grid, 4);
 }
 
-// Its first line is a comment, so that all of it can be pasted.
+// The first line is a comment, so that the whole suggestion can be pasted.
 void PrintSuggestion(const std::string& config) {
   if (config.empty()) return;
   fmt::print("\n# For the end of the configuration, if the largest events so far were sound:\n");

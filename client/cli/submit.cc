@@ -83,7 +83,7 @@ class Submission : public InputListener {
     uint64_t entry;
   };
 
-  // The first event with the number that --event gives.
+  // The first event with the number that --event gives is kept, to show its errors in place.
   struct Shown {
     Event event;
     Settings options;
@@ -139,7 +139,7 @@ class Submission : public InputListener {
     waiting_bytes_ -= sent.bytes;
     const Result result = sent.result.get();
     if (const CallError* error = result.call_error()) {
-      constexpr int kInvalidArgument = 3;  // gRPC's code for a request that is wrong in itself.
+      constexpr int kInvalidArgument = 3;  // gRPC has this code for a request that is wrong in itself.
       if (unanswered_++ > 0) return;
       Report(EventText(result.id()) + ": " + error->what());
       if (error->code() == kInvalidArgument) exit_ = Exit::kUsage;

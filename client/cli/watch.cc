@@ -1,4 +1,4 @@
-// levee status --watch
+// This file implements `levee status --watch`.
 #include <fmt/format.h>
 #include <grpc/grpc.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@ namespace {
 constexpr size_t kAlertsOnScreen = 12;
 constexpr size_t kKindsOnScreen = 3;
 
-// On a new connection, since an old one takes seconds to notice that its server is back.
+// Asks on a new connection, since an old one takes seconds to notice that its server is back.
 Poll Ask(const ClientOptions& options, const std::string& address) {
   try {
     return {address, Control(options, address).GetStatus()};
@@ -29,7 +29,7 @@ Poll Ask(const ClientOptions& options, const std::string& address) {
   }
 }
 
-// All at once, so that the timeouts of silent servers do not add up.
+// Asks all servers at once, so that the timeouts of silent ones do not add up.
 std::vector<Poll> AskAll(const ClientOptions& options) {
   std::vector<std::future<Poll>> answers;
   answers.reserve(options.servers.size());
@@ -95,7 +95,7 @@ void DrawScreen(const Verdict& verdict, size_t servers) {
   PrintGrid(alerts);
 }
 
-// For a file or a pipe: only when more than an alert's figures has changed.
+// Prints for a file or a pipe, and only when more than an alert's figures has changed.
 void PrintChange(const Verdict& verdict, size_t servers, Grid& printed) {
   const std::string row = FirstRow(verdict, false) + "  " + ReadyText(verdict, servers);
   const Grid alerts = AlertGrid(verdict);
@@ -114,7 +114,7 @@ Exit WatchStatus(const StatusArguments& arguments) {
   using Clock = std::chrono::steady_clock;
   const ClientOptions& options = arguments.target.client;
   const size_t servers = options.servers.size();
-  grpc_init();  // Or gRPC would end and start again with each round.
+  grpc_init();  // Without this reference, gRPC would end and start again with each round.
   const char* terminal = std::getenv("TERM");
   const bool on_screen = isatty(STDOUT_FILENO) == 1 && terminal != nullptr && std::string_view(terminal) != "dumb";
   Alerts alerts;

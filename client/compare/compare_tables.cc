@@ -32,12 +32,12 @@ std::string Shown(const std::string& cell) {
   return plain ? cell : Quoted(cell);
 }
 
-// As opposed to a measured value that happens to be whole, as every large double is.
+// Tells a count from a measured value that happens to be whole, as every large double is.
 bool IsCount(const std::string& cell, long double value) {
   return value == std::trunc(value) && std::abs(value) < 0x1p64L && cell.find_first_of("eE") == std::string::npos;
 }
 
-// How often something is wrong, and the first cases.
+// Counts one kind of difference, and keeps the first cases.
 struct Differences {
   uint64_t count = 0;
   std::string examples;
@@ -63,7 +63,7 @@ struct ComparedColumn {
   size_t expected;
 };
 
-// Columns that are judged together: those of one tolerance, or a single one.
+// The columns of one tolerance are judged together. A column without a tolerance is a group of its own.
 struct Group {
   const Tolerance* tolerance;
   std::vector<ComparedColumn> columns;
@@ -95,7 +95,7 @@ class Comparer {
  private:
   void ChooseKey() {
     std::vector<std::string> candidates = KeyCandidates(options_);
-    // A title may well start with this word, so it does not help to find the header.
+    // A title may well start with "run", so that column does not help to find the header.
     if (options_.key.empty()) candidates.insert(candidates.begin(), "run");
     for (const std::string& candidate : candidates) {
       const std::string name = ColumnName(candidate);

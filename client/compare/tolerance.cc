@@ -23,7 +23,7 @@ struct Linear {
 // A quantity that is another times a factor has the other's tolerance times that factor.
 Tolerance EnergyTolerance(Linear amplitude, double share) {
   const auto allowed = [amplitude](double energy, const RowLookup& row) {
-    constexpr double kBarrelGevPerCount = 0.035;  // For a row that does not tell its own factor.
+    constexpr double kBarrelGevPerCount = 0.035;  // This factor serves for a row that does not tell its own.
     const double counts = row("amplitude").value_or(0);
     const double factor = counts != 0 ? std::abs(energy / counts) : kBarrelGevPerCount;
     return amplitude.absolute * factor + amplitude.relative * std::abs(energy);
@@ -45,7 +45,7 @@ std::vector<Tolerance> EcalTolerances(Linear amplitude, Linear chi2, Linear jitt
           {{"jitter", "jitter_error"}, jitter, share},
           EnergyTolerance(amplitude, share),
           TimeTolerance(jitter, share),
-          {{"pedestal"}, Linear{0, 1e-5}}};  // A copy of a constant, which reference files round.
+          {{"pedestal"}, Linear{0, 1e-5}}};  // The pedestal is a copy of a constant, which reference files round.
 }
 
 std::vector<std::string> PileupColumns() {

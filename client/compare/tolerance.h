@@ -1,4 +1,4 @@
-// How far a value may lie from the expected one.
+// A tolerance says how far a value may lie from the expected one.
 #pragma once
 
 #include <functional>
@@ -15,14 +15,14 @@ using RowLookup = std::function<std::optional<double>(std::string_view column)>;
 struct Tolerance {
   std::vector<std::string> columns;
   std::function<double(double expected, const RowLookup& row)> allowed;
-  // The share of the rows in which all of `columns` have to be within what is allowed.
+  // In this share of the rows, all of `columns` have to be within what is allowed.
   double share = 1;
 };
 
 // Reads COLUMN=ABSOLUTE[,RELATIVE[,SHARE]]. Throws InvalidInput.
 Tolerance ParseTolerance(std::string_view text);
 
-// The tolerances "ecal-float" or "ecal-double", for results of a fit in that precision. Throws InvalidInput.
+// Returns the tolerances "ecal-float" or "ecal-double", for results of a fit in that precision. Throws InvalidInput.
 std::vector<Tolerance> NamedTolerances(std::string_view name);
 
 }  // namespace levee::client

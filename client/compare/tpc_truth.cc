@@ -16,7 +16,7 @@
 namespace levee::client {
 namespace {
 
-// STEM.csv or STEM.csv.gz.
+// Finds STEM.csv or STEM.csv.gz.
 std::optional<std::string> FindTable(const std::string& stem) {
   for (const char* extension : {".csv", ".csv.gz"}) {
     if (std::filesystem::exists(stem + extension)) return stem + extension;
@@ -52,7 +52,7 @@ T Whole(const CsvRow& row, size_t column, int64_t least, int64_t most) {
   return static_cast<T>(row.Integer(column, least, most));
 }
 
-// The number of a row of another table, which has `count` of them.
+// Reads an index into another table, which has `count` rows.
 int32_t Index(const CsvRow& row, size_t column, int64_t count, std::string_view table, int64_t least = 0) {
   const auto index = Whole<int32_t>(row, column, least, INT32_MAX);
   if (index >= count) row.Reject(column, fmt::format("is not among the {} rows of the table {}", count, table));

@@ -1,4 +1,5 @@
-// A farm node in small: sends the events of an FRD file to some servers, and prints what each has.
+// This example is a small farm node: it sends the events of an FRD file to some servers, and prints what each event
+// has.
 #include <algorithm>
 #include <iostream>
 #include <mutex>

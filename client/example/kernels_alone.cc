@@ -1,4 +1,4 @@
-// The kernels without a server: sums the numbers 1 to 100 on the CPU back end.
+// This example runs the kernels without a server: it sums the numbers 1 to 100 on the CPU back end.
 #include <array>
 #include <iostream>
 #include <numeric>

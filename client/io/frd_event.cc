@@ -1,4 +1,4 @@
-// The functions of frd_file.h that make and change single events.
+// This file has the functions of frd_file.h that make and change single events.
 #include <isa-l/crc.h>
 
 #include <algorithm>
@@ -16,7 +16,7 @@ namespace {
 
 using ecal::FrdEventHeader;
 
-// The event has a whole one.
+// The event must hold a whole header.
 FrdEventHeader HeaderOf(std::span<const std::byte> event) {
   FrdEventHeader header{};
   std::memcpy(&header, event.data(), sizeof header);
@@ -79,7 +79,7 @@ bool KeepEcalFragments(std::vector<std::byte>& event) {
   if (!ecal::FindFragments(words, {seen.data(), seen.size()}, fault, sort) || !others) return false;
   if (Crc32c(payload) != header.crc32c) return false;
 
-  // A new vector, so that events waiting to be sent do not hold on to the memory of the whole one.
+  // The result is a new vector, so that events waiting to be sent do not hold on to the memory of the whole event.
   std::vector<std::byte> stripped(event.begin(), event.begin() + kFrdEventHeaderBytes);
   std::for_each(kept.rbegin(), kept.rend(),
                 [&](auto bytes) { stripped.insert(stripped.end(), bytes.begin(), bytes.end()); });

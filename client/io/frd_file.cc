@@ -56,7 +56,7 @@ ErrorRecord Fault(ErrorKind kind, uint64_t offset, uint64_t value, uint64_t limi
           .limit = static_cast<int64_t>(limit)};
 }
 
-// Four ASCII digits as their number; anything else as raw bytes.
+// Reads four ASCII digits as their number, and anything else as raw bytes.
 uint32_t FileVersion(std::span<const std::byte> digits) {
   uint32_t version = 0;
   for (const char digit : AsText(digits)) {

@@ -1,4 +1,4 @@
-// CMS's FRD files (.raw): an optional file header, then events.
+// CMS's FRD files (.raw) hold an optional file header, and then events.
 #pragma once
 
 #include <cstddef>
@@ -23,19 +23,19 @@ inline constexpr size_t kFrdEventHeaderBytes = sizeof(ecal::FrdEventHeader);
 struct FrdId {
   uint32_t run = 0;
   uint32_t lumi = 0;
-  uint64_t event = 0;  // That of the TCDS fragment if the event has one, and else that of its header.
+  uint64_t event = 0;  // The number is the TCDS fragment's if the event has one, and else its header's.
 
   bool operator==(const FrdId&) const = default;
 };
 
 struct FrdEvent {
   FrdId id;
-  std::vector<std::byte> bytes;  // Header and payload, as in the file. The pipeline checks the payload.
+  std::vector<std::byte> bytes;  // The bytes are header and payload, as in the file. The pipeline checks the payload.
 };
 
 struct FrdFault {
-  ErrorRecord record;       // One of the file_* kinds, or event_too_large for an event that was stepped over.
-  std::optional<FrdId> id;  // It names the event that was lost, if its header could be read.
+  ErrorRecord record;  // The kind is one of the file_* kinds, or event_too_large for an event that was stepped over.
+  std::optional<FrdId> id;  // The id names the event that was lost, if its header could be read.
 };
 
 // Reads a file or pipe, gzipped or not, one event at a time.
@@ -47,9 +47,9 @@ class FrdReader {
   // Returns nothing at the end of the file, and after a fault beyond which nothing can be located.
   std::optional<FrdEvent> Next();
 
-  // Those found so far. The list is complete once Next() has returned nothing.
+  // Returns the faults found so far. The list is complete once Next() has returned nothing.
   const std::vector<FrdFault>& faults() const { return faults_; }
-  // How much of the file as stored, before any decompression, has been read.
+  // Returns how much of the file as stored, before any decompression, has been read.
   uint64_t stored_bytes_read() const { return file_.stored_bytes_read(); }
 
  private:
@@ -60,7 +60,7 @@ class FrdReader {
 
   void ReadFileHeader();
   std::optional<FrdEvent> ReadEvent();
-  // The next bytes, which stay unread. If there are fewer, it stops with a fault.
+  // Returns the next bytes, which stay unread. If there are fewer than `size`, the reader stops with a fault.
   std::span<const std::byte> Require(uint64_t size);
   void CheckEnd();
   void Stop(const FrdFault& fault);
@@ -95,7 +95,7 @@ class FrdWriter {
 
 uint32_t Crc32c(std::span<const std::byte> bytes);
 
-// A version 6 event, flagged as simulated. Throws InvalidInput beyond kMaxFrdEventBytes.
+// Makes a version 6 event, flagged as simulated. Throws InvalidInput beyond kMaxFrdEventBytes.
 std::vector<std::byte> MakeFrdEvent(const FrdId& id, std::span<const std::byte> payload);
 
 // Sets the size and the CRC32C in an event's header to those of its payload. Does nothing if there is no whole header.

@@ -53,7 +53,7 @@ struct Client::State {
   const ClientOptions options;
   BatchQueue queue;
   ServerPool servers;
-  std::vector<std::jthread> senders;  // Last, so that they end before what they use.
+  std::vector<std::jthread> senders;  // The threads are declared last, so that they end before what they use.
 };
 
 void Submitter::Submit(Event event, Callback done) const {

@@ -1,5 +1,5 @@
-// Levee's client library. A farm node hands it single events from any thread, and it does the rest: batches, several
-// connections and servers, chunks and retries.
+// This is Levee's client library. A farm node hands it single events from any thread, and it does the rest: batches,
+// several connections and servers, chunks and retries.
 //
 //   levee::client::Client client({.servers = {"gpu1:7400", "gpu2:7400"}});
 //   const auto ecal = client.Open({.pipeline = "ecal", .tables = {"digis"}});
@@ -28,7 +28,7 @@ struct Event {
   std::shared_ptr<const void> owner;
 };
 
-// Room for the bytes of one or more events. As an Event's `bytes` and `owner`, it is sent with no copy.
+// A Buffer holds the bytes of one or more events. As an Event's `bytes` and `owner`, it is sent with no copy.
 struct Buffer {
   std::span<std::byte> bytes;
   std::shared_ptr<const void> owner;
@@ -41,10 +41,10 @@ using Callback = std::function<void(const Result&)>;
 class BatchQueue;
 struct OpenJob;
 
-// Sends events for one job. Cheap to copy and safe in any thread. It must not be used after its Client is gone.
+// Sends events for one job. It is cheap to copy and safe in any thread, but must not be used after its Client is gone.
 class Submitter {
  public:
-  // These wait only while ClientOptions::max_bytes_in_flight is unanswered.
+  // Submit waits only while ClientOptions::max_bytes_in_flight is unanswered.
   void Submit(Event event, Callback done) const;
   [[nodiscard]] std::future<Result> Submit(Event event) const;
 
@@ -59,8 +59,8 @@ class Submitter {
 struct ServerCounts {
   std::string address;
   uint64_t answered_calls = 0;
-  uint64_t failed_calls = 0;         // Most of them were tried again.
-  uint64_t shared_memory_calls = 0;  // The answered ones whose events went through shared memory.
+  uint64_t failed_calls = 0;         // Most failed calls were tried again.
+  uint64_t shared_memory_calls = 0;  // This many of the answered calls sent their events through shared memory.
 };
 
 class Client {
@@ -78,8 +78,8 @@ class Client {
   // Opens a part of the job `whole`, with other options or tables but the same set of conditions.
   Submitter OpenPart(const Submitter& whole, Job part);
 
-  // Memory that a server on this host reads directly, if one lends any and it has room, and else ordinary memory. It is
-  // not cleared. Any thread may call it.
+  // Returns memory that a server on this host reads directly, if one lends any and enough is free, and else ordinary
+  // memory. The memory is not cleared. Any thread may call Allocate.
   Buffer Allocate(size_t bytes);
 
   // Returns when no event is waiting for its callback.

@@ -1,4 +1,4 @@
-// The calls that ask about one server, or change it.
+// Control makes the calls that ask about one server, or change it.
 #pragma once
 
 #include <memory>
@@ -23,11 +23,12 @@ class Control {
   v1::StatusResponse GetStatus() const;
   v1::ListConditionsResponse ListConditions() const;
 
-  // A server allows these only over a local socket, or to the client certificates that it names.
+  // A server allows the calls below only to its administrators, such as callers on a Unix socket or with a certificate
+  // that it names.
   v1::ConditionsInfo LoadConditions(const v1::LoadConditionsRequest& request) const;
   void RetireConditions(const std::string& name) const;
   v1::ListCapturesResponse ListCaptures(const v1::ListCapturesRequest& request) const;
-  // With all its parts joined.
+  // Returns the capture with all its parts joined.
   v1::ReadCaptureResponse ReadCapture(const std::string& id) const;
 
  private:

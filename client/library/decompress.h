@@ -1,4 +1,5 @@
-// The table "compressed" of the pipeline "tpc", back as clusters. For a stream that was stored, call tpc::Decompress.
+// This file turns the table "compressed" of the pipeline "tpc" back into clusters. For a stream that was stored, call
+// tpc::Decompress.
 #pragma once
 
 #include "client/library/result.h"

@@ -1,4 +1,4 @@
-// The answer to one event.
+// A Result is the answer to one event.
 #pragma once
 
 #include <array>
@@ -17,12 +17,12 @@ namespace levee::client {
 
 class Response;
 
-// A request was wrong, or no server could take it. Damaged data is never one of these.
+// A CallError means that a request was wrong, or that no server could take it. Damaged data never causes one.
 class CallError : public std::runtime_error {
  public:
   CallError(int code, const std::string& message) : std::runtime_error(message), code_(code) {}
 
-  // A gRPC status code.
+  // Returns the gRPC status code.
   int code() const { return code_; }
 
  private:
@@ -37,14 +37,15 @@ struct EventId {
 
 enum class Status : uint8_t {
   kOk,
-  kRecovered,  // It overflowed a buffer, ran again, and is complete.
-  kDegraded,   // Part of it was dropped. The rest is valid.
-  kFailed,     // It has no products.
+  kRecovered,  // The event overflowed a buffer, ran again, and is complete.
+  kDegraded,   // Part of the event was dropped. The rest is valid.
+  kFailed,     // The event has no products.
 };
 
 std::string_view NameOf(Status status);
 
-// A row of the table "errors". A field that does not apply has its default. The names are views, as in a Table.
+// An EventError is a row of the table "errors". A field that does not apply has its default. The names are views, as in
+// a Table.
 struct EventError {
   std::string_view kind;
   std::string_view severity;
@@ -62,10 +63,10 @@ struct EventError {
   int64_t value = 0;
   int64_t limit = 0;
   bool recovered = false;
-  bool known = false;  // The conditions list it as a known fault, so it degrades no event.
+  bool known = false;  // The conditions list the error as a known fault, so it degrades no event.
 };
 
-// The numbers of an EventError, by the names of their columns.
+// Lists the numeric fields of an EventError, by the names of their columns.
 inline constexpr std::array<std::pair<std::string_view, int64_t EventError::*>, 12> kErrorNumbers{{
     {"fed", &EventError::fed},
     {"tower", &EventError::tower},
@@ -81,13 +82,13 @@ inline constexpr std::array<std::pair<std::string_view, int64_t EventError::*>, 
     {"limit", &EventError::limit},
 }};
 
-// Errors of one kind that were counted, but did not fit into the event's log.
+// Counts the errors of one kind that did not fit into the event's log.
 struct DroppedErrorCount {
   uint32_t kind;
   uint32_t count;
 };
 
-// Cheap to copy. It keeps the response to its whole batch in memory.
+// A Result is cheap to copy, and keeps the response to its whole batch in memory.
 class Result {
  public:
   Result(EventId id, std::shared_ptr<const Response> response, uint32_t index)
@@ -95,21 +96,21 @@ class Result {
   Result(EventId id, std::shared_ptr<const CallError> error) : id_(id), error_(std::move(error)) {}
 
   const EventId& id() const { return id_; }
-  // Returns null if the event was answered. Otherwise every call below throws it.
+  // Returns null if the event was answered. Otherwise every method below throws this error.
   const CallError* call_error() const { return error_.get(); }
 
   Status status() const;
-  // Exact, also where errors() holds only the first ones.
+  // The count is exact, also where errors() holds only the first records.
   uint64_t error_count() const;
   std::vector<EventError> errors() const;
   std::vector<DroppedErrorCount> dropped_errors() const;
 
   // Throws std::out_of_range, which lists the tables that there are.
   Table table(std::string_view name) const;
-  // "events", "errors", then the products.
+  // Returns "events" and "errors", and then the products.
   std::vector<Table> tables() const;
 
-  // The set of conditions that was used.
+  // Returns the name of the set of conditions that was used.
   const std::string& conditions() const;
   const std::string& conditions_hash() const;
   std::span<const std::string> notices() const;

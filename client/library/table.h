@@ -1,4 +1,4 @@
-// Products as a caller sees them: tables of typed columns.
+// A caller sees products as tables of typed columns.
 #pragma once
 
 #include <cstddef>
@@ -44,10 +44,10 @@ constexpr size_t SizeOf(Type type) {
   return VisitType(type, [](auto zero) { return sizeof(zero); });
 }
 
-// NumPy's name: uint8 ... float64.
+// Returns NumPy's name of the type, from uint8 to float64.
 std::string_view NameOf(Type type);
 
-// A view. It is valid as long as the Result that it came from, or a copy of that.
+// A Column is a view, and is valid as long as the Result that it came from, or a copy of that.
 struct Column {
   std::string_view name;
   Type type = Type::kUint8;
@@ -62,7 +62,7 @@ struct Column {
   void RequireType(Type wanted) const;
 };
 
-// The rows of one event, as a view.
+// A Table is a view of the rows of one event.
 struct Table {
   std::string_view name;
   size_t rows = 0;

@@ -1,4 +1,4 @@
-// Kinds of damage by the names of the errors that they bring about.
+// Kinds of damage are named after the errors that they bring about.
 #pragma once
 
 #include <span>
@@ -13,7 +13,7 @@ namespace levee {
 // Throws InvalidInput, with the known names.
 [[noreturn]] void RefuseDamage(const std::string& name, std::span<const ErrorKind> known);
 
-// "none", "all", or names of `known` kinds with commas between them. Throws InvalidInput.
+// Parses "none", "all", or names of `known` kinds with commas between them. Throws InvalidInput.
 std::vector<ErrorKind> ParseDamageNames(std::string_view names, std::span<const ErrorKind> known);
 
 }  // namespace levee

@@ -25,7 +25,7 @@ constexpr std::array kKinds{EcalError::kFrdCrc32c,      EcalError::kPayloadSize,
                             EcalError::kMemChannelId,   EcalError::kMemGain,       EcalError::kBlockTakesTrailer,
                             EcalError::kBlockLength,    EcalError::kLeftoverWords, EcalError::kLinkError};
 
-constexpr uint64_t kL1aBit = uint64_t{1} << 32;  // The lowest, in a block's header.
+constexpr uint64_t kL1aBit = uint64_t{1} << 32;  // A block's header has the lowest bit of its L1A number here.
 
 bool IsMem(ErrorKind kind) { return kind >= EcalError::kMemLength && kind <= EcalError::kMemGain; }
 
@@ -105,7 +105,7 @@ void DamageBlocks(ErrorKind kind, BuiltFragment& built, size_t header) {
   }
 }
 
-// What sealing would undo.
+// Applies the damage that SealFragment would undo.
 void DamageSeal(ErrorKind kind, FragmentWords& words) {
   switch (kind) {
     case EcalError::kLengthMismatch: ++words[1]; break;
@@ -115,7 +115,7 @@ void DamageSeal(ErrorKind kind, FragmentWords& words) {
   }
   SetCrc16(words);
   if (kind == EcalError::kCrc16) words.back() ^= uint64_t{1} << 16;
-  if (kind == EcalError::kLinkError) words.back() |= uint64_t{1} << 15;  // A CRC error on the link.
+  if (kind == EcalError::kLinkError) words.back() |= uint64_t{1} << 15;  // The bit reports a CRC error on the link.
 }
 
 FragmentWords BuildDamagedFragment(FragmentSpec spec, ErrorKind kind, Random& random) {

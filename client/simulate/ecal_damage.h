@@ -1,4 +1,5 @@
-// Chosen faults in ECAL data. Each is named after the error that it brings about; other errors may follow from it.
+// These functions put chosen faults into ECAL data. Each fault is named after the error that it brings about; other
+// errors may follow from it.
 #pragma once
 
 #include <cstddef>
@@ -14,21 +15,21 @@
 
 namespace levee::ecal {
 
-// Every unpacking and framing error, except those of the FRD header, after which a file cannot be read on.
+// Returns every unpacking and framing error, except those of the FRD header, after which a file cannot be read on.
 std::span<const ErrorKind> DamageKinds();
 
-// "none", "all", or names of DamageKinds() with commas between them. Throws InvalidInput, with the known names.
+// Parses "none", "all", or names of DamageKinds() with commas between them. Throws InvalidInput, with the known names.
 std::vector<ErrorKind> ParseDamage(std::string_view names);
 
-// Whether this kind is sure to show only in a barrel fragment.
+// Returns whether this kind is sure to show only in a barrel fragment.
 bool NeedsBarrel(ErrorKind kind);
 
-// An FRD event of these fragments, with one fault at `victim`. Every other length and CRC is right.
-// Throws InvalidInput if `kind` is not one of DamageKinds().
+// Builds an FRD event of these fragments, with one fault at `victim`. Every other length and CRC is right. Throws
+// InvalidInput if `kind` is not one of DamageKinds().
 std::vector<std::byte> BuildDamagedEvent(const FrdId& id, std::span<const FragmentSpec> fragments, size_t victim,
                                          ErrorKind kind, Random& random);
 
-// The same without a fault.
+// Builds an FRD event of these fragments, without a fault.
 std::vector<std::byte> BuildEvent(const FrdId& id, std::span<const FragmentSpec> fragments);
 
 }  // namespace levee::ecal

@@ -15,7 +15,7 @@ constexpr uint32_t kEnabled = 0;
 constexpr uint32_t kDisabled = 1;
 constexpr uint32_t kSuppressed = 7;
 
-// The marker bits that the hardware sets in each kind of block.
+// The hardware sets these marker bits in each kind of block.
 constexpr uint64_t kTccMarker = 0x6000000060000000;
 constexpr uint64_t kSrpMarker = 0x8000000080000000;
 constexpr uint64_t kTowerMarker = 0xC0000000C0000000;

@@ -12,10 +12,10 @@
 
 namespace levee::ecal {
 
-// Each is gain id << 12 | ADC count.
+// Each sample is gain id << 12 | ADC count.
 using RawSamples = std::array<uint16_t, kSamples>;
 
-// The built-in pedestal, at gain x12.
+// Quiet samples lie at the built-in pedestal, at gain x12.
 inline constexpr RawSamples kQuietSamples{4296, 4296, 4296, 4296, 4296, 4296, 4296, 4296, 4296, 4296};
 
 struct RecordSpec {
@@ -25,7 +25,7 @@ struct RecordSpec {
 };
 
 struct TowerSpec {
-  uint32_t channel = 1;  // 69 and 70 are the MEM boxes.
+  uint32_t channel = 1;  // Channels 69 and 70 are the MEM boxes.
   std::vector<RecordSpec> records;
 
   // Adds quiet records until all 25 are there, in order.
@@ -33,9 +33,9 @@ struct TowerSpec {
 };
 
 enum class Readout : uint8_t {
-  kSelective,       // SR = 1
-  kZeroSuppressed,  // ZS = 1
-  kDense,           // Neither: each tower needs all its records.
+  kSelective,       // The header's bits SR and ZS are set.
+  kZeroSuppressed,  // Only the bit ZS is set.
+  kDense,           // Neither bit is set, so each tower needs all its records.
 };
 
 struct FragmentSpec {
@@ -43,20 +43,19 @@ struct FragmentSpec {
   uint32_t run = 1;
   uint32_t l1a = 1;
   uint32_t bx = 1;
-  uint32_t trigger_type = 1;  // MEM blocks are read only with 2.
+  uint32_t trigger_type = 1;  // MEM blocks are read only with trigger type 2.
   uint32_t format_version = 2;
   Readout readout = Readout::kSelective;
-  std::vector<TowerSpec> towers;  // In rising order. The other towers are marked as suppressed.
-  std::map<uint32_t, uint32_t>
-      statuses;  // It is indexed by channel, in place of the statuses that follow from `towers`.
+  std::vector<TowerSpec> towers;          // The towers are in rising order. All others are marked as suppressed.
+  std::map<uint32_t, uint32_t> statuses;  // These statuses, by channel, replace those that follow from `towers`.
 };
 
 using FragmentWords = std::vector<uint64_t>;
 
-// The words, and the index among them of each block's header.
+// A BuiltFragment holds the words, and the index among them of each block's header.
 struct BuiltFragment {
   FragmentWords words;
-  size_t tcc = 0;  // The first one.
+  size_t tcc = 0;  // The index is that of the first TCC block.
   size_t srp = 0;
   std::vector<size_t> towers;
 };
@@ -69,12 +68,13 @@ constexpr void SetBits(uint64_t& word, int low, int high, uint64_t value) {
   word = (word & ~mask) | (value << low & mask);
 }
 
-// Makes the last word a trailer, and sets both lengths and the CRC16 to fit the words. It takes at least two.
+// Makes the last word a trailer, and sets both lengths and the CRC16 to fit the words, of which there must be at least
+// two.
 void SealFragment(std::span<uint64_t> words);
 // Sets the CRC16 alone.
 void SetCrc16(std::span<uint64_t> words);
 
-// The fragments one after another: the payload of an event.
+// Returns the fragments one after another, as the payload of an event.
 std::vector<std::byte> JoinFragments(std::span<const FragmentWords> fragments);
 
 }  // namespace levee::ecal

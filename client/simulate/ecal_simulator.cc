@@ -19,24 +19,24 @@ namespace {
 
 // Amplitudes are in ADC counts at gain x12.
 struct Activity {
-  double full_tower;    // The chance that a tower is read in full.
-  double kept_crystal;  // The chance that a crystal of another tower survives zero suppression.
-  double soft_mean;     // This is the mean of a soft deposit, in time or not.
+  double full_tower;    // A tower is read in full with this chance.
+  double kept_crystal;  // A crystal of any other tower survives zero suppression with this chance.
+  double soft_mean;     // A soft deposit, in time or not, has this mean amplitude.
 };
 constexpr Activity kBarrelActivity{0.0155, 0.0231, 8};
 constexpr Activity kEndcapActivity{0.041, 0.0615, 13};
-constexpr double kSoftInTime = 0.2;      // The chance of a soft deposit in the triggered crossing,
-constexpr double kSoftOutOfTime = 0.08;  // and in each other one.
+constexpr double kSoftInTime = 0.2;      // The triggered crossing has a soft deposit with this chance.
+constexpr double kSoftOutOfTime = 0.08;  // Each other crossing has one with this chance.
 constexpr double kShowerInFullTower = 0.55;
 constexpr double kMinShower = 30;
 constexpr double kMaxShower = 100000;
-constexpr double kShowerFalloff = 0.35;  // In crystal widths.
+constexpr double kShowerFalloff = 0.35;  // A shower falls by 1/e over this many crystal widths.
 
 constexpr int kInTime = 5;
 constexpr int kLargestAdc = 4095;
-constexpr int kSaturated = kGains;  // As a fourth gain.
-constexpr int kGainHold = 5;        // Samples for which the electronics keep a lower gain.
-constexpr int kFirstSaturable = 3;  // Earlier, gain id 0 would mean corruption.
+constexpr int kSaturated = kGains;  // Saturation counts as a fourth gain.
+constexpr int kGainHold = 5;        // The electronics keep a lower gain for this many samples.
+constexpr int kFirstSaturable = 3;  // In an earlier sample, gain id 0 would mean corruption.
 
 void CheckRange(const char* name, double value, float most) {
   if (value >= 0 && value <= most) return;
@@ -64,7 +64,7 @@ SimulatorOptions Checked(SimulatorOptions options) {
   return options;
 }
 
-// The Cholesky factor, by columns. It turns independent noise into noise with these correlations.
+// Returns the Cholesky factor, by columns. It turns independent noise into noise with these correlations.
 auto FactorOf(const std::array<float, kSamples>& correlation) {
   std::array<std::array<float, kSamples>, kSamples> factor{};
   for (int row = 0; row < kSamples; ++row) {
@@ -77,7 +77,7 @@ auto FactorOf(const std::array<float, kSamples>& correlation) {
   return factor;
 }
 
-// By place in the tower. The readout snakes, so every other strip runs backwards.
+// Returns the amplitudes by place in the tower. The readout snakes, so every other strip runs backwards.
 std::array<float, kTowerCrystals> Shower(Random& random) {
   const double peak = kMinShower * std::pow(kMaxShower / kMinShower, random.Uniform());
   const double x = kStrips * random.Uniform() - 0.5;
@@ -190,7 +190,7 @@ RawSamples Simulator::Digitize(const Amplitudes& amplitudes, uint32_t rank, bool
 }
 
 std::optional<ErrorKind> Simulator::DamageOf(uint32_t number) const {
-  // How many of the events 1 to n are damaged. The small term absorbs the rounding of a fraction such as 0.29.
+  // Counts how many of the events 1 to n are damaged. The small term absorbs the rounding of a fraction such as 0.29.
   const auto damaged = [this](double n) {
     return static_cast<int64_t>(std::floor(n * options_.damaged_fraction + 1e-6));
   };

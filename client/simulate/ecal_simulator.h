@@ -1,4 +1,4 @@
-// Simulated ECAL events in the raw format. docs/simulator.md gives the model and what it leaves out.
+// The simulator makes ECAL events in the raw format. docs/simulator.md gives the model and what it leaves out.
 #pragma once
 
 #include <array>
@@ -21,21 +21,22 @@ struct SimulatorOptions {
   uint64_t seed = 1;
   uint32_t run = 1;
   uint32_t lumi = 1;
-  double occupancy = 1;        // It is 0 to 100. Scales the number of channels read out; 1 gives about 3,800.
-  double pileup = 1;           // It is 0 to 10. Scales the rate of out-of-time pulses.
-  bool full_readout = false;   // Every crystal.
-  std::vector<uint32_t> dccs;  // 1 to 54, in the order of their fragments. Empty for all.
+  double occupancy = 1;        // The occupancy, 0 to 100, scales the number of channels read out; 1 gives about 3,800.
+  double pileup = 1;           // The pile-up, 0 to 10, scales the rate of out-of-time pulses.
+  bool full_readout = false;   // A full readout has every crystal.
+  std::vector<uint32_t> dccs;  // The DCCs, 1 to 54, are in the order of their fragments. An empty list means all.
 
-  std::vector<ErrorKind> damage;  // They are among DamageKinds(). Damaged events take them in turn, one each.
-  double damaged_fraction = 1;    // It is 0 to 1, if there are kinds. Those events are evenly spaced.
+  std::vector<ErrorKind> damage;  // The kinds are among DamageKinds(). Damaged events take them in turn, one each.
+  // If `damage` has any kinds, this share of the events, 0 to 1, is damaged. They are evenly spaced.
+  double damaged_fraction = 1;
 };
 
-// A channel that was read out, before any damage.
+// A TrueDigi is a channel that was read out, before any damage.
 struct TrueDigi {
   uint32_t electronics_id;
-  uint32_t detid;  // It is 0 in the endcap if the conditions lack its map.
+  uint32_t detid;  // The id is 0 in the endcap if the conditions lack its map.
   RawSamples samples;
-  std::array<float, kSamples> amplitudes;  // In ADC counts at gain x12, of bunch crossings -5 to 4.
+  std::array<float, kSamples> amplitudes;  // The amplitudes of bunch crossings -5 to 4 are in ADC counts at gain x12.
 
   float in_time() const { return amplitudes[5]; }
 };
@@ -47,8 +48,8 @@ struct Damage {
 
 struct SimulatedEvent {
   FrdId id;
-  std::vector<std::byte> bytes;  // The FRD header and payload.
-  std::vector<TrueDigi> digis;   // In the order of the `digis` table.
+  std::vector<std::byte> bytes;  // The bytes are the FRD header and payload.
+  std::vector<TrueDigi> digis;   // The digis are in the order of the `digis` table.
   std::optional<Damage> damage;
 };
 
@@ -57,7 +58,7 @@ class Simulator {
   // The conditions give pedestals, noise, pulse shapes and the endcap's crystals. Throws InvalidInput.
   explicit Simulator(SimulatorOptions options = {}, const ConditionsFiles& conditions = {});
 
-  // An event depends only on its number, the options and the conditions. Safe to call from any thread.
+  // An event depends only on its number, the options and the conditions. Any thread may call Event.
   SimulatedEvent Event(uint32_t number) const;
 
  private:

@@ -1,4 +1,4 @@
-// Random phase-space points for the pipeline matrix-element.
+// PhaseSpace makes random points for the pipeline matrix-element.
 #pragma once
 
 #include <span>
@@ -9,14 +9,14 @@
 
 namespace levee::matrix_element {
 
-// Points in the centre-of-mass frame, with the first particle along +z. They are flat for massless particles (RAMBO),
-// and are then scaled to the masses, so they carry no weight for an integration.
+// The points are in the centre-of-mass frame, with the first particle along +z. They are flat for massless particles
+// (RAMBO), and are then scaled to the masses, so they carry no weight for an integration.
 class PhaseSpace {
  public:
   // `energy` is in GeV. A single final particle sets it to its own mass. Throws InvalidInput if it is too low.
   PhaseSpace(std::span<const int> ids, const ParamCard& card, double energy);
 
-  // E, px, py and pz of each particle.
+  // Returns E, px, py and pz of each particle.
   std::vector<double> Next(Random& random) const;
 
  private:

@@ -1,4 +1,4 @@
-// Seeded random numbers that do not depend on the standard library, whose distributions differ between versions.
+// These seeded random numbers do not depend on the standard library, whose distributions differ between versions.
 #pragma once
 
 #include <cmath>
@@ -6,7 +6,7 @@
 
 namespace levee {
 
-// SplitMix64. Different streams of one seed are independent.
+// The generator is SplitMix64. Different streams of one seed are independent.
 class Random {
  public:
   explicit Random(uint64_t seed, uint64_t stream = 0) : state_(Mix(Mix(seed) + stream)) {}
@@ -14,12 +14,13 @@ class Random {
   uint64_t Next() { return Mix(state_ += 0x9E3779B97F4A7C15); }
   // `limit` is above 0.
   uint64_t Below(uint64_t limit) { return Next() % limit; }
-  // From 0 to below 1.
+  // Returns a number from 0 to below 1.
   double Uniform() { return static_cast<double>(Next() >> 11) * 0x1p-53; }
   bool Chance(double probability) { return Uniform() < probability; }
   double Exponential(double mean) { return -mean * std::log(1 - Uniform()); }
 
-  // Close to a standard normal, from one draw: the sum of six uniform numbers. It ends at 4.24 sigma.
+  // Approximates a standard normal from one draw, as the sum of six uniform numbers. The distribution ends at 4.24
+  // sigma.
   float Normal() {
     const uint64_t bits = Next();
     int sum = 0;

@@ -1,4 +1,4 @@
-// The reader of every CSV table. It takes what spreadsheets and scripts write: commas, semicolons or tabs, any line
+// CsvReader reads every CSV table. It takes what spreadsheets and scripts write: commas, semicolons or tabs, any line
 // ends, a BOM, quotes, padding, empty rows, # comments, a title or a sep= line above the header, and decimal commas.
 // Whatever is wrong or ambiguous throws InvalidInput, with file, line and column.
 #pragma once
@@ -18,9 +18,9 @@
 namespace levee {
 
 inline constexpr size_t kMaxCsvRowBytes = 1 << 20;
-inline constexpr uint64_t kMaxCsvTitleLines = 100;  // Above the header.
+inline constexpr uint64_t kMaxCsvTitleLines = 100;  // This many lines may stand above the header.
 
-// A column to look for in the header, in any place and letter case. Other columns are ignored.
+// The reader looks for each CsvColumn in the header, in any place and letter case. Other columns are ignored.
 struct CsvColumn {
   std::string name;
   bool required = true;
@@ -33,16 +33,16 @@ class CsvRow;
 using CsvVisitor = std::function<void(const CsvRow&)>;
 struct WordTableLayout;
 
-// One row, valid during the call that receives it. `column` is an index into the reader's list of columns.
+// A row is valid during the call that receives it. `column` is an index into the reader's list of columns.
 class CsvRow {
  public:
   uint64_t line() const { return line_; }
-  // All of them, in the order of the header, for a reader that does not know the columns beforehand.
+  // Returns all cells in the order of the header, for a reader that does not know the columns beforehand.
   const std::vector<std::string_view>& cells() const { return cells_; }
 
-  // Whether the header has this column.
+  // Returns whether the header has this column.
   bool Has(size_t column) const { return places_.at(column) != kAbsent; }
-  // Without padding. Empty if the header lacks the column.
+  // Returns the cell without padding, or an empty text if the header lacks the column.
   std::string_view Text(size_t column) const;
 
   // T is float, double, int64_t or uint64_t. NaN and infinities pass.
@@ -58,7 +58,7 @@ class CsvRow {
   float Float(size_t column, float least, float most) const;
 
   [[noreturn]] void Fail(size_t column, std::string_view problem) const;
-  // As Fail, with the cell's text before `predicate`: "is not a known kind".
+  // Fails with the cell's text followed by `predicate`, such as "is not a known kind".
   [[noreturn]] void Reject(size_t column, std::string_view predicate) const;
 
  private:
@@ -71,7 +71,7 @@ class CsvRow {
 
   std::string file_;
   std::vector<CsvColumn> columns_;
-  std::vector<size_t> places_;  // They are the places of each column among the cells.
+  std::vector<size_t> places_;  // Each wanted column has its index among the cells here.
   std::vector<std::string_view> cells_;
   uint64_t line_ = 0;
   mutable NumberParser numbers_;
@@ -93,7 +93,7 @@ class CsvReader {
 
   // Returns an empty result until the header is found.
   const std::vector<std::string>& header() const { return header_; }
-  // Set up for the decimal marks that the header's delimiter suggests.
+  // Returns a parser for the decimal marks that the header's delimiter suggests.
   const NumberParser& number_parser() const { return row_.numbers_; }
 
  private:
@@ -109,16 +109,16 @@ class CsvReader {
 
   CsvVisitor visit_;
   CsvRow row_;
-  std::unique_ptr<Splitter> splitter_;  // It is null until the header is found.
-  std::string delimiters_ = ",;\t";     // Those to try.
+  std::unique_ptr<Splitter> splitter_;  // The splitter is null until the header is found.
+  std::string delimiters_ = ",;\t";     // Each of these delimiters is tried on the header.
   std::vector<std::string> header_;
   size_t header_cells_ = 0;
   std::string partial_line_;
   bool after_carriage_return_ = false;
   uint64_t lines_ = 0;
-  size_t open_row_bytes_ = 0;  // It counts the bytes of a row whose quoted cell goes on in the next line.
+  size_t open_row_bytes_ = 0;  // The count covers a row whose quoted cell goes on in the next line.
 
-  // The line that came closest to being the header.
+  // The line that came closest to being the header is kept for the error message.
   struct {
     size_t found = 0;
     uint64_t line = 1;

@@ -50,7 +50,7 @@ NumberFault WholeNumber(std::string_view text, T& value) {
   return FromChars(digits, value) == NumberFault::kNone ? NumberFault::kNone : NumberFault::kOutOfRange;
 }
 
-// The length of the printable UTF-8 character at the start of `text`, or 0.
+// Returns the length of the printable UTF-8 character at the start of `text`, or 0.
 size_t PrintableLength(std::string_view text) {
   const auto byte = [text](size_t at) { return at < text.size() ? static_cast<uint8_t>(text[at]) : 0U; };
   const uint32_t lead = byte(0);

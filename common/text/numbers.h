@@ -1,4 +1,4 @@
-// Numbers as people and spreadsheets write them, whatever the locale.
+// This file reads numbers as people and spreadsheets write them, whatever the locale.
 #pragma once
 
 #include <cstddef>
@@ -15,11 +15,11 @@ enum class NumberFault : uint8_t {
   kEmpty,
   kNotANumber,
   kTooLong,
-  kGrouped,     // 1,234,567
-  kAmbiguous,   // 1,234
-  kMixedMarks,  // A decimal comma here, a decimal point elsewhere.
+  kGrouped,     // The number has thousands separators, as in 1,234,567.
+  kAmbiguous,   // The mark may be a decimal mark or a thousands separator, as in 1,234.
+  kMixedMarks,  // The file has both decimal commas and decimal points.
   kNotWhole,
-  kRounded,  // 8.38861E+08 for an integer.
+  kRounded,  // An integer may have lost digits, as in 8.38861E+08.
   kOutOfRange,
 };
 
@@ -29,7 +29,7 @@ std::string_view Explain(NumberFault fault);
 // Reads the numbers of one file, and remembers which decimal mark they use.
 class NumberParser {
  public:
-  // What the file's layout says about a mark before exactly three digits, until a number has settled it.
+  // The convention decides what a mark before exactly three digits means, until a number has settled it.
   enum class Convention : uint8_t {
     kPoint,  // 1.234 is a fraction; 1,234 is ambiguous.
     kEither  // Both are fractions, as in a file with semicolons; as integers, both are ambiguous.
@@ -46,24 +46,24 @@ class NumberParser {
   NumberFault CheckMark(std::string_view text, bool integer);
 
   Convention convention_;
-  char mark_ = 0;  // The first one seen.
+  char mark_ = 0;  // The first decimal mark that was seen holds for the whole file.
   bool settled_ = false;
 };
 
-// Without the spaces, tabs and no-break spaces around it.
+// Returns the text without the spaces, tabs and no-break spaces around it.
 std::string_view Trim(std::string_view text);
 bool EqualsIgnoringCase(std::string_view a, std::string_view b);
 
-// The digits that a number is printed with, from the first that is not 0: 4 for 0.01230e5.
+// Counts the digits that a number is printed with, from the first that is not 0. 0.01230e5 has 4.
 int SignificantDigits(std::string_view number);
 
-// As valid UTF-8 with each control character as \xNN, so that a name cannot steer a terminal.
+// Returns valid UTF-8 with each control character as \xNN, so that a name cannot steer a terminal.
 std::string Printable(std::string_view text);
 
-// A user's text for a message: in quotes, shortened, and valid UTF-8 without control characters.
+// Prepares a user's text for a message: in quotes, shortened, and as valid UTF-8 without control characters.
 std::string Quoted(std::string_view text);
 
-// The shortest text that reads back as the same float.
+// Returns the shortest text that reads back as the same float.
 std::string FloatText(float value);
 
 }  // namespace levee

@@ -1,4 +1,4 @@
-// The reader of tables without a header, whose cells are numbers with white space between them.
+// ReadWordTable reads tables without a header, whose cells are numbers with white space between them.
 #pragma once
 
 #include <cstddef>
@@ -11,8 +11,8 @@
 namespace levee {
 
 struct WordTableLayout {
-  size_t cells;                // So many are in every row.
-  std::vector<size_t> places;  // They are the places of each wanted column among them.
+  size_t cells;                // Every row has this many cells.
+  std::vector<size_t> places;  // Each wanted column has its index among the cells here.
 };
 
 // Also takes commas or semicolons between cells, a BOM, any line ends, empty rows, # comments, and titles: lines above

@@ -7,7 +7,7 @@
 namespace levee {
 namespace {
 
-// The bytes of the white space with which the text starts, or 0.
+// Returns the length of the white-space character with which the text starts, or 0.
 size_t SpaceAt(std::string_view text) {
   if (text[0] == ' ' || (text[0] >= '\t' && text[0] <= '\r')) return 1;
   return text.starts_with("\xC2\xA0") ? 2 : 0;

@@ -1,4 +1,4 @@
-// Lines of words with white space between them, as Fortran programs write them.
+// These functions read lines of words with white space between them, as Fortran programs write them.
 #pragma once
 
 #include <string_view>
@@ -14,7 +14,7 @@ std::string_view TakeLine(std::string_view& text);
 // Splits at spaces, tabs, line ends and no-break spaces.
 void SplitWords(std::string_view line, std::vector<std::string_view>& words);
 
-// Also takes D for the E of an exponent.
+// Parses a number, and also takes D for the E of an exponent.
 NumberFault ParseFortranNumber(std::string_view text, double& value);
 
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";

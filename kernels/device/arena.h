@@ -13,10 +13,10 @@ class Arena {
  public:
   static constexpr size_t kAlignment = 256;
 
-  // With no bytes, each part is an allocation of its own, so that a memory checker sees where it ends.
+  // If `bytes` is 0, each part is an allocation of its own, so that a memory checker sees where it ends.
   Arena(Device& device, size_t bytes);
 
-  // Throws std::length_error if there is no room.
+  // Throws std::length_error if the block has too little left.
   std::span<std::byte> Take(size_t bytes);
 
   // Rewind gives back what was taken since mark() was called; 0 gives back everything.

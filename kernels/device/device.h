@@ -1,4 +1,4 @@
-// A back end as the host sees it: memory and streams.
+// The host sees a back end as memory and streams.
 #pragma once
 
 #include <cstddef>
@@ -25,7 +25,7 @@ class DeviceError : public std::runtime_error {
  public:
   enum class Cause : uint8_t {
     kAbsent,    // This host or this build has no such back end.
-    kSetup,     // It is there but cannot be used: it is busy, has too little memory, or its driver does not work.
+    kSetup,     // The back end is there, but is busy, has too little memory, or has a driver that does not work.
     kKernel,    // A kernel faulted. The context is lost, and only a new process cures it.
     kHardware,  // The device reported a fault of its own, which no event is to blame for.
   };
@@ -37,7 +37,7 @@ class DeviceError : public std::runtime_error {
   Cause cause_;
 };
 
-// An ordered queue of copies and launches. One host thread uses it at a time.
+// A stream is an ordered queue of copies and launches. One host thread uses it at a time.
 class Stream {
  public:
   static constexpr int kMarks = 4;
@@ -51,7 +51,7 @@ class Stream {
   virtual void Wait() = 0;
   // While this is on, the work of other streams goes ahead of this one's. Call it only when the stream is idle.
   virtual void GiveWay(bool /*on*/) {}
-  // The address at which kernels reach pinned host memory.
+  // Returns the address at which kernels reach pinned host memory.
   virtual std::byte* Mapped(std::byte* pinned) { return pinned; }
 
   // Notes the time at which the stream reaches this point. Marks can be compared after Wait().
@@ -59,7 +59,7 @@ class Stream {
   virtual double SecondsBetween(int earlier, int later) = 0;
 };
 
-// Device memory, freed when the last copy goes.
+// The device memory is freed when the last copy of its DeviceBuffer goes.
 struct DeviceBuffer {
   std::shared_ptr<std::byte> owner;
   std::span<std::byte> bytes;
@@ -81,7 +81,7 @@ class Device {
   // Page-locks host memory, so that copies are asynchronous and kernels can write to it.
   virtual Pin PinHost(std::span<std::byte> memory) = 0;
 
-  // How often Allocate and PinHost were called. It stays flat while a service runs.
+  // Returns how often Allocate and PinHost were called. The count stays flat while a service runs.
   uint64_t allocations() const { return allocations_; }
 
  protected:

@@ -1,4 +1,4 @@
-// What pack.h is for floats, for a `Real` that is a double or a pack of doubles.
+// This file does for a `Real` that is a double or a pack of doubles what pack.h does for floats.
 #pragma once
 
 #include "kernels/device/pack.h"

@@ -1,4 +1,4 @@
-// The launcher for work that needs no cooperation, and whose count only the device knows.
+// LaunchEach is for work that needs no cooperation between threads, and whose count only the device knows.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// A kernel fault on demand, for drills.
+// Trap causes a kernel fault on demand, for drills.
 #pragma once
 
 #include "kernels/device/device.h"

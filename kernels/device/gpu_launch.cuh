@@ -1,4 +1,4 @@
-// The entry point of every kernel on a GPU.
+// This file has the entry point of every kernel on a GPU.
 #pragma once
 
 #include "kernels/device/gpu/gpu_device.h"

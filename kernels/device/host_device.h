@@ -1,4 +1,5 @@
-// What the CPU back end and the emulator share: device memory is host memory, and work is done when it is queued.
+// The CPU back end and the emulator share these classes: device memory is host memory, and work is done when it is
+// queued.
 #pragma once
 
 #include <array>

@@ -26,7 +26,7 @@ namespace levee {
 
 struct NoShared {};
 
-// Bounds for arrays in shared memory with an entry for each thread, or for each warp.
+// These widths bound the arrays in shared memory that have an entry for each thread, or for each warp.
 inline constexpr int kWidestWarp = 64;
 inline constexpr int kNarrowestWarp = 32;
 
@@ -37,7 +37,7 @@ class SerialThread {
 
   SerialThread(uint32_t block, uint32_t blocks) : block_(block), blocks_(blocks) {}
 
-  uint32_t index() const { return 0; }  // In the block.
+  uint32_t index() const { return 0; }  // The index counts within the block.
   uint32_t rank_in_warp() const { return 0; }
   uint32_t warp() const { return 0; }
   uint32_t block() const { return block_; }
@@ -45,12 +45,12 @@ class SerialThread {
 
   void SyncBlock() const {}
   void SyncWarp() const {}
-  // The value that another thread passed. T has at most 8 bytes.
+  // Returns the value that another thread of the warp passed. T has at most 8 bytes.
   template <class T>
   T Shuffle(T value, uint32_t /*from_rank*/) const {
     return value;
   }
-  // A bit for each thread that passed true.
+  // Returns a bit for each thread of the warp that passed true.
   uint64_t Ballot(bool vote) const { return vote ? 1 : 0; }
 
  private:
@@ -58,7 +58,7 @@ class SerialThread {
   uint32_t blocks_;
 };
 
-// The bits of a ballot that belong to the threads before this thread's.
+// Returns the bits of a ballot that belong to the threads before this one.
 template <class Thread>
 LEVEE_HD uint64_t LowerRanks(const Thread& thread) {
   return (uint64_t{1} << thread.rank_in_warp()) - 1;
@@ -70,7 +70,8 @@ LEVEE_HD void ForEachInBlock(const Thread& thread, size_t count, Body body) {
   for (size_t i = thread.index(); i < count; i += Thread::kThreads) body(i);
 }
 
-// The same, among all threads of the launch. Each block takes runs of kRun neighbours.
+// Calls body(i) for each i below `count`, shared among all threads of the launch. Each block takes runs of kRun
+// neighbours.
 template <int kRun, class Thread, class Body>
 LEVEE_HD void ForEachInGrid(const Thread& thread, size_t count, Body body) {
   for (size_t first = size_t{thread.block()} * kRun; first < count; first += size_t{thread.blocks()} * kRun) {
@@ -119,7 +120,7 @@ void Launch(Stream& stream, size_t block_count, const Kernel& kernel) {
   LaunchEmulated<kNarrowestWarp>(emulator, blocks, kernel);
 }
 
-// For a kernel that does its work with any number of blocks, and can keep at most `useful_blocks` busy.
+// Launches a kernel that does its work with any number of blocks, and can keep at most `useful_blocks` busy.
 template <class Kernel>
 void LaunchStrided(Stream& stream, size_t useful_blocks, const Kernel& kernel) {
   Launch(stream, Min(useful_blocks, IsGpu(stream.backend()) ? 1 << 14 : 2), kernel);

@@ -1,5 +1,5 @@
-// Elementary functions for floats and packs. Libraries round differently on each back end; these use only operations
-// that round alike. They have no branches, and so no special cases: each says what it takes.
+// These elementary functions take floats and packs. Libraries round differently on each back end; these use only
+// operations that round alike. They have no branches, and so no special cases: each says what it takes.
 #pragma once
 
 #include <array>
@@ -18,11 +18,12 @@ LEVEE_HD Real Polynomial(const std::array<float, kTerms>& coefficients, Real x) 
   return sum;
 }
 
-// 1 / x to a relative 1e-7, for x from 1e-37 to 1e37.
+// Returns 1 / x to a relative 1e-7, for x from 1e-37 to 1e37.
 template <class Real>
 LEVEE_HD Real Reciprocal(Real x) {
   const Real one = Splat<Real>(1);
-  Real estimate = BitCast<Real>(0x7EF311C7U - BitsOf(x));  // Negates the exponent, and is within 5%.
+  // The subtraction negates the exponent, and gives 1 / x to about 5%.
+  Real estimate = BitCast<Real>(0x7EF311C7U - BitsOf(x));
   const Real error = Fnma(x, estimate, one);
   estimate = Fma(estimate, Fma(error, error, error), estimate);
   return Fma(estimate, Fnma(x, estimate, one), estimate);
@@ -32,7 +33,7 @@ inline constexpr int kMantissaBits = 23;
 // Adding this rounds a small number to an integer, which is then the difference of the two bit patterns.
 inline constexpr float kIntegerMaker = 0x1.8p23F;
 
-// 2^x to a relative 2e-7, for x from -120 to 120.
+// Returns 2^x to a relative 2e-7, for x from -120 to 120.
 template <class Real>
 LEVEE_HD Real Exp2(Real x) {
   const Real whole = x + kIntegerMaker;
@@ -41,7 +42,7 @@ LEVEE_HD Real Exp2(Real x) {
   return BitCast<Real>(BitsOf(Polynomial(series, x - (whole - kIntegerMaker))) + (BitsOf(whole) << kMantissaBits));
 }
 
-// The logarithm to base 2, to a relative 2e-7, for positive normal x.
+// Returns the logarithm to base 2, to a relative 2e-7, for positive normal x.
 template <class Real>
 LEVEE_HD Real Log2(Real x) {
   constexpr uint32_t kBias = 127;
@@ -55,7 +56,7 @@ LEVEE_HD Real Log2(Real x) {
 
 LEVEE_HD float Abs(float value) { return BitCast<float>(BitsOf(value) & 0x7FFFFFFFU); }
 
-// The angle of the point (x, y), to 2e-5. The point is not the origin.
+// Returns the angle of the point (x, y), to 2e-5. The point must not be the origin.
 LEVEE_HD float Atan2(float y, float x) {
   constexpr float kPi = 3.14159265F;
   const float ratio = Min(Abs(x), Abs(y)) / Max(Abs(x), Abs(y));

@@ -30,7 +30,7 @@ LEVEE_HD Real Splat(float value) {
 }
 
 LEVEE_HD float Fma(float a, float b, float c) { return fmaf(a, b, c); }
-// c - a b, rounded once.
+// Returns c - a b, rounded once.
 LEVEE_HD float Fnma(float a, float b, float c) { return fmaf(-a, b, c); }
 LEVEE_HD float Sqrt(float value) { return sqrtf(value); }
 LEVEE_HD bool Any(bool mask) { return mask; }
@@ -56,7 +56,8 @@ inline bool Any(MaskOf<Pack16> mask) { return _mm512_movepi32_mask(BitCast<__m51
 inline Bits16 BitsOf(Pack16 value) { return BitCast<Bits16>(value); }
 #endif
 
-// These move one element between a struct made of nothing but floats and the same struct made of packs.
+// SetElement and ElementOf move one element between a struct made of nothing but floats and the same struct made of
+// packs.
 template <template <class> class Struct, class Real>
 void SetElement(Struct<Real>& packs, int element, const Struct<float>& values) {
   for (size_t at = 0; at < sizeof values; at += sizeof(float)) {

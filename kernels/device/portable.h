@@ -1,4 +1,4 @@
-// The few operations that are spelled differently in host and GPU code. Each gives the same bits on both.
+// These few operations are spelled differently in host and GPU code. Each gives the same bits on both.
 #pragma once
 
 #include <bit>
@@ -46,7 +46,7 @@ LEVEE_HD To BitCast(const From& from) {
   return to;
 }
 
-// Unlike the library's, these treat signed zeros and NaN alike on every back end: the first argument wins a tie.
+// Unlike the library's, Min and Max treat signed zeros and NaN alike on every back end: the first argument wins a tie.
 template <class T>
 LEVEE_HD constexpr T Min(T a, std::type_identity_t<T> b) {
   return b < a ? b : a;
@@ -73,7 +73,7 @@ LEVEE_HD int PopCount(uint64_t bits) {
 #endif
 }
 
-// The fewest bits that hold the value.
+// Returns the fewest bits that hold the value.
 LEVEE_HD int BitWidth(uint32_t value) {
 #if defined(LEVEE_ON_GPU)
   return 32 - __clz(static_cast<int>(value));
@@ -82,7 +82,7 @@ LEVEE_HD int BitWidth(uint32_t value) {
 #endif
 }
 
-// The index of the lowest set bit. `bits` is not zero.
+// Returns the index of the lowest set bit. `bits` must not be zero.
 LEVEE_HD int LowestBit(uint64_t bits) {
 #if defined(LEVEE_ON_GPU)
   return __ffsll(static_cast<long long>(bits)) - 1;
@@ -91,12 +91,12 @@ LEVEE_HD int LowestBit(uint64_t bits) {
 #endif
 }
 
-// The same two for 32 bits, which a GPU does in half the time.
+// PopCount32 and LowestBit32 take a GPU half the time of their 64-bit forms.
 LEVEE_HD uint32_t PopCount32(uint32_t bits) {
 #if defined(LEVEE_ON_GPU)
   return __popc(bits);
 #else
-  // Plain x86-64 has no instruction for it, and this is quicker than the library's call.
+  // Plain x86-64 has no popcount instruction, and this arithmetic is quicker than the library's call.
   bits -= bits >> 1 & 0x55555555;
   bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
   return ((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101 >> 24;
@@ -111,7 +111,7 @@ LEVEE_HD int LowestBit32(uint32_t bits) {
 #endif
 }
 
-// Half `index` of an array of words, in one load.
+// Returns the 16-bit half number `index` of an array of 32-bit words, in one load.
 LEVEE_HD uint16_t LoadHalf(const uint32_t* words, int index) {
 #if defined(LEVEE_ON_GPU)
   return reinterpret_cast<const uint16_t*>(words)[index];
@@ -122,8 +122,8 @@ LEVEE_HD uint16_t LoadHalf(const uint32_t* words, int index) {
 #endif
 }
 
-// Atomics on shared or device memory, which return the old value. Off the GPU the threads of a launch take turns on
-// one host thread, so plain arithmetic is atomic there.
+// The atomics work on shared or device memory, and return the old value. Off the GPU the threads of a launch take turns
+// on one host thread, so plain arithmetic is atomic there.
 template <class T>
 LEVEE_HD T AtomicAdd(T& target, std::type_identity_t<T> value) {
 #if defined(LEVEE_ON_GPU)

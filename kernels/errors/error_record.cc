@@ -12,7 +12,7 @@ constexpr std::array kTable = [] {
 #define LEVEE_ERROR(number, enumerator, name, pipeline, stage, severity, ...) \
   ErrorInfo{ErrorKind{number}, name, pipeline, stage, Severity::severity, __VA_ARGS__},
 #include "kernels/errors/error_table.inc"
-#include "pipeline_errors.inc"  // The errors.inc of each pipeline's folder that has one.
+#include "pipeline_errors.inc"  // This includes the errors.inc of each pipeline's folder that has one.
 #undef LEVEE_ERROR
   };
   std::ranges::sort(rows, {}, &ErrorInfo::kind);

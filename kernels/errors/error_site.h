@@ -1,4 +1,4 @@
-// The fields of an ErrorRecord as a list, for code that stores or matches records and knows no detector.
+// This file lists the fields of an ErrorRecord, for code that stores or matches records and knows no detector.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@ namespace levee {
 
 struct SiteField {
   const char* name;
-  int64_t least;  // Its value where it does not apply.
+  int64_t least;  // A field has its least value where it does not apply.
   int64_t most;
 };
 
@@ -28,7 +28,7 @@ inline constexpr auto kSiteFields = std::to_array<SiteField>({{"kind", 0, 0},
                                                               {"vertex", -1, INT32_MAX},
                                                               {"parameter", -1, INT32_MAX}});
 
-// A record's kind and location, in the order of kSiteFields.
+// A FaultSite is a record's kind and location, in the order of kSiteFields.
 using FaultSite = std::array<int64_t, kSiteFields.size()>;
 
 inline FaultSite SiteOf(const ErrorRecord& r) {

@@ -1,4 +1,4 @@
-// Output of unknown length in a buffer of fixed size.
+// An AppendBuffer holds output of unknown length in a buffer of fixed size.
 #pragma once
 
 #include <cstdint>
@@ -7,14 +7,14 @@
 
 namespace levee {
 
-// Goes on counting when it is full, so that an overflow can say how much room was needed.
+// The buffer goes on counting when it is full, so that an overflow can say what capacity was needed.
 template <class T>
 class AppendBuffer {
  public:
   // `demand` starts at zero, and lies in shared or device memory if several threads append.
   LEVEE_HD AppendBuffer(Span<T> storage, uint32_t& demand) : storage_(storage), demand_(&demand) {}
 
-  // Room for `count` items, or for as many of them as fit.
+  // Returns slots for `count` items, or for as many of them as fit.
   LEVEE_HD Span<T> Reserve(uint32_t count) const { return storage_.Sub(AtomicAdd(*demand_, count), count); }
 
   LEVEE_HD bool TryAppend(const T& item) const {

@@ -17,7 +17,7 @@ class Cursor {
   LEVEE_HD size_t left() const { return items_.size() - position_; }
   LEVEE_HD bool AtEnd() const { return position_ >= items_.size(); }
 
-  // Zero at and past the end.
+  // Returns zero at and past the end.
   LEVEE_HD T Peek(size_t ahead = 0) const { return !kGuarded || ahead < left() ? items_[position_ + ahead] : T{}; }
 
   // Moves by at least one, so that a loop until AtEnd() ends whatever lengths the input holds.

@@ -1,4 +1,4 @@
-// Where kernels write error records: a bounded log for each event, with exact counts.
+// Kernels write error records to a bounded log for each event, with exact counts.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,13 @@ namespace levee {
 
 struct ErrorCount {
   uint32_t count;
-  uint32_t first;  // Where the event's kept records start, once those of the batch are packed together.
+  uint32_t first;  // The event's kept records start here, once those of the batch are packed together.
 };
 
 inline constexpr int kNoUnit = -1;
 
-// One event's log. A record's place comes from the data, never from the order in which threads arrive, so the
-// records that are kept are the same in every run.
+// An EventLog is one event's log. A record's place comes from the data, never from the order in which threads arrive,
+// so the records that are kept are the same in every run.
 class EventLog {
  public:
   LEVEE_HD EventLog(ErrorCount& count, Span<ErrorRecord> records, Span<DroppedErrors> dropped)
@@ -25,10 +25,10 @@ class EventLog {
 
   LEVEE_HD uint32_t count() const { return count_->count; }
 
-  // For an event that one thread reports on. `unit` counts from the pipeline's first part of the detector.
+  // Use Append where one thread reports on the event. `unit` counts from the pipeline's first part of the detector.
   LEVEE_HD void Append(const ErrorRecord& record, int unit = kNoUnit) const { Put(count_->count++, record, unit); }
 
-  // For several threads: each takes its places from a scan and calls Put, and one calls SetCount.
+  // Where several threads report, each takes its places from a scan and calls Put, and one calls SetCount.
   LEVEE_HD void Put(uint32_t place, const ErrorRecord& record, int unit = kNoUnit) const {
     if (place < records_.size()) {
       records_[place] = record;
@@ -52,7 +52,7 @@ class EventLog {
   Span<DroppedErrors> dropped_;
 };
 
-// The logs of a batch. They start empty.
+// An ErrorLog holds the logs of a batch, which start empty.
 struct ErrorLog {
   Span<ErrorCount> counts;
   Span<ErrorRecord> records;

@@ -7,7 +7,7 @@
 
 namespace levee {
 
-// These look at the bits, so they raise no floating-point flag.
+// IsFinite looks at the bits, so it raises no floating-point flag.
 LEVEE_HD bool IsFinite(float value) {
   constexpr uint32_t kExponent = 0x7F800000;
   return !kGuarded || (BitCast<uint32_t>(value) & kExponent) != kExponent;

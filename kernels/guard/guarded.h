@@ -2,7 +2,7 @@
 
 namespace levee {
 
-// It is false only in the build that measures what the guards cost (the preset `unguarded`), which has no server.
+// kGuarded is false only in the build that measures what the guards cost (the preset `unguarded`), which has no server.
 #ifdef LEVEE_UNGUARDED
 inline constexpr bool kGuarded = false;
 #else

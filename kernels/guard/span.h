@@ -1,4 +1,4 @@
-// The view through which kernels reach memory.
+// Kernels reach memory through the views in this file.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 
 namespace levee {
 
-// A bounded view that can cross into a kernel. Sub, Load and Store are safe for any argument, in every build.
+// A Span is a bounded view that can cross into a kernel. Sub, Load and Store are safe for any argument, in every build.
 // operator[] is for an index that a loop bound or an earlier check on the whole block already covers.
 template <class T>
 class Span {
@@ -31,15 +31,15 @@ class Span {
 
   LEVEE_HD constexpr T& operator[](size_t index) const { return data_[index]; }
 
-  // The part of [first, first + count) that lies inside this view.
+  // Returns the part of [first, first + count) that lies inside this view.
   LEVEE_HD constexpr Span Sub(size_t first, size_t count = SIZE_MAX) const {
     const size_t start = Min(first, size_);
     return Span(data_ + start, Min(count, size_ - start));
   }
 
-  // Zero past the end.
+  // Returns zero past the end.
   LEVEE_HD constexpr Value Load(size_t index) const { return Guard(index) ? data_[index] : Value{}; }
-  // For a read that passes the end on clean data too.
+  // Use this form for a read that passes the end on clean data too.
   LEVEE_HD constexpr Value Load(size_t index, Value past_end) const { return index < size_ ? data_[index] : past_end; }
 
   // Does nothing past the end. A column that nobody asked for is an empty view, so storing to it is free.
@@ -47,7 +47,7 @@ class Span {
     if (Guard(index)) data_[index] = value;
   }
 
-  // The whole elements of type U in this view; none if it is not aligned for U.
+  // Returns the whole elements of type U in this view, or none if it is not aligned for U.
   template <class U>
   LEVEE_HD Span<U> As() const {
     if (reinterpret_cast<uintptr_t>(data_) % alignof(U) != 0) return {};
@@ -61,13 +61,13 @@ class Span {
   size_t size_ = 0;
 };
 
-// A range of bytes in a larger block.
+// An Extent is a range of bytes in a larger block.
 struct Extent {
   uint64_t offset = 0;
   uint64_t size = 0;
 };
 
-// Events, or other segments of any length, in one block of memory.
+// Segments views events, or other ranges of any length, in one block of memory.
 struct Segments {
   Span<const std::byte> bytes;
   Span<const Extent> extents;

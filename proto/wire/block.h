@@ -1,4 +1,4 @@
-// Memory for the data of one answer.
+// NewBlock allocates the memory for the data of one answer.
 #pragma once
 
 #include <sys/mman.h>
@@ -8,7 +8,7 @@
 
 namespace levee::wire {
 
-// It is not cleared.
+// The memory is not cleared.
 inline std::shared_ptr<std::byte[]> NewBlock(size_t bytes) {
   constexpr size_t kHugePage = 2 << 20;
   std::shared_ptr<std::byte[]> block = std::make_unique_for_overwrite<std::byte[]>(bytes);

@@ -12,7 +12,7 @@ class FreeRanges {
  public:
   explicit FreeRanges(uint64_t bytes) : sizes_{{0, bytes}} {}
 
-  // The lowest range that fits. What is taken together then lies together, and reaches the device in one copy.
+  // Takes the lowest range that fits. What is taken together then lies together, and reaches the device in one copy.
   std::optional<uint64_t> Take(uint64_t bytes) {
     if (bytes == 0) return 0;
     const auto range = std::ranges::find_if(sizes_, [bytes](const auto& free) { return free.second >= bytes; });
@@ -35,7 +35,7 @@ class FreeRanges {
   }
 
  private:
-  std::map<uint64_t, uint64_t> sizes_;  // It is indexed by offset.
+  std::map<uint64_t, uint64_t> sizes_;  // The map gives the size of each free range by its offset.
 };
 
 }  // namespace levee::wire

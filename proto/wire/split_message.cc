@@ -34,7 +34,7 @@ class PieceReader {
     return std::nullopt;
   }
 
-  // Calls take(bytes) for each part of the next `size` bytes. False if the message ends first.
+  // Calls take(bytes) for each part of the next `size` bytes. Returns false if the message ends first.
   template <class Take>
   bool Consume(uint64_t size, Take take) {
     while (size > 0 && !AtEnd()) {

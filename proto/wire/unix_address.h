@@ -1,4 +1,4 @@
-// Addresses of the form unix:PATH.
+// These functions take addresses of the form unix:PATH.
 #pragma once
 
 #include <string>
@@ -13,7 +13,7 @@ inline std::string PathOf(std::string_view address) {
   return std::string(address.substr(address.starts_with("///") ? 2 : 0));
 }
 
-// Where the server at this address lends regions of shared memory.
+// Returns the path of the socket on which the server at this address lends regions of shared memory.
 inline std::string RegionSocketOf(std::string_view address) { return PathOf(address) + ".memory"; }
 
 }  // namespace levee::wire

@@ -10,10 +10,10 @@
 
 namespace levee::server {
 
-// Any thread may call it.
+// Any thread may use this class.
 class Admission {
  public:
-  // All arguments outlive it.
+  // All arguments must outlive this object.
   Admission(const Config& config, const ConditionsStore& conditions, SharedPools& pools, const Scheduler& scheduler);
 
   Expected<std::unique_ptr<IncomingRequest>> Admit(const Caller& caller, const RequestSpec& spec);
@@ -27,7 +27,7 @@ class Admission {
   const ConditionsStore& conditions_;
   SharedPools& pools_;
   const Scheduler& scheduler_;
-  const std::shared_ptr<MemoryQuota> quota_;  // Answers that are still unread can outlive the engine.
+  const std::shared_ptr<MemoryQuota> quota_;  // The quota is shared because unread answers can outlive the engine.
 };
 
 }  // namespace levee::server

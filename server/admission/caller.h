@@ -1,4 +1,4 @@
-// Who a caller is, and what it may do.
+// This file identifies a caller, and decides what the caller may do.
 #pragma once
 
 #include <chrono>
@@ -13,16 +13,16 @@
 
 namespace levee::server {
 
-// What a transport knows of the other end of a call.
+// A Caller holds what a transport knows of the other end of a call.
 struct Caller {
-  std::string address;                         // It has gRPC's form, such as "ipv4:10.0.0.7:51234" or "fd:9".
-  Clock::time_point deadline = kNever;         // This is the whole call's.
-  std::vector<std::string> certificate_names;  // Only calls that need an administrator have to fill it.
+  std::string address;                         // The address has gRPC's form, such as "ipv4:10.0.0.7:51234" or "fd:9".
+  Clock::time_point deadline = kNever;         // The deadline applies to the whole call.
+  std::vector<std::string> certificate_names;  // Only calls that need an administrator have to fill in the names.
 };
 
 CallerId IdOf(const Caller& caller);
 
-// The deadline of a request: its call's, or the request's own timeout if that is not 0 and ends sooner.
+// Returns a request's deadline: its call's, or the request's own timeout if that is not 0 and ends sooner.
 Clock::time_point DeadlineOf(const Caller& caller, uint64_t timeout_us);
 // Longer times count as no deadline, which also keeps the clocks' arithmetic in range.
 inline constexpr std::chrono::microseconds kLongestDeadline = std::chrono::hours(24 * 365);

@@ -1,4 +1,4 @@
-// A request that has been admitted, while its bytes arrive.
+// An IncomingRequest holds an admitted request while its bytes arrive.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,7 @@ namespace levee::server {
 // Lays out a request's events in `input`: where the caller has put them in its region, or else one after the other.
 std::vector<Event> EventsOf(const RequestSpec& spec, const JobSpec& job);
 
-// One thread at a time uses it. Its bytes come by one of Write, Fill and OpenUpload, unless they lie in a region.
+// One thread at a time uses a request. Its bytes come by Write, Fill or OpenUpload, unless they lie in a region.
 class IncomingRequest {
  public:
   // `input` is `item.input`, but writable.
@@ -31,11 +31,11 @@ class IncomingRequest {
 
   const WorkItem& item() const { return item_; }
 
-  // Copies the next bytes of its events. It refuses more than were announced.
+  // Copies the next bytes of the events, and refuses more than were announced.
   Expected<void> Write(std::span<const std::byte> bytes);
   // Has `fill` write each event whole, and then takes the events' names from their contents.
   Expected<void> Fill(const std::function<Expected<void>(std::span<std::byte>)>& fill);
-  // Lets other calls write parts of its one event, and returns the key that they have to show.
+  // Lets other calls write parts of the request's only event, and returns the key that they have to show.
   Expected<std::string> OpenUpload(Uploads& uploads, std::function<void()> on_progress);
 
   struct Complete {
@@ -52,7 +52,7 @@ class IncomingRequest {
   uint64_t written_;
   size_t next_event_ = 0;
   uint64_t written_of_event_ = 0;
-  // It stands last so that it closes first: no part may land once the lease is given back.
+  // The upload is declared last so that it closes first: no part may be written once the lease is given back.
   std::optional<Uploads::Open> upload_;
 };
 

@@ -26,7 +26,7 @@ MessageMemory::MessageMemory(const Config& config)
       kept_(std::make_shared<MemoryQuota>(Usage{.message_bytes = capacity_})) {}
 
 void MessageMemory::AddConnection(const std::string& address, int descriptor, ByteCount count) {
-  std::map<Ticket, OnRefusal> left;  // The calls that these keep alive are let go after unlocking.
+  std::map<Ticket, OnRefusal> left;  // The calls that these callbacks keep alive are released after unlocking.
   const MutexLock lock(mutex_);
   const auto earlier = connections_.find(std::exchange(addresses_[descriptor], address));
   if (earlier != connections_.end() && earlier->second.descriptor == descriptor) {

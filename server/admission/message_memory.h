@@ -19,7 +19,7 @@
 
 namespace levee::server {
 
-// Any thread may call it.
+// Any thread may use this class.
 class MessageMemory {
  public:
   // Tells how many bytes have been read from a connection so far, or nothing once it is closed.
@@ -32,12 +32,12 @@ class MessageMemory {
 
   explicit MessageMemory(const Config& config);
 
-  // The messages of a connection are watched only if it is added here. It replaces the one that had its descriptor.
+  // Starts to watch a connection's messages. The connection replaces any earlier one that had the same descriptor.
   void AddConnection(const std::string& address, int descriptor, ByteCount count) LEVEE_EXCLUDES(mutex_);
 
   // Notes that a call waits for a message. If the message is refused while it arrives, Check calls `on_refusal`.
   Ticket BeginRead(const std::string& address, OnRefusal on_refusal) LEVEE_EXCLUDES(mutex_);
-  // `bytes` is empty if no message came.
+  // Notes that the read has ended. `bytes` is empty if no message came.
   void EndRead(const std::string& address, Ticket ticket, std::optional<uint64_t> bytes) LEVEE_EXCLUDES(mutex_);
 
   // Charges bytes that the server is about to keep for the caller, for as long as the lease lasts.
@@ -48,13 +48,13 @@ class MessageMemory {
   uint64_t used() const LEVEE_EXCLUDES(mutex_);
 
  private:
-  // What is known of a connection, since the first check that found one of its calls waiting.
+  // An Estimate tracks a connection's bytes since the first check that found one of its calls waiting.
   struct Estimate {
-    uint64_t read = 0;       // The socket's count at the last check.
-    uint64_t delivered = 0;  // The bytes of the messages that were complete since then.
+    uint64_t read = 0;       // The socket had given this many bytes at the last check.
+    uint64_t delivered = 0;  // Messages of this many bytes were completed since the last check.
     uint64_t held = 0;
-    uint64_t alone = 0;     // The bytes that came since a call last began or ended.
-    bool changed = false;   // Whether one did so since the last check.
+    uint64_t alone = 0;     // This many bytes came since a call last began or ended.
+    bool changed = false;   // A call has begun or ended since the last check.
     Clock::time_point due;  // A silent connection is checked less often.
   };
   struct Connection {
@@ -67,7 +67,7 @@ class MessageMemory {
     uint64_t held() const { return estimate ? estimate->held : 0; }
   };
 
-  // Takes the younger half of the connection's messages, so that the others can still be completed.
+  // Refuses the younger half of the connection's messages, so that the others can still be completed.
   void Shed(Connection& connection, std::vector<std::function<void()>>& refusals) LEVEE_REQUIRES(mutex_);
 
   const uint64_t capacity_;
@@ -76,7 +76,7 @@ class MessageMemory {
 
   mutable Mutex mutex_{LockRank::kMessageMemory};
   std::unordered_map<std::string, Connection> connections_ LEVEE_GUARDED_BY(mutex_);
-  std::unordered_map<int, std::string> addresses_ LEVEE_GUARDED_BY(mutex_);  // It is indexed by descriptor.
+  std::unordered_map<int, std::string> addresses_ LEVEE_GUARDED_BY(mutex_);  // The keys are descriptors.
   Ticket last_ticket_ LEVEE_GUARDED_BY(mutex_) = 0;
   uint64_t arriving_ LEVEE_GUARDED_BY(mutex_) = 0;
 };

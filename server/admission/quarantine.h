@@ -14,22 +14,23 @@
 
 namespace levee::server {
 
-// Any thread may call it.
+// Any thread may use this class.
 class Quarantine {
  public:
-  // Beyond this, the oldest is forgotten early.
+  // Beyond this many events, the oldest is forgotten early.
   static constexpr size_t kMaxEvents = 1024;
 
   explicit Quarantine(Milliseconds period) : period_(period) {}
 
   void Add(const JobSpec& job, std::span<const std::byte> event);
   bool Has(const JobSpec& job, std::span<const std::byte> event) const;
-  // Forgets those whose time is up.
+  // Forgets the events whose quarantine has ended.
   void Sweep();
   size_t size() const { return size_; }
 
  private:
-  using Key = std::tuple<uint32_t, uint64_t, uint64_t>;  // The pipeline, the size, and a hash of job and bytes.
+  // A key holds the pipeline, the event's size, and a hash of the job and the event's bytes.
+  using Key = std::tuple<uint32_t, uint64_t, uint64_t>;
 
   bool HasOfSize(uint32_t pipeline, uint64_t size) const LEVEE_EXCLUDES(mutex_);
 

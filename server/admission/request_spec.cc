@@ -12,7 +12,8 @@
 namespace levee::server {
 namespace {
 
-// The front end's own memory for a request and for each of its events, with their share of the common tables.
+// The front end needs this much memory for a request and for each of its events, their rows of the common tables
+// included.
 constexpr uint64_t kBytesPerRequest = 4096;
 constexpr uint64_t kBytesPerEvent = 96;
 // An error record is held once until the request is done, and once more as a row of the answer.

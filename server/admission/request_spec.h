@@ -1,4 +1,4 @@
-// What a caller asks for, and the checks that need only the request itself.
+// This file describes what a caller asks for, and has the checks that need only the request itself.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace levee::server {
 
-// Nothing in it is checked yet. The spans are read only during admission.
+// No field of a RequestSpec has been checked yet. The spans are read only during admission.
 struct RequestSpec {
   std::string pipeline;
   Options options;
@@ -26,25 +26,26 @@ struct RequestSpec {
   std::span<const uint32_t> runs;
   std::span<const uint32_t> lumis;
   std::span<const uint64_t> event_numbers;
-  std::optional<uint64_t> data_bytes;  // It is set if all of them have arrived.
+  std::optional<uint64_t> data_bytes;  // The size of the data is set only if all of the data has arrived.
 
   // With a key, the events already lie in the region that it names, and the answer goes there too.
   std::optional<std::string> region_key;
   std::span<const uint64_t> event_offsets;
   Extent answer_place;
 
-  uint64_t timeout_us = 0;                   // 0 means none.
-  uint64_t max_response_bytes = UINT64_MAX;  // The way back can carry no more.
-  bool will_ask_again = false;  // If the server is busy, the transport waits and asks again, so that is no refusal yet.
+  uint64_t timeout_us = 0;                   // A timeout of 0 means none.
+  uint64_t max_response_bytes = UINT64_MAX;  // The transport cannot carry a larger answer.
+  // The transport will retry if the server is busy, so a busy server does not count a refusal yet.
+  bool will_ask_again = false;
 };
 
 // Finds the pipeline and the conditions, and checks the options and tables.
 Expected<JobSpec> JobOf(const RequestSpec& spec, const Config& config, const ConditionsStore& conditions);
 
-// What a request will take.
+// A Demand is the memory that a request will take.
 struct Demand {
   uint64_t data_bytes = 0;
-  uint64_t answer_bytes = 0;  // This is the most that the answer takes without its error records.
+  uint64_t answer_bytes = 0;  // The answer takes at most this much, without its error records.
   Usage usage;
 };
 

@@ -1,4 +1,4 @@
-// How large a caller's messages may be, and how long it may take to send or read them.
+// This file limits the size of a caller's messages, and the time for sending or reading them.
 #pragma once
 
 #include <fmt/core.h>
@@ -20,7 +20,7 @@ inline Expected<void> CheckHeadSize(uint64_t bytes, const Config& config) {
                   fmt::format("send {} events at most", config.max_request_events));
 }
 
-// This limits the request of each call that brings neither events nor conditions.
+// A call that brings neither events nor conditions may send a request of this size at most.
 inline constexpr uint64_t kMaxControlBytes = 64 << 10;
 
 inline Refused MessageTooLarge(uint64_t limit) {
@@ -29,13 +29,13 @@ inline Refused MessageTooLarge(uint64_t limit) {
                                           : "send less at once, or raise the server's max_message_mib");
 }
 
-// The most data that one message can carry beside its head.
+// Returns the most data that one message can carry beside its head.
 inline uint64_t MaxMessageDataBytes(const Config& config) {
   constexpr uint64_t kHeadBytes = 64 << 10;
   return FromMib(config.max_message_mib) - kHeadBytes;
 }
 
-// By when a caller has to have sent or read so many bytes.
+// Returns the time by which a caller has to have sent or read `bytes`.
 inline Clock::time_point TransferDeadline(uint64_t bytes, const Config& config) {
   // A caller slower than this holds memory for too long, even if it never quite stops.
   constexpr uint64_t kMinBytesPerMillisecond = 1000;

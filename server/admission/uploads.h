@@ -1,4 +1,4 @@
-// Events whose bytes come in parts, in any order and from any thread.
+// Receives events whose bytes come in parts, in any order and from any thread.
 #pragma once
 
 #include <cstddef>
@@ -16,10 +16,11 @@ namespace levee::server {
 
 class Uploads {
  public:
-  // One upload can have so many written ranges with gaps between them.
+  // One upload can have this many written ranges with gaps between them.
   static constexpr size_t kMaxRanges = 4096;
 
-  // While it lasts, whoever has its key can write to `buffer`. It ends only when no part is being copied.
+  // While an Open exists, whoever has its key can write to `buffer`. Its destructor waits for parts that are being
+  // copied.
   class Open {
    public:
     // `on_progress` is called after each part.
@@ -38,7 +39,7 @@ class Uploads {
     const uint64_t size_;
   };
 
-  // The pieces together are one part.
+  // Writes one part, which consists of `pieces` back to back.
   Expected<void> Write(const std::string& key, uint64_t offset, std::span<const wire::Bytes> pieces)
       LEVEE_EXCLUDES(mutex_);
 
@@ -51,7 +52,7 @@ class Uploads {
 
     const std::span<std::byte> buffer;
     const std::function<void()> on_progress;
-    std::map<uint64_t, uint64_t> ends;  // It has the end of each written range, by its start.
+    std::map<uint64_t, uint64_t> ends;  // The map gives the end of each written range by its start.
     uint64_t filled = 0;
     int copying = 0;
     bool closing = false;
@@ -59,7 +60,7 @@ class Uploads {
 
   // Returns the upload that the part may now be copied to.
   Expected<Upload*> BeginCopy(const std::string& key, uint64_t offset, uint64_t size) LEVEE_EXCLUDES(mutex_);
-  // Returns how many bytes were written.
+  // Closes the upload, and returns how many bytes were written.
   uint64_t Close(const std::string& key) LEVEE_EXCLUDES(mutex_);
 
   Mutex mutex_{LockRank::kUploads};

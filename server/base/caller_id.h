@@ -3,10 +3,10 @@
 
 namespace levee::server {
 
-// Whose share of the queue and of the pools a request takes.
+// A CallerId says whose share of the queue and of the pools a request takes.
 struct CallerId {
-  std::string connection;  // It also names the caller in the log.
-  std::string host;        // It is empty for the server's own host.
+  std::string connection;  // The connection also names the caller in the log.
+  std::string host;        // The host is empty for a caller on the server's own host.
 };
 
 }  // namespace levee::server

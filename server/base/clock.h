@@ -4,7 +4,7 @@
 
 namespace levee::server {
 
-// The steady clock. A test that links its own `now` controls the time that the engine sees.
+// Clock is the steady clock. A test that links its own `now` controls the time that the engine sees.
 struct Clock : std::chrono::steady_clock {
   static time_point now() noexcept;
 };

@@ -1,5 +1,5 @@
-// The limits that Linux's control groups (version 2) put on a process, whether in a container, a systemd unit or a
-// batch slot. Each is the tightest of the process's own group and all groups above it.
+// Linux's control groups (version 2) put these limits on a process, whether in a container, a systemd unit or a batch
+// slot. Each limit is the tightest of the process's own group and all groups above it.
 #pragma once
 #include <cstdint>
 #include <filesystem>
@@ -9,7 +9,7 @@ namespace levee::server {
 
 struct GroupLimits {
   std::optional<uint64_t> memory_bytes;
-  std::optional<uint32_t> cores;  // A fraction is rounded up.
+  std::optional<uint32_t> cores;  // A fraction of a core is rounded up.
 };
 
 // `membership` is a file like /proc/self/cgroup, and `root` is where the groups are mounted.

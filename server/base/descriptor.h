@@ -32,7 +32,7 @@ class Descriptor {
   int number_ = -1;
 };
 
-// The message is "WHAT: the system's reason".
+// Throws std::system_error for errno, with the message "WHAT: the system's reason".
 [[noreturn]] inline void ThrowErrno(const std::string& what) {
   throw std::system_error(errno, std::generic_category(), what);
 }

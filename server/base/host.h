@@ -1,4 +1,4 @@
-// Facts about this build, this host and its files.
+// These functions report on this build, this host and its files.
 #pragma once
 
 #include <cstdint>
@@ -10,23 +10,24 @@
 namespace levee::server {
 
 std::string_view Version();
-// The version, the compiler, and the linker's id of the running program.
+// Returns the version, the compiler, and the linker's build id of the running program.
 std::string BuildName();
 
-// The cores that this process may use.
+// Returns the number of cores that this process may use.
 uint32_t HostCores();
-// The host's memory, or the limit of the control group if that is less.
+// Returns the host's memory, or the limit of the control group if that is less.
 uint64_t HostMemoryBytes();
-// Resident, with each shared page divided among the processes that map it. 0 if the process is gone.
+// Returns the proportional set size (PSS), which divides each shared page among the processes that map it. The result
+// is 0 if the process is gone.
 uint64_t ResidentBytes(int pid);
 
 // Throws InvalidInput if the file cannot be read or has more than `max_bytes`.
 std::string ReadWholeFile(const std::filesystem::path& path, uint64_t max_bytes);
 
-// The hash of the parts back to back, in hex.
+// Returns the hash of the concatenated parts, in hex.
 std::string Sha256(std::span<const std::string_view> parts);
 
-// 128 bits that cannot be guessed, for when a key is all that a caller shows.
+// Returns 128 random bits as text. A caller may show nothing but a key, so keys must not be guessable.
 std::string NewKey();
 
 }  // namespace levee::server

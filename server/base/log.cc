@@ -28,7 +28,7 @@ struct Logger {
   std::map<std::string_view, Allowance> allowances LEVEE_GUARDED_BY(mutex);
 };
 
-// Never destroyed, since a library's thread may log while the program exits.
+// The logger is never destroyed, since a library's thread may log while the program exits.
 Logger& TheLogger() {
   static auto* const kLogger = new Logger;
   return *kLogger;

@@ -1,4 +1,4 @@
-// The server's log: one JSON object a line. It never blocks its caller, and is silent until a sink is set.
+// The server's log has one JSON object a line. It never blocks its caller, and is silent until a sink is set.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@ namespace levee::server {
 enum class Level : uint8_t { kInfo, kWarning, kError };
 
 struct LogField {
-  // Any bytes may be given. They are escaped, and cut at kMaxLogText.
+  // `text` may hold any bytes. They are escaped, and cut at kMaxLogText.
   LogField(std::string_view name, std::string_view text);
   template <class Number>
   requires std::is_arithmetic_v<Number> LogField(std::string_view name, Number number)
@@ -24,7 +24,8 @@ struct LogField {
 };
 
 inline constexpr size_t kMaxLogText = 1024;
-// This limits the lines of one kind of event in ten seconds. The next line that passes says how many were left out.
+// Each kind of event logs at most this many lines in ten seconds. The next line that passes says how many were left
+// out.
 inline constexpr int kLogBurst = 20;
 
 // `event` is a literal, such as "worker_fault".

@@ -1,4 +1,5 @@
-// One end of a connection between the front end and a worker. Messages are plain structs, and arrive whole.
+// A MessageSocket is one end of a connection between the front end and a worker. Messages are plain structs, and arrive
+// whole.
 #pragma once
 
 #include <chrono>
@@ -22,7 +23,7 @@ class MessageSocket {
   explicit MessageSocket(Descriptor socket) : socket_(std::move(socket)) {}
   static std::pair<MessageSocket, MessageSocket> Pair();
 
-  // It never waits, and returns false if the other end is gone.
+  // Sends without waiting, and returns false if the other end is gone.
   template <class Message>
   bool Send(const Message& message, std::span<const int> descriptors = {}) const {
     static_assert(std::is_trivially_copyable_v<Message>);
@@ -33,13 +34,13 @@ class MessageSocket {
     return SendBytes(text.data(), text.size(), descriptors);
   }
 
-  // Waits. It returns false if the connection is closed.
+  // Waits for a message, and returns false if the connection is closed.
   template <class Message>
   bool Receive(Message& message, std::vector<Descriptor>* descriptors = nullptr) const {
     return ReceiveBytes(&message, sizeof(message), descriptors);
   }
 
-  // Whether Receive would return at once, after waiting up to `timeout` for that.
+  // Waits up to `timeout`, and returns whether Receive would then return at once.
   bool Wait(Milliseconds timeout) const;
   // Waits without sleeping, which spares the time that it takes to wake a thread.
   void Spin(std::chrono::microseconds limit) const;

@@ -1,5 +1,5 @@
-// Why the service did not do what a caller asked. Damaged data is never a reason. A refusal is a value, and is never
-// thrown: docs/architecture.md has the rules for errors.
+// A refusal says why the service did not do what a caller asked. Damaged data is never a reason. A refusal is a value,
+// and is never thrown: docs/architecture.md has the rules for errors.
 #pragma once
 
 #include <fmt/core.h>
@@ -11,7 +11,7 @@
 
 namespace levee::server {
 
-// Each tells the caller a different next move.
+// Each reason tells the caller a different next move.
 enum class Reason : uint8_t {
   kInvalid,      // Mend the request.
   kNotFound,     // Name something that exists.
@@ -21,7 +21,7 @@ enum class Reason : uint8_t {
   kExpired,      // Allow more time.
   kCancelled,    // The caller went away.
   kUnavailable,  // Try elsewhere.
-  kDenied,  // Get the permission. This answers only calls that bring no events, so it is not among the outcomes below.
+  kDenied,       // Get the permission. Only calls without events are denied, so kReasonNames leaves this reason out.
 };
 
 inline constexpr std::array<std::string_view, 8> kReasonNames{"invalid", "not_found", "conflict",  "too_large",
@@ -34,16 +34,16 @@ inline std::string_view ReasonName(Reason reason) {
 struct Refusal {
   Reason reason;
   std::string message;
-  uint32_t retry_after_ms = 0;  // It is 0 if waiting does not help.
+  uint32_t retry_after_ms = 0;  // The hint is 0 if waiting does not help.
 };
 
-// A value, or the refusal that stands in its place.
+// An Expected holds a value, or the refusal that stands in its place.
 template <class T>
 struct [[nodiscard]] Expected : tl::expected<T, Refusal> {
   using tl::expected<T, Refusal>::expected;
 };
 
-// Converts to any Expected.
+// A Refused converts to any Expected.
 using Refused = tl::unexpected<Refusal>;
 
 template <class... Arguments>

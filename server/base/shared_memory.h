@@ -1,4 +1,5 @@
-// Memory that the front end shares with its workers. It has no name, so it ends with the last process that holds it.
+// The front end shares this memory with its workers. A block has no name, so it ends with the last process that holds
+// it.
 #pragma once
 
 #include <cstddef>
@@ -13,9 +14,9 @@ class SharedMemory {
  public:
   enum class Access : uint8_t { kRead, kWrite };
 
-  // Makes a block whose size is sealed, so that no holder can pull it away from under another.
+  // Makes a block whose size is sealed, so that no process can shrink it while another has it mapped.
   SharedMemory(const char* label, size_t bytes);
-  // The same, for a block whose other holders IsOpenOnlyHere can see.
+  // Makes a sealed block for which IsOpenOnlyHere can detect other holders.
   static SharedMemory ForLending(const char* label, size_t bytes);
   // Maps a block that another process made, and right after it the writable `more`. All but the last are whole pages.
   SharedMemory(Descriptor descriptor, Access access, std::span<const Descriptor> more = {});
@@ -24,14 +25,14 @@ class SharedMemory {
 
   std::span<std::byte> bytes() const { return bytes_; }
   int descriptor() const { return descriptor_.get(); }
-  // Another descriptor of the same opening, to be sent to a worker.
+  // Returns another descriptor of the same open file description, to be sent to a worker.
   Descriptor Duplicate() const;
   // Maps every page now, so that no request waits for that.
   void Touch() const;
 
-  // A descriptor that is no duplicate of this one. Only the server's own user can open the block by way of it.
+  // Opens the block anew, instead of duplicating the descriptor. Only the server's own user can reopen the result.
   Descriptor OpenAgain() const;
-  // Whether all that OpenAgain gave out is closed and unmapped, in every process.
+  // Returns whether every descriptor from OpenAgain is closed and unmapped, in every process.
   bool IsOpenOnlyHere() const;
 
  private:

@@ -1,4 +1,4 @@
-// The reasons for a failed start that a program may want to tell apart from all others.
+// A program may want to tell these reasons for a failed start from all others.
 #pragma once
 
 #include <stdexcept>

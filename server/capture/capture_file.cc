@@ -32,7 +32,7 @@ concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 template <class T, class Plain>
 concept Is = std::is_same_v<std::remove_const_t<T>, Plain>;
 
-// The order of the fields, for writing and reading alike.
+// FieldsOf gives the order of the fields, for writing and reading alike.
 auto FieldsOf(Is<Summary> auto& s) {
   return std::tie(s.pipeline, s.run, s.lumi, s.event, s.unix_time_ms, s.status, s.kind, s.event_bytes,
                   s.conditions_hash);
@@ -121,7 +121,7 @@ class Reader {
     if (contents_.substr(at_) != ChecksumOf(contents_.substr(0, at_))) Fail("is damaged: its checksum is wrong");
   }
 
-  // Such a name is safe in a path and in a configuration.
+  // Requires a name that is safe in a path and in a configuration.
   void RequirePlain(std::string_view text) const {
     const auto plain = [](unsigned char c) {
       return c < 128 && (std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.');

@@ -1,4 +1,4 @@
-// A saved event with all that it takes to run it again, and the files that hold it. docs/operations.md has the format.
+// A capture is a saved event with all that it takes to run it again. docs/operations.md has the format of its files.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ inline constexpr std::string_view kCaptureExtension = ".capture";
 inline constexpr std::string_view kConditionsExtension = ".conditions";
 inline constexpr uint64_t kMaxFileBytes = uint64_t{2} << 30;
 
-// Comes first in the file, so that a directory can be searched without reading the events.
+// The summary comes first in the file, so that a directory can be searched without reading the events.
 struct Summary {
   std::string pipeline;
   uint32_t run = 0;
@@ -28,7 +28,7 @@ struct Summary {
   uint64_t event = 0;
   int64_t unix_time_ms = 0;
   EventStatus status = EventStatus::kOk;
-  ErrorKind kind{};  // The error for which it was saved.
+  ErrorKind kind{};  // The event was saved for an error of this kind.
   uint64_t event_bytes = 0;
   std::string conditions_hash;
 };
@@ -43,12 +43,12 @@ struct Capture {
   std::string backend;
   std::string conditions_name;
   Options options;
-  std::vector<std::string> tables;  // TABLE or TABLE.COLUMN, as a request takes them. Never empty.
+  std::vector<std::string> tables;  // Each name is TABLE or TABLE.COLUMN, as in a request. The list is never empty.
   uint64_t max_event_bytes = 0;
   std::vector<BufferLimit> buffers;
-  uint32_t n_errors = 0;  // Exact, also where `errors` holds only the first ones.
+  uint32_t n_errors = 0;  // The count is exact, also where `errors` holds only the first records.
   std::vector<ErrorRecord> errors;
-  std::vector<std::byte> bytes;  // The event as it was sent.
+  std::vector<std::byte> bytes;  // The bytes are the event as it was sent.
 };
 
 // The file is `head`, the event's bytes and `tail`, so that writing it takes no second copy of a large event.
@@ -60,7 +60,8 @@ Framing FramingOf(const Capture& capture);
 std::string Encode(const Capture& capture);
 std::string Encode(const ConditionsFiles& files);
 
-// These throw InvalidInput, whose message starts with `name`, for a file of another kind or version, or a damaged one.
+// The decoders throw InvalidInput, whose message starts with `name`, for a damaged file or one of another kind or
+// version.
 Capture DecodeCapture(std::string_view name, std::string_view contents);
 // The names of the files are plain, so they can be written to a directory.
 ConditionsFiles DecodeConditions(std::string_view name, std::string_view contents);
@@ -74,11 +75,11 @@ struct Entry {
   Summary summary;
 };
 
-// The captures of a directory, the oldest first, without files whose start cannot be read as one.
-// Throws InvalidInput if the directory cannot be read.
+// Lists the captures of a directory, the oldest first, and skips files whose summary cannot be read. Throws
+// InvalidInput if the directory cannot be read.
 std::vector<Entry> ListCaptures(const std::filesystem::path& directory);
 
-// The limits that the event ran under.
+// Returns the limits that the event ran under.
 server::PipelineSettings SettingsOf(const Capture& capture);
 
 }  // namespace levee::capture

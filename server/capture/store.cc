@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kUnfinished = "unfinished.tmp";
 constexpr size_t kMaxSites = 1 << 16;
-// How often an idle writer looks for captures that someone has removed.
+// An idle writer looks this often for captures that someone has removed.
 constexpr Milliseconds kLookPeriod{500};
 // Random damage has a new location every time, so all sites together have a limit as well.
 constexpr int kAllBurst = 1000;
@@ -30,7 +30,7 @@ constexpr Milliseconds kAllInterval{100};
 
 uint64_t OnDisk(uint64_t bytes) { return RoundUp(bytes, 4096); }
 
-// A rate limit of one in each `interval`, of which `burst` can be saved up.
+// Allows and Spend make a token bucket that gains one token in each `interval`, and holds `burst` at most.
 bool Allows(Clock::time_point rested_at, Clock::time_point now, Clock::duration interval, int64_t burst) {
   return rested_at <= now + interval * (burst - 1);
 }
@@ -39,7 +39,7 @@ void Spend(Clock::time_point& rested_at, Clock::time_point now, Clock::duration 
   rested_at = std::max(rested_at, now) + interval;
 }
 
-// The file is whole or absent, whenever the server dies.
+// Writes the file so that it is whole or absent, whenever the server dies.
 void WriteFile(const fs::path& path, std::initializer_list<std::string_view> pieces) {
   const fs::path unfinished = path.parent_path() / kUnfinished;
   const Descriptor file(open(unfinished.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0640));
@@ -93,7 +93,7 @@ std::optional<ErrorRecord> CaptureStore::Choose(std::span<const ErrorRecord> err
   const auto now = Clock::now();
   const Clock::duration interval = Clock::duration(std::chrono::hours(1)) / per_hour_;
   const MutexLock lock(mutex_);
-  // These are rare, each has cost a worker, and no other event can stand in for them.
+  // Crashes are always saved: they are rare, each has cost a worker, and no other event can stand in for them.
   if (errors.size() == 1 && errors[0].kind == ErrorKind::kWorkerCrash) return errors[0];
   if (waiting_bytes_ > 0 && waiting_bytes_ + event_bytes > kMaxWaitingCaptureBytes) {
     Count(CaptureOutcome::kQueueFull);

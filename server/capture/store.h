@@ -1,5 +1,5 @@
-// The server's directory of captures. Files are written by a thread of its own, so a slow or full disk costs captures
-// and nothing else.
+// The store keeps the server's directory of captures. A thread of its own writes the files, so a slow or full disk
+// costs captures and nothing else.
 #pragma once
 
 #include <array>
@@ -32,7 +32,7 @@ struct CaptureStats {
   uint64_t bytes = 0;
 };
 
-// Any thread may call it.
+// Any thread may use this class.
 class CaptureStore {
  public:
   // Makes the directory if need be, and takes over the captures in it. Throws if it cannot be written.
@@ -42,13 +42,15 @@ class CaptureStore {
   // Writes what is waiting, and nothing after that.
   void Close();
 
-  // Whether an event with these errors is within the rate limits, and if so, for which of them it is to be saved.
+  // Returns the error for which the event is to be saved, or nothing if the rate limits or a full queue forbid saving
+  // it.
   std::optional<ErrorRecord> Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes);
   void Save(capture::Capture capture, std::shared_ptr<const ConditionsFiles> conditions);
 
-  // The newest first.
+  // Lists the matching captures, the newest first.
   std::vector<capture::Entry> List(std::optional<uint32_t> run, std::optional<uint64_t> event) const;
-  // The capture with this file name, then its conditions. No path is made of `id`.
+  // Returns the paths of the capture named `id` and of its conditions. `id` is only looked up, and never becomes a
+  // path.
   Expected<std::array<std::filesystem::path, 2>> FilesOf(const std::string& id) const;
   CaptureStats stats() const;
 
@@ -63,13 +65,13 @@ class CaptureStore {
   };
 
   void WriteAll() LEVEE_EXCLUDES(mutex_);
-  // Waits for a short time. It gives nothing if no capture is waiting.
+  // Waits for a short time, and returns nothing if no capture is waiting.
   std::optional<PendingCapture> NextPending() LEVEE_REQUIRES(mutex_);
   std::optional<capture::Entry> TakeOldest() LEVEE_EXCLUDES(mutex_);
   CaptureOutcome Write(const PendingCapture& pending);
   CaptureOutcome WriteFiles(const PendingCapture& pending);
   void ForgetRemoved();
-  // Removes the oldest captures until no more than so many bytes are stored.
+  // Removes the oldest captures until no more than `bytes` are stored.
   void ShrinkTo(uint64_t bytes);
   void Release(const std::string& hash);
   std::filesystem::path ConditionsPath(const std::string& hash) const;
@@ -79,21 +81,22 @@ class CaptureStore {
   const uint64_t quota_bytes_;
   const uint32_t per_hour_;
 
-  // Only the writer's thread uses these.
+  // Only the writer's thread uses these fields.
   std::map<std::string, StoredConditions> conditions_;
   uint64_t stored_bytes_ = 0;
   uint64_t sequence_ = 0;
   std::filesystem::file_time_type
-      changed_at_;  // This is the time of change of the directory, when the writer last left it.
+      changed_at_;  // The directory had this modification time when the writer last left it.
 
-  mutable Mutex mutex_{LockRank::kCaptures};  // It is never held while the disk is used.
+  mutable Mutex mutex_{LockRank::kCaptures};  // The mutex is never held while the disk is used.
   ConditionVariable wake_;
-  std::map<FaultSite, Clock::time_point> rested_at_ LEVEE_GUARDED_BY(mutex_);  // A site then has its whole allowance.
+  // Each site has its whole allowance of captures again at its time in this map.
+  std::map<FaultSite, Clock::time_point> rested_at_ LEVEE_GUARDED_BY(mutex_);
   Clock::time_point all_rested_at_ LEVEE_GUARDED_BY(mutex_);
   Clock::time_point next_sweep_ LEVEE_GUARDED_BY(mutex_);
   std::deque<PendingCapture> pending_ LEVEE_GUARDED_BY(mutex_);
   uint64_t waiting_bytes_ LEVEE_GUARDED_BY(mutex_) = 0;
-  std::deque<capture::Entry> entries_ LEVEE_GUARDED_BY(mutex_);  // The oldest comes first.
+  std::deque<capture::Entry> entries_ LEVEE_GUARDED_BY(mutex_);  // The oldest capture comes first.
   CaptureStats stats_ LEVEE_GUARDED_BY(mutex_);
   bool stopping_ LEVEE_GUARDED_BY(mutex_) = false;
 

@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 6> kTableEndings{"csv", "dat", "gz", "slh
 
 // A file that was meant to be `name`, which is absent, must not leave the built-in default in force unnoticed.
 void RefuseMisnamed(const fs::path& directory, std::string_view name) {
-  // Others, such as .bak, put a file aside on purpose.
+  // Other endings, such as .bak, put a file aside on purpose.
   constexpr std::array<std::string_view, 15> kEndings{"",    "bz2", "csv", "dat",  "gz", "ods", "slha", "tab",
                                                       "tsv", "txt", "xls", "xlsx", "xz", "zip", "zst"};
   std::string stem = Folded(fs::path(name).stem().string());

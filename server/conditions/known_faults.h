@@ -1,4 +1,4 @@
-// The faults that a detector is known to have. They are recorded and counted, but degrade no event.
+// Lists the faults that a detector is known to have. They are recorded and counted, but degrade no event.
 #pragma once
 
 #include <cstddef>
@@ -23,7 +23,7 @@ class KnownFaults {
   bool Has(const ErrorRecord& record) const;
 
  private:
-  // It is indexed by the bits of the fields that a row gives. Its other fields are 0.
+  // A key has a bit for each field that a row gives. The other fields of its sites are 0.
   std::map<uint32_t, std::set<FaultSite>> sites_;
 };
 

@@ -42,7 +42,7 @@ Expected<void> CheckName(const std::string& name) {
                 Quoted(name), kMaxNameLength);
 }
 
-// A set whose places are not chosen yet, and the bytes for them.
+// A Draft is a compiled set with its bytes, before they have a place in the store's memory.
 struct Draft {
   ConditionsSet set;
   std::vector<std::vector<std::byte>> bytes;

@@ -1,4 +1,5 @@
-// The live sets of conditions, compiled into memory that is reserved at start and shared with the workers.
+// The store holds the live sets of conditions, compiled into memory that is reserved at start and shared with the
+// workers.
 #pragma once
 
 #include <cstdint>
@@ -16,25 +17,26 @@
 
 namespace levee::server {
 
-// Never changes, and keeps its memory for as long as anyone holds it. So a request cannot see a mixture of two sets.
+// A set never changes, and keeps its memory for as long as anyone holds it. So a request cannot see a mixture of two
+// sets.
 struct ConditionsSet {
   struct Compiled {
-    Extent place;  // In the store's memory.
+    Extent place;  // The compiled bytes lie at this place in the store's memory.
     std::vector<std::string> notices;
   };
 
   std::string name;
   std::string hash;
   std::shared_ptr<const ConditionsFiles> files;
-  std::vector<std::string> notices;  // About files that were left out.
+  std::vector<std::string> notices;  // These notices name the files that were left out.
   KnownFaults known_faults;
-  std::vector<Compiled> pipelines;  // In the order of the registry.
-  uint64_t generation = 0;          // Tells a worker whether its copy of a place is this set's.
+  std::vector<Compiled> pipelines;  // The pipelines are in the order of the registry.
+  uint64_t generation = 0;          // The generation tells a worker whether its copy of the bytes is this set's.
 };
 
 using ConditionsPtr = std::shared_ptr<const ConditionsSet>;
 
-// Any thread may call it. It must outlive the sets that it gives out.
+// Any thread may use the store. It must outlive the sets that it gives out.
 class ConditionsStore {
  public:
   explicit ConditionsStore(uint32_t capacity);
@@ -50,7 +52,7 @@ class ConditionsStore {
 
   // An empty name means the default set.
   Expected<ConditionsPtr> Find(std::string_view name) const;
-  // The same, except that a pipeline that reads no conditions needs no default set.
+  // Works as Find does, except that a pipeline that reads no conditions needs no default set.
   Expected<ConditionsPtr> FindFor(std::string_view name, const Schema& pipeline) const;
   std::vector<ConditionsPtr> List() const;
 
@@ -66,10 +68,10 @@ class ConditionsStore {
   const uint32_t capacity_;
   SharedMemory memory_;
 
-  Mutex load_mutex_{LockRank::kConditionsLoad};  // It lets one load run at a time.
+  Mutex load_mutex_{LockRank::kConditionsLoad};  // This mutex lets one load run at a time.
   uint64_t generations_ LEVEE_GUARDED_BY(load_mutex_) = 0;
 
-  // No set may be dropped while this is held, since that frees a slot.
+  // No set may be dropped while this mutex is held, since freeing its slot takes the mutex again.
   mutable Mutex mutex_{LockRank::kConditionsSets};
   ConditionVariable slot_freed_;
   std::vector<uint32_t> free_slots_ LEVEE_GUARDED_BY(mutex_);

@@ -17,7 +17,7 @@ constexpr uint64_t kMaxCapacity = UINT32_MAX;
 // A pipeline whose largest event would be smaller than this is of no use.
 constexpr uint64_t kMinEventBytes = 64 << 10;
 
-// Returns an empty result if such an event fits.
+// Says which setting is too small for an event of `bytes`. The text is empty if the event fits.
 std::string ShortageFor(const Config& config, const Pipeline& pipeline, const PipelineLimits& limits, uint64_t bytes) {
   const auto needs = [](uint64_t wanted, const std::string& setting, uint32_t mib) {
     return fmt::format("needs {} MiB, and {} is {}", ToMib(wanted), setting, mib);

@@ -50,7 +50,7 @@ void Apply(const v1::PipelineConfig& given, Config& config) {
     }
     uint64_t& capacity = limits.capacity.at(index);
     uint64_t& reserve = limits.reserve.at(index);
-    // Where only one of the two is given, the other gives way.
+    // Where only the capacity or only the reserve is given, the other is adjusted to keep capacity <= reserve.
     capacity = buffer.has_capacity() ? buffer.capacity()
                                      : std::min(capacity, buffer.has_reserve() ? buffer.reserve() : capacity);
     reserve = buffer.has_reserve() ? buffer.reserve() : std::max(reserve, capacity);

@@ -12,7 +12,7 @@ namespace levee::server {
 void ApplyConfigText(const std::string& source, const std::string& text, Config& config);
 void ApplyConfigFile(const std::string& path, Config& config);
 
-// The entry as text of that format, with a line for each buffer.
+// Returns the entry in Protobuf text format, with a line for each buffer.
 std::string ConfigTextOf(const PipelineSettings& settings);
 
 }  // namespace levee::server

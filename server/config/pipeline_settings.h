@@ -12,7 +12,7 @@ struct BufferLimit {
   uint64_t reserve = 0;
 };
 
-// An entry `pipelines` of a configuration file.
+// PipelineSettings holds one `pipelines` entry of a configuration file.
 struct PipelineSettings {
   std::string name;
   std::optional<uint64_t> max_event_bytes;

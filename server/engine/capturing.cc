@@ -30,7 +30,7 @@ std::vector<std::string> NamesOf(const Schema& schema, const Selection& selectio
         names.push_back(std::string(table.name).append(".").append(table.columns[column].name));
     }
   }
-  if (names.empty()) names.emplace_back("events");  // No name would mean the default tables.
+  if (names.empty()) names.emplace_back("events");  // An empty list would mean the default tables.
   return names;
 }
 
@@ -63,7 +63,7 @@ capture::Capture CaptureOf(const WorkItem& item, uint32_t index, const Config& c
   return capture;
 }
 
-// The errors that made the event what it is. Where only dropped ones did, their kinds stand for them.
+// Returns the errors that degraded or failed the event. Where only dropped errors did, their kinds stand for them.
 std::vector<ErrorRecord> CausesOf(const EventResults& results, uint32_t event,
                                   std::span<const EventResults::Record> records) {
   std::vector<ErrorRecord> causes;
@@ -82,7 +82,7 @@ std::vector<ErrorRecord> CausesOf(const EventResults& results, uint32_t event,
   return causes;
 }
 
-// This leads from the place that an alert names to an event that can be replayed.
+// The log line leads from the location that an alert names to an event that can be replayed.
 void LogCapture(const capture::Summary& summary, const ErrorRecord& cause) {
   const ErrorInfo* info = FindError(cause.kind);
   std::vector<LogField> fields{{"pipeline", summary.pipeline},

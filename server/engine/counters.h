@@ -1,4 +1,5 @@
-// What the engine has done since it started. Every series exists from the start, and none depends on a caller's text.
+// The counters record what the engine has done since it started. Every series exists from the start, and none depends
+// on a caller's text.
 #pragma once
 
 #include <array>
@@ -13,10 +14,10 @@
 
 namespace levee::server {
 
-// Stands for the pipeline of a request that names none that exists.
+// This name stands for the pipeline of a request that names none that exists.
 inline constexpr std::string_view kUnknownPipeline = "unknown";
 
-// Its bounds are `least` times the powers of kStep.
+// The bounds of the buckets are `least` times the powers of kStep.
 struct Histogram {
   static constexpr size_t kBounds = 18;
   static constexpr int kStep = 2;
@@ -24,7 +25,7 @@ struct Histogram {
   void Observe(double value);
 
   double least;
-  std::array<uint64_t, kBounds + 1> counts{};  // The last is of values above every bound.
+  std::array<uint64_t, kBounds + 1> counts{};  // The last bucket counts the values above every bound.
   double sum = 0;
 };
 
@@ -33,9 +34,9 @@ struct PipelineCounts {
 
   uint64_t answered = 0;
   std::array<uint64_t, kReasonNames.size()> refused{};
-  std::array<uint64_t, 4> events{};  // It is indexed by status.
+  std::array<uint64_t, 4> events{};  // The index is the EventStatus.
   std::array<uint64_t, kErrorKindLimit>
-      errors{};  // It is indexed by kind. This and errors_by_unit leave out the known faults.
+      errors{};  // The index is the ErrorKind. `errors` and `errors_by_unit` leave out the known faults.
   std::array<uint64_t, kErrorKindLimit> known_errors{};
   std::array<uint64_t, kMaxUnits> errors_by_unit{};
   std::array<uint64_t, kMaxBuffers> high_water{};
@@ -52,7 +53,7 @@ struct PipelineCounts {
   BatchTimes request_stages;  // A batch's times count once for each of its requests, as Triton counts them.
 };
 
-// Any thread may call it.
+// Any thread may use this class.
 class Counters {
  public:
   Counters();
@@ -61,7 +62,8 @@ class Counters {
   void CountAnswer(const WorkItem& item, std::span<const EventResults> all_results, uint64_t answer_bytes);
   void CountRefusal(uint32_t pipeline, Reason reason);
 
-  // In the order of the registry, and then one for the requests that named no pipeline that exists.
+  // Returns the counts in the order of the registry, and then one entry for the requests that named no existing
+  // pipeline.
   std::vector<PipelineCounts> Read() const;
 
  private:

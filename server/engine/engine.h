@@ -1,4 +1,5 @@
-// The service without its transports. It knows nothing of gRPC, Protobuf or Prometheus, and never touches a device.
+// The engine is the service without its transports. It knows nothing of gRPC, Protobuf or Prometheus, and never touches
+// a device.
 //
 // A transport takes each request through these steps:
 //   1. It reads a message within the bounds of messages(), parses the request's head, and calls Admit. If it cannot
@@ -36,7 +37,7 @@ struct EngineStatus {
   EngineState state = EngineState::kStarting;
   double uptime_seconds = 0;
   std::vector<WorkerStatus> workers;
-  std::vector<PipelineCounts> pipelines;  // They are in the order of Counters::Read.
+  std::vector<PipelineCounts> pipelines;  // The pipelines are in the order of Counters::Read.
   Usage used;
   uint64_t allocations_since_ready = 0;
   uint64_t quarantined_events = 0;
@@ -46,7 +47,7 @@ struct EngineStatus {
   CaptureStats captures;
 };
 
-// Any thread may call it. It must outlive its reservations and pending requests, but replies may outlive it.
+// Any thread may use the engine. It must outlive its reservations and pending requests, but replies may outlive it.
 class Engine {
  public:
   // Returns when every worker is ready. `conditions` are the sets by name; without any, "default" is built in.
@@ -54,7 +55,7 @@ class Engine {
   explicit Engine(Config config, std::map<std::string, ConditionsFiles> conditions = {});
   ~Engine();
 
-  // Checks the request, and reserves its memory. A refusal has been counted.
+  // Checks the request, and reserves its memory. The transport need not count a refusal from here.
   Expected<Reservation> Admit(const Caller& caller, const RequestSpec& spec);
   // `on_answer` is called exactly once, in any thread and possibly at once. It must not block.
   [[nodiscard]] PendingRequest Submit(Reservation reservation, AnswerCallback on_answer) {
@@ -74,7 +75,7 @@ class Engine {
   // Logs and counts a call that is cut off because it missed a TransferDeadline while "sending" or "reading".
   void ReportStall(const Caller& caller, std::string_view doing);
 
-  // From now on it admits nothing.
+  // Makes the engine refuse all new requests.
   void Drain() { board_->Drain(); }
   // Refuses what is still unanswered, and ends the workers.
   void Stop();
@@ -82,13 +83,13 @@ class Engine {
   EngineStatus Status() const;
   EngineState state() const { return board_->state(); }
   const WorkerBoard& board() const { return *board_; }
-  // How many requests are admitted and not yet answered.
+  // Returns how many requests are admitted and not yet answered.
   uint64_t unanswered() const { return requests_->used().requests; }
 
   const Config& config() const { return config_; }
-  // How long threads that serve a lone caller poll before they sleep.
+  // Returns how long threads that serve a lone caller poll before they sleep.
   std::chrono::microseconds spin() const { return spin_; }
-  // Why the CPU back end runs although a GPU would have been taken. It is empty otherwise.
+  // Says why the engine fell back from the GPU to the CPU. The text is empty if it did not.
   const std::string& no_gpu_reason() const { return no_gpu_reason_; }
 
   ConditionsStore& conditions() { return conditions_; }
@@ -96,7 +97,7 @@ class Engine {
   MessageMemory& messages() { return messages_; }
   Downloads& downloads() { return downloads_; }
   RegionPool& regions() { return pools_.regions(); }
-  // It is null if captures are off.
+  // Returns null if captures are off.
   const CaptureStore* captures() const { return captures_.get(); }
 
  private:
@@ -105,7 +106,7 @@ class Engine {
   const Config config_;
   const Clock::time_point started_at_ = Clock::now();
 
-  // These are set by the constructor, and each synchronises itself.
+  // The constructor sets these members, and each synchronises itself.
   ConditionsStore conditions_;
   SharedPools pools_;
   MessageMemory messages_{config_};
@@ -119,7 +120,8 @@ class Engine {
   uint64_t host_memory_limit_bytes_ = 0;
   std::atomic<uint64_t> stalled_calls_ = 0;
 
-  std::optional<ErrorSummary> error_summary_;  // Only the housekeeper uses it, and Stop once that has ended.
+  // Only the housekeeper uses the summary, and Stop does once the housekeeper has ended.
+  std::optional<ErrorSummary> error_summary_;
   std::optional<Ticker> housekeeper_;
   std::optional<Ticker> message_check_;
 };

@@ -124,7 +124,8 @@ bool RequestHandler::Recover(uint32_t worker, FaultCause cause, bool restartable
     if (cause == FaultCause::kTimeout && events > 1) faults_.Excuse(fault);
     scheduler_.SuspectRunning(worker, fault);
   } else if (events > 1) {
-    scheduler_.SuspectRunning(worker, running.front()->slices.front().suspected_of);  // The search narrows.
+    // The search for the event to blame narrows to this group.
+    scheduler_.SuspectRunning(worker, running.front()->slices.front().suspected_of);
   } else {
     Blame(running.front()->slices.front());
     scheduler_.FailRunning(worker);
@@ -144,7 +145,7 @@ void RequestHandler::Blame(const WorkSlice& culprit) {
        {"event_number", event.number},
        {"caller", item.caller.connection}});
   quarantine_.Add(item.job, item.BytesOf(culprit.first));
-  faults_.Excuse(culprit.suspected_of);  // The fault that made it a suspect was not the device's either.
+  faults_.Excuse(culprit.suspected_of);  // The fault that made the event a suspect was not the device's either.
 }
 
 void RequestHandler::DropExpired() {

@@ -17,10 +17,10 @@
 
 namespace levee::server {
 
-// Any thread may call it.
+// Any thread may use this class.
 class RequestHandler {
  public:
-  // The references outlive it. `captures` may be null.
+  // The referenced objects must outlive the handler. `captures` may be null.
   RequestHandler(const Config& config, std::span<const WorkerPlan> plans, const ConditionsStore& conditions,
                  SharedPools& pools, CaptureStore* captures);
 
@@ -50,7 +50,7 @@ class RequestHandler {
   size_t quarantined_events() const { return quarantine_.size(); }
 
  private:
-  // The outputs of the events that fail without being run.
+  // Returns the outputs of the events that fail without being run.
   std::vector<RequestOutput> Screen(const WorkItem& item) const;
   Answer Finish(const WorkItem& item, RequestOutput output, std::shared_ptr<QuotaLease> lease);
   void Blame(const WorkSlice& culprit);
@@ -59,7 +59,7 @@ class RequestHandler {
   const Backend backend_;
   CaptureStore* const captures_;
 
-  // Each of these has its own lock.
+  // Each of these members synchronises itself.
   Counters counters_;
   Quarantine quarantine_;
   FaultHistory faults_;

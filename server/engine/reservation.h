@@ -1,4 +1,4 @@
-// What a transport holds of a request: a Reservation while its bytes arrive, and then a PendingRequest.
+// A transport holds a Reservation while a request's bytes arrive, and then a PendingRequest.
 #pragma once
 
 #include <cstddef>
@@ -17,8 +17,9 @@ namespace levee::server {
 using Answer = Expected<std::shared_ptr<const Reply>>;
 using AnswerCallback = std::function<void(const Answer&)>;
 
-// The memory of an admitted request. If it is destroyed without having been submitted, the memory goes back, and the
-// request is counted as refused: for the last reason that one of its methods gave, and else as cancelled.
+// A Reservation holds the memory of an admitted request. If it is destroyed without having been submitted, the memory
+// goes back, and the request is counted as refused: for the last reason that one of its methods gave, and else as
+// cancelled.
 class Reservation {
  public:
   Reservation(std::unique_ptr<IncomingRequest> request, Uploads& uploads, Counters& counters)
@@ -38,7 +39,7 @@ class Reservation {
   Expected<std::string> OpenUpload(std::function<void()> on_progress) {
     return Noted(request_->OpenUpload(uploads_, std::move(on_progress)));
   }
-  // Sets the reason for which it is about to be dropped.
+  // Sets the reason under which the request is counted when the reservation is dropped.
   void Reject(Reason reason) { reason_ = reason; }
 
  private:
@@ -56,14 +57,14 @@ class Reservation {
   Reason reason_ = Reason::kCancelled;
 };
 
-// A submitted request. Destroying this cancels the request, unless it is answered already. Its answer can then come in
-// the same thread, so no lock that the answer needs may be held.
+// A PendingRequest stands for a submitted request. Destroying it cancels the request, unless that is answered already.
+// The answer can then come in the same thread, so no lock that the answer needs may be held.
 class PendingRequest {
  public:
   PendingRequest() = default;
   PendingRequest(Scheduler& scheduler, const WorkItemPtr& item) : scheduler_(&scheduler), item_(item) {}
   PendingRequest(PendingRequest&&) = default;
-  // Whatever this held before is cancelled.
+  // Assignment cancels the request that was held before.
   PendingRequest& operator=(PendingRequest other) {
     std::swap(scheduler_, other.scheduler_);
     std::swap(item_, other.item_);
@@ -79,7 +80,7 @@ class PendingRequest {
                                       : Refusal{Reason::kCancelled, "the caller cancelled the request"});
   }
 
-  // Lets the request run to its answer, whatever becomes of this.
+  // Lets the request run to its answer, even if this object is destroyed.
   void Detach() { item_.reset(); }
 
  private:

@@ -17,7 +17,7 @@ namespace levee::server {
 
 class WorkerLoop {
  public:
-  // All of it outlives the loop.
+  // The referenced objects must outlive the loop.
   struct Dependencies {
     const Config& config;
     const SharedPools& pools;
@@ -38,7 +38,7 @@ class WorkerLoop {
   WorkerResources resources() const { return {plan_, engine_.config, engine_.pools, engine_.conditions, lane_blocks_}; }
   void Run(const std::stop_token& stop);
   WorkerInstance::Ending RunOneProcess(SpareWorker& spare, const std::stop_token& stop);
-  // Waits out a retirement. Returns whether the worker is to be started again.
+  // Waits until a retirement is over. Returns whether the worker is to be started again.
   bool SitOut(const WorkerInstance::Ending& ending, const std::stop_token& stop);
   void Serve(WorkerInstance& instance, SpareWorker& spare, const std::stop_token& stop);
   void CollectBatches(WorkerInstance& instance, uint32_t lane);

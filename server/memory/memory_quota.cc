@@ -17,7 +17,8 @@ constexpr std::array<Resource, 4> kResources{{{&Usage::requests, "places in the 
                                               {&Usage::response_bytes, "bytes for answers"},
                                               {&Usage::message_bytes, "bytes for messages"}}};
 
-// Requests of more than this share of a pool leave as much to the smaller ones, unless nothing is taken.
+// A request for more than 1/kSpareShare of a pool must leave that much free for smaller ones, unless the pool is
+// unused.
 constexpr uint64_t kSpareShare = 32;
 
 bool MayTake(uint64_t capacity, uint64_t used, uint64_t held, uint64_t wanted) {

@@ -24,7 +24,7 @@ struct Usage {
 
 class MemoryQuota;
 
-// One request's share. What is left of it goes back when it is destroyed.
+// A lease is one request's share of the quota. What is left of the share goes back when the lease is destroyed.
 class QuotaLease {
  public:
   QuotaLease(std::shared_ptr<MemoryQuota> quota, CallerId caller, const Usage& held, uint64_t input_offset)
@@ -59,7 +59,7 @@ class MemoryQuota : public std::enable_shared_from_this<MemoryQuota> {
 
  private:
   friend class QuotaLease;
-  using Holders = std::map<std::string, Usage>;  // It has only those that hold something.
+  using Holders = std::map<std::string, Usage>;  // The map lists only the callers that hold something.
 
   Expected<void> CheckShare(const Holders& holders, const std::string& name, std::string_view kind,
                             const Usage& wanted) const LEVEE_REQUIRES(mutex_);

@@ -15,7 +15,7 @@ RegionPool::RegionPool(uint32_t count, uint64_t bytes, uint64_t first_offset)
   while (memory_.size() < count) memory_.push_back(SharedMemory::ForLending("levee-region", bytes));
 }
 
-// Ends the region's lease if its borrower has let go. Returns whether it is free.
+// Ends the region's lease if its borrower has closed and unmapped it. Returns whether the region is free.
 bool RegionPool::Recall(size_t index) {
   if (!memory_[index].IsOpenOnlyHere()) return false;
   const MutexLock lock(mutex_);

@@ -1,5 +1,5 @@
-// Memory that the workers pin at start, and that callers on this host borrow. Events go from it to the device, and
-// products come back into it, with no copy on the way.
+// A region is memory that the workers pin at start, and that a caller on this host borrows. Events go from it to the
+// device, and products come back into it, with no copy on the way.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +15,13 @@
 
 namespace levee::server {
 
-// One caller's use of a region. The caller can write to it at any time, so nothing that is read from it is trusted.
+// A lease is one caller's use of a region. The caller can write to the region at any time, so nothing read from it is
+// trusted.
 struct RegionLease {
   std::string key;
-  std::string name;  // It stands for the borrower in the queue and the log.
+  std::string name;  // The name stands for the borrower in the queue and the log.
   std::span<std::byte> bytes;
-  uint64_t offset;  // Workers find it at this offset of the shared pools.
+  uint64_t offset;  // Workers find the region at this offset of the shared pools.
 };
 
 class RegionPool {
@@ -43,7 +44,7 @@ class RegionPool {
  private:
   struct Use {
     std::shared_ptr<const RegionLease> lease;
-    std::weak_ptr<const RegionLease> last_lease;  // Requests keep it alive.
+    std::weak_ptr<const RegionLease> last_lease;  // Unanswered requests keep the last lease alive.
   };
 
   bool Recall(size_t index) LEVEE_EXCLUDES(mutex_);
@@ -52,7 +53,8 @@ class RegionPool {
   const uint64_t region_bytes_;
   std::vector<SharedMemory> memory_;
 
-  Mutex lending_mutex_{LockRank::kRegionLending};  // It is held from finding a region free until its borrower has it.
+  // This mutex is held from finding a region free until its borrower has it.
+  Mutex lending_mutex_{LockRank::kRegionLending};
   std::vector<bool> dirty_ LEVEE_GUARDED_BY(lending_mutex_);
 
   mutable Mutex mutex_{LockRank::kRegionPool};

@@ -1,4 +1,4 @@
-// The pinned memory that events and answers lie in. Workers map its blocks one after the other, so that one offset
+// Owns the pinned memory that events and answers lie in. Workers map its blocks one after the other, so that one offset
 // names a place in any of them. Only this class knows their order.
 #pragma once
 
@@ -24,7 +24,7 @@ class SharedPools {
   RegionPool& regions() { return regions_; }
   AnswerPool& answers() { return *answers_; }
 
-  // All blocks, in the order of their offsets.
+  // Returns all blocks, in the order of their offsets.
   std::vector<const SharedMemory*> blocks() const {
     std::vector<const SharedMemory*> all{&input_};
     for (const SharedMemory& region : regions_.memory()) all.push_back(&region);
@@ -35,7 +35,7 @@ class SharedPools {
  private:
   SharedMemory input_;
   RegionPool regions_;
-  std::shared_ptr<AnswerPool> answers_;  // Answers that are still unread can outlive the engine.
+  std::shared_ptr<AnswerPool> answers_;  // The pool is shared because unread answers can outlive the engine.
 };
 
 }  // namespace levee::server

@@ -105,7 +105,7 @@ void AddPipeline(const Schema& schema, const PipelineLimits& limits, const Pipel
   }
 }
 
-// Triton's names, which SuperSONIC scales on. They count the requests of every protocol.
+// These metrics have Triton's names, which SuperSONIC scales on. They count the requests of every protocol.
 void AddTritonModel(std::string_view name, const PipelineCounts& counts, Families& out) {
   const Labels own{{"model", name}, {"version", "1"}};
   out.Counter("nv_inference_count", "Events answered", own, std::reduce(counts.events.begin(), counts.events.end()));

@@ -7,7 +7,8 @@
 
 namespace levee::server {
 
-// In Prometheus's text format. The engine keeps the counts, so a scrape costs requests no more than one short lock.
+// Returns the metrics in Prometheus's text format. The engine keeps the counts, so a scrape costs requests no more than
+// one short lock.
 std::string MetricsText(const Engine& engine, const CertificateWatch* tls);
 
 }  // namespace levee::server

@@ -32,7 +32,7 @@ void Respond(evhttp_request* request, int code, const std::string& body) {
     evbuffer_add(evhttp_request_get_output_buffer(request), body.data(), body.size());
   bufferevent* connection = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
   evhttp_send_reply(request, code, nullptr, nullptr);
-  bufferevent_disable(connection, EV_READ);  // Or a caller that has closed only its own half would be cut off.
+  bufferevent_disable(connection, EV_READ);  // Otherwise a caller that has closed only its own half would be cut off.
 }
 
 event_base* NewLoop() {
@@ -42,7 +42,7 @@ event_base* NewLoop() {
   return loop;
 }
 
-// A name stands for its IPv4 address. Null if that cannot be bound.
+// A host name stands for its IPv4 address. Returns null if the address cannot be bound.
 evconnlistener* Listen(event_base* loop, const std::string& address) {
   const size_t colon = address.rfind(':');
   const bool bracketed = address.starts_with('[');

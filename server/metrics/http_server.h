@@ -20,7 +20,7 @@ class HttpServer {
   HttpServer(const Engine& engine, const CertificateWatch* tls, const std::string& address);
   ~HttpServer();
 
-  // With the port that was bound.
+  // Returns the address with the port that was bound.
   const std::string& address() const { return address_; }
 
  private:

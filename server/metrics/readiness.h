@@ -8,7 +8,7 @@
 
 namespace levee::server {
 
-// Why a new caller would not be answered. It is empty if one would. `tls` may be null.
+// Says why a new caller would not be answered, or returns nothing if the server is ready. `tls` may be null.
 inline std::optional<std::string_view> WhyNotReady(const Engine& engine, const CertificateWatch* tls) {
   const EngineState state = engine.state();
   if (state != EngineState::kReady) return kEngineStateNames.at(static_cast<size_t>(state));

@@ -10,8 +10,8 @@
 
 namespace levee::server {
 
-// It reads the files each second, and takes them over if they have changed and pass the checks of the start. So a
-// renewal that is half done, or wrong, leaves the earlier identity in force.
+// The watch reads the files each second, and adopts them if they have changed and pass the same checks as at start. So
+// a renewal that is half done, or wrong, leaves the earlier identity in force.
 class CertificateWatch {
  public:
   // Throws InvalidInput, which names the file that cannot be used.
@@ -22,7 +22,7 @@ class CertificateWatch {
   std::string identity_path() const { return PathOf(identity_copy_); }
   std::string client_ca_path() const { return files_.client_ca.empty() ? "" : PathOf(client_ca_copy_); }
 
-  // When the certificate in force expires, in seconds since 1970. Any thread may ask.
+  // Returns when the certificate in force expires, in seconds since 1970. Any thread may ask.
   int64_t expires_at() const { return expires_at_; }
 
  private:
@@ -35,7 +35,7 @@ class CertificateWatch {
   Descriptor client_ca_copy_;
   std::atomic<int64_t> expires_at_ = 0;
 
-  // After the start, only the ticker uses these.
+  // After the start, only the ticker uses these fields.
   TlsIdentity identity_;
   std::string last_problem_;
 

@@ -82,7 +82,7 @@ int Bind(const addrinfo& place, BoundSockets& bound) {
   const int on = 1;
   const int off = 0;
   setsockopt(listener.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
-  setsockopt(listener.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));  // Its connections inherit this.
+  setsockopt(listener.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));  // Accepted connections inherit the option.
   if (place.ai_family == AF_INET6) setsockopt(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off));
   socklen_t size = place.ai_addrlen;
   auto* generic = reinterpret_cast<sockaddr*>(&where);

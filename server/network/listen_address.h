@@ -1,4 +1,4 @@
-// The addresses that a server listens on.
+// These functions check and bind the addresses that a server listens on.
 #pragma once
 
 #include <string>
@@ -16,10 +16,10 @@ struct BoundSockets {
   std::vector<Descriptor> sockets;
   int port = 0;
 };
-// Binds each address of a HOST:PORT that has passed that check. 0.0.0.0 takes IPv6 too. Throws InvalidInput.
+// Binds each address of a HOST:PORT that has passed CheckListenAddress. 0.0.0.0 takes IPv6 too. Throws InvalidInput.
 BoundSockets BindTcp(const std::string& address);
 
-// The same host with the port that was bound, which differs if the address asked for port 0.
+// Returns the address with the port that was bound, which differs if the address asked for port 0.
 std::string WithPort(const std::string& address, int port);
 
 }  // namespace levee::server

@@ -26,7 +26,7 @@ class Listener {
   void Start();
   void Serve();
 
-  const std::string path_;  // It is empty for TCP.
+  const std::string path_;  // The path is empty for TCP.
   const OnConnection on_connection_;
   Descriptor socket_;
   std::atomic<bool> stopping_ = false;

@@ -1,4 +1,4 @@
-// Who is at the other end of a connection.
+// A Peer identifies the other end of a connection.
 #pragma once
 
 #include <sys/types.h>
@@ -15,9 +15,9 @@ class Peer {
   static bool IsOnUnixSocket(std::string_view address) { return address.starts_with(kSocketPrefix); }
 
   bool IsSameConnection(const Peer& other) const { return address_ == other.address_ && inode_ == other.inode_; }
-  // It can be known only on a Unix socket.
+  // The process is known only on a Unix socket.
   bool IsSameProcess(const Peer& other) const { return process_ != 0 && process_ == other.process_; }
-  // The same holds for this.
+  // A hang-up can be seen only on a Unix socket.
   bool HasHungUp() const;
 
  private:
@@ -25,8 +25,8 @@ class Peer {
 
   std::string address_;
   int socket_ = -1;
-  ino_t inode_ = 0;    // It tells this connection from a later one with the same descriptor.
-  pid_t process_ = 0;  // It is 0 also for a process in another container.
+  ino_t inode_ = 0;    // The inode tells this connection from a later one with the same descriptor.
+  pid_t process_ = 0;  // The id is 0 if it is unknown, as for a process in another container.
 };
 
 }  // namespace levee::server

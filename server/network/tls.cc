@@ -23,7 +23,7 @@ Owned<BIO> Reading(const std::string& text) {
   return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_vfree};
 }
 
-// Why the certificate cannot be used now. Empty if it can.
+// Says why the certificate cannot be used now. The text is empty if it can.
 std::string DateProblem(const X509& certificate) {
   const auto text = [](const ASN1_TIME* time) {
     std::tm parts{};
@@ -37,7 +37,7 @@ std::string DateProblem(const X509& certificate) {
   return X509_cmp_current_time(from) > 0 ? "is not valid before " + text(from) : "";
 }
 
-// There is at least one.
+// Returns at least one certificate, or throws InvalidInput.
 std::vector<Owned<X509>> CertificatesIn(const std::string& file, const std::string& text) {
   const Owned<BIO> reader = Reading(text);
   std::vector<Owned<X509>> certificates;
@@ -68,7 +68,7 @@ TlsIdentity ReadTlsIdentity(const TlsFiles& files) {
     identity.expires_at = std::min<int64_t>(identity.expires_at, timegm(&until));
   }
   const Owned<X509>& certificate = chain.front();
-  std::string no_passphrase;  // Or OpenSSL would ask for one at the terminal.
+  std::string no_passphrase;  // Without an empty passphrase, OpenSSL would ask for one at the terminal.
   const Owned<EVP_PKEY> key(
       PEM_read_bio_PrivateKey(Reading(identity.key).get(), nullptr, nullptr, no_passphrase.data()), EVP_PKEY_free);
   if (!key) throw InvalidInput(key_file + " holds no private key in PEM format without a passphrase");

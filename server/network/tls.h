@@ -3,21 +3,21 @@
 
 namespace levee::server {
 
-// The paths of files in PEM format.
+// Each path names a file in PEM format.
 struct TlsFiles {
   std::string certificate;
   std::string key;
-  std::string client_ca;  // If it is not empty, every client needs a certificate that this authority signed.
+  std::string client_ca;  // If this path is given, every client needs a certificate that this authority signed.
 };
 
-// The text of those files.
+// A TlsIdentity holds the text of the TlsFiles.
 struct TlsIdentity {
   bool operator==(const TlsIdentity&) const = default;
 
   std::string certificate;
   std::string key;
   std::string client_ca;
-  int64_t expires_at = 0;  // The first certificate of the chain to expire does so then, in seconds since 1970.
+  int64_t expires_at = 0;  // The time is the earliest expiry in the chain, in seconds since 1970.
 };
 
 // Throws InvalidInput, which names the file that cannot be used.

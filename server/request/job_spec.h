@@ -7,14 +7,14 @@
 
 namespace levee::server {
 
-// What is to be done with a request's events. Requests can share a batch if theirs are equal.
+// A JobSpec says what is to be done with a request's events. Requests with equal JobSpecs can share a batch.
 struct JobSpec {
   const Pipeline& definition() const;
-  // The task for the second run of an event that overflowed a buffer.
+  // Returns the task for the second run of an event that overflowed a buffer.
   Task InReserve(const Config& config) const;
   bool operator==(const JobSpec& other) const;
 
-  uint32_t pipeline = 0;  // This is its place in the registry.
+  uint32_t pipeline = 0;  // The number is the pipeline's index in the registry.
   Task task;
   ConditionsPtr conditions;
 };

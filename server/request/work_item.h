@@ -18,14 +18,14 @@ namespace levee::server {
 inline constexpr uint64_t kSmallRequestBytes = 512 << 10;
 
 struct Event {
-  Extent place;  // It counts from the start of the request's input.
+  Extent place;  // The offset counts from the start of the request's input.
   Footprint footprint;
   uint32_t run = 0;
   uint32_t lumi = 0;
   uint64_t number = 0;
 };
 
-// An admitted request with all its bytes. Admission makes it, and the later stages only read it.
+// A WorkItem is an admitted request with all its bytes. Admission makes it, and the later stages only read it.
 struct WorkItem {
   // The bytes stay until the request is answered, so that an event can run again.
   std::span<const std::byte> BytesOf(uint32_t event) const {
@@ -39,9 +39,9 @@ struct WorkItem {
 
   std::vector<Event> events;
   uint64_t data_bytes = 0;
-  std::span<const std::byte> input;           // This is a range of the input pool, or the caller's whole region.
+  std::span<const std::byte> input;           // The input is a range of the input pool, or the caller's whole region.
   uint64_t input_offset = 0;                  // Workers find `input` at this offset of the shared pools.
-  std::shared_ptr<const RegionLease> region;  // It keeps the caller's region from being lent to another.
+  std::shared_ptr<const RegionLease> region;  // The lease keeps the caller's region from being lent to another.
 
   AnswerBuffer answer_buffer;
   uint64_t max_response_bytes = 0;

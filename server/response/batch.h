@@ -1,4 +1,5 @@
-// Events that run together on one lane. The scheduler forms a batch, and the response stage reads its products.
+// A batch is the events that run together on one lane. The scheduler forms it, and the response stage reads its
+// products.
 #pragma once
 
 #include <chrono>
@@ -11,15 +12,15 @@
 
 namespace levee::server {
 
-// Neighbouring events of one request.
+// A slice is a range of consecutive events of one request.
 struct WorkSlice {
-  // What is kept of the first run of an event that overflowed a buffer, for its run in the reserve.
+  // A Rerun keeps what an event that overflowed a buffer needs from its first run, for its run in the reserve.
   struct Rerun {
     Overflows overflows;
     Footprint footprint;
   };
 
-  // Cuts off its first events, and returns them.
+  // Cuts off the slice's first events, and returns them.
   WorkSlice TakeFront(uint32_t events) {
     WorkSlice front = *this;
     front.count = events;
@@ -39,16 +40,17 @@ struct WorkSlice {
   uint32_t first = 0;
   uint32_t count = 0;
   std::shared_ptr<const Rerun> rerun;
-  double seconds = 0;        // It is expected to take a lane this long.
-  FaultId suspected_of = 0;  // It was running when this fault happened.
+  double seconds = 0;        // The slice is expected to take a lane this long.
+  FaultId suspected_of = 0;  // The slice was running when this fault happened. 0 means that it is no suspect.
 };
 
-// Its slices have the same job, and are all in the reserve or all not.
+// All slices of a batch have the same job, and either all or none of them run in the reserve.
 struct LaneBatch {
   const JobSpec& job() const { return slices.front().item->job; }
   bool in_reserve() const { return slices.front().rerun != nullptr; }
   bool is_suspect() const { return slices.front().suspected_of != 0; }
-  // Where the device may put the columns: the answer's own buffer if the batch is one whole request, and else nowhere.
+  // Returns the answer's own buffer, to which the device may write the columns, if the batch is one whole request.
+  // Otherwise it returns null.
   const AnswerBuffer* direct_buffer() const {
     const WorkItem& item = *slices.front().item;
     return slices.size() == 1 && events == item.events.size() ? &item.answer_buffer : nullptr;
@@ -59,7 +61,7 @@ struct LaneBatch {
   uint64_t bytes = 0;
   Footprint footprint;
   Clock::time_point launched_at;
-  std::chrono::microseconds spin{};  // After it, the lane's threads poll this long for the next batch.
+  std::chrono::microseconds spin{};  // After this batch, the lane's threads poll this long for the next.
 };
 
 }  // namespace levee::server

@@ -1,4 +1,4 @@
-// Large answers that their callers fetch in stripes, over several connections at once.
+// Holds large answers while their callers fetch them in stripes, over several connections at once.
 #pragma once
 
 #include <functional>
@@ -11,10 +11,10 @@
 
 namespace levee::server {
 
-// Any thread may call it.
+// Any thread may use this class.
 class Downloads {
  public:
-  // While it lasts, whoever has its key can read the reply.
+  // While an Open exists, whoever has its key can read the reply.
   class Open {
    public:
     // `on_progress` is called for each chunk that is read, and must take no lock.

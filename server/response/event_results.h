@@ -1,5 +1,5 @@
-// What came of some neighbouring events of one request. A request has several of these if it was split over batches,
-// or if some of its events ran again.
+// EventResults holds the outcome of consecutive events of one request. A request has several EventResults if it was
+// split over batches, or if some of its events ran again.
 #pragma once
 
 #include <array>
@@ -19,10 +19,10 @@ struct EventVerdict {
   uint32_t records = 0;
 };
 
-// The overflows of an event's first run.
+// Overflows holds the overflow errors of an event's first run.
 struct Overflows {
   std::vector<ErrorRecord> records;
-  std::optional<DroppedErrors> dropped;  // These did not fit into its log.
+  std::optional<DroppedErrors> dropped;  // The dropped errors did not fit into the event's log.
 };
 
 Overflows OverflowsOf(const EventErrors& errors);
@@ -34,23 +34,23 @@ class EventResults {
     bool known;
   };
   struct Dropped {
-    uint32_t event;  // This is its place in the request.
+    uint32_t event;  // The event is given by its index in the request.
     DroppedErrors counts;
   };
   struct Rows {
-    std::vector<uint32_t> offsets;  // They count from 0, and are empty if there are no rows.
+    std::vector<uint32_t> offsets;  // The offsets count from 0, and may be empty if there are no rows.
     std::vector<std::span<const std::byte>> columns;
     uint32_t count() const { return offsets.empty() ? 0 : offsets.back(); }
   };
 
-  // `first` is the place of its first event in the request.
+  // `first` is the index of the first event in the request.
   explicit EventResults(uint32_t first) : first_(first) {}
   EventResults(EventResults&&) = default;
   EventResults& operator=(EventResults&&) = default;
 
   // Adds the next event. `cured` is what a run in the reserve has put right.
   void AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured = nullptr);
-  // Points at the rows of its events, which start at `first` in the batch. Throws CorruptProducts.
+  // Points at the events' rows, without copying. The events start at `first` in the batch. Throws CorruptProducts.
   void ViewRows(const Products& products, const Selection& selection, uint32_t first);
   // Copies the rows, so that they outlive the batch.
   void KeepRows();
@@ -60,7 +60,7 @@ class EventResults {
   std::span<const EventVerdict> events() const { return events_; }
   std::span<const Record> records() const { return records_; }
   std::span<const Dropped> dropped() const { return dropped_; }
-  // The columns are the selected ones.
+  // Returns the rows of a table, with only the selected columns.
   const Rows& rows(int table) const { return rows_.at(table); }
 
  private:

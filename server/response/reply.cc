@@ -11,7 +11,7 @@ namespace levee::server {
 namespace {
 
 enum EventsColumn { kStatus, kErrorCount };
-// The table "errors" has these, and between kStage and the last column, `known`, the fields of a record after `kind`.
+// The table "errors" starts with these columns. A record's fields after `kind` follow, and `known` comes last.
 enum ErrorsColumn { kKind, kSeverity, kStage };
 
 // Decides where everything lies, and then fills it in. It never reads what it wrote, which a caller can change.
@@ -57,7 +57,7 @@ class Builder {
     return {};
   }
 
-  // Where the device has put a column, if that is in `buffer`. The column then stays there.
+  // Returns where the device has put a column, if that is in `buffer`. The column then stays there.
   std::optional<Extent> PlaceIn(std::span<const std::byte> buffer, int table, size_t selected) const {
     if (all_results_.size() != 1 || selected >= all_results_[0].rows(table).columns.size()) return std::nullopt;
     const std::span<const std::byte> values = all_results_[0].rows(table).columns[selected];
@@ -65,7 +65,7 @@ class Builder {
     return offset < buffer.size() ? std::optional(Extent{offset, values.size()}) : std::nullopt;
   }
 
-  // Takes the buffer up to the end of such columns.
+  // Reserves the buffer up to the end of the columns that the device has put there.
   void TakeColumnsIn(std::span<const std::byte> buffer) {
     for (int table = 0; table < kMaxTables; ++table) {
       for (size_t column = 0; const std::optional<Extent> place = PlaceIn(buffer, table, column); ++column) {
@@ -188,7 +188,7 @@ class Builder {
         if (values.size() != rows.count() * width)
           throw CorruptProducts("a column of the products has the wrong width");
         std::byte* to = At<std::byte>(table.columns[column].values) + before * width;
-        // The std::ranges::copy of g++ 12 moves these a byte at a time.
+        // The std::ranges::copy of g++ 12 would move the values a byte at a time.
         if (to != values.data()) std::copy_n(values.data(), values.size(), to);
       }
     }
@@ -200,7 +200,7 @@ class Builder {
   std::span<const EventResults> all_results_;
   Reply& reply_;
   std::byte* start_ = nullptr;
-  std::vector<Extent> gaps_;  // Between the ranges. They would else hold an earlier caller's bytes.
+  std::vector<Extent> gaps_;  // The gaps between the ranges are zeroed, or they would hold an earlier caller's bytes.
 };
 
 std::array<TableSchema, 2> MakeCommonTables() {

@@ -1,4 +1,4 @@
-// The answer to a request, laid out as the wire contract wants it.
+// A Reply is the answer to a request, laid out as the wire contract wants it.
 #pragma once
 
 #include <cstddef>
@@ -39,12 +39,12 @@ struct Reply {
 
   static constexpr size_t kAlignment = 8;  // Every range starts at a multiple of this.
 
-  // What has to be sent.
+  // Returns the bytes that have to be sent, which are none for an answer in a region.
   std::span<const std::byte> bytes() const { return {data.get(), in_region ? 0 : size}; }
   std::span<const std::byte> BytesAt(Extent place) const { return bytes().subspan(place.offset, place.size); }
 
   uint32_t events = 0;
-  std::vector<Table> tables;  // "events" and "errors", then the products.
+  std::vector<Table> tables;  // The tables "events" and "errors" come first, and then the products.
   std::vector<Dropped> dropped;
   std::string conditions;
   std::string conditions_hash;
@@ -52,16 +52,16 @@ struct Reply {
 
   std::shared_ptr<std::byte[]> data;
   uint64_t size = 0;
-  bool in_region = false;             // It lies in the range of the region that its caller gave, and not in `data`.
-  std::shared_ptr<QuotaLease> lease;  // It charges the memory to the caller until it has been read.
+  bool in_region = false;  // The answer lies in the range of the region that its caller gave, and not in `data`.
+  std::shared_ptr<QuotaLease> lease;  // The lease charges the memory to the caller until the answer has been read.
 };
 
-// Joins results that cover the request, in order. It refuses an answer that is too large. Throws CorruptProducts.
+// Joins results that cover the request, in order. Refuses an answer that is too large. Throws CorruptProducts.
 Expected<std::shared_ptr<Reply>> Assemble(const WorkItem& item, std::span<const EventResults> all_results);
 
-// The tables "events" and "errors".
+// Returns the schemas of the tables "events" and "errors".
 std::span<const TableSchema> CommonTables();
-// The value of the column errors.stage.
+// Returns the value of the column errors.stage.
 uint8_t StageCode(const ErrorInfo& error);
 
 }  // namespace levee::server

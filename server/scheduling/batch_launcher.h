@@ -1,4 +1,4 @@
-// How the scheduler hands a batch to a worker.
+// The scheduler hands a batch to a worker through this interface.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace levee::server {
 class BatchLauncher {
  public:
   virtual ~BatchLauncher() = default;
-  // The lane is idle. This is called under the scheduler's lock, so it must not wait.
+  // Starts the batch on an idle lane. The scheduler holds its lock during the call, so the call must not wait.
   virtual void Launch(uint32_t lane, const LaneBatch& batch) = 0;
 };
 

@@ -1,4 +1,4 @@
-// The events that wait for a lane, and how they are formed into batches.
+// The queue holds the events that wait for a lane, and forms them into batches.
 #pragma once
 
 #include <deque>
@@ -28,13 +28,14 @@ class FairQueue {
   std::vector<WorkSlice> Remove(const SliceTest& is_unwanted, const CallerId* caller = nullptr);
 
   bool empty() const { return turns_.empty(); }
-  // How long one lane would need for all that goes before new work of this caller, which itself takes `seconds`.
+  // Returns how long one lane would need for all that goes before new work of this caller, which itself takes
+  // `seconds`.
   double SecondsBefore(const CallerId& caller, double seconds) const;
 
  private:
   struct CallerQueue {
     std::string connection;
-    std::deque<WorkSlice> slices;  // It is never empty.
+    std::deque<WorkSlice> slices;  // A caller's queue is erased when it has no slice left.
     double seconds = 0;
   };
   using Turn = std::list<CallerQueue>::iterator;

@@ -10,7 +10,7 @@
 
 namespace levee::server {
 
-// It keeps exponential moving averages of the time for a byte, for each pipeline and choice of tables.
+// The estimator keeps exponential moving averages of the time for a byte, for each pipeline and choice of tables.
 class LatencyEstimator {
  public:
   void Learn(const LaneBatch& batch, double seconds) {
@@ -21,14 +21,15 @@ class LatencyEstimator {
     mean = mean * kDecay + seconds * (1 - kDecay);
   }
 
-  // It gives 0 for a kind of job that has not run yet.
+  // Returns 0 for a kind of job that has not run yet.
   double SecondsFor(const JobSpec& job, uint64_t bytes, uint64_t events) const {
     const auto found = totals_.find(KeyOf(job));
     if (found == totals_.end()) return 0;
     return found->second.seconds / found->second.weight * WeightOf(bytes, events);
   }
 
-  // The time of a recent batch like the one that so many bytes would wait for. Large events have lanes of their own.
+  // Returns the recent time of the kind of batch that a request of `bytes` would wait for. Large events are timed
+  // apart, since they cannot use every lane.
   double BatchSeconds(uint64_t bytes) const {
     return bytes > kLargeEventBytes ? std::max(large_batch_seconds_, batch_seconds_) : batch_seconds_;
   }
@@ -41,7 +42,7 @@ class LatencyEstimator {
     double seconds = 0;
     double weight = 0;
   };
-  using Key = std::pair<uint32_t, uint32_t>;  // The pipeline, and a bit for each table.
+  using Key = std::pair<uint32_t, uint32_t>;  // A key holds the pipeline, and a bit for each table.
 
   static double WeightOf(uint64_t bytes, uint64_t events) {
     return static_cast<double>(bytes + events * kBytesPerEvent);

@@ -57,7 +57,7 @@ std::optional<double> Scheduler::Forecast(const CallerId& caller, const JobSpec&
   const MutexLock lock(mutex_);
   if (queue_.empty() || (bytes <= kLargeEventBytes && HasIdleLane())) return std::nullopt;
   const double own = latency_.SecondsFor(job, bytes, events);
-  // It waits for a lane to end its batch, then for its turn, and then runs in a batch with others.
+  // The request waits for a lane to end its batch, then for its turn, and then runs in a batch with others.
   return (queue_.SecondsBefore(caller, own) + own) / OpenLanes() + 2 * latency_.BatchSeconds(bytes);
 }
 

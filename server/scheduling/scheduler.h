@@ -19,21 +19,21 @@
 
 namespace levee::server {
 
-// Any thread may call it.
+// Any thread may use this class.
 class Scheduler {
  public:
-  // It is called exactly once and with no lock held, when none of the request's events is queued or running.
+  // The callback runs exactly once and with no lock held, when none of the request's events is queued or running.
   using Done = std::function<void(RequestOutput)>;
 
   explicit Scheduler(std::span<const WorkerPlan> plans);
 
   // ---- For requests ----
 
-  // The seconds until such a request would be answered. There is no forecast if it would not wait, since then nothing
-  // is gained by refusing it, and a wrong estimate gets the chance to be corrected.
+  // Returns the seconds until such a request would be answered. There is no forecast if it would not wait, since then
+  // nothing is gained by refusing it, and a wrong estimate gets the chance to be corrected.
   std::optional<double> Forecast(const CallerId& caller, const JobSpec& job, uint64_t bytes, uint64_t events) const
       LEVEE_EXCLUDES(mutex_);
-  // The seconds until the work that this caller has waiting is done, and a request of so many bytes would find a lane.
+  // Returns the seconds until this caller's waiting work is done, and a request of `bytes` would find a lane.
   double BacklogSeconds(const CallerId& caller, uint64_t bytes) const LEVEE_EXCLUDES(mutex_);
 
   // `failed` has the outputs of those events, in order, that are not to run.
@@ -62,15 +62,16 @@ class Scheduler {
   void FailRunning(uint32_t worker) LEVEE_EXCLUDES(mutex_);
   // Hands the worker's suspects to another, or closes the scheduler if there is none.
   void Retire(uint32_t worker) LEVEE_EXCLUDES(mutex_);
-  // Undoes that. Returns false if the scheduler is closed.
+  // Undoes Retire. Returns false if the scheduler is closed.
   bool Reinstate(uint32_t worker) LEVEE_EXCLUDES(mutex_);
 
  private:
   struct Worker {
     WorkerPlan plan;
-    BatchLauncher* launcher = nullptr;  // It is null while the worker is suspended.
+    BatchLauncher* launcher = nullptr;  // The launcher is null while the worker is suspended.
     bool retired = false;
-    std::vector<std::shared_ptr<const LaneBatch>> running;  // It has a place for each lane.
+    // Each lane has an entry, which is null while the lane is idle.
+    std::vector<std::shared_ptr<const LaneBatch>> running;
     Suspects suspects;
   };
   struct Progress {
@@ -98,7 +99,7 @@ class Scheduler {
   FairQueue queue_ LEVEE_GUARDED_BY(mutex_);
   LatencyEstimator latency_ LEVEE_GUARDED_BY(mutex_);
   std::unordered_map<const WorkItem*, Progress> in_flight_ LEVEE_GUARDED_BY(mutex_);
-  std::vector<Progress> done_ LEVEE_GUARDED_BY(mutex_);  // It is empty whenever the lock is free.
+  std::vector<Progress> done_ LEVEE_GUARDED_BY(mutex_);  // Apply empties this list before it unlocks.
   std::optional<Refusal> closed_ LEVEE_GUARDED_BY(mutex_);
 };
 

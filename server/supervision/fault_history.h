@@ -1,4 +1,4 @@
-// The recent faults of workers for which no event was to blame. A worker that has too many of them is retired.
+// Records the recent faults of workers for which no event was to blame. A worker that has too many of them is retired.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,7 @@ namespace levee::server {
 // Faults are numbered from 1.
 using FaultId = uint64_t;
 
-// Any thread may call it.
+// Any thread may use this class.
 class FaultHistory {
  public:
   explicit FaultHistory(const Config& config) : window_(config.retire_window_ms), limit_(config.retire_after_faults) {}

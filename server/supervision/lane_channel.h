@@ -1,4 +1,4 @@
-// The front end's side of one lane of a worker.
+// A LaneChannel is the front end's side of one lane of a worker.
 #pragma once
 
 #include <atomic>
@@ -13,7 +13,7 @@
 
 namespace levee::server {
 
-// A request for a batch of this job that has no events yet.
+// Returns a request for a batch of this job, with no events yet.
 BatchRequest BatchRequestFor(const JobSpec& job);
 
 // One thread at a time sends, and one receives.
@@ -23,15 +23,15 @@ class LaneChannel {
 
   // List a batch's events here before sending its request.
   std::span<Extent> events() const { return block_.events(); }
-  // It never waits. If the worker is gone, whoever waits for the result finds out.
+  // Sends without waiting. If the worker is gone, whoever waits for the result finds out.
   void Send(const BatchRequest& request);
-  // Waits for the result of the batch, without sleeping for the first `spin`. It gives nothing once the channel is
+  // Waits for the result of the batch, without sleeping for the first `spin`. Returns nothing once the channel is
   // closed.
   std::optional<BatchResult> Receive(std::chrono::microseconds spin = {});
   // The products of the last batch lie here until the next is sent.
   std::span<const std::byte> output() const { return block_.output(); }
 
-  // When the running batch was sent, or kNever. Any thread may ask.
+  // Returns when the running batch was sent, or kNever. Any thread may ask.
   Clock::time_point busy_since() const { return busy_since_; }
   const MessageSocket& socket() const { return socket_; }
 

@@ -1,5 +1,5 @@
-// The status of every worker, and the state of the engine that follows from them. Supervisors write here, and whoever
-// wants to know reads or waits.
+// The board holds the status of every worker, and the state of the engine that follows from them. Each WorkerLoop
+// writes here, and whoever wants to know reads or waits.
 #pragma once
 
 #include <array>
@@ -20,7 +20,7 @@ enum class EngineState : uint8_t { kStarting, kReady, kRecovering, kDraining, kF
 inline constexpr std::array<std::string_view, 5> kEngineStateNames{"starting", "ready", "recovering", "draining",
                                                                    "failed"};
 
-// Any thread may call it.
+// Any thread may use this class.
 class WorkerBoard {
  public:
   explicit WorkerBoard(std::span<const WorkerPlan> plans);
@@ -40,7 +40,8 @@ class WorkerBoard {
  private:
   void SetState(EngineState state) LEVEE_REQUIRES(mutex_);
 
-  std::atomic<EngineState> state_ = EngineState::kStarting;  // It changes only under the mutex.
+  // The state is read without the mutex, but changes only under it.
+  std::atomic<EngineState> state_ = EngineState::kStarting;
 
   mutable Mutex mutex_{LockRank::kWorkerBoard};
   mutable ConditionVariable changed_;

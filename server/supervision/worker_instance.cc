@@ -64,7 +64,8 @@ bool WorkerInstance::AwaitStarted() {
   return false;
 }
 
-// This takes each set of conditions to the device, and shows that the device works before any event is suspected on it.
+// The warm-up takes each set of conditions to the device, and shows that the device works before any event is suspected
+// on it.
 bool WorkerInstance::WarmUp() {
   for (const ConditionsPtr& conditions : resources_.conditions.List()) {
     for (uint32_t pipeline = 0; pipeline < Pipelines().size(); ++pipeline) {

@@ -1,4 +1,5 @@
-// One process of a worker, from its start to its end. It knows nothing of the requests whose batches it runs.
+// A WorkerInstance is one process of a worker, from its start to its end. It knows nothing of the requests whose
+// batches it runs.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +18,7 @@
 
 namespace levee::server {
 
-// What a worker is started with. All of it outlives the worker.
+// A worker is started with these resources, all of which must outlive it.
 struct WorkerResources {
   const WorkerPlan& plan;
   const Config& config;
@@ -26,16 +27,16 @@ struct WorkerResources {
   std::span<const SharedMemory> lane_blocks;
 };
 
-// The fault that a failed batch shows.
+// Returns the fault that a failed batch shows.
 Fault FaultOf(const BatchResult& result);
 
-// The thread that starts it also watches and terminates it, since the process dies with that thread.
+// The thread that starts an instance also watches and terminates it, since the process dies with that thread.
 class WorkerInstance {
  public:
   struct Ending {
     Fault fault;
     bool no_device = false;  // The back end was not there at all.
-    bool gone = true;        // If it is not, it cannot be killed, and may still write to its lanes' memory.
+    bool gone = true;        // A process that is not gone cannot be killed, and may still write to its lanes' memory.
   };
 
   // Waits end early once `stop` is requested.
@@ -53,7 +54,7 @@ class WorkerInstance {
   // worker failed.
   bool Watch();
 
-  // These are valid after a start that succeeded.
+  // These accessors are valid after a start that succeeded.
   int pid() const { return process_->pid(); }
   const Started& started() const { return started_; }
   const Pong& last_pong() const { return pong_; }

@@ -28,7 +28,7 @@ WorkerPlan PlanOf(const Config& config, Backend backend, uint32_t workers) {
   return plan;
 }
 
-// The pools and the lanes' products, which ordinary load can fill.
+// Returns the size of the pools and of the lanes' output blocks, which ordinary load can fill.
 uint64_t PoolBytes(const Config& config, std::span<const WorkerPlan> plans) {
   uint64_t bytes = FromMib(config.input_pool_mib) + FromMib(config.response_pool_mib) +
                    FromMib(config.pinned_answers_mib) + config.region_count() * FromMib(config.region_mib) +

@@ -8,12 +8,12 @@
 
 namespace levee::server {
 
-// What one worker is to be, with the defaults of its back end settled.
+// A plan holds the settings of one worker, with the defaults of its back end filled in.
 struct WorkerPlan {
   uint32_t index = 0;
   Backend backend = Backend::kCpu;
   int ordinal = 0;
-  bool standby = false;  // It starts only when all others are retired.
+  bool standby = false;  // A standby worker starts only when all others are retired.
   bool keeps_spare = false;
   uint32_t lanes = 0;
   uint32_t spin_us = 0;
@@ -25,7 +25,7 @@ struct WorkerPlan {
 // Throws CannotFit if the host has too little memory for these workers.
 std::vector<WorkerPlan> PlanWorkers(const Config& config, Backend backend);
 
-// The most host memory that the front end and these workers can take together, whatever they are sent.
+// Returns the most host memory that the front end and these workers can take together, whatever they are sent.
 uint64_t HostMemoryLimit(const Config& config, std::span<const WorkerPlan> plans);
 
 }  // namespace levee::server

@@ -1,4 +1,4 @@
-// One process of a worker, as the front end holds it.
+// A WorkerProcess is the front end's handle on one process of a worker.
 #pragma once
 
 #include <cstdint>
@@ -13,8 +13,8 @@ namespace levee::server {
 class WorkerProcess {
  public:
   struct End {
-    bool gone = true;      // It is false if it is stuck in the kernel.
-    bool crashed = false;  // It died by its own doing.
+    bool gone = true;      // A process that is stuck in the kernel cannot be killed, and is not gone.
+    bool crashed = false;  // The process died of a signal that it caused itself.
     std::string how;
   };
 

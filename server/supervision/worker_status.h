@@ -20,7 +20,7 @@ enum class FaultCause : uint8_t {
   kHardware,  // The device reported a fault of its own.
   kKilled,    // Someone else ended the process.
   kSilent,    // The process stopped answering.
-  kStart,     // It did not come up.
+  kStart,     // The process did not come up.
 };
 inline constexpr std::array<std::string_view, 7> kFaultCauseNames{"kernel", "crash",  "timeout", "hardware",
                                                                   "killed", "silent", "start"};
@@ -36,8 +36,8 @@ struct WorkerStatus {
   WorkerState state = WorkerState::kStarting;
   Backend backend = Backend::kCpu;
   std::string device;
-  int pid = 0;        // It is 0 unless a process of its own runs.
-  int spare_pid = 0;  // It is 0 unless a spare process is ready to take over.
+  int pid = 0;        // The id is 0 unless the worker is running in a process of its own.
+  int spare_pid = 0;  // The id is 0 unless a spare process is ready to take over.
   uint32_t lanes = 0;
   uint64_t restarts = 0;
   std::array<uint64_t, kFaultCauseNames.size()> faults{};

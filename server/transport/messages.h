@@ -1,4 +1,5 @@
-// Between the engine's values and the messages of the wire contract. It needs Protobuf, but not gRPC.
+// These functions convert between the engine's values and the messages of the wire contract. They need Protobuf, but
+// not gRPC.
 #pragma once
 
 #include "levee/v1/levee.pb.h"
@@ -9,9 +10,9 @@ namespace levee::server {
 v1::DataType WireType(DataType type);
 // The result points into `head`.
 RequestSpec SpecOf(const v1::ProcessRequest& head);
-// It has everything but the data.
+// Returns the response without its data.
 v1::ProcessResponse HeadOf(const Reply& reply);
-// A gRPC status code.
+// Returns the gRPC status code for the reason.
 int CodeOf(Reason reason);
 
 v1::DescribeResponse Describe(const Config& config);

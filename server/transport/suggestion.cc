@@ -11,10 +11,10 @@
 namespace levee::server {
 namespace {
 
-// Where the alert LeveeBufferNearLimit fires.
+// The alert LeveeBufferNearLimit fires at this share of the reserve.
 constexpr double kNearlyFull = 0.9;
 
-// A quarter more, rounded up to two digits.
+// Adds a quarter, and rounds up to two significant digits.
 uint64_t WithMargin(uint64_t demand) {
   const uint64_t wanted = std::min<uint64_t>(demand, UINT32_MAX) * 5 / 4 + 1;
   uint64_t step = 1;

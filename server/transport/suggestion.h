@@ -8,8 +8,8 @@
 
 namespace levee::server {
 
-// Lines for the configuration under which the largest events so far would have needed no second run, and no reserve
-// would be nearly full. Empty if that is so already. `config` has been checked.
+// Returns lines for the configuration under which the largest events so far would have needed no second run, and no
+// reserve would be nearly full. The text is empty if that is so already. `config` must have passed Checked.
 std::string SuggestedConfig(const Config& config, std::span<const PipelineCounts> counts);
 
 }  // namespace levee::server

@@ -1,11 +1,12 @@
-// A way in to the engine. A transport only moves bytes: engine.h lists the steps that it takes each request through.
+// A transport is a way in to the engine, and only moves bytes. engine.h lists the steps that it takes each request
+// through.
 #pragma once
 
 #include "server/base/clock.h"
 
 namespace levee::server {
 
-// It serves from its construction to its destruction, which cuts off whoever is still connected.
+// A transport serves from its construction to its destruction, which cuts off whoever is still connected.
 class Transport {
  public:
   virtual ~Transport() = default;

@@ -7,7 +7,7 @@
 
 namespace levee::server {
 
-// Text that can travel in a message between processes. Longer text is cut.
+// A FixedText can travel in a message between processes. Text beyond its capacity is cut.
 template <size_t kCapacity>
 class FixedText {
  public:

@@ -17,7 +17,7 @@ constexpr std::chrono::seconds kStaleAfter{5};
 using Library = std::unique_ptr<void, int (*)(void*)>;
 
 // Both of NVIDIA's libraries return 0 for success.
-constexpr int kMissingFunction = 13;  // NVML_ERROR_FUNCTION_NOT_FOUND
+constexpr int kMissingFunction = 13;  // NVML calls this code NVML_ERROR_FUNCTION_NOT_FOUND.
 
 template <class... Arguments>
 int Call(const Library& library, const char* name, Arguments... arguments) {

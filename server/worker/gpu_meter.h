@@ -17,7 +17,7 @@ class GpuMeter {
   GpuMeter();
   ~GpuMeter();
 
-  // Never waits for NVML.
+  // Returns the last reading, and never waits for NVML.
   GpuReading latest() const;
 
  private:
@@ -26,7 +26,7 @@ class GpuMeter {
   void Measure();
 
   const std::string uuid_;
-  std::unique_ptr<Nvml> nvml_;  // Only the ticker uses it.
+  std::unique_ptr<Nvml> nvml_;  // Only the ticker uses NVML.
 
   mutable Mutex mutex_{LockRank::kGpuMeter};
   GpuReading latest_ LEVEE_GUARDED_BY(mutex_);

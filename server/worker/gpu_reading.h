@@ -7,10 +7,10 @@
 
 namespace levee::server {
 
-// What NVML says of a worker's whole GPU, other processes included. A GPU may not give every figure.
+// A reading is what NVML says of a worker's whole GPU, other processes included. A GPU may not give every figure.
 struct GpuReading {
-  FixedText<40> uuid;      // It is empty if the worker has no NVIDIA GPU.
-  FixedText<256> problem;  // Why there are no figures.
+  FixedText<40> uuid;      // The UUID is empty if the worker has no NVIDIA GPU.
+  FixedText<256> problem;  // The text says why there are no figures.
   std::optional<double> utilization;
   std::optional<uint64_t> memory_used_bytes;
   std::optional<uint64_t> memory_total_bytes;

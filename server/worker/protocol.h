@@ -1,4 +1,4 @@
-// What the front end and a worker tell each other. Both are the same program, so the structs travel as they are.
+// The front end and a worker exchange these messages. Both are the same program, so the structs travel as they are.
 //
 // On the control socket: Setup and Started, then Ping and Pong. On each lane's socket: BatchRequest and BatchResult, in
 // turn.
@@ -22,23 +22,23 @@
 
 namespace levee::server {
 
-// What a worker needs to reach the front end's memory and sockets. It comes with the Setup.
+// A worker reaches the front end's memory and sockets through these descriptors, which come with the Setup.
 struct WorkerDescriptors {
   struct Lane {
     Descriptor block;
     Descriptor socket;
   };
 
-  // These two turn it into the list that a socket can carry, and back.
+  // Numbers and From turn the descriptors into the list that a socket can carry, and back.
   std::vector<int> Numbers() const;
   static WorkerDescriptors From(std::vector<Descriptor> received, uint32_t lanes);
 
   Descriptor conditions;
   std::vector<Lane> lanes;
-  std::vector<Descriptor> pools;  // They are in the order of SharedPools::blocks.
+  std::vector<Descriptor> pools;  // The pools are in the order of SharedPools::blocks.
 };
 
-// The options as a BatchRequest carries them: each name and each value ends with a zero byte.
+// Packs the options as a BatchRequest carries them: each name and each value ends with a zero byte.
 std::string PackOptions(const Options& options);
 Options UnpackOptions(std::string_view packed);
 
@@ -55,7 +55,7 @@ struct Started {
   enum class Outcome : uint8_t { kReady, kNoDevice, kFailed };
 
   Outcome outcome = Outcome::kFailed;
-  FixedText<256> text;  // The device's name, or what went wrong.
+  FixedText<256> text;  // The text is the device's name, or says what went wrong.
   uint64_t device_bytes = 0;
 };
 
@@ -69,7 +69,7 @@ struct Pong {
 // The events are listed in the lane's block.
 struct BatchRequest {
   uint32_t pipeline = 0;
-  uint32_t events = 0;  // 0 warms the lane up.
+  uint32_t events = 0;  // A batch of 0 events warms the lane up.
   bool in_reserve = false;
   std::chrono::microseconds spin{};  // The lane polls this long for the next request before it sleeps.
   Selection selection;
@@ -83,15 +83,16 @@ struct BatchRequest {
 struct BatchResult {
   enum class Outcome : uint8_t {
     kDone,
-    kKernelFault,    // An event may have caused it.
-    kHardwareFault,  // None has.
+    kKernelFault,    // An event may have caused the fault.
+    kHardwareFault,  // No event has caused the fault.
   };
 
   Outcome outcome = Outcome::kDone;
   FixedText<256> problem;
 };
 
-// The memory that one lane shares with the front end: where a batch's events lie in the pool, then its products.
+// Each lane shares one block with the front end. It lists where a batch's events lie in the pools, and then holds the
+// products.
 class LaneBlock {
  public:
   static constexpr size_t kListBytes = kMaxBatchEvents * sizeof(Extent);

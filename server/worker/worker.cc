@@ -36,7 +36,7 @@ struct PinnedMemory {
   Pin pin;
 };
 
-// The device's copy of the conditions. A set goes there when a batch first names it.
+// Keeps the device's copy of the conditions. A set goes there when a batch first names it.
 class DeviceConditions {
  public:
   DeviceConditions(Device& device, Descriptor descriptor)
@@ -160,7 +160,7 @@ void ServeFrontEnd(const MessageSocket& control, Host host) {
   if (host == Host::kOwnProcess) _exit(0);  // A lane may hang, and must not keep the process alive.
 }
 
-// As closefrom, which the glibc of AlmaLinux 8 lacks.
+// Does the work of closefrom, which the glibc of AlmaLinux 8 lacks.
 void CloseInheritedDescriptors() {
   std::vector<int> open;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd"))

@@ -1,4 +1,4 @@
-// The worker: it holds a device, and runs the batches that the front end sends.
+// A worker holds a device, and runs the batches that the front end sends.
 #pragma once
 
 #include "server/base/message_socket.h"
@@ -11,7 +11,7 @@ inline constexpr int kWorkerControlDescriptor = 3;
 
 [[noreturn]] void WorkerMain();
 
-// The same work inside the calling process. Returns when the front end has closed every socket.
+// Runs a worker inside the calling process. Returns when the front end has closed every socket.
 void RunWorker(const MessageSocket& control);
 
 }  // namespace levee::server

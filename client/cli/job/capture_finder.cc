@@ -87,7 +87,7 @@ fs::path Save(const LoadedCapture& loaded, const fs::path& directory) {
   const std::string name = fmt::format("{}-{}-{}-{}{}", summary.pipeline, summary.run, summary.event,
                                        summary.unix_time_ms, capture::kCaptureExtension);
   StagingDirectory staging(directory);
-  // Raw data is no more readable here than on the server.
+  // Raw data gets no wider permissions here than on the server.
   const auto write = [&](const std::string& file, const std::string& bytes) {
     WriteFile(staging.PathFor(file), bytes);
     fs::permissions(staging.PathFor(file), fs::perms::others_all | fs::perms::group_write, fs::perm_options::remove);

@@ -11,17 +11,17 @@
 namespace levee::client {
 
 struct FoundCapture {
-  std::string id;      // A path, or the server's name for it.
-  std::string server;  // It is empty for a path.
+  std::string id;      // The id is a path, or the server's name for the capture.
+  std::string server;  // The server is empty for a capture on disk.
   capture::Summary summary;
 };
 
 struct FoundCaptures {
-  std::vector<FoundCapture> captures;  // The newest first.
-  uint64_t total = 0;                  // A server lists only its newest.
+  std::vector<FoundCapture> captures;  // The newest capture comes first.
+  uint64_t total = 0;                  // The total can exceed the list, since a server lists only its newest captures.
 };
 
-// Those of the run and event that `arguments` names.
+// Finds the captures of the run and event that `arguments` names.
 FoundCaptures FindCaptures(const ReplayArguments& arguments);
 
 struct LoadedCapture {
@@ -31,7 +31,7 @@ struct LoadedCapture {
 
 LoadedCapture Load(const FoundCapture& found, const ClientOptions& options);
 
-// Writes it as a server's directory has it. Returns the capture's path.
+// Writes the capture and its conditions as a server's directory has them. Returns the capture's path.
 std::filesystem::path Save(const LoadedCapture& loaded, const std::filesystem::path& directory);
 
 }  // namespace levee::client

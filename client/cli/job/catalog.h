@@ -1,4 +1,4 @@
-// What a server says about one pipeline, as far as a job needs it.
+// A Catalog holds what a server says about one pipeline, as far as a job needs it.
 #pragma once
 
 #include <cstdint>
@@ -31,7 +31,7 @@ struct Catalog {
   };
 
   uint64_t max_event_bytes = 0;
-  // "events", "errors", then the tables and columns that the job asks for.
+  // "events" and "errors" come first, and then the tables and columns that the job asks for.
   std::vector<TableInfo> tables;
   std::map<uint32_t, KindInfo> kinds;
 };

@@ -3,7 +3,7 @@
 
 namespace levee::client {
 
-// While one exists, the first Ctrl-C also makes any read fail that waits for a pipe.
+// While an object of this class exists, the first Ctrl-C also makes any read fail that waits for a pipe.
 class InterruptibleReading {
  public:
   InterruptibleReading();

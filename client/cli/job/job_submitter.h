@@ -16,7 +16,8 @@ class JobSubmitter {
   // Events with the same options share batches.
   std::future<Result> Submit(Event event, const Settings& options);
 
-  // From now on, a run that lacks a calibration gets the pipeline's table_without_conditions. `announce` hears of each.
+  // From now on, a run that lacks a calibration gets the pipeline's table_without_conditions. `announce` is called for
+  // each such run.
   void FallBackWithoutConditions(std::function<void(const EventId&)> announce) { announce_ = std::move(announce); }
 
  private:

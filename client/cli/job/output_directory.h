@@ -1,5 +1,5 @@
-// The files that `levee submit --out` writes: one for each table, each starting with the column `event`. The
-// table "compressed" is not rows but a stream, and is written as it is.
+// Writes the files of `levee submit --out`: one for each table, each starting with the column `event`. The table
+// "compressed" is not rows but a stream, and is written as it is.
 #pragma once
 
 #include <filesystem>
@@ -46,7 +46,7 @@ class OutputDirectory {
   Format format_;
   const Catalog& catalog_;
   const PipelineFiles& files_;
-  std::map<std::string, std::vector<std::string>, std::less<>> labels_;  // It is indexed by column.
+  std::map<std::string, std::vector<std::string>, std::less<>> labels_;  // The keys are names of columns.
   struct OpenTable {
     std::unique_ptr<TableWriter> writer;
     size_t columns;

@@ -19,10 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// It has the name of a file on each line.
+// The list has the name of a file on each line.
 constexpr const char* kFileList = ".levee-files";
 
-// The files that the list names and that are still there. Returns nothing if there is no list.
+// Returns the files that the list names and that are still there, or nothing if there is no list.
 std::optional<std::vector<std::string>> ListedFiles(const fs::path& directory) {
   constexpr size_t kMaxNameBytes = 255;
   if (!fs::is_regular_file(directory / kFileList)) return std::nullopt;
@@ -35,7 +35,7 @@ std::optional<std::vector<std::string>> ListedFiles(const fs::path& directory) {
   return names;
 }
 
-// Whether the file is there, and starts as Levee's tables of its format do.
+// Returns whether the file is there, and starts as Levee's tables of its format do.
 bool MayBeTable(const fs::path& path) {
   if (!fs::is_regular_file(path)) return false;
   const fs::path extension = path.extension();

@@ -1,4 +1,4 @@
-// A folder that holds the tables of one job, and perhaps files of the user's. A hidden list in it names the job's
+// A result folder holds the tables of one job, and perhaps files of the user's. A hidden list in it names the job's
 // files, so that the next job removes exactly those.
 #pragma once
 
@@ -17,14 +17,15 @@ namespace levee::client {
 // The table "compressed" is a stream, and has the same file in every format.
 std::string TableFileName(std::string_view table, Format format);
 
-// Whether a job of `levee submit` or `levee replay` has its results there. Each writes the tables events and errors.
+// Returns whether `levee submit` or `levee replay` has results in the directory. Each writes the tables events and
+// errors.
 bool HoldsSubmittedJob(const std::filesystem::path& directory);
 
 class ResultFolder {
  public:
   enum class Mode : uint8_t {
     kReplace,  // The new files take the place of all the earlier job's.
-    kExtend,   // They belong to the job that is there, and join its files.
+    kExtend,   // The new files belong to the job that is there, and join its files.
   };
 
   // `names` are the files that will be written. Throws UsageError if that would cost one of `inputs` or a file that may
@@ -32,7 +33,7 @@ class ResultFolder {
   ResultFolder(std::filesystem::path directory, std::vector<std::string> names, std::span<const std::string> inputs,
                Mode mode = Mode::kReplace);
 
-  // Where to write one of the files.
+  // Returns the path at which to write one of the files.
   std::filesystem::path PathFor(const std::string& name) const { return staging_.PathFor(name); }
 
   // Puts the files in place, and returns the directory that has them. Those of a job that is not complete replace
@@ -40,7 +41,7 @@ class ResultFolder {
   std::filesystem::path Commit(bool complete);
 
  private:
-  // The files that a commit removes or replaces. Throws UsageError as the constructor does.
+  // Returns the files that a commit removes or replaces. Throws UsageError as the constructor does.
   std::vector<std::string> Outdated() const;
   std::vector<std::string> OutdatedWithoutList() const;
   bool Writes(const std::string& name) const;

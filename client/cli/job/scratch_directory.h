@@ -8,7 +8,7 @@
 
 namespace levee::client {
 
-// A new directory of this user's alone, which is removed with its contents.
+// Makes a new directory that only this user can read, and removes it with its contents on destruction.
 class ScratchDirectory {
  public:
   ScratchDirectory() {

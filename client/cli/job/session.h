@@ -1,4 +1,4 @@
-// The command's way to its servers, or to the engine in this process.
+// A Session connects the command to its servers, or to the engine in this process.
 #pragma once
 
 #include <memory>
@@ -16,9 +16,9 @@ namespace levee::client {
 
 class Control;
 
-// A job that a server has been asked about, before any event is sent.
+// A Plan is a job that has been checked against a server's description, before any event is sent.
 struct Plan {
-  ClientOptions client;  // Within the server's limits.
+  ClientOptions client;  // The sizes of batches are lowered to the server's limits.
   Job job;
   Catalog catalog;
 };
@@ -29,7 +29,7 @@ class Session {
   explicit Session(const Target& target, std::string conditions = {});
   ~Session();
 
-  // One for each server.
+  // Returns a Control for each server.
   std::vector<Control> Controls() const;
   // Returns the control of the first server that answers. Throws if none does.
   Control FirstAnswering() const;

@@ -1,4 +1,4 @@
-// The files of the pipeline "ecal": CMS's FRD files, and the fragments of one event as a farm node holds them.
+// The pipeline "ecal" reads CMS's FRD files, and the fragments of one event as a farm node holds them.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -119,7 +119,7 @@ std::string GenerateEcalEvents(const GenerateRequest& request) {
   return fmt::format("{} simulated events with {} digis; {} damaged", request.events, digis, damaged);
 }
 
-// Errors of the framing count in the payload, and those of the unpacker in their FED's fragment.
+// The offset of a framing error counts in the payload, and that of an unpacking error in its FED's fragment.
 EventPart PartOfEcalError(const EventError& error, std::span<const std::byte> event, const Settings& options) {
   const size_t header = HasFrdHeader(options) ? std::min(event.size(), sizeof(ecal::FrdEventHeader)) : 0;
   const std::span<const std::byte> payload = event.subspan(header);

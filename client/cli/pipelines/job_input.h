@@ -1,4 +1,5 @@
-// The events of all the files of a job, in order. Every subcommand reads through it, so all give an event one number.
+// JobInput gives the events of all the files of a job, in order. Every subcommand reads through it, so all give an
+// event the same number.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@
 
 namespace levee::client {
 
-// Hears what there is to say of the files besides their events.
+// Receives the notices and faults of the files.
 class InputListener {
  public:
   virtual ~InputListener() = default;
@@ -31,12 +32,12 @@ class JobInput {
   // Returns nothing at the end. Throws WrongSetting, and std::runtime_error if memory runs out.
   std::optional<Event> Next();
 
-  // Those of the last event: the user's, and those that its file implies.
+  // Returns the options of the last event: the user's, and those that its file implies.
   const Settings& options() const { return source_ ? source_->options : request_.options; }
   uint64_t events_read() const { return request_.first_event; }
   bool read_a_whole_file() const { return read_a_whole_file_; }
 
-  // For the progress bar: the size of the files as they are stored, and how much of that has been read.
+  // The progress bar shows the size of the files as they are stored, and how much of that has been read.
   uint64_t stored_bytes() const { return stored_bytes_; }
   uint64_t stored_bytes_read() const { return finished_bytes_ + (source_ ? source_->stored_bytes_read() : 0); }
 
@@ -52,7 +53,7 @@ class JobInput {
   InputListener& listener_;
   std::unique_ptr<FileJoiner> joiner_;
   std::unique_ptr<EventSource> source_;
-  size_t index_ = 0;  // This is the index of the file that is being read.
+  size_t index_ = 0;  // The file at this index of `paths_` is being read.
   uint64_t stored_bytes_ = 0;
   uint64_t finished_bytes_ = 0;
   bool read_a_whole_file_ = false;

@@ -1,4 +1,4 @@
-// The files of the pipeline "matrix-element": Les Houches events, and tables of points.
+// The pipeline "matrix-element" reads Les Houches events, and tables of points.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -23,7 +23,7 @@ namespace me = matrix_element;
 // Of each kind of notice about single events, a file gets this many.
 constexpr size_t kMaxNamed = 10;
 
-// Returns an empty result if the setting is.
+// Returns the PDG ids of the setting "process", or none if the setting is absent or empty.
 std::vector<int> ProcessIn(const Settings& settings) try {
   const auto given = settings.find("process");
   return given == settings.end() || given->second.empty() ? std::vector<int>() : me::ParseProcess(given->second);
@@ -43,7 +43,8 @@ class PointSource : public EventSource {
   uint64_t stored_bytes_read() const override { return file_.stored_bytes_read(); }
 
  protected:
-  // Such an event fails in the service. Its error record has no room for a name, so a notice gives that.
+  // An event of an unsupported process fails in the service. Its error record cannot hold the process's name, so a
+  // notice gives it.
   void NameUnsupported(uint64_t line, const std::string& process, const std::string& reason) {
     if (named_.size() == kMaxNamed || !named_.insert(process).second) return;
     notices.push_back(
@@ -88,7 +89,7 @@ class TableSource : public PointSource {
   PointTable table_;
 };
 
-// Quarks, leptons, the gauge bosons and the Higgs boson.
+// Accepts quarks, leptons, the gauge bosons and the Higgs boson.
 bool IsOfStandardModel(int id) {
   const int species = std::abs(id);
   return (species >= 1 && species <= 6) || (species >= 11 && species <= 16) || (species >= 21 && species <= 25);
@@ -195,7 +196,7 @@ void WritePoint(const std::string& path, const Event& event, const Settings& opt
     throw InvalidInput("the event cannot be evaluated as it stands in its file; submit says why");
   std::vector<int> ids = ProcessIn(options);
   const bool has_ids = ids.empty();
-  std::vector<double> values;  // alpha_s, and the momenta.
+  std::vector<double> values;  // The values are alpha_s and the momenta.
   for (size_t i = 0; i < numbers.size(); ++i) {
     if (has_ids && i % 5 == 1) {
       ids.push_back(static_cast<int>(numbers[i]));

@@ -1,5 +1,5 @@
-// What the command knows of a pipeline: how to read its files, and how to make some. For a pipeline that is not in the
-// list in pipeline_files.cc, a file is the bytes of one event.
+// PipelineFiles is what the command knows of a pipeline: how to read its files, and how to make some. For a pipeline
+// that is not in the list in pipeline_files.cc, a file is the bytes of one event.
 #pragma once
 
 #include <cstddef>
@@ -24,31 +24,31 @@ namespace levee::client {
 
 using Settings = std::map<std::string, std::string>;
 
-// A fault that the reader found, and that no server will see.
+// The reader finds a FileFault itself, and no server will see it.
 struct FileFault {
   ErrorRecord record;
-  std::optional<EventId> id;  // It names the event that was lost, if that is known.
-  bool loses_input = true;    // It is false where a file merely has more events than it announces.
+  std::optional<EventId> id;  // The id names the event that was lost, if that is known.
+  bool loses_input = true;    // No input is lost where a file merely has more events or bytes than it announces.
 };
 
-// The events of one file. Calls throw InvalidInput; the events before that stand.
+// Gives the events of one file. Calls throw InvalidInput; the events returned before that remain valid.
 class EventSource {
  public:
   virtual ~EventSource() = default;
 
   // Returns nothing at the end.
   virtual std::optional<Event> Next() = 0;
-  // For the progress bar: how much of the file as stored has been read.
+  // Returns how much of the file as stored has been read, for the progress bar.
   virtual uint64_t stored_bytes_read() const = 0;
-  // Complete once Next has returned nothing.
+  // The list is complete once Next has returned nothing.
   virtual std::vector<FileFault> faults() const { return {}; }
 
-  // The user's options, and those that the file implies.
+  // The options are the user's, and those that the file implies.
   Settings options;
   std::vector<std::string> notices;
 };
 
-// A file that is one event.
+// Serves a file that is one event.
 class SingleEvent : public EventSource {
  public:
   SingleEvent(Event event, Settings file_options) : event_(std::move(event)) { options = std::move(file_options); }
@@ -63,9 +63,9 @@ class SingleEvent : public EventSource {
 struct SourceRequest {
   std::string path;
   Settings options;
-  uint64_t first_event = 0;  // Where to start counting, if the file does not number its events.
+  uint64_t first_event = 0;  // Events count from this number, if the file does not number them.
   uint64_t max_event_bytes = 0;
-  bool names_conditions = false;  // Whether the user chose a set of conditions.
+  bool names_conditions = false;  // The user chose a set of conditions.
 };
 
 // Reads the files of one job, where an event may go on from one file into the next.
@@ -73,13 +73,13 @@ class FileJoiner {
  public:
   virtual ~FileJoiner() = default;
 
-  // The events that this file completes.
+  // Returns the events that this file completes.
   virtual std::unique_ptr<EventSource> Open(const SourceRequest& request) = 0;
-  // Those that are left after the last file.
+  // Returns the events that are left after the last file.
   virtual std::unique_ptr<EventSource> OpenRest(const SourceRequest& request) = 0;
 };
 
-// An option of a reader, or a setting of a generator, that it cannot take.
+// A reader or a generator throws this for an option or setting that it cannot take.
 class WrongSetting : public InvalidInput {
  public:
   using InvalidInput::InvalidInput;
@@ -89,61 +89,63 @@ struct GenerateRequest {
   std::string path;
   uint64_t events = 100;
   uint64_t seed = 1;
-  Settings settings;  // Has every one of the pipeline's `generator_settings`.
+  Settings settings;  // Every one of the pipeline's `generator_settings` has an entry.
   std::function<void(uint64_t events_made)> progress = [](uint64_t /*events_made*/) {};
 
-  // These throw WrongSetting unless the setting is a number from `least` to `most`.
+  // Number and Integer throw WrongSetting unless the setting is a number from `least` to `most`.
   double Number(const std::string& name, double least, double most) const;
   uint64_t Integer(const std::string& name, uint64_t least, uint64_t most) const;
 };
 
-// Becomes the flag --NAME of `levee generate PIPELINE`.
+// Each setting becomes the flag --NAME of `levee generate PIPELINE`.
 struct GeneratorSetting {
   std::string name;
   std::string default_value;
   std::string meaning;
 };
 
-// The part of an event in which the offset of an error counts.
+// An EventPart is the part of an event in which the offset of an error counts.
 struct EventPart {
-  std::string name;  // Follows "in": "the payload".
+  std::string name;  // Messages put the name after "in", as in "in the payload".
   std::span<const std::byte> bytes;
   Type word = Type::kUint64;
-  bool holds_numbers = false;  // Its words are values, and not fields of bits.
+  bool holds_numbers = false;  // The words are values, and not fields of bits.
 };
 
 struct PipelineFiles {
   std::string_view name;
   std::unique_ptr<EventSource> (*open)(const SourceRequest&);
-  // If there is one, it takes the place of `open`.
+  // If make_joiner is set, it takes the place of `open`.
   std::unique_ptr<FileJoiner> (*make_joiner)(const SourceRequest&);
-  // Writes a file in which `open` finds this event alone. Null if that is the event's bytes.
+  // Writes a file in which `open` finds this event alone. The pointer is null if that file is just the event's bytes.
   void (*write)(const std::string& path, const Event&, const Settings& options);
 
   std::string_view generator_summary;
   std::vector<GeneratorSetting> generator_settings;
-  // Writes a file that `open` reads. Returns a line that says what it made. Throws InvalidInput. May be null.
+  // Writes a file that `open` reads, and returns a line that says what it made. Throws InvalidInput. The pointer may be
+  // null.
   std::string (*generate)(const GenerateRequest&);
   bool generates_one_event = false;
   std::vector<std::string>
-      generated_suffixes;  // They end the names of the files that it may write beside the one asked for.
+      generated_suffixes;  // The generator may write files with these suffixes beside the one asked for.
 
-  // It is null if offsets count from the start of the event.
+  // Finds the part in which an error's offset counts. The pointer is null if offsets count from the start of the event.
   EventPart (*part_of)(const EventError&, std::span<const std::byte> event, const Settings& options);
 
-  // A table of doubles with one row for each event. In its file a failed event keeps its row, with empty cells.
+  // This table of doubles has one row for each event. In its file a failed event keeps its row, with empty cells.
   std::string_view table_of_every_event;
 
   // Tables get the column `run` if events have runs, and `entry` if the files number their events themselves.
   bool has_runs = false;
   bool has_own_numbers = false;
 
-  // A table that the job gets besides the pipeline's defaults, or besides those that the user names.
+  // Every job gets this table besides the pipeline's defaults, or besides those that the user names.
   std::string_view table_of_every_job;
-  // For a pipeline that needs a calibration: whether an event may lack it, and what a summary then shows instead.
+  // A pipeline that needs a calibration says whether an event may lack it, and which table a summary then shows
+  // instead.
   bool (*may_lack_conditions)(const EventId&);
   std::string_view table_without_conditions;
-  // It adds the built-in constants to a set that lacks some.
+  // Adds the built-in constants to a set that lacks some.
   ConditionsFiles (*with_built_in_conditions)(ConditionsFiles);
 
   // These options of the pipeline are common enough to have a flag of their own, such as --first-orbit.
@@ -155,12 +157,12 @@ std::span<const PipelineFiles> AllPipelineFiles();
 // Throws InvalidInput, which lists the known names.
 const PipelineFiles& FindPipelineFiles(std::string_view name);
 
-// A file whose bytes are one event. `advice` follows the message for one that is too large. `number_in` finds
-// the event's own number, if it has one.
+// Opens a file whose bytes are one event. `advice` follows the message for one that is too large. `number_in` finds the
+// event's own number, if it has one.
 std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& request, std::string_view advice,
                                        std::optional<uint64_t> (*number_in)(std::string_view bytes) = nullptr);
 
-// An event that owns `bytes`, a string or a vector.
+// Returns an event that owns `bytes`, a string or a vector.
 template <class Bytes>
 Event OwningEvent(EventId id, Bytes bytes) {
   auto owner = std::make_shared<const Bytes>(std::move(bytes));

@@ -1,4 +1,4 @@
-// The files of the pipeline "reduce": .npy arrays, and lists of numbers.
+// The pipeline "reduce" reads .npy arrays, and lists of numbers.
 #include <fmt/format.h>
 
 #include <cmath>
@@ -79,7 +79,7 @@ void WriteArray(const std::string& path, const Event& event, const Settings& opt
   file.Close();
 }
 
-// From the engine's own bits: the standard's distributions differ between libraries.
+// The value comes from the engine's own bits, since the standard's distributions differ between libraries.
 template <class T>
 T RandomValue(std::mt19937_64& random) {
   if constexpr (std::is_floating_point_v<T>)

@@ -34,7 +34,7 @@ void Raise(const AlertRule* rule, std::string subject, std::string text, Verdict
 }
 
 void JudgeServers(std::span<const Poll> polls, Verdict& verdict) {
-  Parts fullest;  // The share of the reserve, by buffer.
+  Parts fullest;  // The map gives the highest share of its reserve that each buffer wanted.
   for (const auto& [address, status, failure] : polls) {
     if (!status) {
       Raise(Rule("LeveeServerDown"), address, failure, verdict);
@@ -82,7 +82,7 @@ Alerts::Counts Alerts::CountsOf(const std::string& address, const v1::StatusResp
       counts[{series, owner, prefix + count.name()}] += sign * static_cast<double>(count.count());
     }
   };
-  // The requests of no pipeline are what is left of the server's.
+  // The requests of no known pipeline are the server's total less those of its pipelines.
   add(Series::kRequests, "unknown", status.requests());
   for (const v1::PipelineStatus& pipeline : status.pipelines()) {
     const std::string& name = pipeline.name();
@@ -106,7 +106,7 @@ void Alerts::Record(Seconds now, const Poll& poll) {
   Counts counts = CountsOf(poll.address, *poll.status);
   auto& instances = last_[poll.address];
   const auto [last, is_new] = instances.try_emplace(poll.status->instance());
-  // All that a server has counted is news if it started during the watch.
+  // All that a server has counted is an increase if the server started during the watch.
   const bool is_young = poll.status->uptime_seconds() < now.count();
   if (is_new && is_young && instances.size() > 1) ++increase[{Series::kStarts, poll.address, ""}];
   if (!is_new || is_young) {

@@ -1,4 +1,4 @@
-// The alerts of deploy/prometheus/alerts.yml, worked out from servers' status in place of their metrics.
+// This file evaluates the alerts of deploy/prometheus/alerts.yml from servers' status, in place of their metrics.
 #pragma once
 
 #include <array>
@@ -22,19 +22,19 @@ inline constexpr std::array<std::string_view, 5> kAreas{"Detector", "GPU", "Load
 struct AlertRule {
   std::string_view name;
   std::string_view area;
-  std::optional<double> threshold;  // It is empty for an alert on a state.
-  std::chrono::minutes window;      // Over which it counts.
-  std::chrono::minutes hold;        // For how long it is pending.
+  std::optional<double> threshold;  // An alert on a state has no threshold.
+  std::chrono::minutes window;      // The rule counts over this time.
+  std::chrono::minutes hold;        // An alert is pending this long before it fires.
 };
 
 struct Alert {
   const AlertRule* rule;
-  std::string subject;  // What tells it from the rule's other alerts.
+  std::string subject;  // The subject tells the alert from the rule's other alerts.
   std::string text;
   bool firing = false;
 };
 
-// What one server said when it was asked.
+// A Poll holds what one server said when it was asked.
 struct Poll {
   std::string address;
   std::optional<v1::StatusResponse> status;
@@ -46,19 +46,19 @@ struct Verdict {
     std::string pipeline;
     double events_per_second;
     double damaged_share;
-    std::map<std::string, double> errors_per_event;  // It is indexed by kind.
+    std::map<std::string, double> errors_per_event;  // The keys are kinds of error.
   };
 
-  // "Trouble", "Watch", "OK" or "Unknown", as on the dashboard.
+  // Returns "Trouble", "Watch", "OK" or "Unknown", as on the dashboard.
   std::string_view LevelOf(std::string_view area) const;
 
   std::vector<Alert> alerts;
-  std::vector<Traffic> traffic;  // It covers the last five minutes.
+  std::vector<Traffic> traffic;  // The traffic covers the last five minutes.
   int answering = 0;
   int ready = 0;
 };
 
-// It knows only what happened since its first polls.
+// Judges successive polls, and knows only what happened since the first of them.
 class Alerts {
  public:
   using Seconds = std::chrono::duration<double>;
@@ -78,7 +78,7 @@ class Alerts {
     kStalls,
     kStarts
   };
-  // It is indexed by series, by pipeline or server, and by what the series tells apart.
+  // A key holds the series, the pipeline or server, and the label, such as a status or a kind of error.
   using Counts = std::map<std::tuple<Series, std::string, std::string>, double>;
   struct Step {
     Seconds began;
@@ -87,13 +87,14 @@ class Alerts {
 
   static Counts CountsOf(const std::string& address, const v1::StatusResponse& status);
   void Record(Seconds now, const Poll& poll);
-  // By pipeline or server, and by what the series tells apart. Without zeros.
+  // Returns the increases that are not zero, by pipeline or server, and then by label.
   std::map<std::string, std::map<std::string, double>> Increase(Series series, Seconds since) const;
   void JudgeEvents(Seconds now, Verdict& verdict) const;
   void JudgeRequests(Seconds now, Verdict& verdict) const;
   void JudgeFaults(Seconds now, Verdict& verdict) const;
 
-  std::map<std::string, std::map<std::string, Counts>> last_;  // It is indexed by address and instance.
+  // The last counts are kept by address, and then by instance.
+  std::map<std::string, std::map<std::string, Counts>> last_;
   std::deque<Step> steps_;
   std::map<std::pair<const AlertRule*, std::string>, Seconds> active_since_;
 };

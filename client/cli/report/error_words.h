@@ -1,4 +1,4 @@
-// The errors of one event, each with the words that lie around its offset.
+// This file prints the errors of one event, each with the words that lie around its offset.
 #pragma once
 
 #include <cstddef>
@@ -8,7 +8,7 @@
 
 namespace levee::client {
 
-// The first 20 in full, and a line for each of the others.
+// Prints the first 20 errors in full, and a line for each of the others.
 void PrintErrorsInPlace(std::span<const EventError> errors, std::span<const std::byte> event,
                         const PipelineFiles& files, const Settings& options);
 

@@ -8,7 +8,7 @@
 
 namespace levee::client {
 
-// On one line, in Protobuf's own mapping to JSON, with the field names of the .proto file.
+// Prints the message on one line, in Protobuf's own mapping to JSON, with the field names of the .proto file.
 inline void PrintJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;

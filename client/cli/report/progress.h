@@ -5,7 +5,7 @@
 
 namespace levee::client {
 
-// A progress bar on standard error, if that is a terminal. It leaves nothing behind.
+// Draws a progress bar on standard error, if that is a terminal, and erases it at the end.
 class Progress {
  public:
   Progress();
@@ -13,7 +13,7 @@ class Progress {
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  // `total` is in the unit of `done`, and 0 if it is not known. Cheap enough to call for every event.
+  // `total` is in the unit of `done`, and 0 if it is not known. Show is cheap enough to call for every event.
   void Show(uint64_t done, uint64_t total, uint64_t events);
   void Clear();
 

@@ -14,14 +14,14 @@ namespace {
 constexpr size_t kRowsShown = 8;
 constexpr size_t kExamples = 5;
 constexpr size_t kPartsShown = 3;
-// This limits the number of the parts of a detector, notices and sets of conditions that are told apart.
+// At most this many parts of a detector, notices or sets of conditions are told apart.
 constexpr size_t kMaxDistinct = 10'000;
 
 std::string CellText(const Column& column, size_t row) {
   return VisitType(column.type, [&]<class T>(T /*zero*/) { return fmt::format("{}", column.values<T>()[row]); });
 }
 
-// The keys with the highest counts first.
+// Returns the map's entries, with the highest counts first.
 template <class Map, class CountOf>
 auto MostFirst(const Map& map, CountOf count_of) {
   std::vector<const typename Map::value_type*> entries;
@@ -46,7 +46,7 @@ void Summary::Add(const Result& result) {
     Kind& kind = Count(error.kind, 1);
     kind.recovered += error.recovered ? 1 : 0;
     kind.known += error.known ? 1 : 0;
-    if (error.known) continue;  // They are in every event, and would hide the places that are new.
+    if (error.known) continue;  // Known faults are in every event, and would hide the places that are new.
     if (kind.examples.size() < kExamples) kind.examples.push_back(EventText(result.id()) + ": " + DetailText(error));
     const std::string part = PartText(error);
     if (!part.empty() && (kind.by_part.size() < kMaxDistinct || kind.by_part.contains(part))) ++kind.by_part[part];

@@ -1,4 +1,4 @@
-// What a job came to, for a person on shift. Its memory does not grow with the job.
+// Sums up a job for a person on shift. Its memory does not grow with the job.
 #pragma once
 
 #include <array>
@@ -23,16 +23,17 @@ class Summary {
   uint64_t events() const;
   uint64_t events(Status status) const { return by_status_.at(static_cast<size_t>(status)); }
 
-  // Gives the end of a sentence: the kind of error that failed most events, and its advice. It is empty if none did.
+  // Gives the end of a sentence: the kind of error that failed most events, and its advice. The text is empty if none
+  // did.
   std::string CommonestFailure() const;
 
-  // One line, and the server's notices.
+  // Prints a line of counts, the conditions, and the server's notices.
   void PrintOutcome(std::string_view pipeline, double seconds) const;
-  // The first rows of each table.
+  // Prints the first rows of each table.
   void PrintProducts() const;
-  // For each kind: what it means, what it cost, what to do, and where it was.
+  // Prints for each kind of error what it means, what it cost, what to do, and where it was.
   void PrintErrors() const;
-  // A line for each table, and one for the errors.
+  // Prints a line for each table, and one for the errors.
   void PrintCounts() const;
 
  private:
@@ -45,7 +46,7 @@ class Summary {
     uint64_t recovered = 0;
     uint64_t known = 0;
     uint64_t events = 0;
-    uint64_t last_event = 0;  // Counted from 1 within the job.
+    uint64_t last_event = 0;  // Events count from 1 within the job.
     std::vector<std::string> examples;
     std::map<std::string, uint64_t> by_part;
   };
@@ -59,7 +60,7 @@ class Summary {
   std::array<uint64_t, 4> by_status_{};
   std::map<std::string, Product, std::less<>> products_;
   std::map<std::string, Kind, std::less<>> kinds_;
-  std::map<std::string, std::string> conditions_;  // Names by hash.
+  std::map<std::string, std::string> conditions_;  // The map gives each set's name by its hash.
   std::set<std::string> notices_;
 };
 

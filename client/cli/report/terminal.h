@@ -1,4 +1,4 @@
-// Text for a person.
+// These functions format and print text for a person.
 #pragma once
 
 #include <cstdint>
@@ -12,25 +12,25 @@ namespace levee::client {
 
 using Grid = std::vector<std::vector<std::string>>;
 
-// On standard output, with the columns lined up.
+// Prints to standard output, with the columns lined up.
 void PrintGrid(const Grid& grid, int indent = 2);
 
-// On standard error, after "levee: ".
+// Prints to standard error, after "levee: ".
 void PrintProblem(std::string_view message);
 
-// A server's message, with its address in front unless it has it already.
+// Puts a server's address in front of its message, unless the message has it already.
 std::string WithAddress(const std::string& address, const std::string& message);
 
-// "1 event", "2 events".
+// Returns text such as "1 event" or "2 events".
 std::string Counted(uint64_t count, std::string_view noun);
 
-// "512 B", "1.5 MiB".
+// Returns text such as "512 B" or "1.5 MiB".
 std::string ByteText(uint64_t bytes);
 
-// "2026-01-31 12:00:00 UTC".
+// Returns text such as "2026-01-31 12:00:00 UTC".
 std::string TimeText(std::time_t time);
 
-// Enough of a hash to tell sets of conditions apart.
+// Returns enough of a hash to tell sets of conditions apart.
 std::string ShortHash(std::string_view hash);
 
 template <class Texts>

@@ -20,7 +20,7 @@ size_t InputFile::ReadFromFile(char* to, size_t size) {
   const size_t got = gzfread(to, 1, size, file_.get());
   if (got == size) return got;
   int error = Z_OK;
-  const char* message = gzerror(file_.get(), &error);  // It starts with the path.
+  const char* message = gzerror(file_.get(), &error);  // zlib's message starts with the path.
   cut_ |= error == Z_BUF_ERROR;
   if (error == Z_DATA_ERROR) throw InvalidInput("cannot read " + path_ + ": its gzip data is damaged");
   if (error != Z_OK && error != Z_BUF_ERROR) throw InvalidInput(std::string("cannot read ") + message);

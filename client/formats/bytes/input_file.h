@@ -1,4 +1,4 @@
-// The one source of bytes for every reader: a file or pipe, gzipped or not.
+// InputFile is the one source of bytes for every reader: a file or pipe, gzipped or not.
 #pragma once
 
 #include <algorithm>
@@ -16,12 +16,12 @@ class InputFile {
  public:
   explicit InputFile(std::string path);
 
-  // Shorter than `size` only at the end.
+  // Returns fewer than `size` bytes only at the end of the file.
   std::string Read(size_t size);
-  // The same, but gzip data that is cut just ends. Its reader has to call RequireWhole or cut in the end.
+  // Reads as Read does, but gzip data that is cut just ends. The caller has to call RequireWhole or cut in the end.
   std::string ReadUpToCut(size_t size);
-  // As ReadUpToCut, onto the end of a string or a vector of bytes. That grows as bytes arrive, so a size from a damaged
-  // header costs no memory.
+  // Reads as ReadUpToCut does, onto the end of a string or a vector of bytes. That grows as bytes arrive, so a size
+  // from a damaged header costs no memory.
   template <class Bytes>
   void Append(Bytes& bytes, size_t size) {
     constexpr size_t kFirstStep = 16 << 10;
@@ -36,18 +36,18 @@ class InputFile {
   // Discards up to `size` bytes, and returns how many there were.
   uint64_t Skip(uint64_t size);
 
-  // The next bytes, which the next read gives again. It throws if there are none because the gzip data is cut.
+  // Returns the next bytes, which the next read gives again. Throws if there are none because the gzip data is cut.
   std::string_view Peek(size_t size);
   std::string_view PeekUpToCut(size_t size);
 
-  // Whether the gzip data was found to end early.
+  // Returns whether the gzip data was found to end early.
   bool cut() const { return cut_; }
   void RequireWhole() const;
 
   const std::string& path() const { return path_; }
-  // The offset of the next byte, after decompression.
+  // Returns the offset of the next byte, after decompression.
   uint64_t offset() const { return offset_; }
-  // How much of the file as stored, before any decompression, has been read.
+  // Returns how much of the file as stored, before any decompression, has been read.
   uint64_t stored_bytes_read() const;
 
  private:

@@ -1,4 +1,4 @@
-// The one reader of lines. It takes the line ends of any system, and drops a byte order mark.
+// Reads a file line by line. It takes the line ends of any system, and drops a byte order mark.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,14 @@ class LineReader {
  public:
   LineReader(InputFile& file, size_t max_line_bytes) : file_(file), max_line_bytes_(max_line_bytes) {}
 
-  // The line is valid until the next call. Empty at the end, also if that is a cut in gzip data. Throws InvalidInput.
+  // Returns a line that is valid until the next call, or nothing at the end, also if that is a cut in gzip data. Throws
+  // InvalidInput.
   std::optional<std::string_view> Next();
 
-  // The number of the last line, from 1.
+  // Returns the number of the last line, counted from 1.
   uint64_t number() const { return number_; }
   bool at_end() const { return read_all_ && unread_.empty(); }
-  // Where a part of the last line starts in the file.
+  // Returns where a part of the last line starts in the file.
   uint64_t OffsetOf(std::string_view part) const {
     return file_.offset() - (buffer_.data() + buffer_.size() - part.data());
   }
@@ -29,7 +30,7 @@ class LineReader {
   InputFile& file_;
   const size_t max_line_bytes_;
   std::string buffer_;
-  std::string_view unread_;  // The end of the buffer.
+  std::string_view unread_;  // The unread bytes are the end of `buffer_`.
   uint64_t number_ = 0;
   bool read_all_ = false;
 };

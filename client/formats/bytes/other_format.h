@@ -9,7 +9,8 @@
 
 namespace levee {
 
-// By its first bytes: "it is a zip archive; unpack it first". Empty unless it is a binary format that is known.
+// Describes a file by its first bytes, as in "it is a zip archive; unpack it first". Returns nothing for an unknown
+// format.
 inline std::optional<std::string_view> OtherFormat(std::string_view start) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kKnown{{
       {"root", "it is a ROOT file; have the experiment's software write its raw data"},
@@ -27,7 +28,7 @@ inline std::optional<std::string_view> OtherFormat(std::string_view start) {
   return std::nullopt;
 }
 
-// The same for a reader of binary data, to which text is another format too.
+// Works as OtherFormat does, for a reader of binary data, to which text is another format too.
 inline std::optional<std::string_view> OtherFormatOrText(std::string_view start) {
   const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || c == '\t' || c == '\r' || c == '\n'; };
   if (const auto other = OtherFormat(start)) return other;

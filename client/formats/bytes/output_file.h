@@ -8,7 +8,7 @@
 
 namespace levee::client {
 
-// A file being written. Every failure, a full disk at Close included, is a std::runtime_error that names it.
+// Writes a file. Every failure, a full disk at Close included, is a std::runtime_error that names the file.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
@@ -34,9 +34,9 @@ inline std::string_view AsText(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
-// These throw std::runtime_error too.
+// WriteFile and MakeDirectory throw std::runtime_error too.
 void WriteFile(const std::filesystem::path& path, std::string_view contents);
-// With its parents, unless it is there.
+// Makes the directory with its parents, unless it is there.
 void MakeDirectory(const std::filesystem::path& path);
 
 }  // namespace levee::client

@@ -72,7 +72,7 @@ class SignalsDeferred {
   std::vector<std::pair<int, struct sigaction>> handlers_{{SIGINT, {}}, {SIGTERM, {}}, {SIGHUP, {}}};
 };
 
-// One that was killed in the middle of a commit holds earlier results, and is kept.
+// The directory of a process that was killed in the middle of a commit holds earlier results, and is kept.
 void RemoveAbandoned(const fs::path& target) {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(target, ignored)) {
@@ -106,7 +106,7 @@ StagingDirectory::StagingDirectory(fs::path target) : target_(std::move(target))
 StagingDirectory::~StagingDirectory() {
   std::error_code ignored;
   if (!fs::exists(path_ / kEarlier, ignored)) fs::remove_all(path_, ignored);
-  if (made_target_) fs::remove(target_, ignored);  // It goes only if it is empty.
+  if (made_target_) fs::remove(target_, ignored);  // The target is removed only if it is empty.
   close(lock_);
 }
 

@@ -8,8 +8,8 @@
 
 namespace levee::client {
 
-// A hidden directory inside the one that the files are meant for. Files that are not committed vanish with this object,
-// and those of a killed process with the next StagingDirectory there. Calls throw std::runtime_error.
+// A staging directory is hidden inside the one that the files are meant for. Files that are not committed vanish with
+// this object, and those of a killed process with the next StagingDirectory there. Calls throw std::runtime_error.
 class StagingDirectory {
  public:
   // Makes `target`, with its parents, unless it is there.
@@ -18,7 +18,7 @@ class StagingDirectory {
   StagingDirectory(const StagingDirectory&) = delete;
   StagingDirectory& operator=(const StagingDirectory&) = delete;
 
-  // Where to write the file that is to become target/name. A pipe or device of that name is written directly.
+  // Returns where to write the file that is to become target/name. A pipe or device of that name is written directly.
   std::filesystem::path PathFor(const std::string& name) const;
 
   // Moves all files into the target, and removes those there that `find_outdated` names. If any step fails, the target
@@ -34,7 +34,7 @@ class StagingDirectory {
   std::filesystem::path target_;
   std::filesystem::path path_;
   bool made_target_ = false;
-  int lock_ = -1;  // It tells other processes that the directory is in use.
+  int lock_ = -1;  // The lock tells other processes that the directory is in use.
 };
 
 // Calls write(staged_path), and commits that file and any that it wrote beside it. Of the files that are named like
@@ -45,7 +45,7 @@ void WriteAside(const std::filesystem::path& path, const std::function<void(cons
 // Throws std::runtime_error if the staged file would replace one with other contents. An empty file has none to lose.
 void RequireNothingLost(const std::filesystem::path& staged);
 
-// The path that a staged file will have, for messages. Any other path stays as it is.
+// Returns the path that a staged file will have, for messages. Any other path stays as it is.
 std::filesystem::path FinalPathOf(const std::filesystem::path& path);
 
 }  // namespace levee::client

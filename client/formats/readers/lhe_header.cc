@@ -74,7 +74,7 @@ void LheHeader::Add(std::string_view element, std::string_view text) {
   if (EqualsIgnoringCase(element, "madspin")) commands_ += "madspin\n";
 }
 
-// It keeps the names of the first blocks, which tell the model, and the entries for the Standard Model's particles.
+// Keeps the names of the first blocks, which tell the model, and the entries for the Standard Model's particles.
 void LheHeader::AddCard(std::string_view text) {
   constexpr size_t kMaxOtherBlocks = 8;
   constexpr size_t kMaxIndexDigits = 2;

@@ -17,11 +17,11 @@ class LheHeader {
   // Takes the text of the whole of one of kElements.
   void Add(std::string_view element, std::string_view text);
 
-  // These are the values of the options lhe_card and lhe_commands.
+  // card() and commands() are the values of the options lhe_card and lhe_commands.
   const std::string& card() const { return card_; }
   std::string commands() const { return has_process_ ? commands_ : madgraph4_commands_ + commands_; }
 
-  // A <header> that gives this card and these commands again.
+  // Returns a <header> that gives this card and these commands again.
   static std::string TextOf(std::string_view card, std::string_view commands);
 
  private:

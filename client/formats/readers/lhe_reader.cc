@@ -11,7 +11,7 @@
 namespace levee::client {
 namespace {
 
-// A fault inside an event, which costs only that event.
+// Reports a fault inside an event, which costs only that event.
 class UnreadableEvent : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -28,7 +28,7 @@ bool StartsWithTag(std::string_view line, std::string_view name) {
   return line.empty() || line[0] == '>' || line[0] == ' ' || line[0] == '\t';
 }
 
-// As <header />.
+// Matches a tag such as <header />.
 bool StartsWithEmptyTag(std::string_view line) { return line.substr(0, line.find('>')).ends_with('/'); }
 
 size_t FindIgnoringCase(std::string_view line, std::string_view tag) {
@@ -64,7 +64,7 @@ std::optional<LheEvent> LheReader::Next() {
         closed_ = false;
       }
       if (StartsWithTag(line_, "/LesHouchesEvents")) closed_ = true;
-      // On to the next tag of the line, unless it is a comment.
+      // Reading goes on at the next tag of the line, unless the line is a comment.
       line_.remove_prefix(line_.starts_with('#') ? line_.size() : std::min(line_.find('<', 1), line_.size()));
     }
   }
@@ -96,7 +96,7 @@ bool LheReader::NextWords() {
         std::ranges::find_if(line_, [](char letter) { return letter == '<' || letter == '#'; }) - line_.begin();
     SplitWords(line_.substr(0, end), words_);
     line_.remove_prefix(end);
-    // The file cannot end with numbers, so these may have been cut.
+    // An LHE file cannot end with numbers, so numbers at its very end may have been cut.
     if (!words_.empty()) return !(lines_.at_end() && line_.empty());
     if (line_.starts_with("<!--")) {
       if (!SkipPast("-->")) return false;
@@ -140,12 +140,12 @@ bool LheReader::ReadElement() {
   while (FindIgnoringCase(line_, end) == std::string_view::npos) {
     text.append(line_).append("\n");
     const std::optional<std::string_view> line =
-        lines_.Next();  // Not trimmed: a continued line may start with a space.
+        lines_.Next();  // The line is not trimmed, since a continued line may start with a space.
     if (text.size() > kMaxElementBytes || !line) fail();
     line_ = *line;
   }
   text.append(line_.substr(0, FindIgnoringCase(line_, end)));
-  // Then the end is that of a later element, and those in between would be lost.
+  // A second start tag means that the end is that of a later element, and those in between would be lost.
   if (FindIgnoringCase(text, "<" + name + ">") != std::string_view::npos) fail();
   header_.Add(name, text);
   return SkipPast(end);
@@ -166,7 +166,7 @@ std::optional<LheEvent> LheReader::ReadEvent() {
   return std::nullopt;
 }
 
-// This and the next two return false if the file ends.
+// ReadNumbers, ReadParticle and SkipToEndOfEvent return false if the file ends.
 bool LheReader::ReadNumbers(LheEvent& event) {
   if (!SkipPast(">") || !NextWords()) return false;
   if (words_.size() != kEventFields)

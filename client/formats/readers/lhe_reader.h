@@ -17,7 +17,7 @@ namespace levee::client {
 
 struct LheParticle {
   int id = 0;
-  std::array<double, 4> momentum{};  // E, px, py, pz.
+  std::array<double, 4> momentum{};  // The components are E, px, py and pz.
 };
 
 struct LheEvent {
@@ -25,12 +25,12 @@ struct LheEvent {
   double alpha_s = 0;
   std::vector<LheParticle> incoming;
   std::vector<LheParticle> outgoing;
-  std::vector<int> inner;  // The PDG ids of all other particles but the beams: resonances and propagators.
-  int digits = 0;          // The most significant digits that a component of a momentum is printed with.
-  std::string problem;     // Why it cannot be read, if it cannot. `line` is then the line at fault.
+  std::vector<int> inner;  // These PDG ids are of all other particles but the beams: resonances and propagators.
+  int digits = 0;          // No component of a momentum is printed with more significant digits.
+  std::string problem;     // If the event cannot be read, this text says why, and `line` is the line at fault.
 };
 
-// Whether the file starts with a tag.
+// Returns whether the file starts with a tag, or has <LesHouchesEvents near its start.
 bool LooksLikeLhe(InputFile& file);
 
 class LheReader {
@@ -44,9 +44,9 @@ class LheReader {
   // Returns nothing at the end. Throws InvalidInput, with file and line, for a fault outside the events.
   std::optional<LheEvent> Next();
 
-  // The header of the last event, since a file may be several that were joined.
+  // Returns the header of the last event, since a file may be several that were joined.
   const LheHeader& header() const { return header_; }
-  // Set if the file ends inside an event.
+  // The fault is set if the file ends inside an event.
   const std::optional<ErrorRecord>& fault() const { return fault_; }
 
  private:
@@ -65,7 +65,7 @@ class LheReader {
 
   InputFile& file_;
   LineReader lines_;
-  std::string_view line_;  // What is left of the current one.
+  std::string_view line_;  // The view holds what is left of the current line.
 
   std::vector<std::string_view> words_;
   bool opened_ = false;

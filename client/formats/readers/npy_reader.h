@@ -17,13 +17,14 @@ class NpyReader {
   // Reads the header. Throws InvalidInput, also for rows of more than `max_row_bytes`.
   NpyReader(InputFile& file, uint64_t max_row_bytes);
 
-  // The type of the rows that Next gives: booleans and integers of 8 and 16 bits are widened to 32.
+  // Returns the type of the rows that Next gives: booleans and integers of 8 and 16 bits are widened to 32.
   Type type() const { return type_; }
 
-  // A row as little-endian values. An array of one dimension is one row. Empty at the end, and after a fault.
+  // Returns a row as little-endian values, or nothing at the end and after a fault. An array of one dimension is one
+  // row.
   std::optional<std::string> Next();
 
-  // The file was cut, or goes on after the array. Known once Next has returned nothing.
+  // A fault means that the file was cut, or goes on after the array. It is known once Next has returned nothing.
   const std::optional<ErrorRecord>& fault() const { return fault_; }
 
  private:
@@ -38,7 +39,7 @@ class NpyReader {
   bool big_endian_ = false;
   uint64_t rows_left_ = 0;
   uint64_t row_length_ = 0;
-  uint64_t fortran_rows_ = 0;  // It is 0 unless the array is stored column by column.
+  uint64_t fortran_rows_ = 0;  // The count is 0 unless the array is stored column by column.
   std::string fortran_values_;
   std::optional<ErrorRecord> fault_;
 };

@@ -27,12 +27,12 @@ bool IsInteger(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char c) { return c >= '0' && c <= '9'; });
 }
 
-// Words, as opposed to a number with a slip in it or a missing value.
+// Tells words from a mistyped number or a missing value.
 bool IsTitle(std::string_view text) {
   for (const std::string_view missing : {"na", "n/a", "null", "none"}) {
     if (EqualsIgnoringCase(text, missing)) return false;
   }
-  constexpr std::string_view kFullWidthForm = "\xEF\xBC";  // Such as the digits of East Asian keyboards.
+  constexpr std::string_view kFullWidthForm = "\xEF\xBC";  // The digits of East Asian keyboards start with these bytes.
   if (text.starts_with(kFullWidthForm)) return false;
   double number = 0;
   const auto first = static_cast<unsigned char>(text.front());
@@ -88,7 +88,7 @@ class ListBuilder {
   }
 
   NumberList Finish() {
-    // Nothing tells such a file from one whose writer failed.
+    // Nothing tells a file without numbers from one whose writer failed.
     if (list_.bytes.empty())
       throw InvalidInput(path_ + (line_ == 0 ? " is empty, so it has" : " has text, but") + " no number");
     if (too_wide_line_ != 0 && !has_fraction_) {
@@ -171,7 +171,7 @@ class ListBuilder {
   NumberParser parser_;
   uint64_t line_ = 0;
   uint64_t too_wide_line_ = 0;
-  uint64_t doubtful_line_ = 0;  // The last line of the title, if it may be a value.
+  uint64_t doubtful_line_ = 0;  // The title ended in this line, which may be a value. 0 means that there is no doubt.
   uint64_t empty_cells_ = 0;
   bool has_negative_ = false;
   bool has_fraction_ = false;

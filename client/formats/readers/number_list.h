@@ -13,8 +13,8 @@ namespace levee::client {
 
 struct NumberList {
   Type type = Type::kInt64;
-  std::string bytes;                 // Little-endian values.
-  std::vector<std::string> notices;  // About titles and empty cells that were left out.
+  std::string bytes;                 // The values are little-endian.
+  std::vector<std::string> notices;  // The notices name titles and empty cells that were left out.
 };
 
 // `type` has 32 or 64 bits. Without it, a file of integers gives int64 (uint64 if it needs that), and any other

@@ -15,7 +15,7 @@ namespace me = matrix_element;
 
 constexpr size_t kTextReadBytes = 64 << 10;
 constexpr std::array<std::string_view, 5> kFields{"pdg", "E", "px", "py", "pz"};
-// One more than a process can have, so that a table of a larger one is noticed.
+// The reader looks for one particle more than a process can have, so that a table of a larger one is noticed.
 constexpr size_t kParticlesSought = me::kMaxParticles + 1;
 
 enum PointColumn { kEventColumn, kAlphaSColumn, kFirstParticle };

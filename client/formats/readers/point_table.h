@@ -15,9 +15,9 @@ namespace levee::client {
 struct PointRow {
   uint64_t line = 0;
   std::optional<uint64_t> event;
-  std::vector<int> ids;         // It is empty if the reader was given a process.
-  std::vector<double> numbers;  // As the pipeline takes them.
-  int digits = 0;               // The most significant digits that a component of a momentum is printed with.
+  std::vector<int> ids;         // The ids are empty if the reader was given a process.
+  std::vector<double> numbers;  // The numbers are laid out as the pipeline takes them.
+  int digits = 0;               // No component of a momentum is printed with more significant digits.
 };
 
 class PointTable {
@@ -35,7 +35,7 @@ class PointTable {
   InputFile& file_;
   std::vector<int> process_;
   CsvReader reader_;
-  size_t particles_ = 0;  // Known from the first row on.
+  size_t particles_ = 0;  // The count is known from the first row on.
   std::deque<PointRow> rows_;
   bool at_end_ = false;
   std::exception_ptr failure_;

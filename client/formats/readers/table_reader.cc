@@ -80,7 +80,8 @@ std::optional<long double> TableReader::NumberAt(const TextRow& row, size_t colu
   const NumberFault fault = numbers_.Parse(text, value);
   if (fault == NumberFault::kNone) return value;
   if (fault == NumberFault::kEmpty || fault == NumberFault::kNotANumber || fault == NumberFault::kTooLong) return {};
-  if (text.find_first_not_of("0123456789+-.,eE") != std::string::npos) return {};  // Words, with commas among them.
+  // The cell holds words, with commas among them.
+  if (text.find_first_not_of("0123456789+-.,eE") != std::string::npos) return {};
   FailAt(path(), row.line, columns_[column], Quoted(text) + " " + std::string(Explain(fault)));
 }
 

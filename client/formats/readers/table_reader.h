@@ -15,7 +15,7 @@ namespace levee::client {
 
 struct TextRow {
   uint64_t line = 0;
-  std::vector<std::string> cells;  // One for each column.
+  std::vector<std::string> cells;  // Each column has a cell.
 };
 
 // Calls throw InvalidInput.
@@ -25,13 +25,14 @@ class TableReader {
   TableReader(const std::string& path, const std::vector<std::string>& known_columns);
 
   const std::string& path() const { return file_.path(); }
-  // In lower case.
+  // Returns the names in lower case.
   const std::vector<std::string>& columns() const { return columns_; }
   std::optional<size_t> Find(std::string_view column) const;
 
   std::optional<TextRow> Next();
 
-  // Exact for integers of 64 bits as well. Empty for text. Throws if it is not clear which number is meant.
+  // Returns the cell's number, exactly also for integers of 64 bits, or nothing for text. Throws if it is not clear
+  // which number is meant.
   std::optional<long double> NumberAt(const TextRow& row, size_t column);
 
  private:
@@ -46,7 +47,7 @@ class TableReader {
   bool finished_ = false;
 };
 
-// As TableReader::columns has it.
+// Spells a name as TableReader::columns has it.
 std::string ColumnName(std::string_view text);
 
 }  // namespace levee::client

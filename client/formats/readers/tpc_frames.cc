@@ -89,7 +89,7 @@ std::vector<TpcPages> SplitAtRepeatedOrbits(TpcPages pages, uint32_t streams) {
   for (size_t index = 0, first_repeat = 0; index < pages.size(); ++index) {
     const TpcPage& page = pages[index];
     if (!page.stream) continue;
-    // A page that directly follows its like was merely sent twice.
+    // A page that directly follows one of its own stream was merely sent twice.
     const bool follows_own_stream = std::exchange(last_stream, page.stream) == page.stream;
     if (!begins_again(page) || follows_own_stream) continue;
     if (repeating.none()) first_repeat = index;
@@ -112,7 +112,7 @@ std::vector<TpcPages> SplitAtRepeatedOrbits(TpcPages pages, uint32_t streams) {
 // counters have started again. `length` is 0 if it is not known. Returns the last orbit of each such gap, counted from
 // the start.
 std::set<uint32_t> LostStarts(const TpcPages& pages, const OrbitCoverage& coverage, uint32_t length) {
-  constexpr uint64_t kBusiestToMeanOrbit = 4;  // A lost orbit is allowed so many times the usual pages.
+  constexpr uint64_t kBusiestToMeanOrbit = 4;  // A lost orbit is allowed this many times the usual pages.
   std::map<uint32_t, uint32_t> votes;
   ForEachSuccessor(pages, [&](const TpcPage& previous, const TpcPage& page) {
     const uint32_t from = previous.orbit - coverage.start, to = page.orbit - coverage.start, step = to - from;
@@ -323,8 +323,8 @@ bool FrameSorter::ContinuesEarlierFiles(const Page& page) const {
   return page.marked ? held_.has_marks && orbits_on < tpc::kMaxOrbits : orbits_on == 1;
 }
 
-// Frames with the same orbits may follow each other, as simulated ones do. A page that directly follows its like was
-// merely sent twice.
+// Frames with the same orbits may follow each other, as simulated ones do. A page that directly follows one of its own
+// stream was merely sent twice.
 bool FrameSorter::RepeatsMark(const Page& page) const {
   const auto votes = held_.votes.find(page.orbit);
   return page.marked && page.counter == 0 && votes != held_.votes.end() && votes->second.marks[page.stream.value()] &&
@@ -415,7 +415,7 @@ std::optional<TpcFrame> FrameSorter::TakeFinished() {
   bytes.reserve(size);
   for (uint32_t padding = 0; Page & page : pages) {
     bytes.append(std::exchange(padding, page.padding), '\0').append(page.bytes);
-    page.chunk.reset();  // So a large frame is not in memory twice.
+    page.chunk.reset();  // Freeing each chunk keeps a large frame from being in memory twice.
   }
   return TpcFrame{std::move(bytes), orbits};
 }

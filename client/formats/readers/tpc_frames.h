@@ -27,8 +27,8 @@ struct TpcPage {
   std::shared_ptr<const std::string> chunk;
   std::string_view bytes;
   uint64_t file = 0;
-  uint32_t padding = 0;            // A file's last page lacks so many bytes, should another follow it.
-  std::optional<uint32_t> stream;  // A monitor's page has none, nor has one whose header is damaged.
+  uint32_t padding = 0;            // A file's last page needs this many bytes of padding if another page follows it.
+  std::optional<uint32_t> stream;  // A monitor's page has no stream, nor has a page whose header is damaged.
   uint32_t orbit = 0;
   uint32_t counter = 0;
   uint8_t packet_counter = 0;
@@ -38,11 +38,11 @@ using TpcPages = std::vector<TpcPage>;
 
 struct TpcFrame {
   std::string bytes;
-  // The frame should have so many orbits. It is set only if its pages end before that.
+  // The number of orbits that the frame should have is set only if its pages end before that.
   std::optional<uint32_t> orbits;
 };
 
-// This describes the orbits that some pages cover, counted from `start`.
+// Describes the orbits that some pages cover, counted from `start`.
 struct OrbitCoverage {
   bool marked = false;
   uint32_t start = 0;
@@ -50,7 +50,7 @@ struct OrbitCoverage {
   uint32_t reach = 1;                 // The last orbit that has any page ends here.
   std::bitset<tpc::kMaxOrbits> busy;  // These orbits have more than stray pages.
   uint32_t streams = 0;
-  uint64_t pages_per_orbit = 0;  // A stream has so many on average, rounded up.
+  uint64_t pages_per_orbit = 0;  // A stream has this many pages in a busy orbit on average, rounded up.
   bool counts_packets = false;   // The writer keeps a packet counter for each stream.
 };
 
@@ -78,7 +78,7 @@ class FrameSequence {
   struct LastFrame {
     uint32_t start;
     uint32_t orbits;
-    bool confirmed;  // The frame before it had the same length.
+    bool confirmed;  // The length is confirmed if the frame before had it too, or a lost start has shown it.
   };
 
   uint32_t LengthByLastFrame(uint32_t start) const;
@@ -103,7 +103,7 @@ class FrameSorter {
 
   // Call this before the first Next of each file.
   void StartFile();
-  // The next frame that is finished, or nothing once `file` is read to its end. Throws InvalidInput.
+  // Returns the next frame that is finished, or nothing once `file` is read to its end. Throws InvalidInput.
   std::optional<TpcFrame> Next(InputFile& file);
   // After the last file, this gives the frames that are left. Throws FrameTooLarge.
   std::optional<TpcFrame> NextOfRest();
@@ -112,19 +112,19 @@ class FrameSorter {
   using Page = TpcPage;
   using Pages = TpcPages;
 
-  // The evidence that a frame starts in some orbit.
+  // Votes are the evidence that a frame starts in some orbit.
   struct Votes {
     std::bitset<tpc::kStreams> marks;
     uint32_t first_pages = 0;
   };
 
-  // The pages that may still share a frame with those to come.
+  // Pages are held while they may still share a frame with those to come.
   struct Held {
     Pages pages;
     uint64_t bytes = 0;
     uint32_t streams = 0;
-    std::array<std::optional<size_t>, tpc::kStreams> last_of_stream;  // An index into `pages`.
-    std::map<uint32_t, Votes> votes;                                  // It is indexed by orbit.
+    std::array<std::optional<size_t>, tpc::kStreams> last_of_stream;  // Each entry is an index into `pages`.
+    std::map<uint32_t, Votes> votes;                                  // The keys are orbits.
     bool has_marks = false;
   };
 
@@ -148,7 +148,7 @@ class FrameSorter {
   FrameSequence finished_;
 
   uint64_t file_ = 0;
-  std::string unsorted_;  // The end of the last chunk.
+  std::string unsorted_;  // The end of the last chunk waits here for the next one.
   bool file_has_stream_ = false;
   bool file_ended_ = false;
 };

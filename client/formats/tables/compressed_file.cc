@@ -49,7 +49,7 @@ void AppendClusters(TableWriter& writer, const tpc::DecompressedFrame& frame) {
   using tpc::Cluster;
   for (int place = 0; place < tpc::kSectorRows; ++place) {
     const std::span<const Cluster> row = frame.Row(place);
-    if (row.empty() && place > 0) continue;  // The first gives even an empty table its header.
+    if (row.empty() && place > 0) continue;  // The first pad row gives even an empty table its header.
     ColumnMaker maker(row);
     maker.Add("event", [&](const Cluster&) { return frame.event; });
     maker.Add("sector", [&](const Cluster&) { return static_cast<uint8_t>(place / tpc::kRows); });

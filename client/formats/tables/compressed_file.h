@@ -1,4 +1,4 @@
-// compressed.bin: the streams of compressed TPC clusters of some frames, one after another.
+// compressed.bin holds the streams of compressed TPC clusters of some frames, one after another.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,7 @@ void AppendStream(OutputFile& file, uint64_t event, std::span<const std::byte> s
 // Returns nothing at the end of the file. Throws InvalidInput.
 std::optional<tpc::DecompressedFrame> ReadStream(InputFile& file);
 
-// As rows of the table `clusters`.
+// Writes the frame's clusters as rows of the table `clusters`.
 void AppendClusters(TableWriter& writer, const tpc::DecompressedFrame& frame);
 
 }  // namespace levee::client

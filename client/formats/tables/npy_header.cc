@@ -15,7 +15,7 @@ void Skip(std::string_view& text, std::string_view characters) {
   text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
 }
 
-// The text from the value of a key to the end of the dictionary.
+// Returns the text from the value of a key to the end of the dictionary.
 std::string_view ValueOf(std::string_view text, std::string_view key) {
   size_t at = text.find(fmt::format("'{}'", key));
   if (at == std::string_view::npos) at = text.find(fmt::format("\"{}\"", key));

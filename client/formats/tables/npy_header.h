@@ -1,4 +1,4 @@
-// The header of NumPy's .npy format.
+// These functions read and write the header of NumPy's .npy format.
 #pragma once
 
 #include <cstdint>
@@ -13,16 +13,16 @@ namespace levee::client {
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 struct NpyHeader {
-  std::string descr;  // Such as <f8.
+  std::string descr;  // The description names the type, as in <f8.
   bool fortran_order = false;
   std::vector<uint64_t> shape;
 };
 
-// The little-endian description of a type.
+// Returns the little-endian description of a type.
 std::string DescrOf(Type type);
 
-// The whole header of a file of version 1. It has the same length for every shape of one or two dimensions, so it can
-// be written again once the length of the array is known.
+// Returns the whole header of a file of version 1. It has the same length for every shape of one or two dimensions, so
+// it can be written again once the length of the array is known.
 std::string EncodeNpyHeader(const NpyHeader& header);
 
 // Reads the Python dictionary in a header. Throws InvalidInput.

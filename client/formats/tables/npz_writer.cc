@@ -14,10 +14,10 @@
 namespace levee::client {
 namespace {
 
-// Zip's first day, 1 January 1980. With a fixed date, the same table gives the same bytes.
+// The date is zip's first day, 1 January 1980. With a fixed date, the same table gives the same bytes.
 constexpr zip_uint16_t kDosDate = 1 << 5 | 1;
 
-// One column as a .npy file, which is removed with this object.
+// Holds one column as a .npy file, which is removed with this object.
 class Spool {
  public:
   Spool(const std::filesystem::path& archive, const OutputColumn& output)
@@ -96,7 +96,7 @@ class NpzWriter : public TableWriter {
 
   void Append(size_t rows, std::span<const OutputColumn> columns) override {
     while (spools_.size() < columns.size()) spools_.emplace_back(path_, columns[spools_.size()]);
-    // All are checked first, so that a refusal leaves the columns at one length.
+    // All columns are checked first, so that a refusal leaves them at one length.
     for (size_t i = 0; i < columns.size(); ++i) spools_[i].RequireSameType(columns[i].column);
     for (size_t i = 0; i < columns.size(); ++i) spools_[i].Append(rows, columns[i]);
   }
@@ -110,7 +110,7 @@ class NpzWriter : public TableWriter {
       throw std::runtime_error(
           fmt::format("cannot write {}: {}", FinalPathOf(path_).string(), zip_strerror(archive.get())));
     }
-    static_cast<void>(archive.release());  // zip_close has freed it.
+    static_cast<void>(archive.release());  // zip_close has freed the archive.
     spools_.clear();
   }
 

@@ -17,17 +17,18 @@ namespace levee::client {
 enum class Format : uint8_t { kCsv, kNpz, kJson };
 inline constexpr std::array kFormats{Format::kCsv, Format::kNpz, Format::kJson};
 
-// With its dot.
+// The extension includes its dot.
 std::string_view ExtensionOf(Format format);
 
-// In the columns `event` and `entry`, for a row that belongs to no event. CSV leaves the cell empty, and JSON has null.
+// A row that belongs to no event has this value in the columns `event` and `entry`. CSV leaves the cell empty, and JSON
+// has null.
 inline constexpr uint64_t kNoEvent = UINT64_MAX;
 
 struct OutputColumn {
   Column column;
-  // If there are any, a value is an index into these, and the file holds the text.
+  // If there are labels, a value is an index into them, and the file holds the text.
   std::span<const std::string> labels = {};
-  // CSV leaves the cells empty, and JSON has null. npz has no such thing, and holds the values.
+  // For a blank column, CSV leaves the cells empty and JSON has null. npz has no such thing, and holds the values.
   bool blank = false;
 };
 
@@ -38,7 +39,7 @@ class TableWriter {
 
   // Every call has the same columns. The first may have no rows, and still gives the file its header.
   virtual void Append(size_t rows, std::span<const OutputColumn> columns) = 0;
-  // The file is complete only after this.
+  // The file is complete only after Close.
   virtual void Close() = 0;
 };
 

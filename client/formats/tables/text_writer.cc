@@ -15,14 +15,15 @@ namespace {
 constexpr size_t kBufferBytes = 1 << 20;
 constexpr size_t kMaxNumberChars = 32;
 
-// What tells CSV from JSON. Names and labels are identifiers, which the library checks, so neither needs escapes.
+// A Syntax holds what differs between CSV and JSON. Names and labels are identifiers, which the library checks, so
+// neither needs escapes.
 struct Syntax {
   bool json;
   std::string_view quote;
   std::string_view blank;
 };
 
-// One column, ready for the inner loop: the type is looked at once a call, not once a cell.
+// A Cell prepares one column for the inner loop, so that its type is looked at once a call, not once a row.
 struct Cell {
   using Printer = char* (*)(char* out, const Cell& cell, size_t row);
 

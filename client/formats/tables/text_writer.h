@@ -1,4 +1,4 @@
-// Tables as text. A float has the fewest digits that read back as the same value of its type.
+// These writers make tables as text. A float has the fewest digits that read back as the same value of its type.
 #pragma once
 
 #include "client/formats/tables/table_writer.h"
@@ -7,7 +7,7 @@ namespace levee::client {
 
 std::unique_ptr<TableWriter> MakeCsvWriter(const std::filesystem::path& path);
 
-// An array with one object a row, each on its own line.
+// Writes an array with one object a row, each on its own line.
 std::unique_ptr<TableWriter> MakeJsonWriter(const std::filesystem::path& path);
 
 }  // namespace levee::client

@@ -1,4 +1,4 @@
-// One gRPC call with raw messages.
+// A BlockingCall is one gRPC call with raw messages.
 #pragma once
 
 #include <grpcpp/channel.h>
@@ -25,7 +25,7 @@ class BlockingCall {
     }
   }
 
-  // This is the whole of a unary call.
+  // Makes a whole unary call.
   grpc::Status Ask(const char* method, const grpc::ByteBuffer& request, grpc::ByteBuffer& response) {
     const auto rpc = stub_.PrepareUnaryCall(&context_, method, request, &queue_);
     grpc::Status status;
@@ -35,7 +35,8 @@ class BlockingCall {
     return status;
   }
 
-  // These are the steps of a stream. Each returns false if the call has ended, and Finish then says why.
+  // Open, Write, EndWrites and Read are the steps of a stream. Each returns false if the call has ended, and Finish
+  // then says why.
   bool Open(const char* method) {
     stream_ = stub_.PrepareCall(&context_, method, &queue_);
     stream_->StartCall(this);

@@ -9,12 +9,12 @@
 
 namespace levee::client {
 
-// Any thread may call it.
+// Any thread may use this class.
 class ConditionsPin {
  public:
   explicit ConditionsPin(std::string hash) : hash_(std::move(hash)) {}
 
-  // Returns an empty result until an answer has come.
+  // The hash is empty until an answer has come, unless the job named one.
   std::string hash() const {
     const MutexLock lock(mutex_);
     return hash_;
@@ -27,7 +27,7 @@ class ConditionsPin {
     return hash_ == hash;
   }
 
-  // The job prefers other servers for a while.
+  // Notes that the server lacks the set, so that the job prefers other servers for a while.
   void NoteLacking(size_t server) {
     const MutexLock lock(mutex_);
     lacking_until_[server] = Clock::now() + kLackingTime;

@@ -1,6 +1,6 @@
-// How many events may be unanswered at once. A few bytes can cost a server milliseconds, so a limit on bytes alone
-// would let a job queue more than can be answered within its timeout. Like TCP's congestion window, this one starts
-// small, doubles while answers come quickly, and shrinks when they do not.
+// Limits how many events may be unanswered at once. A few bytes can cost a server milliseconds, so a limit on bytes
+// alone would let a job queue more than can be answered within its timeout. Like TCP's congestion window, this one
+// starts small, doubles while answers come quickly, and shrinks when they do not.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +17,7 @@ class EventWindow {
 
   size_t size() const { return size_; }
 
-  // So many events were answered `latency` after they were submitted. `unanswered` still counts them.
+  // Notes that `events` were answered `latency` after they were submitted. `unanswered` still counts them.
   void Learn(size_t events, Duration latency, size_t unanswered) {
     if (latency > target_) {
       size_ = std::max<size_t>(std::min(size_, unanswered) * 3 / 4, 1);

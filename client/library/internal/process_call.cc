@@ -135,7 +135,7 @@ class Assembly {
   size_t filled_ = 0;
 };
 
-// The three ways to make the call. Each object serves for one.
+// Makes the call in one of three ways. Each object serves for one call.
 class Exchange {
  public:
   Exchange(const std::shared_ptr<grpc::Channel>& channel, const ProcessCall& call)
@@ -194,7 +194,7 @@ class Exchange {
     rpc_.EndWrites();
   }
 
-  // Returns whether its last message came.
+  // Returns whether the answer's last message came.
   bool ReadAnswer() {
     for (grpc::ByteBuffer message; rpc_.Read(message);) {
       if (!assembly_.Add(message)) return true;
@@ -212,8 +212,8 @@ class Exchange {
 
     const auto& trailers = rpc_.context().GetServerTrailingMetadata();
     attempt.refused_by_server = trailers.contains(wire::kRefusalTrailer);
-    // Without the server's word, this code is gRPC's: the message was too large, or its memory for messages was full.
-    // Chunks and requests in shared memory are never too large, and any other request is tried again in chunks.
+    // Without the server's trailer, this code is gRPC's: the message was too large, or its memory for messages was
+    // full. Chunks and requests in shared memory are never too large, and any other request is tried again in chunks.
     const bool is_small = call_.in_chunks || call_.staging != nullptr;
     if (is_small && !attempt.refused_by_server && attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED)
       attempt.retry_after = kPauseAfterShedding;

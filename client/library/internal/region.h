@@ -1,4 +1,4 @@
-// Memory that a server on this host has lent. docs/shared-memory.md has the rules.
+// A region is memory that a server on this host has lent. docs/shared-memory.md has the rules.
 #pragma once
 
 #include <cstddef>
@@ -13,10 +13,10 @@
 
 namespace levee::client {
 
-// It goes back to the server when it and all its pieces are gone. Any thread may call it.
+// The memory goes back to the server when the Region and all its ranges are gone. Any thread may use this class.
 class Region : public std::enable_shared_from_this<Region> {
  public:
-  // Pieces start at multiples of this, as the server's events do, so that neighbours reach the device in one copy.
+  // Ranges start at multiples of this, as the server's events do, so that neighbours reach the device in one copy.
   static constexpr size_t kAlignment = 16;
 
   class Range {
@@ -43,9 +43,10 @@ class Region : public std::enable_shared_from_this<Region> {
   bool Holds(std::span<const std::byte> bytes) const;
   size_t OffsetOf(const std::byte* inside) const { return static_cast<size_t>(inside - bytes_.data()); }
 
-  // Returns null if there is no room, or if it is retired.
+  // Returns null if no free range is large enough, or if the region is retired.
   std::shared_ptr<Range> Take(size_t bytes);
-  // For when a call ended without the server's word: it may still write its answer, so no range is safe to use again.
+  // Call this when a call ended without a response from the server, which may still write its answer. No range is then
+  // safe to use again.
   void Retire();
   bool retired() const;
 
@@ -57,10 +58,10 @@ class Region : public std::enable_shared_from_this<Region> {
   bool retired_ LEVEE_GUARDED_BY(mutex_) = false;
 };
 
-// Keeps a region of one server at hand. Any thread may call it.
+// Keeps a region of one server at hand. Any thread may use this class.
 class RegionSource {
  public:
-  // Only an address of the form unix:PATH gives any.
+  // Only an address of the form unix:PATH gives a region.
   explicit RegionSource(const std::string& address);
 
   // Returns null if the server lends none now. It is then asked again after a second.

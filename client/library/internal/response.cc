@@ -47,7 +47,7 @@ Response::StoredTable ReadTable(const v1::Table& table, size_t events, const Blo
   return stored;
 }
 
-// Checked on arrival, so that Result::errors cannot throw inside a callback.
+// The types are checked on arrival, so that Result::errors cannot throw inside a callback.
 void RequireIntegers(const Response::StoredTable& errors) {
   const auto require = [&](std::string_view name) {
     const Response::StoredColumn* column = errors.Find(name);

@@ -1,4 +1,4 @@
-// The answer to a batch, checked once so that no later access can leave its bytes.
+// A Response is the answer to a batch, checked once so that no later access can leave its bytes.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +19,7 @@ class ProcessResponse;
 
 namespace levee::client {
 
-// Memory that is not cleared first, aligned for any column.
+// A block's memory is not cleared first, and is aligned for any column.
 struct Block {
   explicit Block(size_t bytes) : data(wire::NewBlock(bytes)), size(bytes) {}
   Block(std::shared_ptr<std::byte[]> memory, size_t bytes) : data(std::move(memory)), size(bytes) {}
@@ -44,7 +44,7 @@ class Response {
     std::span<const uint32_t> offsets;
     std::vector<StoredColumn> columns;
 
-    // Returns null if there is none.
+    // Returns null if the table has no such column.
     const StoredColumn* Find(std::string_view column) const;
     Table RowsOf(uint32_t event) const;
   };
@@ -78,10 +78,10 @@ class Response {
   std::vector<std::string> notices_;
 };
 
-// Whether a name from a server is fit to be a file's name, a CSV cell and a JSON key as it is.
+// Returns whether a name from a server is fit to be a file's name, a CSV cell and a JSON key as it is.
 bool IsIdentifier(std::string_view name);
 
-// The type for a number of the wire's DataType. Throws CallError if this client does not know it.
+// Returns the type for a number of the wire's DataType. Throws CallError if this client does not know it.
 Type TypeFromWire(int wire_type);
 
 [[noreturn]] void ThrowMalformed(const std::string& what);

@@ -16,7 +16,7 @@ constexpr size_t kUnaryBytes = 8 << 20;
 // From this size an event goes over all connections to its server at once.
 constexpr size_t kSharedUploadBytes = 32 << 20;
 
-// The space for an answer in shared memory. One that is larger comes through the socket.
+// An answer gets its expected size times this margin in shared memory. One that is larger comes through the socket.
 constexpr double kAnswerMargin = 1.25;
 constexpr size_t kMinAnswerBytes = 64 << 10;
 
@@ -29,7 +29,8 @@ double BytesOf(std::span<const Event> events) {
   return static_cast<double>(bytes);
 }
 
-// The fault lay with the server or the way to it. Processing has no side effects, so it is safe to ask again.
+// Returns whether the fault lay with the server or the way to it. Processing has no side effects, so it is safe to ask
+// again.
 bool IsTransient(const Attempt& attempt) {
   using grpc::StatusCode;
   return attempt.code == StatusCode::UNAVAILABLE || attempt.code == StatusCode::CANCELLED ||
@@ -42,7 +43,8 @@ bool IsTooLarge(const Attempt& attempt) {
          (attempt.code == grpc::StatusCode::RESOURCE_EXHAUSTED || attempt.code == grpc::StatusCode::OUT_OF_RANGE);
 }
 
-// The server does not have the job's set of conditions, or has other contents under its name. Another server may.
+// Returns whether the server lacks the job's set of conditions, or has other contents under its name. Another server
+// may have it.
 bool LacksConditions(const Attempt& attempt) {
   return attempt.code == grpc::StatusCode::NOT_FOUND || attempt.code == grpc::StatusCode::FAILED_PRECONDITION;
 }
@@ -80,7 +82,8 @@ class Sender {
   Attempt Persist(std::span<const Event> events, bool in_chunks) {
     std::string cause;
     ConditionsPin& pin = *batch_.job->pin;
-    std::vector<int> lacking(servers_.size());  // How often each server was found to lack the conditions.
+    // Each entry counts how often a server was found to lack the conditions.
+    std::vector<int> lacking(servers_.size());
     const auto preference = [&](size_t server) {
       using enum ServerPool::Preference;
       return lacking[server] >= kAttemptsWithoutConditions ? kNever : pin.IsLacking(server) ? kLastResort : kNormal;
@@ -139,7 +142,7 @@ class Sender {
     return Staging::In(std::move(region), events, static_cast<size_t>(kAnswerMargin * expected) + kMinAnswerBytes);
   }
 
-  // A larger answer counts at once, and a smaller one by and by.
+  // The estimate rises at once with a larger answer, and falls gradually with smaller ones.
   void LearnAnswerSize(std::span<const Event> events, size_t answer_bytes) const {
     const double ratio = static_cast<double>(answer_bytes) / (BytesOf(events) + kMinAnswerBytes);
     batch_.job->answer_ratio = std::max(ratio, (ratio + 3 * batch_.job->answer_ratio) / 4);

@@ -1,4 +1,4 @@
-// A batch and the space for its answer, placed in a region for the time of one call.
+// Places a batch and the space for its answer in a region, for the time of one call.
 #pragma once
 
 #include <memory>
@@ -17,12 +17,12 @@ namespace levee::client {
 
 class Staging {
  public:
-  // Copies in the events that do not lie there already. Empty if there is no room for them. Without room for
-  // `answer_bytes`, the answer comes through the socket.
+  // Copies in the events that do not lie in the region already, and returns nothing if they do not fit. If
+  // `answer_bytes` do not fit, the answer comes through the socket.
   static std::optional<Staging> In(std::shared_ptr<Region> region, std::span<const Event> events, size_t answer_bytes);
 
   void Describe(v1::RegionUse& use) const;
-  // The answer that the server has written. Throws CallError if it cannot have that size.
+  // Returns the answer that the server has written. Throws CallError if it cannot have that size.
   Block Answer(uint64_t bytes) const;
   Region& region() const { return *region_; }
 

@@ -39,7 +39,7 @@ bool UploadStripes(const ProcessCall& call, const std::string& key) {
       part.set_offset(at);
       const auto bytes = event.bytes.subspan(at, std::min(kChunkBytes, event.bytes.size() - at));
       if (stripe.Write(wire::Encode(part, {wire::Lend(bytes, event.owner)}))) continue;
-      next = event.bytes.size();  // The others need not go on.
+      next = event.bytes.size();  // The other connections need not go on.
       return false;
     }
     return stripe.EndWrites();

@@ -11,7 +11,7 @@ namespace levee::client {
 // A chunk of a request has this size, which fits the smallest limit on messages that a server can have.
 inline constexpr size_t kChunkBytes = 512 << 10;
 
-// Both return false if a stripe failed, as behind a balancer that gives each connection another server.
+// Both functions return false if a stripe failed, as behind a balancer that gives each connection another server.
 bool UploadStripes(const ProcessCall& call, const std::string& key);
 bool DownloadStripes(const ProcessCall& call, const std::string& key, std::span<std::byte> answer);
 

@@ -1,4 +1,5 @@
-// A GPU thread as the lockstep emulator presents it to a kernel. The emulator itself is linked only into tests.
+// The lockstep emulator presents a GPU thread to a kernel through these classes. The emulator itself is linked only
+// into tests.
 #pragma once
 
 #include <cstdint>

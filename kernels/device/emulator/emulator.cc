@@ -45,11 +45,11 @@ struct Barrier {
 
 struct Warp {
   Barrier barrier;
-  // Two sets, so that a thread can give its next value while the others still read the last.
+  // There are two sets of values, so that a thread can give its next value while the others still read the last.
   std::array<std::array<uint64_t, kWidestWarp>, 2> values{};
 };
 
-// What the threads of the running block share.
+// The threads of the running block share this state.
 struct Block {
   const EmulatingStream::Body* body = nullptr;
   void* shared = nullptr;

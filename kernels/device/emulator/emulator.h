@@ -1,4 +1,4 @@
-// The lockstep emulator, for tests. It runs the code that a GPU runs: each thread is a fibre, barriers and shuffles
+// The lockstep emulator is for tests. It runs the code that a GPU runs: each thread is a fibre, barriers and shuffles
 // are real, and blocks and threads take turns in shuffled order. Shared memory starts as garbage.
 #pragma once
 

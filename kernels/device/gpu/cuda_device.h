@@ -1,4 +1,4 @@
-// What only the CUDA back end has.
+// Only the CUDA back end uses this file.
 #pragma once
 
 #include "kernels/device/gpu/gpu_device.h"

@@ -14,12 +14,13 @@ namespace {
 using Error = LEVEE_RUNTIME(Error_t);
 using Event = LEVEE_RUNTIME(Event_t);
 
-// For calls whose failure leaves nothing to do.
+// Discards the result of a call whose failure leaves nothing to do.
 void Ignore(Error /*error*/) {}
 
 void Check(Error error, std::string_view doing) {
   if (error == LEVEE_RUNTIME(Success)) return;
-  Ignore(LEVEE_RUNTIME(GetLastError)());  // Or an error that is not sticky would be blamed on the next launch.
+  // Unless it is cleared, an error that is not sticky would be blamed on the next launch.
+  Ignore(LEVEE_RUNTIME(GetLastError)());
   throw DeviceError(vendor::CauseOf(error), std::string(vendor::kRuntime) + " cannot " + std::string(doing) + ": " +
                                                 LEVEE_RUNTIME(GetErrorString)(error) + " (" +
                                                 LEVEE_RUNTIME(GetErrorName)(error) + ")");
@@ -109,7 +110,8 @@ class GpuDevice : public Device {
   int warp_width() const override { return properties_.warpSize; }
   std::unique_ptr<Stream> NewStream() override {
     auto stream = std::make_unique<GpuStream>(ordinal_);
-    // Not on opening: a GPU that the build does not fit must not pass for a missing one, which the CPU stands in for.
+    // The check does not run on opening: a GPU that the build does not fit must not pass for a missing one, which the
+    // CPU stands in for.
     if (!warp_checked_.exchange(true)) CheckWarp(*stream);
     return stream;
   }

@@ -1,4 +1,4 @@
-// The GPU back end, which is CUDA or HIP. Only builds with one of them define these.
+// The GPU back end is CUDA or HIP. Only builds with one of them define these functions.
 #pragma once
 
 #include <cstdint>
@@ -28,8 +28,8 @@ void CheckLaunch();
 void LaunchTrap(Stream& stream);
 
 struct WarpWidths {
-  int assumed;  // By the code that was loaded for this GPU.
-  int counted;  // The threads that answered a ballot.
+  int assumed;  // The code that was loaded for this GPU assumes this width.
+  int counted;  // This many threads answered a ballot.
 };
 
 void LaunchWarpProbe(Stream& stream, WarpWidths* on_device);

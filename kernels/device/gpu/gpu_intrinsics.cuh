@@ -1,4 +1,4 @@
-// Where the device code of CUDA and HIP differs.
+// This file hides the differences between the device code of CUDA and HIP.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 namespace levee::vendor {
 
-// From ROCm 7 on this is no constant of the language, but the optimiser still knows it for each target.
+// From ROCm 7 on, warpSize is no constant of the language, but the optimiser still knows it for each target.
 __device__ inline int WarpWidth() { return warpSize; }
 
 // A wavefront runs in lockstep, so only memory has to be put in order.
@@ -42,7 +42,7 @@ __device__ inline void Trap() { __builtin_trap(); }
 
 namespace levee::vendor {
 
-// The most that a multiprocessor holds.
+// A multiprocessor holds at most kResidentThreads threads.
 #if __CUDA_ARCH__ == 750
 inline constexpr int kResidentThreads = 1024;
 #elif (__CUDA_ARCH__ > 800 && __CUDA_ARCH__ < 900) || __CUDA_ARCH__ >= 1100

@@ -1,4 +1,5 @@
-// Where the runtimes of CUDA and HIP differ. LEVEE_RUNTIME(Malloc) is cudaMalloc or hipMalloc.
+// This file hides the differences between the runtimes of CUDA and HIP. LEVEE_RUNTIME(Malloc) is cudaMalloc or
+// hipMalloc.
 #pragma once
 
 #include <fmt/core.h>
@@ -82,7 +83,7 @@ inline cudaError_t StartRuntime() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
   if (error == cudaErrorInsufficientDriver) {
-    int driver_version = 0;  // It stays 0 if there is no driver at all.
+    int driver_version = 0;  // The version stays 0 if there is no driver at all.
     cudaDriverGetVersion(&driver_version);
     throw DeviceError(driver_version == 0 ? DeviceError::Cause::kAbsent : DeviceError::Cause::kSetup,
                       fmt::format("no NVIDIA driver for CUDA {} or later was found", CUDART_VERSION / 1000));

@@ -1,5 +1,5 @@
-// The calls of levee.v1. They come as raw bytes on the completion queue, which spares Protobuf's copies and the
-// hand-overs of gRPC's callback interface.
+// The calls of levee.v1 come as raw bytes on the completion queue, which spares Protobuf's copies and the hand-overs of
+// gRPC's callback interface.
 #pragma once
 
 #include <cstddef>
@@ -10,7 +10,7 @@
 
 namespace levee::server {
 
-// They have the order of service.proto.
+// The methods must be in the order of service.proto.
 enum LeveeMethod : uint8_t {
   kProcess,
   kProcessStream,
@@ -32,11 +32,11 @@ using LeveeService = RawService<v1::Levee>;
 // With its head, a chunk of an answer fits the smallest limit that a server can have, and gRPC's default for clients.
 inline constexpr size_t kChunkBytes = 960 << 10;
 
-// Each asks gRPC for one more call. A call that arrives does so again.
+// Each function asks gRPC for one more call. A call that arrives does so again.
 void AcceptUnaryCall(CallHost& host, LeveeService& service);
 void AcceptStreamCall(CallHost& host, LeveeService& service);
 void AcceptDownloadCall(CallHost& host, LeveeService& service);
-// These do so for each of their methods.
+// These functions ask for one more call of each of their methods.
 void AcceptUploadCalls(CallHost& host, LeveeService& service);
 void AcceptControlCalls(CallHost& host, LeveeService& service);
 

@@ -1,4 +1,4 @@
-// The calls of levee.v1 that bring no events.
+// This file serves the calls of levee.v1 that bring no events.
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -23,7 +23,7 @@ namespace {
 constexpr size_t kMaxListedCaptures = 1000;
 constexpr size_t kCaptureChunkBytes = 512 << 10;
 
-// What a method has to work with.
+// An Exchange gives a method the engine, and a way to stream messages.
 struct Exchange {
   Engine& engine;
   // Sends a message before the last one, and waits for it to leave. Returns false if the caller is gone.
@@ -90,7 +90,7 @@ Expected<v1::ReadCaptureResponse> ReadCapture(const Exchange& exchange, const v1
   LEVEE_RETURN_IF_REFUSED(CheckSavesCaptures(exchange.engine));
   const auto paths = exchange.engine.captures()->FilesOf(request.id());
   LEVEE_RETURN_IF_REFUSED(paths);
-  // Once both are open, the quota can remove them without harm.
+  // Once both files are open, the quota can remove them without harm.
   std::ifstream capture(paths->front(), std::ios::binary);
   std::ifstream conditions(paths->back(), std::ios::binary);
   if (!capture || !conditions)
@@ -124,7 +124,7 @@ Handler HandlerOf(Expected<Response> (*serve)(const Exchange&, const Request&)) 
 struct ControlMethod {
   LeveeMethod index;
   Handler handler;
-  // It is set if only administrators may call. Those calls can block, so each gets a thread of its own.
+  // The name is set if only administrators may call. Those calls can block, so each gets a thread of its own.
   std::string_view admin_name;
 };
 

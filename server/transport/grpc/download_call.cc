@@ -1,4 +1,4 @@
-// Download: one stripe of a large answer, which a stream holds open.
+// Serves Download, which sends one stripe of a large answer that a stream holds open.
 #include <algorithm>
 #include <memory>
 #include "server/admission/transfer_limits.h"
@@ -41,7 +41,7 @@ class DownloadCall final : public SingleCall {
   }
 
   LeveeService& service_;
-  v1::DownloadRequest rest_;  // What is left to send.
+  v1::DownloadRequest rest_;  // The request is advanced as chunks go out, so it names what is left to send.
 };
 
 }  // namespace

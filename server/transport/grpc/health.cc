@@ -37,7 +37,7 @@ class Health final : public RpcProtocol {
   }
 
   RawService<grpc::health::v1::Health> service{kHealthMethods};
-  Mutex mutex{LockRank::kHealthWatches};  // It also guards the state of each watch.
+  Mutex mutex{LockRank::kHealthWatches};  // The mutex also guards the state of each watch.
   std::set<std::shared_ptr<WatchCall>> watches LEVEE_GUARDED_BY(mutex);
 
  private:
@@ -68,7 +68,7 @@ class CheckCall final : public SingleCall {
   Health& health_;
 };
 
-// It ends only by being cancelled.
+// A watch that has begun ends only by being cancelled.
 class WatchCall final : public Call {
  public:
   WatchCall(CallHost& host, Health& health) : Call(host), health_(health) {}

@@ -5,8 +5,8 @@
 
 namespace levee::server {
 
-// The standard service grpc.health.v1.Health. gRPC's own brings threads that take the sockets away from our pollers,
-// which adds a wake-up to every step of every call.
+// Serves the standard service grpc.health.v1.Health. gRPC's own implementation brings threads that take the sockets
+// away from our pollers, which adds a wake-up to every step of every call.
 std::unique_ptr<RpcProtocol> NewHealthProtocol(const WorkerBoard& board);
 
 }  // namespace levee::server

@@ -5,7 +5,7 @@
 
 namespace levee::server {
 
-// The service levee.v1.Levee.
+// Serves the service levee.v1.Levee.
 std::unique_ptr<RpcProtocol> NewLeveeProtocol();
 
 }  // namespace levee::server

@@ -1,4 +1,4 @@
-// ProcessStream: many requests on one call, each of which may come and go in chunks.
+// ProcessStream carries many requests on one call, each of which may come and go in chunks.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -15,12 +15,12 @@
 namespace levee::server {
 namespace {
 
-// While so many answers are unread, nothing more is read. Refusals cost no quota, so only this bounds them.
+// While this many answers are unread, nothing more is read. Refusals cost no quota, so only this limit bounds them.
 constexpr size_t kMaxUnreadAnswers = 256;
 
-// Something to tell the caller about one of its requests.
+// An Outgoing is an answer, a refusal or a key that waits to be sent for one request.
 struct Outgoing {
-  // The next message. `more` says whether another follows.
+  // Returns the next message. `more` says whether another follows.
   grpc::ByteBuffer NextMessage(bool& more) {
     v1::ProcessResponse head;
     std::vector<grpc::Slice> data;
@@ -48,8 +48,8 @@ struct Outgoing {
 
   uint64_t id;
   Answer answer;
-  std::string upload_key;    // If it is set, it is sent in place of an answer.
-  std::string download_key;  // If it is set, it is sent in place of the answer's data.
+  std::string upload_key;    // An upload key is sent in place of an answer.
+  std::string download_key;  // A download key is sent in place of the answer's data.
   uint64_t sent = 0;
 };
 
@@ -74,13 +74,13 @@ class StreamCall final : public Call {
     kWriting,
     kEnded,  // The call is finished or cancelled.
   };
-  // A request whose chunks are still coming. Those of a refused one are read and dropped.
+  // An Arriving is a request whose chunks are still coming. The chunks of a refused request are read and dropped.
   struct Arriving {
     uint64_t id;
     std::optional<Reservation> reservation;
     Clock::time_point deadline;
     uint64_t download_from_bytes = 0;
-    bool is_upload = false;  // Its data comes through other calls.
+    bool is_upload = false;  // The data of an upload comes through other calls.
   };
 
   void OnStart() override {
@@ -90,7 +90,7 @@ class StreamCall final : public Call {
   }
 
   void OnCancel() override {
-    std::map<uint64_t, PendingRequest> cancelled;  // They are destroyed after unlocking.
+    std::map<uint64_t, PendingRequest> cancelled;  // The requests are destroyed after unlocking.
     const MutexLock lock(mutex_);
     writer_ = Writer::kEnded;
     outbox_.clear();
@@ -98,7 +98,7 @@ class StreamCall final : public Call {
     cancelled.swap(unanswered_);
   }
 
-  // Starts whatever can be started.
+  // Starts the next write and the next read where it can, or ends the call once nothing is owed.
   void Advance() LEVEE_REQUIRES(mutex_) {
     if (writer_ == Writer::kIdle && !outbox_.empty()) WriteNext();
     const bool owes_answers = !unanswered_.empty() || reader_ == Reader::kTaking || awaits_chunks_ || download_;
@@ -256,11 +256,11 @@ class StreamCall final : public Call {
 
   LeveeService& service_;
 
-  // Only one read is ever pending, so these need no lock.
+  // Only one read is ever pending, so these fields need no lock.
   std::optional<Arriving> arriving_;
   uint64_t submitted_ = 0;
 
-  Mutex mutex_{LockRank::kCall};  // It is never held while a request is submitted or cancelled.
+  Mutex mutex_{LockRank::kCall};  // The mutex is never held while a request is submitted or cancelled.
   Reader reader_ LEVEE_GUARDED_BY(mutex_) = Reader::kIdle;
   Writer writer_ LEVEE_GUARDED_BY(mutex_) = Writer::kIdle;
   bool awaits_chunks_ LEVEE_GUARDED_BY(mutex_) = false;

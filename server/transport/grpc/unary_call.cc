@@ -1,4 +1,4 @@
-// Process: one request in one message, and its answer in another.
+// Serves Process, which has one request in one message, and its answer in another.
 #include <memory>
 #include <optional>
 #include <string>

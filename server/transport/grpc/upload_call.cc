@@ -1,4 +1,4 @@
-// Upload and UploadStream: parts of a large event, whose request is open on a stream.
+// Serves Upload and UploadStream, which bring parts of a large event whose request is open on a stream.
 #include <memory>
 #include <optional>
 #include <string>

@@ -13,7 +13,7 @@ namespace {
 
 constexpr uint64_t kMaxOptionsInputBytes = 4096;
 
-// It gives nothing if the parameter is absent.
+// Returns nothing if the parameter is absent.
 Expected<std::optional<uint64_t>> NumberOf(const Parameters& parameters, const std::string& name) {
   const auto entry = parameters.find(name);
   if (entry == parameters.end()) return std::nullopt;
@@ -23,7 +23,8 @@ Expected<std::optional<uint64_t>> NumberOf(const Parameters& parameters, const s
   return std::optional<uint64_t>(value.int64_param());
 }
 
-// In any letter case, and of any pipeline: what the chosen one does not take is then refused, and not ignored.
+// Matches the options of every pipeline, in any letter case, so that one that the chosen pipeline does not take is
+// refused instead of ignored.
 bool IsLeveeOption(std::string_view name) {
   const auto is_name = [name](std::string_view own) { return EqualsIgnoringCase(own, name); };
   return std::ranges::any_of(std::array{"conditions", "conditions_hash", "event_bytes", "options", "tables"},

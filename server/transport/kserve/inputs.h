@@ -1,4 +1,4 @@
-// The tensors of a ModelInferRequest, as a request to the engine.
+// This file turns the tensors of a ModelInferRequest into a request to the engine.
 #pragma once
 
 #include <array>
@@ -21,10 +21,10 @@ inline constexpr uint32_t kRawInputsField = 7;
 using Parameters = google::protobuf::Map<std::string, inference::InferParameter>;
 // Finds a range of a registered region by its name, offset and size.
 using WindowOpener = std::function<Expected<Window>(const std::string&, uint64_t, uint64_t)>;
-// The shared memory that a tensor's parameters name, if any.
+// Returns the shared memory that a tensor's parameters name, if any.
 Expected<std::optional<Window>> WindowOf(const Parameters& parameters, const WindowOpener& open);
 
-// The bytes of one input, wherever they lie.
+// A Tensor reads the bytes of one input, wherever they lie.
 class Tensor {
  public:
   Tensor() = default;
@@ -52,13 +52,13 @@ class Inputs {
   Inputs() = default;
   Inputs(const Inputs&) = delete;
 
-  // `raw_contents` are the entries of that field, and outlive this.
+  // `raw_contents` are the entries of the field raw_input_contents, and must outlive this object.
   Expected<void> Parse(const inference::ModelInferRequest& head, std::span<const wire::Field> raw_contents,
                        const WindowOpener& open, const server::Config& config);
 
-  // It points into this, and has no tables or timeout yet.
+  // The spec points into this object, and has no tables or timeout yet.
   server::RequestSpec& spec() { return spec_; }
-  // Copies the next event of that request.
+  // Copies the request's next event.
   Expected<void> ReadNext(std::span<std::byte> event) { return raw_.Read(event); }
 
  private:
@@ -67,7 +67,7 @@ class Inputs {
   Expected<void> CutIntoEvents(const server::Config& config);
 
   Tensor raw_;
-  std::set<std::string> given_;  // The names of the options so far.
+  std::set<std::string> given_;  // The names of the options so far are kept, to refuse one that comes twice.
   std::optional<uint64_t> event_bytes_;
   std::vector<uint64_t> event_sizes_;
   server::RequestSpec spec_;

@@ -19,7 +19,7 @@
 namespace levee::server {
 namespace {
 
-// These clients have no way to take an answer in chunks, and take all that one message can hold.
+// Triton's clients have no way to take an answer in chunks, and take all that one message can hold.
 constexpr uint64_t kLargestAnswerBytes = uint64_t{2047} << 20;
 
 struct Kserve final : RpcProtocol {
@@ -164,7 +164,7 @@ class KserveCall final : public SingleCall {
   Clock::time_point deadline_ = kNever;
   Clock::time_point wait_until_ = kNever;
   bool may_wait_ = false;
-  std::shared_ptr<const Reply> charged_;  // It counts against the caller until it is read.
+  std::shared_ptr<const Reply> charged_;  // The reply counts against the caller's quota until it is read.
 };
 
 void Kserve::AcceptCalls(CallHost& host) {

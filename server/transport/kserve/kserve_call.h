@@ -5,8 +5,8 @@
 
 namespace levee::server {
 
-// Triton's protocol, KServe v2. It takes every call that no other protocol knows, and says so if it does not know it
-// either.
+// Serves Triton's protocol, KServe v2. It takes every call that no other protocol knows, and answers UNIMPLEMENTED if
+// it does not know the call either.
 std::unique_ptr<RpcProtocol> NewKserveProtocol(const Engine& engine);
 
 }  // namespace levee::server

@@ -1,4 +1,4 @@
-// A pipeline as Triton's clients see it: a model of the same name. docs/triton.md describes the tensors.
+// Triton's clients see a pipeline as a model of the same name. docs/triton.md describes the tensors.
 #pragma once
 
 #include <string>
@@ -19,10 +19,10 @@ inline constexpr const char* kHashOutput = "response.conditions_hash";
 
 inference::ModelConfig ModelOf(const v1::PipelineInfo& pipeline, const v1::DescribeResponse& description);
 inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& model);
-// As in the file config.pbtxt.
+// Returns the model as the text of a config.pbtxt file.
 std::string TextOf(const inference::ModelConfig& model);
 
-// "UINT8" ... "FP64".
+// Returns Triton's name of the type, from "UINT8" to "FP64".
 std::string_view DatatypeOf(v1::DataType type);
 
 }  // namespace levee::triton

@@ -72,11 +72,11 @@ Expected<void> Outputs::Parse(const inference::ModelInferRequest& head, const in
 }
 
 std::vector<std::string> Outputs::Tables() const {
-  std::vector<std::string> names{"events"};  // No name would mean the default tables.
+  std::vector<std::string> names{"events"};  // An empty list would mean the default tables.
   for (const Wanted& wanted : wanted_) {
     const auto [table, column] = TableAndColumn(wanted.name);
     if (table == "events" || table == "errors" || table == "response") continue;
-    // Offsets come with any column, so they cost the table's first.
+    // Offsets come with any column, so a request for them selects the table's first column.
     const auto first =
         std::find_if(model_->output().begin(), model_->output().end(),
                      [table = table](const auto& output) { return TableAndColumn(output.name()).first == table; });

@@ -1,4 +1,4 @@
-// An answer of the engine, as the tensors that a ModelInferRequest asked for.
+// This file turns an answer of the engine into the tensors that a ModelInferRequest asked for.
 #pragma once
 
 #include <optional>
@@ -10,7 +10,8 @@
 
 namespace levee::triton {
 
-// A serialised ModelInferResponse: each `text`, and after it the `values`, which point into the reply.
+// A serialised ModelInferResponse is a list of pieces. Each has its `text`, and then `values` that point into the
+// reply.
 struct MessagePiece {
   std::string text;
   wire::Bytes values;
@@ -22,16 +23,16 @@ class Outputs {
   Expected<void> Parse(const inference::ModelInferRequest& head, const inference::ModelConfig& model,
                        const WindowOpener& open);
 
-  // For RequestSpec::tables.
+  // Returns the names for RequestSpec::tables.
   std::vector<std::string> Tables() const;
-  // Also writes the outputs that go to shared memory.
+  // Serialises the response, and writes the outputs that go to shared memory.
   Expected<std::vector<MessagePiece>> Encode(const server::Reply& reply) const;
 
  private:
   struct Wanted {
-    std::string_view name;  // It points into the model.
+    std::string_view name;  // The name points into the model.
     std::optional<Window> window;
-    Parameters parameters;  // They name the window, and go back to the caller.
+    Parameters parameters;  // The parameters name the window, and go back to the caller.
   };
 
   const inference::ModelConfig* model_ = nullptr;

@@ -1,4 +1,4 @@
-// The models of a server, and every call of the protocol but ModelInfer.
+// The repository lists the models of a server, and serves every call of the protocol but ModelInfer.
 #pragma once
 
 #include <string>
@@ -17,7 +17,7 @@ class Models {
  public:
   explicit Models(const server::Config& config);
 
-  // In the order of the registry.
+  // Returns the models in the order of the registry.
   const std::vector<inference::ModelConfig>& all() const { return models_; }
   // An empty version means the only one.
   Expected<const inference::ModelConfig*> Find(const std::string& name, const std::string& version) const;
@@ -26,12 +26,12 @@ class Models {
   std::vector<inference::ModelConfig> models_;
 };
 
-// Any thread may call it.
+// Any thread may use this class.
 class Repository {
  public:
   explicit Repository(const server::Engine& engine) : engine_(engine), models_(engine.config()) {}
 
-  // The serialised answer, or nothing if there is no such method.
+  // Returns the serialised answer, or nothing if there is no such method.
   Expected<std::optional<std::string>> Call(const server::Peer& caller, std::string_view method,
                                             const std::string& request);
 
@@ -39,7 +39,7 @@ class Repository {
   const Segments& segments() const { return segments_; }
 
  private:
-  // The calls whose request is a name, and for a model its version.
+  // Serves the calls whose request is a name, and for a model its version.
   Expected<std::optional<std::string>> CallByName(const server::Peer& caller, std::string_view method,
                                                   const inference::Name& given);
   inference::RepositoryIndexResponse Index() const;

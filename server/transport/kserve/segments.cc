@@ -29,7 +29,7 @@ Expected<void> CheckInside(const std::string& what, uint64_t offset, uint64_t si
   return Refuse(Reason::kInvalid, "{} has {} bytes, so it does not hold {} at offset {}", what, limit, size, offset);
 }
 
-// One call moves 2 GiB at most. Returns whether all was moved.
+// Loops because one pread or pwrite moves 2 GiB at most. Returns whether all bytes were moved.
 template <class Byte, class Move>
 bool MoveAll(Move move, const server::Descriptor& file, std::span<Byte> bytes, uint64_t offset) {
   for (size_t done = 0; done < bytes.size();) {

@@ -1,5 +1,5 @@
-// Triton's system shared memory. Its callers own it and can shrink it, which would kill a process that had it mapped,
-// so it is only ever read and written through a descriptor.
+// Segments are Triton's system shared memory. Callers own a segment and can shrink it, which would kill a process that
+// had it mapped, so it is only ever read and written through a descriptor.
 #pragma once
 
 #include <cstddef>
@@ -22,14 +22,14 @@ using server::Expected;
 using server::Reason;
 using server::Refuse;
 
-// A range of a registered segment, which stays open for as long as this lives.
+// A Window is a range of a registered segment, which stays open for as long as the window exists.
 class Window {
  public:
   Window(std::shared_ptr<const server::Descriptor> file, std::string name, uint64_t offset, uint64_t size)
       : file_(std::move(file)), name_(std::move(name)), offset_(offset), size_(size) {}
 
   uint64_t size() const { return size_; }
-  // These two have to stay within its size.
+  // Reads and writes have to stay within size().
   Expected<void> Read(uint64_t at, std::span<std::byte> to) const;
   Expected<void> Write(std::span<const std::byte> from) const;
 
@@ -50,7 +50,7 @@ class Segments {
   static constexpr size_t kMaxNameBytes = 255;
 
   Expected<void> Register(const server::Peer& caller, const inference::Segment& segment);
-  // For these two, an empty name means all that the connection has registered.
+  // For Unregister and Status, an empty name means all that the connection has registered.
   void Unregister(const server::Peer& caller, const std::string& name);
   Expected<inference::SystemSharedMemoryStatusResponse> Status(const server::Peer& caller,
                                                                const std::string& name) const;
@@ -65,7 +65,7 @@ class Segments {
   };
   using Entries = std::multimap<std::string, Entry>;
 
-  // The end of `entries_` if the caller has no such name.
+  // Returns the end of `entries_` if the caller has no such name.
   Entries::const_iterator Look(const server::Peer& caller, const std::string& name) const LEVEE_REQUIRES(mutex_);
   Expected<const Entry*> Find(const server::Peer& caller, const std::string& name) const LEVEE_REQUIRES(mutex_);
 

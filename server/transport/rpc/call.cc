@@ -109,7 +109,7 @@ void SingleCall::OnMessage(const Message& message) {
   Fail(refusal);
 }
 
-// In these two, `pending` is declared before the lock, so that the request is cancelled after unlocking.
+// In Submit and OnCancel, `pending` is declared before the lock, so that the request is cancelled after unlocking.
 void SingleCall::Submit(Expected<Reservation> reservation,
                         std::function<void(const std::shared_ptr<const Reply>&)> respond) {
   if (!reservation) return Fail(reservation.error());

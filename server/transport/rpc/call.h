@@ -1,4 +1,4 @@
-// What all calls on gRPC's completion queue have in common, whichever protocol they speak.
+// This file has what all calls on gRPC's completion queue have in common, whichever protocol they speak.
 #pragma once
 
 #include <grpcpp/server_context.h>
@@ -30,13 +30,13 @@ class Call : public CallInProgress, public std::enable_shared_from_this<Call> {
   void CutIfStalled(Clock::time_point now) final;
 
  protected:
-  // The next message, which is null if the caller sends no more. It is the receiver's until the next Read.
+  // A Message is null if the caller sends no more. The receiver may use the buffer until the next Read.
   using Message = Expected<grpc::ByteBuffer*>;
 
-  // The tag with which to ask gRPC for a call. It leads to OnStart, unless the server shuts down first.
+  // Returns the tag with which to ask gRPC for a call. It leads to OnStart, unless the server shuts down first.
   void* StartTag();
   virtual void OnStart() = 0;
-  // The caller is gone, or the deadline has passed. This may come before or beside anything else.
+  // Runs when the caller is gone or the deadline has passed, possibly before or beside any other method.
   virtual void OnCancel() {}
   // From now on, a server that drains does not wait for this call.
   void OutliveDrain() { host_.EndProgress(this); }
@@ -48,11 +48,11 @@ class Call : public CallInProgress, public std::enable_shared_from_this<Call> {
   void ExpectMessage(uint64_t max_bytes, Clock::time_point latest = kNever);
   void ExpectNoMessage() { read_deadline_ = kNever; }
 
-  // Only one of these may be pending at a time.
+  // Only one of these three operations may be pending at a time.
   void Write(const grpc::ByteBuffer& message, Continuation next);
   void WriteAndFinish(const grpc::ByteBuffer& message);
   void Finish(const grpc::Status& status);
-  // Also sets the trailers that mark it as the server's own word, and that give the hint when to try again.
+  // Converts a refusal, and sets the trailers that mark it as coming from Levee and say when to try again.
   grpc::Status StatusOf(const Refusal& refusal);
 
   grpc::ServerContext& context() const { return *context_; }
@@ -64,7 +64,7 @@ class Call : public CallInProgress, public std::enable_shared_from_this<Call> {
   CallHost& host_;
 
  private:
-  // It counts the call from before gRPC's objects are made until after they are gone, when the server may go too.
+  // Counts the call from before gRPC's objects are made until after they are gone, when the server may go too.
   struct Counted {
     explicit Counted(CallHost& call_host) : host(call_host) { host.AddCall(); }
     ~Counted() { host.RemoveCall(); }
@@ -77,26 +77,26 @@ class Call : public CallInProgress, public std::enable_shared_from_this<Call> {
   const Counted counted_{host_};
   const std::unique_ptr<grpc::ServerContext> context_;
   RawStream stream_{context_.get()};
-  Caller caller_;  // It is set before OnStart.
+  Caller caller_;  // The caller is set before OnStart.
   grpc::ByteBuffer message_;
 
-  std::atomic<bool> reading_ = false;  // Whoever clears it calls OnMessage: the read's end, or a refusal.
+  std::atomic<bool> reading_ = false;  // Whoever clears this flag calls OnMessage: the read's end, or a refusal.
   std::atomic<Clock::time_point> read_deadline_ = kNever;
   std::atomic<Clock::time_point> write_deadline_ = kNever;
   std::atomic<bool> cut_ = false;
 };
 
-// A call whose caller sends one message.
+// A SingleCall is a call whose caller sends one message.
 class SingleCall : public Call {
  public:
   using Call::Call;
 
  protected:
-  // Leads to OnRequest, or else ends the call. If it is to bring events, the engine counts its refusal.
+  // Leads to OnRequest, or else ends the call. With `brings_events`, the engine counts the refusal.
   void ReadRequest(uint64_t max_bytes, bool brings_events = false);
   virtual void OnRequest(grpc::ByteBuffer& message) = 0;
 
-  // Each of these ends the call.
+  // Fail and Submit each end the call.
   void Fail(const Refusal& refusal) { Finish(StatusOf(refusal)); }
   void Submit(Expected<Reservation> reservation, std::function<void(const std::shared_ptr<const Reply>&)> respond)
       LEVEE_EXCLUDES(mutex_);

@@ -21,7 +21,7 @@ class CallInProgress {
   virtual void CutIfStalled(Clock::time_point now) = 0;
 };
 
-// What the calls of one server share. Any thread may call it.
+// A CallHost holds what the calls of one server share. Any thread may use it.
 class CallHost {
  public:
   CallHost(Engine& engine, grpc::ServerCompletionQueue& queue, Pollers& pollers)
@@ -30,21 +30,22 @@ class CallHost {
   Engine& engine() const { return engine_; }
   grpc::ServerCompletionQueue* queue() const { return &queue_; }
 
-  // As Engine::Admit, but it also wakes more polling threads if the request is large or not alone.
+  // Works as Engine::Admit does, and also wakes more polling threads if the request is large or not alone.
   Expected<Reservation> Admit(const Caller& caller, const RequestSpec& spec);
   // Wakes more polling threads, for work that copies much.
   void WakeAll() { pollers_.Wake(SIZE_MAX); }
-  // As Engine::Submit, but a polling thread calls `send`, unless the answer is small or the engine idle. Sending takes
-  // long, since gRPC writes to the socket at once, and the thread that brings an answer has a lane to feed.
+  // Works as Engine::Submit does, but a polling thread calls `send`, unless the answer is small or the engine idle.
+  // Sending takes long, since gRPC writes to the socket at once, and the thread that brings an answer has a lane to
+  // feed.
   [[nodiscard]] PendingRequest Submit(Reservation reservation, AnswerCallback send);
 
-  // A call is counted from before it is asked for until it is gone. It is in progress from its start.
+  // A call is counted from before gRPC is asked for it until it is destroyed. It is in progress from OnStart on.
   void AddCall() LEVEE_EXCLUDES(mutex_);
   void RemoveCall() LEVEE_EXCLUDES(mutex_);
   void BeginProgress(const std::shared_ptr<CallInProgress>& call) LEVEE_EXCLUDES(mutex_);
   void EndProgress(const CallInProgress* call) LEVEE_EXCLUDES(mutex_);
 
-  // Transport describes these two.
+  // Drain and AwaitQuiet work as Transport describes.
   void Drain();
   void AwaitQuiet(Clock::time_point deadline) LEVEE_EXCLUDES(mutex_);
   void CutStalledCalls();

@@ -2,7 +2,7 @@
 
 namespace levee::server {
 
-// Makes what gRPC and Protobuf would print lines of our log. Call it once, before either is used.
+// Sends the messages of gRPC and Protobuf to the server's log. Call it once, before either library is used.
 void RouteLibraryLogs();
 
 }  // namespace levee::server

@@ -9,7 +9,7 @@ namespace {
 
 using Queue = grpc::CompletionQueue;
 
-// How long the helpers stay after they were last woken.
+// The helper threads keep serving this long after they were last woken.
 constexpr Milliseconds kLinger{20};
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The threads that read the sockets and run the calls.
+// The pollers are the threads that read the sockets and run the calls.
 //
 // Waking a thread can take longer than an event's kernels, and gRPC's threads wake each other to pass a socket on. So a
 // lone caller is served by one thread, which polls for a while before it sleeps, and the others join it only under
@@ -23,7 +23,7 @@ class Pollers {
   // Waits until the queue, which has to be shut down, is empty.
   ~Pollers();
 
-  // Has so many more threads serve, or all that there are.
+  // Wakes this many helper threads, or all that there are.
   void Wake(size_t helpers);
 
  private:

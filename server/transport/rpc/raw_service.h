@@ -4,8 +4,8 @@
 
 namespace levee::server {
 
-// A generated service, all of whose methods come as a RawStream. Callers see no difference. A method is named by its
-// position in the .proto file.
+// Wraps a generated service so that all of its methods come as a RawStream. Callers see no difference. A method is
+// named by its position in the .proto file.
 template <class Generated>
 class RawService : public Generated::Service {
  public:

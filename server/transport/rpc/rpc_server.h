@@ -1,4 +1,4 @@
-// One gRPC server with its sockets and polling threads. The protocols that it speaks are given to it.
+// An RpcServer is one gRPC server with its sockets and polling threads. The protocols that it speaks are given to it.
 #pragma once
 
 #include <grpcpp/channel.h>
@@ -18,7 +18,7 @@
 
 namespace levee::server {
 
-// A protocol on top of gRPC.
+// An RpcProtocol is a set of methods that is served over gRPC.
 class RpcProtocol {
  public:
   virtual ~RpcProtocol() = default;
@@ -26,7 +26,7 @@ class RpcProtocol {
   virtual void Register(grpc::ServerBuilder& builder) = 0;
   // Asks gRPC for the first calls, once for each polling thread. Each call that arrives asks for the next.
   virtual void AcceptCalls(CallHost& host) = 0;
-  // After this, it starts nothing of its own accord.
+  // After Stop, the protocol starts no operation of its own accord.
   virtual void Stop() {}
 };
 
@@ -34,8 +34,8 @@ class RpcServer final : public Transport {
  public:
   struct Options {
     std::vector<std::string> addresses;
-    const CertificateWatch* tls = nullptr;  // If it is not null, all addresses but Unix sockets speak TLS.
-    uint32_t max_connection_age_ms = 0;     // 0 means no limit.
+    const CertificateWatch* tls = nullptr;  // With a certificate, all addresses but Unix sockets speak TLS.
+    uint32_t max_connection_age_ms = 0;     // An age of 0 means no limit.
   };
 
   // Throws std::runtime_error if it cannot listen.
@@ -45,7 +45,7 @@ class RpcServer final : public Transport {
   void Drain() override;
   void AwaitQuiet(Clock::time_point deadline) override { host_->AwaitQuiet(deadline); }
 
-  // They have the ports that were bound.
+  // Returns the addresses with the ports that were bound.
   const std::vector<std::string>& addresses() const { return addresses_; }
   std::shared_ptr<grpc::Channel> NewInProcessChannel() const;
 
@@ -63,7 +63,8 @@ class RpcServer final : public Transport {
   std::optional<Pollers> pollers_;
   std::optional<Ticker> stall_check_;
   std::list<Listener> listeners_;
-  std::future<void> going_away_;  // It is gRPC's shutdown, which tells callers at once and then waits for their calls.
+  // The future runs gRPC's shutdown, which tells callers at once and then waits for their calls.
+  std::future<void> going_away_;
 };
 
 }  // namespace levee::server

@@ -1,4 +1,5 @@
-// How the server tunes gRPC and the allocator. The benchmark's echo does the same, so that the two compare fairly.
+// Tunes gRPC for the server. The benchmark's echo tunes gRPC and the allocator the same way, so that the two compare
+// fairly.
 #pragma once
 
 #include <grpcpp/resource_quota.h>
@@ -40,10 +41,10 @@ inline void TuneAllocator() {
   mallopt(M_ARENA_MAX, 8);  // Each arena keeps what it once had.
 }
 
-// They read the sockets, and copy each request into the pool.
+// Returns the number of threads that read the sockets and copy each request into the pool.
 inline uint32_t PollingThreads() { return std::clamp(HostCores() / 2, 2U, 16U); }
 
-// What a completion queue's thread does when an operation ends. The argument says whether it succeeded.
+// A completion queue's thread runs a Continuation when an operation ends. The argument says whether it succeeded.
 using Continuation = std::function<void(bool)>;
 
 inline void* Then(Continuation next) { return new Continuation(std::move(next)); }

@@ -13,7 +13,7 @@
 namespace levee::server {
 namespace {
 
-// A part of an unpacked message.
+// A block holds a part of an unpacked message, and the lease that charges it to the caller.
 struct UnpackedBlock {
   static constexpr size_t kBytes = 256 << 10;
 
