@@ -1,6 +1,7 @@
 // These functions report on this build, this host and its files.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <span>
@@ -15,6 +16,8 @@ std::string BuildName();
 
 // Returns the number of cores that this process may use.
 uint32_t HostCores();
+// Returns the number of threads that read the sockets and copy each request into the pool.
+inline uint32_t PollingThreads() { return std::clamp(HostCores() / 2, 2U, 16U); }
 // Returns the host's memory, or the limit of the control group if that is less.
 uint64_t HostMemoryBytes();
 // Returns the proportional set size (PSS), which divides each shared page among the processes that map it. The result

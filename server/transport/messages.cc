@@ -6,7 +6,6 @@
 
 #include "kernels/registry.h"
 #include "server/base/host.h"
-#include "server/transport/rpc/tuning.h"
 #include "server/transport/suggestion.h"
 
 namespace levee::server {

@@ -41,9 +41,6 @@ inline void TuneAllocator() {
   mallopt(M_ARENA_MAX, 8);  // Each arena keeps what it once had.
 }
 
-// Returns the number of threads that read the sockets and copy each request into the pool.
-inline uint32_t PollingThreads() { return std::clamp(HostCores() / 2, 2U, 16U); }
-
 // A completion queue's thread runs a Continuation when an operation ends. The argument says whether it succeeded.
 using Continuation = std::function<void(bool)>;
 
