@@ -46,7 +46,7 @@ class Batch:
     numbers: NDArray[np.uint64]
     runs: NDArray[np.uint32]
     lumis: NDArray[np.uint32]
-    first_entry: int  # The place of the first event in the job's input.
+    first_entry: int  # The first event has this place in the job's input.
 
     @classmethod
     def of_events(cls, options: dict[str, str], events: list[Event], first_entry: int = 0) -> Batch:

@@ -54,9 +54,9 @@ class Job:
         self._kinds = {kind.name: kind for kind in kinds.values()}
         self._keep_going = keep_going
         self._waiting: deque[_Sent | Remarks] = deque()
-        self._empty: Result | None = None  # The job's tables, without events.
+        self._empty: Result | None = None  # This result has the job's tables, and no events.
         self._noticed: set[str] = set()
-        self._has_products = False  # Whether any event did not fail.
+        self._has_products = False  # The flag is set once an event has not failed.
         self._failures: Counter[str] = Counter()  # Until then: the events that each kind of error failed.
         self._events = 0
 

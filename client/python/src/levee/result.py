@@ -20,7 +20,7 @@ from levee.records import NUMBERS, SEVERITIES, ErrorRecord, Status, texts_of
 class EventKeys:
     """What joins a row to its event. Each array has a value for each event."""
 
-    values: dict[str, NDArray[Any]]  # Of event, run and entry.
+    values: dict[str, NDArray[Any]]  # The keys are event, run and entry.
     trailing: tuple[str, ...]  # Those that a table lists after its own columns, as the command writes them.
 
     def __len__(self) -> int:

@@ -16,7 +16,7 @@ from levee.staging import StagedFile
 
 _NO_EVENT = 2**64 - 1
 _BASKET_ROWS = 4 << 20
-_MAX_EVENT_BYTES = 1 << 30  # Of one column: ROOT's limit for a basket.
+_MAX_EVENT_BYTES = 1 << 30  # ROOT's limit for a basket bounds each column of an event.
 _ERROR_NUMBERS = {
     "event": "uint64",
     "entry": "uint64",

@@ -119,7 +119,7 @@ def main(words: Sequence[str] | None = None) -> int:
     out = arguments.out or Path(f"{arguments.picture}.png")
     problems: list[str] = []
     try:
-        optional_module("mplhep", "plot")  # Before the work, not after it.
+        optional_module("mplhep", "plot")  # A missing module is reported before the work.
         with Client(arguments.server, timeout=arguments.timeout, tls=tls) as client:
             figure = _draw(client, arguments, problems)
         with StagedFile(out) as staged:

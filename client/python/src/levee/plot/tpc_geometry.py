@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 SECTORS_PER_SIDE = 18
-_CURVATURE_PER_TESLA = -0.00299792458  # In 1/cm, for q/pT = 1 c/GeV.
+_CURVATURE_PER_TESLA = -0.00299792458  # The curvature is in 1/cm, for q/pT = 1 c/GeV.
 
-# Rows, x of the first, their pitch, and the width of a pad.
+# Each entry has the number of rows, x of the first, their pitch, and the width of a pad.
 _REGIONS = (
     (17, 85.225, 0.75, 0.416),
     (15, 97.975, 0.75, 0.420),
@@ -58,7 +58,7 @@ def track_arcs(
     direction = np.exp(1j * np.arcsin(np.clip(tracks["sin_phi"].astype(float), -1, 1))) * turn
     curvature = _CURVATURE_PER_TESLA * field_tesla * tracks["q_over_pt"].astype(float)
     curvature[np.abs(curvature) < 1e-7] = 1e-7
-    radius = 1j * direction / curvature  # From the start to the centre.
+    radius = 1j * direction / curvature  # The radius points from the start to the centre.
     sense = np.sign(curvature)
     angle = sense * (sense * np.angle((ends - start - radius) / -radius) % (2 * np.pi))
     angle[np.abs(angle) > 1.9 * np.pi] = 0  # The end lies just behind the start.

@@ -60,7 +60,7 @@ class JobReader:
     """Reads the files of one job. Its iterators raise InputError; the events before that stand."""
 
     def __init__(self, pipeline: str, reading: Reading) -> None:
-        self.path = ""  # Of the last file.
+        self.path = ""  # The path is that of the last file.
         self._pipeline = pipeline
         self._frames = FrameSorter(reading.max_event_bytes, joins_files=reading.options.get("sectors") != "any")
 

@@ -17,7 +17,8 @@ _TCDS_FED = 1024  # Its fragment holds the 64-bit number by which CMS knows the 
 _TCDS_NUMBER_OFFSET = 96
 _KEPT_FEDS = {*range(601, 655), _TCDS_FED}
 _EVENT_HEADER = struct.Struct("<HHIIIII")  # Version, flags, run, lumi, event, bytes of the payload, its CRC32C.
-_FILE_HEADERS = {b"0001": struct.Struct("<10xH4xQ"), b"0002": struct.Struct("<12xI8xQ")}  # Events, bytes.
+# Each version of the header gives the number of events and of bytes.
+_FILE_HEADERS = {b"0001": struct.Struct("<10xH4xQ"), b"0002": struct.Struct("<12xI8xQ")}
 _WORD = struct.Struct("<Q")
 
 
@@ -86,7 +87,7 @@ def _read_file_header(file: InputFile) -> tuple[int, ...] | None:
         raise _LostError(FileFault("file_version", 8, version))
     announced = _FILE_HEADERS[digits].unpack_from(_require(file, size))
     file.skip(size)
-    return announced[0], (announced[1] + 2**63) % 2**64 - 2**63  # As the signed number of an error record.
+    return announced[0], (announced[1] + 2**63) % 2**64 - 2**63  # An error record holds signed numbers.
 
 
 def _read_event(file: InputFile, reading: Reading) -> Event | None:

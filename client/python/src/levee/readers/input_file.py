@@ -34,7 +34,7 @@ def _chunks(stored: io.BufferedReader) -> Iterator[bytes]:
 class InputFile:
     def __init__(self, path: str) -> None:
         self.path = path
-        self.offset = 0  # Of the next byte, after decompression.
+        self.offset = 0  # The next byte has this offset, after decompression.
         self.cut = False  # Whether the gzip data was found to end early.
         self._pending = bytearray()
         try:

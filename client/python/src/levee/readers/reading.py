@@ -32,6 +32,6 @@ class Reading:
     options: dict[str, str]  # A reader replaces them, and never changes them in place.
     max_event_bytes: int
     first_event: int  # The number that the first event gets, if the file has none for it.
-    names_conditions: bool = False  # Whether the caller chose a set of conditions.
+    names_conditions: bool = False  # The flag is set if the caller chose a set of conditions.
     notices: list[str] = field(default_factory=list)
     faults: list[FileFault] = field(default_factory=list)

@@ -26,7 +26,7 @@ _MONITORS = (3, 4)
 class Page(NamedTuple):
     data: bytes
     file: int
-    padding: int = 0  # What a file's last page lacks, should another follow it.
+    padding: int = 0  # A file's last page needs so many more bytes if another follows it.
     stream: int | None = None  # A monitor's page has none, nor has one whose header is damaged.
     orbit: int = 0
     counter: int = 0
