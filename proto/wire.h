@@ -19,7 +19,6 @@ namespace levee::wire {
 inline constexpr const char* kServiceName = "levee.v1.Levee";
 inline constexpr const char* kProcessMethod = "/levee.v1.Levee/Process";
 inline constexpr const char* kProcessStreamMethod = "/levee.v1.Levee/ProcessStream";
-inline constexpr const char* kUploadMethod = "/levee.v1.Levee/Upload";
 inline constexpr const char* kUploadStreamMethod = "/levee.v1.Levee/UploadStream";
 inline constexpr const char* kDownloadMethod = "/levee.v1.Levee/Download";
 // A refusal that is worth trying again has this trailer, which gives the pause in milliseconds.

@@ -34,6 +34,13 @@ ClientOptions Checked(ClientOptions options) {
   return options;
 }
 
+void CopyUnlessOwned(std::span<const std::byte>& bytes, std::shared_ptr<const void>& owner) {
+  if (owner) return;
+  auto copy = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
+  bytes = *copy;
+  owner = std::move(copy);
+}
+
 }  // namespace
 
 struct Client::State {
@@ -55,12 +62,26 @@ struct Client::State {
 };
 
 void Submitter::Submit(Event event, Callback done) const {
-  if (!event.owner) {
-    auto copy = std::make_shared<const std::vector<std::byte>>(event.bytes.begin(), event.bytes.end());
-    event.bytes = *copy;
-    event.owner = std::move(copy);
-  }
+  CopyUnlessOwned(event.bytes, event.owner);
   queue_->Push(job_, std::move(event), std::move(done));
+}
+
+void Submitter::SubmitArray(EventArray events, RangeCallback done) const {
+  if (events.event_bytes == 0 || events.bytes.size() % events.event_bytes != 0) {
+    throw std::invalid_argument(fmt::format("an array of {} bytes is no whole number of events of {} bytes",
+                                            events.bytes.size(), events.event_bytes));
+  }
+  const auto shared_done = std::make_shared<const RangeCallback>(std::move(done));
+  for (size_t first = 0; !events.bytes.empty();) {
+    const size_t count = std::min(events.bytes.size() / events.event_bytes, queue_->EventsPerBatch(events.event_bytes));
+    ArrayPart part{events, first, shared_done};
+    part.events.bytes = events.bytes.first(count * events.event_bytes);
+    CopyUnlessOwned(part.events.bytes, part.events.owner);
+    queue_->Push(job_, std::move(part));
+    first += count;
+    events.first.event += count;
+    events.bytes = events.bytes.subspan(count * events.event_bytes);
+  }
 }
 
 std::future<Result> Submitter::Submit(Event event) const {

@@ -28,6 +28,14 @@ struct Event {
   std::shared_ptr<const void> owner;
 };
 
+// An EventArray is many events of one size that lie back to back, such as phase-space points.
+struct EventArray {
+  EventId first;  // The other events have the same run and section, and the event numbers that follow.
+  size_t event_bytes = 0;
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;  // The owner has the same task as that of an Event.
+};
+
 // A Buffer holds the bytes of one or more events. As an Event's `bytes` and `owner`, it is sent with no copy.
 struct Buffer {
   std::span<std::byte> bytes;
@@ -37,6 +45,8 @@ struct Buffer {
 // Runs once for each event, on a thread of the library, in no fixed order, and possibly beside other callbacks. It
 // must not throw, call Wait or wait for another result. It may call Submit.
 using Callback = std::function<void(const Result&)>;
+// Runs in the same way, once for each range into which the library has cut an array.
+using RangeCallback = std::function<void(const ResultRange&)>;
 
 class BatchQueue;
 struct OpenJob;
@@ -47,6 +57,9 @@ class Submitter {
   // Submit waits only while ClientOptions::max_bytes_in_flight is unanswered.
   void Submit(Event event, Callback done) const;
   [[nodiscard]] std::future<Result> Submit(Event event) const;
+  // Does the same as a Submit for each event, at a far lower cost for tiny ones. Throws std::invalid_argument unless
+  // the bytes are a whole number of events.
+  void SubmitArray(EventArray events, RangeCallback done) const;
 
  private:
   friend class Client;

@@ -24,6 +24,20 @@ EventError ErrorAt(const Response::StoredTable& table, size_t row) {
   return error;
 }
 
+const Response& Answered(const std::shared_ptr<const Response>& response, const CallError* error) {
+  if (error != nullptr) throw CallError(*error);
+  return *response;
+}
+
+const Response::StoredTable& TableOf(const Response& response, std::string_view name) {
+  for (const Response::StoredTable& table : response.tables()) {
+    if (table.name == name) return table;
+  }
+  std::string message = "the result has no table " + std::string(name) + "; it has:";
+  for (const Response::StoredTable& table : response.tables()) message.append(" ").append(table.name);
+  throw std::out_of_range(message);
+}
+
 }  // namespace
 
 std::string_view NameOf(Status status) {
@@ -31,10 +45,7 @@ std::string_view NameOf(Status status) {
   return kNames.at(static_cast<size_t>(status));
 }
 
-const Response& Result::response() const {
-  if (error_) throw CallError(*error_);
-  return *response_;
-}
+const Response& Result::response() const { return Answered(response_, call_error()); }
 
 Status Result::status() const { return response().StatusOf(index_); }
 
@@ -50,14 +61,7 @@ std::vector<EventError> Result::errors() const {
 
 std::vector<DroppedErrorCount> Result::dropped_errors() const { return response().DroppedOf(index_); }
 
-Table Result::table(std::string_view name) const {
-  for (const Response::StoredTable& table : response().tables()) {
-    if (table.name == name) return table.RowsOf(index_);
-  }
-  std::string message = "the result has no table " + std::string(name) + "; it has:";
-  for (const Response::StoredTable& table : response().tables()) message.append(" ").append(table.name);
-  throw std::out_of_range(message);
-}
+Table Result::table(std::string_view name) const { return TableOf(response(), name).RowsOf(index_); }
 
 std::vector<Table> Result::tables() const {
   std::vector<Table> tables;
@@ -70,5 +74,19 @@ const std::string& Result::conditions() const { return response().conditions(); 
 const std::string& Result::conditions_hash() const { return response().conditions_hash(); }
 
 std::span<const std::string> Result::notices() const { return response().notices(); }
+
+Result ResultRange::at(size_t event) const {
+  if (event >= size_) throw std::out_of_range("the range has only " + std::to_string(size_) + " events");
+  const EventId id{first_id_.run, first_id_.lumi, first_id_.event + event};
+  return error_ ? Result(id, error_) : Result(id, response_, event);
+}
+
+Table ResultRange::table(std::string_view name) const {
+  return TableOf(Answered(response_, call_error()), name).RowsOf(0, size_);
+}
+
+std::span<const uint32_t> ResultRange::offsets(std::string_view table) const {
+  return TableOf(Answered(response_, call_error()), table).offsets;
+}
 
 }  // namespace levee::client

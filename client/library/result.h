@@ -124,4 +124,33 @@ class Result {
   uint32_t index_ = 0;
 };
 
+// A ResultRange is the answer to consecutive events of an EventArray. It is cheap to copy.
+class ResultRange {
+ public:
+  // Either `response` or `error` is null.
+  ResultRange(size_t first, size_t size, EventId first_id, std::shared_ptr<const Response> response,
+              std::shared_ptr<const CallError> error)
+      : first_(first), size_(size), first_id_(first_id), response_(std::move(response)), error_(std::move(error)) {}
+
+  // Returns the place of the range's first event in the array.
+  size_t first() const { return first_; }
+  size_t size() const { return size_; }
+  // Returns the result of one event, counted from the start of the range. Throws std::out_of_range.
+  Result at(size_t event) const;
+
+  // Returns null if the events were answered. Otherwise the methods below throw this error.
+  const CallError* call_error() const { return error_.get(); }
+  // Returns the rows of all its events. Throws std::out_of_range, as Result::table does.
+  Table table(std::string_view name) const;
+  // Event i of the range has the rows from offsets[i] up to offsets[i + 1]. A failed event has no rows of products.
+  std::span<const uint32_t> offsets(std::string_view table) const;
+
+ private:
+  size_t first_;
+  size_t size_;
+  EventId first_id_;
+  std::shared_ptr<const Response> response_;
+  std::shared_ptr<const CallError> error_;
+};
+
 }  // namespace levee::client

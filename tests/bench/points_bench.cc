@@ -1,6 +1,6 @@
 // levee-bench-points: what a phase-space point costs through a real levee-server on loopback, by the size of its
-// request. One caller sends one request at a time, on a stream. Then the client library sends a million points with
-// its default settings. Each figure stands beside a gRPC echo of as many bytes on as many connections.
+// request. One caller sends one request at a time, on a stream. Then the client library sends a million points as
+// one array, with its default settings. Each figure stands beside a gRPC echo of as many bytes on as many connections.
 #include <atomic>
 
 #include "client/library/client.h"
@@ -46,20 +46,22 @@ void PrintBesideEcho(const std::string& name, const std::vector<double>& nanosec
 
 std::vector<double> TimeLibrary(const std::string& process, size_t points) {
   const testing::ServerProcess server;
-  const auto events = std::make_shared<const std::vector<testing::Bytes>>(
-      testing::EventsOf(testing::RandomPoints(process, kChunkPoints)));
+  const std::vector<testing::Bytes> distinct = testing::EventsOf(testing::RandomPoints(process, kChunkPoints));
+  const auto array = std::make_shared<testing::Bytes>();
+  for (size_t point = 0; point < points; ++point)
+    array->insert(array->end(), distinct[point % kChunkPoints].begin(), distinct[point % kChunkPoints].end());
   client::Client client({.servers = {server.address()}});
   const client::Submitter job = client.Open({"matrix-element", {}, {{"process", process}}});
   std::atomic<bool> failed = false;
-  const auto check = [&](const client::Result& result) {
-    if (result.status() != client::Status::kOk) failed = true;
+  const auto check = [&](const client::ResultRange& range) {
+    if (range.call_error() != nullptr || range.table("matrix_elements").rows != range.size()) failed = true;
   };
   const auto send_all = [&] {
-    for (size_t point = 0; point < points; ++point) job.Submit({{}, (*events)[point % kChunkPoints], events}, check);
+    job.SubmitArray({{}, distinct.front().size(), *array, array}, check);
     client.Wait();
     if (failed) throw std::runtime_error("a point is not ok");
   };
-  return Repeat(3, [&] { return 1e9 * SecondsOf(send_all) / static_cast<double>(points); });
+  return Repeat(7, [&] { return 1e9 * SecondsOf(send_all) / static_cast<double>(points); });
 }
 
 void Run() {

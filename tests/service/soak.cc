@@ -1,8 +1,9 @@
-// levee-soak [--seconds N] [--callers N] [--kills N] [--spares N]
+// levee-soak [--seconds N] [--callers N] [--kills N] [--spares N] [--small N]
 //
 // Keeps a server busy with clean, damaged and randomly mutated ECAL events, and compares every answer with the CPU back
 // end's. Then, under the same load, it kills the worker, makes it trap and freezes it, and times each recovery.
-// With --kills, it kills and traps it that often.
+// With --kills, it kills and traps it that often. With --small, each request also has so many events of two FEDs, which
+// brings many more events into a short run.
 #include <fmt/core.h>
 #include <algorithm>
 #include <csignal>
@@ -24,13 +25,15 @@ using server::SecondsOf;
 constexpr uint32_t kEventsPerRequest = 16;
 constexpr int kReports = 10;
 
-// Whole events, of which a quarter have a chosen fault and a quarter are mutated at random.
-Workload MixedEvents(uint64_t seed) {
+// A quarter of the events have a chosen fault, and a quarter are mutated at random.
+Workload MixedEvents(uint64_t seed, uint32_t small_events) {
   const auto kinds = ecal::DamageKinds();
   ecal::SimulatorOptions options{.seed = seed, .damage = {kinds.begin(), kinds.end()}, .damaged_fraction = 0.25};
   const auto first = options.damage.begin() + static_cast<int>(seed * kEventsPerRequest / 4 % kinds.size());
   std::rotate(options.damage.begin(), first, options.damage.end());
   Workload workload{"ecal", SimulateEvents(options, kEventsPerRequest), {seed % 2 == 0 ? "rechits" : "digis", "sums"}};
+  options.dccs = {10, 28};  // These are the first supermodules of both halves of the barrel.
+  for (Bytes& event : SimulateEvents(options, small_events)) workload.events.push_back(std::move(event));
   Random random(seed);
   for (size_t event = 1; event < workload.events.size(); event += 4) MutateEcalEvent(workload.events[event], random);
   return workload;
@@ -64,16 +67,17 @@ void Require(bool holds, const std::string& problem) {
   if (!holds) throw std::runtime_error(problem);
 }
 
-void Soak(int seconds, int callers, int kills, int spares) {
+void Soak(int seconds, int callers, int kills, int spares, int small_events) {
   const TempDir captures;
   ServerProcess server({fmt::format("capture_quota_mib: 64 retire_after_faults: 1000000 spare_workers: {}", spares),
                         {kFaultSwitches, "--capture-dir", captures.path()}});
   const v1::StatusResponse status = StatusOf(server);
   std::printf("%s (%s), %d callers, %u events a request, %.0f MiB of device memory reserved\n", status.device().c_str(),
-              status.backend().c_str(), callers, kEventsPerRequest,
+              status.backend().c_str(), callers, kEventsPerRequest + small_events,
               server.Metric({"levee_device_memory_bytes"}) / (1 << 20));
   std::deque<SteadyLoad> loads;
-  for (int caller = 0; caller < callers; ++caller) loads.emplace_back(server.address(), MixedEvents(caller), 1);
+  for (int caller = 0; caller < callers; ++caller)
+    loads.emplace_back(server.address(), MixedEvents(caller, small_events), 1);
 
   const auto start = Clock::now();
   for (int report = 1; report <= kReports; ++report) {
@@ -115,15 +119,17 @@ int main(int argc, char** argv) {
   std::map<std::string, int> settings{{"--seconds", 300},
                                       {"--kills", 1},
                                       {"--spares", 0},
+                                      {"--small", 0},
                                       {"--callers", levee::testing::TestBackend() == "cpu" ? 2 : 12}};
   for (int i = 1; i < argc; i += 2) {
     if (!settings.contains(argv[i]) || i + 1 == argc || (settings[argv[i]] = std::atoi(argv[i + 1])) < 0) {
-      std::fputs("Usage: levee-soak [--seconds N] [--callers N] [--kills N] [--spares N]\n", stderr);
+      std::fputs("Usage: levee-soak [--seconds N] [--callers N] [--kills N] [--spares N] [--small N]\n", stderr);
       return 2;
     }
   }
   try {
-    levee::testing::Soak(settings["--seconds"], settings["--callers"], settings["--kills"], settings["--spares"]);
+    levee::testing::Soak(settings["--seconds"], settings["--callers"], settings["--kills"], settings["--spares"],
+                         settings["--small"]);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "levee-soak: %s\n", error.what());

@@ -28,26 +28,44 @@ size_t BatchQueue::max_calls() const {
 }
 
 void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
-  const size_t cost = event.bytes.size() + kEventOverhead;
   bool changed = false;
   {
     const MutexLock lock(mutex_);
-    if (!is_sending_thread) AwaitSpace(cost);
-    in_flight_ += cost;
-    ++events_in_flight_;
+    Admit(1, event.bytes.size());
     changed = Add(job, std::move(event), std::move(done)) && sending_ < calls_.size();
   }
   if (changed) batch_due_.notify_one();
 }
 
+void BatchQueue::Push(const std::shared_ptr<OpenJob>& job, ArrayPart part) {
+  const size_t bytes = part.events.bytes.size();
+  {
+    const MutexLock lock(mutex_);
+    Admit(part.size(), bytes);
+    waiting_.push_back({.job = job, .opened = Clock::now(), .bytes = bytes, .full = true, .array = std::move(part)});
+  }
+  batch_due_.notify_one();
+}
+
+size_t BatchQueue::EventsPerBatch(size_t event_bytes) const {
+  const MutexLock lock(mutex_);
+  return std::max<size_t>(std::min({options_.batch_bytes / event_bytes, options_.batch_events, window_.size()}), 1);
+}
+
 // Those that wait go in turn, or a steady flow of small events would keep a large one out for good.
-void BatchQueue::AwaitSpace(size_t cost) {
-  const uint64_t ticket = tickets_++;
-  space_freed_.wait(mutex_, [&]() LEVEE_REQUIRES(mutex_) {
-    const bool fits = in_flight_ + cost <= options_.max_bytes_in_flight && events_in_flight_ < window_.size();
-    return turn_ == ticket && (in_flight_ == 0 || fits);
-  });
-  if (++turn_ != tickets_) space_freed_.notify_all();
+void BatchQueue::Admit(size_t events, size_t bytes) {
+  const size_t cost = bytes + events * kEventOverhead;
+  if (!is_sending_thread) {
+    const uint64_t ticket = tickets_++;
+    space_freed_.wait(mutex_, [&]() LEVEE_REQUIRES(mutex_) {
+      const bool fits =
+          in_flight_ + cost <= options_.max_bytes_in_flight && events_in_flight_ + events <= window_.size();
+      return turn_ == ticket && (in_flight_ == 0 || fits);
+    });
+    if (++turn_ != tickets_) space_freed_.notify_all();
+  }
+  in_flight_ += cost;
+  events_in_flight_ += events;
 }
 
 bool BatchQueue::Add(const std::shared_ptr<OpenJob>& job, Event event, Callback done) {
@@ -88,13 +106,13 @@ std::optional<EventBatch> BatchQueue::Pop() {
 void BatchQueue::Finish(const EventBatch& batch, bool answered) {
   {
     const MutexLock lock(mutex_);
-    in_flight_ -= batch.bytes + batch.callbacks.size() * kEventOverhead;
+    in_flight_ -= batch.bytes + batch.size() * kEventOverhead;
     if (answered) {
       const Clock::time_point now = Clock::now();
-      window_.Learn(batch.callbacks.size(), now - batch.opened, events_in_flight_);
+      window_.Learn(batch.size(), now - batch.opened, events_in_flight_);
       calls_.Learn(now - batch.sent, sending_);
     }
-    events_in_flight_ -= batch.callbacks.size();
+    events_in_flight_ -= batch.size();
     --sending_;
   }
   space_freed_.notify_all();

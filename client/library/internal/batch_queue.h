@@ -28,7 +28,19 @@ struct OpenJob {
   std::atomic<double> answer_ratio = 1;
 };
 
+// An ArrayPart is as much of an EventArray as goes into one batch.
+struct ArrayPart {
+  size_t size() const { return events.bytes.size() / events.event_bytes; }
+
+  EventArray events;
+  size_t first;  // The part starts with this event of the whole array.
+  std::shared_ptr<const RangeCallback> done;
+};
+
+// A batch has either single events with their callbacks, or a part of an array.
 struct EventBatch {
+  size_t size() const { return array ? array->size() : events.size(); }
+
   std::shared_ptr<OpenJob> job;
   Clock::time_point opened;
   std::vector<Event> events;
@@ -36,6 +48,7 @@ struct EventBatch {
   size_t bytes = 0;
   bool full = false;
   Clock::time_point sent;
+  std::optional<ArrayPart> array;
 };
 
 class BatchQueue {
@@ -48,6 +61,10 @@ class BatchQueue {
   // Waits until the event is within max_bytes_in_flight and the EventWindow, unless it is called from a sending thread,
   // which would then wait for itself.
   void Push(const std::shared_ptr<OpenJob>& job, Event event, Callback done);
+  // Waits in the same way. The part is a full batch of its own.
+  void Push(const std::shared_ptr<OpenJob>& job, ArrayPart part);
+  // Returns how many events of this size the next part of an array may have, which is at least one.
+  size_t EventsPerBatch(size_t event_bytes) const;
 
   // For a sending thread: waits until a batch is due and the CallWindow has room for it. Empty after Close.
   std::optional<EventBatch> Pop();
@@ -60,7 +77,8 @@ class BatchQueue {
  private:
   // Returns whether a sending thread has to look at the queue again.
   bool Add(const std::shared_ptr<OpenJob>& job, Event event, Callback done) LEVEE_REQUIRES(mutex_);
-  void AwaitSpace(size_t cost) LEVEE_REQUIRES(mutex_);
+  // Waits for room as Push describes, and counts the events as in flight.
+  void Admit(size_t events, size_t bytes) LEVEE_REQUIRES(mutex_);
 
   const ClientOptions& options_;
   mutable Mutex mutex_{LockRank::kBatchQueue};

@@ -30,27 +30,43 @@ v1::ProcessRequest HeadOf(const ProcessCall& call) {
   head.set_conditions(call.job.conditions);
   head.set_conditions_hash(call.conditions_hash);
   for (const std::string& table : call.job.tables) head.add_tables(table);
+  const bool has_runs =
+      std::ranges::any_of(call.events, [](const Event& event) { return event.id.run != 0 || event.id.lumi != 0; });
   for (const Event& event : call.events) {
     head.add_event_sizes(event.bytes.size());
+    head.add_events(event.id.event);
+    if (!has_runs) continue;
     head.add_runs(event.id.run);
     head.add_lumis(event.id.lumi);
-    head.add_events(event.id.event);
   }
   if (call.staging != nullptr) call.staging->Describe(*head.mutable_region());
   return head;
+}
+
+// Takes the first event, with all that follow it in the same owner's memory, and returns their bytes.
+wire::Bytes TakeAdjacent(std::span<const Event>& events) {
+  const Event& first = events.front();
+  size_t size = 0;
+  for (; !events.empty() && events.front().owner == first.owner; events = events.subspan(1)) {
+    if (events.front().bytes.data() != first.bytes.data() + size) break;
+    size += events.front().bytes.size();
+  }
+  return {first.bytes.data(), size};
 }
 
 Slices DataOf(const ProcessCall& call) {
   if (call.staging != nullptr) return {};
   Slices slices;
   std::string small;
-  for (const Event& event : call.events) {
-    if (event.bytes.size() < kLendFromBytes) {
-      small.append(reinterpret_cast<const char*>(event.bytes.data()), event.bytes.size());
+  for (std::span events = call.events; !events.empty();) {
+    const std::shared_ptr<const void>& owner = events.front().owner;
+    const wire::Bytes bytes = TakeAdjacent(events);
+    if (bytes.size() < kLendFromBytes) {
+      small.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
       continue;
     }
     if (!small.empty()) slices.emplace_back(std::exchange(small, {}));
-    slices.push_back(wire::Lend(event.bytes, event.owner));
+    slices.push_back(wire::Lend(bytes, owner));
   }
   if (!small.empty()) slices.emplace_back(small);
   return slices;
@@ -164,19 +180,27 @@ class Exchange {
     if (!rpc_.Open(wire::kProcessStreamMethod) || !Write(head) || !rpc_.Read(message)) return End(/*whole=*/false);
     v1::ProcessResponse opened;
     Decode(message, opened);
-    const bool refused = opened.upload_key().empty();
-    bool moved = refused || UploadStripes(call_, opened.upload_key());
-    const bool whole = moved && (refused ? !assembly_.Add(message) : Write({}) && ReadAnswer());
-    if (refused) Write({});
-    moved = moved && (!whole || assembly_.Download());
-    // After a failure too, the stream is read to its end, which shows that the server has given the memory back.
+    if (opened.upload_key().empty()) {  // The message is a refusal.
+      const bool whole = !assembly_.Add(message);
+      Write({});
+      rpc_.EndWrites();
+      return End(whole);
+    }
+    if (!UploadStripes(call_, opened.upload_key())) return Abandon();
+    const bool whole = Write({}) && ReadAnswer();
+    if (whole && !assembly_.Download()) return Abandon();
     rpc_.EndWrites();
-    if (moved) return End(whole);
+    return End(whole);
+  }
+
+ private:
+  // The stream is read to its end, which shows that the server has given the memory back.
+  std::nullopt_t Abandon() {
+    rpc_.EndWrites();
     rpc_.Finish();
     return std::nullopt;
   }
 
- private:
   bool Write(const v1::ProcessRequest& head, Slices data = {}) {
     return rpc_.Write(wire::Encode(head, std::move(data)));
   }

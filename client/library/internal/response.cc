@@ -91,13 +91,13 @@ const Response::StoredColumn* Response::StoredTable::Find(std::string_view colum
   return found == columns.end() ? nullptr : &*found;
 }
 
-Table Response::StoredTable::RowsOf(uint32_t event) const {
-  Table table{name, offsets[event + 1] - offsets[event]};
+Table Response::StoredTable::RowsOf(uint32_t first, uint32_t events) const {
+  Table table{name, offsets[first + events] - offsets[first]};
   table.columns.reserve(columns.size());
   for (const StoredColumn& column : columns) {
     const size_t width = SizeOf(column.type);
     table.columns.push_back(
-        {column.name, column.type, column.bytes.subspan(offsets[event] * width, table.rows * width)});
+        {column.name, column.type, column.bytes.subspan(offsets[first] * width, table.rows * width)});
   }
   return table;
 }

@@ -46,7 +46,7 @@ class Response {
 
     // Returns null if the table has no such column.
     const StoredColumn* Find(std::string_view column) const;
-    Table RowsOf(uint32_t event) const;
+    Table RowsOf(uint32_t first, uint32_t events = 1) const;
   };
 
   // Throws CallError if `head` and `data` are not a whole answer to that many events.

@@ -49,28 +49,42 @@ bool LacksConditions(const Attempt& attempt) {
   return attempt.code == grpc::StatusCode::NOT_FOUND || attempt.code == grpc::StatusCode::FAILED_PRECONDITION;
 }
 
+std::vector<Event> EventsOf(const ArrayPart& part) {
+  const EventArray& array = part.events;
+  // The events share an owner of their own, so that the sending threads do not contend for one count of references.
+  const auto owner = std::make_shared<const std::shared_ptr<const void>>(array.owner);
+  std::vector<Event> events;
+  events.reserve(part.size());
+  EventId id = array.first;
+  for (size_t at = 0; at < array.bytes.size(); at += array.event_bytes, ++id.event)
+    events.push_back({id, array.bytes.subspan(at, array.event_bytes), owner});
+  return events;
+}
+
 class Sender {
  public:
   Sender(const ClientOptions& options, ServerPool& servers, const EventBatch& batch)
       : options_(options), servers_(servers), batch_(batch), deadline_(batch.opened + options.timeout) {}
 
   // A refusal for size is met with chunks, then with halves, so that it ends with the one event that causes it.
-  void Deliver(size_t first, size_t count) {
-    const std::span events = std::span(batch_.events).subspan(first, count);
+  // `first` is the place of the events in the batch.
+  void Deliver(std::span<const Event> events, size_t first) {
     const bool in_chunks = batch_.bytes > kUnaryBytes || batch_.job->needs_stream;
     Attempt attempt = Persist(events, in_chunks);
     if (IsTooLarge(attempt) && !in_chunks) {
       attempt = Persist(events, /*in_chunks=*/true);
       if (attempt.response) batch_.job->needs_stream = true;
     }
-    if (IsTooLarge(attempt) && count > 1) {
-      Deliver(first, count / 2);
-      Deliver(first + count / 2, count - count / 2);
+    if (const size_t half = events.size() / 2; IsTooLarge(attempt) && half > 0) {
+      Deliver(events.first(half), first);
+      Deliver(events.subspan(half), first + half);
       return;
     }
     answered_ |= attempt.response != nullptr;
     const auto error = attempt.response ? nullptr : std::make_shared<const CallError>(attempt.code, attempt.message);
-    for (uint32_t i = 0; i < count; ++i) {
+    if (const std::optional<ArrayPart>& array = batch_.array)
+      return (*array->done)({array->first + first, events.size(), events.front().id, attempt.response, error});
+    for (uint32_t i = 0; i < events.size(); ++i) {
       batch_.callbacks[first + i](error ? Result(events[i].id, error) : Result(events[i].id, attempt.response, i));
     }
   }
@@ -171,7 +185,11 @@ class Sender {
 
 bool Send(const ClientOptions& options, ServerPool& servers, const EventBatch& batch) {
   Sender sender(options, servers, batch);
-  sender.Deliver(0, batch.events.size());
+  if (batch.array) {
+    sender.Deliver(EventsOf(*batch.array), 0);
+  } else {
+    sender.Deliver(batch.events, 0);
+  }
   return sender.answered();
 }
 

@@ -117,9 +117,13 @@ SteadyLoad::SteadyLoad(const std::string& address, const Workload& workload, int
     callers_.emplace_back([this, address](const std::stop_token& stop) {
       Connection connection(address);
       try {
-        for (; !stop.stop_requested(); ++answered_) {
-          const auto response = connection.Call("Process", message_).As<v1::ProcessResponse>();
-          if (ResultsOf(response) != expected_) throw std::runtime_error("an answer was wrong");
+        // An answer with the bytes of the last right one need not be taken apart again.
+        for (std::string right; !stop.stop_requested(); ++answered_) {
+          Outcome outcome = connection.Call("Process", message_);
+          if (!right.empty() && outcome.bytes == right) continue;
+          if (ResultsOf(outcome.As<v1::ProcessResponse>()) != expected_)
+            throw std::runtime_error("an answer was wrong");
+          right = std::move(outcome.bytes);
         }
       } catch (const std::exception& error) {
         const std::lock_guard lock(mutex_);
