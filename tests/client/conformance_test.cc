@@ -5,6 +5,8 @@
 #include <array>
 
 #include "client/io/frd_file.h"
+#include "client/simulate/tpc/detector_layout.h"
+#include "kernels/tpc/format.h"
 #include "tests/client/command_fixture.h"
 
 namespace levee::testing {
@@ -109,6 +111,18 @@ TEST_F(TpcSubmitConformance, TheDefaultConfigurationTakesTheReferenceSets) {
         Ends(Levee({"compare", Path("out"), path.parent_path() / "clusters.csv.gz", "--ignore", "label,label2"}), 0,
              "agrees"));
   }
+}
+
+TEST_F(TpcSubmitConformance, TheDetectorsLayoutAt128OrbitsKeepsAllClusters) {
+  LEVEE_SKIP_WITHOUT_SHARED();
+  const std::filesystem::path data = SharedDir() / "tpc/data/pp";
+  const std::string pages = ReadFile(data / "zs_v4.raw.gz");
+  const uint32_t first_orbit = tpc::Read32(reinterpret_cast<const uint8_t*>(&pages.at(tpc::rdh::kOrbit)));
+  const std::string frame =
+      Write("frame.raw", BytesOf(tpc::InDetectorLayout(std::as_bytes(std::span(pages)), first_orbit, 128)));
+  const ServerProcess server({.arguments = {"--conditions", ReferenceConditionsDir()}});
+  ASSERT_TRUE(Ends(Levee({"submit", "tpc", frame, "--server", server.address(), "--out", Path("out")}), 0, "1 ok"));
+  EXPECT_TRUE(Ends(Levee({"compare", Path("out"), data / "clusters.csv.gz", "--ignore", "label,label2"}), 0, "agrees"));
 }
 
 using ContainerConformance = ScratchTest;

@@ -217,6 +217,39 @@ TEST(Library, AnEventThatIsTooLargeFailsAlone) {
   for (int i = 0; i < 100; ++i) EXPECT_EQ(EchoOf(results[i].get()), i == 70 ? "too large" : "a");
 }
 
+TEST(Library, AnArrayIsAnsweredInRangesThatCoverItOnce) {
+  const ScriptedServer server([](const Call& call) {
+    if (call.request.data().find('!') == std::string::npos) return grpc::Status::OK;
+    call.context.AddTrailingMetadata("levee-refusal", "too_large");
+    return grpc::Status(StatusCode::RESOURCE_EXHAUSTED, "too large");
+  });
+  constexpr size_t kEvents = 5000;
+  constexpr size_t kRefused = 4321;
+  const auto text_of = [](size_t event) { return event == kRefused ? "!!!!" : std::to_string(1000 + event); };
+  std::string array;
+  for (size_t event = 0; event < kEvents; ++event) array += text_of(event);
+
+  std::vector<std::string> answers(kEvents);
+  const auto note = [&](const ResultRange& range) {
+    for (size_t event = 0; event < range.size(); ++event) {
+      EXPECT_EQ(range.at(event).id().run, 7);
+      EXPECT_EQ(range.at(event).id().event, 50 + range.first() + event);
+      answers.at(range.first() + event) += EchoOf(range.at(event));
+    }
+    if (range.call_error() != nullptr) return;
+    const std::span<const uint8_t> rows = range.table("echo").values<uint8_t>("byte");
+    EXPECT_EQ(std::string(rows.begin(), rows.end()), array.substr(4 * range.first(), 4 * range.size()));
+    EXPECT_EQ(range.offsets("echo").back(), rows.size());
+  };
+  Client client({.servers = {server.address()}, .batch_bytes = 6000});
+  const Submitter submitter = client.Open({"echo"});
+  submitter.SubmitArray({{.run = 7, .event = 50}, 4, std::as_bytes(std::span(array))}, note);
+  client.Wait();
+  for (size_t event = 0; event < kEvents; ++event)
+    ASSERT_EQ(answers[event], event == kRefused ? "too large" : text_of(event));
+  EXPECT_THROW(submitter.SubmitArray({{}, 3, std::as_bytes(std::span(array))}, note), std::invalid_argument);
+}
+
 TEST(Library, ABusyServerIsAskedAgainAfterItsHint) {
   const ScriptedServer server([](const Call& call) {
     if (call.number > 0) return grpc::Status::OK;

@@ -152,8 +152,8 @@ def test_a_slow_server_makes_a_slow_job_and_a_fast_one_gets_full_batches(server,
         assert max(seconds) < 60
         assert max(seconds[-10:]) < 60 / 3
         seconds_an_event = 0
-        client.submit("reduce", rows)
-        assert max(sizes) == 4096
+        client.submit("reduce", np.tile(rows, (5, 1)))
+        assert max(sizes) == 16_384
 
 
 def test_leaving_a_stream_cancels_its_calls(start_server):

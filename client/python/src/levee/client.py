@@ -40,7 +40,7 @@ class Client:
         tls: Tls | None = None,
         in_flight: int | None = None,
         batch_bytes: int = 2 << 20,
-        batch_events: int = 4096,
+        batch_events: int = 16_384,
     ) -> None:
         _require("timeout", timeout, 0.001, 86_400)
         least, most = _DEFAULT_IN_FLIGHT if in_flight is None else (in_flight, in_flight)
