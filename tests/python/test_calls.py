@@ -91,15 +91,16 @@ def test_a_batch_that_is_too_large_is_halved_down_to_the_event_to_blame(start_se
     assert sums(caught.value.result) == [3, 4]
 
 
-def test_a_stream_holds_little_and_reads_only_as_far_as_needed(client):
+def test_a_stream_holds_little_and_reads_only_as_far_as_needed(server):
     taken = itertools.count()
     endless = (np.full(1 << 17, next(taken)) for _ in itertools.count())
-    tracemalloc.start()
-    stream = client.stream("reduce", endless)
-    maxima = [value for part in itertools.islice(stream, 50) for value in part["sums"]["max"].tolist()]
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    stream.close()
+    with levee.Client(server.address, in_flight=4) as client:
+        tracemalloc.start()
+        stream = client.stream("reduce", endless)
+        maxima = [value for part in itertools.islice(stream, 50) for value in part["sums"]["max"].tolist()]
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        stream.close()
     assert maxima == list(range(100))
     assert next(taken) < 112
     assert peak < 24 << 20
