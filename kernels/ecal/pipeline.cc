@@ -19,7 +19,7 @@ InputKind InputOf(const Task& task) {
 DigiCapacity CapacityOf(const Task& task) { return {Min(task.capacity[kDigiBuffer], kSlots), task.in_reserve}; }
 
 const Conditions& HostConditionsOf(const Task& task) {
-  if (task.host_conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
+  if (task.host_conditions.size() < sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
   return *reinterpret_cast<const Conditions*>(task.host_conditions.data());
 }
 
@@ -28,6 +28,22 @@ Calibrated CalibratedFor(const Task& task) {
   if (needed == 0) return {true, true};
   const Conditions& conditions = HostConditionsOf(task);
   return {(needed & ~conditions.barrel.supplied) == 0, (needed & ~conditions.endcap.supplied) == 0};
+}
+
+// Bare fragments have their run in each DCC header. One header may be damaged, so the majority decides (Boyer and
+// Moore's vote). Returns 0 if there is no header.
+uint32_t RunOfFragments(Words payload) {
+  std::array<uint32_t, kFedIdLimit / 32> seen{};
+  ErrorRecord fault;
+  uint32_t run = 0;
+  int lead = 0;
+  FindFragments(payload, {seen.data(), seen.size()}, fault, [&](uint32_t fed, size_t first, size_t words) {
+    if (!IsEcalFed(fed) || words <= 2) return;
+    const uint32_t own = Bits(payload[first + 1], 32, 55);
+    if (lead == 0) run = own;
+    lead += own == run ? 1 : -1;
+  });
+  return run;
 }
 
 struct Unpacked {
@@ -73,6 +89,11 @@ class EcalPipeline : public Pipeline {
     return compiled;
   }
   ConditionsFiles BuiltInConditions() const override { return ecal::BuiltInConditions(); }
+  void CheckConditionsFile(std::string_view name, std::string_view text,
+                           std::span<const std::string> others) const override {
+    ecal::CheckConditionsFile(name, text, others);
+  }
+  bool UsesBuiltIn(std::string_view /*record*/, const Task& task) const override { return NeedsFit(task.selection); }
 
   void Check(const Task& task) const override {
     InputOf(task);
@@ -83,7 +104,8 @@ class EcalPipeline : public Pipeline {
     const Span<const std::byte> bytes(event.data(), event.size());
     if (InputOf(task) == InputKind::kFragments) {
       const std::optional<uint64_t> number = TcdsEventNumber(bytes.As<const uint64_t>());
-      return number ? std::optional(EventName{0, 0, *number}) : std::nullopt;
+      const uint32_t run = RunOfFragments(bytes.As<const uint64_t>());
+      return number || run != 0 ? std::optional(EventName{run, 0, number.value_or(0)}) : std::nullopt;
     }
     FrdEventHeader header{};
     if (event.size() < sizeof(header)) return std::nullopt;
@@ -95,7 +117,8 @@ class EcalPipeline : public Pipeline {
   std::vector<std::string> Notices(const Task& task) const override {
     if (!NeedsFit(task.selection) || (HostConditionsOf(task).barrel.supplied & Calibration::kCrystals) != 0) return {};
     return {"The conditions have no " + std::string(kCrystalsFile) +
-            ", so amplitudes and energies rest on the built-in constants, which serve only simulated events (run 1)"};
+            ", nor all pedestals and intercalibrations in files of their own, so amplitudes and energies rest on the "
+            "built-in constants, which serve only simulated events (run 1)"};
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
@@ -107,7 +130,7 @@ class EcalPipeline : public Pipeline {
   }
 
   void Run(const Task& task, Batch& batch) const override {
-    if (task.conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
+    if (task.conditions.size() < sizeof(Conditions)) throw std::logic_error("the task has no ECAL conditions");
     const Conditions* conditions = task.conditions.As<const Conditions>().data();
     const Span<uint32_t> accepted = batch.Scratch<uint32_t>(batch.events().size() + 1);
     const Unpacked digis = RunUnpack(task, batch, conditions, accepted);

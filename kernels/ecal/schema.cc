@@ -1,5 +1,6 @@
 #include "kernels/ecal/schema.h"
 
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/unpack/event_state.h"
 
 namespace levee::ecal {
@@ -82,7 +83,7 @@ Schema MakeSchema() {
                   {"max_passes", "50", "The most passes of one multifit, 2 to 50"}},
       .tables = {DigiTable(), AmplitudeTable(), PileupTable(), HitTable(), SumTable()},
       .buffers = {{"digis", "The digis of one event", kSlots, kSlots}},
-      .conditions_files = {"ecal_endcap_map.csv", "ecal_global.csv", "ecal_crystals.csv"},
+      .conditions_files = ReconstructionFiles(),
       .conditions_bytes = sizeof(Conditions),
   };
 }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/guard/span.h"
@@ -26,6 +27,9 @@ using ConditionsFiles = std::map<std::string, std::string, std::less<>>;
 struct CompiledConditions {
   std::vector<std::byte> bytes;
   std::vector<std::string> notices;  // Every response that uses the set carries these notices.
+  // Responses name these records as built in. Each entry is a file's name, perhaps followed by the part in brackets.
+  // Without the list, they name the files of BuiltInConditions that the set lacks.
+  std::optional<std::vector<std::string>> built_in;
 };
 
 // Every event starts at a multiple of this.
@@ -41,7 +45,8 @@ struct Task {
   Span<const std::byte> conditions;  // These are the same bytes on the device. Only Run reads them.
 };
 
-// This is the most that one event can take. It depends on the task and the event's size, never on the batch.
+// This is the most that one event can take. It depends on the task and the event's size, never on the batch. Nor does
+// it depend on the values of the conditions, since memory is reserved before an event's interval is known.
 struct EventNeeds {
   uint64_t scratch_bytes = 0;
   std::array<uint64_t, kMaxTables> rows{};
@@ -63,6 +68,14 @@ class Pipeline {
   // Checks and compiles the files that the schema names. A missing file keeps its built-in default.
   // Throws InvalidInput, with file, line and column.
   virtual CompiledConditions CompileConditions(const ConditionsFiles& /*files*/) const { return {}; }
+  // Throws what CompileConditions would for one file, in a set that also has the files named in `others`. A set with
+  // intervals can have thousands of files, so override this where compiling takes much longer than reading.
+  virtual void CheckConditionsFile(std::string_view name, std::string_view text,
+                                   std::span<const std::string> /*others*/) const {
+    CompileConditions({{std::string(name), std::string(text)}});
+  }
+  // Returns whether the task's products depend on an entry of CompiledConditions::built_in.
+  virtual bool UsesBuiltIn(std::string_view /*record*/, const Task& /*task*/) const { return true; }
   // Returns the built-in defaults as files, for users to start from.
   virtual ConditionsFiles BuiltInConditions() const { return {}; }
 

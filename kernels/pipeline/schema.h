@@ -72,7 +72,8 @@ struct Schema {
   std::vector<TableSchema> tables;
   std::vector<BufferSchema> buffers;
   std::vector<std::string_view> conditions_files;  // The pipeline reads these files of a set of conditions.
-  size_t conditions_bytes = 0;                     // CompileConditions returns at most this many bytes.
+  // Each set has this much reserved for what CompileConditions returns. More than that comes out of the server's cache.
+  size_t conditions_bytes = 0;
 };
 
 using Options = std::map<std::string, std::string, std::less<>>;

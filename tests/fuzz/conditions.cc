@@ -1,6 +1,8 @@
-// The first byte chooses one of ECAL's conditions files, and the rest is its text.
-#include <array>
+// The first byte chooses one of ECAL's conditions files, or a dump of CMS's, and the rest is its text.
+#include <span>
 
+#include "kernels/ecal/conditions/cms_import.h"
+#include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/tables.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -11,11 +13,16 @@ void RunInput(std::string_view input) {
   const std::string_view text = input.substr(1);
   if (input[0] == 'm') {
     Require(ecal::ReadEndcapMap(text).size() == ecal::kEndcapCrystals, "a map has every crystal");
-  } else if (input[0] == 'c') {
+  } else if (input[0] == 'c' || input[0] == 'o') {
+    static ecal::CrystalTable table = ecal::DefaultCrystals(ecal::DefaultSubdetectors());
     // Two crystals stand for all, so that a short input can be a complete table.
-    std::array<ecal::CrystalConstants, 2> crystals{};
-    ecal::ReadCrystalTable(text, crystals);
-    for (const auto& crystal : crystals) Require(crystal.rms[0] > 0 && crystal.pulse[2] > 0, "the fit can divide");
+    input[0] == 'c' ? ecal::ReadAllColumns(text, 2, table) : ecal::ReadOverrides(text, table);
+    for (const auto& crystal : std::span(table.crystals).first(2))
+      Require(crystal.rms[0] > 0 && crystal.pulse[2] > 0, "the fit can divide");
+  } else if (input[0] == 'd' && !text.empty()) {
+    const ecal::CmsRecord& record = ecal::CmsRecords()[static_cast<uint8_t>(text[0]) % ecal::CmsRecords().size()];
+    if (record.file == ecal::kCovariancesFile) return;  // Its table takes too long to clear for each input.
+    ecal::CheckConditionsFile(record.file, record.import({{{"dump", std::string(text.substr(1))}}}).text, {});
   } else {
     const std::string written = ecal::WriteGlobalTable(ecal::ReadGlobalTable(text));
     Require(ecal::WriteGlobalTable(ecal::ReadGlobalTable(written)) == written, "accepted constants read back");
@@ -36,6 +43,9 @@ std::vector<std::string> Seeds() {
               "EE,time_bias_amplitude,0,1\nEE,time_bias_amplitude,1,2\nEE,time_bias_shift_ns,0,0\nEE,time_bias_shift_"
               "ns,1,1\n",
           "c" + crystals.substr(0, crystals.find(std::to_string(ecal::BarrelDetId(false, 1, 3)))),
+          "odetid,laser,status\n838861313,1.5,\n",
+          "d\4-85 1 0 142 838904321\n",
+          "d\10EB= 0.039436  EE= 0.066764\n",
           "mdcc,tower,strip,xtal,ix,iy,iz\n1,1,1,1,20,50,-1\n53,25,5,5,50,20,1\n"};
 }
 

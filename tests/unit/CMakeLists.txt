@@ -1,8 +1,9 @@
 levee_test(levee-test-kernels
-  SOURCES device_test.cc ecal_reco_test.cc error_table_test.cc reduce_test.cc
+  SOURCES device_test.cc ecal_covariance_test.cc ecal_reco_test.cc error_table_test.cc reduce_test.cc
   GPU device_kernels.cu
   LINK levee_backends)
-levee_test(levee-test-input SOURCES ecal_conditions_test.cc ecal_simulator_test.cc frd_file_test.cc text_test.cc
+levee_test(levee-test-input SOURCES ecal_conditions_test.cc ecal_records_test.cc ecal_simulator_test.cc frd_file_test.cc
+  text_test.cc
   LINK levee_test_mutation)
 levee_test(levee-test-robustness SOURCES ecal_errors_test.cc mutation_test.cc LINK levee_test_mutation)
 levee_test(levee-test-matrix-element SOURCES matrix_element_guards_test.cc matrix_element_physics_test.cc)

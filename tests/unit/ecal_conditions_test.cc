@@ -122,7 +122,7 @@ TEST(EcalConditions, WhatTheGlobalFileLacksStaysBuiltIn) {
   EXPECT_EQ(conditions->barrel.time_bias_points, 71);
   EXPECT_EQ(conditions->endcap.time_bias_points, 2);
   EXPECT_EQ(conditions->endcap.time_bias_shift_ns[1], 4);
-  EXPECT_EQ(conditions->endcap.pulse_covariance[0], 0);
+  EXPECT_EQ(conditions->endcap.pulse_covariance.lower[0], 0);
   EXPECT_EQ(conditions->crystals.front().pulse[2], 2);
   EXPECT_EQ(conditions->crystals.back().pulse[2], 1);
 }
@@ -144,7 +144,7 @@ TEST(EcalConditions, RefusesBadGlobalConstants) {
             "line 3, column value: correlation_g12 makes a matrix"},
            {Rows("pulse_template", std::vector<double>(12)), "line 4, column value: pulse_template has its peak here"},
            {Covariance({{13, -1e-6}}), "line 15, column value: pulse_covariance is not positive"},
-           {Covariance({{1, 1e-6}}), "line 14, column value: pulse_covariance is not symmetric: see line 3"},
+           {Covariance({{1, 1e-6}}), "line 14, column value: pulse_covariance is not symmetric: see index 1"},
            {Covariance({{0, 1e-5}, {1, 2e-5}, {12, 2e-5}, {13, 1e-5}}),
             "line 15, column value: pulse_covariance is not a positive matrix"},
            {Rows("time_bias_amplitude", {1}), "line 2, column name: time_bias_amplitude needs time_bias_shift_ns"},

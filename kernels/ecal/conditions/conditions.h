@@ -44,7 +44,8 @@ struct alignas(16) CrystalConstants {
 // serve only simulated events, so real data gets a column only if the set supplies every one that the column rests on.
 struct Calibration {
   enum : uint32_t {
-    kCrystals = 1 << 0,  // This is the whole of ecal_crystals.csv. The others are quantities of ecal_global.csv.
+    // The first is every crystal's pedestals and intercalibration. The others are quantities of ecal_global.csv.
+    kCrystals = 1 << 0,
     kAdcToGev = 1 << 1,
     kTimeOffset = 1 << 2,
     kTimeBias = 1 << 3,
@@ -56,8 +57,18 @@ struct Calibration {
   };
 };
 
+// The covariance of a pulse template is symmetric, so only its lower triangle is kept, row by row.
+template <class Real>
+struct alignas(16) alignas(Real) PulseCovariance {
+  static constexpr int kElements = 80;  // The triangle's 78 elements are padded to a multiple of 16 bytes.
+
+  LEVEE_HD static constexpr int Place(int row, int column) { return row * (row + 1) / 2 + column; }
+
+  std::array<Real, kElements> lower;
+};
+
 struct alignas(16) SubdetectorConstants {
-  std::array<float, kTemplateSamples * kTemplateSamples> pulse_covariance;
+  PulseCovariance<float> pulse_covariance;
   // Each gain's correlation is indexed by the distance between two samples.
   std::array<std::array<float, kSamples>, kGains> noise_correlation;
   float adc_to_gev;
@@ -76,11 +87,19 @@ struct Calibrated {
   LEVEE_HD bool everywhere() const { return barrel && endcap; }
 };
 
+// A set that gives crystals their own pulse covariances has a table of them, by rank, after this struct.
 struct Conditions {
+  // `subdetector` is that of the crystal.
+  LEVEE_HD const PulseCovariance<float>& CovarianceOf(uint32_t rank, const SubdetectorConstants& subdetector) const {
+    const auto* table = reinterpret_cast<const PulseCovariance<float>*>(this + 1);
+    return has_crystal_covariances ? table[rank] : subdetector.pulse_covariance;
+  }
+
   Wiring wiring;
   SubdetectorConstants barrel;
   SubdetectorConstants endcap;
   std::array<CrystalConstants, kSlots> crystals;  // A crystal's constants stand at its rank.
+  bool has_crystal_covariances;
   bool flags_need_timing;  // The pipeline sets this flag from the time offsets, to save the timing where it can.
 };
 

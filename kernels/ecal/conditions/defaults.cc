@@ -7,7 +7,7 @@ namespace {
 using CovarianceTriangle = std::array<float, kTemplateSamples*(kTemplateSamples + 1) / 2>;
 
 constexpr auto Symmetric(const CovarianceTriangle& triangle) {
-  decltype(SubdetectorConstants::pulse_covariance) matrix{};
+  CovarianceMatrix matrix{};
   for (int row = 0; row < kTemplateSamples; ++row) {
     for (int column = 0; column <= row; ++column) {
       const float value = triangle[row * (row + 1) / 2 + column];
@@ -41,8 +41,7 @@ constexpr CovarianceTriangle kBarrelCovariance{
     4.752e-07F,  3.657e-07F,  3.422e-07F,  3.768e-07F,  4.418e-07F,  6.142e-07F};
 
 constexpr Subdetector kBarrel{
-    .constants = {.pulse_covariance = Symmetric(kBarrelCovariance),
-                  .noise_correlation =
+    .constants = {.noise_correlation =
                       {{{1, 0.71073F, 0.55721F, 0.46089F, 0.40449F, 0.35931F, 0.33924F, 0.32439F, 0.31581F, 0.30481F},
                         {1, 0.70946F, 0.58021F, 0.49846F, 0.45006F, 0.41366F, 0.39699F, 0.38478F, 0.37847F, 0.37055F},
                         {1, 0.73354F, 0.64442F, 0.58851F, 0.55425F, 0.53082F, 0.51916F, 0.51097F, 0.50732F, 0.50409F}}},
@@ -69,7 +68,8 @@ constexpr Subdetector kBarrel{
                                          -0.21F,  -0.179F, -0.134F, 0.362F,  0.152F,  -0.282F, -0.382F}},
     .crystal = Crystal({0.0113979F, 0.758151F, 1, 0.887744F, 0.673548F, 0.474332F, 0.319561F, 0.215144F, 0.147464F,
                         0.101087F, 0.0693181F, 0.0475044F},
-                       {1.1F, 0.9F, 0.62F})};
+                       {1.1F, 0.9F, 0.62F}),
+    .pulse_covariance = Symmetric(kBarrelCovariance)};
 
 constexpr CovarianceTriangle kEndcapCovariance{
     3.941e-05F,  3.333e-05F,  2.862e-05F,  0,           0,           0,          -1.449e-05F, -1.244e-05F, 0,
@@ -83,8 +83,7 @@ constexpr CovarianceTriangle kEndcapCovariance{
     6.146e-07F,  4.283e-07F,  3.882e-07F,  4.293e-07F,  5.493e-07F,  7.027e-07F};
 
 constexpr Subdetector kEndcap{
-    .constants = {.pulse_covariance = Symmetric(kEndcapCovariance),
-                  .noise_correlation =
+    .constants = {.noise_correlation =
                       {{{1, 0.71373F, 0.44825F, 0.30152F, 0.21609F, 0.14786F, 0.11772F, 0.10165F, 0.09465F, 0.08098F},
                         {1, 0.71217F, 0.47464F, 0.34056F, 0.26282F, 0.20287F, 0.17734F, 0.16256F, 0.15618F, 0.14443F},
                         {1, 0.72698F, 0.62048F, 0.55691F, 0.51848F, 0.49147F, 0.47813F, 0.47007F, 0.46621F, 0.46265F}}},
@@ -109,9 +108,19 @@ constexpr Subdetector kEndcap{
                                          -0.095F, 0.037F}},
     .crystal = Crystal({0.116442F, 0.756246F, 1, 0.897182F, 0.686831F, 0.491506F, 0.344111F, 0.245731F, 0.174115F,
                         0.123361F, 0.0874288F, 0.061957F},
-                       {2.5F, 2, 1.4F})};
+                       {2.5F, 2, 1.4F}),
+    .pulse_covariance = Symmetric(kEndcapCovariance)};
 
 }  // namespace
+
+PulseCovariance<float> LowerTriangleOf(const CovarianceMatrix& matrix) {
+  PulseCovariance<float> covariance{};
+  for (int row = 0; row < kTemplateSamples; ++row) {
+    for (int column = 0; column <= row; ++column)
+      covariance.lower[PulseCovariance<float>::Place(row, column)] = matrix[row * kTemplateSamples + column];
+  }
+  return covariance;
+}
 
 Subdetectors DefaultSubdetectors() { return {kBarrel, kEndcap}; }
 

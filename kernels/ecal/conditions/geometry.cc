@@ -48,14 +48,21 @@ std::optional<uint32_t> CrystalIndex(uint32_t detid) {
   return static_cast<uint32_t>(place - all.begin());
 }
 
-std::string CrystalName(uint32_t index) {
+std::array<int, 3> IndicesOf(uint32_t index) {
   const uint32_t detid = AllDetIds()[index];
   if (index < kBarrelCrystals) {
-    return fmt::format("{} (barrel, ieta {}{}, iphi {})", detid, (detid >> 16 & 1) != 0 ? "" : "-", detid >> 9 & 0x7F,
-                       detid & 0x1FF);
+    const auto abs_ieta = static_cast<int>(detid >> 9 & 0x7F);
+    return {(detid >> 16 & 1) != 0 ? abs_ieta : -abs_ieta, static_cast<int>(detid & 0x1FF), 0};
   }
   const EndcapPosition position(detid);
-  return fmt::format("{} (endcap, ix {}, iy {}, iz {})", detid, position.ix, position.iy, position.iz);
+  return {static_cast<int>(position.ix), static_cast<int>(position.iy), position.iz};
+}
+
+std::string CrystalName(uint32_t index) {
+  const uint32_t detid = AllDetIds()[index];
+  const auto [x, y, z] = IndicesOf(index);
+  if (index < kBarrelCrystals) return fmt::format("{} (barrel, ieta {}, iphi {})", detid, x, y);
+  return fmt::format("{} (endcap, ix {}, iy {}, iz {})", detid, x, y, z);
 }
 
 }  // namespace levee::ecal

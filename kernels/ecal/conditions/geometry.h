@@ -1,6 +1,7 @@
 // Which crystals exist, whatever the wiring.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -27,6 +28,9 @@ struct EndcapPosition {
   uint32_t iy;
   int iz;
 };
+
+// Returns the indices that CMS's dumps give a crystal: ieta, iphi and 0 in the barrel, and else ix, iy and iz.
+std::array<int, 3> IndicesOf(uint32_t index);
 
 // Names a crystal for messages, as in "838861313 (barrel, ieta -1, iphi 1)".
 std::string CrystalName(uint32_t index);

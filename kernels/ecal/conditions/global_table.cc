@@ -43,9 +43,9 @@ Quantities QuantitiesOf(Subdetector& subdetector) {
   SubdetectorConstants& constants = subdetector.constants;
   return {{{"adc_to_gev", {&constants.adc_to_gev, 1}, 1e-6F, 1000, Calibration::kAdcToGev},
            {"time_offset_ns", {&constants.time_offset_ns, 1}, -1000, 1000, Calibration::kTimeOffset},
-           // Real data takes each crystal's pulse from ecal_crystals.csv.
+           // Real data may use the built-in pulse, and its answers say so.
            {"pulse_template", subdetector.crystal.pulse, -kMaxPulse, kMaxPulse, 0},
-           {"pulse_covariance", constants.pulse_covariance, -1, 1, Calibration::kPulseCovariance},
+           {"pulse_covariance", subdetector.pulse_covariance, -1, 1, Calibration::kPulseCovariance},
            {"correlation_g12", constants.noise_correlation[0], -1, 1, Calibration::kCorrelationG12},
            {"correlation_g6", constants.noise_correlation[1], -1, 1, Calibration::kCorrelationG6},
            {"correlation_g1", constants.noise_correlation[2], -1, 1, Calibration::kCorrelationG1},
@@ -76,25 +76,6 @@ void CheckCorrelation(const Quantity& rho) {
   if (rows < kSamples) rho.Fail(rows, "value", "makes a matrix that is not positive definite, from this index on");
 }
 
-void CheckCovariance(const Quantity& covariance) {
-  const auto at = [](int row, int column) { return static_cast<size_t>(row) * kTemplateSamples + column; };
-  const auto element = [&](int row, int column) { return covariance.values[at(row, column)]; };
-  double trace = 0;
-  for (int i = 0; i < kTemplateSamples; ++i) {
-    if (element(i, i) < 0) covariance.Fail(at(i, i), "value", "is not positive: this is a variance below 0");
-    trace += static_cast<double>(element(i, i));
-    for (int j = 0; j < i; ++j) {
-      if (element(i, j) == element(j, i)) continue;
-      covariance.Fail(at(i, j), "value", fmt::format("is not symmetric: see line {}", covariance.lines[at(j, i)]));
-    }
-  }
-  // The small constant lets a matrix of zeros pass.
-  const int rows = PositiveRows(kTemplateSamples, kCovarianceSlack * trace + 1e-30, element);
-  if (rows < kTemplateSamples) {
-    covariance.Fail(at(rows, rows), "value", fmt::format("is not a positive matrix, from row {} on", rows));
-  }
-}
-
 void CheckComplete(const Quantity& quantity, size_t needed) {
   const auto gap =
       static_cast<size_t>(std::find(quantity.lines.begin(), quantity.lines.end(), 0) - quantity.lines.begin());
@@ -119,7 +100,9 @@ void FinishTimeBias(const Quantity& amplitude, const Quantity& shift, Subdetecto
   constants.time_bias_points = static_cast<uint32_t>(points);
 }
 
-void Finish(const Quantities& quantities, SubdetectorConstants& constants) {
+void Finish(const Quantities& quantities, Subdetector& subdetector) {
+  SubdetectorConstants& constants = subdetector.constants;
+  subdetector.pulse_is_given = quantities[kPulse].given() > 0;
   for (int id = 0; id < kBiasAt; ++id) {
     const Quantity& quantity = quantities[id];
     if (quantity.given() == 0) continue;
@@ -127,7 +110,8 @@ void Finish(const Quantities& quantities, SubdetectorConstants& constants) {
     if (id == kPulse && quantity.values[kPulsePeak] < kMinPulsePeak) {
       quantity.Fail(kPulsePeak, "value", "has its peak here, which must be at least " + FloatText(kMinPulsePeak));
     }
-    if (id == kCovariance) CheckCovariance(quantity);
+    if (const auto fault = id == kCovariance ? FindFault(subdetector.pulse_covariance) : std::nullopt)
+      quantity.Fail(fault->index, "value", fault->problem);
     if (id >= kG12) CheckCorrelation(quantity);
   }
   FinishTimeBias(quantities[kBiasAt], quantities[kBiasShift], constants);
@@ -150,6 +134,24 @@ Quantity& QuantityOf(const CsvRow& row, std::array<Quantities, 2>& all) {
 
 }  // namespace
 
+std::optional<CovarianceFault> FindFault(const CovarianceMatrix& matrix) {
+  const auto at = [](int row, int column) { return static_cast<size_t>(row) * kTemplateSamples + column; };
+  const auto element = [&](int row, int column) { return matrix[at(row, column)]; };
+  double trace = 0;
+  for (int i = 0; i < kTemplateSamples; ++i) {
+    if (element(i, i) < 0) return CovarianceFault{at(i, i), "is not positive: this is a variance below 0"};
+    trace += static_cast<double>(element(i, i));
+    for (int j = 0; j < i; ++j) {
+      if (element(i, j) != element(j, i))
+        return CovarianceFault{at(i, j), fmt::format("is not symmetric: see index {}", at(j, i))};
+    }
+  }
+  // The small constant lets a matrix of zeros pass.
+  const int rows = PositiveRows(kTemplateSamples, kCovarianceSlack * trace + 1e-30, element);
+  if (rows == kTemplateSamples) return std::nullopt;
+  return CovarianceFault{at(rows, rows), fmt::format("is not a positive matrix, from row {} on", rows)};
+}
+
 Subdetectors ReadGlobalTable(std::string_view text) {
   Subdetectors subdetectors = DefaultSubdetectors();
   std::array<Quantities, 2> all{QuantitiesOf(subdetectors[0]), QuantitiesOf(subdetectors[1])};
@@ -162,7 +164,7 @@ Subdetectors ReadGlobalTable(std::string_view text) {
     quantity.lines[index] = row.line();
     quantity.values[index] = row.Float(kValue, quantity.least, quantity.most);
   });
-  for (size_t part = 0; part < all.size(); ++part) Finish(all[part], subdetectors[part].constants);
+  for (size_t part = 0; part < all.size(); ++part) Finish(all[part], subdetectors[part]);
   return subdetectors;
 }
 
@@ -176,7 +178,7 @@ std::string MissingCalibrations(Subdetector subdetector) {
 }
 
 std::string WriteGlobalTable(Subdetectors subdetectors) {
-  std::string text = "subdet,name,index,value\n";
+  std::string text(kGlobalHeading);
   for (size_t part = 0; part < subdetectors.size(); ++part) {
     const Quantities quantities = QuantitiesOf(subdetectors[part]);
     for (int id = 0; id < kCount; ++id) {

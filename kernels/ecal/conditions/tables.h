@@ -1,4 +1,4 @@
-// The readers and writers of the three conditions files. Readers throw InvalidInput.
+// The readers and writers of the endcap map and of ecal_global.csv. Readers throw InvalidInput.
 #pragma once
 
 #include <cstdint>
@@ -20,15 +20,19 @@ inline constexpr float kMaxPulse = 10;
 // Returns the slot of each endcap crystal, in order of DetId.
 std::vector<uint32_t> ReadEndcapMap(std::string_view text);
 
+inline constexpr std::string_view kGlobalHeading = "subdet,name,index,value\n";
+
 // Returns the defaults, with the quantities that the file has in their place.
 Subdetectors ReadGlobalTable(std::string_view text);
 std::string WriteGlobalTable(Subdetectors subdetectors);
 // Lists, for a message, the quantities that real data can need and that the file did not give for this subdetector.
 std::string MissingCalibrations(Subdetector subdetector);
 
-// Fills `crystals`, which is the barrel or all crystals, in order of DetId. Each of them needs a row. If it is the
-// barrel, and all endcap crystals have the same constants, those are returned: they need no map to be applied.
-std::optional<CrystalConstants> ReadCrystalTable(std::string_view text, std::span<CrystalConstants> crystals);
-std::string WriteCrystalTable(const Subdetectors& subdetectors);
+struct CovarianceFault {
+  size_t index;
+  std::string problem;  // The text completes a sentence that starts with the covariance's name.
+};
+// Returns the first element at which the matrix is no covariance.
+std::optional<CovarianceFault> FindFault(const CovarianceMatrix& matrix);
 
 }  // namespace levee::ecal

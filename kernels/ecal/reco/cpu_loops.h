@@ -14,7 +14,10 @@ namespace levee::ecal {
 template <class Real>
 class FitPack {
  public:
-  FitPack(const FitJob& job, const SubdetectorConstants& subdetector) : job_(job), subdetector_(subdetector) {}
+  FitPack(const FitJob& job, const SubdetectorConstants& subdetector) : job_(job), subdetector_(subdetector) {
+    for (int element = 0; element < kPackSize<Real>; ++element)
+      SetElement(of_pulse_, element, subdetector.pulse_covariance);
+  }
 
   void Add(uint32_t row, const Digi& digi) {
     const int element = LowestBit(~busy_);
@@ -22,6 +25,8 @@ class FitPack {
     // Idle elements run too, and must not hold the others up.
     for (int other = element; other < (used_ ? element + 1 : kPackSize<Real>); ++other)
       SetElement(input_, other, input);
+    if (job_.conditions->has_crystal_covariances)
+      SetElement(of_pulse_, element, job_.conditions->CovarianceOf(digi.rank, subdetector_));
     SetElement(fit_, element, Fit<float>{});
     rows_[element] = row;
     digis_[element] = digi;
@@ -33,7 +38,7 @@ class FitPack {
   bool empty() const { return busy_ == 0; }
 
   void Pass() {
-    const PassResult<Real> results = RunPass(input_, subdetector_, job_.limits, fit_);
+    const PassResult<Real> results = RunPass(input_, of_pulse_, job_.limits, fit_);
     for (uint64_t elements = busy_; elements != 0; elements &= elements - 1) {
       const int element = LowestBit(elements);
       const FitStatus status = ElementOf(results, element).status();
@@ -45,6 +50,7 @@ class FitPack {
 
  private:
   FitInput<Real> input_{};
+  PulseCovariance<Real> of_pulse_{};
   Fit<Real> fit_{};
   std::array<uint32_t, kPackSize<Real>> rows_{};
   std::array<Digi, kPackSize<Real>> digis_{};

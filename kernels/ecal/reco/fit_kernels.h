@@ -91,7 +91,8 @@ struct FitJob {
 
   LEVEE_HD FitStatus Pass(const Digi& digi, Fit<float>& fit) const {
     const Crystal crystal(*conditions, digi.rank);
-    return RunPass(Readout(crystal, digi.record).ForFit(), crystal.subdetector, limits, fit).status();
+    const PulseCovariance<float>& of_pulse = conditions->CovarianceOf(digi.rank, crystal.subdetector);
+    return RunPass(Readout(crystal, digi.record).ForFit(), of_pulse, limits, fit).status();
   }
 };
 

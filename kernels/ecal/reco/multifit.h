@@ -53,7 +53,7 @@ LEVEE_HD constexpr int InTemplate(int sample, int pulse) { return sample - pulse
 
 // Returns the covariance of the samples: the noise, and the uncertainty of each pulse's shape.
 template <class Real>
-LEVEE_HD Symmetric<Real> CovarianceOf(const FitInput<Real>& input, const SubdetectorConstants& subdetector,
+LEVEE_HD Symmetric<Real> CovarianceOf(const FitInput<Real>& input, const PulseCovariance<Real>& of_pulse,
                                       const Fit<Real>& fit) {
   Symmetric<Real> covariance;
   LEVEE_UNROLL
@@ -70,8 +70,8 @@ LEVEE_HD Symmetric<Real> CovarianceOf(const FitInput<Real>& input, const Subdete
       LEVEE_UNROLL
       for (int column = 0; column <= row; ++column) {
         if (column < FirstSampleOf(j)) continue;
-        const float shape = subdetector.pulse_covariance[InTemplate(row, j) * kTemplateSamples + InTemplate(column, j)];
-        covariance(row, column) = Fma(square, Splat<Real>(shape), covariance(row, column));
+        const Real shape = of_pulse.lower[PulseCovariance<Real>::Place(InTemplate(row, j), InTemplate(column, j))];
+        covariance(row, column) = Fma(square, shape, covariance(row, column));
       }
     }
   }
@@ -114,7 +114,7 @@ LEVEE_HD LeastSquares<Real> ExpandChi2(const FitInput<Real>& input, const Factor
 }
 
 template <class Real>
-LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const SubdetectorConstants& subdetector,
+LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const PulseCovariance<Real>& of_pulse,
                                   const FitLimits& limits, Fit<Real>& fit) {
   // As in CMS's reconstruction, a fit has settled when a pass changes chi2 by less than this.
   constexpr float kSettledChi2 = 0.001F;
@@ -125,7 +125,7 @@ LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const Subdetector
   constexpr float kHuge = 1e30F;
 
   Real least_pivot = Splat<Real>(1);
-  const Factors<Real> covariance(CovarianceOf(input, subdetector, fit), [&](int /*row*/, Real pivot) {
+  const Factors<Real> covariance(CovarianceOf(input, of_pulse, fit), [&](int /*row*/, Real pivot) {
     least_pivot = Min(least_pivot, pivot);
     return Reciprocal(pivot);
   });
