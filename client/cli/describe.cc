@@ -27,13 +27,15 @@ void KeepOnly(const std::string& name, v1::DescribeResponse& description) {
   if (description.pipelines().empty()) {
     throw UsageError(fmt::format("unknown pipeline {}; the pipelines are: {}", Quoted(name), Joined(known)));
   }
-  keep(*description.mutable_errors(),
-       [&](const auto& error) { return error.pipeline().empty() || EqualsIgnoringCase(error.pipeline(), name); });
+  const v1::PipelineInfo& kept = description.pipelines(0);
+  keep(*description.mutable_errors(), [&](const auto& error) {
+    return error.pipeline().empty() || error.pipeline() == kept.name() || error.pipeline() == kept.also_errors_of();
+  });
 }
 
 void PrintTable(const v1::TableInfo& table, bool has_default) {
-  fmt::print("\n  Table {}{}: {}\n", Printable(table.name()), has_default && table.by_default() ? " (default)" : "",
-             Printable(table.meaning()));
+  const char* remark = has_default && table.by_default() ? " (default)" : table.only_by_name() ? " (only by name)" : "";
+  fmt::print("\n  Table {}{}: {}\n", Printable(table.name()), remark, Printable(table.meaning()));
   Grid grid;
   for (const v1::ColumnInfo& column : table.columns()) {
     grid.push_back({column.name(), std::string(NameOf(TypeFromWire(column.type()))), column.unit(), column.meaning()});
@@ -54,6 +56,8 @@ void PrintPipeline(const v1::PipelineInfo& pipeline) {
     grid.push_back({"Buffer", fmt::format("{} (capacity {}, reserve {}): {}", buffer.name(), buffer.capacity(),
                                           buffer.reserve(), buffer.meaning())});
   }
+  for (const v1::ColumnInfo& column : pipeline.event_columns())
+    grid.push_back({"Column", fmt::format("events.{}: {}", column.name(), column.meaning())});
   if (!pipeline.conditions_files().empty()) grid.push_back({"Conditions", Joined(pipeline.conditions_files())});
   PrintGrid(grid);
   for (const v1::TableInfo& table : pipeline.tables()) PrintTable(table, /*has_default=*/true);

@@ -9,9 +9,13 @@
 
 namespace levee {
 
+inline constexpr int kEventFlagBits = 2;
+
 struct ErrorCount {
   uint32_t count;
-  uint32_t first;  // The event's kept records start here, once those of the batch are packed together.
+  // The event's kept records start here, once those of the batch are packed together.
+  uint32_t first : 32 - kEventFlagBits;
+  uint32_t flags : kEventFlagBits;  // Each of the schema's event_flags has a bit.
 };
 
 inline constexpr int kNoUnit = -1;
@@ -37,6 +41,9 @@ class EventLog {
     }
   }
   LEVEE_HD void SetCount(uint32_t count) const { count_->count = count; }
+
+  // `flag` is a place among the schema's event_flags. Only one thread calls it.
+  LEVEE_HD void SetFlag(int flag) const { count_->flags |= 1U << flag; }
 
   // Counts errors whose places are known to lie past capacity(), without the cost of finding each.
   LEVEE_HD void CountDropped(ErrorKind kind, int unit, uint32_t count) const {

@@ -292,8 +292,7 @@ Products Lane::Download(std::span<std::byte> column_buffer) {
 
 void WarmUp(Lane& lane, const Pipeline& pipeline, Task task, std::span<std::byte> block) {
   constexpr size_t kEventBytes = Arena::kAlignment;
-  const std::array<std::string, 1> all{"all"};
-  task.selection = SelectColumns(pipeline.schema(), all);
+  task.selection = SelectColumns(pipeline.schema(), EveryTable(pipeline.schema()));
   task.options = CompleteOptions(pipeline.schema(), std::move(task.options));
   const std::span<std::byte> event = block.first(kEventBytes);
   std::fill(event.begin(), event.end(), std::byte{0});

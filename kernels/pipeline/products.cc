@@ -32,9 +32,10 @@ uint64_t Products::Demand(int buffer) const {
 
 EventErrors Products::Errors(uint32_t event) const {
   const ErrorCount count = At<ErrorCount>(directory_->counts_at + event * sizeof(ErrorCount), 1)[0];
-  if (count.count == 0) return {};
+  if (count.count == 0) return {.flags = count.flags};
   const uint32_t kept = Min(count.count, directory_->records_per_event);
   EventErrors errors{count.count, At<ErrorRecord>(directory_->records_at + count.first * sizeof(ErrorRecord), kept)};
+  errors.flags = count.flags;
   if (count.count > kept && directory_->dropped_at != 0) {
     errors.dropped = At<DroppedErrors>(directory_->dropped_at + event * sizeof(DroppedErrors), 1).data();
   }

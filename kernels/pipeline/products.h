@@ -41,6 +41,7 @@ struct EventErrors {
   uint32_t count = 0;                      // The count is exact, even if records were dropped.
   std::span<const ErrorRecord> records;    // The first records are kept, in the pipeline's order.
   const DroppedErrors* dropped = nullptr;  // The pointer is null if every record was kept.
+  uint32_t flags = 0;                      // Each of the schema's event_flags has a bit.
 };
 
 // The block contradicts itself or the task, which only a kernel that went wrong can cause.

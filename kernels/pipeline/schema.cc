@@ -18,9 +18,20 @@ size_t IndexOf(const std::vector<Item>& items, std::string_view name) {
   return std::find_if(items.begin(), items.end(), [&](const Item& item) { return item.name == name; }) - items.begin();
 }
 
+uint32_t NamedFlags(const Schema& schema) {
+  uint32_t flags = 0;
+  for (size_t flag = 0; flag < schema.event_flags.size(); ++flag) {
+    if (!schema.event_flags[flag].name.empty()) flags |= 1U << flag;
+  }
+  return flags;
+}
+
 void Select(const Schema& schema, std::string_view name, Selection& selection) {
   const size_t dot = name.find('.');
   const std::string_view table_name = name.substr(0, dot);
+  if (table_name == "events" && dot != std::string_view::npos) {
+    selection.event_flags |= NamedFlags(schema) & 1U << IndexOf(schema.event_flags, name.substr(dot + 1));
+  }
   if (table_name == "events" || table_name == "errors") return;
   const size_t index = IndexOf(schema.tables, table_name);
   if (index == schema.tables.size()) {
@@ -28,6 +39,7 @@ void Select(const Schema& schema, std::string_view name, Selection& selection) {
                        NamesOf(schema.tables) + ", events, errors");
   }
   const TableSchema& table = schema.tables[index];
+  if (table.only_by_name) selection.event_flags = NamedFlags(schema);
   if (dot == std::string_view::npos) {
     selection.columns.at(index) = AllColumns(table);
     return;
@@ -58,12 +70,19 @@ Selection SelectColumns(const Schema& schema, std::span<const std::string> names
   const bool all = std::find(names.begin(), names.end(), "all") != names.end();
   for (size_t index = 0; index < schema.tables.size(); ++index) {
     const TableSchema& table = schema.tables[index];
-    if (all || (names.empty() && table.by_default)) selection.columns.at(index) = AllColumns(table);
+    const bool implied = names.empty() ? table.by_default : all && !table.only_by_name;
+    if (implied) selection.columns.at(index) = AllColumns(table);
   }
   for (const std::string& name : names) {
     if (name != "all") Select(schema, name, selection);
   }
   return selection;
+}
+
+std::vector<std::string> EveryTable(const Schema& schema) {
+  std::vector<std::string> names;
+  for (const TableSchema& table : schema.tables) names.emplace_back(table.name);
+  return names;
 }
 
 Options CompleteOptions(const Schema& schema, Options given) {

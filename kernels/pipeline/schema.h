@@ -15,7 +15,7 @@
 
 namespace levee {
 
-inline constexpr int kMaxTables = 8;
+inline constexpr int kMaxTables = 12;
 inline constexpr int kMaxColumns = 32;
 inline constexpr int kMaxBuffers = 24;
 
@@ -37,6 +37,15 @@ struct TableSchema {
   std::string_view meaning;
   bool by_default;  // A request that names no table gets those with this flag.
   std::vector<ColumnSchema> columns;
+  bool only_by_name = false;  // Such a table came after its pipeline was released, so "all" leaves it out.
+};
+
+// A kernel can set such a flag on an event, with EventLog::SetFlag. A flag with a name is a column of the table
+// `events`, for a request that names it or any table with `only_by_name`. A flag without a name gives the response
+// its text as a notice.
+struct FlagSchema {
+  std::string_view name;
+  std::string_view text;
 };
 
 struct OptionSchema {
@@ -74,6 +83,8 @@ struct Schema {
   std::vector<std::string_view> conditions_files;  // The pipeline reads these files of a set of conditions.
   // Each set has this much reserved for what CompileConditions returns. More than that comes out of the server's cache.
   size_t conditions_bytes = 0;
+  std::vector<FlagSchema> event_flags;  // There are at most kEventFlagBits.
+  std::string_view also_errors_of;  // The pipeline can run the stages of this other one, and report its kinds of error.
 };
 
 using Options = std::map<std::string, std::string, std::less<>>;
@@ -81,6 +92,7 @@ using Options = std::map<std::string, std::string, std::less<>>;
 // A selection has the columns that a request wants, by their places in the schema.
 struct Selection {
   std::array<uint32_t, kMaxTables> columns{};  // Each table has a mask, with a bit for each column.
+  uint32_t event_flags = 0;                    // These flags of the schema are columns of the table `events`.
 
   bool Has(int table) const { return columns.at(table) != 0; }
   bool Has(int table, int column) const { return (columns.at(table) >> column & 1U) != 0; }
@@ -90,6 +102,9 @@ struct Selection {
 // Reads names of the form TABLE, TABLE.COLUMN or "all". No names give the default tables. "events" and "errors" come
 // with every answer, so they are accepted and select nothing. Throws InvalidInput, which lists the known names.
 Selection SelectColumns(const Schema& schema, std::span<const std::string> names);
+
+// Returns the names of the tables, with those that "all" leaves out.
+std::vector<std::string> EveryTable(const Schema& schema);
 
 // Adds the defaults of the options that are not given. Throws InvalidInput for an unknown option.
 Options CompleteOptions(const Schema& schema, Options given);

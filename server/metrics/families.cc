@@ -65,7 +65,8 @@ void AddRequests(std::string_view pipeline, const PipelineCounts& counts, Famili
 void AddErrors(const Schema& schema, const PipelineCounts& counts, Families& out) {
   for (const ErrorInfo& error : ErrorTable()) {
     // Faults of a file are found by the client, and never get here.
-    if (error.pipeline != schema.name && (!error.pipeline.empty() || error.stage == "file")) continue;
+    const bool of_pipeline = error.pipeline == schema.name || error.pipeline == schema.also_errors_of;
+    if (error.pipeline.empty() ? error.stage == "file" : !of_pipeline) continue;
     const Labels labels{{"pipeline", schema.name}, {"kind", error.name}};
     const auto kind = static_cast<size_t>(error.kind);
     out.Counter("errors_total", "Errors in events, without the known faults", labels, counts.errors[kind]);

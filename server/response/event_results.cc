@@ -25,10 +25,12 @@ Overflows OverflowsOf(const EventErrors& errors) {
 void EventResults::AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured) {
   const auto event = static_cast<uint32_t>(first_ + events_.size());
   EventVerdict& verdict = events_.emplace_back();
+  verdict.flags = errors.flags;
   if (errors.count == 0 && cured == nullptr) return;
   const size_t records_before = records_.size();
   // A dropped error has no location any more, so it cannot count as known.
-  verdict = {StatusOf({}, errors.dropped), errors.count};
+  verdict.status = StatusOf({}, errors.dropped);
+  verdict.n_errors = errors.count;
   for (const ErrorRecord& error : errors.records) {
     if (FindError(error.kind) == nullptr) throw CorruptProducts("the products hold an unknown kind of error");
     records_.push_back({error, known.Has(error)});

@@ -15,6 +15,7 @@ namespace levee::server {
 
 struct EventVerdict {
   EventStatus status = EventStatus::kOk;
+  uint8_t flags = 0;  // Each of the schema's event_flags has a bit.
   uint32_t n_errors = 0;
   uint32_t records = 0;
 };

@@ -26,6 +26,7 @@ class Builder {
     LEVEE_RETURN_IF_REFUSED(Place());
     for (const Extent gap : gaps_) std::memset(start_ + gap.offset, 0, gap.size);
     FillEvents(reply_.tables[0]);
+    FillFlags(reply_.tables[0]);
     FillErrors(reply_.tables[1]);
     auto next = reply_.tables.begin() + std::ssize(CommonTables());
     for (int table = 0; table < kMaxTables; ++table) {
@@ -105,6 +106,9 @@ class Builder {
       Reply::Table& table = AddTable(common.name, reply_.tables.empty() ? reply_.events : records);
       for (const ColumnSchema& column : common.columns) AddColumn(table, column.name, column.type);
     }
+    for (size_t flag = 0; flag < schema_.event_flags.size(); ++flag) {
+      if (IsColumn(flag)) AddColumn(reply_.tables[0], schema_.event_flags[flag].name, DataType::kU8);
+    }
     for (int index = 0; index < std::ssize(schema_.tables); ++index) {
       if (!job_.task.selection.Has(index)) continue;
       uint64_t rows = 0;
@@ -140,6 +144,24 @@ class Builder {
         *counts++ = verdict.n_errors;
         Label(table.columns[kStatus], static_cast<uint32_t>(verdict.status), NameOf(verdict.status));
       }
+    }
+  }
+
+  bool IsColumn(size_t flag) const { return (job_.task.selection.event_flags >> flag & 1) != 0; }
+
+  void FillFlags(Reply::Table& events) {
+    for (size_t flag = 0, column = kErrorCount; flag < schema_.event_flags.size(); ++flag) {
+      const FlagSchema& schema = schema_.event_flags[flag];
+      uint8_t* cell = IsColumn(flag) ? At<uint8_t>(events.columns[++column].values) : nullptr;
+      bool any = false;
+      for (const EventResults& results : all_results_) {
+        for (const EventVerdict& verdict : results.events()) {
+          const bool set = (verdict.flags >> flag & 1) != 0;
+          any |= set;
+          if (cell != nullptr) *cell++ = set ? 1 : 0;
+        }
+      }
+      if (any && schema.name.empty()) reply_.notices.emplace_back(schema.text);
     }
   }
 

@@ -25,6 +25,7 @@ void DescribeTable(const TableSchema& table, v1::TableInfo& info) {
   info.set_name(Text(table.name));
   info.set_meaning(Text(table.meaning));
   info.set_by_default(table.by_default);
+  info.set_only_by_name(table.only_by_name);
   for (const ColumnSchema& column : table.columns) {
     v1::ColumnInfo& added = *info.add_columns();
     added.set_name(Text(column.name));
@@ -56,6 +57,14 @@ void DescribePipeline(const Schema& schema, const PipelineLimits& limits, v1::Pi
     added.set_reserve(limits.reserve.at(buffer));
   }
   for (const std::string_view file : schema.conditions_files) info.add_conditions_files(Text(file));
+  info.set_also_errors_of(Text(schema.also_errors_of));
+  for (const FlagSchema& flag : schema.event_flags) {
+    if (flag.name.empty()) continue;
+    v1::ColumnInfo& added = *info.add_event_columns();
+    added.set_name(Text(flag.name));
+    added.set_type(WireType(DataType::kU8));
+    added.set_meaning(Text(flag.text));
+  }
 }
 
 void DescribeError(const ErrorInfo& error, v1::ErrorInfo& info) {

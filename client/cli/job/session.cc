@@ -53,6 +53,8 @@ void CheckOptions(const v1::PipelineInfo& pipeline, const Settings& options) {
 void CheckTables(const v1::PipelineInfo& pipeline, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (name == "all" || name == "events" || name == "errors") continue;
+    if (name.starts_with("events.") && FindNamed(pipeline.event_columns(), name.substr(name.find('.') + 1)) != nullptr)
+      continue;
     const size_t dot = name.find('.');
     const v1::TableInfo* table = FindNamed(pipeline.tables(), name.substr(0, dot));
     if (table == nullptr) {
@@ -76,13 +78,25 @@ void AddTable(const v1::PipelineInfo& pipeline, std::string_view extra, std::vec
 
 void AddIfAsked(const v1::TableInfo& table, const std::vector<std::string>& names, Catalog& catalog) {
   const auto asked = [&](const std::string& name) { return std::ranges::find(names, name) != names.end(); };
-  const bool whole = names.empty() ? table.by_default() : asked("all") || asked(table.name());
+  const bool whole =
+      names.empty() ? table.by_default() : (asked("all") && !table.only_by_name()) || asked(table.name());
   Catalog::TableInfo info{CheckedName(table.name())};
   for (const v1::ColumnInfo& column : table.columns()) {
     if (!whole && !asked(table.name() + "." + column.name())) continue;
     info.columns.push_back({CheckedName(column.name()), TypeFromWire(column.type())});
   }
   if (!info.columns.empty()) catalog.tables.push_back(std::move(info));
+}
+
+void AddEventColumns(const v1::PipelineInfo& pipeline, const std::vector<std::string>& names, Catalog& catalog) {
+  const bool implied = std::ranges::any_of(catalog.tables, [&](const Catalog::TableInfo& asked) {
+    const v1::TableInfo* table = FindNamed(pipeline.tables(), asked.name);
+    return table != nullptr && table->only_by_name();
+  });
+  for (const v1::ColumnInfo& column : pipeline.event_columns()) {
+    if (implied || std::ranges::count(names, "events." + column.name()) > 0)
+      catalog.tables[0].columns.push_back({CheckedName(column.name()), TypeFromWire(column.type())});
+  }
 }
 
 Catalog CatalogOf(const v1::DescribeResponse& description, const v1::PipelineInfo& pipeline,
@@ -92,6 +106,7 @@ Catalog CatalogOf(const v1::DescribeResponse& description, const v1::PipelineInf
   for (const v1::TableInfo& table : description.common_tables()) AddIfAsked(table, {"all"}, catalog);
   if (catalog.tables.size() != 2 || catalog.tables[1].name != "errors") ThrowMalformed("it describes no table errors");
   for (const v1::TableInfo& table : pipeline.tables()) AddIfAsked(table, tables, catalog);
+  AddEventColumns(pipeline, tables, catalog);
   for (const v1::ErrorInfo& kind : description.errors()) {
     if (kind.kind() >= kCodeLimit || kind.stage_code() >= kCodeLimit) ThrowMalformed("an error's number is too large");
     catalog.kinds[kind.kind()] = {CheckedName(kind.name()),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/text/numbers.h"
+#include "kernels/registry.h"
 #include "server/transport/messages.h"
 
 namespace levee::triton {
@@ -34,6 +35,13 @@ Values ValuesOf(std::string_view name, const Reply& reply, const std::string& no
   return {column.type, reply.BytesAt(column.values)};
 }
 
+bool ComesOnlyByName(std::string_view name, const Schema& schema) {
+  const auto [table, column] = TableAndColumn(name);
+  if (table == "events") return std::ranges::count(schema.event_flags, column, &FlagSchema::name) > 0;
+  const auto found = std::ranges::find(schema.tables, table, &TableSchema::name);
+  return found != schema.tables.end() && found->only_by_name;
+}
+
 // Lists the outputs of the same table, or else one of each table.
 server::Refused RefuseUnknown(const std::string& name, const inference::ModelConfig& model) {
   std::string columns;
@@ -55,7 +63,10 @@ Expected<void> Outputs::Parse(const inference::ModelInferRequest& head, const in
   model_ = &model;
   id_ = head.id();
   if (head.outputs().empty()) {
-    for (const auto& output : model.output()) wanted_.push_back({output.name()});
+    const Schema& schema = FindPipeline(model.name()).schema();
+    for (const auto& output : model.output()) {
+      if (!ComesOnlyByName(output.name(), schema)) wanted_.push_back({output.name()});
+    }
   }
   for (const auto& asked : head.outputs()) {
     const auto known = std::find_if(model.output().begin(), model.output().end(),
@@ -75,6 +86,7 @@ std::vector<std::string> Outputs::Tables() const {
   std::vector<std::string> names{"events"};  // An empty list would mean the default tables.
   for (const Wanted& wanted : wanted_) {
     const auto [table, column] = TableAndColumn(wanted.name);
+    if (table == "events") names.emplace_back(wanted.name);
     if (table == "events" || table == "errors" || table == "response") continue;
     // Offsets come with any column, so a request for them selects the table's first column.
     const auto first =

@@ -19,7 +19,7 @@ struct MessagePiece {
 
 class Outputs {
  public:
-  // A request that names no output gets all.
+  // A request that names no output gets the tables of "all".
   Expected<void> Parse(const inference::ModelInferRequest& head, const inference::ModelConfig& model,
                        const WindowOpener& open);
 
