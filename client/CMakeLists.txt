@@ -1,4 +1,6 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -59,14 +61,20 @@ add_library(levee_command OBJECT
   cli/report/error_words.cc
   cli/extract.cc
   cli/generate.cc
+  cli/job/input_digests.cc
   cli/job/interrupt.cc
   cli/job/job_submitter.cc
   cli/main.cc
+  cli/job/manifest.cc
   cli/job/output_directory.cc
   cli/report/progress.cc
   cli/replay.cc
   cli/job/result_folder.cc
   cli/job/session.cc
+  cli/sets/diff.cc
+  cli/sets/number_table.cc
+  cli/sets/show.cc
+  cli/sets/upload.cc
   cli/status.cc
   cli/submit.cc
   cli/report/summary.cc
@@ -79,12 +87,14 @@ add_library(levee_command OBJECT
   cli/pipelines/reduce_files.cc
   cli/pipelines/tpc_files.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
-  levee_alerts CLI11::CLI11)
+  levee_alerts CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto)
 add_executable(levee)
 target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
 set_source_files_properties(cli/main.cc PROPERTIES
   COMPILE_DEFINITIONS LEVEE_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+# The same goes for writing one manifest with nlohmann_json.
+set_source_files_properties(cli/job/manifest.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 # A test builds the examples against an installation. This only gives them compile commands, for clang-tidy.
 add_library(levee_examples OBJECT EXCLUDE_FROM_ALL example/farm_node.cc example/kernels_alone.cc)

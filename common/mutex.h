@@ -49,6 +49,7 @@ enum class LockRank : uint8_t {
   kMessageMemory,
   kUploads,
   kDownloads,
+  kIntervalLoader,
   kScheduler,
   kFaultHistory,
   kWorkerBoard,
@@ -62,6 +63,9 @@ enum class LockRank : uint8_t {
   kMemoryQuota,
   kAnswerPool,
   kConditionsSets,
+  kConditionsCache,
+  kConditionsMemory,
+  kConditionsSpool,
 
   // The first two of these belong to the worker.
   kDeviceConditions,

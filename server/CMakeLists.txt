@@ -29,18 +29,26 @@ add_library(levee_engine STATIC
   admission/uploads.cc
   capture/store.cc
   conditions/files.cc
+  conditions/interval_cache.cc
+  conditions/intervals.cc
   conditions/known_faults.cc
+  conditions/memory.cc
+  conditions/set.cc
   conditions/store.cc
+  conditions/stored_file.cc
+  conditions/uploaded_files.cc
   config/config.cc
   engine/capturing.cc
   engine/counters.cc
   engine/engine.cc
   engine/error_summary.cc
+  engine/interval_loader.cc
   engine/request_handler.cc
   engine/worker_loop.cc
   memory/answer_pool.cc
   memory/memory_quota.cc
   memory/region_pool.cc
+  request/interval_parts.cc
   request/job_spec.cc
   response/collect_output.cc
   response/downloads.cc

@@ -19,8 +19,8 @@ Config ConfigOf(const LocalOptions& options) {
   return config;
 }
 
-std::map<std::string, ConditionsFiles> ConditionsOf(const LocalOptions& options) {
-  std::map<std::string, ConditionsFiles> sets;
+std::map<std::string, ConditionsSource> ConditionsOf(const LocalOptions& options) {
+  std::map<std::string, ConditionsSource> sets;
   if (!options.conditions_dir.empty()) sets.emplace(kDefaultConditions, ReadConditionsToLoad(options.conditions_dir));
   return sets;
 }

@@ -44,8 +44,8 @@ Config ConfigOf(const CommandLine& given) {
   return config;
 }
 
-std::map<std::string, ConditionsFiles> ConditionsOf(const CommandLine& given) {
-  std::map<std::string, ConditionsFiles> sets;
+std::map<std::string, ConditionsSource> ConditionsOf(const CommandLine& given) {
+  std::map<std::string, ConditionsSource> sets;
   for (const std::string& argument : given.conditions) {
     // A path may hold "=" too, but a name holds no "/".
     const size_t mark = argument.find_first_of("=/");
@@ -59,10 +59,10 @@ std::map<std::string, ConditionsFiles> ConditionsOf(const CommandLine& given) {
 }
 
 // Finds the sets without any file, such as those whose volume was not mounted.
-std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsFiles>& sets) {
+std::vector<std::string> EmptyOnes(const std::map<std::string, ConditionsSource>& sets) {
   std::vector<std::string> names;
-  for (const auto& [name, files] : sets) {
-    if (files.empty()) names.push_back(name);
+  for (const auto& [name, source] : sets) {
+    if (source.files.empty()) names.push_back(name);
   }
   return names;
 }
@@ -140,7 +140,7 @@ int AwaitStop(const Engine& engine, const sigset_t& signals) {
     tls = std::make_unique<CertificateWatch>(TlsFiles{given.tls_certificate, given.tls_key, given.tls_client_ca});
   CheckAddresses(given, tls != nullptr);
   const Config config = ConfigOf(given);
-  std::map<std::string, ConditionsFiles> sets = ConditionsOf(given);
+  std::map<std::string, ConditionsSource> sets = ConditionsOf(given);
   const std::vector<std::string> empty_sets = EmptyOnes(sets);
   Engine engine(config, std::move(sets));
   std::optional<HttpServer> http;

@@ -51,6 +51,8 @@ struct JobArguments {
 
 struct SubmitArguments : JobArguments {
   EventChoice choice;
+  uint32_t assumed_run = 0;  // Events whose file gives no run get this one, and this section.
+  uint32_t assumed_lumi = 0;
   std::string out;
   Format format = Format::kCsv;
   bool strict = false;
@@ -134,6 +136,11 @@ struct ConditionsArguments {
   std::string name;
   std::string directory;
   std::string file;
+  std::string other;  // This is the second set of a diff.
+  std::string record;
+  std::vector<std::string> paths;  // An import has its files here, and last the directory.
+  std::optional<uint32_t> run;
+  uint32_t lumi = 1;
   bool force = false;
   bool json = false;
 };
@@ -141,6 +148,11 @@ Exit ListConditions(const ConditionsArguments& arguments);
 Exit CheckConditions(const ConditionsArguments& arguments);
 Exit LoadConditions(const ConditionsArguments& arguments);
 Exit RetireConditions(const ConditionsArguments& arguments);
+Exit ShowConditions(const ConditionsArguments& arguments);
+Exit DiffConditions(const ConditionsArguments& arguments);
+Exit ImportCmsRecord(const ConditionsArguments& arguments);
+// Lists the records that ImportCmsRecord takes.
+std::string CmsRecordNames();
 Exit WriteTemplate(const ConditionsArguments& arguments);
 Exit ImportEndcapMap(const ConditionsArguments& arguments);
 Exit ImportLinkMap(const ConditionsArguments& arguments);

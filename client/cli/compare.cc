@@ -4,6 +4,7 @@
 #include <map>
 
 #include "client/cli/commands.h"
+#include "client/cli/job/manifest.h"
 #include "client/cli/report/terminal.h"
 #include "client/compare/compare_tables.h"
 #include "client/compare/tpc_truth.h"
@@ -106,6 +107,9 @@ Exit Compare(const CompareArguments& arguments) {
   for (const fs::path& path : {actual, expected}) {
     if (!fs::exists(path)) throw InvalidInput(path.string() + " does not exist");
   }
+  const auto folder_of = [](const fs::path& path) { return fs::is_directory(path) ? path : path.parent_path(); };
+  for (const std::string& remark : CompareManifests(folder_of(actual), folder_of(expected)))
+    fmt::print("The results are {}\n", Printable(remark));
   if (fs::is_directory(actual) && fs::is_directory(expected)) {
     return CompareDirectories(actual, expected, options) ? Exit::kOk : Exit::kIncomplete;
   }

@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <set>
 #include "client/cli/commands.h"
+#include "client/cli/job/manifest.h"
 #include "client/cli/job/result_folder.h"
 #include "client/cli/report/error_text.h"
 #include "client/cli/report/terminal.h"
 #include "client/formats/tables/compressed_file.h"
+#include "kernels/registry.h"
+#include "server/base/host.h"
 
 namespace levee::client {
 namespace {
@@ -48,7 +51,9 @@ class ClustersOutput {
   explicit ClustersOutput(const DecompressArguments& arguments)
       : directory_(arguments.out),
         name_(TableFileName("clusters", arguments.format)),
-        folder_(directory_, {name_}, arguments.files, ModeFor(arguments)) {}
+        mode_(ModeFor(arguments)),
+        folder_(directory_, {name_}, arguments.files, mode_),
+        digests_(arguments.files) {}
 
   void Add(const tpc::DecompressedFrame& frame, Format format) {
     if (!events_.insert(frame.event).second) {
@@ -59,18 +64,36 @@ class ClustersOutput {
     }
     if (!writer_) writer_ = MakeTableWriter(format, folder_.PathFor(name_));
     AppendClusters(*writer_, frame);
+    rows_ += frame.clusters.size();
   }
 
   // A slip in a file's name leaves no empty table behind.
   void Commit(bool complete) {
     if (!writer_) return;
     writer_->Close();
-    const fs::path written = folder_.Commit(complete);
+    const fs::path written = folder_.Commit(ManifestText(complete), complete);
     if (written != directory_) PrintProblem(IncompleteText(directory_, written));
     fmt::print("Written to {}\n", Printable((written / name_).string()));
   }
 
  private:
+  std::string ManifestText(bool complete) {
+    Manifest::Table table{name_, rows_};
+    const std::vector<TableSchema>& tables = FindPipeline("tpc").schema().tables;
+    for (const ColumnSchema& column : std::ranges::find(tables, "clusters", &TableSchema::name)->columns) {
+      if (!column.unit.empty()) table.units.emplace(column.name, column.unit);
+    }
+    if (mode_ == ResultFolder::Mode::kExtend && fs::exists(directory_ / kManifestFile))
+      return ManifestWithTable(directory_, "clusters", table, complete);
+    Manifest manifest;
+    manifest.release = server::Version();
+    manifest.pipeline = "tpc";
+    manifest.inputs = digests_.Finish(/*wait=*/true);
+    manifest.tables["clusters"] = table;
+    manifest.events.at(static_cast<size_t>(Status::kOk)) = events_.size();
+    return manifest.Text(complete);
+  }
+
   // The clusters may join the job that their stream is from, unless it has some already.
   static ResultFolder::Mode ModeFor(const DecompressArguments& arguments) {
     const fs::path directory = arguments.out;
@@ -85,7 +108,10 @@ class ClustersOutput {
 
   fs::path directory_;
   std::string name_;
+  ResultFolder::Mode mode_;
   ResultFolder folder_;
+  InputDigests digests_;
+  uint64_t rows_ = 0;
   std::unique_ptr<TableWriter> writer_;
   std::set<uint64_t> events_;
 };

@@ -184,6 +184,12 @@ void AddSubmit(CLI::App& app, Action& chosen) {
   command.get_option("FILE")->required();
   AddChoice(command, arguments.choice, "Only this event, with the words around each of its errors");
   AddOutput(command, arguments.out, arguments.format, "Write the tables there, in place of a summary");
+  CLI::Option* run =
+      command.add_option("--assume-run", arguments.assumed_run, "For files that give no run: that of their conditions")
+          ->transform(Decimal(1, UINT32_MAX));
+  command.add_option("--assume-lumi", arguments.assumed_lumi, "Their luminosity section")
+      ->transform(Decimal(1, UINT32_MAX))
+      ->needs(run);
   command.add_flag("--strict", arguments.strict, "Exit with 3 if an event was degraded or failed");
 }
 
@@ -313,11 +319,27 @@ void AddConditions(CLI::App& app, Action& chosen) {
   begin("check", "Check and hash a directory, without a server", CheckConditions);
   add_directory();
 
-  begin("load", "Add a set to running servers, or replace the one of that name", LoadConditions);
+  const auto add_moment = [&] {
+    CLI::Option* run =
+        command->add_option("--run", arguments->run, "Of the interval")->transform(Decimal(0, UINT32_MAX));
+    command->add_option("--lumi", arguments->lumi, "Its luminosity section [1]")
+        ->transform(Decimal(0, UINT32_MAX))
+        ->needs(run);
+  };
+  begin("show", "Say what holds for a run and section, without a server", ShowConditions);
+  add_directory();
+  add_moment();
+
+  begin("diff", "Say what differs between two sets or intervals, and by how much", DiffConditions);
+  command->add_option("FIRST", arguments->directory, "DIR, DIR@RUN or DIR@RUN:LUMI")->required();
+  command->add_option("SECOND", arguments->other, "The same")->required();
+  add_moment();
+
+  begin("load", "Add a set to running servers, append intervals to it, or replace it", LoadConditions);
   add_name();
   add_directory();
   AddServers(*command, arguments->target);
-  command->add_flag("--force", arguments->force, "Replace a set even if that drops some of its files");
+  command->add_flag("--force", arguments->force, "Replace a set even if that drops some of its files or intervals");
 
   begin("retire", "Remove a set from running servers", RetireConditions);
   add_name();
@@ -325,6 +347,11 @@ void AddConditions(CLI::App& app, Action& chosen) {
 
   begin("template", "Write the built-in set, as a start for your own", WriteTemplate);
   add_directory();
+  add_force();
+
+  begin("import", "Turn CMS's text dumps of a record into a file of a set", ImportCmsRecord);
+  command->add_option("RECORD", arguments->record, CmsRecordNames())->required();
+  command->add_option("PATH", arguments->paths, "The dumps, and last the directory of the set")->required();
   add_force();
 
   begin("import-eemap", "Turn CMS's EEMap.txt into the endcap map of a set", ImportEndcapMap);

@@ -13,6 +13,7 @@
 #include "client/formats/bytes/output_file.h"
 #include "kernels/errors/error_kinds.h"
 #include "kernels/registry.h"
+#include "server/conditions/stored_file.h"
 #include "server/config/config_file.h"
 #include "server/local_server.h"
 
@@ -91,7 +92,8 @@ ConditionsFiles ConditionsOf(const LoadedCapture& loaded) {
   return may_lack && !lacked ? pipeline.with_built_in_conditions(loaded.conditions) : loaded.conditions;
 }
 
-Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, const Settings& options) {
+Result RunAgain(const ReplayArguments& arguments, const std::string& name, const LoadedCapture& loaded,
+                const Settings& options) {
   const ScratchDirectory conditions;
   for (const auto& [name, text] : ConditionsOf(loaded)) WriteFile(conditions.path() / name, text);
   const capture::Capture& capture = loaded.capture;
@@ -111,6 +113,10 @@ Result RunAgain(const ReplayArguments& arguments, const LoadedCapture& loaded, c
   if (result.call_error() != nullptr) throw CallError(*result.call_error());
   if (!arguments.out.empty()) {
     OutputDirectory output(arguments.out, Format::kCsv, plan.catalog, FindPipelineFiles(capture.summary.pipeline));
+    Manifest& manifest = output.manifest();
+    const std::string_view bytes(reinterpret_cast<const char*>(capture.bytes.data()), capture.bytes.size());
+    manifest.inputs = {{name, bytes.size(), server::FileHashOf(bytes)}};
+    for (const auto& [option, value] : options) manifest.options[option] = value;
     output.Add(result, 0);
     output.Commit(/*complete=*/true);
   }
@@ -155,7 +161,7 @@ Exit Replay(const ReplayArguments& arguments) {
   if (!arguments.save.empty()) fmt::print("Saved as {}\n", Printable(Save(loaded, arguments.save).string()));
   const Settings options(loaded.capture.options.begin(), loaded.capture.options.end());
   PrintCapture(chosen, loaded.capture, options);
-  return PrintVerdict(loaded.capture, RunAgain(arguments, loaded, options)) ? Exit::kOk : Exit::kIncomplete;
+  return PrintVerdict(loaded.capture, RunAgain(arguments, chosen.id, loaded, options)) ? Exit::kOk : Exit::kIncomplete;
 }
 
 }  // namespace levee::client

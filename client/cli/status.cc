@@ -6,6 +6,7 @@
 
 #include "client/cli/commands.h"
 #include "client/cli/job/session.h"
+#include "client/cli/report/alerts.h"
 #include "client/cli/report/json.h"
 #include "client/cli/report/terminal.h"
 #include "client/library/control.h"
@@ -119,15 +120,21 @@ Exit ShowStatus(const StatusArguments& arguments) {
   const Clock::time_point deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(wait);
   const Session session(arguments.target);
   bool all_ready = true;
+  std::vector<Poll> polls;
   for (const Control& control : session.Controls()) {
     try {
       const v1::StatusResponse status = AwaitReady(control, deadline);
       arguments.json ? PrintJson(status) : PrintStatus(control.address(), status);
       all_ready &= status.ready();
+      polls.push_back({control.address(), status});
     } catch (const CallError& error) {
       PrintProblem(error.what());
       all_ready = false;
     }
+  }
+  for (const auto& [name, text] : FindDifferingConditions(polls)) {
+    const std::string line = fmt::format("The servers disagree on the conditions {}: {}", name, text);
+    arguments.json ? PrintProblem(line) : fmt::print("\n{}\n", Printable(line));
   }
   return all_ready ? Exit::kOk : Exit::kIncomplete;
 }

@@ -20,6 +20,7 @@ namespace {
 
 // Results are written in the order of the input, so those that come early have to wait. This bounds how many.
 constexpr size_t kMaxWaitingEvents = 1 << 16;
+constexpr size_t kMaxProblems = 1000;  // The manifest lists so many.
 
 class Submission : public InputListener {
  public:
@@ -34,7 +35,7 @@ class Submission : public InputListener {
                 .names_conditions = !arguments.conditions.empty()},
                *this),
         submitter_(plan, files) {
-    if (!arguments.out.empty()) output_.emplace(arguments.out, arguments.format, plan.catalog, files, arguments.files);
+    if (!arguments.out.empty()) OpenOutput();
     if (output_ || !arguments.tables.empty() || arguments.strict) return;
     submitter_.FallBackWithoutConditions([this](const EventId& id) {
       OnNotice(fmt::format("run {} has no calibration (no_conditions), so the summary shows only its {} and errors. {}",
@@ -90,10 +91,19 @@ class Submission : public InputListener {
     std::optional<Result> result;
   };
 
+  void OpenOutput() {
+    Manifest& manifest =
+        output_.emplace(arguments_.out, arguments_.format, plan_.catalog, files_, arguments_.files).manifest();
+    for (const auto& [name, value] : arguments_.options) manifest.options[name] = value;
+    manifest.choice = arguments_.choice;
+    digests_.emplace(arguments_.files);
+  }
+
   bool stopping() const { return unanswered_ > 0 || output_failed_ || WasInterrupted(); }
 
   void Report(const std::string& problem) {
     OnNotice(problem);
+    if (output_ && output_->manifest().problems.size() < kMaxProblems) output_->manifest().problems.push_back(problem);
     if (exit_ == Exit::kOk) exit_ = Exit::kIncomplete;
   }
 
@@ -112,6 +122,8 @@ class Submission : public InputListener {
     while (!stopping()) {
       std::optional<Event> event = input_.Next();
       if (!event || WasInterrupted()) return;
+      if (event->id.run == 0 && arguments_.assumed_run != 0)
+        event->id = {arguments_.assumed_run, arguments_.assumed_lumi, event->id.event};
       if (arguments_.choice.Has(event->id)) Send(std::move(*event));
       progress_.Show(input_.stored_bytes_read(), input_.stored_bytes(), summary_.events());
     }
@@ -122,6 +134,8 @@ class Submission : public InputListener {
     if (arguments_.choice.event && !shown_) shown_ = {event, input_.options()};
     waiting_.push_back({submitter_.Submit(std::move(event), input_.options()), bytes, input_.events_read() - 1});
     waiting_bytes_ += bytes;
+    if (output_ && input_.options() != last_options_)
+      output_->manifest().AddOptionsOfFile(last_options_ = input_.options());
     while (!waiting_.empty() && (IsFull() || IsOldestReady())) TakeOldest();
   }
 
@@ -169,6 +183,7 @@ class Submission : public InputListener {
   }
 
   void Conclude(double seconds) {
+    if (output_ && digests_) output_->manifest().inputs = digests_->Finish(/*wait=*/!WasInterrupted());
     const std::string written = output_ ? output_->Commit(exit_ == Exit::kOk).string() : "";
     if (written != arguments_.out) PrintProblem(IncompleteText(arguments_.out, written));
     summary_.PrintOutcome(files_.name, seconds);
@@ -189,6 +204,8 @@ class Submission : public InputListener {
   const Plan& plan_;
   Summary summary_;
   std::optional<OutputDirectory> output_;
+  std::optional<InputDigests> digests_;
+  Settings last_options_;
   Progress progress_;
   JobInput input_;
   JobSubmitter submitter_;

@@ -46,7 +46,14 @@ v1::ListConditionsResponse Control::ListConditions() const {
 }
 
 v1::ConditionsInfo Control::LoadConditions(const v1::LoadConditionsRequest& request) const {
-  return Call<v1::LoadConditionsResponse>(&Stub::LoadConditions, request).set();
+  const v1::LoadConditionsResponse response = OfferConditions(request);
+  if (response.missing().empty()) return response.set();
+  throw CallError(grpc::StatusCode::FAILED_PRECONDITION,
+                  "the server lacks the contents of " + response.missing(0) + "; load the set again");
+}
+
+v1::LoadConditionsResponse Control::OfferConditions(const v1::LoadConditionsRequest& request) const {
+  return Call<v1::LoadConditionsResponse>(&Stub::LoadConditions, request);
 }
 
 void Control::RetireConditions(const std::string& name) const {

@@ -26,6 +26,8 @@ class Control {
   // A server allows the calls below only to its administrators, such as callers on a Unix socket or with a certificate
   // that it names.
   v1::ConditionsInfo LoadConditions(const v1::LoadConditionsRequest& request) const;
+  // Makes the same call, and also answers if files are missing or only parts were sent.
+  v1::LoadConditionsResponse OfferConditions(const v1::LoadConditionsRequest& request) const;
   void RetireConditions(const std::string& name) const;
   v1::ListCapturesResponse ListCaptures(const v1::ListCapturesRequest& request) const;
   // Returns the capture with all its parts joined.

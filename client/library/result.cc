@@ -73,6 +73,10 @@ const std::string& Result::conditions() const { return response().conditions(); 
 
 const std::string& Result::conditions_hash() const { return response().conditions_hash(); }
 
+const std::string& Result::interval_hash() const { return response().IntervalHashOf(index_); }
+
+std::span<const std::string> Result::built_in() const { return response().built_in(); }
+
 std::span<const std::string> Result::notices() const { return response().notices(); }
 
 Result ResultRange::at(size_t event) const {

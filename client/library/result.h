@@ -112,7 +112,13 @@ class Result {
 
   // Returns the name of the set of conditions that was used.
   const std::string& conditions() const;
+  // Returns the hash of that set with all its intervals, which is what Job::conditions_hash takes.
   const std::string& conditions_hash() const;
+  // Returns the hash of the plain set of the files that held for this event. It is empty if none did, and the same as
+  // conditions_hash() for a set without intervals.
+  const std::string& interval_hash() const;
+  // Returns the records that the products of its batch rest on, and that the set does not give.
+  std::span<const std::string> built_in() const;
   std::span<const std::string> notices() const;
 
  private:

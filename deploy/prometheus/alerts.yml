@@ -97,6 +97,14 @@ groups:
         annotations:
           summary: '{{ $labels.pipeline }} requests keep being refused as {{ $labels.outcome }}'
           runbook: docs/runbook.md#leveewrongrequests
+      # The wait covers a set that is being loaded onto one server after another.
+      - alert: LeveeConditionsDiffer
+        expr: count by (name) (count by (name, hash) (levee_conditions_info)) > 1
+        for: 5m
+        labels: {severity: warning, area: service}
+        annotations:
+          summary: 'The servers have {{ $value }} different sets of conditions named {{ $labels.name }}'
+          runbook: docs/runbook.md#leveeconditionsdiffer
 
       # The dashboard's first row. For each area: 2 while an alert fires, 1 while one is pending, else 0. An area that
       # cannot be seen, because no server answers, has no value.

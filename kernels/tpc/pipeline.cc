@@ -50,6 +50,10 @@ class TpcPipeline : public Pipeline {
   CompiledConditions CompileConditions(const ConditionsFiles& files) const override {
     return tpc::CompileConditions(files);
   }
+  void CheckConditionsFile(std::string_view name, std::string_view text,
+                           std::span<const std::string> /*others*/) const override {
+    tpc::CheckConditionsFile(name, text);
+  }
   ConditionsFiles BuiltInConditions() const override {
     return {{std::string(kPadGainsFile), "# A pad that is not listed has gain 1.\nsector,row,pad,gain\n"}};
   }

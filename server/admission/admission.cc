@@ -44,6 +44,7 @@ Expected<std::unique_ptr<IncomingRequest>> Admission::Admit(const Caller& caller
   item.job = std::move(*job);
   const Expected<Demand> demand = DemandOf(spec, item.job, item.region.get(), config_);
   LEVEE_RETURN_IF_REFUSED(demand);
+  item.moment = spec.moment;
   item.data_bytes = demand->data_bytes;
   LEVEE_RETURN_IF_REFUSED(CheckDeadline(item, spec.event_sizes.size()));
 

@@ -18,6 +18,20 @@ constexpr uint64_t kBytesPerRequest = 4096;
 constexpr uint64_t kBytesPerEvent = 96;
 // An error record is held once until the request is done, and once more as a row of the answer.
 constexpr uint64_t kBytesPerError = 128;
+// Consecutive events of one interval have a slice of the queue, results of their own, and an entry in the answer.
+constexpr uint64_t kBytesPerInterval = 2048;
+
+// Returns how often the interval may change within the request.
+uint64_t MostChangesOfInterval(const RequestSpec& spec, const JobSpec& job) {
+  if (job.version == nullptr || (spec.moment.run != 0 && spec.moment.lumi != 0)) return 0;
+  if (spec.runs.empty() || spec.lumis.empty()) return spec.event_sizes.size();
+  uint64_t changes = 0;
+  for (size_t i = 1; i < spec.runs.size(); ++i) {
+    const bool is_given = spec.runs[i] != 0 && spec.lumis[i] != 0;
+    changes += is_given && spec.runs[i] == spec.runs[i - 1] && spec.lumis[i] == spec.lumis[i - 1] ? 0 : 1;
+  }
+  return changes;
+}
 
 Expected<void> CheckOptions(const Options& options) {
   const std::string packed = PackOptions(options);
@@ -83,17 +97,17 @@ Expected<JobSpec> JobOf(const RequestSpec& spec, const Config& config, const Con
   const Pipeline& pipeline = FindPipeline(spec.pipeline);
   Expected<ConditionsPtr> set = conditions.FindFor(spec.conditions, pipeline.schema());
   LEVEE_RETURN_IF_REFUSED(set);
-  JobSpec job{.pipeline = PipelineIndex(spec.pipeline), .conditions = std::move(*set)};
-  if (!spec.conditions_hash.empty() && spec.conditions_hash != job.conditions->hash) {
-    return Refuse(Reason::kConflict, "the set of conditions {} has the hash {} on this server, not {}",
-                  job.conditions->name, job.conditions->hash, Quoted(spec.conditions_hash));
+  const ConditionsSet& named = **set;
+  const SetVersion* version = named.FindVersion(spec.conditions_hash);
+  if (!spec.conditions_hash.empty() && spec.conditions_hash != named.hash && version == nullptr) {
+    return Refuse(Reason::kConflict, "the set of conditions {} has the hash {} on this server, not {}", named.name,
+                  named.hash, Quoted(spec.conditions_hash));
   }
-  job.task = MakeTask(pipeline.schema(), spec.options, spec.tables);
+  JobSpec job{PipelineIndex(spec.pipeline), MakeTask(pipeline.schema(), spec.options, spec.tables)};
+  job.version = version;
   LEVEE_RETURN_IF_REFUSED(CheckOptions(job.task.options));
   job.task.capacity = config.pipelines[job.pipeline].capacity;
-  const Extent place = job.conditions->pipelines[job.pipeline].place;
-  job.task.host_conditions = conditions.memory().bytes().subspan(place.offset, place.size);
-  pipeline.Check(job.task);
+  job.UseConditions(std::move(*set), conditions, named.notices);
   return job;
 } catch (const InvalidInput& problem) {
   return Refused(
@@ -129,7 +143,8 @@ Expected<Demand> DemandOf(const RequestSpec& spec, const JobSpec& job, const Reg
   // The estimate is the worst case, which must not bar a request whose true answer fits.
   const uint64_t most = FromMib(config.response_pool_mib) / 2;
   const uint64_t answer_bytes = std::min(usage.response_bytes, most);
-  usage.response_bytes = std::min(answer_bytes + errors * kBytesPerError, most);
+  usage.response_bytes =
+      std::min(answer_bytes + errors * kBytesPerError + MostChangesOfInterval(spec, job) * kBytesPerInterval, most);
   return Demand{data_bytes, answer_bytes, usage};
 }
 

@@ -26,6 +26,7 @@ struct RequestSpec {
   std::span<const uint32_t> runs;
   std::span<const uint32_t> lumis;
   std::span<const uint64_t> event_numbers;
+  Moment moment;  // A transport without `runs` can give one for all events, to choose their conditions.
   std::optional<uint64_t> data_bytes;  // The size of the data is set only if all of the data has arrived.
 
   // With a key, the events already lie in the region that it names, and the answer goes there too.

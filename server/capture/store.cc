@@ -122,10 +122,10 @@ std::optional<ErrorRecord> CaptureStore::Choose(std::span<const ErrorRecord> err
   return chosen;
 }
 
-void CaptureStore::Save(capture::Capture capture, std::shared_ptr<const ConditionsFiles> conditions) {
+void CaptureStore::Save(capture::Capture capture, std::function<ConditionsFiles()> read_conditions) {
   const MutexLock lock(mutex_);
   waiting_bytes_ += OnDisk(capture.bytes.size() + 1);
-  pending_.push_back({std::move(capture), std::move(conditions)});
+  pending_.push_back({std::move(capture), std::move(read_conditions)});
   wake_.notify_all();
 }
 
@@ -177,7 +177,7 @@ CaptureOutcome CaptureStore::WriteFiles(const PendingCapture& pending) {
   StoredConditions& stored = conditions_[summary.conditions_hash];
   fs::create_directories(directory_);
   if (!fs::exists(conditions_path)) stored_bytes_ -= std::exchange(stored.bytes, 0);
-  const std::string conditions = stored.bytes == 0 ? capture::Encode(*pending.conditions) : "";
+  const std::string conditions = stored.bytes == 0 ? capture::Encode(pending.read_conditions()) : "";
   const auto [head, tail] = capture::FramingOf(pending.capture);
   const std::string_view event(reinterpret_cast<const char*>(pending.capture.bytes.data()),
                                pending.capture.bytes.size());

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -45,7 +46,8 @@ class CaptureStore {
   // Returns the error for which the event is to be saved, or nothing if the rate limits or a full queue forbid saving
   // it.
   std::optional<ErrorRecord> Choose(std::span<const ErrorRecord> errors, uint64_t event_bytes);
-  void Save(capture::Capture capture, std::shared_ptr<const ConditionsFiles> conditions);
+  // The writer calls `read_conditions` if the directory does not have the capture's conditions yet.
+  void Save(capture::Capture capture, std::function<ConditionsFiles()> read_conditions);
 
   // Lists the matching captures, the newest first.
   std::vector<capture::Entry> List(std::optional<uint32_t> run, std::optional<uint64_t> event) const;
@@ -57,7 +59,7 @@ class CaptureStore {
  private:
   struct PendingCapture {
     capture::Capture capture;
-    std::shared_ptr<const ConditionsFiles> conditions;
+    std::function<ConditionsFiles()> read_conditions;
   };
   struct StoredConditions {
     uint64_t bytes = 0;

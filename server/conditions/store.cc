@@ -13,25 +13,15 @@
 #include "kernels/registry.h"
 #include "server/base/log.h"
 #include "server/base/refusal.h"
-#include "server/conditions/files.h"
 
 namespace levee::server {
 namespace {
 
 constexpr size_t kMaxNameLength = 64;
 constexpr size_t kMaxFiles = 64;
-constexpr size_t kPlaceAlignment = 4096;
+// A job can stay with its version of a set for this many appends.
+constexpr size_t kMaxVersions = 10'000;
 constexpr std::chrono::seconds kSlotWait{5};
-
-uint64_t ReservedBytes(const Pipeline& pipeline) {
-  return RoundUp(pipeline.schema().conditions_bytes, kPlaceAlignment);
-}
-
-uint64_t SlotBytes() {
-  uint64_t bytes = 0;
-  for (const Pipeline* pipeline : Pipelines()) bytes += ReservedBytes(*pipeline);
-  return bytes;
-}
 
 Expected<void> CheckName(const std::string& name) {
   const auto plain = [](unsigned char c) {
@@ -42,115 +32,210 @@ Expected<void> CheckName(const std::string& name) {
                 Quoted(name), kMaxNameLength);
 }
 
-// A Draft is a compiled set with its bytes, before they have a place in the store's memory.
-struct Draft {
-  ConditionsSet set;
-  std::vector<std::vector<std::byte>> bytes;
+// Finds the files of a source, and gives equal contents one StoredFile.
+class FileFinder {
+ public:
+  // Without a spool, files are left where they are, for a set that is only checked.
+  FileFinder(ConditionsSource& source, StoredFiles by_hash, Spool* spool)
+      : source_(source), by_hash_(std::move(by_hash)), spool_(spool) {}
+
+  bool Has(std::string_view path) const { return source_.files.contains(path) || source_.hashes.contains(path); }
+
+  // Takes a file out of the source, which has to have it.
+  StoredFilePtr Take(const std::string& path) {
+    if (auto sent = source_.files.extract(path)) return Shared(KeepInMemory(std::move(sent.mapped())));
+    const auto found = by_hash_.find(source_.hashes.extract(path).mapped());
+    if (found == by_hash_.end()) throw InvalidInput("the server has no file with the hash of " + Quoted(path));
+    return found->second;
+  }
+
+  StoredFilePtr TakeOfInterval(const std::string& path) {
+    if (!Has(path) && source_.directory.empty()) throw InvalidInput("the set has no file " + Quoted(path));
+    if (source_.hashes.contains(path) || (Has(path) && spool_ == nullptr)) return Take(path);
+    if (spool_ == nullptr) return Shared(FileInDirectory(source_.directory, path));
+    const std::string contents =
+        Has(path) ? std::move(source_.files.extract(path).mapped()) : ReadIntervalFile(source_.directory, path);
+    const std::string hash = FileHashOf(contents);
+    return by_hash_.contains(hash) ? by_hash_[hash] : Shared(spool_->Keep(hash, contents));
+  }
+
+ private:
+  StoredFilePtr Shared(const StoredFilePtr& file) { return by_hash_.emplace(file->hash, file).first->second; }
+
+  ConditionsSource& source_;
+  StoredFiles by_hash_;
+  Spool* spool_;
 };
 
-Expected<Draft> Compile(const std::string& name, ConditionsFiles files) try {
-  LEVEE_RETURN_IF_REFUSED(CheckName(name));
-  if (files.size() > kMaxFiles) return TooLarge("the set", files.size(), "files", kMaxFiles, "send only its own");
-  Draft draft{{.name = name}};
+// Takes the set's files out of the source, and returns the contents of those that hold for all time.
+ConditionsFiles TakeFiles(FileFinder& finder, ConditionsSet& set) {
   const std::vector<std::string_view> known = ConditionsFileNames();
-  std::erase_if(files, [&](const auto& file) {
-    if (std::ranges::find(known, file.first) != known.end()) return false;
-    draft.set.notices.push_back("no pipeline reads " + Quoted(file.first) + ", so it is not part of the set");
-    return true;
-  });
-  if (const auto faults = files.find(kKnownFaultsFile); faults != files.end()) {
-    draft.set.known_faults = KnownFaults(faults->second);
+  StoredFiles fixed;
+  for (const std::string_view file : known) {
+    if (finder.Has(file)) fixed.emplace(file, finder.Take(std::string(file)));
   }
-  for (const Pipeline* pipeline : Pipelines()) {
-    CompiledConditions compiled = pipeline->CompileConditions(files);
-    if (compiled.bytes.size() > ReservedBytes(*pipeline))
-      throw std::logic_error("conditions exceed their schema's size");
-    draft.set.pipelines.push_back({{0, compiled.bytes.size()}, std::move(compiled.notices)});
-    draft.bytes.push_back(std::move(compiled.bytes));
+  ConditionsFiles contents = ContentsOf(fixed);
+  set.files = std::make_shared<const StoredFiles>(std::move(fixed));
+  if (finder.Has(kIntervalsFile)) {
+    Intervals intervals(finder.Take(std::string(kIntervalsFile))->read(), known, contents);
+    intervals.OpenFiles([&](const std::string& path) { return finder.TakeOfInterval(path); });
+    set.intervals = std::make_shared<const Intervals>(std::move(intervals));
   }
-  draft.set.hash = HashOf(files);
-  draft.set.files = std::make_shared<const ConditionsFiles>(std::move(files));
-  return draft;
-} catch (const InvalidInput& problem) {
-  return Refused({Reason::kInvalid, problem.what()});
+  set.hash = HashOf(contents, set.intervals.get());
+  return contents;
+}
+
+bool IsNewVersion(const ConditionsSet& set, const ConditionsSet& live) {
+  const auto same = [](const auto& a, const auto& b) { return a.first == b.first && a.second->hash == b.second->hash; };
+  return set.intervals && live.intervals && std::ranges::equal(*set.files, *live.files, same) &&
+         set.intervals->Extends(*live.intervals);
+}
+
+// Returns what the live set has and its replacement lacks, for a message.
+std::string Dropped(const ConditionsSet& live, const ConditionsSet& replacement) {
+  const std::vector<std::string> kept = replacement.FileNames();
+  std::string dropped;
+  for (const std::string& file : live.FileNames()) {
+    if (!std::ranges::binary_search(kept, file)) dropped.append(dropped.empty() ? "" : ", ").append(file);
+  }
+  if (!dropped.empty() || !live.intervals) return dropped;
+  if (!replacement.intervals) return std::string(kIntervalsFile);
+  for (const IntervalRecord& record : live.intervals->records()) {
+    const std::vector<IntervalRecord>& records = replacement.intervals->records();
+    const auto same = std::ranges::find(records, record.name, &IntervalRecord::name);
+    for (const Interval& row : record.rows) {
+      if (same != records.end() && std::ranges::binary_search(same->rows, row.start, {}, &Interval::start)) continue;
+      return fmt::format("an interval of {} from run {}, section {}", record.name, row.start.run, row.start.lumi);
+    }
+  }
+  return "";
 }
 
 }  // namespace
 
 // The spare slot takes a replacement while requests still use the set that it replaces.
-uint64_t ConditionsStore::MemoryBytes(uint32_t capacity) { return (capacity + 1) * SlotBytes(); }
-
-ConditionsStore::ConditionsStore(uint32_t capacity)
-    : capacity_(capacity), memory_("levee-conditions", MemoryBytes(capacity)) {
-  for (uint32_t slot = capacity + 1; slot-- > 0;) free_slots_.push_back(slot);
+uint64_t ConditionsStore::MemoryBytes(uint32_t capacity, uint64_t cache_bytes) {
+  return (capacity + 1) * ConditionsMemory::SlotBytes() + cache_bytes;
 }
 
-Expected<ConditionsSet> ConditionsStore::Check(const std::string& name, ConditionsFiles files) {
-  Expected<Draft> draft = Compile(name, std::move(files));
+ConditionsStore::ConditionsStore(uint32_t capacity, uint64_t cache_bytes)
+    : capacity_(capacity), memory_(capacity + 1, cache_bytes) {}
+
+Expected<ConditionsStore::Draft> ConditionsStore::MakeDraft(const std::string& name, ConditionsSource source,
+                                                            bool keep) try {
+  LEVEE_RETURN_IF_REFUSED(CheckName(name));
+  FileFinder finder(source, FilesByHash(source), keep ? spool_.get() : nullptr);
+  for (const auto& [path, hash] : source.hashes) uploaded_.Forget(hash);
+  Draft draft{{.name = name}};
+  ConditionsSet& set = draft.set;
+  const ConditionsFiles fixed = TakeFiles(finder, set);
+  for (const auto& [path, hash] : source.hashes) source.files.try_emplace(path);
+  if (const size_t files = source.files.size() + fixed.size(); files > kMaxFiles)
+    return TooLarge("the set", files, "files outside its intervals", kMaxFiles, "send only its own");
+  for (const auto& [path, contents] : source.files)
+    set.notices.push_back("no pipeline reads " + Quoted(path) + ", so it is not part of the set");
+
+  const ConditionsPtr live = Find(name).value_or(nullptr);
+  set.known_faults = KnownFaultsOf(fixed);
+  if (live && IsNewVersion(set, *live)) {
+    set.pipelines = live->pipelines;
+    set.generation = live->generation;
+    set.memory = live->memory;
+    const std::span versions = std::span(live->versions).last(std::min(live->versions.size(), kMaxVersions));
+    set.versions.assign(versions.begin(), versions.end() - (set.hash == live->hash ? 1 : 0));
+  } else {
+    for (const Pipeline* pipeline : Pipelines())
+      draft.bytes.push_back(CompileFor(*pipeline, fixed, set.pipelines.emplace_back()));
+  }
+  if (set.intervals) {
+    CheckIntervalFiles(set, live.get());
+    set.versions.push_back({set.hash, set.intervals->row_counts()});
+  }
+  return draft;
+} catch (const InvalidInput& problem) {
+  return Refused({Reason::kInvalid, problem.what()});
+} catch (const std::runtime_error& problem) {
+  return Refused({Reason::kUnavailable, problem.what()});
+}
+
+StoredFiles ConditionsStore::FilesByHash(const ConditionsSource& source) const {
+  StoredFiles by_hash;
+  // A live set's file comes first, since the cache knows intervals by their StoredFiles.
+  for (const ConditionsPtr& set : List()) {
+    for (const auto& [name, file] : *set->files) by_hash.emplace(file->hash, file);
+    if (!set->intervals) continue;
+    for (const IntervalRecord& record : set->intervals->records()) {
+      for (const Interval& row : record.rows) {
+        if (row.file) by_hash.emplace(row.file->hash, row.file);
+      }
+    }
+  }
+  for (const auto& [path, hash] : source.hashes) {
+    if (StoredFilePtr file = uploaded_.Find(hash)) by_hash.emplace(hash, std::move(file));
+  }
+  return by_hash;
+}
+
+std::vector<std::string> ConditionsStore::FindMissing(const ConditionsSource& source) {
+  const MutexLock one_load(load_mutex_);
+  StoredFiles by_hash = FilesByHash(source);
+  std::vector<std::string> missing;
+  for (const auto& [path, hash] : source.hashes) {
+    if (by_hash.try_emplace(hash).second) missing.push_back(path);
+  }
+  return missing;
+}
+
+Expected<void> ConditionsStore::Upload(const FilePart& part) try {
+  const MutexLock one_load(load_mutex_);
+  uploaded_.Add(part, *spool_);
+  return {};
+} catch (const InvalidInput& problem) {
+  return Refused({Reason::kInvalid, problem.what()});
+} catch (const std::runtime_error& problem) {
+  return Refused({Reason::kUnavailable, problem.what()});
+}
+
+Expected<ConditionsSet> ConditionsStore::Check(const std::string& name, ConditionsSource source) {
+  const MutexLock one_load(load_mutex_);
+  Expected<Draft> draft = MakeDraft(name, std::move(source), /*keep=*/false);
   LEVEE_RETURN_IF_REFUSED(draft);
+  draft->set.memory = nullptr;
   return std::move(draft->set);
 }
 
-Expected<ConditionsPtr> ConditionsStore::Load(const std::string& name, ConditionsFiles files, bool force) {
+Expected<ConditionsPtr> ConditionsStore::Load(const std::string& name, ConditionsSource source, bool force) {
   const MutexLock one_load(load_mutex_);
-  Expected<Draft> compiled = Compile(name, std::move(files));
-  LEVEE_RETURN_IF_REFUSED(compiled);
-  Draft& draft = *compiled;
-  if (!force) LEVEE_RETURN_IF_REFUSED(CheckKeepsFiles(draft.set));
-  const Expected<uint32_t> taken = TakeSlot(name);
-  LEVEE_RETURN_IF_REFUSED(taken);
-  const uint32_t slot = *taken;
-  uint64_t offset = slot * SlotBytes();
-  for (size_t index = 0; index < draft.bytes.size(); ++index) {
-    draft.set.pipelines[index].place.offset = offset;
-    std::copy_n(draft.bytes[index].data(), draft.bytes[index].size(), memory_.bytes().data() + offset);
-    offset += ReservedBytes(*Pipelines()[index]);
+  Expected<Draft> draft = MakeDraft(name, std::move(source), /*keep=*/true);
+  LEVEE_RETURN_IF_REFUSED(draft);
+  const ConditionsPtr live = Find(name).value_or(nullptr);
+  if (const std::string dropped = live && !force ? Dropped(*live, draft->set) : ""; !dropped.empty()) {
+    return Refuse(Reason::kConflict,
+                  "the set {} has {}, and its replacement does not; give --force to drop what is missing", name,
+                  dropped);
   }
-  draft.set.generation = ++generations_;
-  ConditionsPtr set(new ConditionsSet(std::move(draft.set)), [this, slot](const ConditionsSet* unused) {
-    delete unused;
-    FreeSlot(slot);
-  });
+  LEVEE_RETURN_IF_REFUSED(CheckRoomFor(name));
+  if (!draft->set.memory) LEVEE_RETURN_IF_REFUSED(Place(*draft));
+  const auto set = std::make_shared<const ConditionsSet>(std::move(draft->set));
   Log(Level::kInfo, "conditions_loaded", {{"name", name}, {"hash", set->hash}});
-  ConditionsPtr replaced;
   const MutexLock lock(mutex_);
-  replaced = std::exchange(live_[name], set);
+  live_[name] = set;
   return set;
 }
 
-Expected<void> ConditionsStore::CheckKeepsFiles(const ConditionsSet& replacement) const {
+Expected<void> ConditionsStore::CheckRoomFor(const std::string& name) const {
   const MutexLock lock(mutex_);
-  const auto live = live_.find(replacement.name);
-  if (live == live_.end()) return {};
-  std::string dropped;
-  for (const auto& [file, contents] : *live->second->files) {
-    if (!replacement.files->contains(file)) dropped.append(dropped.empty() ? "" : ", ").append(file);
-  }
-  if (dropped.empty()) return {};
+  if (live_.contains(name) || live_.size() < capacity_) return {};
   return Refuse(Reason::kConflict,
-                "the set {} has {}, and its replacement does not; give --force to drop what is missing",
-                replacement.name, dropped);
+                "there is room for {} sets of conditions, and {} take it; retire one, or raise conditions_sets",
+                capacity_, LiveNames());
 }
 
-Expected<uint32_t> ConditionsStore::TakeSlot(const std::string& name) {
-  const MutexLock lock(mutex_);
-  if (!live_.contains(name) && live_.size() == capacity_) {
-    return Refuse(Reason::kConflict,
-                  "there is room for {} sets of conditions, and {} take it; retire one, or raise conditions_sets",
-                  capacity_, LiveNames());
-  }
-  if (!slot_freed_.wait_for(mutex_, kSlotWait, [this]() LEVEE_REQUIRES(mutex_) { return !free_slots_.empty(); })) {
-    return Refused({Reason::kBusy, "requests still use the sets of conditions that were replaced; try again", 1000});
-  }
-  const uint32_t slot = free_slots_.back();
-  free_slots_.pop_back();
-  return slot;
-}
-
-void ConditionsStore::FreeSlot(uint32_t slot) {
-  const MutexLock lock(mutex_);
-  free_slots_.push_back(slot);
-  slot_freed_.notify_all();
+Expected<void> ConditionsStore::Place(Draft& draft) {
+  if (ConditionsMemory::SizeOf(draft.bytes) > ConditionsMemory::SlotBytes())
+    return cache_.Place(draft.bytes, IntervalCache::Need::kNow, draft.set);
+  if (memory_.Place(draft.bytes, ConditionsMemory::Area::kSlots, kSlotWait, draft.set)) return {};
+  return Refused({Reason::kBusy, "requests still use the sets of conditions that were replaced; try again", 1000});
 }
 
 Expected<void> ConditionsStore::Retire(const std::string& name) {
@@ -179,7 +264,7 @@ Expected<ConditionsPtr> ConditionsStore::FindFor(std::string_view name, const Sc
   static const ConditionsPtr kNone = std::make_shared<const ConditionsSet>(
       ConditionsSet{.name = std::string(kDefaultConditions),
                     .hash = HashOf({}),
-                    .files = std::make_shared<const ConditionsFiles>(),
+                    .files = std::make_shared<const StoredFiles>(),
                     .pipelines = std::vector<ConditionsSet::Compiled>(Pipelines().size())});
   if (name.empty() && pipeline.conditions_files.empty()) {
     const MutexLock lock(mutex_);

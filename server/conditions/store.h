@@ -5,50 +5,37 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <string_view>
 #include "common/mutex.h"
-#include "kernels/pipeline/pipeline.h"
 #include "server/base/refusal.h"
-#include "server/base/shared_memory.h"
-#include "server/conditions/known_faults.h"
+#include "server/conditions/files.h"
+#include "server/conditions/interval_cache.h"
+#include "server/conditions/set.h"
+#include "server/conditions/uploaded_files.h"
 
 namespace levee::server {
-
-// A set never changes, and keeps its memory for as long as anyone holds it. So a request cannot see a mixture of two
-// sets.
-struct ConditionsSet {
-  struct Compiled {
-    Extent place;  // The compiled bytes lie at this place in the store's memory.
-    std::vector<std::string> notices;
-  };
-
-  std::string name;
-  std::string hash;
-  std::shared_ptr<const ConditionsFiles> files;
-  std::vector<std::string> notices;  // These notices name the files that were left out.
-  KnownFaults known_faults;
-  std::vector<Compiled> pipelines;  // The pipelines are in the order of the registry.
-  uint64_t generation = 0;          // The generation tells a worker whether its copy of the bytes is this set's.
-};
-
-using ConditionsPtr = std::shared_ptr<const ConditionsSet>;
 
 // Any thread may use the store. It must outlive the sets that it gives out.
 class ConditionsStore {
  public:
-  explicit ConditionsStore(uint32_t capacity);
+  explicit ConditionsStore(uint32_t capacity, uint64_t cache_bytes = 0);
 
-  static uint64_t MemoryBytes(uint32_t capacity);
+  static uint64_t MemoryBytes(uint32_t capacity, uint64_t cache_bytes);
 
   // Adds the set, or replaces the one of that name. If anything is wrong, nothing changes. Only with `force` may a
-  // replacement lack files that the set has.
-  Expected<ConditionsPtr> Load(const std::string& name, ConditionsFiles files, bool force = false);
-  // Says what Load would make of the files.
-  static Expected<ConditionsSet> Check(const std::string& name, ConditionsFiles files);
+  // replacement lack files or intervals that the set has. One that only appends intervals is a new version of the set.
+  Expected<ConditionsPtr> Load(const std::string& name, ConditionsSource source, bool force = false);
+  // Says what Load would make of the files. The result has no memory.
+  Expected<ConditionsSet> Check(const std::string& name, ConditionsSource source);
   Expected<void> Retire(const std::string& name);
+
+  // Returns the paths of `source.hashes` whose files are neither in a live set nor uploaded.
+  std::vector<std::string> FindMissing(const ConditionsSource& source);
+  Expected<void> Upload(const FilePart& part);
 
   // An empty name means the default set.
   Expected<ConditionsPtr> Find(std::string_view name) const;
@@ -57,24 +44,33 @@ class ConditionsStore {
   std::vector<ConditionsPtr> List() const;
 
   uint32_t capacity() const { return capacity_; }
-  const SharedMemory& memory() const { return memory_; }
+  const SharedMemory& memory() const { return memory_.shared(); }
+  // Filling the cache changes no set, so those who only read the store may do it.
+  IntervalCache& cache() const { return cache_; }
 
  private:
-  Expected<void> CheckKeepsFiles(const ConditionsSet& replacement) const LEVEE_EXCLUDES(mutex_);
-  Expected<uint32_t> TakeSlot(const std::string& name) LEVEE_EXCLUDES(mutex_);
-  void FreeSlot(uint32_t slot) LEVEE_EXCLUDES(mutex_);
+  // A Draft is a checked set, before its bytes have a place in the memory. A new version of a set has none of its own.
+  struct Draft {
+    ConditionsSet set;
+    ConditionsMemory::Bytes bytes;
+  };
+
+  Expected<Draft> MakeDraft(const std::string& name, ConditionsSource source, bool keep) LEVEE_REQUIRES(load_mutex_);
+  // Returns the files of all live sets by hash, with those of `source.hashes` that were uploaded.
+  StoredFiles FilesByHash(const ConditionsSource& source) const LEVEE_REQUIRES(load_mutex_);
+  Expected<void> Place(Draft& draft) LEVEE_EXCLUDES(mutex_);
+  Expected<void> CheckRoomFor(const std::string& name) const LEVEE_EXCLUDES(mutex_);
   std::string LiveNames() const LEVEE_REQUIRES(mutex_);
 
   const uint32_t capacity_;
-  SharedMemory memory_;
+  ConditionsMemory memory_;
+  mutable IntervalCache cache_{memory_};
+  const std::shared_ptr<Spool> spool_ = std::make_shared<Spool>();
 
   Mutex load_mutex_{LockRank::kConditionsLoad};  // This mutex lets one load run at a time.
-  uint64_t generations_ LEVEE_GUARDED_BY(load_mutex_) = 0;
+  UploadedFiles uploaded_ LEVEE_GUARDED_BY(load_mutex_);
 
-  // No set may be dropped while this mutex is held, since freeing its slot takes the mutex again.
   mutable Mutex mutex_{LockRank::kConditionsSets};
-  ConditionVariable slot_freed_;
-  std::vector<uint32_t> free_slots_ LEVEE_GUARDED_BY(mutex_);
   std::map<std::string, ConditionsPtr, std::less<>> live_ LEVEE_GUARDED_BY(mutex_);
 };
 

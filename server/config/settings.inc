@@ -8,6 +8,7 @@ LEVEE_SETTING(5, lane_arena_mib, 512, 1, kMaxMib, "Workers", "", "Device memory 
 LEVEE_SETTING(6, lane_output_mib, 96, 1, kMaxMib, "Workers", "", "Pinned host memory for the products of one lane")
 LEVEE_SETTING(8, batch_kib, kByBackend, 1, 1 << 22, "Workers", "GPU 32768; CPU 2048", "A batch stops growing at this much input, at 65,536 events, or when its lane is full")
 LEVEE_SETTING(9, conditions_sets, 4, 1, 64, "Workers", "", "Sets of conditions that can be live at once; 64 at most. Memory for one more is kept for replacing one")
+LEVEE_SETTING(33, conditions_cache_mib, 128, 0, kMaxMib, "Workers", "", "Pinned memory, and as much on each device, for [the intervals in use](conditions.md#intervals) and for sets with a pulse covariance for each crystal")
 
 LEVEE_SETTING(7, input_pool_mib, 256, 1, kMaxMib, "Requests", "", "Pinned memory for events that are not yet answered. One request can take half")
 LEVEE_SETTING(13, response_pool_mib, 512, 1, kMaxMib, "Requests", "", "Memory for answers that are expected or unread. One answer can take all, with up to 2^32 - 1 rows in a table")

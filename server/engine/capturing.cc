@@ -34,7 +34,8 @@ std::vector<std::string> NamesOf(const Schema& schema, const Selection& selectio
   return names;
 }
 
-capture::Capture CaptureOf(const WorkItem& item, uint32_t index, const Config& config, Backend backend) {
+capture::Capture CaptureOf(const WorkItem& item, uint32_t index, const ConditionsUse& use, const Config& config,
+                           Backend backend) {
   static const std::string kBuild = BuildName();
   const JobSpec& job = item.job;
   const Schema& schema = job.definition().schema();
@@ -48,7 +49,7 @@ capture::Capture CaptureOf(const WorkItem& item, uint32_t index, const Config& c
                                        .event = event.number,
                                        .unix_time_ms = std::chrono::duration_cast<Milliseconds>(now).count(),
                                        .event_bytes = bytes.size(),
-                                       .conditions_hash = job.conditions->hash},
+                                       .conditions_hash = use.hash},
                            .build = kBuild,
                            .backend = std::string(NameOf(backend)),
                            .conditions_name = job.conditions->name,
@@ -101,6 +102,8 @@ void LogCapture(const capture::Summary& summary, const ErrorRecord& cause) {
 void CaptureEvents(const WorkItem& item, std::span<const EventResults> all_results,
                    std::span<const uint32_t> quarantined, const Config& config, Backend backend, CaptureStore& store) {
   for (const EventResults& results : all_results) {
+    const ConditionsUse* use = results.conditions();
+    if (!use->files) continue;  // No conditions hold for these events, so they cannot be run again.
     size_t first_record = 0;
     for (uint32_t next = results.first(); const EventVerdict& verdict : results.events()) {
       const uint32_t event = next++;
@@ -111,13 +114,13 @@ void CaptureEvents(const WorkItem& item, std::span<const EventResults> all_resul
       const std::optional<ErrorRecord> cause =
           store.Choose(CausesOf(results, event, records), item.events[event].place.size);
       if (!cause) continue;
-      capture::Capture capture = CaptureOf(item, event, config, backend);
+      capture::Capture capture = CaptureOf(item, event, *use, config, backend);
       capture.summary.status = verdict.status;
       capture.summary.kind = cause->kind;
       LogCapture(capture.summary, *cause);
       capture.n_errors = verdict.n_errors;
       for (const EventResults::Record& record : records) capture.errors.push_back(record.error);
-      store.Save(std::move(capture), item.job.conditions->files);
+      store.Save(std::move(capture), [files = use->files] { return ContentsOf(*files); });
     }
   }
 }

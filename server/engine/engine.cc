@@ -14,12 +14,14 @@ constexpr Milliseconds kHousekeepingPeriod{50};
 
 }  // namespace
 
-Engine::Engine(Config config, std::map<std::string, ConditionsFiles> conditions)
-    : config_(Checked(std::move(config))), conditions_(config_.conditions_sets), pools_(config_) {
+Engine::Engine(Config config, std::map<std::string, ConditionsSource> conditions)
+    : config_(Checked(std::move(config))),
+      conditions_(config_.conditions_sets, FromMib(config_.conditions_cache_mib)),
+      pools_(config_) {
   // Beside named sets there is no built-in one, so that a caller who forgets the name is refused.
   if (conditions.empty()) conditions.try_emplace(std::string(kDefaultConditions));
-  for (auto& [name, files] : conditions) {
-    const Expected<ConditionsPtr> set = conditions_.Load(name, std::move(files));
+  for (auto& [name, source] : conditions) {
+    const Expected<ConditionsPtr> set = conditions_.Load(name, std::move(source));
     if (!set) throw InvalidInput("the conditions cannot be loaded: " + set.error().message);
   }
   if (!config_.capture_dir.empty()) {
@@ -61,6 +63,7 @@ void Engine::Stop() {
   message_check_.reset();
   requests_->scheduler().Close({Reason::kUnavailable, "the server stopped before it could answer; try another"});
   for (const auto& worker : workers_) worker->Stop();
+  requests_->StopLoading();
   if (captures_) captures_->Close();
   error_summary_->LogNow();
 }

@@ -52,7 +52,7 @@ class Engine {
  public:
   // Returns when every worker is ready. `conditions` are the sets by name; without any, "default" is built in.
   // Throws std::runtime_error, with a message of one line.
-  explicit Engine(Config config, std::map<std::string, ConditionsFiles> conditions = {});
+  explicit Engine(Config config, std::map<std::string, ConditionsSource> conditions = {});
   ~Engine();
 
   // Checks the request, and reserves its memory. The transport need not count a refusal from here.

@@ -31,7 +31,9 @@ RequestHandler::RequestHandler(const Config& config, std::span<const WorkerPlan>
       quarantine_(Milliseconds(config.quarantine_ms)),
       faults_(config),
       scheduler_(plans),
-      admission_(config, conditions, pools, scheduler_) {}
+      admission_(config, conditions, pools, scheduler_),
+      intervals_(conditions, scheduler_,
+                 [this](WorkSlice slice, Scheduler::Events& events) { Screen(std::move(slice), events); }) {}
 
 Expected<Reservation> RequestHandler::Admit(const Caller& caller, const RequestSpec& spec) {
   Expected<std::unique_ptr<IncomingRequest>> request = admission_.Admit(caller, spec);
@@ -56,29 +58,41 @@ PendingRequest RequestHandler::Submit(Reservation reservation, AnswerCallback on
   }
   const WorkItemPtr item = std::move(complete->item);
 
-  scheduler_.Submit(
-      item, Screen(*item),
-      [this, item, lease = std::move(complete->lease), on_answer = std::move(on_answer)](RequestOutput output) mutable {
-        const Answer answer = Finish(*item, std::move(output), std::move(lease));
-        on_answer(answer);
-      });
+  Scheduler::Done done = [this, item, lease = std::move(complete->lease),
+                          on_answer = std::move(on_answer)](RequestOutput output) mutable {
+    const Answer answer = Finish(*item, std::move(output), std::move(lease));
+    on_answer(answer);
+  };
+  if (item->job.version != nullptr) {
+    intervals_.Submit(item, std::move(done));
+  } else {
+    Scheduler::Events events;
+    Screen({item, 0, static_cast<uint32_t>(item->events.size())}, events);
+    scheduler_.Submit(item, std::move(events), std::move(done));
+  }
   return {scheduler_, item};
 }
 
-std::vector<RequestOutput> RequestHandler::Screen(const WorkItem& item) const {
-  const uint64_t limit = *config_.pipelines[item.job.pipeline].max_event_bytes;
-  std::vector<RequestOutput> failed;
-  for (uint32_t index = 0; index < item.events.size(); ++index) {
+void RequestHandler::Screen(WorkSlice slice, Scheduler::Events& events) const {
+  const WorkItem& item = *slice.item;
+  const JobSpec& job = slice.job();
+  const uint64_t limit = *config_.pipelines[job.pipeline].max_event_bytes;
+  for (uint32_t index = slice.first, end = slice.first + slice.count; index < end; ++index) {
     const Event& event = item.events[index];
     if (event.place.size > limit || !Fits(event.footprint, config_.lane_capacity())) {
-      failed.push_back(FailedEvent(index, {.kind = ErrorKind::kEventTooLarge,
-                                           .value = static_cast<int64_t>(event.place.size),
-                                           .limit = static_cast<int64_t>(limit)}));
-    } else if (quarantine_.Has(item.job, item.BytesOf(index))) {
-      failed.push_back(QuarantinedEvent(index));
+      const ErrorRecord error{.kind = ErrorKind::kEventTooLarge,
+                              .value = static_cast<int64_t>(event.place.size),
+                              .limit = static_cast<int64_t>(limit)};
+      events.finished.push_back(FailedEvent(index, error, job.use));
+    } else if (quarantine_.Has(job, item.BytesOf(index))) {
+      events.finished.push_back(QuarantinedEvent(index, job));
+    } else {
+      continue;
     }
+    if (index > slice.first) events.to_run.push_back(slice.TakeFront(index - slice.first));
+    slice.TakeFront(1);
   }
-  return failed;
+  if (slice.count > 0) events.to_run.push_back(std::move(slice));
 }
 
 // The request is counted and its input given back before the caller hears, so that what the caller asks next already
@@ -144,7 +158,7 @@ void RequestHandler::Blame(const WorkSlice& culprit) {
        {"lumi", event.lumi},
        {"event_number", event.number},
        {"caller", item.caller.connection}});
-  quarantine_.Add(item.job, item.BytesOf(culprit.first));
+  quarantine_.Add(culprit.job(), item.BytesOf(culprit.first));
   faults_.Excuse(culprit.suspected_of);  // The fault that made the event a suspect was not the device's either.
 }
 

@@ -1,5 +1,5 @@
-// Takes each request through admission, scheduling and response, and counts what came of it. It has no thread and no
-// worker of its own, so that a test can drive it step by step.
+// Takes each request through admission, scheduling and response, and counts what came of it. It has no worker of its
+// own, and a thread only for compiling intervals, so that a test can drive it step by step.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,7 @@
 #include "server/admission/admission.h"
 #include "server/admission/quarantine.h"
 #include "server/capture/store.h"
+#include "server/engine/interval_loader.h"
 #include "server/engine/reservation.h"
 #include "server/supervision/worker_status.h"
 
@@ -42,6 +43,8 @@ class RequestHandler {
 
   // Refuses requests whose deadline has passed, and ends quarantines whose time is up.
   void DropExpired();
+  // Once the scheduler is closed, this returns when no request waits for its conditions any more.
+  void StopLoading() { intervals_.Stop(); }
 
   Scheduler& scheduler() { return scheduler_; }
   Uploads& uploads() { return uploads_; }
@@ -50,8 +53,8 @@ class RequestHandler {
   size_t quarantined_events() const { return quarantine_.size(); }
 
  private:
-  // Returns the outputs of the events that fail without being run.
-  std::vector<RequestOutput> Screen(const WorkItem& item) const;
+  // Adds the slice's events to `events`: as failed if they are too large or in quarantine, and else as slices to run.
+  void Screen(WorkSlice slice, Scheduler::Events& events) const;
   Answer Finish(const WorkItem& item, RequestOutput output, std::shared_ptr<QuotaLease> lease);
   void Blame(const WorkSlice& culprit);
 
@@ -66,6 +69,7 @@ class RequestHandler {
   Uploads uploads_;
   Scheduler scheduler_;
   Admission admission_;
+  IntervalLoader intervals_;
 };
 
 }  // namespace levee::server

@@ -173,7 +173,12 @@ void AddServer(const Engine& engine, const EngineStatus& now, Families& out) {
   add_pool("input_bytes", now.used.input_bytes, FromMib(config.input_pool_mib));
   add_pool("response_bytes", now.used.response_bytes, FromMib(config.response_pool_mib));
   add_pool("message_bytes", now.used.message_bytes, config.message_pool_bytes());
-  out.Gauge("conditions_sets", "Live sets of conditions", {}, engine.conditions().List().size());
+  const std::vector<ConditionsPtr> sets = engine.conditions().List();
+  out.Gauge("conditions_sets", "Live sets of conditions", {}, sets.size());
+  for (const ConditionsPtr& set : sets)
+    out.Gauge("conditions_info", "Always 1", {{"name", set->name}, {"hash", set->hash}}, 1);
+  out.Counter("conditions_compilations_total", "Intervals that were compiled into the cache", {},
+              engine.conditions().cache().compilations());
   out.Gauge("quarantined_events", "Events that are failed without being run", {}, now.quarantined_events);
   out.Counter("stalled_calls_total", "Calls cut off because their caller stalled", {}, now.stalled_calls);
   for (size_t outcome = 0; outcome < kCaptureOutcomeNames.size(); ++outcome) {

@@ -38,6 +38,7 @@ struct WorkItem {
   Clock::time_point submitted_at;
 
   std::vector<Event> events;
+  Moment moment;  // Unless its run is 0, this chooses the conditions of all events.
   uint64_t data_bytes = 0;
   std::span<const std::byte> input;           // The input is a range of the input pool, or the caller's whole region.
   uint64_t input_offset = 0;                  // Workers find `input` at this offset of the shared pools.

@@ -34,6 +34,7 @@ struct WorkSlice {
   const Footprint& FootprintOf(uint32_t event) const {
     return rerun ? rerun->footprint : item->events[event].footprint;
   }
+  const JobSpec& job() const { return interval_job ? *interval_job : item->job; }
   bool StartsLarge() const { return item->events[first].place.size > kLargeEventBytes; }
 
   WorkItemPtr item;
@@ -42,11 +43,12 @@ struct WorkSlice {
   std::shared_ptr<const Rerun> rerun;
   double seconds = 0;        // The slice is expected to take a lane this long.
   FaultId suspected_of = 0;  // The slice was running when this fault happened. 0 means that it is no suspect.
+  std::shared_ptr<const JobSpec> interval_job;  // In a set with intervals, the events run as this job.
 };
 
 // All slices of a batch have the same job, and either all or none of them run in the reserve.
 struct LaneBatch {
-  const JobSpec& job() const { return slices.front().item->job; }
+  const JobSpec& job() const { return slices.front().job(); }
   bool in_reserve() const { return slices.front().rerun != nullptr; }
   bool is_suspect() const { return slices.front().suspected_of != 0; }
   // Returns the answer's own buffer, to which the device may write the columns, if the batch is one whole request.

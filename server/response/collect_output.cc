@@ -11,7 +11,7 @@ namespace {
 std::shared_ptr<const WorkSlice::Rerun> RerunOf(const WorkSlice& slice, uint32_t event, const EventErrors& errors,
                                                 const Config& config) {
   if (slice.rerun || errors.count == 0 || !Overflowed(errors.records, errors.dropped)) return nullptr;
-  const JobSpec& job = slice.item->job;
+  const JobSpec& job = slice.job();
   const Footprint footprint =
       FootprintOf(job.definition(), job.InReserve(config), slice.item->events[event].place.size);
   if (!Fits(footprint, config.lane_capacity())) return nullptr;
@@ -21,17 +21,18 @@ std::shared_ptr<const WorkSlice::Rerun> RerunOf(const WorkSlice& slice, uint32_t
 // `in_batch` is the place of the slice's first event among the products.
 RequestOutput CollectSlice(const WorkSlice& slice, const Products& products, uint32_t in_batch, const Config& config,
                            std::vector<WorkSlice>& reruns) {
-  const JobSpec& job = slice.item->job;
+  const JobSpec& job = slice.job();
   RequestOutput output;
   bool after_gap = true;
   for (uint32_t i = 0; i < slice.count; ++i) {
     const EventErrors errors = products.Errors(in_batch + i);
     if (auto rerun = RerunOf(slice, slice.first + i, errors, config)) {
-      reruns.push_back({slice.item, slice.first + i, 1, std::move(rerun), slice.seconds / slice.count});
+      reruns.push_back(
+          {slice.item, slice.first + i, 1, std::move(rerun), slice.seconds / slice.count, 0, slice.interval_job});
       after_gap = true;
       continue;
     }
-    if (std::exchange(after_gap, false)) output.results.emplace_back(slice.first + i);
+    if (std::exchange(after_gap, false)) output.results.emplace_back(slice.first + i, job.use);
     // If the reserve overflowed too, its own record has the true demand and the limit that counts.
     const bool cured = slice.rerun && !Overflowed(errors.records, errors.dropped);
     output.results.back().AddEvent(errors, job.conditions->known_faults, cured ? &slice.rerun->overflows : nullptr);
@@ -74,14 +75,14 @@ BatchOutput CollectOutput(const LaneBatch& batch, const Products& products, cons
   return collected;
 }
 
-RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error) {
+RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error, std::shared_ptr<const ConditionsUse> conditions) {
   RequestOutput output{.events = 1};
-  output.results.emplace_back(event).AddEvent({1, {&error, 1}}, KnownFaults());
+  output.results.emplace_back(event, std::move(conditions)).AddEvent({1, {&error, 1}}, KnownFaults());
   return output;
 }
 
-RequestOutput QuarantinedEvent(uint32_t event) {
-  RequestOutput output = FailedEvent(event, {.kind = ErrorKind::kWorkerCrash});
+RequestOutput QuarantinedEvent(uint32_t event, const JobSpec& job) {
+  RequestOutput output = FailedEvent(event, {.kind = ErrorKind::kWorkerCrash}, job.use);
   output.quarantined = {event};
   return output;
 }

@@ -31,7 +31,7 @@ struct BatchOutput {
 BatchOutput CollectOutput(const LaneBatch& batch, const Products& products, const Config& config);
 
 // Returns the output of an event that fails without having run to its end.
-RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error);
-RequestOutput QuarantinedEvent(uint32_t event);
+RequestOutput FailedEvent(uint32_t event, const ErrorRecord& error, std::shared_ptr<const ConditionsUse> conditions);
+RequestOutput QuarantinedEvent(uint32_t event, const JobSpec& job);
 
 }  // namespace levee::server

@@ -4,12 +4,13 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "kernels/pipeline/products.h"
-#include "server/conditions/known_faults.h"
+#include "server/request/job_spec.h"
 
 namespace levee::server {
 
@@ -45,7 +46,8 @@ class EventResults {
   };
 
   // `first` is the index of the first event in the request.
-  explicit EventResults(uint32_t first) : first_(first) {}
+  EventResults(uint32_t first, std::shared_ptr<const ConditionsUse> conditions)
+      : first_(first), conditions_(std::move(conditions)) {}
   EventResults(EventResults&&) = default;
   EventResults& operator=(EventResults&&) = default;
 
@@ -58,6 +60,7 @@ class EventResults {
   void DropRows() { rows_ = {}; }
 
   uint32_t first() const { return first_; }
+  const ConditionsUse* conditions() const { return conditions_.get(); }
   std::span<const EventVerdict> events() const { return events_; }
   std::span<const Record> records() const { return records_; }
   std::span<const Dropped> dropped() const { return dropped_; }
@@ -66,6 +69,7 @@ class EventResults {
 
  private:
   uint32_t first_;
+  std::shared_ptr<const ConditionsUse> conditions_;
   std::vector<EventVerdict> events_;
   std::vector<Record> records_;
   std::vector<Dropped> dropped_;

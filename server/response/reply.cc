@@ -225,6 +225,32 @@ class Builder {
   std::vector<Extent> gaps_;  // The gaps between the ranges are zeroed, or they would hold an earlier caller's bytes.
 };
 
+void AddNewTexts(std::span<const std::string> texts, std::vector<std::string>& all) {
+  constexpr size_t kMaxTexts = 256;  // A request can span thousands of intervals, each with notices of its own.
+  for (const std::string& text : texts) {
+    if (all.size() < kMaxTexts && std::ranges::count(all, text) == 0) all.push_back(text);
+  }
+}
+
+void DescribeConditions(const JobSpec& job, std::span<const EventResults> all_results, Reply& reply) {
+  reply.conditions = job.conditions->name;
+  if (job.version == nullptr) {
+    reply.conditions_hash = job.use->hash;
+    reply.notices = job.use->notices;
+    reply.built_in = job.use->built_in;
+    return;
+  }
+  reply.conditions_hash = job.version->hash;
+  for (const ConditionsUse* last = nullptr; const EventResults& results : all_results) {
+    const ConditionsUse& use = *results.conditions();
+    if (reply.intervals.empty() || reply.intervals.back().hash != use.hash) reply.intervals.push_back({0, use.hash});
+    reply.intervals.back().events += results.events().size();
+    if (std::exchange(last, &use) == &use) continue;
+    AddNewTexts(use.notices, reply.notices);
+    AddNewTexts(use.built_in, reply.built_in);
+  }
+}
+
 std::array<TableSchema, 2> MakeCommonTables() {
   using enum DataType;
   TableSchema errors{"errors",
@@ -266,15 +292,7 @@ uint8_t StageCode(const ErrorInfo& error) {
 
 Expected<std::shared_ptr<Reply>> Assemble(const WorkItem& item, std::span<const EventResults> all_results) {
   auto reply = std::make_shared<Reply>();
-  reply->conditions = item.job.conditions->name;
-  reply->conditions_hash = item.job.conditions->hash;
-  reply->notices = item.job.conditions->pipelines[item.job.pipeline].notices;
-  if (const auto& unread = item.job.conditions->notices; !item.job.definition().schema().conditions_files.empty()) {
-    reply->notices.insert(reply->notices.end(), unread.begin(), unread.end());
-  }
-  for (std::string& notice : item.job.definition().Notices(item.job.task)) {
-    reply->notices.push_back(std::move(notice));
-  }
+  DescribeConditions(item.job, all_results, *reply);
   LEVEE_RETURN_IF_REFUSED(Builder(item, all_results, *reply).Build());
   return reply;
 }

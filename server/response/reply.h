@@ -37,6 +37,12 @@ struct Reply {
     uint32_t count;
   };
 
+  // So many consecutive events got the plain set with this hash. It is empty if no set holds for them.
+  struct Interval {
+    uint32_t events;
+    std::string hash;
+  };
+
   static constexpr size_t kAlignment = 8;  // Every range starts at a multiple of this.
 
   // Returns the bytes that have to be sent, which are none for an answer in a region.
@@ -48,7 +54,9 @@ struct Reply {
   std::vector<Dropped> dropped;
   std::string conditions;
   std::string conditions_hash;
+  std::vector<Interval> intervals;  // The list covers all events if the set has intervals, and is else empty.
   std::vector<std::string> notices;
+  std::vector<std::string> built_in;
 
   std::shared_ptr<std::byte[]> data;
   uint64_t size = 0;

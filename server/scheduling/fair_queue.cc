@@ -17,7 +17,7 @@ bool GoesAlone(const WorkSlice& slice) {
 bool CanJoin(const LaneBatch& batch, const WorkSlice& slice) {
   if (batch.slices.empty()) return true;
   if (GoesAlone(slice) || GoesAlone(batch.slices.front())) return false;
-  return batch.in_reserve() == (slice.rerun != nullptr) && batch.job() == slice.item->job;
+  return batch.in_reserve() == (slice.rerun != nullptr) && batch.job() == slice.job();
 }
 
 // Counts as much of the slice as fits into the batch's totals, and returns how many events that is. Only the first

@@ -15,8 +15,9 @@ std::vector<std::shared_ptr<const LaneBatch>> WithoutIdleLanes(std::vector<std::
   return lanes;
 }
 
-bool IsCopy(const WorkItem& item, uint32_t event, const WorkSlice& culprit) {
-  return std::ranges::equal(item.BytesOf(event), culprit.item->BytesOf(culprit.first)) && item.job == culprit.item->job;
+bool IsCopy(const WorkSlice& slice, uint32_t event, const WorkSlice& culprit) {
+  return std::ranges::equal(slice.item->BytesOf(event), culprit.item->BytesOf(culprit.first)) &&
+         slice.job() == culprit.job();
 }
 
 }  // namespace
@@ -66,20 +67,34 @@ double Scheduler::BacklogSeconds(const CallerId& caller, uint64_t bytes) const {
   return queue_.SecondsBefore(caller, 0) / OpenLanes() + latency_.BatchSeconds(bytes);
 }
 
-void Scheduler::Submit(const WorkItemPtr& item, std::vector<RequestOutput> failed, Done done) {
+void Scheduler::Submit(const WorkItemPtr& item, Events events, Done done) {
   Apply([&]() LEVEE_REQUIRES(mutex_) {
-    const auto events = static_cast<uint32_t>(item->events.size());
-    if (events == 0 || closed_) return done_.push_back({item, std::move(done), {.refusal = closed_}});
-    in_flight_.emplace(item.get(), Progress{item, std::move(done)});
-    WorkSlice rest{item, 0, events, nullptr, latency_.SecondsFor(item->job, item->data_bytes, events)};
-    for (RequestOutput& output : failed) {
-      const uint32_t before = output.results.front().first() - rest.first;
-      if (before > 0) queue_.Push(rest.TakeFront(before));
-      rest.TakeFront(1);
-      AddOutput(*item, std::move(output));
-    }
-    if (rest.count > 0) queue_.Push(std::move(rest));
+    if (item->events.empty()) return done_.push_back({item, std::move(done), {.refusal = closed_}});
+    in_flight_.emplace(item.get(), Progress{item, std::move(done), {.refusal = closed_}});
+    Add(*item, std::move(events));
   });
+}
+
+void Scheduler::SubmitMore(const WorkItem& item, Events events) {
+  Apply([&]() LEVEE_REQUIRES(mutex_) { Add(item, std::move(events)); });
+}
+
+void Scheduler::Add(const WorkItem& item, Events events) {
+  const bool is_refused = closed_ || in_flight_.at(&item).output.refusal;
+  for (RequestOutput& output : events.finished) AddOutput(item, std::move(output));
+  if (is_refused) return Drop(events.to_run);
+  const double seconds = latency_.SecondsFor(item.job, item.data_bytes, item.events.size());
+  for (WorkSlice& slice : events.to_run) {
+    slice.seconds = seconds * slice.count / static_cast<double>(item.events.size());
+    queue_.Push(std::move(slice));
+  }
+}
+
+std::optional<Refusal> Scheduler::WhyUnwanted(const WorkItem& item) const {
+  const MutexLock lock(mutex_);
+  if (closed_) return closed_;
+  if (Clock::now() >= item.deadline) return Refusal{Reason::kExpired, "the deadline passed while the request waited"};
+  return in_flight_.at(&item).output.refusal;
 }
 
 void Scheduler::Cancel(const WorkItem& item, const Refusal& refusal) {
@@ -215,17 +230,17 @@ void Scheduler::FailRunning(uint32_t worker) {
     for (const WorkSlice& queued : queue_.Remove([](const WorkSlice& /*slice*/) { return true; })) {
       for (WorkSlice& rest : FailCopies(queued, culprit)) queue_.Push(std::move(rest));
     }
-    AddOutput(*culprit.item, FailedEvent(culprit.first, {.kind = ErrorKind::kWorkerCrash}));
+    AddOutput(*culprit.item, FailedEvent(culprit.first, {.kind = ErrorKind::kWorkerCrash}, culprit.job().use));
   });
 }
 
 std::vector<WorkSlice> Scheduler::FailCopies(WorkSlice slice, const WorkSlice& culprit) {
   std::vector<WorkSlice> rest;
   for (uint32_t event = slice.first, end = slice.first + slice.count; event < end; ++event) {
-    if (!IsCopy(*slice.item, event, culprit)) continue;
+    if (!IsCopy(slice, event, culprit)) continue;
     if (event > slice.first) rest.push_back(slice.TakeFront(event - slice.first));
     slice.TakeFront(1);
-    AddOutput(*slice.item, QuarantinedEvent(event));
+    AddOutput(*slice.item, QuarantinedEvent(event, slice.job()));
   }
   if (slice.count > 0) rest.push_back(std::move(slice));
   return rest;

@@ -36,8 +36,16 @@ class Scheduler {
   // Returns the seconds until this caller's waiting work is done, and a request of `bytes` would find a lane.
   double BacklogSeconds(const CallerId& caller, uint64_t bytes) const LEVEE_EXCLUDES(mutex_);
 
-  // `failed` has the outputs of those events, in order, that are not to run.
-  void Submit(const WorkItemPtr& item, std::vector<RequestOutput> failed, Done done) LEVEE_EXCLUDES(mutex_);
+  // These are some or all events of one request.
+  struct Events {
+    std::vector<WorkSlice> to_run;
+    std::vector<RequestOutput> finished;  // These events have failed or were refused, and are not to run.
+  };
+  // The events that are not among `events` have to come by SubmitMore, whatever happens to the request.
+  void Submit(const WorkItemPtr& item, Events events, Done done) LEVEE_EXCLUDES(mutex_);
+  void SubmitMore(const WorkItem& item, Events events) LEVEE_EXCLUDES(mutex_);
+  // Returns why the events that the request still owes would be dropped, if they would.
+  std::optional<Refusal> WhyUnwanted(const WorkItem& item) const LEVEE_EXCLUDES(mutex_);
   // Events that already run keep their memory until they end, and the request is done only then. Nothing happens to
   // a request that is done already.
   void Cancel(const WorkItem& item, const Refusal& refusal) LEVEE_EXCLUDES(mutex_);
@@ -83,6 +91,7 @@ class Scheduler {
   // Makes a change under the lock and launches what can be launched. Then it unlocks, and reports the requests that are
   // done.
   void Apply(const std::function<void()>& change) LEVEE_EXCLUDES(mutex_);
+  void Add(const WorkItem& item, Events events) LEVEE_REQUIRES(mutex_);
   void LaunchBatches() LEVEE_REQUIRES(mutex_);
   LaneBatch NextBatch(Worker& worker) LEVEE_REQUIRES(mutex_);
   FairQueue::SliceTest IsUnwanted() const LEVEE_REQUIRES(mutex_);

@@ -32,7 +32,7 @@ WorkerPlan PlanOf(const Config& config, Backend backend, uint32_t workers) {
 uint64_t PoolBytes(const Config& config, std::span<const WorkerPlan> plans) {
   uint64_t bytes = FromMib(config.input_pool_mib) + FromMib(config.response_pool_mib) +
                    FromMib(config.pinned_answers_mib) + config.region_count() * FromMib(config.region_mib) +
-                   ConditionsStore::MemoryBytes(config.conditions_sets);
+                   ConditionsStore::MemoryBytes(config.conditions_sets, FromMib(config.conditions_cache_mib));
   for (const WorkerPlan& plan : plans) bytes += plan.lanes * (FromMib(config.lane_output_mib) + LaneBlock::kListBytes);
   return bytes;
 }

@@ -192,6 +192,12 @@ v1::ProcessResponse HeadOf(const Reply& reply) {
   head.set_data_size(reply.size);
   head.set_in_region(reply.in_region);
   for (const std::string& notice : reply.notices) head.add_notices(notice);
+  for (const std::string& record : reply.built_in) head.add_built_in(record);
+  for (const Reply::Interval& interval : reply.intervals) {
+    v1::IntervalUse& use = *head.add_intervals();
+    use.set_events(interval.events);
+    use.set_hash(interval.hash);
+  }
   for (const Reply::Table& table : reply.tables) {
     v1::Table& wire_table = *head.add_tables();
     wire_table.set_name(Text(table.name));
@@ -236,6 +242,7 @@ v1::DescribeResponse Describe(const Config& config) {
   v1::Limits& limits = *response.mutable_limits();
   limits.set_max_message_bytes(FromMib(config.max_message_mib));
   limits.set_max_request_bytes(config.max_request_bytes());
+  limits.set_max_conditions_file_bytes(kMaxConditionsFileBytes);
   limits.set_max_request_events(config.max_request_events);
   limits.set_max_response_bytes(config.max_response_bytes());
   return response;
@@ -282,11 +289,10 @@ v1::ConditionsInfo InfoOf(const ConditionsSet& set) {
   v1::ConditionsInfo info;
   info.set_name(set.name);
   info.set_hash(set.hash);
-  for (const auto& [name, contents] : *set.files) info.add_files(name);
-  for (const std::string& notice : set.notices) info.add_notices(notice);
-  for (const ConditionsSet::Compiled& pipeline : set.pipelines) {
-    for (const std::string& notice : pipeline.notices) info.add_notices(notice);
-  }
+  for (const std::string& name : set.FileNames()) info.add_files(name);
+  for (const std::string& notice : set.LastingNotices()) info.add_notices(notice);
+  if (const SetVersion* present = set.FindVersion(""))
+    info.set_intervals(std::reduce(present->rows.begin(), present->rows.end()));
   return info;
 }
 

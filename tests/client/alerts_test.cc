@@ -40,6 +40,15 @@ std::vector<std::string> AlertsAfter(const std::string& text) {
   return NamesOf(alerts.Judge(10s, std::array{Answer(text)}));
 }
 
+TEST(Alerts, NamesTheSetsOnWhichServersDisagree) {
+  const std::string common = "conditions { name: 'same' hash: 'cc' } conditions { name: 'default' hash: ";
+  const std::array polls{Answer(common + "'aa' }", "a"), Answer(common + "'bb' }", "b"),
+                         Answer(common + "'aa' }", "c")};
+  const Verdict verdict = Alerts().Judge(0s, polls);
+  ASSERT_THAT(NamesOf(verdict), ElementsAre("LeveeConditionsDiffer default"));
+  EXPECT_EQ(verdict.alerts[0].text, "aa on a, c; bb on b");
+}
+
 TEST(Alerts, RaisesEachAlertJustAboveItsThreshold) {
   const auto check = [](const std::string& alert, int limit, const auto& status) {
     EXPECT_THAT(AlertsAfter(status(limit)), IsEmpty()) << alert;

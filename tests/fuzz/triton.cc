@@ -31,7 +31,7 @@ server::Expected<void> Infer(const inference::ModelInferRequest& head, const wir
   LEVEE_RETURN_IF_REFUSED((*request)->Fill([&](std::span<std::byte> event) { return inputs.ReadNext(event); }));
   const server::WorkItemPtr item = (*request)->Finish().value().item;
 
-  std::array results{server::EventResults(0)};
+  std::array results{server::EventResults(0, item->job.use)};
   for (size_t event = 0; event < item->events.size(); ++event) results[0].AddEvent({}, {});
   const auto reply = server::Assemble(*item, results).value();
   const std::vector<triton::MessagePiece> pieces = outputs.Encode(*reply).value();

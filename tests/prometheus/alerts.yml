@@ -227,3 +227,20 @@ tests:
             exp_annotations:
               summary: An event of tpc wanted 95% of the reserve of tracks
               runbook: docs/runbook.md#leveebuffernearlimit
+
+  - name: two sets under one name, but not different sets under their own names
+    interval: 1m
+    input_series:
+      - {series: 'levee_conditions_info{instance="a", name="default", hash="11"}', values: 1x6}
+      - {series: 'levee_conditions_info{instance="b", name="default", hash="22"}', values: 1x6}
+      - {series: 'levee_conditions_info{instance="a", name="test", hash="33"}', values: 1x6}
+      - {series: 'levee_conditions_info{instance="b", name="test", hash="33"}', values: 1x6}
+    alert_rule_test:
+      - {alertname: LeveeConditionsDiffer, eval_time: 4m}
+      - alertname: LeveeConditionsDiffer
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, area: service, name: default}
+            exp_annotations:
+              summary: The servers have 2 different sets of conditions named default
+              runbook: docs/runbook.md#leveeconditionsdiffer

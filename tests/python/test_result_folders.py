@@ -1,5 +1,6 @@
 """A killed or failed job destroys no earlier results, and a folder never mixes two jobs."""
 
+import json
 import subprocess
 
 import pytest
@@ -40,7 +41,7 @@ def job(server, generate, tmp_path):
 def test_a_new_job_removes_the_earlier_tables_and_nothing_else(job, raw, tmp_path):
     (tmp_path / "out" / "notes.csv").write_text("mine")
     run_levee(*job, raw, "--tables", "sums", "--format", "npz")
-    assert names_in(tmp_path / "out") == [LIST, "errors.npz", "events.npz", "notes.csv", "sums.npz"]
+    assert names_in(tmp_path / "out") == [LIST, "errors.npz", "events.npz", "manifest.json", "notes.csv", "sums.npz"]
 
 
 def test_a_users_file_with_a_tables_name_is_neither_removed_nor_replaced(job, raw, tmp_path):
@@ -87,15 +88,18 @@ def test_decompress_and_submit_do_not_mix(server, generate, tmp_path):
     run_levee(*submit, "--tables", "compressed", "--out", first)
     run_levee(*decompress, back, "--format", "json")
     run_levee(*decompress, back)
-    assert names_in(back) == [LIST, "clusters.csv"]
+    assert names_in(back) == [LIST, "clusters.csv", "manifest.json"]
     run_levee(*submit, "--format", "npz", "--out", back)
     assert not list(back.glob("*.csv"))
     assert run_levee(*decompress, back, check=False).returncode == 2
 
     run_levee(*decompress, first)
     assert {"clusters.csv", "compressed.bin", "events.csv"} <= set(names_in(first))
+    tables = json.loads((first / "manifest.json").read_text())["tables"]
+    assert tables["clusters"]["rows"] == len((first / "clusters.csv").read_text().splitlines()) - 1
+    assert "compressed" in tables
     run_levee(*submit, "--tables", "tracks", "--format", "npz", "--out", first)
-    assert {path.suffix for path in first.iterdir()} == {"", ".npz"}
+    assert {path.suffix for path in first.iterdir()} == {"", ".json", ".npz"}
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,7 @@ def test_ecal_events_get_what_the_command_gets(server, caller, generate, tmp_pat
 
     assert [answer.as_numpy("events.status")[0] for answer in answers] == [0, 2, 0, 2]
     types = {output.name: output.datatype for output in caller.get_model_metadata("ecal").outputs}
+    del types["response.interval_hashes"], types["response.built_in"]  # They come only by name.
     assert {output.name: output.datatype for output in answers[0].get_response().outputs} == types
     assert b"ecal_endcap_map.csv" in answers[0].as_numpy("response.notices").tobytes()
     for table in ("digis", "amplitudes", "pileup", "rechits", "sums"):

@@ -16,7 +16,7 @@ target_link_libraries(levee_service_calls PUBLIC levee_service_events levee_prot
 target_compile_options(levee_service_calls PRIVATE ${LEVEE_TEST_OPTIMISATION})
 
 levee_test(levee-test-service
-  SOURCES access_test.cc capture_test.cc conditions_test.cc fault_test.cc flood_test.cc load_test.cc
+  SOURCES access_test.cc capture_test.cc conditions_test.cc intervals_test.cc fault_test.cc flood_test.cc load_test.cc
     protocol_test.cc shared_memory_test.cc standing_test.cc
   LINK levee_service_calls levee_client levee_messages
   NEEDS levee-server

@@ -14,6 +14,7 @@ struct Catalog {
   struct ColumnInfo {
     std::string name;
     Type type;
+    std::string unit;
   };
   struct TableInfo {
     std::string name;
@@ -34,6 +35,8 @@ struct Catalog {
   // "events" and "errors" come first, and then the tables and columns that the job asks for.
   std::vector<TableInfo> tables;
   std::map<uint32_t, KindInfo> kinds;
+  std::string release;
+  std::map<std::string, std::string> default_options;
 };
 
 }  // namespace levee::client

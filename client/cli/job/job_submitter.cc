@@ -25,6 +25,8 @@ bool JobSubmitter::LacksConditions(const Event& event, const Settings& options) 
     return known->second;
   const Result probe = PartFor(options, /*without_conditions=*/false).Submit(event).get();
   if (probe.call_error() != nullptr) return run_lacks_conditions_[event.id.run] = false;
+  // An event outside all intervals has no digis either, and says nothing of its run.
+  if (probe.interval_hash().empty()) return false;
   const bool lacks = std::ranges::count(probe.errors(), "no_conditions", &EventError::kind) > 0;
   if (lacks || probe.status() != Status::kFailed) run_lacks_conditions_[event.id.run] = lacks;
   if (lacks) announce_(event.id);

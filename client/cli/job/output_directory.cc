@@ -47,6 +47,15 @@ OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format,
       format_(format),
       catalog_(catalog),
       files_(files) {
+  manifest_.release = catalog.release;
+  manifest_.pipeline = files.name;
+  manifest_.options = catalog.default_options;
+  for (const Catalog::TableInfo& table : catalog.tables) {
+    Manifest::Table& entry = manifest_.tables[table.name] = {TableFileName(table.name, format)};
+    for (const Catalog::ColumnInfo& column : table.columns) {
+      if (!column.unit.empty()) entry.units[column.name] = column.unit;
+    }
+  }
   for (const auto& [number, kind] : catalog.kinds) {
     SetLabel(labels_["kind"], number, kind.name);
     SetLabel(labels_["stage"], kind.stage_code, kind.stage);
@@ -70,6 +79,7 @@ std::span<const std::string> OutputDirectory::LabelsOf(std::string_view table, s
 }
 
 void OutputDirectory::Add(const Result& result, uint64_t entry) {
+  manifest_.Add(result);
   for (const Table& table : result.tables()) {
     if (table.rows > 0) {
       Append({result.id(), entry}, table);
@@ -102,6 +112,7 @@ void OutputDirectory::AppendBlankRow(const RowKey& key, Table table) {
 
 void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) {
   const EventId& id = key.id;
+  manifest_.tables[std::string(table.name)].rows += table.rows;
   if (table.name == "compressed") {
     if (!compressed_) compressed_.emplace(PathFor(table.name));
     if (table.rows > 0) AppendStream(*compressed_, id.event, table.column("bytes").bytes);
@@ -140,7 +151,7 @@ std::filesystem::path OutputDirectory::Commit(bool complete) {
   }
   for (auto& [name, table] : tables_) table.writer->Close();
   if (compressed_) compressed_->Close();
-  return folder_.Commit(complete);
+  return folder_.Commit(manifest_.Text(complete), complete);
 }
 
 }  // namespace levee::client

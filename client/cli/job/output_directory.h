@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "client/cli/job/catalog.h"
+#include "client/cli/job/manifest.h"
 #include "client/cli/job/result_folder.h"
 #include "client/cli/pipelines/pipeline_files.h"
 #include "client/formats/bytes/output_file.h"
@@ -30,6 +31,8 @@ class OutputDirectory {
   // Puts the tables in the place of the earlier job's, and returns where they are. Those of a job that is not complete
   // replace nothing: they go to a new directory if they would. A table that never had a row gets its header.
   std::filesystem::path Commit(bool complete);
+  // The caller fills in the inputs, the options and the problems. Commit writes it last.
+  Manifest& manifest() { return manifest_; }
 
  private:
   struct RowKey {
@@ -43,6 +46,7 @@ class OutputDirectory {
   std::span<const std::string> LabelsOf(std::string_view table, std::string_view column) const;
 
   ResultFolder folder_;
+  Manifest manifest_;
   Format format_;
   const Catalog& catalog_;
   const PipelineFiles& files_;

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "client/cli/commands.h"
+#include "client/cli/job/manifest.h"
 #include "client/cli/report/terminal.h"
 #include "client/formats/bytes/input_file.h"
 #include "client/formats/bytes/line_reader.h"
@@ -75,6 +76,7 @@ bool HoldsSubmittedJob(const fs::path& directory) {
 ResultFolder::ResultFolder(fs::path directory, std::vector<std::string> names, std::span<const std::string> inputs,
                            Mode mode)
     : directory_(std::move(directory)), names_(std::move(names)), mode_(mode), staging_(directory_) {
+  names_.emplace_back(kManifestFile);
   const auto spare_inputs = [&](const std::vector<std::string>& files) {
     for (const std::string& name : files) {
       if (!fs::is_regular_file(directory_ / name)) continue;
@@ -94,6 +96,10 @@ std::vector<std::string> ResultFolder::Outdated() const {
   std::optional<std::vector<std::string>> listed = ListedFiles(directory_);
   std::vector<std::string> outdated;
   if (mode_ == Mode::kReplace) outdated = listed ? std::move(*listed) : OutdatedWithoutList();
+  if (fs::is_regular_file(directory_ / kManifestFile) &&
+      InputFile(directory_ / kManifestFile).PeekUpToCut(kManifestStart.size()) == kManifestStart) {
+    outdated.emplace_back(kManifestFile);
+  }
   for (const std::string& name : names_) {
     if (!fs::is_regular_file(directory_ / name) || std::ranges::count(outdated, name) > 0) continue;
     throw UsageError(
@@ -116,25 +122,28 @@ std::vector<std::string> ResultFolder::OutdatedWithoutList() const {
                     "another directory",
                     directory_.string(), Joined(others), others.size() == 1 ? "it" : "them"));
   }
-  // Only `levee decompress` writes a table alone.
-  if (names_.size() > 1 && !HoldsSubmittedJob(directory_)) same.clear();
+  // Only `levee decompress` writes only one table beside its manifest.
+  if (names_.size() > 2 && !HoldsSubmittedJob(directory_)) same.clear();
   return same;
 }
 
 void ResultFolder::WriteList(std::vector<std::string> names) const {
   names.insert(names.end(), names_.begin(), names_.end());
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   WriteFile(staging_.PathFor(kFileList), Joined(names, "\n") + "\n");
 }
 
-fs::path ResultFolder::Commit(bool complete) {
+fs::path ResultFolder::Commit(const std::string& manifest, bool complete) {
   if (mode_ == Mode::kReplace) {
     WriteList({});
   } else if (std::optional<std::vector<std::string>> listed = ListedFiles(directory_)) {
     WriteList(std::move(*listed));
   }
+  WriteFile(staging_.PathFor(std::string(kManifestFile)), manifest);
   try {
-    if (!complete && !Outdated().empty()) return staging_.CommitBeside();
-    staging_.Commit([this] { return Outdated(); });
+    if (!complete && mode_ == Mode::kReplace && !Outdated().empty()) return staging_.CommitBeside();
+    staging_.Commit([this] { return Outdated(); }, kManifestFile);
   } catch (const UsageError& refusal) {
     // The file that is in the way came while the job ran, and should not cost its work.
     throw std::runtime_error(

@@ -28,17 +28,17 @@ class ResultFolder {
     kExtend,   // The new files belong to the job that is there, and join its files.
   };
 
-  // `names` are the files that will be written. Throws UsageError if that would cost one of `inputs` or a file that may
-  // be the user's, or would mix two jobs. Nothing in the directory changes before Commit.
+  // `names` are the files that will be written, besides the manifest. Throws UsageError if that would cost one of
+  // `inputs` or a file that may be the user's, or would mix two jobs. Nothing in the directory changes before Commit.
   ResultFolder(std::filesystem::path directory, std::vector<std::string> names, std::span<const std::string> inputs,
                Mode mode = Mode::kReplace);
 
   // Returns the path at which to write one of the files.
   std::filesystem::path PathFor(const std::string& name) const { return staging_.PathFor(name); }
 
-  // Puts the files in place, and returns the directory that has them. Those of a job that is not complete replace
-  // nothing: they go to a new directory if they would.
-  std::filesystem::path Commit(bool complete);
+  // Puts the files in place, the manifest last, and returns the directory that has them. Those of a job that is not
+  // complete replace nothing: they go to a new directory if they would.
+  std::filesystem::path Commit(const std::string& manifest, bool complete);
 
  private:
   // Returns the files that a commit removes or replaces. Throws UsageError as the constructor does.

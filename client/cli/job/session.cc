@@ -83,7 +83,7 @@ void AddIfAsked(const v1::TableInfo& table, const std::vector<std::string>& name
   Catalog::TableInfo info{CheckedName(table.name())};
   for (const v1::ColumnInfo& column : table.columns()) {
     if (!whole && !asked(table.name() + "." + column.name())) continue;
-    info.columns.push_back({CheckedName(column.name()), TypeFromWire(column.type())});
+    info.columns.push_back({CheckedName(column.name()), TypeFromWire(column.type()), column.unit()});
   }
   if (!info.columns.empty()) catalog.tables.push_back(std::move(info));
 }
@@ -103,6 +103,9 @@ Catalog CatalogOf(const v1::DescribeResponse& description, const v1::PipelineInf
                   const std::vector<std::string>& tables) {
   constexpr uint32_t kCodeLimit = 1 << 16;
   Catalog catalog{.max_event_bytes = std::min(pipeline.max_event_bytes(), description.limits().max_request_bytes())};
+  catalog.release = description.version();
+  for (const v1::OptionInfo& option : pipeline.options())
+    catalog.default_options[option.name()] = option.default_value();
   for (const v1::TableInfo& table : description.common_tables()) AddIfAsked(table, {"all"}, catalog);
   if (catalog.tables.size() != 2 || catalog.tables[1].name != "errors") ThrowMalformed("it describes no table errors");
   for (const v1::TableInfo& table : pipeline.tables()) AddIfAsked(table, tables, catalog);
@@ -185,7 +188,7 @@ Plan Session::MakePlan(const std::string& pipeline, std::vector<std::string> tab
 // that has the set is enough, since the others are passed over.
 void Session::ChooseConditions(const Control& first, Job& job) const {
   const bool is_directory = std::filesystem::is_directory(conditions_);
-  const std::string hash = is_directory ? server::HashOf(server::ReadConditionsDirectory(conditions_)) : "";
+  const std::string hash = is_directory ? server::ConditionsDirectory(conditions_).Hash() : "";
   std::string names;
   if (FindConditions(first, hash, job, names)) return;
   for (Control& control : Controls()) {

@@ -13,6 +13,7 @@ constexpr auto kRules = std::to_array<AlertRule>({
     {"LeveeServerRestarts", "Service", 2, 30min, 0min},
     {"LeveeBufferNearLimit", "Service", 0.9, 0min, 0min},
     {"LeveeWrongRequests", "Service", 0, 5min, 10min},
+    {"LeveeConditionsDiffer", "Service", 1, 0min, 5min},
 });
 // So few errors are no burst, however few the events.
 constexpr double kFewErrors = 10;

@@ -1,6 +1,7 @@
 #include "client/cli/report/alerts.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
@@ -55,6 +56,8 @@ void JudgeServers(std::span<const Poll> polls, Verdict& verdict) {
       }
     }
   }
+  for (const auto& [name, text] : FindDifferingConditions(polls))
+    Raise(Rule("LeveeConditionsDiffer"), name, text, verdict);
   if (verdict.ready == 0) Raise(Rule("LeveeNoServerReady"), "", "no server is ready", verdict);
   for (const AlertRule* rule = Rule("LeveeBufferNearLimit"); const auto& [buffer, share] : fullest) {
     if (share <= rule->threshold) continue;
@@ -63,6 +66,23 @@ void JudgeServers(std::span<const Poll> polls, Verdict& verdict) {
 }
 
 }  // namespace
+
+std::map<std::string, std::string> FindDifferingConditions(std::span<const Poll> polls) {
+  std::map<std::string, std::map<std::string, std::vector<std::string>>> servers;  // The keys are name and hash.
+  for (const Poll& poll : polls) {
+    if (!poll.status) continue;
+    for (const v1::ConditionsInfo& set : poll.status->conditions())
+      servers[set.name()][set.hash()].push_back(poll.address);
+  }
+  std::map<std::string, std::string> differing;
+  for (const auto& [name, by_hash] : servers) {
+    if (by_hash.size() == 1) continue;
+    std::string& text = differing[name];
+    for (const auto& [hash, addresses] : by_hash)
+      text += fmt::format("{}{:.12} on {}", text.empty() ? "" : "; ", hash, fmt::join(addresses, ", "));
+  }
+  return differing;
+}
 
 std::string_view Verdict::LevelOf(std::string_view area) const {
   std::string_view level = answering > 0 ? "OK" : "Unknown";

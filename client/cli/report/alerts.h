@@ -41,6 +41,9 @@ struct Poll {
   std::string failure;
 };
 
+// Finds the names under which servers have different sets of conditions. Each gets a text that says who has which.
+std::map<std::string, std::string> FindDifferingConditions(std::span<const Poll> polls);
+
 struct Verdict {
   struct Traffic {
     std::string pipeline;

@@ -38,6 +38,10 @@ uint64_t Summary::events() const { return std::accumulate(by_status_.begin(), by
 void Summary::Add(const Result& result) {
   ++by_status_.at(static_cast<size_t>(result.status()));
   if (conditions_.size() < kMaxDistinct) conditions_.try_emplace(result.conditions_hash(), result.conditions());
+  const std::string& interval = result.interval_hash();
+  if (interval != result.conditions_hash() && (intervals_.size() < kMaxDistinct || intervals_.contains(interval)))
+    ++intervals_[interval];
+  if (built_in_.size() < kMaxDistinct) built_in_.insert(result.built_in().begin(), result.built_in().end());
   if (notices_.size() < kMaxDistinct) notices_.insert(result.notices().begin(), result.notices().end());
   for (const Table& table : result.tables()) {
     if (table.name != "events" && table.name != "errors") AddProduct(result.id(), table);
@@ -106,6 +110,13 @@ void Summary::PrintOutcome(std::string_view pipeline, double seconds) const {
   }
   fmt::print("{}: {} in {:.2f} s: {}\n", pipeline, Counted(events(), "event"), seconds, Joined(counts));
   for (const auto& [hash, name] : conditions_) fmt::print("Conditions: {} ({})\n", Printable(name), ShortHash(hash));
+  for (size_t shown = 0; const auto* entry : MostFirst(intervals_, std::identity())) {
+    if (++shown > kRowsShown) break;
+    fmt::print("  {} for {}\n", entry->first.empty() ? "no interval" : ShortHash(entry->first),
+               Counted(entry->second, "event"));
+  }
+  if (intervals_.size() > kRowsShown) fmt::print("  and {} more\n", intervals_.size() - kRowsShown);
+  if (!built_in_.empty()) fmt::print("Built in, and not given: {}\n", Printable(Joined(built_in_)));
   for (const std::string& notice : notices_) fmt::print("Notice: {}\n", Printable(notice));
 }
 

@@ -27,7 +27,7 @@ class Summary {
   // did.
   std::string CommonestFailure() const;
 
-  // Prints a line of counts, the conditions, and the server's notices.
+  // Prints a line of counts, the conditions with their built-in records, and the server's notices.
   void PrintOutcome(std::string_view pipeline, double seconds) const;
   // Prints the first rows of each table.
   void PrintProducts() const;
@@ -61,6 +61,8 @@ class Summary {
   std::map<std::string, Product, std::less<>> products_;
   std::map<std::string, Kind, std::less<>> kinds_;
   std::map<std::string, std::string> conditions_;  // The map gives each set's name by its hash.
+  std::map<std::string, uint64_t> intervals_;      // Each plain set has the number of its events here, by its hash.
+  std::set<std::string> built_in_;
   std::set<std::string> notices_;
 };
 

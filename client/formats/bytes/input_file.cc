@@ -6,18 +6,36 @@
 #include <cerrno>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "common/invalid_input.h"
 
 namespace levee::client {
 
+namespace {
+
+thread_local std::vector<const InputTap*> waiting_taps;
+
+}  // namespace
+
+InputTap::InputTap(std::string path, Listener listener) : path_(std::move(path)), listener_(std::move(listener)) {
+  waiting_taps.push_back(this);
+}
+
+InputTap::~InputTap() { std::erase(waiting_taps, this); }
+
 InputFile::InputFile(std::string path) : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
   if (!file_) throw InvalidInput("cannot open " + path_ + ": " + std::generic_category().message(errno));
   gzbuffer(file_.get(), 128 << 10);
+  if (const auto tap = std::ranges::find(waiting_taps, path_, &InputTap::path_); tap != waiting_taps.end()) {
+    tap_ = *tap;
+    waiting_taps.erase(tap);
+  }
 }
 
 size_t InputFile::ReadFromFile(char* to, size_t size) {
   const size_t got = gzfread(to, 1, size, file_.get());
+  if (tap_ != nullptr) tap_->listener_({to, got}, gzeof(file_.get()) != 0);
   if (got == size) return got;
   int error = Z_OK;
   const char* message = gzerror(file_.get(), &error);  // zlib's message starts with the path.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -10,6 +11,23 @@
 struct gzFile_s;
 
 namespace levee::client {
+
+// While a tap exists, it sees all bytes that the next InputFile of its path reads, after any unpacking. It sees only
+// files that its own thread opens, and has to outlive them.
+class InputTap {
+ public:
+  using Listener = std::function<void(std::string_view bytes, bool at_end)>;
+
+  InputTap(std::string path, Listener listener);
+  InputTap(const InputTap&) = delete;
+  ~InputTap();
+
+ private:
+  friend class InputFile;
+
+  std::string path_;
+  Listener listener_;
+};
 
 // Every failure is an InvalidInput that names the file.
 class InputFile {
@@ -56,6 +74,7 @@ class InputFile {
 
   std::string path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  const InputTap* tap_ = nullptr;
   std::string peeked_;
   uint64_t offset_ = 0;
   bool cut_ = false;

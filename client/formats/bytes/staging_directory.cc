@@ -115,7 +115,7 @@ fs::path StagingDirectory::PathFor(const std::string& name) const {
   return (IsPipeOrDevice(target_ / name) ? target_ : path_) / name;
 }
 
-void StagingDirectory::Commit(const std::function<std::vector<std::string>()>& find_outdated) {
+void StagingDirectory::Commit(const std::function<std::vector<std::string>()>& find_outdated, std::string_view last) {
   std::vector<std::string> incoming;
   for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
     const fs::path final_path = FinalPathOf(entry.path());
@@ -131,6 +131,8 @@ void StagingDirectory::Commit(const std::function<std::vector<std::string>()>& f
   std::vector<std::string> outgoing = find_outdated ? find_outdated() : std::vector<std::string>();
   // A single rename replaces its file in one step.
   if (incoming.size() > 1) outgoing.insert(outgoing.end(), incoming.begin(), incoming.end());
+  std::ranges::stable_partition(incoming, [last](const std::string& name) { return name != last; });
+  std::ranges::stable_partition(outgoing, [last](const std::string& name) { return name == last; });
   Exchange(incoming, outgoing);
   turn.Sync();
 }

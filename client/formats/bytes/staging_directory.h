@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace levee::client {
@@ -22,8 +23,9 @@ class StagingDirectory {
   std::filesystem::path PathFor(const std::string& name) const;
 
   // Moves all files into the target, and removes those there that `find_outdated` names. If any step fails, the target
-  // stays as it was. Other commits to the same target wait.
-  void Commit(const std::function<std::vector<std::string>()>& find_outdated = nullptr);
+  // stays as it was. Other commits to the same target wait. The file named `last` is the first to go and the last to
+  // come, so it is there only while all the others are.
+  void Commit(const std::function<std::vector<std::string>()>& find_outdated = nullptr, std::string_view last = {});
 
   // Leaves the target alone, and keeps the files in a new directory TARGET.incomplete-N, which it returns.
   std::filesystem::path CommitBeside();

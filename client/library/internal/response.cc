@@ -106,6 +106,7 @@ Response::Response(const v1::ProcessResponse& head, Block data, size_t events)
     : data_(std::move(data)),
       conditions_(head.conditions()),
       conditions_hash_(head.conditions_hash()),
+      built_in_(head.built_in().begin(), head.built_in().end()),
       notices_(head.notices().begin(), head.notices().end()) {
   if (head.event_count() != events) {
     ThrowMalformed(fmt::format("it has {} events, not {}", head.event_count(), events));
@@ -113,6 +114,9 @@ Response::Response(const v1::ProcessResponse& head, Block data, size_t events)
   for (const v1::Table& table : head.tables()) tables_.push_back(ReadTable(table, events, data_));
   FindEventColumns(events);
   RequireIntegers(errors());
+  uint64_t covered = 0;
+  for (const v1::IntervalUse& use : head.intervals()) interval_hashes_.emplace(covered += use.events(), use.hash());
+  if (!head.intervals().empty() && covered != events) ThrowMalformed("its intervals do not cover its events");
   for (const v1::DroppedErrors& dropped : head.dropped_errors()) {
     dropped_.emplace(dropped.event_index(), DroppedErrorCount{dropped.kind(), dropped.count()});
   }
@@ -131,6 +135,11 @@ void Response::FindEventColumns(size_t events) {
     if (status < 0 || status > static_cast<int>(Status::kFailed)) ThrowMalformed("an event has an unknown status");
     if (error_count_->IntegerAt(event) < 0) ThrowMalformed("an event has a negative number of errors");
   }
+}
+
+const std::string& Response::IntervalHashOf(uint32_t event) const {
+  const auto interval = interval_hashes_.upper_bound(event);
+  return interval == interval_hashes_.end() ? conditions_hash_ : interval->second;
 }
 
 std::vector<DroppedErrorCount> Response::DroppedOf(uint32_t event) const {

@@ -63,6 +63,8 @@ class Response {
   size_t bytes() const { return data_.size; }
   const std::string& conditions() const { return conditions_; }
   const std::string& conditions_hash() const { return conditions_hash_; }
+  const std::string& IntervalHashOf(uint32_t event) const;
+  std::span<const std::string> built_in() const { return built_in_; }
   std::span<const std::string> notices() const { return notices_; }
 
  private:
@@ -75,6 +77,8 @@ class Response {
   std::multimap<uint32_t, DroppedErrorCount> dropped_;
   std::string conditions_;
   std::string conditions_hash_;
+  std::map<uint64_t, std::string> interval_hashes_;  // Each key is the end of the events that got the hash.
+  std::vector<std::string> built_in_;
   std::vector<std::string> notices_;
 };
 

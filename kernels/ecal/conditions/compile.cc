@@ -46,21 +46,11 @@ uint32_t Wire(std::span<const uint32_t> endcap_slots, Wiring& wiring) {
   return unmapped;
 }
 
-// Without the map, the endcap's rows of ecal_crystals.csv may be left out.
-uint32_t RequiredCrystals(bool has_map) { return has_map ? kCrystals : kBarrelCrystals; }
-
-// Each file overrides those before it.
+// Constants that are the same for all endcap crystals need no map to be applied. No others can be.
 CrystalTable ReadCrystals(const ConditionsFiles& files, const Subdetectors& parts) {
-  const bool has_map = files.contains(kEndcapMapFile);
-  CrystalTable table = DefaultCrystals(parts);
-  if (const std::string* text = Find(files, kCrystalsFile)) ReadAllColumns(*text, RequiredCrystals(has_map), table);
-  for (const CrystalRecord& record : kCrystalRecords) {
-    if (const std::string* text = Find(files, record.file)) ReadRecord(record, *text, table);
-  }
-  if (const std::string* text = Find(files, kOverridesFile)) ReadOverrides(*text, table);
-  // Constants that are the same for all endcap crystals need no map to be applied. No others can be.
+  CrystalTable table = ReadCrystalFiles(files, parts);
   const std::span endcap = std::span(table.crystals).subspan(kBarrelCrystals);
-  if (!has_map && std::ranges::count(endcap, endcap.front()) != kEndcapCrystals) {
+  if (!files.contains(kEndcapMapFile) && std::ranges::count(endcap, endcap.front()) != kEndcapCrystals) {
     std::ranges::fill(endcap, parts[1].crystal);
     std::ranges::fill(std::span(table.given).subspan(kBarrelCrystals), 0);
   }

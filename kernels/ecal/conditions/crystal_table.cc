@@ -157,6 +157,19 @@ void ReadOverrides(std::string_view text, CrystalTable& table) {
   reader.Finish();
 }
 
+CrystalTable ReadCrystalFiles(const ConditionsFiles& files, const Subdetectors& subdetectors) {
+  CrystalTable table = DefaultCrystals(subdetectors);
+  if (const auto file = files.find(kCrystalsFile); file != files.end())
+    ReadAllColumns(file->second, RequiredCrystals(files.contains(kEndcapMapFile)), table);
+  for (const CrystalRecord& record : kCrystalRecords) {
+    if (const auto file = files.find(record.file); file != files.end()) ReadRecord(record, file->second, table);
+  }
+  if (const auto file = files.find(kOverridesFile); file != files.end()) ReadOverrides(file->second, table);
+  return table;
+}
+
+uint32_t RequiredCrystals(bool has_map) { return has_map ? kCrystals : kBarrelCrystals; }
+
 std::span<const ValueColumn> CovarianceColumns() {
   static const std::vector<ValueColumn> kColumns = [] {
     std::vector<ValueColumn> columns(CovarianceMatrix().size());

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kernels/ecal/conditions/defaults.h"
+#include "kernels/pipeline/pipeline.h"
 
 namespace levee::ecal {
 
@@ -61,6 +62,11 @@ void ReadAllColumns(std::string_view text, uint32_t required, CrystalTable& tabl
 void ReadRecord(const CrystalRecord& record, std::string_view text, CrystalTable& table);
 // Reads ecal_overrides.csv, which may have any of the columns, and empty cells.
 void ReadOverrides(std::string_view text, CrystalTable& table);
+
+// Reads all of those files that the set has. Each overrides the ones before it.
+CrystalTable ReadCrystalFiles(const ConditionsFiles& files, const Subdetectors& subdetectors);
+// Without the endcap map, only the barrel needs rows in ecal_crystals.csv.
+uint32_t RequiredCrystals(bool has_map);
 
 // Returns the columns cov0 to cov143.
 std::span<const ValueColumn> CovarianceColumns();

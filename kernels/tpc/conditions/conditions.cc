@@ -11,7 +11,8 @@ namespace {
 
 constexpr float kMaxGain = 2;
 
-void ReadGains(std::string_view text, Conditions& conditions) {
+// Without `conditions`, the file is only checked.
+void ReadGains(std::string_view text, Conditions* conditions) {
   enum { kSector, kRow, kPad, kGain };
   std::vector<bool> given(size_t{kSectorRows} * kMaxPads);
   ReadCsv(kPadGainsFile, text, {{"sector"}, {"row"}, {"pad"}, {"gain"}}, [&](const CsvRow& line) {
@@ -21,7 +22,8 @@ void ReadGains(std::string_view text, Conditions& conditions) {
     const int index = SectorRow(sector, row) * kMaxPads + pad;
     if (given[index]) line.Fail(kPad, "an earlier line has this pad too");
     given[index] = true;
-    conditions.gains[SectorRow(sector, row)][pad] = line.Float(kGain, 0, kMaxGain);
+    const float gain = line.Float(kGain, 0, kMaxGain);
+    if (conditions != nullptr) conditions->gains[SectorRow(sector, row)][pad] = gain;
   });
 }
 
@@ -35,8 +37,13 @@ CompiledConditions CompileConditions(const ConditionsFiles& files) {
     conditions.link_map = ReadLinkMap(file->second);
     conditions.has_link_map = true;
   }
-  if (const auto file = files.find(kPadGainsFile); file != files.end()) ReadGains(file->second, conditions);
+  if (const auto file = files.find(kPadGainsFile); file != files.end()) ReadGains(file->second, &conditions);
   return compiled;
+}
+
+void CheckConditionsFile(std::string_view name, std::string_view text) {
+  if (name == kPadGainsFile) ReadGains(text, nullptr);
+  if (name == kLinkMapFile) ReadLinkMap(text);
 }
 
 }  // namespace levee::tpc

@@ -30,5 +30,7 @@ struct Conditions {
 
 // Throws InvalidInput, with file, line and column.
 CompiledConditions CompileConditions(const ConditionsFiles& files);
+// Throws what CompileConditions would for this file.
+void CheckConditionsFile(std::string_view name, std::string_view text);
 
 }  // namespace levee::tpc

@@ -48,15 +48,22 @@ Expected<v1::ListConditionsResponse> ListConditions(const Exchange& exchange,
 
 Expected<v1::LoadConditionsResponse> LoadConditions(const Exchange& exchange,
                                                     const v1::LoadConditionsRequest& request) {
-  ConditionsFiles files(request.files().begin(), request.files().end());
-  const std::string name = request.name().empty() ? std::string(kDefaultConditions) : request.name();
+  ConditionsStore& store = exchange.engine.conditions();
   v1::LoadConditionsResponse response;
+  for (const v1::ConditionsFilePart& part : request.parts())
+    LEVEE_RETURN_IF_REFUSED(store.Upload({part.hash(), part.size(), part.offset(), part.data()}));
+  if (!request.parts().empty()) return response;
+  ConditionsSource source(ConditionsFiles(request.files().begin(), request.files().end()));
+  source.hashes.insert(request.file_hashes().begin(), request.file_hashes().end());
+  for (const std::string& path : store.FindMissing(source)) response.add_missing(path);
+  if (!response.missing().empty()) return response;
+  const std::string name = request.name().empty() ? std::string(kDefaultConditions) : request.name();
   if (request.check_only()) {
-    const Expected<ConditionsSet> set = ConditionsStore::Check(name, std::move(files));
+    const Expected<ConditionsSet> set = store.Check(name, std::move(source));
     LEVEE_RETURN_IF_REFUSED(set);
     *response.mutable_set() = InfoOf(*set);
   } else {
-    const Expected<ConditionsPtr> set = exchange.engine.conditions().Load(name, std::move(files), request.force());
+    const Expected<ConditionsPtr> set = store.Load(name, std::move(source), request.force());
     LEVEE_RETURN_IF_REFUSED(set);
     *response.mutable_set() = InfoOf(**set);
   }

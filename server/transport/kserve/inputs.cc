@@ -27,8 +27,8 @@ Expected<std::optional<uint64_t>> NumberOf(const Parameters& parameters, const s
 // refused instead of ignored.
 bool IsLeveeOption(std::string_view name) {
   const auto is_name = [name](std::string_view own) { return EqualsIgnoringCase(own, name); };
-  return std::ranges::any_of(std::array{"conditions", "conditions_hash", "event_bytes", "options", "tables"},
-                             is_name) ||
+  return std::ranges::any_of(
+             std::array{"conditions", "conditions_hash", "event_bytes", "lumi", "options", "run", "tables"}, is_name) ||
          std::ranges::any_of(Pipelines(), [&](const Pipeline* pipeline) {
            return std::ranges::any_of(pipeline->schema().options, is_name, &OptionSchema::name);
          });
@@ -161,6 +161,12 @@ Expected<void> Inputs::SetOption(const std::string& name, const std::string& val
     spec_.conditions = value;
   } else if (name == "conditions_hash") {
     spec_.conditions_hash = value;
+  } else if (name == "run" || name == "lumi") {
+    uint32_t& number = name == "run" ? spec_.moment.run : spec_.moment.lumi;
+    const auto [end, fault] = std::from_chars(value.data(), value.data() + value.size(), number);
+    if (fault != std::errc() || *end != '\0')
+      return Refuse(Reason::kInvalid, "the option {} is {}; it has to be a whole number of 32 bits", name,
+                    Quoted(value));
   } else if (name == "event_bytes") {
     const auto [end, fault] = std::from_chars(value.data(), value.data() + value.size(), event_bytes_.emplace());
     if (fault != std::errc() || *end != '\0' || event_bytes_ == 0)
@@ -173,6 +179,8 @@ Expected<void> Inputs::SetOption(const std::string& name, const std::string& val
 }
 
 Expected<void> Inputs::CutIntoEvents(const server::Config& config) {
+  if (spec_.moment.run == 0 && spec_.moment.lumi != 0)
+    return Refuse(Reason::kInvalid, "the option lumi needs run beside it");
   if (event_bytes_ && raw_.size() % *event_bytes_ != 0) {
     return Refuse(Reason::kInvalid, "the input raw has {} bytes, which is no multiple of event_bytes, {}", raw_.size(),
                   *event_bytes_);

@@ -46,7 +46,8 @@ inference::ModelConfig ModelOf(const v1::PipelineInfo& pipeline, const v1::Descr
   }
   for (const v1::ColumnInfo& column : pipeline.event_columns())
     Fill(model.add_output(), "events." + column.name(), TypeOf(column.type()));
-  for (const char* text : {kNoticesOutput, kHashOutput}) Fill(model.add_output(), text, inference::TYPE_UINT8);
+  for (const char* text : {kNoticesOutput, kHashOutput, kIntervalHashesOutput, kBuiltInOutput})
+    Fill(model.add_output(), text, inference::TYPE_UINT8);
   return model;
 }
 

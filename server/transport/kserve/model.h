@@ -16,6 +16,9 @@ inline constexpr const char* kOptionsInput = "options";
 inline constexpr std::string_view kOffsetsColumn = "event_offsets";
 inline constexpr const char* kNoticesOutput = "response.notices";
 inline constexpr const char* kHashOutput = "response.conditions_hash";
+// These two come only if a request names them.
+inline constexpr const char* kIntervalHashesOutput = "response.interval_hashes";
+inline constexpr const char* kBuiltInOutput = "response.built_in";
 
 inference::ModelConfig ModelOf(const v1::PipelineInfo& pipeline, const v1::DescribeResponse& description);
 inference::ModelMetadataResponse MetadataOf(const inference::ModelConfig& model);

@@ -25,10 +25,29 @@ std::pair<std::string_view, std::string_view> TableAndColumn(std::string_view na
   return {name.substr(0, name.find('.')), name.substr(name.find('.') + 1)};
 }
 
-Values ValuesOf(std::string_view name, const Reply& reply, const std::string& notices) {
-  if (name == kNoticesOutput || name == kHashOutput)
-    return {DataType::kU8, std::as_bytes(std::span(name == kHashOutput ? reply.conditions_hash : notices)), false};
+// Returns an output of the table "response".
+std::string ResponseText(std::string_view name, const Reply& reply) {
+  if (name == kHashOutput) return reply.conditions_hash;
+  std::string text;
+  if (name != kIntervalHashesOutput) {
+    for (const std::string& line : name == kNoticesOutput ? reply.notices : reply.built_in)
+      text.append(line).append("\n");
+    return text;
+  }
+  const std::vector<Reply::Interval> plain{{reply.events, reply.conditions_hash}};
+  for (const Reply::Interval& interval : reply.intervals.empty() ? plain : reply.intervals) {
+    for (uint32_t event = 0; event < interval.events; ++event) text.append(interval.hash).append("\n");
+  }
+  return text;
+}
+
+// `text` takes the values that do not lie in the reply.
+Values ValuesOf(std::string_view name, const Reply& reply, std::string& text) {
   const auto [table_name, column_name] = TableAndColumn(name);
+  if (table_name == "response") {
+    text = ResponseText(name, reply);
+    return {DataType::kU8, std::as_bytes(std::span(text)), false};
+  }
   const Reply::Table& table = *std::ranges::find(reply.tables, table_name, &Reply::Table::name);
   if (column_name == kOffsetsColumn) return {DataType::kU32, reply.BytesAt(table.offsets)};
   const Reply::Column& column = *std::ranges::find(table.columns, column_name, &Reply::Column::name);
@@ -37,6 +56,7 @@ Values ValuesOf(std::string_view name, const Reply& reply, const std::string& no
 
 bool ComesOnlyByName(std::string_view name, const Schema& schema) {
   const auto [table, column] = TableAndColumn(name);
+  if (name == kIntervalHashesOutput || name == kBuiltInOutput) return true;
   if (table == "events") return std::ranges::count(schema.event_flags, column, &FlagSchema::name) > 0;
   const auto found = std::ranges::find(schema.tables, table, &TableSchema::name);
   return found != schema.tables.end() && found->only_by_name;
@@ -98,15 +118,14 @@ std::vector<std::string> Outputs::Tables() const {
 }
 
 Expected<std::vector<MessagePiece>> Outputs::Encode(const Reply& reply) const {
-  std::string notices;
-  for (const std::string& notice : reply.notices) notices.append(notice).append("\n");
+  std::string text;
   inference::ModelInferResponse head;
   head.set_model_name(model_->name());
   head.set_model_version(kModelVersion);
   head.set_id(id_);
   std::vector<MessagePiece> pieces(1);
   for (const Wanted& wanted : wanted_) {
-    Values values = ValuesOf(wanted.name, reply, notices);
+    Values values = ValuesOf(wanted.name, reply, text);
     inference::InferTensor& output = *head.add_outputs();
     output.mutable_name()->assign(wanted.name);
     output.mutable_datatype()->assign(DatatypeOf(server::WireType(values.type)));

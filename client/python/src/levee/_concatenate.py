@@ -11,7 +11,8 @@ from levee.result import EventKeys, Result, Table
 def concatenate(parts: Sequence[Result]) -> Result:
     """Joins one or more results. Each column is copied once, unless a single part has all the events."""
     filled = [part for part in parts if len(part)] or [parts[0]]
-    whole = Result(filled[0].tables, filled[0].conditions, filled[0].conditions_hash)
+    whole = Result(filled[0].tables, filled[0].conditions, filled[0].conditions_hash, _provenance=filled[0]._provenance)
+    whole.built_in = list(dict.fromkeys(record for part in parts for record in part.built_in))
     if len(filled) > 1:
         first = filled[0]["events"]._keys
         values = {name: np.concatenate([part["events"][name] for part in filled]) for name in first.values}
@@ -20,6 +21,7 @@ def concatenate(parts: Sequence[Result]) -> Result:
     error_rows = 0
     for part in parts:
         whole.notices += part.notices
+        whole._intervals += part._intervals
         whole.problems += part.problems
         whole.dropped_errors += part.dropped_errors
         whole._kinds = {**whole._kinds, **part._kinds}

@@ -49,6 +49,10 @@ def read_answer(
     codes = {*np.unique(tables["errors"]["kind"]).tolist(), *(dropped.kind for dropped in head.dropped_errors)}
     seen = {code: kinds.get(code) or _wire.ErrorInfo(name=f"kind_{code}") for code in codes}
     result = Result(tables, head.conditions, head.conditions_hash, list(head.notices), _kinds=seen)
+    result.built_in = list(head.built_in)
+    result._intervals = [(use.events, use.hash) for use in head.intervals] or [(len(batch), head.conditions_hash)]
+    if sum(count for count, _ in result._intervals) != len(batch):
+        raise malformed("its intervals do not cover its events")
     for dropped in head.dropped_errors:
         result.dropped_errors[seen[dropped.kind].name] += dropped.count
     return result

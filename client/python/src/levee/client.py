@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import numpy as np
 
 from levee import _wire
 from levee._concatenate import concatenate
-from levee.batching import Batcher, Input
+from levee.batching import Batcher, Input, Remarks
 from levee.call_window import CallWindow
 from levee.conditions import choose_set
 from levee.event_window import EventWindow
+from levee.events import Batch
 from levee.exceptions import CallError, LeveeError
 from levee.job import MAX_BYTES_IN_FLIGHT, Job
+from levee.provenance import Provenance
 from levee.readers.reading import Reading
 from levee.result import Result
 from levee.sender import Sender
@@ -80,6 +83,8 @@ class Client:
         conditions: str | os.PathLike[str] = "",
         conditions_hash: str = "",
         keep_going: bool = False,
+        assume_run: int = 0,
+        assume_lumi: int = 0,
     ) -> Result:
         """All that `stream` gives, as one result in memory."""
         parts: list[Result] = []
@@ -92,6 +97,8 @@ class Client:
                 conditions=conditions,
                 conditions_hash=conditions_hash,
                 keep_going=keep_going,
+                assume_run=assume_run,
+                assume_lumi=assume_lumi,
             ):
                 parts.append(part)
         except LeveeError as error:
@@ -109,14 +116,19 @@ class Client:
         conditions: str | os.PathLike[str] = "",
         conditions_hash: str = "",
         keep_going: bool = False,
+        assume_run: int = 0,
+        assume_lumi: int = 0,
     ) -> Generator[Result, None, None]:
         """Yields one or more results, in the order of the input and in bounded memory. Some may have no events.
 
         An input is a path, a NumPy array with an event in each row, or the bytes of one event. `tables` are TABLE,
         TABLE.COLUMN or "all". A file that cannot be read raises InputError, or with `keep_going` is noted in
         `problems`, and so is a job in which every event failed. A request without an answer raises CallError.
-        `conditions` names a loaded set, or a directory with the contents of one.
+        `conditions` names a loaded set, or a directory with the contents of one. Events that give no run get
+        `assume_run` and `assume_lumi`, which choose their interval.
         """
+        _require("assume_run", assume_run, 1 if assume_lumi else 0, 2**32 - 1)
+        _require("assume_lumi", assume_lumi, 0, 2**32 - 1)
         description = self.describe()
         info = _find_pipeline(description, pipeline)
         names = [name.strip() for name in (tables.split(",") if isinstance(tables, str) else tables) if name]
@@ -138,11 +150,32 @@ class Client:
         threads = ThreadPoolExecutor(self._most_in_flight, "levee")
         calls = CallWindow(self._least_in_flight, self._most_in_flight)
         job = Job(sender, threads, calls, EventWindow(self._timeout), settings, kinds, keep_going)
+        provenance = _provenance_of(description, info, settings)
         try:
-            yield from job.run(batcher.batches(inputs))
+            batches = _with_run(batcher.batches(provenance.watch(inputs)), assume_run, assume_lumi)
+            yield from job.run(batches, provenance)
         finally:
             sender.stop()
             threads.shutdown(wait=False, cancel_futures=True)
+
+
+def _provenance_of(
+    description: _wire.DescribeResponse, info: _wire.PipelineInfo, options: dict[str, str]
+) -> Provenance:
+    defaults = {option.name: option.default_value for option in info.options}
+    units = {
+        table.name: {column.name: column.unit for column in table.columns if column.unit}
+        for table in (*description.common_tables, *info.tables)
+    }
+    return Provenance(description.version, info.name, defaults | options, units)
+
+
+def _with_run(items: Iterator[Batch | Remarks], run: int, lumi: int) -> Iterator[Batch | Remarks]:
+    for item in items:
+        if run and isinstance(item, Batch):
+            item.lumis = np.where(item.runs == 0, np.uint32(lumi), item.lumis)
+            item.runs = np.where(item.runs == 0, np.uint32(run), item.runs)
+        yield item
 
 
 def _option_text(value: object) -> str:

@@ -1,6 +1,7 @@
 """Finds the set of conditions that a job names, by the rules of `levee submit --conditions`."""
 
 import hashlib
+import posixpath
 import re
 from pathlib import Path
 
@@ -8,9 +9,12 @@ import grpc
 
 from levee import _wire
 from levee.exceptions import CallError, InputError
+from levee.readers.csv_table import CsvTable
+from levee.readers.input_file import InputFile
 from levee.servers import Servers
 
 _KNOWN_FAULTS_FILE = "known_faults.csv"
+_INTERVALS_FILE = "intervals.csv"
 # A server that takes longer over a question about itself is taken to hang.
 _PROBE_SECONDS = 5
 # A table may have been saved with one of these by a slip. Others, such as .bak, put a file aside on purpose.
@@ -25,9 +29,9 @@ def choose_set(name: str, description: _wire.DescribeResponse, servers: Servers,
     """
     if not name or not Path(name).is_dir():
         return name, ""
-    file_names = [file for pipeline in description.pipelines for file in pipeline.conditions_files]
+    file_names = dict.fromkeys(file for pipeline in description.pipelines for file in pipeline.conditions_files)
     try:
-        files = _read_directory(Path(name), [*file_names, _KNOWN_FAULTS_FILE])
+        files = _read_directory(Path(name), [*file_names, _KNOWN_FAULTS_FILE, _INTERVALS_FILE])
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     wanted = _hash_of(files)
@@ -48,13 +52,38 @@ def choose_set(name: str, description: _wire.DescribeResponse, servers: Servers,
 
 
 def _read_directory(directory: Path, names: list[str]) -> dict[str, bytes]:
+    """Gives the files as the set's hash takes them."""
     present = {entry.name for entry in directory.iterdir()}
+    rows = _read_intervals(directory / _INTERVALS_FILE) if _INTERVALS_FILE in present else []
+    others = {name for name in present if not (directory / name).is_dir()} - {path for *_, path in rows}
+    records = {record for record, *_ in rows}
     for name in names:
-        if name not in present:
-            _refuse_misnamed(directory, present, name)
+        if name not in present and name not in records:
+            _refuse_misnamed(directory, others, name)
     if present and present.isdisjoint(names):
         raise InputError(f"{directory} holds none of the files of a set of conditions: {', '.join(names)}")
-    return {name: (directory / name).read_bytes() for name in names if name in present}
+    files = {name: (directory / name).read_bytes() for name in names if name in present}
+    if rows:
+        paths = {path for *_, path in rows if path}
+        hashes = {path: hashlib.sha256((directory / path).read_bytes()).hexdigest() for path in paths}
+        lines = (f"{record},{run},{lumi},{hashes.get(path, '')}\n" for record, run, lumi, path in sorted(rows))
+        files[_INTERVALS_FILE] = "".join(lines).encode()
+    return files
+
+
+def _read_intervals(path: Path) -> list[tuple[str, int, int, str]]:
+    """Gives each row's record, run, section and path."""
+    rows = []
+    with InputFile(str(path)) as file:
+        table = CsvTable(file, ("record", "first_run", "first_lumi", "path"))
+        for cells in table.rows():
+            record, text = table.texts(cells, ["record", "path"])
+            run, lumi = (table.integer(cells, column, 0, 2**32 - 1) for column in ("first_run", "first_lumi"))
+            inside = text and posixpath.normpath(text.replace("\\", "/"))
+            if inside.split("/")[0] == ".." or inside.startswith("/"):
+                raise table.error("path", f"{text!r} does not lie inside the set")
+            rows.append((record.lower(), run, max(lumi, 1), inside))
+    return rows
 
 
 def _refuse_misnamed(directory: Path, present: set[str], name: str) -> None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import grpc
 
-from levee.result import Result
+if TYPE_CHECKING:
+    from levee.result import Result
 
 
 class LeveeError(Exception):

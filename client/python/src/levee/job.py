@@ -17,6 +17,7 @@ from levee.call_window import CallWindow
 from levee.event_window import EventWindow
 from levee.events import Batch
 from levee.exceptions import CallError
+from levee.provenance import Provenance
 from levee.readers.reading import FileFault
 from levee.records import SEVERITIES, ErrorRecord, Status, texts_of
 from levee.result import Result
@@ -60,12 +61,22 @@ class Job:
         self._failures: Counter[str] = Counter()  # Until then: the events that each kind of error failed.
         self._events = 0
 
-    def run(self, items: Iterator[Batch | Remarks]) -> Iterator[Result]:
+    def run(self, items: Iterator[Batch | Remarks], provenance: Provenance) -> Iterator[Result]:
+        has_problems = False
+        for result in self._results(items, provenance):
+            result._provenance = provenance
+            provenance.events += len(result)
+            has_problems |= bool(result.problems)
+            yield result
+        provenance.is_whole = not has_problems
+
+    def _results(self, items: Iterator[Batch | Remarks], provenance: Provenance) -> Iterator[Result]:
         for item in items:
             if isinstance(item, Remarks):
                 self._waiting.append(item)
                 yield from self._take_due()
             else:
+                provenance.note_options(item.options)
                 yield from self._send(item)
         while self._waiting:
             yield from self._take_oldest()

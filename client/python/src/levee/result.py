@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 
 from levee import _wire
 from levee._optional import optional_module
+from levee.manifest import Manifest
+from levee.provenance import Provenance
 from levee.records import NUMBERS, SEVERITIES, ErrorRecord, Status, texts_of
 
 
@@ -95,6 +98,11 @@ class Result:
     problems: list[str] = field(default_factory=list)
     # By kind: errors that events.n_errors counts, but that did not fit into their event's log.
     dropped_errors: Counter[str] = field(default_factory=Counter)
+    # The records that the products rest on, and that the set of conditions does not give.
+    built_in: list[str] = field(default_factory=list, kw_only=True)
+    # So many consecutive events got the plain set with this hash.
+    _intervals: list[tuple[int, str]] = field(default_factory=list, kw_only=True)
+    _provenance: Provenance | None = field(default=None, kw_only=True)
     _kinds: Mapping[int, _wire.ErrorInfo] = field(default_factory=dict)
     # Each with the number of rows of the table errors that come before it.
     _file_faults: list[tuple[int, ErrorRecord]] = field(default_factory=list)
@@ -124,7 +132,26 @@ class Result:
     def of_events(self, start: int, stop: int | None = None) -> Result:
         """A view as in `Table.of_events`, without what concerns the whole job."""
         tables = {name: table.of_events(start, stop) for name, table in self.tables.items()}
-        return Result(tables, self.conditions, self.conditions_hash, _kinds=self._kinds)
+        part = Result(tables, self.conditions, self.conditions_hash, built_in=self.built_in, _kinds=self._kinds)
+        part._provenance = self._provenance
+        if len(part):
+            first = range(len(self))[start:].start
+            hashes = self.interval_hashes[first : first + len(part)]
+            part._intervals = [(sum(1 for _ in same), digest) for digest, same in itertools.groupby(hashes)]
+        return part
+
+    @cached_property
+    def interval_hashes(self) -> NDArray[np.object_]:
+        """For each event, the hash of the plain set of the files that held for it. It is empty if none did."""
+        hashes = np.array([digest for _, digest in self._intervals], object)
+        return np.repeat(hashes, np.array([count for count, _ in self._intervals], np.int64))
+
+    @property
+    def manifest(self) -> dict[str, Any]:
+        """What made these events' results. `complete` is true only if they are all those of a whole job."""
+        manifest = Manifest()
+        manifest.add(self)
+        return manifest.as_dict()
 
     @cached_property
     def errors(self) -> list[ErrorRecord]:

@@ -1,6 +1,7 @@
 """Writes results to a ROOT file."""
 
 import itertools
+import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 
 from levee._optional import optional_module
 from levee.exceptions import LeveeError
+from levee.manifest import Manifest
 from levee.records import NUMBERS, ErrorRecord
 from levee.result import Result
 from levee.staging import StagedFile
@@ -29,7 +31,9 @@ _ERROR_TEXTS = ("kind", "severity", "stage")
 
 
 def write_root(path: str | os.PathLike[str], results: Result | Iterable[Result]) -> None:
-    """Writes the trees Events, laid out like NanoAOD, Errors, Problems and Conditions. `results` may be a stream.
+    """Writes the trees Events, laid out like NanoAOD, Errors, Problems, Conditions and Manifest.
+
+    `results` may be a stream.
 
     A job that is incomplete replaces no file: if there is one, the new results go beside it, and LeveeError says where.
     """
@@ -67,7 +71,8 @@ def _require_replaceable(path: Path) -> None:
 
 class _Trees:
     def __init__(self, file: Any, first: Result) -> None:
-        self.problems: list[str] = []
+        self._manifest = Manifest()
+        self.problems = self._manifest.problems
         self._file = file
         self._first = first
         self._errors = file.mktree("Errors", _ERROR_NUMBERS | dict.fromkeys(_ERROR_TEXTS, "string"))
@@ -89,6 +94,7 @@ class _Trees:
             self._file.mktree("Events", _types_of(_branches(self._first, 0, 0)))
         self._write_texts("Problems", text=self.problems)
         self._write_texts("Conditions", name=[self._first.conditions], hash=[self._first.conditions_hash])
+        self._write_texts("Manifest", json=[json.dumps(self._manifest.as_dict(), indent=2)])
 
     def _add(self, result: Result) -> None:
         if result.conditions_hash != self._first.conditions_hash:
@@ -103,7 +109,7 @@ class _Trees:
             self._events.extend(branches)
         if result.errors:
             self._errors.extend(_error_branches(result.errors))
-        self.problems += result.problems
+        self._manifest.add(result)
 
     def _write_texts(self, tree: str, /, **branches: list[str]) -> None:
         ak = optional_module("awkward", "root")

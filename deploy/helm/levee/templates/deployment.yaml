@@ -108,6 +108,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/levee/config, readOnly: true}
             - {name: socket, mountPath: /run/levee}
+            - {name: intervals, mountPath: /var/tmp}
             {{- range $index, $set := $sets }}
             - {name: conditions-{{ $index }}, mountPath: /etc/levee/conditions/{{ $set }}, readOnly: true}
             {{- end }}
@@ -120,6 +121,8 @@ spec:
       volumes:
         - name: config
           configMap: {name: {{ include "levee.name" . }}}
+        - name: intervals
+          emptyDir: {}
         - name: socket
           {{- with .Values.sharedMemory.hostPath }}
           hostPath: {path: {{ quote . }}, type: Directory}

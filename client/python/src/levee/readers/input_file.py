@@ -4,13 +4,32 @@ from __future__ import annotations
 
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from levee.exceptions import InputError
 
 _STEP_BYTES = 64 << 10
 _GZIP_MAGIC = b"\x1f\x8b"
+_taps: dict[str, Callable[[bytes], None]] = {}
+
+
+@contextmanager
+def tapped(path: str, tap: Callable[[bytes], None]) -> Iterator[None]:
+    """Shows `tap` all that is read from the pipe at this path, after any unpacking, and then no bytes for its end."""
+    _taps[path] = tap
+    try:
+        yield
+    finally:
+        _taps.pop(path, None)
+
+
+def _through(tap: Callable[[bytes], None], chunks: Iterator[bytes]) -> Iterator[bytes]:
+    for chunk in filter(None, chunks):
+        tap(chunk)
+        yield chunk
+    tap(b"")
 
 
 def _chunks(stored: io.BufferedReader) -> Iterator[bytes]:
@@ -42,6 +61,8 @@ class InputFile:
         except OSError as error:
             raise InputError(f"cannot open {path}: {error.strerror}") from None
         self._chunks = _chunks(self._stored)
+        if tap := _taps.pop(path, None):
+            self._chunks = _through(tap, self._chunks)
 
     def __enter__(self) -> InputFile:
         return self
