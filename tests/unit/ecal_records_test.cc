@@ -83,7 +83,7 @@ TEST(EcalRecords, RealDataNeedsEveryCrystalsPedestalsAndIntercalibration) {
   const CompiledConditions cut = CompileConditions(files);
   EXPECT_EQ(ViewOf(cut).barrel.supplied, Calibration::kCrystals);
   EXPECT_EQ(ViewOf(cut).endcap.supplied, 0);
-  EXPECT_THAT(cut.notices, Contains(HasSubstr("lacks ecal_pedestals.csv for 1 crystals in EE")));
+  EXPECT_THAT(cut.notices, Contains(HasSubstr("lacks ecal_pedestals.csv for 1 of its crystals in EE")));
 }
 
 TEST(CmsImport, JoinsPartsInEitherLayoutAndKeepsTheLowBitsOfAStatus) {

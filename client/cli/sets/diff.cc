@@ -96,6 +96,7 @@ void PrintLimited(Grid grid) {
 }
 
 void PrintChanges(std::string_view name, const NumberTable& a, const NumberTable& b) {
+  if (a.columns.empty() || b.columns.empty()) return;  // The file is only in one set, and has no built-in values.
   std::vector<std::string> columns = a.columns;
   for (const std::string& column : b.columns) {
     if (std::ranges::count(a.columns, column) == 0) columns.push_back(column);
@@ -120,7 +121,6 @@ void PrintChanges(std::string_view name, const NumberTable& a, const NumberTable
   for (size_t column = 0; column < columns.size(); ++column) {
     if (std::string text = changes[column].Text(); !text.empty()) grid.push_back({columns[column], std::move(text)});
   }
-  if (columns.empty()) return;
   fmt::print("\nValues of {}{}\n", name, grid.empty() ? ": the same" : "");
   PrintLimited(grid);
 }

@@ -97,7 +97,7 @@ void NoteWhatIsLacking(const ConditionsFiles& files, const CrystalTable& table, 
   for (size_t part = 0; part < parts.size(); ++part) {
     for (const CrystalRecord& record : {kPedestals, kIntercalibration}) {
       const size_t lacking = CountLacking(table, record)[part];
-      if (lacking > 0) AddToList(records[part], fmt::format("{} for {} crystals", record.file, lacking));
+      if (lacking > 0) AddToList(records[part], fmt::format("{} for {} of its crystals", record.file, lacking));
     }
     quantities[part] = MissingCalibrations(parts[part]);
     if (!records[part].empty()) continue;
@@ -216,7 +216,8 @@ ConditionsFiles WithBuiltInConditions(ConditionsFiles files) {
   const Subdetectors parts = global != nullptr ? ReadGlobalTable(*global) : DefaultSubdetectors();
   if (!MissingCalibrations(parts[0]).empty() || !MissingCalibrations(parts[1]).empty())
     files[std::string(kGlobalFile)] = WriteGlobalTable(parts);
-  if (Find(files, kCrystalsFile) == nullptr) files[std::string(kCrystalsFile)] = WriteCrystalTable(parts);
+  const bool has_records = files.contains(kPedestals.file) && files.contains(kIntercalibration.file);
+  if (!files.contains(kCrystalsFile) && !has_records) files[std::string(kCrystalsFile)] = WriteCrystalTable(parts);
   return files;
 }
 

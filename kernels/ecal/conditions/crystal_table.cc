@@ -108,10 +108,12 @@ void ReadColumns(const CrystalRecord& record, std::string_view text, uint32_t re
 
 // Since every column is optional, a misspelt one would override nothing, and nobody would notice.
 void RefuseUnknownHeadings(const std::vector<std::string>& header, const CsvRow& row) {
+  constexpr std::array<std::string_view, 8> kOtherHeadings{"detid", "comment", "comments", "note",
+                                                           "notes", "remark",  "remarks",  "reason"};
   for (std::string heading : header) {
     std::ranges::replace(heading, ' ', '_');
     const auto is_heading = [&](std::string_view name) { return EqualsIgnoringCase(heading, name); };
-    if (heading.empty() || is_heading("detid") || is_heading("comment") ||
+    if (heading.empty() || std::ranges::any_of(kOtherHeadings, is_heading) ||
         std::ranges::any_of(CrystalColumns(), is_heading, &ValueColumn::name)) {
       continue;
     }
