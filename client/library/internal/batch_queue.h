@@ -31,6 +31,12 @@ struct OpenJob {
 // An ArrayPart is as much of an EventArray as goes into one batch.
 struct ArrayPart {
   size_t size() const { return events.bytes.size() / events.event_bytes; }
+  // Returns the bytes of `count` of the part's events, with the id of the first.
+  Event Range(size_t from, size_t count) const {
+    return {{events.first.run, events.first.lumi, events.first.event + from},
+            events.bytes.subspan(from * events.event_bytes, count * events.event_bytes),
+            events.owner};
+  }
 
   EventArray events;
   size_t first;  // The part starts with this event of the whole array.

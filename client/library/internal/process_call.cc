@@ -30,15 +30,17 @@ v1::ProcessRequest HeadOf(const ProcessCall& call) {
   head.set_conditions(call.job.conditions);
   head.set_conditions_hash(call.conditions_hash);
   for (const std::string& table : call.job.tables) head.add_tables(table);
-  const bool has_runs =
-      std::ranges::any_of(call.events, [](const Event& event) { return event.id.run != 0 || event.id.lumi != 0; });
-  for (const Event& event : call.events) {
-    head.add_event_sizes(event.bytes.size());
-    head.add_events(event.id.event);
-    if (!has_runs) continue;
-    head.add_runs(event.id.run);
-    head.add_lumis(event.id.lumi);
-  }
+  const bool has_runs = std::ranges::any_of(call.events.pieces(),
+                                            [](const Event& event) { return event.id.run != 0 || event.id.lumi != 0; });
+  head.mutable_event_sizes()->Reserve(static_cast<int>(call.events.size()));
+  head.mutable_events()->Reserve(static_cast<int>(call.events.size()));
+  call.events.ForEach([&](const EventId& id, wire::Bytes bytes) {
+    head.add_event_sizes(bytes.size());
+    head.add_events(id.event);
+    if (!has_runs) return;
+    head.add_runs(id.run);
+    head.add_lumis(id.lumi);
+  });
   if (call.staging != nullptr) call.staging->Describe(*head.mutable_region());
   return head;
 }
@@ -58,7 +60,7 @@ Slices DataOf(const ProcessCall& call) {
   if (call.staging != nullptr) return {};
   Slices slices;
   std::string small;
-  for (std::span events = call.events; !events.empty();) {
+  for (std::span events = call.events.pieces(); !events.empty();) {
     const std::shared_ptr<const void>& owner = events.front().owner;
     const wire::Bytes bytes = TakeAdjacent(events);
     if (bytes.size() < kLendFromBytes) {
@@ -190,7 +192,8 @@ class Exchange {
     const bool whole = Write({}) && ReadAnswer();
     if (whole && !assembly_.Download()) return Abandon();
     rpc_.EndWrites();
-    return End(whole);
+    // A whole answer needs no status, which would take one more round trip.
+    return whole ? assembly_.Finish() : End(/*whole=*/false);
   }
 
  private:

@@ -15,9 +15,9 @@ namespace levee::client {
 
 struct ProcessCall {
   const Job& job;
-  std::string conditions_hash;    // This hash is sent in place of the job's.
-  std::span<const Event> events;  // Each event has an owner.
-  bool in_chunks;                 // Chunks go on the stream, where neither side is bound by the size of a message.
+  std::string conditions_hash;  // This hash is sent in place of the job's.
+  EventList events;
+  bool in_chunks;  // Chunks go on the stream, where neither side is bound by the size of a message.
   Clock::time_point deadline;
   size_t max_response_bytes;
   // These channels, if there are any, reach the same server, and each carries a stripe of the only event and its

@@ -14,7 +14,7 @@ namespace {
 // Beyond this, a batch goes in chunks without first being tried as one message.
 constexpr size_t kUnaryBytes = 8 << 20;
 // From this size an event goes over all connections to its server at once.
-constexpr size_t kSharedUploadBytes = 32 << 20;
+constexpr size_t kSharedUploadBytes = 16 << 20;
 
 // An answer gets its expected size times this margin in shared memory. One that is larger comes through the socket.
 constexpr double kAnswerMargin = 1.25;
@@ -22,12 +22,6 @@ constexpr size_t kMinAnswerBytes = 64 << 10;
 
 // One address may stand for several servers, so it is asked this often before it counts as lacking a set.
 constexpr int kAttemptsWithoutConditions = 4;
-
-double BytesOf(std::span<const Event> events) {
-  size_t bytes = 0;
-  for (const Event& event : events) bytes += event.bytes.size();
-  return static_cast<double>(bytes);
-}
 
 // Returns whether the fault lay with the server or the way to it. Processing has no side effects, so it is safe to ask
 // again.
@@ -49,43 +43,35 @@ bool LacksConditions(const Attempt& attempt) {
   return attempt.code == grpc::StatusCode::NOT_FOUND || attempt.code == grpc::StatusCode::FAILED_PRECONDITION;
 }
 
-std::vector<Event> EventsOf(const ArrayPart& part) {
-  const EventArray& array = part.events;
-  // The events share an owner of their own, so that the sending threads do not contend for one count of references.
-  const auto owner = std::make_shared<const std::shared_ptr<const void>>(array.owner);
-  std::vector<Event> events;
-  events.reserve(part.size());
-  EventId id = array.first;
-  for (size_t at = 0; at < array.bytes.size(); at += array.event_bytes, ++id.event)
-    events.push_back({id, array.bytes.subspan(at, array.event_bytes), owner});
-  return events;
-}
-
 class Sender {
  public:
   Sender(const ClientOptions& options, ServerPool& servers, const EventBatch& batch)
       : options_(options), servers_(servers), batch_(batch), deadline_(batch.opened + options.timeout) {}
 
   // A refusal for size is met with chunks, then with halves, so that it ends with the one event that causes it.
-  // `first` is the place of the events in the batch.
-  void Deliver(std::span<const Event> events, size_t first) {
+  // The events are `count` of the batch's, from `first`.
+  void Deliver(size_t first, size_t count) {
+    const std::optional<ArrayPart>& array = batch_.array;
+    const Event range = array ? array->Range(first, count) : Event{};
+    const EventList events =
+        array ? EventList(range, array->events.event_bytes) : EventList(std::span(batch_.events).subspan(first, count));
     const bool in_chunks = batch_.bytes > kUnaryBytes || batch_.job->needs_stream;
     Attempt attempt = Persist(events, in_chunks);
     if (IsTooLarge(attempt) && !in_chunks) {
       attempt = Persist(events, /*in_chunks=*/true);
       if (attempt.response) batch_.job->needs_stream = true;
     }
-    if (const size_t half = events.size() / 2; IsTooLarge(attempt) && half > 0) {
-      Deliver(events.first(half), first);
-      Deliver(events.subspan(half), first + half);
+    if (IsTooLarge(attempt) && count > 1) {
+      Deliver(first, count / 2);
+      Deliver(first + count / 2, count - count / 2);
       return;
     }
     answered_ |= attempt.response != nullptr;
     const auto error = attempt.response ? nullptr : std::make_shared<const CallError>(attempt.code, attempt.message);
-    if (const std::optional<ArrayPart>& array = batch_.array)
-      return (*array->done)({array->first + first, events.size(), events.front().id, attempt.response, error});
-    for (uint32_t i = 0; i < events.size(); ++i) {
-      batch_.callbacks[first + i](error ? Result(events[i].id, error) : Result(events[i].id, attempt.response, i));
+    if (array) return (*array->done)({array->first + first, count, range.id, attempt.response, error});
+    for (uint32_t i = 0; i < count; ++i) {
+      const EventId id = batch_.events[first + i].id;
+      batch_.callbacks[first + i](error ? Result(id, error) : Result(id, attempt.response, i));
     }
   }
 
@@ -93,7 +79,7 @@ class Sender {
 
  private:
   // Tries until there is an answer, a refusal that asking again cannot cure, or no time left.
-  Attempt Persist(std::span<const Event> events, bool in_chunks) {
+  Attempt Persist(EventList events, bool in_chunks) {
     std::string cause;
     ConditionsPin& pin = *batch_.job->pin;
     // Each entry counts how often a server was found to lack the conditions.
@@ -137,28 +123,28 @@ class Sender {
     return TimedOut(cause.empty() ? servers_.last_failure() : cause);
   }
 
-  Attempt Try(const ServerPool::Lease& lease, std::span<const Event> events, bool in_chunks,
+  Attempt Try(const ServerPool::Lease& lease, EventList events, bool in_chunks,
               const std::optional<Staging>& staging) const {
     ProcessCall call{batch_.job->job, batch_.job->pin->hash(), events,
                      in_chunks,       AttemptDeadline(),       options_.max_response_bytes};
     if (staging) {
       call.staging = &*staging;
-    } else if (events.size() == 1 && events[0].bytes.size() >= kSharedUploadBytes && options_.connections > 1) {
+    } else if (events.size() == 1 && events.bytes() >= kSharedUploadBytes && options_.connections > 1) {
       call.stripe_channels = servers_.UploadChannelsOf(lease);
     }
     return Process(lease.channel, call);
   }
 
-  std::optional<Staging> Stage(const ServerPool::Lease& lease, std::span<const Event> events) const {
+  std::optional<Staging> Stage(const ServerPool::Lease& lease, EventList events) const {
     std::shared_ptr<Region> region = servers_.RegionOf(lease.server);
     if (!region) return std::nullopt;
-    const double expected = batch_.job->answer_ratio * BytesOf(events);
+    const double expected = batch_.job->answer_ratio * static_cast<double>(events.bytes());
     return Staging::In(std::move(region), events, static_cast<size_t>(kAnswerMargin * expected) + kMinAnswerBytes);
   }
 
   // The estimate rises at once with a larger answer, and falls gradually with smaller ones.
-  void LearnAnswerSize(std::span<const Event> events, size_t answer_bytes) const {
-    const double ratio = static_cast<double>(answer_bytes) / (BytesOf(events) + kMinAnswerBytes);
+  void LearnAnswerSize(EventList events, size_t answer_bytes) const {
+    const double ratio = static_cast<double>(answer_bytes) / (static_cast<double>(events.bytes()) + kMinAnswerBytes);
     batch_.job->answer_ratio = std::max(ratio, (ratio + 3 * batch_.job->answer_ratio) / 4);
   }
 
@@ -185,11 +171,7 @@ class Sender {
 
 bool Send(const ClientOptions& options, ServerPool& servers, const EventBatch& batch) {
   Sender sender(options, servers, batch);
-  if (batch.array) {
-    sender.Deliver(EventsOf(*batch.array), 0);
-  } else {
-    sender.Deliver(batch.events, 0);
-  }
+  sender.Deliver(0, batch.size());
   return sender.answered();
 }
 

@@ -6,19 +6,22 @@
 
 namespace levee::client {
 
-std::optional<Staging> Staging::In(std::shared_ptr<Region> region, std::span<const Event> events, size_t answer_bytes) {
+std::optional<Staging> Staging::In(std::shared_ptr<Region> region, EventList events, size_t answer_bytes) {
   size_t outside = 0;
-  for (const Event& event : events) outside += region->Holds(event.bytes) ? 0 : Region::Padded(event.bytes.size());
+  events.ForEach([&](EventId /*id*/, std::span<const std::byte> bytes) {
+    outside += region->Holds(bytes) ? 0 : Region::Padded(bytes.size());
+  });
   Staging staging;
   staging.copies_ = region->Take(outside);
   if (!staging.copies_) return std::nullopt;
-  for (std::byte* next = staging.copies_->bytes().data(); const Event& event : events) {
-    const bool inside = region->Holds(event.bytes);
-    staging.event_offsets_.push_back(region->OffsetOf(inside ? event.bytes.data() : next));
-    if (inside) continue;
-    std::copy_n(event.bytes.data(), event.bytes.size(), next);
-    next += Region::Padded(event.bytes.size());
-  }
+  std::byte* next = staging.copies_->bytes().data();
+  events.ForEach([&](EventId /*id*/, std::span<const std::byte> bytes) {
+    const bool inside = region->Holds(bytes);
+    staging.event_offsets_.push_back(region->OffsetOf(inside ? bytes.data() : next));
+    if (inside) return;
+    std::copy_n(bytes.data(), bytes.size(), next);
+    next += Region::Padded(bytes.size());
+  });
   staging.answer_ = region->Take(answer_bytes);
   staging.region_ = std::move(region);
   return staging;

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "client/library/internal/event_list.h"
 #include "client/library/internal/region.h"
 #include "client/library/internal/response.h"
 
@@ -19,7 +20,7 @@ class Staging {
  public:
   // Copies in the events that do not lie in the region already, and returns nothing if they do not fit. If
   // `answer_bytes` do not fit, the answer comes through the socket.
-  static std::optional<Staging> In(std::shared_ptr<Region> region, std::span<const Event> events, size_t answer_bytes);
+  static std::optional<Staging> In(std::shared_ptr<Region> region, EventList events, size_t answer_bytes);
 
   void Describe(v1::RegionUse& use) const;
   // Returns the answer that the server has written. Throws CallError if it cannot have that size.

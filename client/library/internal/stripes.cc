@@ -30,7 +30,7 @@ bool OnEachConnection(const ProcessCall& call, const char* method,
 
 // Each connection takes the next chunk when it has room for one, so a slow connection carries less.
 bool UploadStripes(const ProcessCall& call, const std::string& key) {
-  const Event& event = call.events.front();
+  const Event& event = call.events.pieces().front();
   std::atomic<size_t> next = 0;
   return OnEachConnection(call, wire::kUploadStreamMethod, [&](BlockingCall& stripe, size_t /*index*/) {
     v1::UploadRequest part;
