@@ -51,6 +51,9 @@ class Stream {
   virtual void Wait() = 0;
   // While this is on, the work of other streams goes ahead of this one's. Call it only when the stream is idle.
   virtual void GiveWay(bool /*on*/) {}
+  // While this is on, Wait sleeps between its looks at the device. It then ends a little late, but leaves its core
+  // free.
+  virtual void SleepInWait(bool /*on*/) {}
   // Returns the address at which kernels reach pinned host memory.
   virtual std::byte* Mapped(std::byte* pinned) { return pinned; }
 

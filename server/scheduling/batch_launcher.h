@@ -1,6 +1,7 @@
 // The scheduler hands a batch to a worker through this interface.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <span>
@@ -26,6 +27,9 @@ class ChannelLauncher final : public BatchLauncher {
     BatchRequest request = BatchRequestFor(batch.job());
     request.in_reserve = batch.in_reserve();
     request.spin = batch.spin;
+    // Under load the cores are better spent on the sockets. Small batches end too soon for that, and large events wait
+    // too often.
+    request.sleeps_in_wait = batch.bytes > kSmallRequestBytes && !batch.slices.front().StartsLarge() && AnyLaneIsBusy();
     if (request.in_reserve) request.capacity = config_.pipelines[request.pipeline].reserve;
     if (const AnswerBuffer* buffer = batch.direct_buffer())
       request.column_buffer = {buffer->offset, buffer->bytes.size()};
@@ -37,6 +41,10 @@ class ChannelLauncher final : public BatchLauncher {
   }
 
  private:
+  bool AnyLaneIsBusy() const {
+    return std::ranges::any_of(lanes_, [](const LaneChannel& lane) { return lane.busy_since() != kNever; });
+  }
+
   std::deque<LaneChannel>& lanes_;
   const Config& config_;
 };

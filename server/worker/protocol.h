@@ -72,6 +72,7 @@ struct BatchRequest {
   uint32_t events = 0;  // A batch of 0 events warms the lane up.
   bool in_reserve = false;
   std::chrono::microseconds spin{};  // The lane polls this long for the next request before it sleeps.
+  bool sleeps_in_wait = false;       // The lane sleeps while the device works, and does not poll it.
   Selection selection;
   std::array<uint64_t, kMaxBuffers> capacity{};
   Extent column_buffer;  // If this range of the shared pools is not empty, the columns may go there.

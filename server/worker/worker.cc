@@ -115,6 +115,7 @@ class Worker {
     const Pipeline& pipeline = *Pipelines()[request.pipeline];
     Task task{UnpackOptions(request.options.view()), request.selection, request.capacity, request.in_reserve};
     conditions_.Attach(request, state.lane.stream(), task);
+    state.lane.stream().SleepInWait(request.sleeps_in_wait);
     const LaneBlock block(state.block.memory.bytes());
     if (request.events == 0) return WarmUp(state.lane, pipeline, std::move(task), block.output());
     const std::span<const Extent> events = block.events().first(request.events);

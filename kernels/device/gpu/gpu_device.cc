@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <string>
+#include <thread>
 
 #include <fmt/core.h>
 #include "kernels/device/gpu/gpu_runtime.h"
@@ -74,7 +76,11 @@ class GpuStream : public Stream {
   void Fill(void* to, uint8_t byte, size_t bytes) override {
     if (bytes > 0) Check(LEVEE_RUNTIME(MemsetAsync)(to, byte, bytes, native()), "fill memory");
   }
-  void Wait() override { Check(LEVEE_RUNTIME(StreamSynchronize)(native()), "finish its work"); }
+  void Wait() override {
+    while (sleeps_ && IsBusy()) std::this_thread::sleep_for(kNap);
+    Check(LEVEE_RUNTIME(StreamSynchronize)(native()), "finish its work");
+  }
+  void SleepInWait(bool on) override { sleeps_ = on; }
   void GiveWay(bool on) override { gives_way_ = on; }
   std::byte* Mapped(std::byte* pinned) override {
     void* mapped = nullptr;
@@ -90,11 +96,24 @@ class GpuStream : public Stream {
 
  private:
   static constexpr size_t kPieceBytes = 16 << 20;
+  // The driver's own sleeping wait takes as much of a core as these naps, and ends later.
+  static constexpr std::chrono::microseconds kNap{30};
+
+  bool IsBusy() const {
+    const Error state = LEVEE_RUNTIME(StreamQuery)(native());
+    if (state != LEVEE_RUNTIME(ErrorNotReady)) {
+      Check(state, "finish its work");
+      return false;
+    }
+    Ignore(LEVEE_RUNTIME(GetLastError)());  // Some runtimes keep this state as their last error.
+    return true;
+  }
 
   int ordinal_;
   VendorStream usual_ = nullptr;
   VendorStream giving_way_ = nullptr;
   bool gives_way_ = false;
+  bool sleeps_ = false;
   std::array<Event, kMarks> marks_{};
 };
 
