@@ -127,6 +127,7 @@ FIGURES = [
     *process("gg_tt", "g g > t t~", (465, 62, 280), 1400),
     Figure("`g g > t t~`, a point from the C++ library", "ns", POINTS, POINTS + ", echo"),
     Figure("that, against the echo", "times", POINTS + ", ratio", target=1.5),
+    Figure("`g g > t t~`, a point from NumPy", "ns", "numpy_points/g g > t t~, from NumPy", POINTS + ", echo"),
     *process("gg_ttg", "g g > t t~ g", (52.3, 29, 48), 150),
     *process("gd_ttwu", "g d > t t~ w- u", (84.2, 35, 64), 170),
     *process("gg_ttgg", "g g > t t~ g g", (1.6, 1.57, 3.8), 8),

@@ -49,7 +49,9 @@ class Results:
 
 
 def run(directory: Path, benchmark: str, arguments: Iterable[str], results: Results) -> None:
-    command = [str(directory / f"levee-bench-{benchmark}"), *arguments]
+    script = Path(__file__).with_name(f"{benchmark}.py")
+    program = [sys.executable, str(script)] if script.exists() else [str(directory / f"levee-bench-{benchmark}")]
+    command = [*program, *arguments]
     text = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     print(f"\n== {' '.join(command)}\n{text}", end="", file=sys.stderr, flush=True)
     results.read(benchmark, text)
@@ -109,8 +111,9 @@ def main(guarded: Path, unguarded: Path) -> None:
     results = Results()
     with tempfile.TemporaryDirectory() as scratch:
         frame = str(Path(scratch) / "frame.raw")
-        arguments = {"tpc": ["sets", frame, "3", "8", "16", "32"], "frames": [frame]}
-        for benchmark in ("hardware", *PIPELINES, "grpc", "shared-memory", "frames", "points", "delay", "mixed"):
+        arguments = {"tpc": ["sets", frame, "3", "8", "16", "32"], "frames": [frame], "numpy_points": [str(guarded)]}
+        through_a_server = "grpc", "shared-memory", "frames", "points", "numpy_points", "delay", "mixed"
+        for benchmark in ("hardware", *PIPELINES, *through_a_server):
             run(guarded, benchmark, arguments.get(benchmark, []), results)
         print(table(["", "Levee", "Peer", "Target", "Floor"], (figure_row(figure, results) for figure in FIGURES)))
         columns = ["Events/s", "Median, ms", "99th percentile"]

@@ -226,3 +226,17 @@ def test_mutual_tls(start_server, tmp_path):
             client.describe()
     with pytest.raises(ValueError, match="holds no CERTIFICATE"):
         levee.Client(server.address, tls=levee.Tls(key))
+
+
+def test_numbers_of_any_width_reach_the_request():
+    ids = [(0, 0, 0), (127, 128, 1), (2**32, 2**32 - 1, 16_384), (2**64 - 1, 1, 2**32 - 1)]
+    events = [levee.Event(bytes([place]) * (300_000 * place), *numbers) for place, numbers in enumerate(ids)]
+    for count in range(len(events) + 1):
+        batch = levee.events.Batch.of_events({"a": "b"}, events[:count])
+        messages = levee.request.messages_of(levee._wire.ProcessRequest(pipeline="reduce"), "hash", batch)
+        head, *chunks = map(levee._wire.ProcessRequest.FromString, messages)
+        assert (head.pipeline, head.conditions_hash, dict(head.options)) == ("reduce", "hash", {"a": "b"})
+        assert list(head.event_sizes) == [len(event.data) for event in events[:count]]
+        assert list(zip(head.events, head.runs or [0] * count, head.lumis or [0] * count, strict=True)) == ids[:count]
+        assert b"".join(chunk.data for chunk in chunks) == batch.data
+        assert [message.more for message in (head, *chunks)] == [True] * len(chunks) + [False]

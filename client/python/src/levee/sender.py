@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import grpc
@@ -12,11 +12,10 @@ from levee import _wire
 from levee.answer import read_answer
 from levee.events import Batch
 from levee.exceptions import CallError
+from levee.request import messages_of
 from levee.result import Result
 from levee.servers import Server, Servers, is_transient
 
-# Fits the smallest limit on messages that a server can have.
-_CHUNK_BYTES = 512 << 10
 # One address may stand for several servers, so it is asked this often before it counts as lacking a set.
 _ATTEMPTS_WITHOUT_CONDITIONS = 4
 _LACKING_SECONDS = 5
@@ -115,10 +114,8 @@ class Sender:
         raise CallError(f"no answer within {self._timeout:g} s: {cause}", grpc.StatusCode.DEADLINE_EXCEEDED)
 
     def _attempt(self, server: Server, channel: grpc.Channel, batch: Batch, timeout: float) -> Result:
-        method: Any = channel.stream_stream(
-            "/levee.v1.Levee/ProcessStream", _wire.ProcessRequest.SerializeToString, _wire.ProcessResponse.FromString
-        )
-        call = method(self._messages(batch), timeout=timeout)
+        method: Any = channel.stream_stream("/levee.v1.Levee/ProcessStream", None, _wire.ProcessResponse.FromString)
+        call = method(messages_of(self._job, self._pin.hash, batch), timeout=timeout)
         self._calls.add(call)
         try:
             if self._stopped.is_set():
@@ -129,19 +126,3 @@ class Sender:
         finally:
             call.cancel()  # After a refusal, this spares the rest of the upload.
             self._calls.discard(call)
-
-    def _messages(self, batch: Batch) -> Iterator[_wire.ProcessRequest]:
-        head = _wire.ProcessRequest(
-            options=batch.options,
-            event_sizes=batch.sizes.tolist(),
-            events=batch.numbers.tolist(),
-            runs=batch.runs.tolist() if batch.runs.any() else (),
-            lumis=batch.lumis.tolist() if batch.lumis.any() else (),
-            more=len(batch.data) > 0,
-        )
-        head.MergeFrom(self._job)
-        head.conditions_hash = self._pin.hash
-        yield head  # Alone, so that the server can admit the request before its data comes.
-        for start in range(0, len(batch.data), _CHUNK_BYTES):
-            end = start + _CHUNK_BYTES
-            yield _wire.ProcessRequest(data=bytes(batch.data[start:end]), more=end < len(batch.data))
