@@ -28,7 +28,7 @@ LEVEE_SETTING(18, start_timeout_ms, 60000, 100, kDayMs, "Faults and captures", "
 LEVEE_SETTING(19, retire_after_faults, 5, 2, 1000000, "Faults and captures", "", "So many faults within `retire_window_ms`, for which no event is to blame, retire a worker")
 LEVEE_SETTING(21, quarantine_ms, 600000, 0, 30 * kDayMs, "Faults and captures", "", "For how long an event that brought down a worker is failed without being run")
 LEVEE_SETTING(22, grace_ms, 10000, 0, kDayMs, "Faults and captures", "", "The time for answering what was accepted, after SIGTERM")
-LEVEE_SETTING(32, spare_workers, 0, 0, 1, "Faults and captures", "", "With 1, each worker has a [spare process](operations.md#a-spare-worker) that takes over after a fault")
+LEVEE_SETTING(32, spare_workers, kByBackend, 0, 1, "Faults and captures", "GPU 1; CPU 0", "With 1, each worker has a [spare process](operations.md#a-spare-worker) that takes over after a fault")
 LEVEE_SETTING(23, capture_quota_mib, 1024, 1, kMaxMib, "Faults and captures", "", "Disk for captures and their conditions")
 LEVEE_SETTING(24, captures_per_hour, 6, 1, 1000000, "Faults and captures", "", "Captures for each kind of error and location")
 

@@ -139,9 +139,10 @@ class Builder {
     auto* counts = At<uint32_t>(table.columns[kErrorCount].values);
     for (uint32_t event = 0; event <= reply_.events; ++event) offsets[event] = event;
     for (const EventResults& results : all_results_) {
-      for (const EventVerdict& verdict : results.events()) {
+      for (std::optional<EventStatus> before; const EventVerdict& verdict : results.events()) {
         *statuses++ = verdict.status;
         *counts++ = verdict.n_errors;
+        if (std::exchange(before, verdict.status) == verdict.status) continue;
         Label(table.columns[kStatus], static_cast<uint32_t>(verdict.status), NameOf(verdict.status));
       }
     }

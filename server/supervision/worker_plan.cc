@@ -17,7 +17,7 @@ WorkerPlan PlanOf(const Config& config, Backend backend, uint32_t workers) {
     return given != Config::kByBackend ? given : gpu ? on_gpu : on_cpu;
   };
   WorkerPlan plan{.backend = backend,
-                  .keeps_spare = config.spare_workers > 0 && config.isolation == Isolation::kProcess,
+                  .keeps_spare = pick(config.spare_workers, 1, 0) > 0 && config.isolation == Isolation::kProcess,
                   .lanes = pick(config.lanes, 4, std::clamp(HostCores() / workers, 1U, 8U)),
                   .spin_us = pick(config.spin_us, HostCores() >= 8 ? 1000 : 0, 0),
                   .batch_timeout = Milliseconds(pick(config.batch_timeout_ms, 800, 30'000)),

@@ -118,7 +118,7 @@ void Soak(int seconds, int callers, int kills, int spares, int small_events) {
 int main(int argc, char** argv) {
   std::map<std::string, int> settings{{"--seconds", 300},
                                       {"--kills", 1},
-                                      {"--spares", 0},
+                                      {"--spares", 1},
                                       {"--small", 0},
                                       {"--callers", levee::testing::TestBackend() == "cpu" ? 2 : 12}};
   for (int i = 1; i < argc; i += 2) {
