@@ -35,6 +35,7 @@ set(pipelines
   reduce
   matrix_element
   tpc
+  ecal_clusters
 )
 foreach(folder IN LISTS pipelines)
   add_subdirectory(${folder})

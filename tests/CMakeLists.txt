@@ -36,7 +36,7 @@ add_subdirectory(conformance)
 add_custom_target(kernel-tests)
 add_dependencies(kernel-tests levee-test-example levee-test-kernels levee-test-matrix-element levee-test-robustness
   levee-test-tpc levee-test-tpc-tracking levee-test-conformance levee-test-matrix-element-reference
-  levee-test-tpc-conformance levee-test-tpc-track-conformance)
+  levee-test-tpc-conformance levee-test-tpc-track-conformance levee-test-clusters levee-test-cluster-conformance)
 if(LEVEE_BENCHMARKS)
   add_subdirectory(bench)
 endif()
@@ -49,5 +49,5 @@ if(LEVEE_SERVICE)
   add_custom_target(sanitized-tests)
   add_dependencies(sanitized-tests levee-soak levee-test-client levee-test-engine levee-test-example levee-test-input
     levee-test-kernels levee-test-matrix-element levee-test-robustness levee-test-service levee-test-simulation
-    levee-test-tpc levee-test-tpc-tracking)
+    levee-test-tpc levee-test-tpc-tracking levee-test-clusters)
 endif()

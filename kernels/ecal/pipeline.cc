@@ -62,7 +62,7 @@ Unpacked RunUnpack(const Task& task, Batch& batch, const Conditions* conditions,
   if (lists_differ) to_fit.offsets = batch.Scratch<uint32_t>(events.size() + 1);
   Launch(batch.stream(), events.size(),
          Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand(), calibrated, to_fit.offsets,
-                accepted});
+                accepted, task.selection.event_flags != 0});
   Launch(batch.stream(), 1, reduce::CountsToOffsets{digis.offsets});
   if (lists_differ) Launch(batch.stream(), 1, reduce::CountsToOffsets{to_fit.offsets});
   return {digis, to_fit};
@@ -86,18 +86,24 @@ class EcalPipeline : public Pipeline {
     CompiledConditions compiled = ecal::CompileConditions(files);
     auto& conditions = *reinterpret_cast<Conditions*>(compiled.bytes.data());
     conditions.flags_need_timing = FlagsNeedTiming(conditions);
+    AppendClusterConditions(files, compiled);
     return compiled;
   }
   ConditionsFiles BuiltInConditions() const override { return ecal::BuiltInConditions(); }
   void CheckConditionsFile(std::string_view name, std::string_view text,
                            std::span<const std::string> others) const override {
-    ecal::CheckConditionsFile(name, text, others);
+    if (!IsClusterFile(name)) return ecal::CheckConditionsFile(name, text, others);
+    CompiledConditions unused;
+    AppendClusterConditions({{std::string(name), std::string(text)}}, unused);
   }
-  bool UsesBuiltIn(std::string_view /*record*/, const Task& task) const override { return NeedsFit(task.selection); }
+  bool UsesBuiltIn(std::string_view record, const Task& task) const override {
+    return IsClusterFile(record) ? ClusteringOf(task).wants_clusters() : NeedsFit(task.selection);
+  }
 
   void Check(const Task& task) const override {
     InputOf(task);
     CheckFitOptions(task);
+    ClusteringOf(task).IsOffline();
   }
 
   std::optional<EventName> Identify(std::span<const std::byte> event, const Task& task) const override {
@@ -115,18 +121,25 @@ class EcalPipeline : public Pipeline {
   }
 
   std::vector<std::string> Notices(const Task& task) const override {
-    if (!NeedsFit(task.selection) || (HostConditionsOf(task).barrel.supplied & Calibration::kCrystals) != 0) return {};
-    return {"The conditions have no " + std::string(kCrystalsFile) +
-            ", nor all pedestals and intercalibrations in files of their own, so amplitudes and energies rest on the "
-            "built-in constants, which serve only simulated events (run 1)"};
+    std::vector<std::string> notices;
+    ClusteringOf(task).AddNotices(notices);
+    if (!NeedsFit(task.selection) || (HostConditionsOf(task).barrel.supplied & Calibration::kCrystals) != 0)
+      return notices;
+    notices.push_back(
+        "The conditions have no " + std::string(kCrystalsFile) +
+        ", nor all pedestals and intercalibrations in files of their own, so amplitudes and energies rest on the "
+        "built-in constants, which serve only simulated events (run 1)");
+    return notices;
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     const DigiCapacity capacity = CapacityOf(task);
     const uint64_t digis = capacity.For(event_bytes);
     const uint64_t refs = capacity.Before(1, event_bytes + kEventAlignment) + 1;
-    return {refs * sizeof(DigiRef) + 3 * sizeof(uint32_t) + ReconstructionScratchBytes(task, digis),
-            {digis, digis, digis, digis, 1}};
+    EventNeeds needs{refs * sizeof(DigiRef) + 3 * sizeof(uint32_t) + ReconstructionScratchBytes(task, digis),
+                     {digis, digis, digis, digis, 1}};
+    if (ClusteringOf(task).is_wanted()) ClusteringOf(task).AddNeeds(digis, needs);
+    return needs;
   }
 
   void Run(const Task& task, Batch& batch) const override {

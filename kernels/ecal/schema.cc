@@ -1,5 +1,6 @@
 #include "kernels/ecal/schema.h"
 
+#include "kernels/ecal/cluster/schema.h"
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/unpack/event_state.h"
 
@@ -72,9 +73,9 @@ TableSchema SumTable() {
 }  // namespace
 
 Schema MakeSchema() {
-  return {
+  Schema schema{
       .name = "ecal",
-      .summary = "CMS ECAL: raw FED fragments to digis, amplitudes and calibrated hits",
+      .summary = "CMS ECAL: raw FED fragments to digis, amplitudes, calibrated hits, clusters and superclusters",
       .input = "An FRD event of version 5 or 6 with its header, or FED fragments alone",
       .max_event_bytes = kMaxEventBytes,
       .error_records = 256,
@@ -85,7 +86,11 @@ Schema MakeSchema() {
       .buffers = {{"digis", "The digis of one event", kSlots, kSlots}},
       .conditions_files = ReconstructionFiles(),
       .conditions_bytes = sizeof(Conditions),
+      .also_errors_of = "ecal-clusters",
   };
+  AddClustering(schema, /*only_by_name=*/true);
+  schema.event_flags.push_back({"calibration", "1 for a calibration trigger, whose light is no shower"});
+  return schema;
 }
 
 }  // namespace levee::ecal

@@ -6,7 +6,7 @@
 namespace levee::ecal {
 
 // These numbers are the places of the tables and columns in the schema.
-enum Tables { kDigis, kAmplitudes, kPileup, kRechits, kSums };
+enum Tables { kDigis, kAmplitudes, kPileup, kRechits, kSums, kFirstClusterTable };
 struct DigiColumns {
   enum { kFed, kElectronicsId, kDetId, kFirstSample };
 };
@@ -22,7 +22,7 @@ struct HitColumns {
 struct SumColumns {
   enum { kHits, kBarrel, kEndcap, kLargest };
 };
-inline constexpr int kDigiBuffer = 0;
+enum Buffers { kDigiBuffer, kFirstClusterBuffer };
 
 Schema MakeSchema();
 

@@ -2,6 +2,7 @@ find_package(ZLIB REQUIRED)
 
 add_library(levee_test_support STATIC
   ecal_events.cc
+  ecal_hits.cc
   environment.cc
   matrix_element_points.cc
   runner.cc

@@ -5,6 +5,7 @@ levee_test(levee-test-kernels
 levee_test(levee-test-input SOURCES ecal_conditions_test.cc ecal_records_test.cc ecal_simulator_test.cc frd_file_test.cc
   text_test.cc
   LINK levee_test_mutation)
+levee_test(levee-test-clusters SOURCES ecal_clusters_test.cc)
 levee_test(levee-test-robustness SOURCES ecal_errors_test.cc mutation_test.cc LINK levee_test_mutation)
 levee_test(levee-test-matrix-element SOURCES matrix_element_guards_test.cc matrix_element_physics_test.cc)
 levee_test(levee-test-tpc SOURCES tpc_frame_test.cc tpc_input_test.cc tpc_test.cc)

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 #include "common/invalid_input.h"
+#include "kernels/ecal/conditions/cluster_files.h"
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/tables.h"
 
@@ -104,6 +105,27 @@ ImportedFile ImportLaser(const ImportInput& input) {
   return imported;
 }
 
+ImportedFile ImportClusterThresholds(const ImportInput& input) {
+  const std::array<ValueColumn, 1> column{{{"threshold", 0, kMaxThreshold}}};
+  return {WriteCrystalCsv(column, ReadCrystalDump(input.dumps, column, kCommonLayout))};
+}
+
+// CMS gives the centre of each front face by its angles and its distance from the origin.
+ImportedFile ImportGeometry(const ImportInput& input) {
+  CrystalDump dump = ReadCrystalDump(input.dumps, std::array{AnyFinite("eta"), AnyFinite("phi"), AnyFinite("R")},
+                                     std::array{DumpLayout::kDetIdFirst});
+  for (uint32_t crystal = 0; crystal < kCrystals; ++crystal) {
+    const std::span<float> values = dump.Of(crystal);
+    const double eta = values[0], phi = values[1], distance = values[2];
+    values[0] = static_cast<float>(distance * std::cos(phi) / std::cosh(eta));
+    values[1] = static_cast<float>(distance * std::sin(phi) / std::cosh(eta));
+    values[2] = static_cast<float>(distance * std::tanh(eta));
+    const std::string fault = FaultOfFront(AllDetIds()[crystal], {values[0], values[1], values[2]});
+    if (!fault.empty()) dump.places[crystal].Fail("R", fault);
+  }
+  return {WriteCrystalCsv(std::array{AnyFinite("x"), AnyFinite("y"), AnyFinite("z")}, std::move(dump))};
+}
+
 ImportedFile ImportBarrelAndEndcap(const ImportInput& input, std::string_view name) {
   return ImportGlobal(input, std::array<GlobalLabel, 2>{{{"EB", "EB", name, 1}, {"EE", "EE", name, 1}}});
 }
@@ -134,6 +156,8 @@ std::span<const CmsRecord> CmsRecords() {
       {"adc-to-gev", kGlobalFile, [](const ImportInput& in) { return ImportBarrelAndEndcap(in, "adc_to_gev"); }},
       {"time-offset", kGlobalFile, [](const ImportInput& in) { return ImportBarrelAndEndcap(in, "time_offset_ns"); }},
       {"noise-correlations", kGlobalFile, ImportNoiseCorrelations},
+      {"pf-thresholds", kThresholdsFile, ImportClusterThresholds},
+      {"geometry", kGeometryFile, ImportGeometry},
   });
   return kRecords;
 }

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <limits>
 
+#include "kernels/device/each_item.h"
+#include "kernels/ecal/cluster/hit.h"
 #include "kernels/ecal/errors.h"
 #include "kernels/ecal/reco/time_kernel.h"
 #include "kernels/guard/error_log.h"
@@ -11,17 +13,6 @@
 #include "kernels/reduce/summary.h"
 
 namespace levee::ecal {
-
-struct HitFlags {
-  enum : uint32_t {
-    kGood = 1,
-    kOutOfTime = 1 << 2,
-    kPoorCalibration = 1 << 5,
-    kSaturated = 1 << 6,
-    kHasGain6 = 1 << 16,
-    kHasGain1 = 1 << 17
-  };
-};
 
 // The column `flags` has exactly the bits that CMSSW sets, so this one stands in a column of its own.
 inline constexpr uint8_t kTimeNotMeasured = 1;
@@ -53,6 +44,20 @@ struct FitList {
 };
 
 using reduce::Compact;
+
+LEVEE_HD uint32_t FlagsOf(const Crystal& crystal, uint32_t uncalibrated) {
+  const auto carry = [&](uint32_t from, uint32_t to) { return (uncalibrated & from) != 0 ? to : 0; };
+  const uint32_t bad =
+      carry(UncalibFlags::kOutOfTime, HitFlags::kOutOfTime) | carry(UncalibFlags::kSaturated, HitFlags::kSaturated);
+  const float laser = crystal.constants.laser;
+  const bool poor = laser < kMinLaser || laser > (crystal.barrel ? kMaxBarrelLaser : kMaxEndcapLaser);
+  return (bad == 0 ? HitFlags::kGood : bad) | (poor ? HitFlags::kPoorCalibration : 0U) |
+         carry(UncalibFlags::kHasGain6, HitFlags::kHasGain6) | carry(UncalibFlags::kHasGain1, HitFlags::kHasGain1);
+}
+
+LEVEE_HD float TimeOf(const Crystal& crystal, const Jitter& jitter) {
+  return kSampleNs * jitter.value + TimeOffsetNs(crystal);
+}
 
 // Adds the errors of the fit to those of the unpacker, in order of DetId.
 struct ReportFits {
@@ -140,26 +145,32 @@ struct WriteHits {
   }
 
  private:
-  LEVEE_HD static uint32_t FlagsOf(const Crystal& crystal, uint32_t uncalibrated) {
-    const auto carry = [&](uint32_t from, uint32_t to) { return (uncalibrated & from) != 0 ? to : 0; };
-    const uint32_t bad =
-        carry(UncalibFlags::kOutOfTime, HitFlags::kOutOfTime) | carry(UncalibFlags::kSaturated, HitFlags::kSaturated);
-    const float laser = crystal.constants.laser;
-    const bool poor = laser < kMinLaser || laser > (crystal.barrel ? kMaxBarrelLaser : kMaxEndcapLaser);
-    return (bad == 0 ? HitFlags::kGood : bad) | (poor ? HitFlags::kPoorCalibration : 0U) |
-           carry(UncalibFlags::kHasGain6, HitFlags::kHasGain6) | carry(UncalibFlags::kHasGain1, HitFlags::kHasGain1);
-  }
-
   LEVEE_HD void Write(uint32_t row, const Fitted& fit, const Jitter& timed) const {
     const Crystal crystal(*fits.conditions, fit.rank);
     ids.Store(row, crystal);
     energy.Store(row, EnergyOf(crystal, fit.amplitude));
-    time.Store(row, kSampleNs * timed.value + TimeOffsetNs(crystal));
+    time.Store(row, TimeOf(crystal, timed));
     jitter.Store(row, timed.value);
     jitter_error.Store(row, timed.error);
     chi2.Store(row, fit.chi2);
     flags.Store(row, FlagsOf(crystal, fit.flags));
     time_flags.Store(row, timed.error == 0 || timed.error >= kUntimedSigma ? kTimeNotMeasured : 0);
+  }
+};
+
+// This step gives the clustering a record for each digi. One that gives no hit has no energy, and so takes no part.
+struct CalibrateHits {
+  FitList fits;
+  Span<const Jitter> jitters;  // This list is empty if no column needs the timing.
+  Span<Hit> hits;
+
+  LEVEE_HD uint32_t count() const { return fits.offsets[fits.offsets.size() - 1]; }
+  LEVEE_HD void operator()(uint32_t row) const {
+    const Fitted fit = fits.fitted[row];
+    const Crystal crystal(*fits.conditions, fit.rank);
+    hits[row] = !fits.GivesHit(fit) ? Hit{crystal.detid}
+                                    : Hit{crystal.detid, EnergyOf(crystal, fit.amplitude),
+                                          TimeOf(crystal, jitters.Load(row, {})), FlagsOf(crystal, fit.flags)};
   }
 };
 

@@ -8,3 +8,4 @@ LEVEE_GPU_KERNEL(levee::ecal::ReportFits);
 LEVEE_GPU_KERNEL(levee::ecal::CountHits);
 LEVEE_GPU_KERNEL(levee::ecal::WriteHits);
 LEVEE_GPU_KERNEL(levee::ecal::SumHits);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::ecal::CalibrateHits>);

@@ -1,5 +1,8 @@
 #include "kernels/ecal/reco/reconstruct.h"
 
+#include <algorithm>
+#include <array>
+
 #include "kernels/ecal/reco/hit_kernels.h"
 #include "kernels/ecal/schema.h"
 #include "kernels/pipeline/options.h"
@@ -7,13 +10,24 @@
 namespace levee::ecal {
 namespace {
 
+bool HasClusterTable(const Selection& selection) {
+  return std::ranges::any_of(std::array{kCleaning, kClusters, kClusterHits, kSuperclusters},
+                             [&](ClusterTable table) { return selection.Has(kFirstClusterTable + int{table}); });
+}
+
+bool HasCalibratedTime(const Selection& selection) {
+  return selection.Has(kRechits, HitColumns::kTime) ||
+         selection.Has(kFirstClusterTable + int{kClusters}, ClusterColumns::kTime);
+}
+
 bool NeedsTiming(const Task& task) {
   const Selection& wanted = task.selection;
-  if (wanted.Has(kRechits, HitColumns::kTime) || wanted.Has(kRechits, HitColumns::kJitter) ||
+  if (HasCalibratedTime(wanted) || wanted.Has(kRechits, HitColumns::kJitter) ||
       wanted.Has(kRechits, HitColumns::kJitterError) || wanted.Has(kRechits, HitColumns::kTimeFlags)) {
     return true;
   }
-  return (wanted.Has(kRechits, HitColumns::kFlags) || wanted.Has(kAmplitudes, AmplitudeColumns::kFlags)) &&
+  return (wanted.Has(kRechits, HitColumns::kFlags) || wanted.Has(kAmplitudes, AmplitudeColumns::kFlags) ||
+          HasClusterTable(wanted)) &&
          reinterpret_cast<const Conditions*>(task.host_conditions.data())->flags_need_timing;
 }
 
@@ -89,22 +103,30 @@ void RunSums(Batch& batch, const FitList& fits, Span<uint32_t> accepted) {
   batch.SetOffsets(kSums, accepted);
 }
 
+void RunClustering(const Task& task, Batch& batch, const FitList& fits, Span<const Jitter> jitters) {
+  const Span<Hit> hits = batch.Scratch<Hit>(fits.fitted.size());
+  LaunchEach(batch.stream(), hits.size(), CalibrateHits{fits, jitters, hits});
+  ClusteringOf(task).Run(batch, {batch.events(), hits, fits.offsets}, hits.size());
+}
+
 }  // namespace
 
 bool NeedsFit(const Selection& selection) {
-  return selection.Has(kAmplitudes) || selection.Has(kPileup) || selection.Has(kRechits) || selection.Has(kSums);
+  return selection.Has(kAmplitudes) || selection.Has(kPileup) || selection.Has(kRechits) || selection.Has(kSums) ||
+         HasClusterTable(selection);
 }
 
 uint32_t CalibrationsFor(const Selection& selection) {
   if (!NeedsFit(selection)) return 0;
   uint32_t needed = Calibration::kOfMultifit;
   if (selection.Has(kRechits, HitColumns::kEnergy) || selection.Has(kSums, SumColumns::kBarrel) ||
-      selection.Has(kSums, SumColumns::kEndcap) || selection.Has(kSums, SumColumns::kLargest)) {
+      selection.Has(kSums, SumColumns::kEndcap) || selection.Has(kSums, SumColumns::kLargest) ||
+      HasClusterTable(selection)) {
     needed |= Calibration::kAdcToGev;
   }
   if (selection.Has(kRechits, HitColumns::kJitter)) needed |= Calibration::kTimeBias;
   // The out-of-time flag reads the offset too, but no offset below kHarmlessTimeOffsetNs can change it.
-  if (selection.Has(kRechits, HitColumns::kTime)) needed |= Calibration::kTimeBias | Calibration::kTimeOffset;
+  if (HasCalibratedTime(selection)) needed |= Calibration::kTimeBias | Calibration::kTimeOffset;
   return needed;
 }
 
@@ -112,7 +134,8 @@ void CheckFitOptions(const Task& task) { LimitsOf(task); }
 
 uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis) {
   if (!NeedsFit(task.selection)) return 0;
-  return digis * (sizeof(Fitted) + sizeof(UnsettledFit) + sizeof(Jitter)) + 2 * sizeof(uint32_t);
+  return digis * (sizeof(Fitted) + sizeof(UnsettledFit) + sizeof(Jitter)) + 2 * sizeof(uint32_t) +
+         (HasClusterTable(task.selection) ? digis * sizeof(Hit) : 0);
 }
 
 void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted) {
@@ -123,6 +146,7 @@ void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uin
   const Span<const Jitter> jitters = NeedsTiming(task) ? RunTiming(batch, job) : Span<const Jitter>();
   if (task.selection.Has(kRechits)) RunHits(batch, fits, jitters);
   if (task.selection.Has(kSums)) RunSums(batch, fits, accepted);
+  if (HasClusterTable(task.selection)) RunClustering(task, batch, fits, jitters);
 }
 
 bool FlagsNeedTiming(const Conditions& conditions) {

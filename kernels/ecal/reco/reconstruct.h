@@ -3,10 +3,14 @@
 
 #include <cstdint>
 
+#include "kernels/ecal/cluster/stage.h"
 #include "kernels/ecal/digis.h"
+#include "kernels/ecal/schema.h"
 #include "kernels/pipeline/batch.h"
 
 namespace levee::ecal {
+
+inline ClusterStage ClusteringOf(const Task& task) { return {task, kFirstClusterTable, kFirstClusterBuffer}; }
 
 // Throws InvalidInput if the task's options for the fit are wrong.
 void CheckFitOptions(const Task& task);

@@ -126,6 +126,17 @@ LEVEE_HD ErrorRecord MissingConditions(Span<const std::byte> event, InputKind in
   return {.kind = ErrorKind::kNoConditions, .fed = static_cast<uint16_t>(fed), .value = run};
 }
 
+// The pipeline has this flag second among its event_flags.
+inline constexpr int kCalibrationFlag = 1;
+
+// Says whether any of ECAL's fragments belongs to a calibration trigger, such as a pulse of the laser.
+LEVEE_HD bool IsCalibrationTrigger(Words event, const EventState& state) {
+  bool found = false;
+  for (uint32_t dcc = 1; dcc <= kDccs; ++dcc)
+    found |= DccHeader(state.fragments[dcc - 1].In(event), dcc).trigger_type() == kCalibrationTrigger;
+  return found;
+}
+
 // Writes the records of one fragment's errors, from `place` on.
 class FragmentReport {
  public:

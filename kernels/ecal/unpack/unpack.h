@@ -82,6 +82,7 @@ struct Unpack {
   // Each event gets its count of digis to fit here. The memory may be that of digis.offsets.
   Span<uint32_t> fitted_digis;
   Span<uint32_t> accepted;  // An event gets 1 here if it is to be fitted, and else 0.
+  bool flags_calibration;
 
   void RunOnCpu() const;
 
@@ -136,6 +137,7 @@ struct Unpack {
     fitted_digis.Store(event, fitted ? Min(count, capacity) : 0);
     accepted.Store(event, fitted ? 1 : 0);
     AtomicMax(demand[0], count);
+    if (flags_calibration && IsCalibrationTrigger(digis.WordsOf(event), state)) log.SetFlag(kCalibrationFlag);
   }
 
  private:

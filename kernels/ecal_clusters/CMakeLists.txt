@@ -1,0 +1,1 @@
+levee_kernel_library(levee_ecal_clusters SOURCES pipeline.cc LINK levee_ecal_cluster)
