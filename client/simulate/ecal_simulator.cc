@@ -29,8 +29,13 @@ constexpr double kSoftInTime = 0.2;      // The triggered crossing has a soft de
 constexpr double kSoftOutOfTime = 0.08;  // Each other crossing has one with this chance.
 constexpr double kShowerInFullTower = 0.55;
 constexpr double kMinShower = 30;
-constexpr double kMaxShower = 100000;
+constexpr double kMaxFallingShower = 3000;
+constexpr double kMaxFlatShower = 100000;
 constexpr double kShowerFalloff = 0.35;  // A shower falls by 1/e over this many crystal widths.
+
+// A tower is read in full if the particles leave this many GeV in it, and any other crystal from this amplitude.
+constexpr double kFullReadoutEnergy = 1;
+constexpr float kZeroSuppression = 2.25F;
 
 constexpr int kInTime = 5;
 constexpr int kLargestAdc = 4095;
@@ -48,6 +53,8 @@ SimulatorOptions Checked(SimulatorOptions options) {
   CheckRange("the occupancy", options.occupancy, 100);
   CheckRange("the pile-up", options.pileup, 10);
   CheckRange("the fraction of damaged events", options.damaged_fraction, 1);
+  const auto [electrons, photons, z_pairs, spikes] = options.particles;
+  CheckRange("a count of particles", std::max({electrons, photons, z_pairs, spikes}), kMaxParticles);
   if (options.dccs.empty()) {
     options.dccs.resize(kDccs);
     std::iota(options.dccs.begin(), options.dccs.end(), 1);
@@ -78,8 +85,11 @@ auto FactorOf(const std::array<float, kSamples>& correlation) {
 }
 
 // Returns the amplitudes by place in the tower. The readout snakes, so every other strip runs backwards.
-std::array<float, kTowerCrystals> Shower(Random& random) {
-  const double peak = kMinShower * std::pow(kMaxShower / kMinShower, random.Uniform());
+std::array<float, kTowerCrystals> Shower(Spectrum spectrum, Random& random) {
+  const double draw = random.Uniform();
+  // The falling spectrum goes as the inverse square.
+  const double peak = spectrum == Spectrum::kFlat ? kMinShower * std::pow(kMaxFlatShower / kMinShower, draw)
+                                                  : kMinShower / (1 - draw * (1 - kMinShower / kMaxFallingShower));
   const double x = kStrips * random.Uniform() - 0.5;
   const double y = kStrips * random.Uniform() - 0.5;
   std::array<float, kTowerCrystals> shower{};
@@ -99,18 +109,21 @@ Simulator::Simulator(SimulatorOptions options, const ConditionsFiles& conditions
   std::memcpy(conditions_.get(), CompileConditions(conditions).bytes.data(), sizeof(Conditions));
   barrel_noise_ = FactorOf(conditions_->barrel.noise_correlation[0]);
   endcap_noise_ = FactorOf(conditions_->endcap.noise_correlation[0]);
+  if (options_.particles.any()) shower_maker_.emplace(conditions);
 }
 
 SimulatedEvent Simulator::Event(uint32_t number) const {
   Random random(options_.seed, number);
   SimulatedEvent event{.id = {options_.run, options_.lumi, number}};
   const auto bx = static_cast<uint32_t>(1 + random.Below(3564));
+  Showers showers = shower_maker_ ? shower_maker_->Make(options_.particles, random) : Showers();
+  event.particles = std::move(showers.particles);
   std::vector<FragmentSpec> fragments;
   for (const uint32_t dcc : options_.dccs) {
     FragmentSpec spec{.dcc = dcc, .run = options_.run, .l1a = number, .bx = bx};
     for (uint32_t channel = 1; channel <= kTowers; ++channel) {
       if (!TowerExists(dcc, channel)) continue;
-      TowerSpec tower = Tower(dcc, channel, random, event.digis);
+      TowerSpec tower = Tower(dcc, channel, showers, random, event.digis);
       if (!tower.records.empty()) spec.towers.push_back(std::move(tower));
     }
     fragments.push_back(std::move(spec));
@@ -130,17 +143,39 @@ SimulatedEvent Simulator::Event(uint32_t number) const {
   return event;
 }
 
-TowerSpec Simulator::Tower(uint32_t dcc, uint32_t channel, Random& random, std::vector<TrueDigi>& digis) const {
+std::pair<Simulator::TowerAmplitudes, bool> Simulator::SignalOf(uint32_t dcc, uint32_t channel,
+                                                                const Showers& showers) const {
+  TowerAmplitudes amplitudes{};
+  double energy = 0;
+  for (uint32_t place = 0; place < kTowerCrystals && !showers.energies.empty(); ++place) {
+    const uint32_t rank =
+        conditions_->wiring.rank[Channel{dcc, channel, place / kStrips + 1, place % kStrips + 1}.slot()];
+    if (rank == kNoCrystal) continue;
+    const auto deposit = showers.energies.find(conditions_->wiring.channels[rank].detid);
+    if (deposit == showers.energies.end()) continue;
+    const CrystalConstants& crystal = conditions_->crystals[rank];
+    const double gev_per_count = (IsBarrelDcc(dcc) ? conditions_->barrel : conditions_->endcap).adc_to_gev *
+                                 crystal.intercalibration * crystal.laser;
+    amplitudes[place] = gev_per_count > 0 ? static_cast<float>(deposit->second / gev_per_count) : 0;
+    energy += deposit->second;
+  }
+  return {amplitudes, energy >= kFullReadoutEnergy};
+}
+
+TowerSpec Simulator::Tower(uint32_t dcc, uint32_t channel, const Showers& showers, Random& random,
+                           std::vector<TrueDigi>& digis) const {
   const bool barrel = IsBarrelDcc(dcc);
   const Activity& activity = barrel ? kBarrelActivity : kEndcapActivity;
   const bool interesting = random.Chance(activity.full_tower * options_.occupancy);
   const auto shower =
-      interesting && random.Chance(kShowerInFullTower) ? Shower(random) : std::array<float, kTowerCrystals>{};
-  const bool in_full = interesting || options_.full_readout;
+      interesting && random.Chance(kShowerInFullTower) ? Shower(options_.spectrum, random) : TowerAmplitudes{};
+  const auto [signal, has_particle] = SignalOf(dcc, channel, showers);
+  const bool in_full = interesting || has_particle || options_.full_readout;
 
   TowerSpec tower{channel};
   for (uint32_t place = 0; place < kTowerCrystals; ++place) {
-    if (!in_full && !random.Chance(activity.kept_crystal * options_.occupancy)) continue;
+    if (!in_full && signal[place] < kZeroSuppression && !random.Chance(activity.kept_crystal * options_.occupancy))
+      continue;
     const Channel crystal{dcc, channel, place / kStrips + 1, place % kStrips + 1};
     const uint32_t rank = conditions_->wiring.rank[crystal.slot()];
     if (rank == kNoCrystal) continue;
@@ -149,7 +184,7 @@ TowerSpec Simulator::Tower(uint32_t dcc, uint32_t channel, Random& random, std::
       if (!random.Chance(crossing == kInTime ? kSoftInTime : kSoftOutOfTime * options_.pileup)) continue;
       amplitudes[crossing] = static_cast<float>(random.Exponential(activity.soft_mean));
     }
-    amplitudes[kInTime] += shower[place];
+    amplitudes[kInTime] += shower[place] + signal[place];
     const RawSamples samples = Digitize(amplitudes, rank, barrel, random);
     tower.records.push_back({crystal.strip, crystal.xtal, samples});
     digis.push_back({crystal.electronics_id(), conditions_->wiring.channels[rank].detid, samples, amplitudes});

@@ -40,7 +40,7 @@ const std::string& InventedEndcapMap() {
 
 ConditionsFiles InventedConditions() { return {{std::string(ecal::kEndcapMapFile), InventedEndcapMap()}}; }
 
-ecal::SimulatorOptions SmallEvents() { return {.occupancy = 4, .dccs = {30, 8}}; }
+ecal::SimulatorOptions SmallEvents() { return {.occupancy = 4, .dccs = {30, 8}, .spectrum = ecal::Spectrum::kFlat}; }
 
 std::string NonFiniteColumn(const Schema& schema, const EventResult& result) {
   for (const TableSchema& table : schema.tables) {

@@ -52,7 +52,7 @@ std::vector<Bytes> Originals(uint64_t seed) {
   options.damage = ecal::ParseDamage("all");
   options.damaged_fraction = 0.5;
   const ecal::Simulator small(options, InventedConditions());
-  const ecal::Simulator whole({.seed = seed}, InventedConditions());
+  const ecal::Simulator whole({.seed = seed, .spectrum = ecal::Spectrum::kFlat}, InventedConditions());
   std::vector<Bytes> events;
   for (uint32_t number = 1; number <= kOriginals; ++number) {
     events.push_back((number % 32 == 1 ? whole : small).Event(number).bytes);

@@ -14,7 +14,8 @@ EventFile ReadEvents(const std::filesystem::path& path) {
   return file;
 }
 
-std::vector<Bytes> SimulateEvents(const ecal::SimulatorOptions& options, uint32_t count) {
+std::vector<Bytes> SimulateEvents(ecal::SimulatorOptions options, uint32_t count) {
+  options.spectrum = ecal::Spectrum::kFlat;
   const ecal::Simulator simulator(options);
   std::vector<Bytes> events;
   for (uint32_t number = 1; number <= count; ++number) events.push_back(simulator.Event(number).bytes);

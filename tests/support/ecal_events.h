@@ -17,7 +17,8 @@ struct EventFile {
 
 EventFile ReadEvents(const std::filesystem::path& path);
 
-std::vector<Bytes> SimulateEvents(const ecal::SimulatorOptions& options, uint32_t count);
+// The events have the flat spectrum, which reaches every gain and gives the fit and the timing the most work.
+std::vector<Bytes> SimulateEvents(ecal::SimulatorOptions options, uint32_t count);
 
 // The built-in conditions, changed in ways that no file would get past the checks.
 CompiledConditions ChangedConditions(const std::function<void(ecal::Conditions&)>& change);

@@ -55,9 +55,10 @@ Digis DigisOf(const EventResult& result, uint32_t without_fed = 0) {
 
 TEST_P(EcalErrors, CleanEventsGiveTheSimulatedDigisAndNoError) {
   for (const ConditionsFiles& files : {ConditionsFiles(), testing::InventedConditions()}) {
-    const std::vector events{Simulator({}, files).Event(4096),
-                             Simulator({.occupancy = 100, .pileup = 10, .dccs = {53, 28, 1}}, files).Event(1),
-                             Simulator({.occupancy = 0}, files).Event(0)};
+    const std::vector events{
+        Simulator({}, files).Event(4096),
+        Simulator({.occupancy = 100, .pileup = 10, .dccs = {53, 28, 1}, .spectrum = Spectrum::kFlat}, files).Event(1),
+        Simulator({.occupancy = 0}, files).Event(0)};
     const auto results = Unpack({events[0].bytes, events[1].bytes, events[2].bytes}, files);
     for (size_t i = 0; i < events.size(); ++i) {
       EXPECT_EQ(results[i].n_errors, 0) << i;

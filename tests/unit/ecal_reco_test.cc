@@ -291,7 +291,7 @@ TEST(EcalOnCpu, EveryInstructionSetGivesTheSameBytes) {
 }
 
 TEST(EcalOnCpu, FindsTheSimulatedAmplitudes) {
-  const ecal::SimulatedEvent event = ecal::Simulator().Event(1);
+  const ecal::SimulatedEvent event = ecal::Simulator({.spectrum = ecal::Spectrum::kFlat}).Event(1);
   const EventResult result = Reconstruct(*OpenBackend("cpu"), {event.bytes}).at(0);
   const auto amplitudes = result.Column<float>("amplitudes.amplitude");
   ASSERT_EQ(amplitudes.size(), event.digis.size());

@@ -31,8 +31,8 @@ TEST(EcalSimulator, AnEventDependsOnlyOnSeedAndNumber) {
   EXPECT_FALSE(Simulator({.seed = 6}).Event(9).bytes == later);
 }
 
-TEST(EcalSimulator, TheDefaultEventHasThePhysicsSizeAndEveryGain) {
-  const Simulator simulator({}, testing::InventedConditions());
+TEST(EcalSimulator, TheFlatSpectrumHasThePhysicsSizeAndEveryGain) {
+  const Simulator simulator({.spectrum = Spectrum::kFlat}, testing::InventedConditions());
   constexpr int kEvents = 30;
   double bytes = 0;
   double digis = 0;
@@ -46,6 +46,15 @@ TEST(EcalSimulator, TheDefaultEventHasThePhysicsSizeAndEveryGain) {
   EXPECT_NEAR(bytes / kEvents, 122000, 4000);
   EXPECT_NEAR(digis / kEvents, 3830, 150);
   EXPECT_THAT(gain_ids, ElementsAre(0, 1, 2, 3));
+}
+
+TEST(EcalSimulator, TheDefaultEventHasTheSameChannelsAndTheEnergyOfACollision) {
+  const SimulatedEvent event = Simulator().Event(1);
+  const SimulatedEvent flat = Simulator({.spectrum = Spectrum::kFlat}).Event(1);
+  EXPECT_TRUE(std::ranges::equal(event.digis, flat.digis, {}, &TrueDigi::electronics_id, &TrueDigi::electronics_id));
+  double energy = 0;
+  for (const TrueDigi& digi : event.digis) energy += digi.in_time() * (digi.detid != 0 ? 0.035 : 0.06);
+  EXPECT_NEAR(energy, 700, 400);
 }
 
 TEST(EcalSimulator, NoiseHasTheConditionsSizeAndCorrelation) {
@@ -64,7 +73,10 @@ TEST(EcalSimulator, NoiseHasTheConditionsSizeAndCorrelation) {
 
 TEST(EcalSimulator, SamplesAreTheSumOfTheTruePulses) {
   int switched = 0;
-  for (const TrueDigi& digi : Simulator({.occupancy = 20, .pileup = 5, .dccs = {10, 11, 12, 13}}).Event(1).digis) {
+  for (const TrueDigi& digi :
+       Simulator({.occupancy = 20, .pileup = 5, .dccs = {10, 11, 12, 13}, .spectrum = Spectrum::kFlat})
+           .Event(1)
+           .digis) {
     const int gain_id = digi.samples[5] >> 12;
     if (gain_id == 0) continue;
     switched += gain_id > 1 ? 1 : 0;

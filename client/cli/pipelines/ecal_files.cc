@@ -85,13 +85,23 @@ ecal::SimulatorOptions SimulatorOptionsOf(const GenerateRequest& request) {
   if (readout != "selective" && readout != "full") {
     throw WrongSetting("--readout is " + Quoted(readout) + ", but must be selective or full");
   }
-  ecal::SimulatorOptions options{.seed = request.seed,
-                                 .run = static_cast<uint32_t>(request.Integer("run", 0, UINT32_MAX)),
-                                 .lumi = static_cast<uint32_t>(request.Integer("lumi", 0, UINT32_MAX)),
-                                 .occupancy = request.Number("occupancy", 0, 100),
-                                 .pileup = request.Number("pileup", 0, 10),
-                                 .full_readout = readout == "full",
-                                 .damaged_fraction = request.Number("damaged-fraction", 0, 1)};
+  const std::string& spectrum = request.settings.at("spectrum");
+  if (spectrum != "falling" && spectrum != "flat") {
+    throw WrongSetting("--spectrum is " + Quoted(spectrum) + ", but must be falling or flat");
+  }
+  const auto count = [&](const char* name) {
+    return static_cast<uint32_t>(request.Integer(name, 0, ecal::kMaxParticles));
+  };
+  ecal::SimulatorOptions options{
+      .seed = request.seed,
+      .run = static_cast<uint32_t>(request.Integer("run", 0, UINT32_MAX)),
+      .lumi = static_cast<uint32_t>(request.Integer("lumi", 0, UINT32_MAX)),
+      .occupancy = request.Number("occupancy", 0, 100),
+      .pileup = request.Number("pileup", 0, 10),
+      .full_readout = readout == "full",
+      .damaged_fraction = request.Number("damaged-fraction", 0, 1),
+      .spectrum = spectrum == "flat" ? ecal::Spectrum::kFlat : ecal::Spectrum::kFalling,
+      .particles = {count("electrons"), count("photons"), count("z-pairs"), count("spikes")}};
   try {
     options.damage = ecal::ParseDamage(request.settings.at("damage"));
   } catch (const InvalidInput& error) {
@@ -100,22 +110,36 @@ ecal::SimulatorOptions SimulatorOptionsOf(const GenerateRequest& request) {
   return options;
 }
 
+constexpr const char* kEcalTruthSuffix = ".particles.csv";
+
+void WriteTrueParticles(const ecal::SimulatedEvent& event, OutputFile& file) {
+  for (const ecal::TrueParticle& particle : event.particles) {
+    file.Write(fmt::format("{},{},{},{:.4f},{:.5f},{:.5f},{}\n", event.id.event, NameOf(particle.kind), particle.pair,
+                           particle.energy, particle.eta, particle.phi, particle.detid));
+  }
+}
+
 std::string GenerateEcalEvents(const GenerateRequest& request) {
   const ecal::SimulatorOptions options = SimulatorOptionsOf(request);
   const std::string& conditions = request.settings.at("conditions");
   const ecal::Simulator simulator(options,
                                   conditions.empty() ? ConditionsFiles() : server::ReadConditionsDirectory(conditions));
   FrdWriter writer(request.path, options.run, options.lumi);
+  std::optional<OutputFile> truth;
+  if (options.particles.any())
+    truth.emplace(request.path + kEcalTruthSuffix).Write("event,kind,pair,energy,eta,phi,detid\n");
   uint64_t digis = 0;
   uint64_t damaged = 0;
   for (uint32_t number = 1; number <= request.events; ++number) {
     const ecal::SimulatedEvent event = simulator.Event(number);
     writer.Write(event.bytes);
+    if (truth) WriteTrueParticles(event, *truth);
     digis += event.digis.size();
     damaged += event.damage ? 1 : 0;
     request.progress(number);
   }
   writer.Close();
+  if (truth) truth->Close();
   return fmt::format("{} simulated events with {} digis; {} damaged", request.events, digis, damaged);
 }
 
@@ -141,27 +165,33 @@ EventPart PartOfEcalError(const EventError& error, std::span<const std::byte> ev
 }  // namespace
 
 PipelineFiles EcalFiles() {
-  return {
-      .name = "ecal",
-      .open = OpenEcalFile,
-      .write = WriteEcalEvent,
-      .generator_summary = "CMS ECAL events with pulses, pile-up, noise and chosen damage, as an FRD file",
-      .generator_settings = {{"damage", "none",
-                              "all, or names of errors with commas; damaged events take them in turn"},
-                             {"damaged-fraction", "0.1", "The share of the events that --damage strikes"},
-                             {"occupancy", "1", "Scales the channels read out; 1 gives about 3,800"},
-                             {"pileup", "1", "Scales the rate of out-of-time pulses"},
-                             {"readout", "selective", "selective, or full for every crystal"},
-                             {"conditions", "", "A directory with the pedestals, pulse shapes and endcap map to use"},
-                             {"run", "1", "The run number"},
-                             {"lumi", "1", "The luminosity section"}},
-      .generate = GenerateEcalEvents,
-      .part_of = PartOfEcalError,
-      .has_runs = true,
-      .has_own_numbers = true,
-      .may_lack_conditions = [](const EventId& id) { return id.run != ecal::kSimulatedRun; },
-      .table_without_conditions = "digis",
-      .with_built_in_conditions = ecal::WithBuiltInConditions};
+  return {.name = "ecal",
+          .open = OpenEcalFile,
+          .write = WriteEcalEvent,
+          .generator_summary = "CMS ECAL events with pulses, pile-up, noise, showers and chosen damage, as an FRD file",
+          .generator_settings = {{"damage", "none",
+                                  "all, or names of errors with commas; damaged events take them in turn"},
+                                 {"damaged-fraction", "0.1", "The share of the events that --damage strikes"},
+                                 {"occupancy", "1", "Scales the channels read out; 1 gives about 3,800"},
+                                 {"pileup", "1", "Scales the rate of out-of-time pulses"},
+                                 {"readout", "selective", "selective, or full for every crystal"},
+                                 {"spectrum", "falling",
+                                  "Of the other showers: falling, or flat to reach every gain and saturation"},
+                                 {"electrons", "0", "In each event, with their truth in FILE.particles.csv"},
+                                 {"photons", "0", "Likewise"},
+                                 {"z-pairs", "0", "Likewise: electron pairs from Z decays"},
+                                 {"spikes", "0", "Likewise: large signals in single barrel crystals"},
+                                 {"conditions", "", "A directory with the constants, geometry and endcap map to use"},
+                                 {"run", "1", "The run number"},
+                                 {"lumi", "1", "The luminosity section"}},
+          .generate = GenerateEcalEvents,
+          .generated_suffixes = {kEcalTruthSuffix},
+          .part_of = PartOfEcalError,
+          .has_runs = true,
+          .has_own_numbers = true,
+          .may_lack_conditions = [](const EventId& id) { return id.run != ecal::kSimulatedRun; },
+          .table_without_conditions = "digis",
+          .with_built_in_conditions = ecal::WithBuiltInConditions};
 }
 
 }  // namespace levee::client
