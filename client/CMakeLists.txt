@@ -31,6 +31,7 @@ add_library(levee_client_files STATIC
   formats/readers/table_reader.cc
   compare/tolerance.cc
   compare/tpc_truth.cc
+  formats/readers/hit_table.cc
   formats/readers/lhe_header.cc
   formats/readers/lhe_reader.cc
   formats/bytes/line_reader.cc
@@ -80,6 +81,7 @@ add_library(levee_command OBJECT
   cli/report/summary.cc
   cli/report/terminal.cc
   cli/watch.cc
+  cli/pipelines/ecal_clusters_files.cc
   cli/pipelines/ecal_files.cc
   cli/pipelines/job_input.cc
   cli/pipelines/matrix_element_files.cc

@@ -284,7 +284,8 @@ void AddCompare(CLI::App& app, Action& chosen) {
   command.add_option("--atol", arguments.absolute, "Absolute tolerance for fractions")->check(Between(0.0, 1e300));
   command.add_option("--rtol", arguments.relative, "Relative tolerance for fractions")->check(Between(0.0, 1e300));
   AddList(command, "--tolerance", arguments.tolerance, "For one column")->type_name("COLUMN=ABS[,REL[,SHARE]]");
-  command.add_option("--tolerances", arguments.tolerances, "A named set: ecal-float or ecal-double")->type_name("NAME");
+  command.add_option("--tolerances", arguments.tolerances, "A named set: ecal-float, ecal-double or ecal-clusters")
+      ->type_name("NAME");
   command.add_flag("--truth", arguments.truth, "Print the quality of TPC tracks; EXPECTED is their simulated frame")
       ->excludes("--key", "--ignore", "--skip", "--subset", "--atol", "--rtol", "--tolerance", "--tolerances");
 }

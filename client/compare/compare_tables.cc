@@ -22,8 +22,8 @@ bool Contains(const std::vector<std::string>& names, const std::string& name) {
 
 std::vector<std::string> KeyCandidates(const CompareOptions& options) {
   if (!options.key.empty()) return options.key;
-  return {"event", "fed",   "electronics_id", "detid",      "kind", "tower", "sector",
-          "row",   "track", "time_packed",    "pad_packed", "pad",  "time"};
+  return {"event",  "fed", "electronics_id", "seed",        "detid",      "kind", "tower",
+          "sector", "row", "track",          "time_packed", "pad_packed", "pad",  "time"};
 }
 
 std::string Shown(const std::string& cell) {
@@ -122,6 +122,7 @@ class Comparer {
       if (name.empty() || Contains(result_.key, name) || Contains(options_.ignored_columns, name)) continue;
       if (name == "entry") continue;  // An event's place in the input is no result.
       const std::optional<size_t> in_actual = actual_.reader.Find(name);
+      if (name == "passes" && !in_actual) continue;  // References count a fit's passes, which vary with its arithmetic.
       (in_actual ? result_.compared : result_.not_compared).push_back(name);
       if (in_actual) GroupOf(name).columns.push_back({name, *in_actual, i});
     }
@@ -266,7 +267,9 @@ class Comparer {
     report(result_.differences, unlike_, "values that cannot be set against the expected one");
     for (const Group& group : groups_) {
       const double share = group.tolerance == nullptr ? 1 : group.tolerance->share;
-      const auto allowed = static_cast<uint64_t>((1 - share) * static_cast<double>(result_.matched_rows) + 1e-6);
+      const double outside = (1 - share) * static_cast<double>(result_.matched_rows);
+      const bool rounds_up = group.tolerance != nullptr && group.tolerance->rounds_up;
+      const auto allowed = static_cast<uint64_t>(rounds_up ? std::ceil(outside - 1e-6) : outside + 1e-6);
       std::string names;
       for (const ComparedColumn& column : group.columns) names += (names.empty() ? "" : ", ") + Printable(column.name);
       report(group.beyond.count > allowed ? result_.differences : result_.remarks, group.beyond,

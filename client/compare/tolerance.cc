@@ -89,7 +89,16 @@ std::vector<Tolerance> NamedTolerances(std::string_view name) {
     tolerances.push_back({PileupColumns(), pileup, 0.99});
     return tolerances;
   }
-  throw InvalidInput(fmt::format("there are no tolerances '{}'; there are: ecal-float, ecal-double", name));
+  if (name == "ecal-clusters") {
+    const auto most = [](std::vector<std::string> columns, Linear allowed) {
+      return Tolerance{std::move(columns), allowed, 0.99, /*rounds_up=*/true};
+    };
+    return {most({"energy"}, {0, 2e-4}), most({"x", "y", "z"}, {0.005}),           most({"eta", "phi"}, {1e-4}),
+            most({"time"}, {0.01}),      most({"eta_width", "phi_width"}, {2e-5}), most({"fraction"}, {1e-3}),
+            most({"n_hits"}, {})};
+  }
+  throw InvalidInput(
+      fmt::format("there are no tolerances '{}'; there are: ecal-float, ecal-double, ecal-clusters", name));
 }
 
 }  // namespace levee::client

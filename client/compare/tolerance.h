@@ -17,12 +17,14 @@ struct Tolerance {
   std::function<double(double expected, const RowLookup& row)> allowed;
   // In this share of the rows, all of `columns` have to be within what is allowed.
   double share = 1;
+  bool rounds_up = false;  // The number of rows that may be outside is rounded up, and not down.
 };
 
 // Reads COLUMN=ABSOLUTE[,RELATIVE[,SHARE]]. Throws InvalidInput.
 Tolerance ParseTolerance(std::string_view text);
 
-// Returns the tolerances "ecal-float" or "ecal-double", for results of a fit in that precision. Throws InvalidInput.
+// Returns the tolerances "ecal-float" or "ecal-double", for results of a fit in that precision, or "ecal-clusters".
+// Throws InvalidInput.
 std::vector<Tolerance> NamedTolerances(std::string_view name);
 
 }  // namespace levee::client

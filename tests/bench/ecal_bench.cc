@@ -1,5 +1,6 @@
 // The speed of the ECAL chain without a server.
 // Usage: levee-bench-ecal [TEXT [LANES EVENTS]] runs the rows whose names contain TEXT, with batches of this shape.
+#include <array>
 #include <thread>
 
 #include "kernels/device/simd_width.h"
@@ -18,6 +19,9 @@ struct Shape {
   size_t lanes = 4;
   size_t events = 512;
 };
+
+// Of the clustering's tables, only `clusters` needs the timing.
+constexpr std::array kTables{"digis", "amplitudes", "rechits", "superclusters", "clusters"};
 
 constexpr int kRepeats = 5;
 constexpr double kSecondsEach = 0.2;
@@ -164,13 +168,13 @@ void Run(const std::string& filter, Shape shape) {
   if (testing::TestBackend() != "cpu") {
     Bench gpu(workload, testing::TestBackend(), filter);
     std::printf("%s, %zu lanes of %zu events\n", gpu.device_name().c_str(), shape.lanes, shape.events);
-    for (const char* table : {"digis", "amplitudes", "rechits"}) {
+    for (const char* table : kTables) {
       gpu.Throughput(table, shape);
       gpu.Latency(table);
     }
   }
   Bench cpu(workload, "cpu", filter);
-  for (const char* table : {"digis", "amplitudes", "rechits"}) cpu.OneCore(table);
+  for (const char* table : kTables) cpu.OneCore(table);
   if (SimdWidth() > 8) {
     LimitSimdWidth(8);
     cpu.OneCore("amplitudes");

@@ -45,7 +45,7 @@ Cost CostOfRun(Device& device, const Pipeline& pipeline, const Task& task, const
 Cost CostOf(Device& device, const Pipeline& pipeline, const Input& input) {
   const testing::Runner runner(device, pipeline);
   const testing::PackedEvents events(device, input.events);
-  Task task = runner.NewTask(input.options, {"all"});
+  Task task = runner.NewTask(input.options, EveryTable(pipeline.schema()));
   Cost normal = CostOfRun(device, pipeline, task, events);
   if (!normal.overflowed) return normal;
   task.in_reserve = true;

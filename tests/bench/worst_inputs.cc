@@ -10,6 +10,7 @@
 #include "client/simulate/tpc/simulator.h"
 #include "kernels/ecal/pipeline.h"
 #include "kernels/ecal/unpack/dcc_header.h"
+#include "kernels/ecal_clusters/pipeline.h"
 #include "kernels/matrix_element/model/process.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "kernels/reduce/key_counter.h"
@@ -18,6 +19,7 @@
 #include "kernels/tpc/format.h"
 #include "kernels/tpc/pipeline.h"
 #include "tests/support/ecal_events.h"
+#include "tests/support/ecal_hits.h"
 #include "tests/support/matrix_element_points.h"
 #include "tests/support/tpc_frames.h"
 
@@ -180,6 +182,36 @@ void AddEcalCases(std::vector<WorstCase>& cases) {
   cases.push_back({pipeline, "full readout of oscillating samples", sizes, oscillating, full});
   cases.push_back({pipeline, "full readout of random samples", sizes, random_samples, full});
   cases.push_back({pipeline, "full readout of faulty records", sizes, faulty, full});
+}
+
+// The inputs of `ecal-clusters`.
+
+Input UsualHits(size_t bytes) {
+  const std::unique_ptr<Device> cpu = testing::OpenBackend("cpu");
+  testing::Runner runner(*cpu, ecal::ThePipeline());
+  std::vector<Bytes> events;
+  for (const testing::EventResult& result :
+       runner.Run(runner.NewTask({}, {"rechits"}), testing::SimulateEvents({}, 8))) {
+    testing::Hits hits = testing::HitsOf(result);
+    std::erase_if(hits, [](const ecal::Hit& hit) { return hit.detid == 0; });
+    events.push_back(BytesOf(hits));
+  }
+  return Repeated(events, bytes);
+}
+
+// One block makes the passes of a topological cluster, and another finds the event's superclusters one by one. The
+// more seeds a topological cluster has, the sooner its passes end, so the worst lies between few and many.
+void AddClusterCases(std::vector<WorstCase>& cases) {
+  constexpr size_t kRingBytes = 360 * sizeof(ecal::Hit);
+  const auto add = [&](const std::string& name, int spacing, int patch) {
+    const auto carpet = [=](size_t bytes) {
+      return Input{{}, {BytesOf(testing::CarpetHits({static_cast<int>(bytes / kRingBytes), spacing, patch}))}};
+    };
+    cases.push_back(
+        {&ecal_clusters::ThePipeline(), name, {12 * kRingBytes, 24 * kRingBytes, 170 * kRingBytes}, carpet, UsualHits});
+  };
+  for (const int spacing : {2, 5, 12, 20}) add("one ring, seeds " + std::to_string(spacing) + " apart", spacing, 0);
+  for (const int patch : {6, 20}) add("patches of " + std::to_string(patch * patch / 4) + " seeds", 2, patch);
 }
 
 // The inputs of `tpc`. Most have version 2, which needs no link map.
@@ -385,6 +417,7 @@ std::vector<WorstCase> WorstCases() {
   std::vector<WorstCase> cases;
   AddReduceCases(cases);
   AddEcalCases(cases);
+  AddClusterCases(cases);
   AddTpcCases(cases);
   AddMatrixElementCases(cases);
   return cases;

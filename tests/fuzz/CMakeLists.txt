@@ -28,6 +28,7 @@ levee_fuzzer(tpc-stream SOURCES tpc_stream.cc LINK levee_test_tracks)
 
 if(LEVEE_SERVICE)
   levee_fuzzer(compare SOURCES compare.cc LINK levee_client_files)
+  levee_fuzzer(ecal-clusters SOURCES ecal_clusters.cc LINK levee_client_files levee_test_mutation)
   levee_fuzzer(npy SOURCES npy.cc LINK levee_client_files)
   levee_fuzzer(numbers SOURCES number_list.cc LINK levee_client_files)
   levee_fuzzer(point-files SOURCES point_files.cc LINK levee_client_files)

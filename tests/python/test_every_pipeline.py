@@ -24,6 +24,15 @@ def _ecal(path):
     return 2, "tower_sync"
 
 
+def _ecal_clusters(path):
+    """Each event has two spikes and two showers, which is more than a buffer with a capacity of 1 holds."""
+    hits = {(10, 10): 50, (10, 90): 60, (30, 30): 20, (30, 31): 5, (30, 29): 5, (50, 50): 9, (51, 50): 3}
+    rows = [f"{0x32000000 | ieta << 9 | iphi},{energy},0,1" for (ieta, iphi), energy in hits.items()]
+    lines = [*(f"1,{row}" for row in rows), *(f"2,{row}" for row in [*rows, "12345,1,0,1"])]
+    path.write_text("\n".join(["event,detid,energy,time,flags", *lines]))
+    return 2, "hit_detid"
+
+
 def _tpc(path):
     run_levee("generate", "tpc", "--out", path, "--collisions", 1, "--damage", "sample_count")
     return 0, "sample_count"
@@ -50,6 +59,7 @@ def _example(path):
 
 # Each writes a file with one damaged event, and gives that event's number and its error.
 WRITERS = {"ecal": _ecal, "tpc": _tpc, "matrix-element": _matrix_element, "reduce": _reduce, "example": _example}
+WRITERS["ecal-clusters"] = _ecal_clusters
 
 
 @dataclass
@@ -75,6 +85,8 @@ class Case:
         self.run("extract", self.pipeline, self.path, "--event", self.event, "--out", out)
         if self.pipeline == "ecal":
             return out.read_bytes()[32:]
+        if self.pipeline == "ecal-clusters":
+            return levee.hits(*np.loadtxt(out, delimiter=",", skiprows=1).T[3:])
         if self.pipeline == "reduce":
             return np.load(out).tobytes()
         if self.pipeline == "matrix-element":

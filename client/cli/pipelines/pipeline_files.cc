@@ -43,13 +43,14 @@ std::unique_ptr<EventSource> OpenBytes(const SourceRequest& request) {
 }  // namespace
 
 PipelineFiles EcalFiles();
+PipelineFiles EcalClustersFiles();
 PipelineFiles ReduceFiles();
 PipelineFiles MatrixElementFiles();
 PipelineFiles TpcFiles();
 
 std::span<const PipelineFiles> AllPipelineFiles() {
   static const std::vector<PipelineFiles> kAll = [] {
-    std::vector<PipelineFiles> all{EcalFiles(), ReduceFiles(), MatrixElementFiles(), TpcFiles()};
+    std::vector<PipelineFiles> all{EcalFiles(), ReduceFiles(), MatrixElementFiles(), TpcFiles(), EcalClustersFiles()};
     for (const Pipeline* pipeline : Pipelines()) {
       const std::string_view name = pipeline->schema().name;
       if (std::ranges::count(all, name, &PipelineFiles::name) == 0) all.push_back({.name = name, .open = OpenBytes});

@@ -3,6 +3,7 @@
 from levee.client import Client
 from levee.events import Event, points
 from levee.exceptions import CallError, InputError, LeveeError
+from levee.readers.hit_table import hits
 from levee.records import ErrorRecord, Status
 from levee.result import Result, Table
 from levee.root import write_root
@@ -19,6 +20,7 @@ __all__ = [
     "Status",
     "Table",
     "Tls",
+    "hits",
     "points",
     "write_root",
 ]

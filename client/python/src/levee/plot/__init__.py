@@ -1,7 +1,8 @@
 """Pictures of results. Each function takes a Result or a `Client.stream`, and gives a matplotlib Figure."""
 
 from levee.plot.ecal import ecal_map
+from levee.plot.ecal_clusters import cluster_display
 from levee.plot.errors import error_counts
 from levee.plot.tpc import tpc_display
 
-__all__ = ["ecal_map", "error_counts", "tpc_display"]
+__all__ = ["cluster_display", "ecal_map", "error_counts", "tpc_display"]

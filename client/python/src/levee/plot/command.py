@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from levee import Client, LeveeError, Result, Status, Tls
 from levee._optional import optional_module
-from levee.plot import ecal, errors, tpc
+from levee.plot import ecal, ecal_clusters, errors, tpc
 from levee.readers.numbers import NumberParser
 from levee.staging import StagedFile
 
@@ -60,6 +60,9 @@ def _parser() -> argparse.ArgumentParser:
     add("files", nargs="+", metavar="FILE")
     add("--event", type=int, metavar="NUMBER", help="only the first event with this number, and not the sum of all")
     add("--endcap-map", metavar="FILE", help="ecal_endcap_map.csv, to mark whole endcap towers whatever their hits")
+    add = pictures.add_parser("clusters", parents=[common], help="one ECAL event's hits and clusters").add_argument
+    add("files", nargs="+", metavar="FILE")
+    add("--event", type=int, metavar="NUMBER", help="the first event with this number; default: the first of all")
     add = pictures.add_parser("tpc", parents=[common], help="the clusters and tracks of one time frame").add_argument
     add("files", nargs=1, metavar="FILE")
     add("--time-bins", type=float, nargs=2, default=(0, math.inf), metavar=("FIRST", "LAST"), help="default: all")
@@ -69,8 +72,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _only_event(results: Iterator[Result], number: int) -> Result:
+def _only_event(results: Iterator[Result], number: int | None) -> Result:
+    """Without a number, the first."""
     for result in results:
+        if number is None and len(result):
+            return result.of_events(0)
         if number in (numbers := result["events"]["event"].tolist()):
             return result.of_events(numbers.index(number))
     raise LeveeError(f"there is no event {number} in the input")
@@ -105,6 +111,11 @@ def _draw(client: Client, arguments: argparse.Namespace, problems: list[str]) ->
         frame = frames[0]
         field = NumberParser().real(options.get("field_tesla", "0.5").strip())
         return tpc.tpc_display(frame, time_bins=arguments.time_bins, field_tesla=field, label=arguments.label)
+    if arguments.picture == "clusters":
+        event = _only_event(answers("ecal", ecal_clusters.TABLES), arguments.event)
+        if fatal := [error for error in event.errors if error.severity == "fatal"]:
+            raise LeveeError(f"the event failed: {fatal[0]}")
+        return ecal_clusters.cluster_display(event, label=arguments.label)
     results = answers("ecal", ecal.TABLES)
     chosen = results if arguments.event is None else _only_event(results, arguments.event)
     return ecal.ecal_map(chosen, label=arguments.label, endcap_map=arguments.endcap_map)

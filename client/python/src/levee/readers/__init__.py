@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from levee.events import Bytes, Event
 from levee.exceptions import InputError
-from levee.readers import arrays, frd, lhe, number_list, point_table
+from levee.readers import arrays, frd, hit_table, lhe, number_list, point_table
 from levee.readers.input_file import InputFile
 from levee.readers.other_format import other_format
 from levee.readers.reading import Reading, Rows
@@ -51,6 +51,7 @@ def _matrix_element(file: InputFile, reading: Reading) -> Iterator[Event]:
 # A file of any other pipeline is one event.
 _READERS: dict[str, Callable[[InputFile, Reading], Iterator[Event | Rows]]] = {
     "ecal": _ecal,
+    "ecal-clusters": hit_table.read,
     "matrix-element": _matrix_element,
     "reduce": _reduce,
 }
@@ -95,6 +96,8 @@ def rows_of(pipeline: str, array: NDArray[Any], reading: Reading) -> Rows:
     if pipeline != "matrix-element" and array.dtype.kind == "u":
         return Rows(rows, array.dtype.newbyteorder("<"))
     wanted = "real numbers" if pipeline == "matrix-element" else "raw bytes or words, as unsigned integers"
+    if pipeline == "ecal-clusters":
+        wanted = "the bytes that levee.hits makes"
     raise ValueError(f"the array has the type {array.dtype}, but {pipeline} takes {wanted}")
 
 
