@@ -1,7 +1,6 @@
-// LaunchEachByWarp is for work that a warp does together, and whose count only the device knows.
+// EachByWarp is for work that a warp does together, and whose count only the device knows.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "kernels/device/launch.h"
@@ -24,15 +23,5 @@ struct EachByWarp {
       step(thread, i);
   }
 };
-
-// The counts are usually far below their bounds, so a launch has no more threads than an H100 runs at once.
-inline constexpr size_t kMaxLaunchThreads = 1 << 17;
-
-// `most` bounds step.count().
-template <class Step>
-void LaunchEachByWarp(Stream& stream, size_t most, const Step& step) {
-  const size_t threads = Min(most * kNarrowestWarp, kMaxLaunchThreads);
-  LaunchStrided(stream, CeilDiv(threads, EachByWarp<Step>::kThreads), EachByWarp<Step>{step});
-}
 
 }  // namespace levee::ecal

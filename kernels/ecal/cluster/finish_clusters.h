@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "kernels/ecal/cluster/each_by_warp.h"
+#include "kernels/device/launch.h"
 #include "kernels/ecal/cluster/positions.h"
 
 namespace levee::ecal {
@@ -32,13 +32,6 @@ struct EachCluster {
     });
   }
 };
-
-// `most` bounds the number of clusters.
-template <class Job>
-void LaunchEachCluster(Stream& stream, size_t most, const Job& job) {
-  const size_t threads = Min(most * kNarrowestWarp, kMaxLaunchThreads);
-  LaunchStrided(stream, CeilDiv(threads, EachCluster<Job>::kThreads), EachCluster<Job>{job});
-}
 
 struct SummariseCluster {
   ClusterLists lists;

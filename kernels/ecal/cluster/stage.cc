@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "kernels/device/simd_width.h"
 #include "kernels/ecal/cluster/finish_clusters.h"
 #include "kernels/ecal/cluster/form_topos.h"
 #include "kernels/ecal/cluster/share_energy.h"
@@ -24,6 +25,27 @@ constexpr uint64_t kEventBytes = sizeof(EventRanges) + kClusterTables * sizeof(u
 const ClusterConditions* ConditionsAtEnd(const std::byte* bytes, size_t size) {
   if (size < sizeof(ClusterConditions)) throw std::logic_error("the task has no conditions for the clustering");
   return reinterpret_cast<const ClusterConditions*>(bytes + size - sizeof(ClusterConditions));
+}
+
+#if defined(__x86_64__)
+// Plain x86-64 has no fused multiply-add, and the library's takes most of the time of an exponential. The kernel is
+// flattened into this function, so that no code that another CPU could not run is shared.
+template <class Kernel>
+[[gnu::target("avx2,fma"), gnu::flatten]] void RunWithFma(const Kernel& kernel) {
+  NoShared shared;
+  kernel(SerialThread(0, 1), shared);
+}
+#endif
+
+// Launches a kernel that works with any number of blocks, and can keep at most this many threads busy. The true counts
+// are usually far below their bounds, so a launch has no more threads than an H100 runs at once.
+template <class Kernel>
+void LaunchUpTo(Stream& stream, size_t threads, const Kernel& kernel) {
+  constexpr size_t kMaxThreads = 1 << 17;
+#if defined(__x86_64__)
+  if (stream.backend() == Backend::kCpu && SimdWidth() >= 8) return RunWithFma(kernel);
+#endif
+  LaunchStrided(stream, CeilDiv(Min(threads, kMaxThreads), Kernel::kThreads), kernel);
 }
 
 }  // namespace
@@ -68,15 +90,16 @@ class ClusterStage::Launcher {
     TakeLists();
     Launch(stream_, events_,
            FormTopos{graphs_, lists_, Take<uint32_t>(hits_), Take<uint32_t>(hits_), keys_, groups_.ends});
-    LaunchEachByWarp(stream_, chunks_, StartChunks{lists_});
-    LaunchEachByWarp(stream_, clusters_, StartProfiles{lists_});
+    LaunchUpTo(stream_, chunks_ * kNarrowestWarp, EachByWarp<StartChunks>{lists_});
+    LaunchUpTo(stream_, clusters_ * kNarrowestWarp, EachByWarp<StartProfiles>{lists_});
     LaunchPasses<FinishLargeTopos>(1);
     LaunchPasses<FinishSmallTopos>(0);
     if (stage_.Has(kSuperclusters, SuperclusterColumns::kEtaWidth) ||
         stage_.Has(kSuperclusters, SuperclusterColumns::kPhiWidth)) {
       moments_ = Take<Moments>(clusters_);
     }
-    LaunchEachCluster(stream_, clusters_, SummariseCluster{lists_, stage_.wants_time(), moments_});
+    LaunchUpTo(stream_, clusters_ * kNarrowestWarp,
+               EachCluster<SummariseCluster>{lists_, stage_.wants_time(), moments_});
   }
 
   void FindSuperclusters() {
@@ -107,10 +130,10 @@ class ClusterStage::Launcher {
                                Real(kSuperclusters, Super::kEnergy), Position(kSuperclusters, Super::kPosition),
                                Real(kSuperclusters, Super::kEtaWidth), Real(kSuperclusters, Super::kPhiWidth)}});
     if (!stage_.Has(kClusterHits)) return;
-    LaunchEachCluster(
-        stream_, clusters_,
-        WriteMembers{lists_, limits_.offsets[kClusterHits], Whole(kClusterHits, MemberColumns::kSeed),
-                     Whole(kClusterHits, MemberColumns::kDetId), Real(kClusterHits, MemberColumns::kFraction)});
+    LaunchUpTo(stream_, clusters_ * kNarrowestWarp,
+               EachCluster<WriteMembers>{
+                   lists_, limits_.offsets[kClusterHits], Whole(kClusterHits, MemberColumns::kSeed),
+                   Whole(kClusterHits, MemberColumns::kDetId), Real(kClusterHits, MemberColumns::kFraction)});
   }
 
  private:
@@ -137,8 +160,8 @@ class ClusterStage::Launcher {
 
   template <class Kernel>
   void LaunchPasses(int queue) const {
-    LaunchStrided(stream_, Min(clusters_, kMaxLaunchThreads / Kernel::kThreads),
-                  Kernel{lists_, lists_.topo_queues.at(queue), lists_.sizes->topos.data() + queue});
+    LaunchUpTo(stream_, clusters_ * Kernel::kThreads,
+               Kernel{lists_, lists_.topo_queues.at(queue), lists_.sizes->topos.data() + queue});
   }
 
   Span<uint32_t> Whole(ClusterTable table, int column) const {
