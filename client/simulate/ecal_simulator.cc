@@ -29,7 +29,7 @@ constexpr double kSoftInTime = 0.2;      // The triggered crossing has a soft de
 constexpr double kSoftOutOfTime = 0.08;  // Each other crossing has one with this chance.
 constexpr double kShowerInFullTower = 0.55;
 constexpr double kMinShower = 30;
-constexpr double kMaxFallingShower = 3000;
+constexpr double kMaxFallingShower = 1000;
 constexpr double kMaxFlatShower = 100000;
 constexpr double kShowerFalloff = 0.35;  // A shower falls by 1/e over this many crystal widths.
 
@@ -87,9 +87,10 @@ auto FactorOf(const std::array<float, kSamples>& correlation) {
 // Returns the amplitudes by place in the tower. The readout snakes, so every other strip runs backwards.
 std::array<float, kTowerCrystals> Shower(Spectrum spectrum, Random& random) {
   const double draw = random.Uniform();
-  // The falling spectrum goes as the inverse square.
-  const double peak = spectrum == Spectrum::kFlat ? kMinShower * std::pow(kMaxFlatShower / kMinShower, draw)
-                                                  : kMinShower / (1 - draw * (1 - kMinShower / kMaxFallingShower));
+  // The falling spectrum goes as the inverse cube.
+  const double peak = spectrum == Spectrum::kFlat
+                          ? kMinShower * std::pow(kMaxFlatShower / kMinShower, draw)
+                          : kMinShower / std::sqrt(1 - draw * (1 - std::pow(kMinShower / kMaxFallingShower, 2)));
   const double x = kStrips * random.Uniform() - 0.5;
   const double y = kStrips * random.Uniform() - 0.5;
   std::array<float, kTowerCrystals> shower{};

@@ -37,16 +37,17 @@ def result(client, path):
 def test_each_electron_and_photon_is_a_supercluster_and_no_spike_is(path, result):
     found, spikes = result["superclusters"], result["cleaning"]
     cleaned = set(zip(spikes["event"].tolist(), spikes["detid"].tolist(), strict=True))
-    responses = {"electron": [], "photon": []}
+    responses, photon_distances = [], []
     for true in truth_of(path):
         assert ((true["event"], true["detid"]) in cleaned) == (true["kind"] == "spike")
         distance = np.hypot(found["eta"] - true["eta"], np.angle(np.exp(1j * (found["phi"] - true["phi"]))))
-        near = (found["event"] == true["event"]) & (distance < (0.005 if true["kind"] == "photon" else 0.05))
+        near = (found["event"] == true["event"]) & (distance < 0.05)  # The field bends an electron by up to 0.04.
         assert near.sum() == (true["kind"] != "spike"), true
-        if near.any():
-            responses[true["kind"].replace("positron", "electron")].append(found["energy"][near][0] / true["energy"])
-    assert responses["photon"] == pytest.approx([0.99] * 20, abs=0.03)
-    assert np.median(responses["electron"]) == pytest.approx(0.985, abs=0.015)
+        responses.extend(found["energy"][near] / true["energy"])
+        photon_distances.extend(distance[near & (true["kind"] == "photon")])
+    assert responses == pytest.approx([1] * 40, abs=0.07)
+    assert np.median(responses) == pytest.approx(0.985, abs=0.01)
+    assert np.median(photon_distances) < 0.002
 
 
 def test_electron_pairs_give_the_z_peak(client, generate):
@@ -65,8 +66,8 @@ def test_electron_pairs_give_the_z_peak(client, generate):
     seen_masses = masses(*(found[name][pairs] for name in ("energy", "eta", "phi")))
     assert np.median(true_masses) == pytest.approx(91.19, abs=0.4)
     # Raw energies lack what lies below the thresholds, or outside the arc.
-    assert np.median(seen_masses) == pytest.approx(90.2, abs=0.8)
-    assert np.median(seen_masses / true_masses) == pytest.approx(0.99, abs=0.005)
+    assert np.median(seen_masses) == pytest.approx(89.8, abs=0.6)
+    assert np.median(seen_masses / true_masses) == pytest.approx(0.985, abs=0.005)
 
 
 def test_only_a_request_that_names_the_clusters_gets_anything_new(client, parity, path, result):

@@ -75,7 +75,7 @@ def test_the_server_describes_itself_and_its_models(server, caller, tmp_path):
     run_levee("describe", "--server", server.address, "--triton-models", tmp_path)
 
     names = [model.name for model in caller.get_model_repository_index().models]
-    assert sorted(names) == ["ecal", "matrix-element", "reduce", "tpc"]
+    assert sorted(names) == ["ecal", "ecal-clusters", "matrix-element", "reduce", "tpc"]
     for name in names:
         assert caller.is_model_ready(name)
         config, metadata = caller.get_model_config(name).config, caller.get_model_metadata(name, "1")
@@ -97,7 +97,8 @@ def test_ecal_events_get_what_the_command_gets(server, caller, generate, tmp_pat
 
     assert [answer.as_numpy("events.status")[0] for answer in answers] == [0, 2, 0, 2]
     types = {output.name: output.datatype for output in caller.get_model_metadata("ecal").outputs}
-    del types["response.interval_hashes"], types["response.built_in"]  # They come only by name.
+    by_name = ("response.interval_hashes", "response.built_in", "events.calibration", "cleaning", "cluster", "super")
+    types = {name: datatype for name, datatype in types.items() if not name.startswith(by_name)}
     assert {output.name: output.datatype for output in answers[0].get_response().outputs} == types
     assert b"ecal_endcap_map.csv" in answers[0].as_numpy("response.notices").tobytes()
     for table in ("digis", "amplitudes", "pileup", "rechits", "sums"):

@@ -54,7 +54,7 @@ TEST(EcalSimulator, TheDefaultEventHasTheSameChannelsAndTheEnergyOfACollision) {
   EXPECT_TRUE(std::ranges::equal(event.digis, flat.digis, {}, &TrueDigi::electronics_id, &TrueDigi::electronics_id));
   double energy = 0;
   for (const TrueDigi& digi : event.digis) energy += digi.in_time() * (digi.detid != 0 ? 0.035 : 0.06);
-  EXPECT_NEAR(energy, 700, 400);
+  EXPECT_NEAR(energy, 550, 250);
 }
 
 TEST(EcalSimulator, NoiseHasTheConditionsSizeAndCorrelation) {
