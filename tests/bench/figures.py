@@ -94,6 +94,8 @@ FIGURES = [
     *ecal("digis", [148_000, 42_400, None, 1.29], [1_500_000, 250_000, None, 0.2]),
     *ecal("amplitudes", [10_300, 6_600, 860, 27.4], [110_000, 100_000, 300, 5]),
     *ecal("rechits", [None, None, None, 53.7], [55_000, None, None, None]),
+    *ecal("superclusters", [None] * 4, [110_000, None, None, None]),
+    *ecal("clusters", [None] * 4, [110_000, None, None, None]),
     *grpc("digis", 80, None, 250),
     *grpc("amplitudes", 95, 1.1, 60),
     *delay("many ECAL events"),

@@ -93,9 +93,8 @@ def _draw(axes: Axes, event: _Event, panel: int, marker_size: float) -> Any:
     part = (panel, slice(None), slice(None)) if barrel else (panel, slice(100), slice(100))
     # The barrel is drawn three times, side by side, so that a close-up can lie across the end of iphi.
     copies, left, bottom = (3, -359.5, -85) if barrel else (1, 0.5, 0.5)
-    energy, groups, exists = (
-        np.tile(m[part], copies) for m in (event.energy, event.superclusters, geometry.crystals())
-    )
+    energy, groups = np.tile(event.energy[part], copies), np.tile(event.superclusters[part], copies)
+    exists = np.tile(geometry.crystals()[part], copies)
     extent = (left, left + energy.shape[1], bottom, bottom + energy.shape[0])
     scale = colors.LogNorm(_LEAST_ENERGY, max(float(event.energy.max()), 10))
     shades = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.1, 1, 64))).with_extremes(under="#fbfbf0")
