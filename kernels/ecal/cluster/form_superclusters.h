@@ -90,8 +90,8 @@ struct FormSuperclusters {
         thread, shared.scan, ranges.clusters, 0, [&](uint32_t i) { return clusters[i].members; },
         [&](uint32_t i, uint32_t row, uint32_t /*size*/) { clusters[i].first_member_row = row; });
     if (thread.index() != 0) return;
-    limits.offsets[kClusterHits][thread.block()] =
-        limits.Grant(thread.block(), kClusterHits, rows, ClusterError::kClusterHitsOverflow);
+    limits.offsets[kClusterHits][thread.block()] = limits.Grant(
+        thread.block(), kClusterHits, rows, ClusterError::kClusterHitsOverflow, ranges.hits * kMaxMembersPerHit);
   }
 
   // Returns the clusters that can join a supercluster, from the highest transverse energy down. Each is the lower half

@@ -223,8 +223,7 @@ void ClusterStage::AddNeeds(uint64_t hits, EventNeeds& needs) const {
   };
   rows(kCleaning, hits);
   const uint64_t clusters = rows(kClusters, wants_clusters() ? hits : 0);
-  // A seed belongs to one cluster, and any other hit can belong to all. That gives at most (hits + 1)^2 / 4 members.
-  rows(kClusterHits, Has(kClusterHits) ? (hits + 1) * (hits + 1) / 4 : 0);
+  rows(kClusterHits, Has(kClusterHits) ? hits * kMaxMembersPerHit : 0);
   rows(kSuperclusters, clusters);
   needs.scratch_bytes += kEventBytes + hits * kHitBytes + clusters * kClusterBytes;
 }

@@ -132,7 +132,11 @@ struct ClusterLists {
   LEVEE_HD Profile* ProfilesFor(uint32_t pass) const { return pass % 2 == 0 ? profiles[0] : profiles[1]; }
 };
 
-// The guards of the four tables' buffers.
+// An event's rows of `cluster_hits` are at most this many times its hits, so that a small event takes little memory.
+// No more than about 40 seeds fit within reach of a hit, unless a geometry puts crystals into each other.
+inline constexpr uint32_t kMaxMembersPerHit = 64;
+
+// A RowLimits guards the buffers of the four tables.
 struct RowLimits {
   std::array<uint32_t, kClusterTables> capacity;
   // Each event's count of rows goes here, and a scan turns the counts into offsets.
@@ -141,11 +145,12 @@ struct RowLimits {
   Span<uint64_t> demand;  // This starts at the first of the four buffers.
 
   // Notes what an event wants of a buffer, and returns the rows that it gets. One thread calls it.
-  LEVEE_HD uint32_t Grant(uint32_t event, ClusterTable table, uint32_t wanted, ErrorKind overflow) const {
+  LEVEE_HD uint32_t Grant(uint32_t event, ClusterTable table, uint32_t wanted, ErrorKind overflow,
+                          uint32_t most = UINT32_MAX) const {
+    const uint32_t limit = Min(capacity[table], most);
     AtomicMax(demand[table], wanted);
-    if (wanted <= capacity[table]) return wanted;
-    errors.Of(event).Append({.kind = overflow, .value = wanted, .limit = capacity[table]});
-    return capacity[table];
+    if (wanted > limit) errors.Of(event).Append({.kind = overflow, .value = wanted, .limit = limit});
+    return Min(wanted, limit);
   }
 };
 
