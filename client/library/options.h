@@ -40,7 +40,7 @@ struct ClientOptions {
   int connections = 4;
   // A batch leaves when it is this large or this old, or at once if no other is on its way.
   size_t batch_bytes = 2 << 20;
-  size_t batch_events = 4096;
+  size_t batch_events = 16384;
   std::chrono::microseconds batch_delay{2000};
   // Submit waits while this much is unanswered. A larger event goes alone.
   // It also waits while more events are unanswered than recent answers show will come back in time.

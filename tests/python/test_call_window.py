@@ -3,6 +3,7 @@
 import pytest
 
 from levee.call_window import CallWindow
+from levee.event_window import EventWindow
 
 
 def settle(window, way):
@@ -22,3 +23,13 @@ def test_only_the_requests_that_fill_the_way_are_added(way, size):
 
 def test_a_number_that_was_given_stays():
     assert settle(CallWindow(3, 3), 1000) == 3
+
+
+def test_the_window_of_events_grows_if_it_cuts_the_batches_of_a_quick_server():
+    window = EventWindow(timeout=60)
+    window.learn(256, 0.001, 256, was_cut=False)
+    assert window.size == 1024
+    window.learn(256, 0.001, 256, was_cut=True)
+    assert window.size == 1280
+    window.learn(256, 10, 256, was_cut=True)
+    assert window.size == 192

@@ -17,9 +17,12 @@ class EventWindow:
         self.size = _FIRST_SIZE
         self._target_seconds = timeout / _SHARE_OF_TIMEOUT
 
-    def learn(self, events: int, seconds: float, unanswered: int) -> None:
-        """So many events were answered after so many seconds. `unanswered` still counts them."""
+    def learn(self, events: int, seconds: float, unanswered: int, was_cut: bool) -> None:
+        """So many events were answered after so many seconds. `unanswered` still counts them.
+
+        A batch that was cut to fit has used the window too, even if the server is so quick that few are unanswered.
+        """
         if seconds > self._target_seconds:
             self.size = max(min(self.size, unanswered) * 3 // 4, 1)
-        elif 2 * unanswered >= self.size:
+        elif was_cut or 2 * unanswered >= self.size:
             self.size += events  # A window that is not used is not shown to be safe, and does not grow.

@@ -32,6 +32,7 @@ class _Sent(NamedTuple):
     answers: Future[tuple[list[Result | CallError], float]]  # With the seconds that they took.
     events: int
     size: int
+    was_cut: bool  # The window had no room for the whole batch.
 
 
 class Job:
@@ -93,7 +94,8 @@ class Job:
                 yield from self._take_oldest()
                 continue
             batch, rest = rest.split(count)
-            self._waiting.append(_Sent(self._threads.submit(self._timed_answers, batch), count, len(batch.data)))
+            answers = self._threads.submit(self._timed_answers, batch)
+            self._waiting.append(_Sent(answers, count, len(batch.data), was_cut=len(rest) > 0))
             yield from self._take_due()
 
     def _timed_answers(self, batch: Batch) -> tuple[list[Result | CallError], float]:
@@ -118,7 +120,7 @@ class Job:
         oldest = self._waiting.popleft()
         if isinstance(oldest, _Sent):
             answers, seconds = oldest.answers.result()
-            self._window.learn(oldest.events, seconds, oldest.events + self._unanswered_events())
+            self._window.learn(oldest.events, seconds, oldest.events + self._unanswered_events(), oldest.was_cut)
             self._calls.learn(seconds, 1 + len(self._waiting))
             yield from map(self._accept, answers)
             return
