@@ -25,7 +25,8 @@ TEST_P(EcalCovariances, ACrystalsOwnGivesTheBitsThatItWouldAsItsSubdetectors) {
   std::string global = "subdet,name,index,value\n";
   std::string own = "detid";
   std::string cells;
-  for (size_t index = 0; const float value : ecal::DefaultSubdetectors()[1].pulse_covariance) {
+  const ecal::CovarianceMatrix other = ecal::DefaultSubdetectors()[1].pulse_covariance;
+  for (size_t index = 0; const float value : other) {
     global += fmt::format("EB,pulse_covariance,{},{}\n", index, 64 * value);
     own += fmt::format(",cov{}", index++);
     cells += fmt::format(",{}", 64 * value);
