@@ -216,7 +216,7 @@ Expected<ConditionsPtr> ConditionsStore::Load(const std::string& name, Condition
   }
   LEVEE_RETURN_IF_REFUSED(CheckRoomFor(name));
   if (!draft->set.memory) LEVEE_RETURN_IF_REFUSED(Place(*draft));
-  const auto set = std::make_shared<const ConditionsSet>(std::move(draft->set));
+  ConditionsPtr set = std::make_shared<const ConditionsSet>(std::move(draft->set));
   Log(Level::kInfo, "conditions_loaded", {{"name", name}, {"hash", set->hash}});
   const MutexLock lock(mutex_);
   live_[name] = set;
