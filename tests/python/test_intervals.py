@@ -135,6 +135,15 @@ def test_files_without_a_run_can_be_given_one(start_server, generate, tmp_path):
     assert (list(result["events"]["status"]), result.built_in) == ([0, 0, 0], [])
 
 
+def test_the_simulator_takes_the_interval_of_its_events(timed, plain, tmp_path):
+    job = ["generate", "ecal", "--events", 1, "--occupancy", 0.01, "--out"]
+    for name, conditions in (("timed.raw", timed), ("plain.raw", plain["b"])):
+        run_levee(*job, tmp_path / name, "--conditions", conditions, "--lumi", 5)
+    assert (tmp_path / "timed.raw").read_bytes() == (tmp_path / "plain.raw").read_bytes()
+    refused = run_levee(*job, tmp_path / "none.raw", "--conditions", timed, "--lumi", 4, check=False)
+    assert "no ecal_global.csv for run 1, section 4" in refused.stderr
+
+
 def test_show_and_diff_say_what_holds_and_what_changed(timed, plain):
     shown = run_levee("conditions", "show", timed, "--run", 1, "--lumi", 3).stdout
     for words in (hash_of(plain["a"]), "ecal_global/a.csv", "before run 1, section 4", "ecal_laser.csv"):

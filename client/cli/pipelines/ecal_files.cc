@@ -119,11 +119,23 @@ void WriteTrueParticles(const ecal::SimulatedEvent& event, OutputFile& file) {
   }
 }
 
+ConditionsFiles ConditionsAt(const std::string& directory, server::Moment moment) {
+  const server::ConditionsDirectory set(directory);
+  ConditionsFiles files = set.At(moment);
+  if (set.intervals() == nullptr) return files;
+  for (const server::IntervalRecord& record : set.intervals()->records()) {
+    if (files.contains(record.name) || std::ranges::count(ecal::ReconstructionFiles(), record.name) == 0) continue;
+    throw InvalidInput(fmt::format("{} has no {} for run {}, section {}; give another --run or --lumi", directory,
+                                   record.name, moment.run, moment.lumi));
+  }
+  return files;
+}
+
 std::string GenerateEcalEvents(const GenerateRequest& request) {
   const ecal::SimulatorOptions options = SimulatorOptionsOf(request);
   const std::string& conditions = request.settings.at("conditions");
-  const ecal::Simulator simulator(options,
-                                  conditions.empty() ? ConditionsFiles() : server::ReadConditionsDirectory(conditions));
+  const ecal::Simulator simulator(
+      options, conditions.empty() ? ConditionsFiles() : ConditionsAt(conditions, {options.run, options.lumi}));
   FrdWriter writer(request.path, options.run, options.lumi);
   std::optional<OutputFile> truth;
   if (options.particles.any())
