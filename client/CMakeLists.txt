@@ -54,6 +54,7 @@ target_link_libraries(levee_alerts PUBLIC levee_proto PRIVATE fmt::fmt)
 add_library(levee_command OBJECT
   cli/bench.cc
   cli/job/capture_finder.cc
+  cli/job/usage_meter.cc
   cli/compare.cc
   cli/conditions.cc
   cli/decompress.cc

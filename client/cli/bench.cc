@@ -2,26 +2,22 @@
 
 #include <algorithm>
 #include <atomic>
-
 #include <chrono>
-#include <ctime>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <thread>
 #include <utility>
 #include <vector>
+
 #include "client/cli/commands.h"
 #include "client/cli/job/scratch_directory.h"
 #include "client/cli/job/session.h"
+#include "client/cli/job/usage_meter.h"
 #include "client/cli/pipelines/job_input.h"
-#include "client/cli/report/bottleneck.h"
 #include "client/cli/report/error_text.h"
 #include "client/cli/report/terminal.h"
-#include "client/library/control.h"
 #include "common/mutex.h"
-#include "proto/wire/unix_address.h"
-#include "server/base/host.h"
 
 namespace levee::client {
 namespace {
@@ -161,94 +157,6 @@ std::string MeasureLatency(const Submitter& submitter, const Sample& sample, Sec
   return fmt::format("median {:.0f} us, 99th percentile {:.0f} us, longest {:.0f} us, over {}", percentile(50),
                      percentile(99), percentile(100), Counted(microseconds.size(), "event"));
 }
-
-double CpuSecondsOf(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
-}
-
-ServerPlace PlaceOf(const Target& target, const std::string& address) {
-  if (target.local) return ServerPlace::kThisProcess;
-  if (address.starts_with(wire::kUnixPrefix)) return ServerPlace::kUnixSocket;
-  const bool loopback =
-      address.starts_with("127.") || address.starts_with("localhost:") || address.starts_with("[::1]:");
-  return loopback ? ServerPlace::kLoopback : ServerPlace::kRemote;
-}
-
-// Notes what this process and each server use between Start and Stop, which the thread that submits has to call.
-class UsageMeter {
- public:
-  explicit UsageMeter(const Session& session) {
-    for (Control& control : session.Controls()) {
-      control.set_timeout(kStatusTimeout);
-      servers_.push_back({std::move(control)});
-    }
-  }
-
-  void Start() {
-    Ask([](Server& server) {
-      for (int i = 0; i < kRoundTrips; ++i) {
-        const Clock::time_point sent = Clock::now();
-        server.control.ListConditions();
-        server.round_trip = std::min<Seconds>(server.round_trip, Clock::now() - sent);
-      }
-    });
-    Ask([](Server& server) { server.before = server.control.GetStatus(); });
-    start_ = Clock::now();
-    usage_.cpu_seconds = -CpuSecondsOf(CLOCK_PROCESS_CPUTIME_ID);
-    usage_.submit_cpu_seconds = -CpuSecondsOf(CLOCK_THREAD_CPUTIME_ID);
-  }
-
-  void Stop() {
-    usage_.seconds = Seconds(Clock::now() - start_).count();
-    usage_.cpu_seconds += CpuSecondsOf(CLOCK_PROCESS_CPUTIME_ID);
-    usage_.submit_cpu_seconds += CpuSecondsOf(CLOCK_THREAD_CPUTIME_ID);
-    Ask([](Server& server) { server.after = server.control.GetStatus(); });
-  }
-
-  // So many requests can be in flight at once.
-  void PrintBottlenecks(const Target& target, size_t max_requests) const {
-    ClientUsage usage = usage_;
-    usage.cores = server::HostCores();
-    usage.max_requests = static_cast<double>(max_requests);
-    for (const Server& server : servers_) {
-      usage.round_trip_seconds = server.round_trip.count();
-      usage.server = PlaceOf(target, server.control.address());
-      fmt::print("Under full load, with {}:\n", server.control.address());
-      PrintGrid(server.problem.empty() ? Diagnose(usage, server.before, server.after).rows
-                                       : Grid{{"Bound by", "not known: " + server.problem}});
-    }
-  }
-
- private:
-  static constexpr int kRoundTrips = 3;
-  static constexpr std::chrono::seconds kStatusTimeout{3};
-
-  struct Server {
-    Control control;
-    Seconds round_trip = Seconds::max();
-    v1::StatusResponse before;
-    v1::StatusResponse after;
-    std::string problem;
-  };
-
-  // A server that does not answer is asked no more. The others can still take the load.
-  template <class Question>
-  void Ask(Question question) {
-    for (Server& server : servers_) {
-      try {
-        if (server.problem.empty()) question(server);
-      } catch (const CallError& error) {
-        server.problem = error.what();
-      }
-    }
-  }
-
-  std::vector<Server> servers_;
-  Clock::time_point start_;
-  ClientUsage usage_;
-};
 
 }  // namespace
 

@@ -117,6 +117,19 @@ class Comparison {
     PrintOne("  CPU against the echo, both", both / echo, "times");
   }
 
+  // The superclusters take more work in the kernels than the hits, and far less in the transport.
+  void PrintGainOfClustering(const Messages& hits, const Messages& superclusters) {
+    const auto rate = [this](const Messages& messages) {
+      return levee_.Saturate(messages.levee, settings_.calls, settings_.round).PerSecond() * settings_.events;
+    };
+    const Rounds rounds([&](Rounds& values) {
+      values.Add("to rechits", rate(hits));
+      values.Add("to superclusters", rate(superclusters));
+    });
+    const double hits_rate = rounds.Print("to rechits", "events/s");
+    PrintOne("  against rechits", rounds.Print("to superclusters", "events/s") / hits_rate, "times");
+  }
+
   void PrintRoundTrips(const Messages& messages) {
     const auto add = [](Rounds& values, const char* name, std::vector<double> seconds) {
       std::ranges::sort(seconds);
@@ -214,6 +227,8 @@ void Run(const Settings& settings) {
     comparison.PrintRoundTrips(one);
     PrintBatches(before, server);
   }
+  const Messages hits = MessagesOf(events, settings.events, "rechits", server.address());
+  comparison.PrintGainOfClustering(hits, MessagesOf(events, settings.events, "superclusters", server.address()));
   PrintOne("device memory", server.Metric({"levee_device_memory_bytes"}) / (1 << 30), "GiB");
   PrintOne("allocations since ready", server.Metric({"levee_allocations_since_ready"}), "times");
 }
