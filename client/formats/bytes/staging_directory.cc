@@ -131,8 +131,8 @@ void StagingDirectory::Commit(const std::function<std::vector<std::string>()>& f
   std::vector<std::string> outgoing = find_outdated ? find_outdated() : std::vector<std::string>();
   // A single rename replaces its file in one step.
   if (incoming.size() > 1) outgoing.insert(outgoing.end(), incoming.begin(), incoming.end());
-  std::ranges::stable_partition(incoming, [last](const std::string& name) { return name != last; });
-  std::ranges::stable_partition(outgoing, [last](const std::string& name) { return name == last; });
+  std::stable_partition(incoming.begin(), incoming.end(), [last](const std::string& name) { return name != last; });
+  std::stable_partition(outgoing.begin(), outgoing.end(), [last](const std::string& name) { return name == last; });
   Exchange(incoming, outgoing);
   turn.Sync();
 }

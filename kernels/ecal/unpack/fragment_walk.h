@@ -159,8 +159,9 @@ class FragmentWalk {
     const BlockHeader block{cursor_.Peek()};
     const uint32_t words = block.length();
     const uint32_t fewest = header_.sparse() ? 1 + kRecordWords : kFullTowerWords;
+    const bool fits = words < cursor_.left();
     return ((block.word & header_.tower_mask()) == (header_.tower_pattern() | channel)) & (channel <= kTowers) &
-           (words - fewest <= kFullTowerWords - fewest) & (words % kRecordWords == 1) & (words < cursor_.left());
+           (words - fewest <= kFullTowerWords - fewest) & (words % kRecordWords == 1) & fits;
   }
 
   LEVEE_HD Step TakeFlawlessTower(uint32_t tower) {
