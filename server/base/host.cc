@@ -13,6 +13,7 @@
 #include <random>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include "common/invalid_input.h"
 #include "server/base/control_group.h"
 

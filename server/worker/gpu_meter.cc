@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <array>
 #include <chrono>
 #include <stdexcept>

@@ -39,9 +39,11 @@ server::Expected<void> Infer(const inference::ModelInferRequest& head, const wir
   for (const triton::MessagePiece& piece : pieces) message.append(piece.text).append(AsText(piece.values));
   inference::ModelInferResponse response;
   Require(response.ParseFromString(message) && response.id() == head.id(), "the answer can be read");
-  Require(response.outputs_size() == (head.outputs().empty() ? model.output_size() : head.outputs_size()) &&
-              response.outputs_size() == response.raw_output_contents_size(),
-          "each output that was asked for has its contents");
+  const int count = response.outputs_size();
+  // A request that names no output gets all but those that come only by name.
+  Require(head.outputs().empty() ? count > 0 && count <= model.output_size() : count == head.outputs_size(),
+          "the answer has the outputs that were asked for");
+  Require(count == response.raw_output_contents_size(), "each output has its contents");
   return {};
 }
 

@@ -1,9 +1,9 @@
-// levee-soak [--seconds N] [--callers N] [--kills N] [--spares N] [--small N]
+// levee-soak [--seconds N] [--callers N] [--kills N] [--traps N] [--spares N] [--small N]
 //
 // Keeps a server busy with clean, damaged and randomly mutated ECAL events, and compares every answer with the CPU back
 // end's. Then, under the same load, it kills the worker, makes it trap and freezes it, and times each recovery.
-// With --kills, it kills and traps it that often. With --small, each request also has so many events of two FEDs, which
-// brings many more events into a short run.
+// --kills and --traps say how often. With --small, each request also has so many events of two FEDs, which brings many
+// more events into a short run.
 #include <fmt/core.h>
 #include <algorithm>
 #include <csignal>
@@ -67,7 +67,7 @@ void Require(bool holds, const std::string& problem) {
   if (!holds) throw std::runtime_error(problem);
 }
 
-void Soak(int seconds, int callers, int kills, int spares, int small_events) {
+void Soak(int seconds, int callers, int kills, int traps, int spares, int small_events) {
   const TempDir captures;
   ServerProcess server({fmt::format("capture_quota_mib: 64 retire_after_faults: 1000000 spare_workers: {}", spares),
                         {kFaultSwitches, "--capture-dir", captures.path()}});
@@ -89,7 +89,7 @@ void Soak(int seconds, int callers, int kills, int spares, int small_events) {
   Require(server.Metric({"levee_allocations_since_ready"}) == 0, "a worker allocated memory after it was ready");
 
   for (const auto& [what, signal, times] : {std::tuple{"worker killed:", SIGKILL, kills},
-                                            {"kernel trap:", SIGUSR1, kills},
+                                            {"kernel trap:", SIGUSR1, traps},
                                             {"worker frozen:", SIGSTOP, 1}}) {
     std::vector<double> gaps;
     for (int time = 0; time < times; ++time) {
@@ -100,6 +100,7 @@ void Soak(int seconds, int callers, int kills, int spares, int small_events) {
     if (gaps.empty()) continue;
     std::printf("%-15s %d times; a new request was answered after %.3f s in the median, and %.3f s at most\n", what,
                 times, gaps[gaps.size() / 2], gaps.back());
+    std::fflush(stdout);
   }
   for (SteadyLoad& load : loads) {
     const std::string problem = load.Stop();
@@ -116,20 +117,19 @@ void Soak(int seconds, int callers, int kills, int spares, int small_events) {
 }  // namespace levee::testing
 
 int main(int argc, char** argv) {
-  std::map<std::string, int> settings{{"--seconds", 300},
-                                      {"--kills", 1},
-                                      {"--spares", 1},
-                                      {"--small", 0},
-                                      {"--callers", levee::testing::TestBackend() == "cpu" ? 2 : 12}};
+  std::map<std::string, int> settings{
+      {"--seconds", 300}, {"--kills", 1}, {"--traps", 1},
+      {"--spares", 1},    {"--small", 0}, {"--callers", levee::testing::TestBackend() == "cpu" ? 2 : 12}};
   for (int i = 1; i < argc; i += 2) {
     if (!settings.contains(argv[i]) || i + 1 == argc || (settings[argv[i]] = std::atoi(argv[i + 1])) < 0) {
-      std::fputs("Usage: levee-soak [--seconds N] [--callers N] [--kills N] [--spares N] [--small N]\n", stderr);
+      std::fputs("Usage: levee-soak [--seconds N] [--callers N] [--kills N] [--traps N] [--spares N] [--small N]\n",
+                 stderr);
       return 2;
     }
   }
   try {
-    levee::testing::Soak(settings["--seconds"], settings["--callers"], settings["--kills"], settings["--spares"],
-                         settings["--small"]);
+    levee::testing::Soak(settings["--seconds"], settings["--callers"], settings["--kills"], settings["--traps"],
+                         settings["--spares"], settings["--small"]);
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "levee-soak: %s\n", error.what());
