@@ -19,6 +19,9 @@ constexpr Milliseconds kStallCheckPeriod{100};
 // The last answers have this long to leave, before the connections are cut.
 constexpr Milliseconds kLastWrites{100};
 
+// Debian's gRPC has only these calls for certificates that reload, and current versions deprecate them.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const CertificateWatch* tls) {
   if (tls == nullptr) return grpc::InsecureServerCredentials();
   constexpr unsigned kReloadSeconds = 1;
@@ -32,6 +35,7 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsFor(const CertificateWatch* 
   }
   return grpc::experimental::TlsServerCredentials(options);
 }
+#pragma GCC diagnostic pop
 
 }  // namespace
 
