@@ -66,13 +66,15 @@ void RpcServer::Listen(const std::string& address, const Config& config) {
   }
   BoundSockets bound = BindTcp(address);
   for (Descriptor& listening : bound.sockets) {
-    listeners_.emplace_back(std::move(listening), [this](Descriptor connection) {
+    const int listener = listening.get();
+    listeners_.emplace_back(std::move(listening), [this, listener](Descriptor connection) {
       // gRPC neither serves nor closes a connection whose caller is gone already.
       const int socket = connection.get();
       const std::optional<std::string> peer = PeerAddressOf(socket);
       if (!peer) return;
       host_->engine().messages().AddConnection(*peer, socket, [socket] { return BytesReadFrom(socket); });
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+      parameters.listener_fd = listener;  // Current versions of gRPC refuse a connection without it.
       parameters.fd = connection.Release();
       tcp_acceptor_->HandleNewConnection(&parameters);
     });
