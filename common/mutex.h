@@ -67,6 +67,9 @@ enum class LockRank : uint8_t {
   kConditionsMemory,
   kConditionsSpool,
 
+  // Nothing is taken while this one is held.
+  kMatrixElementCache,
+
   // The first two of these belong to the worker.
   kDeviceConditions,
   kGpuMeter,

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "common/invalid_input.h"
-#include "kernels/matrix_element/model/process.h"
 
 namespace levee::matrix_element {
 namespace {
@@ -55,11 +54,7 @@ void PutOnShell(std::vector<Momentum>& momenta, std::span<const double> masses, 
 }  // namespace
 
 PhaseSpace::PhaseSpace(std::span<const int> ids, const ParamCard& card, double energy) : energy_(energy) {
-  for (const int id : ids) {
-    masses_.push_back(std::abs(id) == kTop ? card.values[kTopMass].value()
-                      : std::abs(id) == kW ? card.WMass().value()
-                                           : 0);
-  }
+  for (const int id : ids) masses_.push_back(card.MassOf(id));
   const double initial = masses_.at(0) + masses_.at(1);
   const double final = std::accumulate(masses_.begin() + kIncoming, masses_.end(), 0.0);
   if (ids.size() == kFewestParticles) {

@@ -1,21 +1,22 @@
-add_library(levee_matrix_element_plan STATIC plan/colour.cc plan/planner.cc plan/program.cc)
-target_link_libraries(levee_matrix_element_plan PUBLIC levee_headers)
-
 # What the command's readers share with the pipeline.
-add_library(levee_matrix_element_text STATIC model/param_card.cc model/process_name.cc)
+add_library(levee_matrix_element_text STATIC model/param_card.cc model/particles.cc model/process.cc model/process_line.cc)
 target_link_libraries(levee_matrix_element_text PUBLIC levee_text)
 
-add_executable(levee-write-steps plan/write_steps.cc)
-target_link_libraries(levee-write-steps PRIVATE levee_matrix_element_plan)
-set_target_properties(levee-write-steps PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-add_custom_command(OUTPUT specialised_steps.inc COMMAND levee-write-steps specialised_steps.inc
-  DEPENDS levee-write-steps)
+# Planning and compiling run on the host, once for each process.
+add_library(levee_matrix_element_plan STATIC
+  model/couplings.cc model/generator_commands.cc model/line_matching.cc
+  plan/colour.cc plan/diagrams.cc plan/layout.cc plan/plan_builder.cc plan/planner.cc
+  compile/ptx.cc compile/trace.cc)
+target_link_libraries(levee_matrix_element_plan PUBLIC levee_headers levee_matrix_element_text)
 
 levee_kernel_library(levee_matrix_element
-  SOURCES conditions.cc evaluate/cpu_packs.cc model/generator_commands.cc pipeline.cc task_model.cc specialised_steps.inc
+  SOURCES compile/compiled_plan.cc conditions.cc evaluate/cpu_packs.cc evaluation.cc pipeline.cc plan_cache.cc task_model.cc
+    ../device/gpu/ptx_module.cc
   GPU evaluate/kernels.cu
-  LINK levee_matrix_element_plan levee_matrix_element_text levee_reduce)
-target_include_directories(levee_matrix_element PRIVATE ${PROJECT_BINARY_DIR})
+  LINK levee_matrix_element_plan levee_reduce ${CMAKE_DL_LIBS})
+if(LEVEE_WITH_CUDA)
+  target_link_libraries(levee_matrix_element PRIVATE CUDA::cudart_static)
+endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(levee_matrix_element PRIVATE evaluate/cpu_packs_avx2.cc evaluate/cpu_packs_avx512.cc)

@@ -2,6 +2,11 @@
 // Usage: levee-bench-matrix-element [TEXT] runs the rows whose names contain TEXT.
 #include "kernels/device/simd_width.h"
 #include "kernels/matrix_element/pipeline.h"
+#include "kernels/matrix_element/plan_cache.h"
+#include <sys/file.h>
+#include <fcntl.h>
+#include <unistd.h>
+#include <thread>
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"
 #include "tests/support/matrix_element_points.h"
@@ -48,8 +53,9 @@ class LoadedLane {
   }
 
   Footprint FootprintFor(size_t points) const {
+    const size_t W = matrix_element::WorkspaceFor(input_.extents[0].size / 32);
     const Footprint each = FootprintOf(matrix_element::ThePipeline(), task_, input_.extents[0].size);
-    return {kBatchOverhead.device_bytes + points * each.device_bytes,
+    return {kBatchOverhead.device_bytes + points * (each.device_bytes - W) + W,
             kBatchOverhead.output_bytes + points * each.output_bytes};
   }
 
@@ -70,6 +76,31 @@ class LoadedLane {
   testing::PinnedBlock output_;
   Lane lane_;
 };
+
+void Tune(char** v) {
+  const std::unique_ptr<Device> gpu = testing::OpenBackend(testing::TestBackend());
+  const Workload w{"", v[1]};
+  const std::string path = v[3];
+  double compile = 0, stall = 0, first = 0; bool same = false;
+  {
+    LoadedLane small(*gpu, w, path == "general" ? 64 : 4000, v[3]);
+    first = 1 / small.HostToHostRate();
+    for (int i = 0; i < (getenv("WARM") ? 0 : 100) && path != "general"; ++i) small.KernelRate();
+    std::atomic<bool> done = false;
+    std::thread t([&] { compile = SecondsOf([] { matrix_element::WaitForCompiler(); }); done = true; });
+    if (getenv("STALL")) while (!done) stall = std::max(stall, SecondsOf([&] { small.KernelRate(); }));
+    t.join();
+    const auto points = testing::RandomPoints(v[1], 45);
+    same = testing::MatrixElements(*gpu).Values(v[1], points) == testing::MatrixElements(*testing::OpenBackend("cpu")).Values(v[1], points);
+  }
+  const auto points = testing::RandomPoints(v[1], 1);
+  flock(open("/tmp/matrix.lock", O_CREAT | O_RDWR, 0600), LOCK_EX);
+  LoadedLane lane(*gpu, w, atol(v[2]), v[3]);
+  double best = 0;
+  for (int i = 0; i < 4; ++i) best = std::max(best, lane.KernelRate());
+  std::printf("%.4g M/s same=%d compile %.1fs stall %.3f first %.0f\n", best, same, compile, stall, first);
+  fflush(stdout); _exit(0);
+}
 
 void Run(const std::string& filter) {
   const std::vector<Workload> workloads{{"gg_tt", "g g > t t~", kMillion, 200'000},
@@ -118,4 +149,4 @@ void Run(const std::string& filter) {
 }  // namespace
 }  // namespace levee::bench
 
-int main(int argc, char** argv) { levee::bench::Run(argc > 1 ? argv[1] : ""); }
+int main(int argc, char** argv) { if (argc > 3) levee::bench::Tune(argv); levee::bench::Run(argc > 1 ? argv[1] : ""); }

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "common/text/csv.h"
+#include "common/text/words.h"
 #include "tests/support/environment.h"
 #include "tests/support/matrix_element_points.h"
 
@@ -24,7 +25,7 @@ Reference ReadReference(const std::string& name, const std::vector<std::string>&
   std::vector<CsvColumn> columns;
   for (const std::string& extra : extras) columns.push_back({extra});
   columns.push_back({"alpha_s"});
-  for (int particle = 1; particle <= 7; ++particle) {
+  for (int particle = 1; particle <= matrix_element::kMaxParticles; ++particle) {
     for (const char* component : {"E", "px", "py", "pz"})
       columns.push_back({component + std::to_string(particle), false});
   }
@@ -119,6 +120,42 @@ std::string SampleName(const ::testing::TestParamInfo<Sample>& sample) { return 
 
 INSTANTIATE_TEST_SUITE_P(Of, MatrixElementReference, ::testing::ValuesIn(Samples(false)), SampleName);
 INSTANTIATE_TEST_SUITE_P(Of, MatrixElementDump, ::testing::ValuesIn(Samples(true)), SampleName);
+
+std::string WithoutWidths(const std::string& card) {
+  std::string changed;
+  for (std::string_view rest = card; !rest.empty();) {
+    std::vector<std::string_view> words;
+    const std::string_view line = TakeLine(rest);
+    SplitWords(line, words);
+    const bool is_width = words.size() > 2 && EqualsIgnoringCase(words[0], "DECAY");
+    changed.append(is_width ? "DECAY " + std::string(words[1]) + " 0" : line).append("\n");
+  }
+  return changed;
+}
+
+TEST(MatrixElementStandardModel, MatchesEveryRowOfEveryTableWithAndWithoutWidths) {
+  LEVEE_SKIP_WITHOUT_SHARED();
+  const std::unique_ptr<Device> device = OpenBackend(TestBackend()), cpu = OpenBackend("cpu");
+  size_t tables = 0;
+  ReadCsv("index.csv", DataFile("sm/index.csv"), std::vector<CsvColumn>{{"file"}, {"process"}, {"card"}}, [&](const CsvRow& entry) {
+    const std::string process(entry.Text(1)), card = DataFile("sm/" + std::string(entry.Text(2)));
+    const Reference reference = ReadReference("sm/" + std::string(entry.Text(0)), {"me2", "me2_zero_width", "rtol", "kind"});
+    double worst = 0;
+    for (const std::string column : {"me2", "me2_zero_width"}) {
+      const std::string own_card = column == "me2" ? card : WithoutWidths(card);
+      const std::vector<double> values = MatrixElements(*device, own_card).Values(process, reference.points);
+      EXPECT_EQ(values, MatrixElements(*cpu, own_card).Values(process, reference.points)) << process;
+      for (size_t row = 0; row < values.size(); ++row) {
+        const double used = std::abs(values[row] / reference.Number(column, row) - 1) / reference.Number("rtol", row);
+        EXPECT_LE(used, 1) << process << ", " << column << " of row " << row << ", " << reference.columns.at("kind")[row];
+        worst = std::max(worst, used);
+      }
+    }
+    std::printf("%s: the largest error is %.2g of its row's rtol\n", process.c_str(), worst);
+    ++tables;
+  });
+  EXPECT_EQ(tables, 28U);
+}
 
 TEST(MatrixElementBadInputs, FailWithTheirCausesAndSpareTheirNeighbours) {
   LEVEE_SKIP_WITHOUT_SHARED();

@@ -4,7 +4,7 @@
 
 #include "common/text/words.h"
 #include "kernels/device/simd_width.h"
-#include "kernels/matrix_element/model/process_name.h"
+#include "kernels/matrix_element/model/process_line.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/support/matrix_element_points.h"
 

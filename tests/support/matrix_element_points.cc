@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "client/simulate/phase_space.h"
-#include "kernels/matrix_element/model/process_name.h"
+#include "kernels/matrix_element/model/process_line.h"
 #include "kernels/matrix_element/pipeline.h"
 
 namespace levee::testing {

@@ -7,7 +7,7 @@
 
 #include "kernels/device/simd_width.h"
 #include "kernels/matrix_element/errors.h"
-#include "kernels/matrix_element/model/process_name.h"
+#include "kernels/matrix_element/model/process_line.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "tests/support/backend_test.h"
 #include "tests/support/matrix_element_points.h"

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "kernels/matrix_element/model/process_name.h"
+#include "kernels/matrix_element/model/process_line.h"
 #include "tests/support/environment.h"
 #include "tests/support/matrix_element_points.h"
 

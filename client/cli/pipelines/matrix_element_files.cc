@@ -13,7 +13,7 @@
 #include "client/formats/readers/point_table.h"
 #include "client/simulate/phase_space.h"
 #include "kernels/matrix_element/errors.h"
-#include "kernels/matrix_element/model/process_name.h"
+#include "kernels/matrix_element/model/process_line.h"
 
 namespace levee::client {
 namespace {

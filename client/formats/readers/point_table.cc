@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 #include "common/invalid_input.h"
-#include "kernels/matrix_element/model/process_name.h"
+#include "kernels/matrix_element/model/process_line.h"
 
 namespace levee::client {
 namespace {

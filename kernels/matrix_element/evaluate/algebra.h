@@ -1,20 +1,23 @@
-// Four-vectors and spinors in the chiral basis. Every vector is real: gluons are polarised linearly, and a complex
-// current is planned as two.
+// Four-vectors and spinors in the chiral basis, with the metric (+,-,-,-).
 #pragma once
 
 #include "kernels/device/double_pack.h"
 
 namespace levee::matrix_element {
 
+template <class Mask, class Real>
+LEVEE_HD Real Select(const Mask& mask, const Real& if_set, const Real& otherwise) {
+  return mask ? if_set : otherwise;
+}
+
 template <class Real>
-struct Complex {
+struct alignas(sizeof(Real) == sizeof(double) ? 2 * sizeof(double) : alignof(Real)) Complex {
   Real re{}, im{};
 };
 
-// In light-cone form, plus = t + z and minus = t - z, which are the entries of its slash.
 template <class Real>
 struct Vector {
-  Real plus{}, minus{}, x{}, y{};
+  Real t{}, x{}, y{}, z{};
 };
 
 // A Weyl spinor is one chirality's half of a Dirac spinor.
@@ -23,10 +26,18 @@ struct Weyl {
   Complex<Real> one, two;
 };
 
+// A part of a value is four numbers, which are read as a vector or as a spinor.
 template <class Real>
-struct Dirac {
-  Weyl<Real> left, right;
-};
+using Numbers = Weyl<Real>;
+
+template <class Real>
+LEVEE_HD Vector<Real> AsVector(const Numbers<Real>& a) {
+  return {a.one.re, a.one.im, a.two.re, a.two.im};
+}
+template <class Real>
+LEVEE_HD Numbers<Real> AsNumbers(const Vector<Real>& a) {
+  return {{a.t, a.x}, {a.y, a.z}};
+}
 
 template <class Real>
 LEVEE_HD Complex<Real> operator*(const Real& a, const Complex<Real>& b) {
@@ -40,14 +51,26 @@ template <class Factor, class Real>
 LEVEE_HD Weyl<Real> Scaled(const Factor& a, const Weyl<Real>& b) {
   return {a * b.one, a * b.two};
 }
+template <class Real>
+LEVEE_HD Vector<Real> operator*(const Real& a, const Vector<Real>& b) {
+  return {a * b.t, a * b.x, a * b.y, a * b.z};
+}
+template <class Real>
+LEVEE_HD Vector<Real> operator-(const Vector<Real>& a, const Vector<Real>& b) {
+  return {a.t - b.t, a.x - b.x, a.y - b.y, a.z - b.z};
+}
 
 template <class Real>
 LEVEE_HD Complex<Real> Conjugate(const Complex<Real>& a) {
   return {a.re, -a.im};
 }
 template <class Real>
-LEVEE_HD Weyl<Real> TimesI(const Weyl<Real>& a) {
-  return {{-a.one.im, a.one.re}, {-a.two.im, a.two.re}};
+LEVEE_HD Complex<Real> Negated(const Complex<Real>& a) {
+  return {-a.re, -a.im};
+}
+template <class Real>
+LEVEE_HD Complex<Real> TimesI(const Complex<Real>& a) {
+  return {-a.im, a.re};
 }
 
 // Each of these is a b + c.
@@ -61,31 +84,17 @@ LEVEE_HD Complex<Real> MultiplyAdd(const Complex<Real>& a, const Complex<Real>& 
 }
 template <class Real>
 LEVEE_HD Vector<Real> MultiplyAdd(const Real& a, const Vector<Real>& b, const Vector<Real>& c) {
-  return {Fma(a, b.plus, c.plus), Fma(a, b.minus, c.minus), Fma(a, b.x, c.x), Fma(a, b.y, c.y)};
+  return {Fma(a, b.t, c.t), Fma(a, b.x, c.x), Fma(a, b.y, c.y), Fma(a, b.z, c.z)};
 }
 
+// Returns sum + a . b.
 template <class Real>
-LEVEE_HD Vector<Real> operator*(const Real& a, const Vector<Real>& b) {
-  return {a * b.plus, a * b.minus, a * b.x, a * b.y};
+LEVEE_HD Real Dot(const Vector<Real>& a, const Vector<Real>& b, const Real& sum) {
+  return Fnma(a.z, b.z, Fnma(a.y, b.y, Fnma(a.x, b.x, Fma(a.t, b.t, sum))));
 }
-template <class Real>
-LEVEE_HD Vector<Real> operator-(const Vector<Real>& a, const Vector<Real>& b) {
-  return {a.plus - b.plus, a.minus - b.minus, a.x - b.x, a.y - b.y};
-}
-
 template <class Real>
 LEVEE_HD Real Dot(const Vector<Real>& a, const Vector<Real>& b) {
-  return Fnma(a.x, b.x, Fnma(a.y, b.y, 0.5 * Fma(a.plus, b.minus, a.minus * b.plus)));
-}
-template <class Real>
-LEVEE_HD Real TwiceDot(const Vector<Real>& a, const Vector<Real>& b) {
-  return Fma(a.plus, b.minus, Fma(a.minus, b.plus, -2.0 * Fma(a.x, b.x, a.y * b.y)));
-}
-
-// Returns the conjugate of a, times b.
-template <class Real>
-LEVEE_HD Complex<Real> Inner(const Weyl<Real>& a, const Weyl<Real>& b) {
-  return MultiplyAdd(Conjugate(a.two), b.two, Conjugate(a.one) * b.one);
+  return Fnma(a.z, b.z, Fnma(a.y, b.y, Fnma(a.x, b.x, a.t * b.t)));
 }
 
 // Returns the spinor of the other helicity.
@@ -98,62 +107,22 @@ LEVEE_HD Weyl<Real> Flipped(const Weyl<Real>& a) {
 template <class Real>
 LEVEE_HD Weyl<Real> SlashLeft(const Vector<Real>& v, const Weyl<Real>& left, const Weyl<Real>& sum) {
   const Complex<Real> across{v.x, v.y};
-  return {MultiplyAdd(Conjugate(across), left.two, MultiplyAdd(v.plus, left.one, sum.one)),
-          MultiplyAdd(across, left.one, MultiplyAdd(v.minus, left.two, sum.two))};
+  return {MultiplyAdd(Conjugate(across), left.two, MultiplyAdd(v.t + v.z, left.one, sum.one)),
+          MultiplyAdd(across, left.one, MultiplyAdd(v.t - v.z, left.two, sum.two))};
 }
 
 // Returns sum + (t - sigma . v) right: the left half.
 template <class Real>
 LEVEE_HD Weyl<Real> SlashRight(const Vector<Real>& v, const Weyl<Real>& right, const Weyl<Real>& sum) {
-  return SlashLeft(Vector<Real>{v.minus, v.plus, -v.x, -v.y}, right, sum);
+  return SlashLeft(Vector<Real>{v.t, -v.x, -v.y, -v.z}, right, sum);
 }
 
+// Returns the real part of the vector J for which J . v is the antisymmetric product of `right` and SlashLeft(v, left).
 template <class Real>
-LEVEE_HD Dirac<Real> Slash(const Vector<Real>& v, const Dirac<Real>& spinor, const Dirac<Real>& sum) {
-  return {SlashRight(v, spinor.right, sum.left), SlashLeft(v, spinor.left, sum.right)};
-}
-
-// Returns sum + the real part of the current between two left-handed spinors. With -i times `column`, it adds the
-// imaginary part.
-template <class Real>
-LEVEE_HD Vector<Real> AddLineCurrent(const Weyl<Real>& row, const Weyl<Real>& column, const Vector<Real>& sum) {
-  const Complex<Real> one_two = Conjugate(row.one) * column.two;
-  const Complex<Real> two_one = Conjugate(row.two) * column.one;
-  const Real two = Broadcast<Real>(2);
-  return {Fma(two, Fma(row.two.re, column.two.re, row.two.im * column.two.im), sum.plus),
-          Fma(two, Fma(row.one.re, column.one.re, row.one.im * column.one.im), sum.minus),
-          sum.x - (one_two.re + two_one.re), sum.y + (two_one.im - one_two.im)};
-}
-
-// `Slots` is anything whose operator[] gives a Real.
-template <class Real, class Slots>
-LEVEE_HD Vector<Real> LoadVector(const Slots& slots, int at) {
-  return {slots[at], slots[at + 1], slots[at + 2], slots[at + 3]};
-}
-template <class Real, class Slots>
-LEVEE_HD Weyl<Real> LoadWeyl(const Slots& slots, int at) {
-  return {{slots[at], slots[at + 1]}, {slots[at + 2], slots[at + 3]}};
-}
-template <class Real, class Slots>
-LEVEE_HD Dirac<Real> LoadDirac(const Slots& slots, int at) {
-  return {LoadWeyl<Real>(slots, at), LoadWeyl<Real>(slots, at + 4)};
-}
-
-template <class Real, class Slots>
-LEVEE_HD void Store(const Slots& slots, int at, const Vector<Real>& value) {
-  slots[at] = value.plus;
-  slots[at + 1] = value.minus;
-  slots[at + 2] = value.x;
-  slots[at + 3] = value.y;
-}
-template <class Real, class Slots>
-LEVEE_HD void Store(const Slots& slots, int at, const Weyl<Real>& value) {
-  Store(slots, at, Vector<Real>{value.one.re, value.one.im, value.two.re, value.two.im});
-}
-template <class Real, class Slots>
-LEVEE_HD void Store(const Slots& slots, int at, const Dirac<Real>& value) {
-  Store(slots, at, value.left);
-  Store(slots, at + 4, value.right);
+LEVEE_HD Vector<Real> LineCurrent(const Weyl<Real>& right, const Weyl<Real>& left) {
+  const Complex<Real> one_one = right.one * left.one, two_two = right.two * left.two;
+  const Real one_two = (right.one * left.two).re, two_one = (right.two * left.one).re;
+  return {one_two - two_one, two_two.re - one_one.re, one_one.im + two_two.im, one_two + two_one};
 }
 
 }  // namespace levee::matrix_element

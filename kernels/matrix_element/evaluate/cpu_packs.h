@@ -4,38 +4,49 @@
 // offered no copy of a shared inline function that another CPU could not run.
 #pragma once
 
-#include <array>
 #include <cstring>
 
-#include "kernels/matrix_element/evaluate/evaluate.h"
+#include "kernels/matrix_element/evaluate/interpret.h"
 
 namespace levee::matrix_element {
 
-inline constexpr int kWidestPack = 8;
-
-// Each array has its elements side by side, as many as the pack is wide.
-struct PackOfPoints {
-  std::array<double, size_t{kMaxParticles} * kLegSlots * kWidestPack> legs;
-  std::array<double, kWidestPack> singular_legs;
-  std::array<double, kWidestPack> sums;
-};
+inline constexpr size_t kWidestPackBytes = 64;
 
 template <class Real>
-[[gnu::flatten]] void EvaluatePack(const Model& model, const StoredSteps& steps, PackOfPoints& pack) {
-  Real fixed[kMaxFixedSlots];  // std::array would drop the pack's attributes.
-  Real work[kMaxWorkSlots];
-  std::memcpy(fixed, pack.legs.data(), sizeof(Real) * kMaxParticles * kLegSlots);
-  const Outcome<Real> outcome = Evaluate<Real>(steps, model, &fixed[0], &work[0]);
-  std::memcpy(pack.singular_legs.data(), &outcome.singular_legs, sizeof(Real));
-  std::memcpy(pack.sums.data(), &outcome.sum, sizeof(Real));
-}
+struct PackMemory {
+  const double* weights;
+  const double* input;
+  Complex<Real>* values;
 
-struct PackEvaluator {
-  uint32_t elements;
-  void (*evaluate)(const Model& model, const StoredSteps& steps, PackOfPoints& pack);
+  Real Input(int column) const {
+    Real pack;
+    std::memcpy(&pack, input + column * size_t{PointTable::kTile}, sizeof pack);
+    return pack;
+  }
+  Real WeightAt(int index) const { return Broadcast<Real>(weights[index]); }
+  Complex<Real>& At(uint32_t slot, int pair) const { return values[2 * size_t{slot} + pair]; }
 };
 
-extern const PackEvaluator kAvx2Evaluator;
-extern const PackEvaluator kAvx512Evaluator;
+// `values` has room for four packs in each slot.
+template <class Real>
+[[gnu::flatten]] void InterpretPacks(const Interpret& kernel, void* values) {
+  const Program program = kernel.program;
+  for (uint32_t first = 0; first < kernel.points; first += sizeof(Real) / sizeof(double)) {
+    const PackMemory<Real> memory{kernel.weights, &kernel.input.At(first, 0), static_cast<Complex<Real>*>(values)};
+    const Recursion<Real, PackMemory<Real>> recursion(program, memory);
+    for (uint32_t combination = 0; combination < program.outer.states; ++combination) {
+      const uint32_t changed = combination == 0 ? 0 : program.outer.ChangedAt(combination);
+      for (const Step step : program.steps) {
+        if (combination != 0 && (step.outer_spins & changed) == 0) continue;
+        for (uint32_t state = 0; state < step.states; ++state) recursion.Run(step, state, combination);
+      }
+      std::memcpy(&kernel.output.At(first, 1 + combination), &memory.At(program.square_slot, 1).re, sizeof(Real));
+    }
+    std::memcpy(&kernel.output.At(first, 0), &memory.At(program.pole_slot, 1).re, sizeof(Real));
+  }
+}
+
+void InterpretWithAvx2(const Interpret& kernel, void* values);
+void InterpretWithAvx512(const Interpret& kernel, void* values);
 
 }  // namespace levee::matrix_element

@@ -2,6 +2,6 @@
 
 namespace levee::matrix_element {
 
-const PackEvaluator kAvx2Evaluator{4, EvaluatePack<Doubles4>};
+void InterpretWithAvx2(const Interpret& kernel, void* values) { InterpretPacks<Doubles4>(kernel, values); }
 
 }  // namespace levee::matrix_element

@@ -2,6 +2,6 @@
 
 namespace levee::matrix_element {
 
-const PackEvaluator kAvx512Evaluator{8, EvaluatePack<Doubles8>};
+void InterpretWithAvx512(const Interpret& kernel, void* values) { InterpretPacks<Doubles8>(kernel, values); }
 
 }  // namespace levee::matrix_element

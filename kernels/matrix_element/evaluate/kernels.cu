@@ -1,14 +1,11 @@
 #include "kernels/device/gpu_launch.cuh"
-#include "kernels/matrix_element/evaluate/kernels.h"
-#include "kernels/matrix_element/evaluate/prepare.h"
-#include "kernels/matrix_element/evaluate/specialised.h"
+#include "kernels/matrix_element/evaluate/interpret.h"
+#include "kernels/matrix_element/evaluate/points.h"
+#include "kernels/matrix_element/evaluate/write_values.h"
 
-LEVEE_GPU_KERNEL(levee::matrix_element::AdaptPlans);
-LEVEE_GPU_KERNEL(levee::matrix_element::PreparePoints);
-LEVEE_GPU_KERNEL(levee::matrix_element::EvaluateAny);
-LEVEE_GPU_KERNEL(levee::matrix_element::EvaluateLarge);
+LEVEE_GPU_KERNEL(levee::matrix_element::IdentifyEvents);
+LEVEE_GPU_KERNEL(levee::matrix_element::LoadPoints<false>);
+LEVEE_GPU_KERNEL(levee::matrix_element::LoadPoints<true>);
+LEVEE_GPU_KERNEL(levee::matrix_element::Interpret);
+LEVEE_GPU_KERNEL(levee::matrix_element::FinishPoints);
 LEVEE_GPU_KERNEL(levee::matrix_element::WriteValues);
-LEVEE_GPU_KERNEL(levee::matrix_element::TopsTwoGluons);
-LEVEE_GPU_KERNEL(levee::matrix_element::TopsThreeGluons);
-LEVEE_GPU_KERNEL(levee::matrix_element::TopsFourGluons);
-LEVEE_GPU_KERNEL(levee::matrix_element::TopsWGluon);

@@ -1,31 +1,32 @@
-// Decides from the commands in an LHE file's header whether Levee's value is the one that made the file's events.
+// Reads the commands in an LHE file's header, which say with which model and diagrams its events were made.
 #pragma once
 
-#include <bitset>
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "kernels/matrix_element/model/process.h"
+#include "kernels/matrix_element/model/param_card.h"
+#include "kernels/matrix_element/model/process_line.h"
 
 namespace levee::matrix_element {
 
-// These processes must get no value, since they were generated with another model or other diagrams.
-struct Unsupported {
+struct GeneratorCommands {
   void RefuseAll(const std::string& why) {
-    shapes.set();
+    refuses_all = true;
     notices.push_back(why + ", so no event of the file is evaluated");
   }
 
-  std::bitset<kShapes> shapes;
-  uint32_t species = 0;  // This mask has a bit for each PDG id that is refused.
+  bool refuses_all = false;
+  // Each line has an id. One that cannot be read has no pattern, and may have generated any event.
+  std::vector<ProcessLine> lines;
+  // The name of the model says that these parameters are 0, and that these are not.
+  ParameterSet zero = 0, not_zero = 0;
+  std::string model = "sm";
   std::vector<std::string> notices;
 };
 
 // `commands` are MadGraph's, one a line, without comments or continued lines. The lines "madspin" and "set polbeam1 X"
-// stand for what the header's other elements say. A process line that cannot be honoured costs every shape that it may
-// have generated, since labels and process ids are not followed.
-Unsupported CheckGeneratorCommands(std::string_view commands);
+// stand for what the header's other elements say. `five_flavours` is set if the card has a massless b quark.
+GeneratorCommands ReadGeneratorCommands(std::string_view commands, bool five_flavours);
 
 }  // namespace levee::matrix_element

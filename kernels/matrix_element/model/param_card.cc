@@ -25,13 +25,22 @@ constexpr std::array<Entry, kParameters> kEntries{{{"SMINPUTS", 1, "aEWM1", 1, 1
                                                    {"MASS", 6, "MT", 1e-3, 1e6},
                                                    {"MASS", 23, "MZ", 1e-3, 1e6},
                                                    {"DECAY", 6, "WT", 0, 1e6},
-                                                   {"DECAY", 23, "WZ", 0, 1e6}}};
-constexpr std::array<int64_t, 6> kMassless{1, 2, 3, 4, 11, 13};
+                                                   {"DECAY", 23, "WZ", 0, 1e6},
+{"DECAY", 24, "WW", 0, 1e6},{"MASS", 25, "MH", 1e-3, 1e6},{"DECAY", 25, "WH", 0, 1e6},{"MASS", 5, "MB", 0, 1e6},
+{"MASS", 15, "MTA", 0, 1e6},{"MASS", 4, "MC", 0, 1e6},{"MASS", 11, "Me", 0, 1e6},{"MASS", 13, "MM", 0, 1e6},
+{"DECAY", 15, "WTau", 0, 1e6},{"YUKAWA", 6, "ymt", -1e6, 1e6},{"YUKAWA", 5, "ymb", -1e6, 1e6},{"YUKAWA", 15, "ymtau", -1e6, 1e6},
+{"YUKAWA", 4, "ymc", -1e6, 1e6},{"YUKAWA", 11, "yme", -1e6, 1e6},{"YUKAWA", 13, "ymm", -1e6, 1e6},
+{"WOLFENSTEIN", 1, "lamWS", -1, 1},{"WOLFENSTEIN", 2, "AWS", -10, 10},{"WOLFENSTEIN", 3, "rhoWS", -10, 10},{"WOLFENSTEIN", 4, "etaWS", -10, 10}}};
+constexpr std::array<int64_t, 6> kMassless{1, 2, 3, 12, 14, 16};
 
 // SLHA keeps the pole masses of the Z and the top in SMINPUTS (Skands et al., JHEP 07 (2004) 036).
 constexpr std::array<std::pair<int64_t, Parameter>, 2> kPoleMassInputs{{{4, kZMass}, {6, kTopMass}}};
 
 constexpr std::array<std::string_view, 4> kStandardBlocks{"MASS", "SMINPUTS", "YUKAWA", "WOLFENSTEIN"};
+
+bool IsStandardBlock(std::string_view block) {
+  return std::ranges::any_of(kStandardBlocks, [block](std::string_view name) { return EqualsIgnoringCase(name, block); });
+}
 
 // Returns what is under the inner root in the formula for M_W, over M_Z^2.
 double Discriminant(const ParamCard& card) {
@@ -65,16 +74,14 @@ class CardReader {
     if (EqualsIgnoringCase(words_[0], "BLOCK")) {
       if (words_.size() < 2) Fail("BLOCK lacks its name");
       block_ = words_[1];
-      const auto is_block = [this](std::string_view name) { return EqualsIgnoringCase(name, block_); };
-      if (card_.foreign_block.empty() && std::ranges::none_of(kStandardBlocks, is_block)) card_.foreign_block = block_;
+      if (card_.foreign_block.empty() && !IsStandardBlock(block_)) card_.foreign_block = block_;
       started_ = true;
     } else if (EqualsIgnoringCase(words_[0], "DECAY")) {
       words_.erase(words_.begin());
       TakeEntry("DECAY");
       block_ = {};  // Branching ratios may follow.
       started_ = true;
-    } else if (EqualsIgnoringCase(block_, "MASS") || EqualsIgnoringCase(block_, "SMINPUTS") ||
-               EqualsIgnoringCase(block_, "WOLFENSTEIN")) {
+    } else if (IsStandardBlock(block_)) {
       // MadGraph puts the card in an XML element, whose end a copy may have kept.
       if (!words_[0].starts_with('<')) TakeEntry(block_);
     }
@@ -86,6 +93,10 @@ class CardReader {
                          " has no line that starts with BLOCK or DECAY, so it is not an SLHA card");
     for (const auto& [index, parameter] : kPoleMassInputs) {
       if (!card_.values.at(parameter)) card_.values.at(parameter) = pole_masses_.at(parameter);
+    }
+    constexpr double kPrintedRounding = 1e-3;  // In GeV. MadGraph prints the W's mass with seven digits.
+    if (const auto mass = card_.WMass(); mass && stated_w_mass_ != 0 && std::abs(*mass - stated_w_mass_) > kPrintedRounding) {
+      card_.notices.push_back(fmt::format("{} has MASS 24 as {}, which is not used: aEWM1, Gf and MZ give a W mass of {:.6g}", file_, stated_w_mass_, *mass));
     }
     return std::move(card_);
   }
@@ -103,17 +114,11 @@ class CardReader {
     if (EqualsIgnoringCase(block, "MASS") && std::ranges::count(kMassless, index) > 0) {
       RefuseUnlessZero(index, fmt::format("gives particle {} a mass, so processes with it are refused", index));
     }
-    if (EqualsIgnoringCase(block, "WOLFENSTEIN") && index == 1) {
-      RefuseUnlessZero(kW, "mixes the quarks, so processes with a W are refused");
-    }
+    if (EqualsIgnoringCase(block, "MASS") && index == kW) ParseFortranNumber(words_[1], stated_w_mass_);
     for (const auto& [input, parameter] : kPoleMassInputs) {
       if (index == input && EqualsIgnoringCase(block, "SMINPUTS")) TakeValue(parameter, words_[1], pole_masses_);
     }
-    for (size_t parameter = 0; parameter < kEntries.size(); ++parameter) {
-      if (kEntries.at(parameter).index == index && EqualsIgnoringCase(kEntries.at(parameter).block, block)) {
-        TakeValue(static_cast<Parameter>(parameter), words_[1], card_.values);
-      }
-    }
+    if (const auto parameter = ParameterAt(block, index)) TakeValue(*parameter, words_[1], card_.values);
   }
 
   void RefuseUnlessZero(int64_t species, const std::string& why) {
@@ -123,8 +128,11 @@ class CardReader {
   }
 
   void TakeValue(Parameter parameter, std::string_view text, decltype(ParamCard::values)& values) {
-    // MadGraph computes such a width later; the card does not have it.
-    if (EqualsIgnoringCase(text.substr(0, 4), "auto")) return;
+    // MadGraph computes such a width later; the card does not have it. It must not pass for an absent 0.
+    if (EqualsIgnoringCase(text.substr(0, 4), "auto")) {
+      if (parameter >= kCharmMass) values.at(parameter) = NAN;
+      return;
+    }
     double value = 0;
     if (const NumberFault fault = ParseFortranNumber(text, value); fault != NumberFault::kNone) {
       Fail(NameOf(parameter) + ": " + Quoted(text) + " " + std::string(Explain(fault)));
@@ -139,6 +147,7 @@ class CardReader {
   std::vector<std::string_view> words_;
   std::string_view block_;
   bool started_ = false;
+  double stated_w_mass_ = 0;
   ParamCard card_;
   decltype(ParamCard::values) pole_masses_;  // The pole masses count only where MASS lacks the particle.
 };
@@ -155,19 +164,40 @@ std::string NameOf(Parameter parameter) {
   return fmt::format("{} {} ({})", entry.block, entry.index, entry.name);
 }
 
-std::vector<Parameter> ParametersOf(const Shape& shape) {
-  std::vector<Parameter> parameters;
-  if (shape.w || shape.leptons) parameters = {kInverseAlpha, kFermiConstant, kZMass};
-  if (shape.leptons) parameters.push_back(kZWidth);
-  if (shape.top) parameters.push_back(kTopMass);
-  if (shape.top && shape.gluons > 0) parameters.push_back(kTopWidth);
-  return parameters;
+std::optional<Parameter> ParameterAt(std::string_view block, int64_t index) {
+  const auto* found = std::ranges::find_if(kEntries, [&](const Entry& entry) { return entry.index == index && EqualsIgnoringCase(entry.block, block); });
+  return found == kEntries.end() ? std::nullopt : std::optional(static_cast<Parameter>(found - kEntries.begin()));
+}
+
+ParameterSet ParametersOfMass(int id) {
+  if (SpeciesOf(id) == kW) return kElectroweakInputs;
+  const std::optional<Parameter> mass = ParameterAt("MASS", SpeciesOf(id));
+  return mass ? 1U << *mass : 0;
 }
 
 std::string ParamCard::ProblemOf(Parameter parameter) const {
   if (parameter == kFermiConstant && HasElectroweakInputs(*this) && !WMass())
     return "gives no W mass with this aEWM1 and MZ";
+  if (parameter >= kCharmMass && !values.at(parameter)) return "";
   return ProblemOfValue(values.at(parameter), kEntries.at(parameter));
+}
+
+ParameterSet ParamCard::Unusable() const {
+  ParameterSet unusable = 0;
+  for (int index = 0; index < kParameters; ++index) {
+    if (!ProblemOf(static_cast<Parameter>(index)).empty()) unusable |= 1U << index;
+  }
+  return unusable;
+}
+
+double ParamCard::ValueOf(Parameter parameter) const {
+  return ProblemOf(parameter).empty() ? values.at(parameter).value_or(0) : 0;
+}
+
+double ParamCard::MassOf(int id) const {
+  if (SpeciesOf(id) == kW) return WMass().value_or(0);
+  const std::optional<Parameter> mass = ParameterAt("MASS", SpeciesOf(id));
+  return mass ? ValueOf(*mass) : 0;
 }
 
 std::optional<double> ParamCard::WMass() const {
@@ -211,10 +241,19 @@ BLOCK SMINPUTS
    1 132.507     # aEWM1
    2 1.16639e-5  # Gf
 BLOCK MASS
+   5 4.7         # MB
    6 173         # MT
+  15 1.777       # MTA
   23 91.188      # MZ
+  25 125         # MH
+BLOCK YUKAWA
+   5 4.7         # ymb
+   6 173         # ymt
+  15 1.777       # ymtau
 DECAY  6 1.4915    # WT
 DECAY 23 2.441404  # WZ
+DECAY 24 2.0476    # WW
+DECAY 25 6.382339e-3  # WH
 )";
 }
 

@@ -1,305 +1,393 @@
-// A current is named by a word: its gluons in colour order, each as the digit of its leg. Where the top line is
-// joined to a light one, the letter Q in a word stands for that line, with its column end first.
+// With a factor i taken out of each vertex and put into each propagator, all couplings but two of the CKM matrix are real.
+//
+// A row spinor r is kept as the column epsilon r^T of each half. It then meets vertices and propagators as a column
+// spinor does, with the couplings of the halves exchanged and the momentum reversed.
 #include "kernels/matrix_element/plan/planner.h"
 
 #include <algorithm>
 #include <bit>
-#include <map>
-#include <stdexcept>
-#include <string>
+#include <set>
+#include <tuple>
 
 #include <fmt/core.h>
+#include "common/invalid_input.h"
 #include "kernels/matrix_element/plan/colour.h"
+#include "kernels/matrix_element/plan/plan_builder.h"
 
 namespace levee::matrix_element {
 namespace {
 
-using Word = std::string;
-using Terms = std::vector<Draft>;
+using Operand = Plan::Operand;
+enum Half { kLeft, kRight };
 
-constexpr char kLine = 'Q';
-constexpr int kNoBit = 15;  // No spin state has this bit set.
-
-Word Reversed(const Word& word) { return {word.rbegin(), word.rend()}; }
-bool HasLine(const Word& word) { return word.find(kLine) != Word::npos; }
-
-// Lists the orderings so that words with a common end follow each other, and share their fermion currents.
-std::vector<Word> Orderings(Word letters) {
-  std::sort(letters.begin(), letters.end());
-  std::vector<Word> words;
-  do {
-    words.push_back(Reversed(letters));
-  } while (std::next_permutation(letters.begin(), letters.end()));
-  return words;
-}
-
-// Returns the trace of the root with the nested commutator [[w0, w1], w2]...
-ColourFactor Commutators(char root, const Word& word) {
-  ColourFactor terms{{1, word.substr(0, 1)}};
-  for (const char gluon : word.substr(1)) {
-    ColourFactor longer;
-    for (const ColourTerm& term : terms) {
-      longer.push_back({term.coefficient, term.ring + gluon});
-      longer.push_back({-term.coefficient, gluon + term.ring});
-    }
-    terms = std::move(longer);
-  }
-  for (ColourTerm& term : terms) term.ring += root;
-  return terms;
-}
+// A variant is a current for one choice of its massless fermions' helicities and one colour flow.
+struct Variant {
+  uint32_t right_handed = 0;  // This mask has a bit for each leg whose spinor is a right half.
+  ColourFlow flow;
+  Operand value = 0;
+  int sign = 1;
+};
 
 class Planner {
  public:
-  explicit Planner(const Shape& shape)
-      : shape_(shape), program_(shape.particles()), light_leg_(shape.top ? 2 : 0), w_leg_(light_leg_ + 2) {
-    for (int leg = shape.particles() - shape.gluons; leg < shape.particles(); ++leg)
-      gluons_ += static_cast<char>('0' + leg);
+  Planner(const Diagrams& diagrams, const Spectrum& spectrum) : diagrams_(diagrams), spectrum_(spectrum) {
+    Plan& plan = builder_.plan();
+    plan.legs = static_cast<int>(diagrams.leg_ids.size());
+    builder_.IndexOf({1});  // A step that needs no weight has the index 0.
+    one_ = builder_.Add({.op = StepOp::kOne, .parts = 1, .wide = false});
+    // Fermions come first, since the amplitudes share most between their states.
+    for (const bool fermions : {true, false}) {
+      for (int leg = 0; leg < plan.legs; ++leg) {
+        const int id = diagrams.leg_ids[leg];
+        if (IsFermion(id)) fermions_ |= 1U << leg;
+        if (id == kGluon) gluons_ |= 1U << leg;
+        if (IsFermion(id) != fermions || id == kHiggs || (fermions && !spectrum.IsMassive(id))) continue;
+        spin_of_leg_.at(leg) = 1U << plan.spin_states.size();
+        plan.spin_states.push_back(SpinStatesOf(id));
+      }
+    }
   }
 
-  Program Run() {
-    double scale = 1;
-    if (shape_.leptons) {
-      PlanLeptons();
-    } else {
-      scale = shape_.top ? PlanTopLine() : shape_.light ? PlanLightLine() : PlanGluons();
-      scale *= SumOverColours();
-    }
-    Program program = program_.Finish();
-    program.plan.states = (shape_.w ? 3 : 1) << state_bits();
-    if (program.plan.states > kMaxStates) throw std::logic_error("a plan has more states than the kernels take");
-    program.plan.strong_vertices = shape_.leptons ? 0 : shape_.particles() - 2 - shape_.w;
-    program.plan.constants = Constant(scale);
-    return program;
+  Plan Run(int divisor) {
+    for (const Diagrams::Current& current : diagrams_.currents)
+      variants_.push_back(current.branchings.empty() ? External(current) : Internal(current));
+    for (const auto& [current, rest] : diagrams_.cuts) Close(current, rest);
+    const std::vector<Operand> amplitudes = SumOverColours();
+    return builder_.Finish(amplitudes, squares_, divisor);
   }
 
  private:
-  enum class Part { kReal, kImaginary };
-  enum class End { kColumn, kRow };
+  using Inputs = std::array<const Variant*, 4>;  // Each line of a vertex has its input here, but for the one it makes.
+  using Drafts = std::map<std::pair<uint32_t, ColourFlow>, Plan::Step>;
 
-  struct Current {
-    Operand value;
-    int sign = 1;
-  };
+  uint16_t WeightOf(Constant::Kind kind, int id) { return builder_.IndexOf({1, Constant::Of(kind, id)}); }
 
-  // The low bits of a state are those of the gluons; then come the top's spin, the light line's hand, and the W.
-  int top_bit() const { return shape_.gluons; }
-  int hand_bit() const { return shape_.top && shape_.light && !shape_.w ? top_bit() + 1 : kNoBit; }
-  int state_bits() const {
-    if (!shape_.top && !shape_.light) return std::max(shape_.gluons - 1, 0);
-    return shape_.gluons + shape_.top + (hand_bit() != kNoBit);
-  }
-
-  uint32_t LegsOf(const Word& word) const {
-    uint32_t legs = 0;
-    for (const char letter : word) legs |= letter == kLine ? (shape_.w ? 7U : 3U) << light_leg_ : 1U << (letter - '0');
-    return legs;
-  }
-
-  Operand Fixed(Op op, uint32_t legs, int slots, int sign = 1) {
-    const auto [entry, fresh] = fixed_.try_emplace({op, legs});
-    if (fresh) {
-      entry->second = program_.NewFixed(slots);
-      program_.ForPoint({op, {entry->second, Number(static_cast<int>(legs))}, static_cast<double>(sign)});
+  std::vector<Variant> External(const Diagrams::Current& current) {
+    const int leg = std::countr_zero(current.legs), id = current.id;
+    ColourFlow flow;
+    if (id == kGluon || (IsQuark(id) && id > 0)) flow.head = leg;
+    if (id == kGluon || (IsQuark(id) && id < 0)) flow.tail = leg;
+    if (id == kHiggs) return {{0, flow, one_}};
+    Plan::Step step{.op = StepOp::kPolarisation, .parts = 1, .legs = static_cast<uint16_t>(current.legs), .spins = spin_of_leg_.at(leg)};
+    if (IsFermion(id) && !spectrum_.IsMassive(id)) {
+      step.op = StepOp::kMasslessSpinor;
+      const Operand left = builder_.Add(step);
+      step.parts = 1 << kRight;
+      return {{0, flow, left}, {current.legs, flow, builder_.Add(step)}};
     }
-    return entry->second;
-  }
-
-  // The momentum is summed over the side with fewer legs, where less cancels.
-  Operand Pole(Op op, uint32_t legs) {
-    const int slots = op == Op::kMasslessPole ? 5 : 6;
-    const uint32_t others = ((1U << shape_.particles()) - 1) & ~legs;
-    return std::popcount(others) < std::popcount(legs) ? Fixed(op, others, slots, -1) : Fixed(op, legs, slots);
-  }
-
-  Operand MomentumOf(const Word& word) {
-    const uint32_t legs = LegsOf(word);
-    return std::has_single_bit(legs) ? Fixed(Op::kMomentum, legs, 4) : Pole(Op::kMasslessPole, legs);
-  }
-
-  // Emits the terms, and then the step that takes their sum and makes a new value.
-  Operand Emit(const Terms& terms, Op op, Operand from, int number = 0, double weight = 1) {
-    for (const Draft& term : terms) program_.ForState(term);
-    const Operand value = program_.NewValue(op == Op::kTop || op == Op::kTopSpinor ? 8 : 4);
-    program_.ForState({op, {value, from, Number(number)}, weight});
-    return value;
-  }
-
-  template <class Make>
-  Operand Once(const std::string& name, Make make) {
-    if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    const Operand value = make();
-    return values_[name] = value;
-  }
-
-  static std::string NameOf(Part part) { return part == Part::kReal ? "re " : "im "; }
-
-  // A word with the light line has a complex current. Vertices are linear in it, so its parts go their own ways.
-  Current Gluon(const Word& word, Part part = Part::kReal) {
-    if (!HasLine(word)) {
-      part = Part::kReal;
-      if (Reversed(word) < word) return {Gluon(Reversed(word)).value, word.size() % 2 == 0 ? -1 : 1};
+    if (spectrum_.IsMassive(id)) step.weights[0] = WeightOf(IsFermion(id) ? Constant::kMass : Constant::kInverseMass, id);
+    if (IsFermion(id)) {
+      step.op = StepOp::kMassiveSpinor;
+      step.parts = 3;
+      step.negated = diagrams_.leg_ids[leg] < 0;
     }
-    return {Once("gluon " + NameOf(part) + word, [&] {
-      if (word.size() > 1 || HasLine(word)) return Emit(GluonTerms(word, part), Op::kGluon, MomentumOf(word));
-      return Emit({}, Op::kPolarisation, Fixed(Op::kAngles, word[0] - '0', 6), word[0] - gluons_[0]);
-    })};
+    return {{0, flow, builder_.Add(step)}};
   }
 
-  Terms GluonTerms(const Word& word, Part part) {
-    Terms terms;
-    for (size_t i = 1; i < word.size(); ++i) {
-      const Word head = word.substr(0, i), tail = word.substr(i);
-      const Current a = Gluon(head, part), b = Gluon(tail, part);
-      terms.push_back(
-          {Op::kThreeGluons, {a.value, b.value, MomentumOf(head), MomentumOf(tail)}, 1.0 * a.sign * b.sign});
-      for (size_t j = 1; j < tail.size(); ++j) {
-        const Current middle = Gluon(tail.substr(0, j), part), c = Gluon(tail.substr(j), part);
-        terms.push_back({Op::kFourGluons, {a.value, middle.value, c.value}, 1.0 * a.sign * middle.sign * c.sign});
+  // Returns the value with the momentum of a current, and with its denominator unless it is an external particle.
+  Operand PoleOf(const Diagrams::Current& current) {
+    const bool external = std::has_single_bit(current.legs), massive = !external && spectrum_.IsMassive(current.id);
+    const auto [entry, fresh] = poles_.try_emplace({current.legs, massive ? SpeciesOf(current.id) : 0});
+    if (!fresh) return entry->second;
+    Plan::Step step{.op = external ? StepOp::kLeg : StepOp::kMasslessPole, .parts = static_cast<uint8_t>(external ? 1 : 3), .legs = static_cast<uint16_t>(current.legs)};
+    if (massive) {
+      step.op = StepOp::kMassivePole;
+      step.weights = {WeightOf(Constant::kMass, current.id), WeightOf(Constant::kMassTimesWidth, current.id)};
+    }
+    return entry->second = builder_.Add(step);
+  }
+
+  std::vector<Variant> Internal(const Diagrams::Current& current) {
+    Drafts drafts;
+    for (const Diagrams::Branching& branching : current.branchings) {
+      Inputs inputs{};
+      ForEachChoice(current, branching, 0, inputs, drafts);
+    }
+    std::vector<Variant> variants;
+    for (auto& [key, step] : drafts) {
+      if (step.parts == 0) continue;
+      step.wide = current.id != kHiggs;
+      if (!current.amputated) AddPropagator(current, step);
+      variants.push_back({key.first, key.second, builder_.Add(std::move(step))});
+      // A current of n gluons in the reverse order is the same but for the sign (-1)^(n - 1).
+      if (HasOnlyGluons(current))
+        variants.push_back({0, key.second.Reversed(), variants.back().value, std::popcount(current.legs) % 2 == 0 ? -1 : 1});
+    }
+    return variants;
+  }
+
+  bool HasOnlyGluons(const Diagrams::Current& current) const { return (current.legs & ~gluons_) == 0; }
+
+  bool IsOfGluons(const Diagrams::Branching& branching, int line) const {
+    return HasOnlyGluons(diagrams_.currents[branching.currents.at(line)]);
+  }
+
+  void AddPropagator(const Diagrams::Current& current, Plan::Step& step) {
+    const bool massive = spectrum_.IsMassive(current.id);
+    step.pole = PoleOf(current);
+    if (current.id == kHiggs) {
+      step.op = StepOp::kScalar;
+    } else if (IsFermion(current.id)) {
+      step.op = massive ? StepOp::kMassiveFermion : StepOp::kMasslessFermion;
+      step.negated = current.id < 0;
+      step.parts = massive ? 3 : (step.parts >> 1 | step.parts << 1) & 3;
+      if (massive) step.weights[0] = WeightOf(Constant::kMass, current.id);
+    } else {
+      step.op = massive ? StepOp::kMassiveVector : StepOp::kMasslessVector;
+      if (massive) step.parts = 3;
+      if (massive) step.weights[0] = WeightOf(Constant::kInverseMassSquared, current.id);
+    }
+  }
+
+  // Returns the sign of the permutation that sorts the fermions of the first legs, followed by those of the second.
+  int FermionSign(uint32_t first, uint32_t second) const {
+    int exchanges = 0;
+    for (uint32_t rest = second & fermions_; rest != 0; rest &= rest - 1)
+      exchanges += std::popcount((first & fermions_) >> std::countr_zero(rest));
+    return exchanges % 2 == 0 ? 1 : -1;
+  }
+
+  // Goes through the variants of the inputs from `line` on, and adds the vertex for each choice of them.
+  void ForEachChoice(const Diagrams::Current& current, const Diagrams::Branching& branching, int line, Inputs& inputs, Drafts& drafts) {
+    if (line == diagrams_.vertices[branching.vertex].size()) return AddVertex(current, branching, inputs, drafts);
+    if (branching.currents.at(line) < 0) return ForEachChoice(current, branching, line + 1, inputs, drafts);
+    for (const Variant& variant : variants_[branching.currents.at(line)]) {
+      inputs.at(line) = &variant;
+      ForEachChoice(current, branching, line + 1, inputs, drafts);
+    }
+  }
+
+  void AddVertex(const Diagrams::Current& current, const Diagrams::Branching& branching, const Inputs& inputs, Drafts& drafts) {
+    const Vertex& vertex = diagrams_.vertices[branching.vertex];
+    const int made = static_cast<int>(std::ranges::find(inputs, nullptr) - inputs.begin());
+    // The lines of the inputs are listed as the Lorentz structure takes them.
+    std::array<int, 3> lines{};
+    uint32_t legs = 0, right_handed = 0;
+    double factor = 1;
+    for (int line = 0, count = 0; line < vertex.size(); ++line) {
+      if (line == made) continue;
+      const uint32_t more = diagrams_.currents[branching.currents.at(line)].legs;
+      factor *= FermionSign(legs, more) * inputs.at(line)->sign;
+      legs |= more;
+      right_handed |= inputs.at(line)->right_handed;
+      lines.at(count++) = line;
+    }
+    const auto add_bosons = [&](const ColourFlow& flow) {
+      if (HasOnlyGluons(current) && flow.head > flow.tail) return;
+      AddBosonTerms(drafts[{right_handed, flow}], branching, made, inputs, lines, factor);
+    };
+    const auto flow_of = [&](int i) { return i < vertex.size() - 1 ? inputs.at(lines.at(i))->flow : ColourFlow(); };
+    if (IsFermion(vertex.lines[0])) {
+      // Two quarks make half of a U(3) gluon, and minus a sixth of a colourless one.
+      if (made == 2) factor *= current.id == kGluon ? 0.5 : current.id == kColourlessGluon ? -1.0 / 6 : 1;
+      const ColourFlow flow = current.id == kGluon ? flow_of(0).Beside(flow_of(1)) : made == 0 ? flow_of(1) * flow_of(0) : flow_of(0) * flow_of(1);
+      AddFermionTerms(drafts[{right_handed, flow}], vertex, made, inputs, factor);
+    } else if (current.id == kGluon) {
+      do {
+        add_bosons(flow_of(0) * flow_of(1) * flow_of(2));
+      } while (std::next_permutation(lines.begin(), lines.begin() + vertex.size() - 1));
+    } else {
+      if (vertex.structure == Vertex::Structure::kThreeVectors) lines = {(made + 1) % 3, (made + 2) % 3};
+      if (vertex.structure == Vertex::Structure::kFourVectors) lines = {made ^ 2, made ^ 1, made ^ 3};
+      add_bosons(flow_of(0) * flow_of(1) * flow_of(2));
+    }
+  }
+
+  bool Has(const Variant& variant, int part) { return (builder_.StepOf(variant.value).parts >> part & 1) != 0; }
+
+  // Calls visit(operand, phase) for the real and for the imaginary part of a vector, as far as it has them.
+  template <class Visit>
+  void ForEachPart(const Variant& vector, Visit visit) {
+    for (int part = 0; part < 2; ++part) {
+      if (Has(vector, part)) visit(vector.value + part, part);
+    }
+  }
+
+  // Adds a real vector, times i to the power `phase`, to a complex one.
+  void AddRealVector(Plan::Step& step, TermOp op, Weight weight, std::initializer_list<Operand> operands, int phase) {
+    builder_.AddTerm(step, phase % 2, op, weight, operands, phase & 2);
+  }
+  // Adds a term that takes the real part of a product. Its imaginary part is the real part of -i times it.
+  void AddComplexVector(Plan::Step& step, TermOp op, Weight weight, std::initializer_list<Operand> operands, int phase) {
+    builder_.AddTerm(step, 0, op, weight, operands, phase);
+    builder_.AddTerm(step, 1, op, weight, operands, phase + 3);
+  }
+
+  void AddBosonTerms(Plan::Step& step, const Diagrams::Branching& branching, int made, const Inputs& inputs, const std::array<int, 3>& lines, double factor) {
+    const Vertex& vertex = diagrams_.vertices[branching.vertex];
+    const Weight weight{factor * vertex.coupling.factor, vertex.coupling.constant};
+    const Variant &first = *inputs.at(lines[0]), &second = *inputs.at(lines[1]);
+    const Operand third = vertex.size() == 4 ? inputs.at(lines[2])->value : one_;
+    if (vertex.structure == Vertex::Structure::kScalars)
+      return builder_.AddTerm(step, 0, TermOp::kNumbers, weight, {first.value, second.value, third});
+    const auto momentum = [&](int i) { return PoleOf(diagrams_.currents[branching.currents.at(lines.at(i))]); };
+    ForEachPart(first, [&](Operand a, int a_phase) {
+      if (vertex.structure == Vertex::Structure::kVectorsScalars && made < 2) {
+        if (second.value == one_ && third == one_) return AddRealVector(step, TermOp::kVector, weight, {a}, a_phase);
+        return AddComplexVector(step, TermOp::kScaledVector, weight, {a, second.value, third}, a_phase);
       }
-    }
-    if (const size_t at = word.find(kLine); at != Word::npos)
-      AddLine(terms, word.substr(at + 1), word.substr(0, at), part);
-    return terms;
-  }
-
-  // Adds the light line, with these gluons before and after the vertex from which a gluon leaves it.
-  void AddLine(Terms& terms, const Word& before, const Word& after, Part part) {
-    for (int w_before = 0; w_before <= shape_.w; ++w_before) {
-      const Operand row = Light(End::kRow, Reversed(before), w_before == 1);
-      const Operand column = Light(End::kColumn, after, shape_.w && w_before == 0);
-      terms.push_back({part == Part::kReal ? Op::kLineReal : Op::kLineImaginary, {row, column, Number(hand_bit())}});
-    }
-  }
-
-  // Plans the colourless part of the gluon between the two lines. `word` has the gluons of the light one.
-  Operand Singlet(const Word& word, Part part) {
-    return Once("singlet " + NameOf(part) + word, [&] {
-      Terms terms;
-      for (size_t i = 0; i <= word.size(); ++i) AddLine(terms, word.substr(0, i), word.substr(i), part);
-      return Emit(terms, Op::kGluon, MomentumOf(word + kLine));
+      ForEachPart(second, [&](Operand b, int b_phase) {
+        const int phase = a_phase + b_phase;
+        if (vertex.structure == Vertex::Structure::kVectorsScalars) {
+          builder_.AddTerm(step, 0, TermOp::kScaledDot, weight, {a, b, third}, phase);
+        } else if (vertex.structure == Vertex::Structure::kThreeVectors) {
+          AddRealVector(step, TermOp::kThreeVectors, weight, {a, b, momentum(0), momentum(1)}, phase);
+          // Currents of gluons alone are conserved, which saves two products.
+          if (IsOfGluons(branching, lines[0]) && IsOfGluons(branching, lines[1])) step.terms[0].back().op = TermOp::kThreeGluons;
+        } else {
+          ForEachPart(*inputs.at(lines[2]), [&](Operand c, int c_phase) { AddRealVector(step, TermOp::kFourVectors, weight, {a, b, c}, phase + c_phase); });
+        }
+      });
     });
   }
 
-  int LegOf(End end) const { return light_leg_ + (end == End::kRow); }
-
-  // Plans a left-handed spinor, or at the row end, its conjugate. The word starts with the gluon furthest from that
-  // end.
-  Operand Light(End end, const Word& word, bool with_w) {
-    return Once(fmt::format("light {}{}{}", LegOf(end), with_w ? " w " : " ", word), [&] {
-      if (word.empty() && !with_w) return Emit({}, Op::kCopySpinor, Fixed(Op::kLeftSpinor, LegOf(end), 4));
-      const uint32_t legs = 1U << LegOf(end) | LegsOf(word) | (with_w ? 1U << w_leg_ : 0);
-      return Emit(LightTerms(end, word, with_w), Op::kLight, Pole(Op::kMasslessPole, legs), 0,
-                  end == End::kRow ? 1 : -1);
-    });
+  void AddFermionTerms(Plan::Step& step, const Vertex& vertex, int made, const Inputs& inputs, double factor) {
+    const Variant *row = inputs[0], *column = inputs[1], *boson = inputs[2];
+    const auto add = [&](Weight weight, int column_half, int phase) {
+      // A vector joins opposite halves, and the Higgs boson joins equal ones.
+      const bool scalar = vertex.structure == Vertex::Structure::kFermionsScalar;
+      const int row_half = scalar ? column_half : 1 - column_half;
+      weight.factor *= factor;
+      if (weight.factor == 0 || (row != nullptr && !Has(*row, row_half)) || (column != nullptr && !Has(*column, column_half))) return;
+      if (made == 2) {
+        const Operand a = row->value + row_half, b = column->value + column_half;
+        if (scalar) return builder_.AddTerm(step, 0, TermOp::kSpinors, weight, {a, b});
+        if (column_half == kLeft) return AddComplexVector(step, TermOp::kLineCurrent, weight, {a, b}, phase);
+        return AddComplexVector(step, TermOp::kLineCurrent, weight, {b, a}, phase + 2);
+      }
+      const int half = made == 0 ? column_half : row_half;
+      const Operand spinor = (made == 0 ? column : row)->value + half;
+      if (scalar) return builder_.AddTerm(step, half, TermOp::kScaledSpinor, weight, {spinor, boson->value});
+      ForEachPart(*boson, [&](Operand vector, int vector_phase) {
+        builder_.AddTerm(step, 1 - half, half == kLeft ? TermOp::kSlashLeft : TermOp::kSlashRight, weight, {spinor, vector}, phase + vector_phase);
+      });
+    };
+    add(vertex.coupling, kLeft, 0);
+    add(vertex.imaginary, kLeft, 1);
+    add(vertex.structure == Vertex::Structure::kFermionsScalar ? vertex.coupling : vertex.right, kRight, 0);
   }
 
-  Terms LightTerms(End end, const Word& word, bool with_w) {
-    Terms terms;
-    for (size_t i = 1; i <= word.size(); ++i) {
-      const Current gluon = Gluon(end == End::kRow ? Reversed(word.substr(0, i)) : word.substr(0, i));
-      terms.push_back({Op::kLightVertex, {gluon.value, Light(end, word.substr(i), with_w)}, 1.0 * gluon.sign});
-    }
-    if (with_w) {
-      const Operand w =
-          Once("w", [&] { return Emit({}, Op::kPolarisationW, Fixed(Op::kAngles, w_leg_, 6), state_bits()); });
-      terms.push_back({Op::kLightVertex, {w, Light(end, word, false)}});
-    }
-    return terms;
-  }
-
-  // `singlet` is empty, or Q and the gluons of a light line that is joined on without colour.
-  Operand Top(const Word& word, const Word& singlet) {
-    return Once("top " + word + " " + singlet, [&] {
-      if (word.empty() && singlet.empty()) return Emit({}, Op::kTopSpinor, Fixed(Op::kHalfAngles, 0, 6), top_bit());
-      return Emit(TopTerms(word, singlet), Op::kTop, Pole(Op::kTopPole, 1U | LegsOf(word + singlet)));
-    });
-  }
-
-  Terms TopTerms(const Word& word, const Word& singlet) {
-    Terms terms;
-    for (size_t i = 1; i <= word.size(); ++i) {
-      const Word head = word.substr(0, i);
-      const Operand spinor = Top(word.substr(i), singlet);
-      const Current gluon = Gluon(head);
-      terms.push_back({Op::kTopVertex, {gluon.value, spinor}, 1.0 * gluon.sign});
-      if (HasLine(head)) terms.push_back({Op::kTopVertex, {Gluon(head, Part::kImaginary).value, spinor, Number(1)}});
-    }
-    if (!singlet.empty()) {
-      terms.push_back({Op::kTopVertex, {Singlet(singlet.substr(1), Part::kReal), Top(word, "")}});
-      terms.push_back({Op::kTopVertex, {Singlet(singlet.substr(1), Part::kImaginary), Top(word, ""), Number(1)}});
-    }
-    return terms;
-  }
-
-  void AddAmplitude(Operand amplitude, ColourFactor colour) {
-    amplitudes_.push_back(amplitude);
-    colours_.push_back(std::move(colour));
-  }
-
-  // These three return what their amplitudes and colour factors leave out of the square.
-  double PlanTopLine() {
-    const Operand row = Fixed(Op::kHalfAngles, 1, 6, -1);
-    for (const Word& word : Orderings(shape_.light ? gluons_ + kLine : gluons_)) {
-      // The gluon between two lines is (3 times an exchange of colours, less the singlet) / 6.
-      AddAmplitude(Emit(TopTerms(word, ""), Op::kCloseTop, row), {{shape_.light ? 3 : 1, "T" + word}});
-      if (const size_t at = word.find(kLine); at != Word::npos) {
-        AddAmplitude(Emit(TopTerms(word.substr(0, at), word.substr(at)), Op::kCloseTop, row),
-                     {{-1, "T" + word.substr(0, at), word.substr(at)}});
+  // Adds the products of two currents to the amplitudes.
+  void Close(int first, int second) {
+    if (diagrams_.currents[first].id > 0) std::swap(first, second);  // A row spinor comes before a column spinor.
+    const Diagrams::Current &one = diagrams_.currents[first], &other = diagrams_.currents[second];
+    // The sum over a gluon's colours is twice the trace of two matrices.
+    const int factor = FermionSign(one.legs, other.legs) * (one.id == kGluon ? 2 : 1) * (one.id == kColourlessGluon ? -6 : 1);
+    const int last = builder_.plan().legs - 1;
+    for (const Variant& a : variants_[first]) {
+      for (const Variant& b : variants_[second]) {
+        ColourFlow flow = a.flow * b.flow;
+        if (one.id == kGluon) flow.Link(flow.tail, flow.head);
+        if (std::popcount(gluons_) > last && flow.Next(last) != 0) continue;
+        Plan::Step& step = amplitudes_[{a.right_handed | b.right_handed, one.qed_order + other.qed_order}][flow.links];
+        const Weight weight{static_cast<double>(factor * a.sign * b.sign)};
+        if (one.id == kHiggs) {
+          builder_.AddTerm(step, 0, TermOp::kNumbers, weight, {a.value, b.value, one_});
+          continue;
+        }
+        ForEachPart(a, [&](Operand left, int left_part) {
+          ForEachPart(b, [&](Operand right, int right_part) {
+            if (!IsFermion(one.id)) builder_.AddTerm(step, 0, TermOp::kDot, weight, {left, right}, left_part + right_part);
+            if (IsFermion(one.id) && left_part == right_part) builder_.AddTerm(step, 0, TermOp::kSpinors, weight, {left, right});
+          });
+        });
       }
     }
-    return shape_.light ? 1.0 / 36 : 1;
   }
 
-  double PlanLightLine() {
-    const Operand row = Fixed(Op::kLeftSpinor, LegOf(End::kRow), 4);
-    for (const Word& word : Orderings(gluons_)) {
-      AddAmplitude(Emit(LightTerms(End::kColumn, word, shape_.w), Op::kCloseLight, row), {{1, kLine + word}});
-    }
-    return shape_.w ? 1 : 2;  // Without a W, the right-handed line adds as much again.
-  }
-
-  // A gluon current is a sum of nested commutators, for which the orderings that start with one gluon suffice.
-  double PlanGluons() {
-    const Operand root = Fixed(Op::kAngles, gluons_.back() - '0', 6);
-    for (const Word& rest : Orderings(gluons_.substr(1, gluons_.size() - 2))) {
-      const Word word = gluons_[0] + Reversed(rest);
-      AddAmplitude(Emit(GluonTerms(word, Part::kReal), Op::kCloseGluon, root), Commutators(gluons_.back(), word));
-    }
-    return 4;  // A component of a matrix is twice its trace with the generator.
-  }
-
-  void PlanLeptons() {
-    // Slots are given in turn, so each line's two spinors lie together.
-    std::array<Operand, 4> spinors;
-    for (uint32_t leg = 0; leg < spinors.size(); ++leg) spinors.at(leg) = Fixed(Op::kLeftSpinor, leg, 4);
-    program_.ForState({Op::kLeptons, {spinors[0], spinors[2], Pole(Op::kMasslessPole, 3), Pole(Op::kZPole, 3)}});
-  }
-
-  double SumOverColours() {
-    const ColourMatrix matrix = ColourMatrixOf(colours_, shape_.top || shape_.light);
-    for (size_t row = 0; row < amplitudes_.size(); ++row) {
-      for (size_t column = 0; column <= row; ++column) {
-        const int64_t entry = matrix.rows[row][column] * (column < row ? 2 : 1);
-        if (entry != 0) program_.ForState({Op::kColour, {amplitudes_[column]}, static_cast<double>(entry)});
+  // Returns the amplitudes of a block of the colour basis. One that is zero is kNoOperand.
+  std::vector<Operand> AmplitudesOf(const ColourBasis& basis, int block, const std::map<uint64_t, Operand>& by_flow) {
+    std::vector<Operand> amplitudes;
+    for (int index = 0; index < basis.block_size(); ++index) {
+      Plan::Step step{.wide = false};
+      for (const auto& [flow, sign] : basis.Member(block, index)) {
+        if (const auto found = by_flow.find(flow); found != by_flow.end())
+          builder_.AddTerm(step, 0, TermOp::kNumber, {static_cast<double>(sign)}, {found->second});
       }
-      program_.ForState({Op::kSquare, {amplitudes_[row]}});
+      amplitudes.push_back(step.parts == 0 ? Plan::kNoOperand : basis.blocks() == 1 ? step.terms[0][0].operands[0] : builder_.Add(std::move(step)));
     }
-    return matrix.scale;
+    return amplitudes;
   }
 
-  Shape shape_;
-  ProgramBuilder program_;
-  int light_leg_;
-  int w_leg_;
-  Word gluons_;
-  std::map<std::pair<Op, uint32_t>, Operand> fixed_;
-  std::map<std::string, Operand> values_;
-  std::vector<Operand> amplitudes_;
-  std::vector<ColourFactor> colours_;
+  // Adds the steps for twice the real part of a product of two lists of amplitudes, or for the square of one.
+  void AddSquares(const ColourBasis& basis, int block, const std::vector<Operand>& rows, const std::vector<Operand>& columns, int strong_vertices) {
+    constexpr size_t kTermsPerStep = 128;  // Shorter steps give a GPU more to do side by side.
+    Plan::Step step;
+    for (int row = 0; row < basis.block_size(); ++row) {
+      const size_t before = step.terms[0].size();
+      const bool square = &rows == &columns;
+      for (int column = 0; column < (square ? row + 1 : basis.block_size()) && rows[row] != Plan::kNoOperand; ++column) {
+        const double entry = basis.Product(block, row, column) * (square && column == row ? 1 : 2);
+        if (entry != 0 && columns[column] != Plan::kNoOperand) builder_.AddTerm(step, 0, TermOp::kNumber, {entry}, {columns[column]});
+      }
+      if (step.terms[0].size() > before) builder_.AddTerm(step, 0, TermOp::kEndRow, {1}, {rows[row]});
+      if (step.terms[0].size() >= (row + 1 == basis.block_size() ? 1 : kTermsPerStep))
+        squares_.emplace_back(builder_.Add(std::exchange(step, {})), CouplingToThe(strong_vertices));
+    }
+  }
+
+  Operand CouplingToThe(int power) {
+    if (couplings_.empty()) couplings_ = {one_, builder_.Add({.op = StepOp::kCoupling, .parts = 1, .wide = false})};
+    while (std::ssize(couplings_) <= power) {
+      Plan::Step step{.wide = false};
+      const size_t third = couplings_.size() / 3, rest = couplings_.size() - third;
+      builder_.AddTerm(step, 0, TermOp::kNumbers, {1}, {couplings_[third], couplings_[rest / 2], couplings_[rest - rest / 2]});
+      couplings_.push_back(builder_.Add(std::move(step)));
+    }
+    if (power > 0) builder_.plan().has_strong_vertex = true;
+    return couplings_[power];
+  }
+
+  // Adds the amplitudes and their squares, and returns the amplitudes.
+  std::vector<Operand> SumOverColours() {
+    std::vector<Operand> all;
+    std::set<uint64_t> flows;
+    std::map<uint32_t, std::map<int, std::map<uint64_t, Operand>>> by_helicities;
+    for (auto& [key, by_flow] : amplitudes_) {
+      for (auto& [flow, step] : by_flow) {
+        if (step.parts == 0) continue;
+        step.wide = false;
+        flows.insert(flow);
+        by_helicities[key.first][key.second][flow] = all.emplace_back(builder_.Add(std::move(step)));
+      }
+    }
+    if (flows.size() > kMaxColourFlows)
+      throw InvalidInput(fmt::format("it has {} colour flows, and the limit is {}", flows.size(), kMaxColourFlows));
+    const int legs = builder_.plan().legs;
+    const ColourBasis basis(std::vector(flows.begin(), flows.end()), gluons_, legs);
+    for (const auto& [helicities, by_order] : by_helicities) {
+      for (int block = 0; block < basis.blocks(); ++block) {
+        std::map<int, std::vector<Operand>> amplitudes;
+        for (const auto& [order, by_flow] : by_order) {
+          const std::vector<Operand>& rows = amplitudes[order] = AmplitudesOf(basis, block, by_flow);
+          for (const auto& [other, columns] : amplitudes) {
+            if (diagrams_.KeepsProduct(order, other)) AddSquares(basis, block, rows, columns, legs - kIncoming - (order + other) / 2);
+          }
+        }
+      }
+    }
+    return all;
+  }
+
+  const Diagrams& diagrams_;
+  const Spectrum& spectrum_;
+  PlanBuilder builder_;
+  uint32_t fermions_ = 0;  // These two masks have a bit for each leg of the kind.
+  uint32_t gluons_ = 0;
+  std::array<uint16_t, kMaxParticles> spin_of_leg_{};
+  Operand one_ = 0;
+  std::map<std::pair<uint32_t, int>, Operand> poles_;
+  std::vector<std::vector<Variant>> variants_;  // Each current of the diagrams has its variants here.
+  // The amplitudes are kept by helicities and electroweak order, and then by colour flow.
+  std::map<std::pair<uint32_t, int>, std::map<uint64_t, Plan::Step>> amplitudes_;
+  std::vector<Operand> couplings_;  // These are the powers of 4 pi alpha_s.
+  std::vector<std::pair<Operand, Operand>> squares_;
 };
 
 }  // namespace
 
-Program PlanRecursion(const Shape& shape) { return Planner(shape).Run(); }
+Plan MakePlan(const Diagrams& diagrams, const Spectrum& spectrum, int divisor) {
+  return Planner(diagrams, spectrum).Run(divisor);
+}
 
 }  // namespace levee::matrix_element

@@ -1,0 +1,48 @@
+// Compiles the plans that are used much, in a thread of its own. The interpreter serves them meanwhile.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+
+#include "kernels/device/gpu/ptx_module.h"
+#include "kernels/matrix_element/compile/ptx.h"
+
+namespace levee::matrix_element {
+
+struct CompiledPlan {
+  PtxKernels kernels;  // Their text is dropped once it is compiled.
+  std::vector<Weight> weights;
+  std::shared_ptr<const PtxModule> module;
+
+  // `table` has room for kernels.table_columns.
+  void Launch(Stream& stream, const ParamCard& card, uint32_t points, PointTable input, PointTable output, double* table) const;
+};
+
+// Returns the ways to compile a plan, best first, as numbers of inner spins. A plan that is too large has none.
+std::vector<std::pair<Schedule, int>> WaysToCompile(const Plan& plan);
+
+// A Compilation is the compiled form of one plan, which may come later or never.
+class Compilation : public std::enable_shared_from_this<Compilation> {
+ public:
+  explicit Compilation(Plan plan) : plan_(std::move(plan)) {}
+
+  // Notes that this many points are about to be evaluated, and returns the kernels if they are ready.
+  const CompiledPlan* Use(Stream& stream, size_t points);
+
+ private:
+  friend class CompilerThread;
+
+  const Plan plan_;
+  std::atomic<uint64_t> points_ = 0;
+  std::atomic<bool> is_ready_ = false;
+  CompiledPlan compiled_;
+};
+
+// Sets the device memory aside that compiled kernels will take. A server calls this before it is ready.
+void OpenCompiler(Stream& stream);
+
+// Returns when no plan waits for the compiler. Tests and benchmarks use it.
+void WaitForCompiler();
+
+}  // namespace levee::matrix_element

@@ -1,0 +1,52 @@
+// Writes a trace as kernels in PTX, the assembly language that NVIDIA's driver compiles. Every operation names its
+// rounding, so the compiler may not fuse or reorder it, and the bits are those of the interpreter.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "kernels/matrix_element/compile/trace.h"
+
+namespace levee::matrix_element {
+
+enum class Schedule : uint8_t {
+  // There is one kernel, in which a thread takes a point through all combinations of the outer spins.
+  kByPoint,
+  // A thread computes the numbers that depend on one set of outer spins, for one point and one combination of them.
+  // Those that larger sets need go through a table in memory. There is a kernel for each size of set.
+  kByStage,
+};
+
+// All kernels take these arguments.
+struct PtxArguments {
+  static constexpr size_t kMaxWeights = 120;
+
+  const double* input;
+  double* output;
+  double* table;
+  uint64_t points;
+  std::array<double, kMaxWeights> weights;
+};
+
+struct PtxKernels {
+  static constexpr uint32_t kThreads = 128;
+
+  // The kernels are to be launched in this order. The name of each is "stage" and its index.
+  struct Launch {
+    uint32_t threads_per_point;
+    uint32_t rows;  // The grid has this many rows of blocks.
+  };
+
+  std::string text;
+  std::vector<Launch> launches;
+  size_t executed = 0;
+  OuterSpins outer;  // The output has a square for each combination of these spins.
+  uint32_t table_columns = 0;  // The table takes this many numbers for each point.
+  size_t operations = 0;       // The text has this many operations on numbers,
+  size_t longest_stage = 0;    // of which a thread runs at most this many in a row.
+};
+
+PtxKernels WritePtx(const Trace& trace, Schedule schedule, int window = 0, int registers = 255);
+
+}  // namespace levee::matrix_element
