@@ -130,11 +130,17 @@ Trace TraceOf(const Plan& plan, int inner_spins) {
   for (const uint32_t index : layout.plan_order()) {
     const Step& step = program.steps[index];
     for (uint32_t state = 0; state < step.states; ++state) {
-      Value<Traced> value = recursion.Compute(step, state);
-      const int spin = step.outer_spins != 0 && recursion.IsExternalState(step) ? LowestBit32(step.outer_spins) : -1;
-      for (int other = 1; spin >= 0 && other < program.outer.radices.at(spin); ++other) {
+      if (step.outer_spins == 0 || !recursion.IsExternalState(step)) {
+        recursion.Run(step, state, 0);
+        continue;
+      }
+      // The kernel chooses among the states of an outer spin as it runs.
+      const int spin = LowestBit32(step.outer_spins);
+      const int stride = plan.StatesOf(((1U << spin) - 1) << inner_spins);
+      Value<Traced> value = recursion.WithoutTerms(step, 0, 0);
+      for (int other = 1; other < program.outer.radices.at(spin); ++other) {
         const Traced chosen(recorder, recorder.RecordLeaf(Op::kSpinIs, 4 * spin + other));
-        const Value<Traced> own = recursion.Compute(step, other);
+        const Value<Traced> own = recursion.WithoutTerms(step, 0, other * stride);
         value = {SelectNumbers(chosen, own.first, value.first), SelectNumbers(chosen, own.second, value.second)};
       }
       recursion.Store(step, state, value);

@@ -12,6 +12,16 @@ LEVEE_HD Real Select(const Mask& mask, const Real& if_set, const Real& otherwise
 
 template <class Real>
 struct alignas(sizeof(Real) == sizeof(double) ? 2 * sizeof(double) : alignof(Real)) Complex {
+  Complex() = default;
+  LEVEE_HD Complex(const Real& real, const Real& imaginary) : re(real), im(imaginary) {}
+  // GCC would copy a pair of packs as bytes, in pieces so small that the next read of a pack stalls.
+  LEVEE_HD Complex(const Complex& other) : re(other.re), im(other.im) {}
+  LEVEE_HD Complex& operator=(const Complex& other) {
+    re = other.re;
+    im = other.im;
+    return *this;
+  }
+
   Real re{}, im{};
 };
 

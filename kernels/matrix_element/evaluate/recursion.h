@@ -23,24 +23,31 @@ class Recursion {
 
   // Computes and stores the value of a step in one inner state, for a combination of the outer spins.
   LEVEE_HD void Run(const Step& step, uint32_t state, uint32_t combination) const {
-    const bool outer_leg = step.outer_spins != 0 && IsExternalState(step);
-    Store(step, state, Compute(step, outer_leg ? program_.outer.StateOf(combination, LowestBit32(step.outer_spins)) : state));
+    Store(step, state, step.terms[0] + step.terms[1] == 0 ? WithoutTerms(step, state, combination) : FromTerms(step, state));
   }
 
-  // An external state has one spin, and `state` is the state of that.
+  LEVEE_HD Value<Real> WithoutTerms(const Step& step, uint32_t state, uint32_t combination) const {
+    const bool outer_leg = step.outer_spins != 0 && IsExternalState(step);
+    return Kinematics(step, outer_leg ? program_.outer.StateOf(combination, LowestBit32(step.outer_spins)) : static_cast<int>(state));
+  }
+
+  // An external state has one spin.
   LEVEE_HD static bool IsExternalState(const Step& step) {
     return step.op == StepOp::kPolarisation || step.op == StepOp::kMassiveSpinor;
   }
 
-  LEVEE_HD Value<Real> Compute(const Step& step, uint32_t state) const {
-    if (step.terms[0] + step.terms[1] == 0) return Kinematics(step, static_cast<int>(state));
+  LEVEE_HD Value<Real> FromTerms(const Step& step, uint32_t state) const {
     Value<Real> sums;
     const Term* term = program_.terms + step.first_term;
     LEVEE_NO_UNROLL
     for (int part = 0; part < 2; ++part) {
       sums = {sums.second, {}};
-      for (const Term* end = term + (part == 0 ? step.terms[0] : step.terms[1]); term < end; ++term) Add(*term, state, sums.second);
+      for (const Term* end = term + (part == 0 ? step.terms[0] : step.terms[1]); term < end; ++term) Add(term->op, *term, state, sums.second);
     }
+    return Completed(step, sums);
+  }
+
+  LEVEE_HD Value<Real> Completed(const Step& step, const Value<Real>& sums) const {
     return step.op == StepOp::kSum ? sums : Propagated(step, sums);
   }
 
@@ -57,14 +64,9 @@ class Recursion {
     }
   }
 
- private:
-  LEVEE_HD uint32_t SlotOf(uint32_t operand, uint32_t state) const {
-    const uint32_t projection = operand & ((1U << kProjectionBits) - 1);
-    return (operand >> kProjectionBits) + program_.projections[projection * program_.inner_states + state];
-  }
-  LEVEE_HD Numbers<Real> NumbersAt(uint32_t slot) const { return {memory_.At(slot, 0), memory_.At(slot, 1)}; }
-
-  LEVEE_HD void Add(const Term term, uint32_t state, Numbers<Real>& sum) const {
+  // `op` is that of the term. As a constant, it leaves only its own case to be inlined.
+  template <class Op>
+  LEVEE_HD void Add(Op op, const Term term, uint32_t state, Numbers<Real>& sum) const {
     const Real w = memory_.WeightAt(term.weight);
     const uint32_t a = SlotOf(term.a, state);
     const auto number = [&](uint32_t operand) { return memory_.At(SlotOf(operand, state), 0); };
@@ -72,7 +74,7 @@ class Recursion {
     const auto phased = [&](const Complex<Real>& z) { return term.times_i ? TimesI(z) : z; };
     const auto phased_spinor = [&] { return Weyl<Real>{phased(memory_.At(a, 0)), phased(memory_.At(a, 1))}; };
     const auto add_vector = [&](const Real& factor, const Vector<Real>& v) { sum = AsNumbers(MultiplyAdd(factor, v, AsVector(sum))); };
-    switch (term.op) {
+    switch (op) {
       case TermOp::kNumber: sum.one = MultiplyAdd(w, memory_.At(a, 0), sum.one); return;
       case TermOp::kDot: {
         const Real total = Dot(w * AsVector(NumbersAt(a)), AsVector(spinor(term.b)), term.times_i ? sum.one.im : sum.one.re);
@@ -93,7 +95,7 @@ class Recursion {
         const Vector<Real> u = AsVector(NumbersAt(a)), v = AsVector(spinor(term.b)), p = AsVector(NumbersAt(term.c >> 16)), q = AsVector(NumbersAt(term.c & 0xFFFF));
         const Real two = Broadcast<Real>(2);
         add_vector(w * Dot(u, v), p - q);
-        if (term.op == TermOp::kThreeGluons) {
+        if (op == TermOp::kThreeGluons) {
           add_vector((w + w) * Dot(q, u), v);
           return add_vector(-((w + w) * Dot(p, v)), u);
         }
@@ -130,6 +132,13 @@ class Recursion {
       }
     }
   }
+
+ private:
+  LEVEE_HD uint32_t SlotOf(uint32_t operand, uint32_t state) const {
+    const uint32_t projection = operand & ((1U << kProjectionBits) - 1);
+    return (operand >> kProjectionBits) + program_.projections[projection * program_.inner_states + state];
+  }
+  LEVEE_HD Numbers<Real> NumbersAt(uint32_t slot) const { return {memory_.At(slot, 0), memory_.At(slot, 1)}; }
 
   // With Delta for the denominator, a vector is multiplied by (g - q q / m^2) / Delta, or without a mass by g / Delta. A
   // fermion is multiplied by -(slash(q) + m) / Delta, and the Higgs boson by -1 / Delta.

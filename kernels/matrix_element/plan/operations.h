@@ -35,6 +35,8 @@ enum class TermOp : uint8_t {
   kWorstPole,     // It keeps the larger of itself and the third number of the pole a.
 };
 
+inline constexpr int kTermOps = static_cast<int>(TermOp::kWorstPole) + 1;
+
 enum class StepOp : uint8_t {
   kSum,  // The value is the sums as they are.
   // These have no terms.
