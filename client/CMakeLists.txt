@@ -40,6 +40,7 @@ add_library(levee_client_files STATIC
   formats/readers/point_table.cc
   formats/readers/tpc_frames.cc
   formats/tables/compressed_file.cc
+  formats/tables/lhe_weights.cc
   formats/tables/npy_header.cc
   formats/tables/npz_writer.cc
   formats/tables/table_writer.cc
@@ -86,8 +87,10 @@ add_library(levee_command OBJECT
   cli/pipelines/job_input.cc
   cli/pipelines/matrix_element_files.cc
   cli/pipelines/pipeline_files.cc
+  cli/pipelines/point_sources.cc
   cli/pipelines/reduce_files.cc
-  cli/pipelines/tpc_files.cc)
+  cli/pipelines/tpc_files.cc
+  cli/reweight.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
   levee_alerts CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto)
 add_executable(levee)

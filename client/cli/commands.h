@@ -69,6 +69,18 @@ struct ExtractArguments {
 };
 Exit Extract(const ExtractArguments& arguments);
 
+struct ReweightArguments {
+  Target target;
+  std::string file;
+  std::vector<std::string> cards;
+  std::string old_card;
+  std::string conditions;
+  Settings options;
+  std::string out;
+  bool force = false;
+};
+Exit Reweight(const ReweightArguments& arguments);
+
 struct BenchArguments : JobArguments {
   double seconds = 5;
   bool latency_only = false;

@@ -105,6 +105,19 @@ void AddTarget(CLI::App& command, Target& target) {
       ->needs(local);
 }
 
+void AddOptions(CLI::App& command, Settings& options) {
+  const auto set_options = [&options](const Strings& pairs) {
+    for (const std::string& pair : pairs) {
+      const size_t equals = pair.find('=');
+      if (equals == std::string::npos) throw UsageError("--option takes KEY=VALUE, not " + Quoted(pair));
+      options[pair.substr(0, equals)] = pair.substr(equals + 1);
+    }
+  };
+  command.add_option_function<Strings>("--option", set_options, "An option of the pipeline; see levee describe")
+      ->allow_extra_args(false)
+      ->type_name("KEY=VALUE");
+}
+
 template <class Arguments>
 void AddInput(CLI::App& command, Arguments& arguments) {
   const auto known_pipeline = [](const std::string& name) -> std::string {
@@ -115,20 +128,11 @@ void AddInput(CLI::App& command, Arguments& arguments) {
       return error.what();
     }
   };
-  const auto set_options = [&arguments](const Strings& pairs) {
-    for (const std::string& pair : pairs) {
-      const size_t equals = pair.find('=');
-      if (equals == std::string::npos) throw UsageError("--option takes KEY=VALUE, not " + Quoted(pair));
-      arguments.options[pair.substr(0, equals)] = pair.substr(equals + 1);
-    }
-  };
   Strings names;
   for (const PipelineFiles& files : AllPipelineFiles()) names.emplace_back(files.name);
   command.add_option("PIPELINE", arguments.pipeline, Joined(names))->required()->check(known_pipeline);
   command.add_option("FILE", arguments.files, "Input, gzipped or not");
-  command.add_option_function<Strings>("--option", set_options, "An option of the pipeline; see levee describe")
-      ->allow_extra_args(false)
-      ->type_name("KEY=VALUE");
+  AddOptions(command, arguments.options);
   for (const PipelineFiles& files : AllPipelineFiles()) {
     for (const std::string& option : files.options_with_flags) {
       std::string flag = "--" + option;
@@ -191,6 +195,21 @@ void AddSubmit(CLI::App& app, Action& chosen) {
       ->transform(Decimal(1, UINT32_MAX))
       ->needs(run);
   command.add_flag("--strict", arguments.strict, "Exit with 3 if an event was degraded or failed");
+}
+
+void AddReweight(CLI::App& app, Action& chosen) {
+  CLI::App& command = *app.add_subcommand("reweight", "Copy an LHE file, with a new weight for each parameter card");
+  ReweightArguments& arguments = Bind(command, chosen, Reweight);
+  command.add_option("FILE", arguments.file, "Les Houches events, gzipped or not")->required();
+  AddList(command, "--card", arguments.cards, "A whole param_card.dat; give one for each weight")->type_name("FILE")->required();
+  command.add_option("--out", arguments.out, "The file to write; gzipped if it ends in .gz")->type_name("FILE")->required();
+  command.add_flag("--force", arguments.force, "Replace a file that has other contents");
+  command.add_option("--old-card", arguments.old_card, "The card that made the events [that of the header]")->type_name("FILE");
+  command.add_option("--conditions", arguments.conditions, "Take the old card from this set")->type_name("NAME_OR_DIR")->excludes("--old-card");
+  command.add_option_function<std::string>("--on-shell", [&arguments](const std::string& value) { arguments.options["on_shell"] = value; },
+      "require, or rescale to move the momenta onto each card's mass shells [require]")->check(CLI::IsMember({"require", "rescale"}));
+  AddOptions(command, arguments.options);
+  AddTarget(command, arguments.target);
 }
 
 void AddExtract(CLI::App& app, Action& chosen) {
@@ -389,7 +408,7 @@ Exit Run(int argc, char** argv) {
   app.get_formatter()->column_width(40);
   app.require_subcommand(0, 1);
   Action chosen;
-  for (const auto add : {AddSubmit, AddExtract, AddGenerate, AddDescribe, AddStatus, AddCompare, AddDecompress,
+  for (const auto add : {AddSubmit, AddReweight, AddExtract, AddGenerate, AddDescribe, AddStatus, AddCompare, AddDecompress,
                          AddBench, AddConditions, AddReplay})
     add(app, chosen);
   try {

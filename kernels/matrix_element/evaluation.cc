@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
 #include <map>
 #include <stdexcept>
 
@@ -85,7 +86,7 @@ class Evaluation {
       if (fresh) {
         const auto [refusal, matched] = model_.ProcessOf(keys[event]);
         const std::string name = refusal.kind == ErrorKind{} ? matched.process.production.Key() : std::to_string(static_cast<int>(refusal.kind)) + " " + std::to_string(refusal.parameter) + " " + std::to_string(refusal.value);
-        entry->second = {&groups.try_emplace(name, refusal, matched.process).first->second, MemberOf(matched)};
+        entry->second = {&groups.try_emplace(name, Group{refusal, matched.process}).first->second, MemberOf(matched)};
         NoteProgress();
       }
       entry->second.first->members.emplace_back(entry->second.second).event = event;
@@ -93,7 +94,14 @@ class Evaluation {
     return groups;
   }
 
-  void NoteProgress() const {}
+  // Planning many new processes can take longer than a server allows for a batch that shows no sign of life.
+  void NoteProgress() const {
+    constexpr std::chrono::milliseconds kInterval(20);
+    const auto now = std::chrono::steady_clock::now();
+    if (!task_.note_progress || now < last_progress_ + kInterval) return;
+    last_progress_ = now;
+    task_.note_progress();
+  }
 
   void Evaluate(ErrorRecord refusal, const Process& process, Chunk all) const {
     std::shared_ptr<const PlannedProcess> planned;
@@ -179,6 +187,7 @@ class Evaluation {
   Batch& batch_;
   const PointBatch& points_;
   Stream& stream_;
+  mutable std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace
@@ -186,7 +195,7 @@ class Evaluation {
 EventNeeds NeedsOfEvent(uint64_t event_bytes, const TaskModel& model) {
   const int64_t particles = model.process() ? std::ssize(model.process()->matched.particle_of_leg) : ParticlesIn(event_bytes);
   if (particles < kFewestParticles || particles > kMaxParticles) return {kBookkeepingBytes, {1}};
-  return {kBookkeepingBytes + BytesOfRecursion(particles, model) + WorkspaceFor(particles), {1}};
+  return {kBookkeepingBytes + BytesOfRecursion(particles, model) + WorkspaceFor(particles), {1}, WorkspaceFor(particles)};
 }
 
 void Evaluate(const Task& task, const TaskModel& model, Batch& batch, const PointBatch& points) {

@@ -49,9 +49,9 @@ std::shared_ptr<const Outline> OutlineOf(const Process& process, const Spectrum&
   return cache.Get(KeyOf(process, spectrum), [&] {
     try {
       const Diagrams diagrams = FindDiagrams(process, spectrum);
-      return std::make_shared<Outline>("", diagrams.parameters, diagrams.species, CostOf(diagrams, spectrum));
+      return std::make_shared<Outline>(Outline{"", diagrams.parameters, diagrams.species, CostOf(diagrams, spectrum)});
     } catch (const InvalidInput& refusal) {
-      return std::make_shared<Outline>(refusal.what());
+      return std::make_shared<Outline>(Outline{refusal.what()});
     }
   });
 }

@@ -87,7 +87,7 @@ Footprint FootprintOf(const Pipeline& pipeline, const Task& task, uint64_t event
                     ColumnBytesOf(schema, task.selection, needs);
   for (int table = 0; table < std::ssize(schema.tables); ++table)
     output += task.selection.Has(table) ? sizeof(uint32_t) : 0;
-  return {RoundUp(event_bytes, kEventAlignment) + needs.scratch_bytes + log + output, output};
+  return {RoundUp(event_bytes, kEventAlignment) + needs.scratch_bytes + log + output, output, needs.shared_bytes};
 }
 
 struct Lane::State {

@@ -17,6 +17,13 @@ namespace levee {
 struct Footprint {
   uint64_t device_bytes = 0;
   uint64_t output_bytes = 0;
+  uint64_t shared_bytes = 0;  // Work in one batch shares this much of `device_bytes`.
+
+  // Returns the footprint of both in one batch.
+  Footprint operator+(const Footprint& more) const {
+    return {device_bytes + more.device_bytes - Min(shared_bytes, more.shared_bytes), output_bytes + more.output_bytes,
+            Max(shared_bytes, more.shared_bytes)};
+  }
 };
 
 inline constexpr Footprint kBatchOverhead{256 << 10, 128 << 10};

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -43,6 +44,8 @@ struct Task {
   bool in_reserve = false;                       // The event overflowed before; `capacity` holds the reserves.
   std::span<const std::byte> host_conditions;
   Span<const std::byte> conditions;  // These are the same bytes on the device. Only Run reads them.
+  // If this is set, Run calls it after each long piece of work on the host. The time for the batch then starts anew.
+  std::function<void()> note_progress;
 };
 
 // This is the most that one event can take. It depends on the task and the event's size, never on the batch. Nor does
@@ -50,6 +53,8 @@ struct Task {
 struct EventNeeds {
   uint64_t scratch_bytes = 0;
   std::array<uint64_t, kMaxTables> rows{};
+  // The events of a batch share this much of `scratch_bytes`, so a batch needs only the largest such part.
+  uint64_t shared_bytes = 0;
 };
 
 struct EventName {

@@ -19,9 +19,12 @@ void LaneChannel::Send(const BatchRequest& request) {
 std::optional<BatchResult> LaneChannel::Receive(std::chrono::microseconds spin) {
   socket_.Spin(spin);
   BatchResult result;
-  if (!socket_.Receive(result)) return std::nullopt;
-  busy_since_ = kNever;
-  return result;
+  while (socket_.Receive(result)) {
+    const bool working = result.outcome == BatchResult::Outcome::kWorking;
+    busy_since_ = working ? Clock::now() : kNever;
+    if (!working) return result;
+  }
+  return std::nullopt;
 }
 
 }  // namespace levee::server

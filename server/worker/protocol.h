@@ -86,6 +86,7 @@ struct BatchResult {
     kDone,
     kKernelFault,    // An event may have caused the fault.
     kHardwareFault,  // No event has caused the fault.
+    kWorking,        // The batch makes progress on the host, and its result is still to come.
   };
 
   Outcome outcome = Outcome::kDone;

@@ -114,6 +114,7 @@ class Worker {
   void Run(const BatchRequest& request, LaneState& state) {
     const Pipeline& pipeline = *Pipelines()[request.pipeline];
     Task task{UnpackOptions(request.options.view()), request.selection, request.capacity, request.in_reserve};
+    task.note_progress = [&state] { state.socket.Send(BatchResult{BatchResult::Outcome::kWorking}); };
     conditions_.Attach(request, state.lane.stream(), task);
     state.lane.stream().SleepInWait(request.sleeps_in_wait);
     const LaneBlock block(state.block.memory.bytes());

@@ -73,7 +73,7 @@ TEST_F(MatrixElementCommand, EvaluatesWhatItGenerates) {
 TEST_F(MatrixElementCommand, SaysWhatIsWrongWithATable) {
   const std::string table = Write("a.csv", kHeader + "\n" + kRow + Replaced(kRow, "30,", "thirty,"));
   EXPECT_TRUE(Ends(Submit({table}), 1, "give --process"));
-  EXPECT_TRUE(Ends(Submit({table, "--process", "g g > t t~ h"}), 2, "\"g g > t t~ h\" is not supported"));
+  EXPECT_TRUE(Ends(Submit({table, "--process", "g g > t t~ x"}), 2, "\"g g > t t~ x\" is not supported"));
   EXPECT_TRUE(Ends(Submit({table, "--process", "g g > g g g"}), 1, "has the momenta of 4 particles"));
   EXPECT_TRUE(Ends(Submit({table, "--process", "u d~ > w+"}), 1, "has the momenta of 4 particles"));
   EXPECT_TRUE(Ends(Submit({table, "--process", "g g > g g"}), 1, "line 3, column px3"));
@@ -93,9 +93,9 @@ TEST_F(MatrixElementCommand, SaysWhatIsWrongWithAnLheFile) {
 }
 
 TEST_F(MatrixElementCommand, NamesAnUnsupportedEventAndGoesOn) {
-  const Outcome outcome = Submit({Write("a.lhe", Lhe(LheEvent() + LheEvent("5") + LheEvent("21", "-3")))});
+  const Outcome outcome = Submit({Write("a.lhe", Lhe(LheEvent() + LheEvent("7") + LheEvent("21", "-3")))});
   EXPECT_TRUE(Ends(outcome, 0));
-  EXPECT_THAT(outcome.err, HasSubstr("\"b g > b g\" is not supported"));
+  EXPECT_THAT(outcome.err, HasSubstr("\"7 g > 7 g\" is not supported"));
   EXPECT_THAT(Statuses(), ElementsAre("ok", "failed", "ok"));
 }
 

@@ -194,11 +194,9 @@ def madgraph_4_card(process, model="sm"):
         (madgraph_4_card("pp>tt~ @0\nQCD=99\nQED=0"), None),
         (madgraph_4_card("pp>tt~\nQED=0\nend_coup\npp>tt~mu+mu- @1\nQCD=0"), None),
         (madgraph_4_card("pp>tt~", "mssm"), "mssm"),
-        (madgraph_4_card("pp>tt~@0\nQCD = 0\nQED=2"), "p p > t t~ QCD = 0 QED=2"),
-        (madgraph_4_card("PP>TOPTOP\nQCD=0"), "p p > top top QCD=0"),
-        (madgraph_4_card("pp>Z>tt~"), "a required resonance"),
-        (madgraph_4_card("pp>tt~ $g"), "a filter of diagrams"),
-        (madgraph_4_card("pp>(t>bW+)t~"), "a decay chain"),
+        (madgraph_4_card("PP>TOPTOP@1\nQED = 0"), None),
+        (madgraph_4_card("pp>tt~ /z"), None),
+        (madgraph_4_card("pp>(t>bW+)t~"), "is not supported"),
         ("<MG5ProcCard>generate g g > t t~</MG5ProcCard>" + madgraph_4_card("pp>tt~\nQCD=0"), None),
         (HEFT + madgraph_4_card("pp>tt~"), "heft"),
     ],
@@ -208,6 +206,27 @@ def test_madgraph_4s_process_card_is_read(parity, lhe, me2, header, named):
     result = parity.of_bytes(PIPELINE, with_header(lhe, header))
     np.testing.assert_equal(values(result), [np.nan] * 3 if named else me2)
     assert not named or any(named in notice for notice in result.notices)
+
+
+@pytest.mark.parametrize("process", ["pp>tt~@0\nQCD = 0\nQED=2", "pp>Z>tt~", "pp>tt~j"])
+def test_an_event_that_fits_no_line_fails(parity, lhe, process):
+    result = parity.of_bytes(PIPELINE, with_header(lhe, madgraph_4_card(process)))
+    assert [error.kind for error in result.errors] == 3 * ["no_process_line"]
+
+
+def test_labels_and_process_ids_choose_the_line(parity, client, lhe, momenta, me2, tmp_path):
+    commands = "define tops = t t~\ngenerate g g > tops tops @2\nadd process p p > t t~ $$ g @1"
+    filtered = values(client.submit(PIPELINE, levee.points(momenta, 0.118), options={"process": "g g > t t~ $$ g"}))
+    result = parity.of_bytes(PIPELINE, with_commands(lhe, commands).replace("5 1 1.0", "5 2 1.0", 1))
+    assert values(result) == [me2[0], *filtered[1:]] != me2
+    run_levee("extract", PIPELINE, tmp_path / "input", "--event", 1, "--out", tmp_path / "one.lhe")
+    assert values(client.submit(PIPELINE, tmp_path / "one.lhe")) == filtered[1:2]
+
+
+@pytest.mark.parametrize("process", ["g g > t t~ QED=0, (t > b w+, w+ > e+ ve), t~ > b~ w-", "u u~ > z > e+ e- 2g / a"])
+def test_a_table_is_checked_against_any_process_line(parity, generate, process):
+    table = generate(PIPELINE, "--events", 2, "--process", process).read_text()
+    assert all(value > 0 for value in values(parity.of_bytes(PIPELINE, table, options={"process": process})))
 
 
 @pytest.mark.parametrize("status", [2, -2, 3, 0])

@@ -89,11 +89,7 @@ PackedEvents::PackedEvents(Device& device, std::span<const Bytes> events, uint8_
 
 Footprint FootprintOfBatch(const Pipeline& pipeline, const Task& task, std::span<const Extent> events) {
   Footprint total = kBatchOverhead;
-  for (const Extent& event : events) {
-    const Footprint footprint = FootprintOf(pipeline, task, event.size);
-    total.device_bytes += footprint.device_bytes;
-    total.output_bytes += footprint.output_bytes;
-  }
+  for (const Extent& event : events) total = total + FootprintOf(pipeline, task, event.size);
   return total;
 }
 

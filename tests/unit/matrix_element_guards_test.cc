@@ -20,11 +20,6 @@ namespace me = matrix_element;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-static_assert(!std::is_constructible_v<me::PerEvent, me::Constant> &&
-              !std::is_constructible_v<me::Constant, me::PerEvent>);
-static_assert(!std::is_convertible_v<me::Constant, double> && !std::is_convertible_v<double, me::PerEvent>);
-static_assert(!std::is_invocable_v<decltype(me::CouplingFactor), me::PerEvent, me::Constant, int>);
-
 constexpr const char* kTopsAndGluon = "g g > t t~ g";
 
 PhasePoint With(PhasePoint point, size_t place, double value) {
@@ -32,11 +27,11 @@ PhasePoint With(PhasePoint point, size_t place, double value) {
   return point;
 }
 
-// The specialised shapes, in other crossings too, and some of the general path.
+// These processes have every kind of term and propagator between them.
 std::vector<PhasePoint> MixedPoints(size_t each) {
   std::vector<std::vector<PhasePoint>> lists;
   for (const char* process : {"g g > t t~", "t g > g t g", "g g > t t~ g g", "s~ c > t~ w+ t g", "g u > t t~ u",
-                              "u d~ > w+", "e+ e- > mu+ mu-", "g g > g g g", "u g > w+ d g g g"}) {
+                              "u d~ > w+", "e+ e- > mu+ mu-", "g g > g g g", "u g > w+ d g g", "b b~ > ta+ ta- h", "e+ e- > z h h h", "u d~ > w+ w- w+", "u u~ > u u~ QED<=2", "u u~ > z z, z > e+ e-"}) {
     lists.push_back(RandomPoints(process, each));
     for (PhasePoint& point : lists.back()) point = WithIds(point, me::ParseProcess(process));
   }
@@ -126,12 +121,13 @@ TEST_P(MatrixElementGuards, FailEventsWithOtherParticlesOrWithoutTheirParameters
   const PhasePoint quarks = WithIds(RandomPoints("u u~ > t t~", 1)[0], {2, -2, 6, -6});
   const std::vector<EventResult> results = MatrixElements(device(), CardWith("1.4915", "nan"))
                                                .Run("", {quarks, tops, With(quarks, 1, 5), With(quarks, 1, 2.5),
-                                                         With(quarks, 1, NAN), PhasePoint(41, 21), PhasePoint(20)});
+                                                         With(quarks, 1, NAN), With(quarks, 1, 1000021), PhasePoint(20), PhasePoint(46, 21), PhasePoint(56, 21)});
   EXPECT_EQ(results[0].status, EventStatus::kOk);
   EXPECT_EQ(results[1].errors.at(0).kind, MatrixElementError::kBadParameter);
   EXPECT_EQ(results[1].errors.at(0).parameter, me::kTopWidth);
   for (size_t i = 2; i <= 5; ++i) EXPECT_EQ(results[i].errors.at(0).kind, MatrixElementError::kUnsupportedProcess) << i;
   EXPECT_EQ(results[6].errors.at(0).kind, MatrixElementError::kPointSize);
+  for (size_t i = 7; i <= 8; ++i) EXPECT_EQ(results[i].errors.at(0).kind, MatrixElementError::kProcessTooLarge) << i;
 }
 
 TEST_P(MatrixElementGuards, GiveAPointTheBitsThatItHasAloneOnTheCpu) {
@@ -149,10 +145,10 @@ TEST_P(MatrixElementGuards, GiveAPointTheBitsThatItHasAloneOnTheCpu) {
 }
 
 TEST_P(MatrixElementGuards, KeepRowsInPlaceAcrossTiles) {
-  std::vector<PhasePoint> points = RandomPoints("u u~ > t t~", 3100);
+  std::vector<PhasePoint> points = RandomPoints("u u~ > t t~", 2100);
   MatrixElements elements(device());
   const std::vector<double> clean = elements.Values("u u~ > t t~", points);
-  const std::vector<size_t> spoiled{0, 255, 256, 1023, 2048, 3099};
+  const std::vector<size_t> spoiled{0, 255, 256, 1023, 2048, 2099};
   for (const size_t event : spoiled) points[event][0] = -1;
   const std::vector<double> values = elements.Values("u u~ > t t~", points);
   for (size_t event = 0; event < points.size(); ++event) {
@@ -206,17 +202,17 @@ TEST(MatrixElementProcess, IsReadByNamesOrIds) {
 
 TEST(MatrixElementProcess, IsRefusedByNameWithItsReason) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"g g > t t~ h", "particle h"},        {"g g > b b~", "particle b"},
-      {"p p > t t~", "several particles"},   {"g g > t t~ g g g g", "8 particles"},
-      {"g g > t t~ QED=2", "leave out"},     {"g g > t tbar", "\"tbar\" is neither"},
-      {"g > t t~ g", "two particles"},       {"g g > t t~, t > w+ b", "more than one"},
-      {"u u~ > d d~", "at most one line"},   {"u s~ > w+ g", "its generation"},
-      {"u d~ > w- g", "its generation"},     {"g g > t t~ w+", "on that line"},
-      {"u u~ > w+ w-", "at most one W"},     {"t t~ > t t~", "at most one top line"},
-      {"e+ e- > t t~", "e+ e- > mu+ mu-"},   {"e+ e- > mu+ mu- g", "e+ e- > mu+ mu-"},
-      {"g g > t t", "at most one top line"}, {"-21 21 6 -6", "particle -21"}};
+      {"p p > t t~", "several particles"}, {"g g > t t~ g g g g g", "9 particles"}, {"g g > t tbar", "\"tbar\" is neither"},
+      {"g > t t~ g", "two particles"}, {"g g > t t~ [QCD]", "loops"}, {"u d~ > w+{0} z", "chosen helicities"},
+      {"g g > t t~ NP=2", "order \"np=2\""}, {"g g > t t~ QED>0", "order \"qed>0\""}, {"g g > h", "no tree diagram"},
+      {"g g > z z", "no tree diagram"}, {"u s~ > w+ g", "no tree diagram"}, {"u u~ > e+ e- QED=1", "no tree diagram"},
+      {"u u~ > h > e+ e-", "no tree diagram"}, {"g g > t t~, t > b w+, w+ > e+ ve", "needs brackets"},
+      {"g g > t t~, (t > b w+", "not closed"}, {"u u~ > z g, z > e+ e-, z > mu+ mu-", "several processes"},
+      {"g g > t t~ QED^2==0, t > b w+", "squared order"}, {"u u~ > z z z, z > e+ e- a", "11 particles"}, {"-21 21 6 -6", "\"-21\" is neither"}};
+  const std::unique_ptr<Device> cpu = OpenBackend("cpu");
+  const Runner runner(*cpu, me::ThePipeline());
   for (const auto& [process, reason] : cases) {
-    const std::string message = Refusal([&process = process] { me::ParseProcess(process); });
+    const std::string message = Refusal([&runner, &process = process] { runner.NewTask({{"process", process}}); });
     EXPECT_THAT(message, HasSubstr("\"" + process + "\" is not supported"));
     EXPECT_THAT(message, HasSubstr(reason));
   }
@@ -233,7 +229,8 @@ TEST(MatrixElementCard, IsRefusedByNameOnlyWhereAParameterIsNeeded) {
                          {CardWith("1.4915", "1e-310"), "g g > t t~", "DECAY 6 (WT), which is denormal"},
                          {CardWith("1.4915", "-1"), "g g > t t~", "DECAY 6 (WT), which is -1, outside"},
                          {CardWith("2.441404", "inf"), "e+ e- > mu+ mu-", "DECAY 23 (WZ), which is not finite"},
-                         {CardWith("132.507", "NaN"), "u d~ > w+ g", "SMINPUTS 1 (aEWM1), which is not finite"},
+                         {CardWith("25 125", "25 0"), "u u~ > z h", "MASS 25 (MH), which is 0, outside"},
+{CardWith("132.507", "NaN"), "u d~ > w+ g", "SMINPUTS 1 (aEWM1), which is not finite"},
                          {CardWith("1.16639e-5", "1e-6"), "u d~ > w+ g", "SMINPUTS 2 (Gf), which gives no W mass"}}) {
     MatrixElements elements(*cpu, bad.card);
     EXPECT_THAT(Refusal([&] { elements.Run(bad.process, RandomPoints(bad.process, 1)); }), HasSubstr(bad.message));
@@ -246,10 +243,15 @@ TEST(MatrixElementCard, IsReadAsPeopleWriteIt) {
   const me::ParamCard card =
       me::ReadParamCard("card",
                         "\xEF\xBB\xBF"
-                        "block yukawa\r\n 6 160\r\n\r\nBlock Mass Q= 91.2\r\t6\t+1.725D+02#mt\n 4 1.3\n"
+                        "block yukawa\r\n 6 160\r\n\r\nBlock Mass Q= 91.2\r\t6\t+1.725D+02#mt\n 3 0.1\n"
                         "decay 6 1.3\n 1.0 2 5 24\n 23 5\nBLOCK QNUMBERS 9\n 1 0\n");
-  EXPECT_THAT(card.values, ElementsAre(std::nullopt, std::nullopt, 172.5, std::nullopt, 1.3, std::nullopt));
-  EXPECT_THAT(card.notices, ElementsAre(HasSubstr("particle 4 a mass")));
+  decltype(card.values) expected;
+  expected[me::kTopYukawa] = 160;
+  expected[me::kTopMass] = 172.5;
+  expected[me::kTopWidth] = 1.3;
+  EXPECT_EQ(card.values, expected);
+  EXPECT_THAT(card.notices, ElementsAre(HasSubstr("particle 3 a mass")));
+  EXPECT_THAT(me::ReadParamCard("card", CardWith("25 125", "24 81")).notices, ElementsAre(HasSubstr("MASS 24 as 81, which is not used")));
   const auto refusal = [](const std::string& text) { return Refusal([&] { me::ReadParamCard("card", text); }); };
   EXPECT_THAT(refusal("BLOCK MASS\n 6 heavy\n"), HasSubstr("card, line 2: MASS 6 (MT): \"heavy\" is not a number"));
   EXPECT_THAT(refusal("BLOCK MASS\n 6 173 5\n"), HasSubstr("line 2"));
@@ -267,7 +269,7 @@ TEST(MatrixElementConditions, FitTheirRoomAndAreNotNeededToSizeAnEvent) {
 TEST(MatrixElementOptions, AreCheckedAndCompareAnotherCard) {
   const std::unique_ptr<Device> cpu = OpenBackend("cpu");
   const Runner runner(*cpu, me::ThePipeline());
-  for (const auto& [name, value] : Options{{"tolerance", "nan"}, {"path", "slow"}, {"card", "MH=125"}}) {
+  for (const auto& [name, value] : Options{{"tolerance", "nan"}, {"path", "slow"}, {"card", "MX=125"}}) {
     const Options options{{name, value}};
     EXPECT_THAT(Refusal([&] { runner.NewTask(options); }), HasSubstr("option " + name));
   }

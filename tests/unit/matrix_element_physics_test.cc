@@ -33,7 +33,15 @@ Momentum Mix(double x, const Momentum& a, double y, const Momentum& b) {
 }
 size_t Particles(const PhasePoint& point) { return point.size() / 4; }
 
-// One process of each shape with up to seven particles.
+PhasePoint Boosted(PhasePoint point) {
+  for (size_t particle = 0; particle < Particles(point); ++particle) {
+    const auto [e, x, y, z] = MomentumOf(point, particle);
+    Set(point, particle, {1.25 * e + 0.75 * x, 0.75 * e + 1.25 * x, y, z});
+  }
+  return point;
+}
+
+// These are processes of gluons, tops, light quarks and a W, with up to seven particles.
 std::vector<std::string> EveryShape() {
   std::vector<std::string> processes{"e+ e- > mu+ mu-"};
   for (std::string process : {"g g > g g", "g g > t t~", "u g > u g", "u u~ > t t~", "u d~ > w+", "c s~ > t t~ w+"}) {
@@ -126,15 +134,10 @@ TEST_F(MatrixElementPhysics, GivesTheFormulaForLeptonsInEveryCrossing) {
 TEST_F(MatrixElementPhysics, IsGaugeInvariantOnlyWithoutATopWidth) {
   for (const std::string& process : EveryShape()) {
     const PhasePoint point = RandomPoints(process, 1, 900)[0];
-    PhasePoint boosted = point;
-    for (size_t particle = 0; particle < Particles(point); ++particle) {
-      const auto [e, x, y, z] = MomentumOf(point, particle);
-      Set(boosted, particle, {1.25 * e + 0.75 * x, 0.75 * e + 1.25 * x, y, z});
-    }
+    const PhasePoint boosted = Boosted(point);
     EXPECT_NEAR(no_width_.Value(process, boosted) / no_width_.Value(process, point), 1, 1e-10) << process;
     const double change = std::abs(with_width_.Value(process, boosted) / with_width_.Value(process, point) - 1);
-    const me::Shape shape = me::Shape::At(me::ProcessOf(me::ParseProcess(process)).shape);
-    EXPECT_EQ(change > 1e-10, shape.top && shape.gluons > 0) << process;
+    EXPECT_EQ(change > 1e-10, process.find("t~") != std::string::npos && process.find('g') != std::string::npos) << process;
   }
 }
 
@@ -198,10 +201,48 @@ TEST_F(MatrixElementPhysics, FactorisesWhenTheLastPartonSplitsOffAGluon) {
   }
 }
 
-TEST_F(MatrixElementPhysics, HasEveryAllowedShapeInTheseTests) {
-  size_t allowed = 0;
-  for (int index = 0; index < me::kShapes; ++index) allowed += me::Shape::At(index).allowed() ? 1 : 0;
-  EXPECT_EQ(EveryShape().size(), allowed);
+TEST_F(MatrixElementPhysics, GivesTheSignsBetweenIdenticalQuarks) {
+  ExpectTwoToTwo("u u > u u", 2, [](double s, double t, double u) {
+    return (4.0 / 9 * ((s * s + u * u) / (t * t) + (s * s + t * t) / (u * u)) - 8.0 / 27 * s * s / (t * u)) / 2;
+  });
+  ExpectTwoToTwo("u u~ > u u~", 2, [](double s, double t, double u) {
+    return 4.0 / 9 * ((s * s + u * u) / (t * t) + (t * t + u * u) / (s * s)) - 8.0 / 27 * u * u / (s * t);
+  });
+}
+
+// Every vertex, sign and colour factor has to be right for the polarisations of gluons and photons to drop out.
+TEST_F(MatrixElementPhysics, IsGaugeInvariantInTheWholeModelWithoutWidths) {
+  std::string card = CardWith("1.4915", "0") + "BLOCK WOLFENSTEIN\n1 0.22\n2 0.8\n3 0.13\n4 0.34\n";
+  for (const std::string width : {"2.441404", "2.0476", "6.382339e-3"}) card.replace(card.find(width), width.size(), "0");
+  MatrixElements elements(*device_, card);
+  for (const char* process : {"a a > w+ w- h h", "a w+ > w+ z a", "g b > t w- a h", "u b~ > t t~ w+ a", "g a > b b~ ta+ ta- QED<=4",
+                              "u g > u u u~ g QED<=4", "u d > u d s s~ g g", "g g > u u~ d d~ g g", "u d~ > e+ ve g g g a"}) {
+    const PhasePoint point = RandomPoints(process, 1, 900)[0];
+    EXPECT_NEAR(elements.Value(process, Boosted(point)) / elements.Value(process, point), 1, 1e-9) << process;
+  }
+}
+
+TEST_F(MatrixElementPhysics, AddsUpTheOrdersOfTheSquare) {
+  const PhasePoint point = RandomPoints("u u~ > u u~ g", 1)[0];
+  const auto value = [&](const std::string& orders) { return with_width_.Value("u u~ > u u~ g " + orders, point); };
+  EXPECT_NEAR((value("") + value("QED^2==2") + value("QCD=1")) / value("QED=2"), 1, 1e-13);
+  EXPECT_EQ(value("QCD^2==4"), value("QED^2==2"));
+  EXPECT_EQ(value("QED==2"), value("QCD<=1"));
+  EXPECT_EQ(value("WEIGHTED<=3"), value(""));
+  EXPECT_EQ(value("QED=2 / a z"), value(""));
+}
+
+TEST_F(MatrixElementPhysics, MultipliesAWVertexByItsComplexEntryOfTheCkmMatrix) {
+  MatrixElements mixed(*device_, CardWith("5 4.7", "5 0") + "BLOCK WOLFENSTEIN\n1 0.2\n2 0.8\n3 0.3\n4 0.4\n");
+  const PhasePoint point = RandomPoints("u d~ > w+ g", 1)[0];
+  EXPECT_NEAR(mixed.Value("u b~ > w+ g", point) / with_width_.Value("u d~ > w+ g", point), std::pow(0.8 * 0.008 * 0.5, 2), 1e-17);
+}
+
+TEST_F(MatrixElementPhysics, GivesADecayChainTheValueOfItsDiagrams) {
+  const PhasePoint jet = RandomPoints("u u~ > e+ e- g", 1)[0], four = RandomPoints("u u~ > e+ e- mu+ mu-", 1)[0];
+  EXPECT_NEAR(with_width_.Value("u u~ > z g, z > e+ e-", jet) / with_width_.Value("u u~ > z > e+ e- g", jet), 1, 1e-12);
+  // Equal particles of different decays are not exchanged, and two equal decays count half.
+  EXPECT_NEAR(with_width_.Value("u u~ > z z, z > e+ e-, z > mu+ mu-", four) / with_width_.Value("u u~ > z z, z > e+ e-", four), 2, 1e-12);
 }
 
 }  // namespace

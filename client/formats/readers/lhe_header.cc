@@ -59,6 +59,7 @@ std::string SpacedProcess(std::string_view word, const Words& multiparticles) {
     // A bracket opens a decay, and one $ forbids diagrams as two do in MadGraph 5.
     spaced.append(" ").append(name == "(" ? ", (" : name == "$" ? "$$" : name);
   }
+  spaced.append(" ").append(word);
   std::ranges::transform(spaced, spaced.begin(), [](unsigned char letter) { return std::tolower(letter); });
   return spaced;
 }
@@ -83,7 +84,7 @@ void LheHeader::AddCard(std::string_view text) {
   size_t other_blocks = 0;
   ForEachLine(text, "#", [&](const Words& words) {
     if (EqualsIgnoringCase(words[0], "BLOCK")) {
-      keeps_entries = words.size() > 1 && IsOneOf(words[1], {"MASS", "SMINPUTS", "WOLFENSTEIN"});
+      keeps_entries = words.size() > 1 && IsOneOf(words[1], {"MASS", "SMINPUTS", "YUKAWA", "WOLFENSTEIN"});
       if (keeps_entries || ++other_blocks <= kMaxOtherBlocks)
         AppendLine(std::span(words).first(std::min<size_t>(words.size(), 2)), card_);
     } else if (EqualsIgnoringCase(words[0], "DECAY")) {
@@ -100,8 +101,8 @@ void LheHeader::AddCommands(std::string_view text) {
   ForEachLine(Without(text, "\\\n"), "#", [&](const Words& words) {
     const bool sets_rules =
         words.size() > 1 && IsOneOf(words[0], {"set"}) && IsOneOf(words[1], {"complex_mass_scheme", "gauge"});
-    if (sets_rules || IsOneOf(words[0], {"import", "generate", "add"})) AppendLine(words, commands_);
-    has_process_ |= IsOneOf(words[0], {"generate"});
+    if (sets_rules || IsOneOf(words[0], {"import", "define", "generate", "add"})) AppendLine(words, commands_);
+    has_process_ |= IsOneOf(words[0], {"generate"}) || (words.size() > 1 && IsOneOf(words[0], {"add"}) && IsOneOf(words[1], {"process"}));
   });
 }
 
@@ -113,10 +114,14 @@ void LheHeader::AddMadGraph4Card(std::string_view text) {
     return std::ranges::any_of(words, [sign](std::string_view word) { return word.find(sign) != std::string::npos; });
   };
   Words multiparticles;
+  std::string definitions;
   ForEachLine(text, "#", [&](const Words& words) {
     if (has(words, '>') || has(words, '=') || IsOneOf(words[0], {"end_coup", "done"})) return;
     if (words.size() == 1) AppendLine(Words{"import", "model", words[0]}, madgraph4_commands_);
-    if (words.size() > 1 && multiparticles.size() < kMaxMultiparticles) multiparticles.push_back(words[0]);
+    if (words.size() == 1 || multiparticles.size() == kMaxMultiparticles) return;
+    multiparticles.push_back(words[0]);
+    definitions.append("\ndefine ").append(words[0]);
+    for (const std::string_view members : std::span(words).subspan(1)) definitions += SpacedProcess(members, {});
   });
   std::string processes;
   ForEachLine(text, "#", [&](const Words& words) {
@@ -128,7 +133,7 @@ void LheHeader::AddMadGraph4Card(std::string_view text) {
       processes += has_particles ? SpacedProcess(word, multiparticles) : " " + std::string(word);
     }
   });
-  ForEachLine(processes, "#", [&](const Words& words) { AppendLine(words, madgraph4_commands_); });
+  ForEachLine(definitions + processes, "#", [&](const Words& words) { AppendLine(words, madgraph4_commands_); });
 }
 
 void LheHeader::AddRunCard(std::string_view text) {

@@ -17,9 +17,9 @@ class UnreadableEvent : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-enum EventField { kParticles = 0, kAlphaS = 5, kEventFields };
-enum ParticleField { kId = 0, kStatus, kPx = 6, kPy, kPz, kEnergy, kParticleFields = 13 };
-enum Status { kBeam = -9, kIncoming = -1, kOutgoing = 1 };
+enum EventField { kParticles = 0, kProcessId, kWeight, kAlphaS = 5, kEventFields };
+enum ParticleField { kId = 0, kStatus, kMother, kPx = 6, kPy, kPz, kEnergy, kParticleFields = 13 };
+enum Status { kBeam = -9, kIncoming = -1, kOutgoing = 1, kResonance = 2 };
 
 // `name` may start with the slash of a closing tag.
 bool StartsWithTag(std::string_view line, std::string_view name) {
@@ -50,6 +50,7 @@ bool LooksLikeLhe(InputFile& file) {
 std::optional<LheEvent> LheReader::Next() {
   while (!fault_ && (!(line_ = Trim(line_)).empty() || NextLine())) {
     if (StartsWithTag(line_, "event")) return ReadEvent();
+    NoteLandmark();
     if (line_.starts_with("<!--")) {
       SkipPast("-->");
     } else if (StartsWithTag(line_, "header")) {
@@ -60,6 +61,7 @@ std::optional<LheEvent> LheReader::Next() {
     } else if (!ReadElement()) {
       if (StartsWithTag(line_, "LesHouchesEvents")) {
         header_ = {};
+        ++landmarks_.files;
         opened_ = true;
         closed_ = false;
       }
@@ -108,6 +110,16 @@ bool LheReader::NextWords() {
   }
 }
 
+void LheReader::NoteLandmark() {
+  const auto note = [this](std::string_view tag, std::optional<uint64_t>& place) {
+    if (!met_event_ && !place && StartsWithTag(line_, tag)) place = lines_.OffsetOf(line_);
+  };
+  note("LesHouchesEvents", landmarks_.start);
+  note("/initrwgt", landmarks_.initrwgt_end);
+  note("/header", landmarks_.header_end);
+  note("init", landmarks_.init);
+}
+
 // Goes from tag to tag, wherever they stand in their lines. A header may quote anything, events included.
 void LheReader::ReadHeader() {
   if (StartsWithEmptyTag(line_)) return line_.remove_prefix(1);
@@ -120,9 +132,11 @@ void LheReader::ReadHeader() {
       // A remark may mention a tag. It lasts until the end of its line, or of the element that it is in.
       if (line_.starts_with('#')) line_.remove_prefix(std::min(line_.find("</"), line_.size()));
     } else if (!ReadElement()) {
+      NoteLandmark();
       line_.remove_prefix(std::min(line_.find('<', 1), line_.size()));
     }
   }
+  NoteLandmark();
   SkipPast(">");
 }
 
@@ -154,6 +168,7 @@ bool LheReader::ReadElement() {
 std::optional<LheEvent> LheReader::ReadEvent() {
   LheEvent event{.line = lines_.number()};
   const auto offset = static_cast<int64_t>(lines_.OffsetOf(line_));
+  met_event_ = true;
   bool whole = true;
   try {
     whole = ReadNumbers(event);
@@ -175,9 +190,14 @@ bool LheReader::ReadNumbers(LheEvent& event) {
   if (announced < 0 || announced > kMaxParticles)
     throw UnreadableEvent(fmt::format("an event has 0 to {} particles", kMaxParticles));
   event.alpha_s = Number(kAlphaS, "alpha_s");
-  for (int64_t i = 0; i < announced; ++i) {
-    if (!ReadParticle(event, announced)) return false;
+  if (double id = 0; ParseFortranNumber(words_[kProcessId], id) == NumberFault::kNone) event.process_id = id;
+  if (double weight = 0; ParseFortranNumber(words_[kWeight], weight) == NumberFault::kNone) event.weight = weight;
+  resonance_lines_.clear();
+  mothers_.clear();
+  for (int64_t place = 1; place <= announced; ++place) {
+    if (!ReadParticle(event, place, announced)) return false;
   }
+  event.resonances = ResonanceDigits(event);
   if (!NextWords()) return false;
   if (double id = 0; words_.size() == kParticleFields && ParseFortranNumber(words_[kId], id) == NumberFault::kNone) {
     throw UnreadableEvent(fmt::format("the event has more than the {} particles that it announces", announced));
@@ -185,7 +205,7 @@ bool LheReader::ReadNumbers(LheEvent& event) {
   return true;
 }
 
-bool LheReader::ReadParticle(LheEvent& event, int64_t announced) {
+bool LheReader::ReadParticle(LheEvent& event, int64_t place, int64_t announced) {
   if (!NextWords()) return false;
   if (words_.empty())
     throw UnreadableEvent(fmt::format("the event has fewer than the {} particles that it announces", announced));
@@ -193,27 +213,43 @@ bool LheReader::ReadParticle(LheEvent& event, int64_t announced) {
     throw UnreadableEvent(fmt::format("the line of a particle has 13 fields, not {}", words_.size()));
   const int status = Integer(kStatus, "the status");
   if (status != kIncoming && status != kOutgoing) {
+    if (status == kResonance) resonance_lines_.push_back(place);
     if (status != kBeam) event.inner.push_back(Integer(kId, "the PDG id"));
     return true;
   }
   const LheParticle particle{Integer(kId, "the PDG id"),
                              {Number(kEnergy, "E"), Number(kPx, "px"), Number(kPy, "py"), Number(kPz, "pz")}};
   (status == kIncoming ? event.incoming : event.outgoing).push_back(particle);
+  if (status == kOutgoing) NumberParser().Parse(words_[kMother], mothers_.emplace_back());
   for (const int field : {kPx, kPy, kPz, kEnergy})
     event.digits = std::max(event.digits, SignificantDigits(words_[field]));
   return true;
 }
 
+uint64_t LheReader::ResonanceDigits(const LheEvent& event) const {
+  constexpr size_t kMaxDigits = 12;  // A double holds this many.
+  uint64_t digits = 0;
+  for (size_t i = 0; i < mothers_.size() && event.incoming.size() + i < kMaxDigits; ++i) {
+    const auto found = std::ranges::find(resonance_lines_, mothers_[i]);
+    if (found != resonance_lines_.end()) digits |= static_cast<uint64_t>((found - resonance_lines_.begin()) % 15 + 1) << 4 * (event.incoming.size() + i);
+  }
+  return digits;
+}
+
 bool LheReader::SkipToEndOfEvent(LheEvent& event) {
+  using enum LheWeightPlace::Kind;
   while (!StartsWithTag(line_, "/event")) {
     if (StartsWithTag(line_, "event") || StartsWithTag(line_, "/LesHouchesEvents")) {
       if (event.problem.empty())
         event = {.line = lines_.number(), .problem = "the event before this line has no </event>"};
       return true;
     }
+    if (StartsWithTag(line_, "/rwgt")) event.weight_place = {kEndOfRwgt, lines_.OffsetOf(line_)};
+    if (StartsWithTag(line_, "/weights") && event.weight_place.kind == kNone) event.weight_place = {kEndOfWeights, lines_.OffsetOf(line_)};
     line_.remove_prefix(std::min(line_.find('<', 1), line_.size()));
     if (line_.empty() && !NextLine()) return false;
   }
+  if (event.weight_place.kind == kNone) event.weight_place = {kEndOfEvent, lines_.OffsetOf(line_)};
   return SkipPast(">");
 }
 

@@ -95,7 +95,7 @@ class PtxWriter {
     Line(".reg .u64 %input, %output, %table, %zero; .reg .pred %p;");
     Line("mov.u32 %a, %ctaid.x; mov.u32 %b, %tid.x; mov.u32 %row, %ctaid.y;");
     Line("mad.lo.u32 %thread, %a, {}, %b;", PtxKernels::kThreads);
-    PtxKernels::Launch& launch = kernels_.launches.emplace_back(1, sets.size());
+    PtxKernels::Launch& launch = kernels_.launches.emplace_back(PtxKernels::Launch{1, static_cast<uint32_t>(sets.size())});
     for (size_t row = 1; row < sets.size(); ++row) Line("setp.eq.u32 %p, %row, {0}; @%p bra.uni row{0};", row);
     for (size_t row = 0; row < sets.size(); ++row) {
       launch.threads_per_point = std::max(launch.threads_per_point, StatesOf(sets[row]));

@@ -6,6 +6,7 @@ from levee.exceptions import CallError, InputError, LeveeError
 from levee.readers.hit_table import hits
 from levee.records import ErrorRecord, Status
 from levee.result import Result, Table
+from levee.reweighting import Reweighting, reweight
 from levee.root import write_root
 from levee.servers import Tls
 
@@ -17,10 +18,12 @@ __all__ = [
     "InputError",
     "LeveeError",
     "Result",
+    "Reweighting",
     "Status",
     "Table",
     "Tls",
     "hits",
     "points",
+    "reweight",
     "write_root",
 ]

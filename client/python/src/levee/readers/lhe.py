@@ -1,6 +1,7 @@
 """Les Houches event files. They are often not well-formed XML, so this goes by lines and knows only a few tags."""
 
 import codecs
+import math
 import re
 import struct
 from collections.abc import Iterator
@@ -23,7 +24,8 @@ _TEXT = re.compile(r"\S")
 _NUMBERS_END = re.compile("[<#]")
 _MAX_ELEMENT_BYTES = 16 << 20
 _MOST_NAMED = 10  # Of each kind of notice about single events, a file gets this many.
-_BEAM, _INCOMING, _OUTGOING = -9, -1, 1
+_BEAM, _INCOMING, _OUTGOING, _RESONANCE = -9, -1, 1, 2
+_MAX_RESONANCE_DIGITS = 12  # A double holds this many.
 _STANDARD_MODEL = {*range(1, 7), *range(11, 17), *range(21, 26)}
 # An event that the reader finds fault with is sent as the number of its error and a value, so that it keeps its row.
 _UNSUPPORTED_PROCESS, _UNREADABLE_EVENT = 193, 202
@@ -46,6 +48,13 @@ def read(file: InputFile, reading: Reading) -> Iterator[Event]:
 def _real(word: str) -> float:
     """Fortran writes 1D-3, and leaves the letter out of an exponent of three digits."""
     return NumberParser().real(re.sub(r"(\.[0-9]+)([-+][0-9]{3})$", r"\1e\2", re.sub("[dD]", "e", word)))
+
+
+def _real_or_nan(word: str) -> float:
+    try:
+        return int(word) if word.isdecimal() else _real(word)
+    except ValueError:
+        return math.nan
 
 
 def _integer(word: str) -> int:
@@ -238,8 +247,10 @@ class _Reader:
         announced = NumberParser().integer(words[0], 0, _MAX_PARTICLES)
         numbers = self._reals(words[5:])
         sides: dict[int, list[tuple[int, list[float]]]] = {_INCOMING: [], _OUTGOING: []}
-        components, inner = [], []
-        for _ in range(announced):
+        process_id = words[1]
+        components, inner, mothers = [], [], []
+        resonances: dict[float, int] = {}
+        for place in range(1, announced + 1):
             words = self._next_words()
             if not words:
                 raise ValueError(f"the event has fewer than the {announced} particles that it announces")
@@ -248,8 +259,11 @@ class _Reader:
             if (status := _integer(words[1])) in sides:
                 sides[status].append((_integer(words[0]), self._reals([words[9], *words[6:9]])))
                 components += words[6:10]
+                mothers += words[2:3] if status == _OUTGOING else []
             elif status != _BEAM:
                 inner.append(_integer(words[0]))
+            if status == _RESONANCE:
+                resonances[place] = len(resonances) % 15 + 1
         words = self._next_words()
         if len(words) == 13 and is_number(words[0]):
             raise ValueError(f"the event has more than the {announced} particles that it announces")
@@ -263,6 +277,10 @@ class _Reader:
             return [_UNSUPPORTED_PROCESS, foreign[0]]
         for pdg, momentum in sides[_INCOMING] + sides[_OUTGOING]:
             numbers += [pdg if is_scattering else 0, *momentum]  # No process has the id 0.
+        if is_scattering and self._header.options["lhe_commands"]:
+            # These tell the header's process lines apart. Each particle has a hexadecimal digit for its resonance.
+            digits = [0, 0, *(resonances.get(_real_or_nan(mother), 0) for mother in mothers)][:_MAX_RESONANCE_DIGITS]
+            numbers += [_real_or_nan(process_id), sum(digit << 4 * index for index, digit in enumerate(digits))]
         return numbers
 
     def _reals(self, words: list[str]) -> list[float]:

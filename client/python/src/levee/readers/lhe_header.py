@@ -7,6 +7,7 @@ ELEMENTS = ("slha", "mg5proccard", "mgproccard", "mgruncard", "madspin")
 _MAX_OTHER_BLOCKS = 8
 _MAX_INDEX_DIGITS = 2
 _MAX_MULTIPARTICLES = 100
+_SETTINGS = (["set", "complex_mass_scheme"], ["set", "gauge"])
 _LONG_NAMES = ("ta+", "ta-", "mu", "ve", "vm", "vt", "vl")
 # In MadGraph 4 a bracket opens a decay, and one $ forbids diagrams as two do in MadGraph 5.
 _NEWER_SIGNS = {"(": ", (", "$": "$$"}
@@ -35,14 +36,19 @@ class Header:
         """Takes the text of one of ELEMENTS."""
         text = text.replace("<![CDATA[", "").replace("]]>", "")
         if element == "slha":
-            self.options["lhe_card"] = "".join(map(_line_of, _card(text)))
+            self.options["lhe_card"] = card_option(text)
         elif element == "mgproccard":
             self._madgraph_4_commands += "".join(map(_line_of, _madgraph_4_commands(text)))
         else:
             commands = list(_commands(element, text))
             self._commands += "".join(map(_line_of, commands))
-            self._has_process |= any(words[0].lower() == "generate" for words in commands)
+            self._has_process |= any(re.match(r"generate\b|add process\b", " ".join(words).lower()) for words in commands)
         self.options["lhe_commands"] = ("" if self._has_process else self._madgraph_4_commands) + self._commands
+
+
+def card_option(text: str) -> str:
+    """A parameter card, cut down to the text of an option."""
+    return "".join(map(_line_of, _card(text)))
 
 
 def _card(text: str) -> Iterator[list[str]]:
@@ -51,7 +57,7 @@ def _card(text: str) -> Iterator[list[str]]:
     other_blocks = 0
     for words in _lines(text, "#"):
         if words[0].lower() == "block":
-            keeps_entries = len(words) > 1 and words[1].lower() in ("mass", "sminputs", "wolfenstein")
+            keeps_entries = len(words) > 1 and words[1].lower() in ("mass", "sminputs", "yukawa", "wolfenstein")
             other_blocks += not keeps_entries
             if keeps_entries or other_blocks <= _MAX_OTHER_BLOCKS:
                 yield words[:2]
@@ -74,7 +80,7 @@ def _commands(element: str, text: str) -> Iterator[list[str]]:
         # MadGraph breaks a long line with a backslash, even in the middle of a word.
         for words in _lines(text.replace("\\\n", ""), "#"):
             start = [word.lower() for word in words[:2]]
-            if start[0] in ("import", "generate", "add") or start in (["set", "complex_mass_scheme"], ["set", "gauge"]):
+            if start[0] in ("import", "define", "generate", "add") or start in _SETTINGS:
                 yield words
 
 
@@ -85,24 +91,30 @@ def _madgraph_4_commands(text: str) -> Iterator[list[str]]:
     multiparticle and its members.
     """
     lines = [(words, "".join(words)) for words in _lines(text, "#")]
-    multiparticles = []
+    multiparticles: list[list[str]] = []
     for words, line in lines:
         if ">" in line or "=" in line or words[0].lower() in ("end_coup", "done"):
             continue
         if len(words) == 1:
             yield ["import", "model", words[0]]
-        else:
-            multiparticles.append(words[0].lower())
-    # Particles are written without spaces and in either case, as in pp>tt~W+.
-    names = sorted([*_LONG_NAMES, *multiparticles[:_MAX_MULTIPARTICLES]], key=len, reverse=True)
-    particle = re.compile(f"(?:{'|'.join(map(re.escape, names))}|.)[-+~]*")
+        elif len(multiparticles) < _MAX_MULTIPARTICLES:
+            multiparticles.append(words)
+    for name, *members in multiparticles:
+        yield ["define", name, *(part for word in members for part in _spaced(word, []))]
+    labels = [words[0].lower() for words in multiparticles]
     processes: list[list[str]] = []
     for words, line in lines:
         if ">" in line:
             processes.append(["add", "process"])
             for word in words:
-                parts = [word] if "=" in word else particle.findall(word.partition("@")[0].lower())
-                processes[-1] += [_NEWER_SIGNS.get(part, part) for part in parts]
+                processes[-1] += [word] if "=" in word else _spaced(word, labels)
         elif "=" in line and processes:
             processes[-1] += words
     yield from processes
+
+
+def _spaced(word: str, labels: list[str]) -> list[str]:
+    """MadGraph 4 writes particles without spaces and in either case, as in pp>tt~W+. This is MadGraph 5's spelling."""
+    names = sorted([*_LONG_NAMES, *labels], key=len, reverse=True)
+    parts = re.findall(f"@.*|(?:{'|'.join(map(re.escape, names))}|.)[-+~]*", word.lower())
+    return [_NEWER_SIGNS.get(part, part) for part in parts]

@@ -1,6 +1,5 @@
 """Phase-space points as CSV: alpha_s, E1, px1, py1, pz1, E2..., and perhaps event and pdg1, pdg2..."""
 
-import re
 import struct
 from collections.abc import Iterator
 
@@ -8,22 +7,12 @@ from levee.events import Event
 from levee.exceptions import InputError
 from levee.readers.csv_table import CsvTable
 from levee.readers.input_file import InputFile
+from levee.readers.process_line import external_ids
 from levee.readers.reading import Reading
 from levee.readers.rounding import RoundingAllowance
 
 MAX_ID = 2**31 - 2
-_FEWEST_PARTICLES, _MOST_PARTICLES = 3, 7
-_IDS = {"d": 1, "u": 2, "s": 3, "c": 4, "t": 6, "d~": -1, "u~": -2, "s~": -3, "c~": -4, "t~": -6, "g": 21}
-_IDS |= {"e-": 11, "e+": -11, "mu-": 13, "mu+": -13, "w+": 24, "w-": -24}
-
-
-def _ids_of(process: str) -> list[int]:
-    """Only to check the table against. Whether the process is supported is for the server to say."""
-    words = re.findall(r"[^\s,>]+", process.lower())
-    for word in words:
-        if word not in _IDS and not re.fullmatch("[-+]?[0-9]+", word):
-            raise ValueError(f"the process {process!r} is not supported: {word!r} is none of {' '.join(_IDS)}")
-    return [_IDS.get(word) or int(word) for word in words]
+_FEWEST_PARTICLES, _MOST_PARTICLES = 3, 10
 
 
 def _momentum_columns(particles: int) -> list[str]:
@@ -46,9 +35,9 @@ def _count_particles(table: CsvTable, path: str, process: list[int]) -> int:
 
 
 def read(file: InputFile, reading: Reading) -> Iterator[Event]:
-    process = _ids_of(reading.options.get("process", ""))
-    leptons = sorted(map(abs, process)) == [11, 11, 13, 13]
-    required = ([] if leptons or "alpha_s" in reading.options else ["alpha_s"]) + _momentum_columns(_FEWEST_PARTICLES)
+    process = external_ids(reading.options.get("process", ""))
+    colourless = process and not any(abs(pdg) <= 6 or pdg == 21 for pdg in process)
+    required = ([] if colourless or "alpha_s" in reading.options else ["alpha_s"]) + _momentum_columns(_FEWEST_PARTICLES)
     id_columns = [f"pdg{n}" for n in range(1, _MOST_PARTICLES + 2)]
     table = CsvTable(file, required, ["event", "alpha_s", *id_columns, *_momentum_columns(_MOST_PARTICLES + 1)])
     given_ids = [(particle, column) for particle, column in enumerate(id_columns) if column in table]
