@@ -201,13 +201,23 @@ void AddReweight(CLI::App& app, Action& chosen) {
   CLI::App& command = *app.add_subcommand("reweight", "Copy an LHE file, with a new weight for each parameter card");
   ReweightArguments& arguments = Bind(command, chosen, Reweight);
   command.add_option("FILE", arguments.file, "Les Houches events, gzipped or not")->required();
-  AddList(command, "--card", arguments.cards, "A whole param_card.dat; give one for each weight")->type_name("FILE")->required();
-  command.add_option("--out", arguments.out, "The file to write; gzipped if it ends in .gz")->type_name("FILE")->required();
+  AddList(command, "--card", arguments.cards, "A whole param_card.dat; give one for each weight")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("--out", arguments.out, "The file to write; gzipped if it ends in .gz")
+      ->type_name("FILE")
+      ->required();
   command.add_flag("--force", arguments.force, "Replace a file that has other contents");
-  command.add_option("--old-card", arguments.old_card, "The card that made the events [that of the header]")->type_name("FILE");
-  command.add_option("--conditions", arguments.conditions, "Take the old card from this set")->type_name("NAME_OR_DIR")->excludes("--old-card");
-  command.add_option_function<std::string>("--on-shell", [&arguments](const std::string& value) { arguments.options["on_shell"] = value; },
-      "require, or rescale to move the momenta onto each card's mass shells [require]")->check(CLI::IsMember({"require", "rescale"}));
+  command.add_option("--old-card", arguments.old_card, "The card that made the events [that of the header]")
+      ->type_name("FILE");
+  command.add_option("--conditions", arguments.conditions, "Take the old card from this set")
+      ->type_name("NAME_OR_DIR")
+      ->excludes("--old-card");
+  command
+      .add_option_function<std::string>(
+          "--on-shell", [&arguments](const std::string& value) { arguments.options["on_shell"] = value; },
+          "require, or rescale to move the momenta onto each card's mass shells [require]")
+      ->check(CLI::IsMember({"require", "rescale"}));
   AddOptions(command, arguments.options);
   AddTarget(command, arguments.target);
 }
@@ -408,8 +418,8 @@ Exit Run(int argc, char** argv) {
   app.get_formatter()->column_width(40);
   app.require_subcommand(0, 1);
   Action chosen;
-  for (const auto add : {AddSubmit, AddReweight, AddExtract, AddGenerate, AddDescribe, AddStatus, AddCompare, AddDecompress,
-                         AddBench, AddConditions, AddReplay})
+  for (const auto add : {AddSubmit, AddReweight, AddExtract, AddGenerate, AddDescribe, AddStatus, AddCompare,
+                         AddDecompress, AddBench, AddConditions, AddReplay})
     add(app, chosen);
   try {
     app.parse(argc, argv);

@@ -93,9 +93,15 @@ struct EventBlock {
 
 class Reweighting {
  public:
-  Reweighting(const ReweightArguments& arguments, const Plan& plan, LheSource& source, const std::filesystem::path& output)
-      : arguments_(arguments), plan_(plan), source_(source), writer_(arguments.file, output), client_(plan.client),
-        whole_(client_.Open(plan.job)), sums_(arguments.cards.size()) {}
+  Reweighting(const ReweightArguments& arguments, const Plan& plan, LheSource& source,
+              const std::filesystem::path& output)
+      : arguments_(arguments),
+        plan_(plan),
+        source_(source),
+        writer_(arguments.file, output),
+        client_(plan.client),
+        whole_(client_.Open(plan.job)),
+        sums_(arguments.cards.size()) {}
 
   // `cards` has the option new_card of each job, and `old_card` takes the place of the header's unless it is empty.
   void Run(const std::vector<std::string>& cards, const std::string& old_card) {
@@ -110,18 +116,23 @@ class Reweighting {
     for (const std::shared_ptr<EventBlock>& block : waiting) Finish(*block);
     progress_.Clear();
     if (!source_.faults().empty()) throw std::runtime_error(FaultText(source_.faults().front(), arguments_.file));
-    if (failed_ == events_) throw std::runtime_error(events_ == 0 ? arguments_.file + " has no events" : "no event got all its weights, so nothing was written");
+    if (failed_ == events_)
+      throw std::runtime_error(events_ == 0 ? arguments_.file + " has no events"
+                                            : "no event got all its weights, so nothing was written");
     writer_.Close();
   }
 
   Exit Report(double seconds) const {
-    fmt::print("{}: {} with {}, in {:.2f} s\n", Printable(arguments_.out), Counted(events_, "event"), Counted(ids_.size(), "new weight"), seconds);
+    fmt::print("{}: {} with {}, in {:.2f} s\n", Printable(arguments_.out), Counted(events_, "event"),
+               Counted(ids_.size(), "new weight"), seconds);
     Grid grid{{"id", "card", "sum of weights, new over old"}};
     for (size_t card = 0; card < ids_.size(); ++card)
-      grid.push_back({ids_[card], Printable(arguments_.cards[card]), fmt::format("{:.6g}", sums_[card].second / sums_[card].first)});
+      grid.push_back({ids_[card], Printable(arguments_.cards[card]),
+                      fmt::format("{:.6g}", sums_[card].second / sums_[card].first)});
     PrintGrid(grid);
     if (failed_ == 0) return Exit::kOk;
-    PrintProblem(Counted(failed_, "event") + " could not be evaluated with every card; those weights are nan, and are left out of the sums");
+    PrintProblem(Counted(failed_, "event") +
+                 " could not be evaluated with every card; those weights are nan, and are left out of the sums");
     return Exit::kIncomplete;
   }
 
@@ -157,10 +168,13 @@ class Reweighting {
   void Start(const std::string& old_card) {
     ids_ = writer_.Declare(source_.reader().landmarks(), arguments_.cards);
     if (old_card.empty() && arguments_.conditions.empty() && source_.reader().header().card().empty())
-      Say(arguments_.file + " has no card, so its events are taken as made with that of the default conditions; --old-card names another");
+      Say(arguments_.file +
+          " has no card, so its events are taken as made with that of the default conditions; --old-card names "
+          "another");
   }
 
-  void Send(const std::shared_ptr<EventBlock>& block, const std::vector<std::string>& cards, const std::string& old_card) {
+  void Send(const std::shared_ptr<EventBlock>& block, const std::vector<std::string>& cards,
+            const std::string& old_card) {
     Job job = plan_.job;
     job.options = source_.options;
     job.options.emplace("frame", "partons");
@@ -170,7 +184,9 @@ class Reweighting {
       const Submitter submitter = client_.OpenPart(whole_, job);
       for (const auto& [size, same] : block->by_size) {
         submitter.SubmitArray({{}, size * sizeof(double), std::as_bytes(std::span(same.numbers)), block},
-                              [block, index, events = &same](const ResultRange& range) { block->Take({index, events, range}); });
+                              [block, index, events = &same](const ResultRange& range) {
+                                block->Take({index, events, range});
+                              });
       }
     }
   }
@@ -190,23 +206,27 @@ class Reweighting {
       for (size_t card = 0; card < weights.size(); ++card) {
         weights[card] = weight * (me2[1 + card] / me2[0]);
         whole &= std::isfinite(weights[card]);
-        if (std::isfinite(weights[card])) sums_[card] = {sums_[card].first + weight, sums_[card].second + weights[card]};
+        if (std::isfinite(weights[card]))
+          sums_[card] = {sums_[card].first + weight, sums_[card].second + weights[card]};
       }
       writer_.Add(place, weights);
       if (whole || ++failed_ > kMaxNamedEvents) continue;
-      causes.try_emplace(event, std::isfinite(weight) ? "its matrix element with the old card is 0" : "its own weight is not a number");
+      causes.try_emplace(event, std::isfinite(weight) ? "its matrix element with the old card is 0"
+                                                      : "its own weight is not a number");
       Say(fmt::format("{}, line {}: event {} gets the weight nan: {}", arguments_.file, line, events_, causes[event]));
     }
   }
 
   // `causes` gets the first error of each event that failed.
-  void TakeValues(const EventBlock::Answer& answer, std::vector<double>& values, std::map<size_t, std::string>& causes) {
+  void TakeValues(const EventBlock::Answer& answer, std::vector<double>& values,
+                  std::map<size_t, std::string>& causes) {
     const ResultRange& range = answer.range;
     const std::string of_card = answer.job == 0 ? "" : arguments_.cards[answer.job - 1] + ": ";
     if (range.call_error() != nullptr) throw std::runtime_error(of_card + range.call_error()->what());
     const Result first = range.at(0);
     for (const std::string& notice : first.notices()) {
-      const bool replaced = !arguments_.old_card.empty() && notice.starts_with("The card in the input's header is used");
+      const bool replaced =
+          !arguments_.old_card.empty() && notice.starts_with("The card in the input's header is used");
       if (!replaced && !said_.contains(notice) && said_.insert(of_card + notice).second) Say(of_card + notice);
     }
     const std::span<const double> me2 = range.table("matrix_elements").values<double>("me2");
@@ -220,11 +240,14 @@ class Reweighting {
       const Result result = range.at(i);
       const EventError error = result.errors().at(0);
       if (error.kind == "mass_changed") {
-        throw UsageError(fmt::format("{}it changes the mass of {}, which is an external particle; give --on-shell rescale to move the momenta onto the new mass shells",
-                                     of_card, matrix_element::NameOfId(static_cast<int>(error.value))));
+        throw UsageError(
+            fmt::format("{}it changes the mass of {}, which is an external particle; give --on-shell rescale to move "
+                        "the momenta onto the new mass shells",
+                        of_card, matrix_element::NameOfId(static_cast<int>(error.value))));
       }
       const ErrorInfo* info = FindError(error.kind);
-      causes.try_emplace(event, of_card + LineOf(error) + (info == nullptr ? "" : fmt::format(". {}. {}", info->meaning, info->advice)));
+      causes.try_emplace(event, of_card + LineOf(error) +
+                                    (info == nullptr ? "" : fmt::format(". {}. {}", info->meaning, info->advice)));
     }
   }
 
@@ -250,7 +273,9 @@ Exit Reweight(const ReweightArguments& arguments) {
   const std::string old_card = arguments.old_card.empty() ? "" : CardOptionOf(arguments.old_card);
   InputFile file(arguments.file);
   if (!LooksLikeLhe(file)) throw InvalidInput(arguments.file + " is not an LHE file");
-  LheSource source(std::move(file), {.path = arguments.file, .options = arguments.options, .names_conditions = !arguments.conditions.empty()});
+  LheSource source(
+      std::move(file),
+      {.path = arguments.file, .options = arguments.options, .names_conditions = !arguments.conditions.empty()});
   const Session session(arguments.target, arguments.conditions);
   const Plan plan = session.MakePlan("matrix-element", {}, source.options);
 

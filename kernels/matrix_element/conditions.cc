@@ -23,7 +23,8 @@ std::vector<std::string> NoticesOf(std::string_view file, const ParamCard& card)
     // Many cards are written for a few processes, and rightly lack what only others need.
     if (parameter > kZWidth && !card.values.at(parameter)) continue;
     if (const std::string problem = card.ProblemOf(parameter); !problem.empty()) {
-      notices.push_back(fmt::format("{}: parameter {}, {}, {}; processes that need it are refused", file, index, NameOf(parameter), problem));
+      notices.push_back(fmt::format("{}: parameter {}, {}, {}; processes that need it are refused", file, index,
+                                    NameOf(parameter), problem));
     }
   }
   return notices;
@@ -34,7 +35,9 @@ CompiledConditions CompileConditions(const ConditionsFiles& files) {
   const ParamCard card = ReadParamCard(kCardFile, file == files.end() ? BuiltInCard() : file->second);
   CompiledConditions compiled{std::vector<std::byte>(sizeof(StoredCard)), NoticesOf(kCardFile, card)};
   if (!card.foreign_block.empty()) {
-    compiled.notices.push_back(fmt::format("{} has the block {} of another model; the values are those of the Standard Model", kCardFile, Quoted(card.foreign_block)));
+    compiled.notices.push_back(
+        fmt::format("{} has the block {} of another model; the values are those of the Standard Model", kCardFile,
+                    Quoted(card.foreign_block)));
   }
   StoredCard stored{.unsupported_species = card.unsupported_species};
   for (int index = 0; index < kParameters; ++index) {

@@ -9,7 +9,6 @@
 #include "kernels/matrix_element/evaluate/interpret.h"
 
 namespace levee::matrix_element {
-int Tune(const char* name, int otherwise);
 namespace {
 
 // Each event needs these bytes for its value, its offset, a share in the count of its tile, its key and its place in a
@@ -20,14 +19,17 @@ constexpr size_t kBookkeepingBytes = sizeof(double) + sizeof(uint32_t) + 1 + siz
 constexpr uint64_t kTermsPerByte = 32;
 constexpr uint64_t kLeastBytes = 384, kMostBytes = 1 << 20;
 // An event with ids pays by its number of particles, for the dearest process that is usual with as many.
-constexpr std::array<uint64_t, kMaxParticles + 1> kBytesByParticles{0, 0, 0, 384, 384, 1 << 10, 8 << 10, 64 << 10, 256 << 10, 256 << 10, 256 << 10};
+constexpr std::array<uint64_t, kMaxParticles + 1> kBytesByParticles{
+    0, 0, 0, 384, 384, 1 << 10, 8 << 10, 64 << 10, 256 << 10, 256 << 10, 256 << 10};
 
-// These were tuned on an H100. The interpreter's blocks fill it, and their values fit its second cache.
+// These were tuned on an H100, which this many blocks of the interpreter fill.
 constexpr size_t kMaxInterpreterBlocks = 396;
+constexpr size_t kValueBytesOfBlock = 512 << 10;
 constexpr size_t kCpuChunkPoints = 256;  // The tables of this many points stay in a core's cache.
 
 uint64_t BytesOfRecursion(int64_t particles, const TaskModel& model) {
-  return model.process() ? std::clamp(model.process_cost() / kTermsPerByte, kLeastBytes, kMostBytes) : kBytesByParticles.at(particles);
+  return model.process() ? std::clamp(model.process_cost() / kTermsPerByte, kLeastBytes, kMostBytes)
+                         : kBytesByParticles.at(particles);
 }
 
 // A group is the events of a batch that have one plan, or one refusal.
@@ -39,7 +41,8 @@ struct Group {
 
 Member MemberOf(const MatchedProcess& matched) {
   uint64_t particles = 0;
-  for (size_t leg = 0; leg < matched.particle_of_leg.size(); ++leg) particles |= static_cast<uint64_t>(matched.particle_of_leg[leg]) << (4 * leg);
+  for (size_t leg = 0; leg < matched.particle_of_leg.size(); ++leg)
+    particles |= static_cast<uint64_t>(matched.particle_of_leg[leg]) << (4 * leg);
   return {0, particles};
 }
 
@@ -50,11 +53,13 @@ class Evaluation {
 
   void Run() {
     if (const std::optional<EventProcess>& process = model_.process()) {
-      return Evaluate(process->refusal, process->matched.process, {.points = static_cast<uint32_t>(points_.events.size()), .common = MemberOf(process->matched)});
+      return Evaluate(process->refusal, process->matched.process,
+                      {.points = static_cast<uint32_t>(points_.events.size()), .common = MemberOf(process->matched)});
     }
     for (const auto& [name, group] : FindGroups()) {
       const size_t mark = batch_.ScratchMark();
-      Evaluate(group.refusal, group.process, {.points = static_cast<uint32_t>(group.members.size()), .members = Upload<Member>(group.members)});
+      Evaluate(group.refusal, group.process,
+               {.points = static_cast<uint32_t>(group.members.size()), .members = Upload<Member>(group.members)});
       batch_.ReuseScratch(mark);
     }
   }
@@ -85,7 +90,10 @@ class Evaluation {
       const auto [entry, fresh] = known.try_emplace(keys[event]);
       if (fresh) {
         const auto [refusal, matched] = model_.ProcessOf(keys[event]);
-        const std::string name = refusal.kind == ErrorKind{} ? matched.process.production.Key() : std::to_string(static_cast<int>(refusal.kind)) + " " + std::to_string(refusal.parameter) + " " + std::to_string(refusal.value);
+        const std::string name = refusal.kind == ErrorKind{}
+                                     ? matched.process.production.Key()
+                                     : std::to_string(static_cast<int>(refusal.kind)) + " " +
+                                           std::to_string(refusal.parameter) + " " + std::to_string(refusal.value);
         entry->second = {&groups.try_emplace(name, Group{refusal, matched.process}).first->second, MemberOf(matched)};
         NoteProgress();
       }
@@ -114,14 +122,16 @@ class Evaluation {
 
     all.legs = static_cast<int>(planned->leg_ids.size());
     const size_t bytes = WorkspaceFor(all.legs) + all.points * BytesOfRecursion(all.legs, model_);
-    const CompiledPlan* compiled = model_.may_compile() && planned->compilation ? planned->compilation->Use(stream_, all.points) : nullptr;
+    const CompiledPlan* compiled =
+        model_.may_compile() && planned->compilation ? planned->compilation->Use(stream_, all.points) : nullptr;
     if (compiled != nullptr) return RunCompiled(*planned, *compiled, all, bytes);
     RunInterpreter(*planned, all, bytes);
   }
 
   void RunCompiled(const PlannedProcess& planned, const CompiledPlan& compiled, const Chunk& all, size_t bytes) const {
     const PtxKernels& kernels = compiled.kernels;
-    const size_t capacity = CapacityOf(all, InputColumns(all.legs) + OutputColumns(kernels.outer) + kernels.table_columns, std::min(bytes, size_t(Tune("CHUNK_MB", 1000)) << 20));
+    const size_t capacity =
+        CapacityOf(all, InputColumns(all.legs) + OutputColumns(kernels.outer) + kernels.table_columns, bytes);
     double* const table = batch_.Scratch<double>(PointTable::SizeFor(capacity, kernels.table_columns)).data();
     ForEachChunk(planned, all, capacity, kernels.outer, [&](uint32_t points, PointTable input, PointTable output) {
       compiled.Launch(stream_, model_.card(), points, input, output, table);
@@ -140,47 +150,59 @@ class Evaluation {
       capacity = CapacityOf(all, columns, std::min(bytes / 2, bytes - point_bytes));
       bytes -= PointTable::SizeFor(capacity, columns) * sizeof(double);
       // A block takes several points only if there are enough for all blocks.
-      const size_t most_blocks = IsGpu(stream_.backend()) ? Tune("BLOCKS", kMaxInterpreterBlocks) : 2;
-      const size_t per_block = std::min({size_t(Tune("BLOCK_KB", 512)) * 1024 / point_bytes, std::min(capacity, bytes / point_bytes) / most_blocks, size_t{PointTable::kTile}});
+      const size_t most_blocks = IsGpu(stream_.backend()) ? kMaxInterpreterBlocks : 2;
+      const size_t per_block =
+          std::min({kValueBytesOfBlock / point_bytes, std::min(capacity, bytes / point_bytes) / most_blocks,
+                    size_t{PointTable::kTile}});
       kernel.point_bits = std::bit_width(per_block | 1) - 1;
       blocks = std::min(most_blocks, std::min(capacity, bytes / point_bytes));
       kernel.values = batch_.Scratch<Complex<double>>((blocks << kernel.point_bits) * 2 * kernel.program.slots).data();
     }
-    ForEachChunk(planned, all, capacity, kernel.program.outer, [&](uint32_t points, PointTable input, PointTable output) {
-      kernel.points = points;
-      kernel.input = input;
-      kernel.output = output;
-      Launch(stream_, std::min<size_t>(blocks, CeilDiv(points, 1U << kernel.point_bits)), kernel);
-    });
+    ForEachChunk(planned, all, capacity, kernel.program.outer,
+                 [&](uint32_t points, PointTable input, PointTable output) {
+                   kernel.points = points;
+                   kernel.input = input;
+                   kernel.output = output;
+                   Launch(stream_, std::min<size_t>(blocks, CeilDiv(points, 1U << kernel.point_bits)), kernel);
+                 });
   }
 
   // Returns how many points have room in tables of this many columns.
   static size_t CapacityOf(const Chunk& all, size_t columns, size_t bytes) {
-    return std::min<size_t>(all.points, std::max<size_t>(bytes / (columns * sizeof(double)) / PointTable::kTile, 1) * PointTable::kTile);
+    return std::min<size_t>(
+        all.points, std::max<size_t>(bytes / (columns * sizeof(double)) / PointTable::kTile, 1) * PointTable::kTile);
   }
 
   // Loads the points, at most `capacity` at a time, has `compute` fill their output, and finishes them.
   template <class Compute>
-  void ForEachChunk(const PlannedProcess& planned, const Chunk& all, size_t capacity, const OuterSpins& outer, Compute compute) const {
-    const auto table = [&](uint32_t columns) { return PointTable{batch_.Scratch<double>(PointTable::SizeFor(capacity, columns)).data(), columns}; };
+  void ForEachChunk(const PlannedProcess& planned, const Chunk& all, size_t capacity, const OuterSpins& outer,
+                    Compute compute) const {
+    const auto table = [&](uint32_t columns) {
+      return PointTable{batch_.Scratch<double>(PointTable::SizeFor(capacity, columns)).data(), columns};
+    };
     const PointTable input = table(InputColumns(all.legs)), output = table(OutputColumns(outer));
     std::array<double, kMaxParticles> masses{};
     std::ranges::transform(planned.leg_ids, masses.begin(), [this](int id) { return model_.card().MassOf(id); });
     const PointOptions& options = model_.point_options();
     for (size_t first = 0; first < all.points; first += capacity) {
-      const Chunk chunk{static_cast<uint32_t>(std::min(capacity, all.points - first)), all.legs, all.members.Sub(first), first, all.common};
+      const Chunk chunk{static_cast<uint32_t>(std::min(capacity, all.points - first)), all.legs, all.members.Sub(first),
+                        first, all.common};
       const size_t blocks = CeilDiv(chunk.points, LoadPoints<false>::kThreads);
       if (options.rescale || options.in_rest_frame) {
-        LaunchStrided(stream_, blocks, LoadPoints<true>{points_, chunk, options, masses, planned.has_strong_vertex, input});
+        LaunchStrided(stream_, blocks,
+                      LoadPoints<true>{points_, chunk, options, masses, planned.has_strong_vertex, input});
       } else {
-        LaunchStrided(stream_, blocks, LoadPoints<false>{points_, chunk, options, masses, planned.has_strong_vertex, input});
+        LaunchStrided(stream_, blocks,
+                      LoadPoints<false>{points_, chunk, options, masses, planned.has_strong_vertex, input});
       }
       compute(chunk.points, input, output);
       Finish({points_, chunk, {}, outer, output});
     }
   }
 
-  void Finish(const FinishPoints& kernel) const { LaunchStrided(stream_, CeilDiv(kernel.chunk.points, FinishPoints::kThreads), kernel); }
+  void Finish(const FinishPoints& kernel) const {
+    LaunchStrided(stream_, CeilDiv(kernel.chunk.points, FinishPoints::kThreads), kernel);
+  }
 
   const Task& task_;
   const TaskModel& model_;
@@ -193,9 +215,11 @@ class Evaluation {
 }  // namespace
 
 EventNeeds NeedsOfEvent(uint64_t event_bytes, const TaskModel& model) {
-  const int64_t particles = model.process() ? std::ssize(model.process()->matched.particle_of_leg) : ParticlesIn(event_bytes);
+  const int64_t particles =
+      model.process() ? std::ssize(model.process()->matched.particle_of_leg) : ParticlesIn(event_bytes);
   if (particles < kFewestParticles || particles > kMaxParticles) return {kBookkeepingBytes, {1}};
-  return {kBookkeepingBytes + BytesOfRecursion(particles, model) + WorkspaceFor(particles), {1}, WorkspaceFor(particles)};
+  return {
+      kBookkeepingBytes + BytesOfRecursion(particles, model) + WorkspaceFor(particles), {1}, WorkspaceFor(particles)};
 }
 
 void Evaluate(const Task& task, const TaskModel& model, Batch& batch, const PointBatch& points) {

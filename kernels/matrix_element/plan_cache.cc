@@ -8,7 +8,6 @@
 #include "kernels/matrix_element/plan/planner.h"
 
 namespace levee::matrix_element {
-int Tune(const char* name, int otherwise);
 namespace {
 
 constexpr size_t kOutlineCacheBytes = 8 << 20;
@@ -27,18 +26,20 @@ uint64_t CostOf(const Diagrams& diagrams, const Spectrum& spectrum) {
     const bool massless = IsFermion(id) && !spectrum.IsMassive(id);
     states *= massless && ++massless_fermions % 2 == 0 ? 1 : SpinStatesOf(id);
   }
-  const uint64_t lines = std::ranges::count_if(diagrams.leg_ids, IsQuark) / 2, gluons = std::ranges::count(diagrams.leg_ids, kGluon);
+  const uint64_t lines = std::ranges::count_if(diagrams.leg_ids, IsQuark) / 2,
+                 gluons = std::ranges::count(diagrams.leg_ids, kGluon);
   while (strings < lines) states *= ++strings;
   for (uint64_t gluon = lines == 0 ? 2 : 0; gluon < gluons; ++gluon) states *= lines == 0 ? gluon - 1 : lines + gluon;
   return vertices * states;
 }
 
 std::optional<Layout> LayoutFor(const Plan& plan, Backend backend) {
-  // On a CPU the values should fit a core's second cache. On a GPU a step should have a state for each thread of a warp.
+  constexpr int kCpuStates = 36;  // With more, the values of a large process miss a core's second cache.
   const bool cpu = backend == Backend::kCpu;
   const size_t workspace = WorkspaceFor(plan.legs);
-  Layout layout(plan, Layout::MostInnerSpins(plan, Tune("STATES", cpu ? 16 : 36), workspace / 4 / kSlotBytes));
-  const size_t bytes = layout.bytes().size() + plan.weights.size() * sizeof(double) + layout.program().slots * kSlotBytes;
+  Layout layout(plan, Layout::MostInnerSpins(plan, cpu ? kCpuStates : 1 << kStateBits, workspace / 4 / kSlotBytes));
+  const size_t bytes =
+      layout.bytes().size() + plan.weights.size() * sizeof(double) + layout.program().slots * kSlotBytes;
   return bytes <= workspace / 4 * 3 ? std::optional(std::move(layout)) : std::nullopt;
 }
 
@@ -68,7 +69,8 @@ std::shared_ptr<const PlannedProcess> PlanOf(const Process& process, const Spect
     try {
       Plan plan = MakePlan(FindDiagrams(process, spectrum), spectrum, process.Divisor());
       *planned = {LayoutFor(plan, backend), process.LegIds(), plan.weights, plan.has_strong_vertex};
-      if (backend == Backend::kCuda && !WaysToCompile(plan).empty()) planned->compilation = std::make_shared<Compilation>(std::move(plan));
+      if (backend == Backend::kCuda && MayBeCompiled(plan))
+        planned->compilation = std::make_shared<Compilation>(std::move(plan));
     } catch (const InvalidInput&) {
       planned->layout.reset();
     }

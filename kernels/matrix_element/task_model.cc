@@ -24,7 +24,8 @@ enum HeaderUse : uint8_t { kAll, kCardAlone, kProcessAlone, kNone };
 PointOptions PointOptionsOf(const Options& options) {
   return {RealOption<double>(options, "tolerance", 0, 1),
           options.at("alpha_s").empty() ? 0 : RealOption<double>(options, "alpha_s", kSmallestAlphaS, kLargestAlphaS),
-          ChoiceOption(options, "on_shell", {"require", "rescale"}) == 1, ChoiceOption(options, "frame", {"input", "partons"}) == 1};
+          ChoiceOption(options, "on_shell", {"require", "rescale"}) == 1,
+          ChoiceOption(options, "frame", {"input", "partons"}) == 1};
 }
 
 std::string ForeignBlockText(std::string_view name, const ParamCard& card) {
@@ -69,7 +70,9 @@ void TaskModel::ChooseCard(const Task& task) {
   } catch (const InvalidInput& unreadable) {
     problem = unreadable.what();
   }
-  if (uses_lines) commands_ = ReadGeneratorCommands(task.options.at("lhe_commands"), !Spectrum(own.value_or(card_)).IsMassive(kBottom));
+  if (uses_lines)
+    commands_ =
+        ReadGeneratorCommands(task.options.at("lhe_commands"), !Spectrum(own.value_or(card_)).IsMassive(kBottom));
   if (uses_card && !problem.empty()) commands_.RefuseAll(problem);
   if (uses_lines && own && !own->foreign_block.empty()) commands_.RefuseAll(ForeignBlockText(kHeaderCard, *own));
   if (own && uses_card) {
@@ -81,17 +84,21 @@ void TaskModel::ChooseCard(const Task& task) {
     NoteDifferences(*own);
   } else {
     for (int index = 0; index < kParameters; ++index)
-      contradicted_ |= (card_.ValueOf(static_cast<Parameter>(index)) == 0 ? commands_.not_zero : commands_.zero) & 1U << index;
+      contradicted_ |=
+          (card_.ValueOf(static_cast<Parameter>(index)) == 0 ? commands_.not_zero : commands_.zero) & 1U << index;
     if (contradicted_ == 0) return;
-    notices_.push_back(fmt::format("The header's model {} has another {} than the conditions, so the events that depend on its differences are refused",
-                                   Quoted(commands_.model), NameOf(static_cast<Parameter>(std::countr_zero(contradicted_)))));
+    notices_.push_back(
+        fmt::format("The header's model {} has another {} than the conditions, so the events that depend on its "
+                    "differences are refused",
+                    Quoted(commands_.model), NameOf(static_cast<Parameter>(std::countr_zero(contradicted_)))));
   }
 }
 
 void TaskModel::NoteDifferences(const ParamCard& of_input) {
   for (int index = 0; index < kParameters; ++index) {
     const std::optional<double> theirs = of_input.values.at(index);
-    const std::optional<double> ours = index >= kCharmMass ? card_.values.at(index).value_or(0) : card_.values.at(index);
+    const std::optional<double> ours =
+        index >= kCharmMass ? card_.values.at(index).value_or(0) : card_.values.at(index);
     if (!theirs || !ours || *theirs == *ours) continue;
     notices_.push_back(fmt::format("{} is {} in the input's own card, and {} in the conditions, whose value is used",
                                    NameOf(static_cast<Parameter>(index)), DoubleText(*theirs), DoubleText(*ours)));
@@ -109,9 +116,11 @@ void TaskModel::TakeNewCard(const std::string& text) {
     const auto parameter = static_cast<Parameter>(index);
     const double before = old_card_->ValueOf(parameter), after = card_.ValueOf(parameter);
     if (before == after || !card_.ProblemOf(parameter).empty()) continue;
-    changes += fmt::format("{} {} from {} to {}", changes.empty() ? "" : ",", NameOf(parameter), DoubleText(before), DoubleText(after));
+    changes += fmt::format("{} {} from {} to {}", changes.empty() ? "" : ",", NameOf(parameter), DoubleText(before),
+                           DoubleText(after));
   }
-  notices_.push_back(fmt::format("{} changes{}", kNewCard, changes.empty() ? " no parameter that the matrix elements use" : changes));
+  notices_.push_back(
+      fmt::format("{} changes{}", kNewCard, changes.empty() ? " no parameter that the matrix elements use" : changes));
 }
 
 void TaskModel::TakeProcess(const std::string& text) {
@@ -121,7 +130,8 @@ void TaskModel::TakeProcess(const std::string& text) {
   const ErrorRecord refusal = RefusalOf(matched.process);
   if (refusal.kind == MatrixElementError::kBadParameter) {
     const auto parameter = static_cast<Parameter>(refusal.parameter);
-    throw InvalidInput(fmt::format("the process {} needs {}, which {} in {}", Quoted(text), NameOf(parameter), card_.ProblemOf(parameter), card_name_));
+    throw InvalidInput(fmt::format("the process {} needs {}, which {} in {}", Quoted(text), NameOf(parameter),
+                                   card_.ProblemOf(parameter), card_name_));
   }
   process_ = {refusal, std::move(matched)};
   process_cost_ = outline->cost;
@@ -129,7 +139,8 @@ void TaskModel::TakeProcess(const std::string& text) {
 
 ErrorRecord TaskModel::RefusalOf(const Process& process) const {
   const std::shared_ptr<const Outline> outline = OutlineOf(process, spectrum());
-  if (commands_.refuses_all || (outline->species & card_.unsupported_species) != 0 || (outline->parameters & contradicted_) != 0)
+  if (commands_.refuses_all || (outline->species & card_.unsupported_species) != 0 ||
+      (outline->parameters & contradicted_) != 0)
     return {.kind = MatrixElementError::kUnsupportedProcess};
   if (const ParameterSet bad = outline->parameters & card_.Unusable(); bad != 0)
     return {.kind = MatrixElementError::kBadParameter, .parameter = std::countr_zero(bad)};
@@ -144,12 +155,16 @@ EventProcess TaskModel::ProcessOf(const EventKey& key) const {
   if (commands_.refuses_all) return {{.kind = MatrixElementError::kUnsupportedProcess}};
   EventParticles event{.resonances = key.resonances};
   if (key.process_id != EventKey::kNoProcessId) event.process_id = static_cast<int>(key.process_id);
-  for (uint64_t ids = key.ids; ids != 0; ids >>= EventKey::kIdBits) event.ids.push_back(static_cast<int>(ids % (1 << EventKey::kIdBits)) - kIdOffset);
+  for (uint64_t ids = key.ids; ids != 0; ids >>= EventKey::kIdBits)
+    event.ids.push_back(static_cast<int>(ids % (1 << EventKey::kIdBits)) - kIdOffset);
   if (const int64_t particles = std::ssize(event.ids); commands_.lines.empty() && particles > kMaxParticlesOfPart)
     return {{.kind = MatrixElementError::kProcessTooLarge, .value = particles, .limit = kMaxParticlesOfPart}};
-  LineMatch match = MatchEvent(event, commands_.lines, [this](const Process& process) { return OutlineOf(process, spectrum())->refusal.empty(); });
+  LineMatch match = MatchEvent(event, commands_.lines, [this](const Process& process) {
+    return OutlineOf(process, spectrum())->refusal.empty();
+  });
   if (match.outcome == LineMatch::Outcome::kUnsupported) return {{.kind = MatrixElementError::kUnsupportedProcess}};
-  if (match.outcome == LineMatch::Outcome::kNoLine) return {{.kind = MatrixElementError::kNoProcessLine, .value = event.process_id.value_or(0)}};
+  if (match.outcome == LineMatch::Outcome::kNoLine)
+    return {{.kind = MatrixElementError::kNoProcessLine, .value = event.process_id.value_or(0)}};
   return {RefusalOf(match.matched.process), std::move(match.matched)};
 }
 

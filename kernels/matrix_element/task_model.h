@@ -17,7 +17,6 @@ namespace levee::matrix_element {
 struct EventProcess {
   ErrorRecord refusal;
   MatchedProcess matched;
-
 };
 
 class TaskModel {

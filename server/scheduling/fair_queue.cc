@@ -30,8 +30,7 @@ uint32_t Fill(LaneBatch& batch, const WorkSlice& slice, const WorkerPlan& plan) 
   for (; taken < slice.count && batch.events + taken < kMaxBatchEvents; ++taken) {
     const uint32_t event = slice.first + taken;
     const uint64_t more_bytes = bytes + slice.item->events[event].place.size;
-    const Footprint more{footprint.device_bytes + slice.FootprintOf(event).device_bytes,
-                         footprint.output_bytes + slice.FootprintOf(event).output_bytes};
+    const Footprint more = footprint + slice.FootprintOf(event);
     if (batch.events + taken > 0 && (more_bytes > plan.batch_bytes || !Fits(more, plan.batch_capacity))) break;
     bytes = more_bytes;
     footprint = more;

@@ -81,7 +81,7 @@ def process(name: str, title: str, peers: tuple[float, float, float], target: fl
     def millions(rate: Callable[[Lookup], float]) -> Callable[[Lookup], float]:
         return lambda get: rate(get) / get(f"matrix-element/{name}, input") / 1e6
 
-    line = f"matrix-element/{name}, specialised, 1000000 points, "
+    line = f"matrix-element/{name}, compiled, {131072 if name == 'gg_ttgg' else 1000000} points, "
     kernels, host, core = peers
     return [
         Figure(f"`{title}`, kernels", "M/s", line + "kernels", kernels, target, millions(memory)),
@@ -132,7 +132,7 @@ FIGURES = [
     Figure("`g g > t t~`, a point from NumPy", "ns", "numpy_points/g g > t t~, from NumPy", POINTS + ", echo"),
     *process("gg_ttg", "g g > t t~ g", (52.3, 29, 48), 150),
     *process("gd_ttwu", "g d > t t~ w- u", (84.2, 35, 64), 170),
-    *process("gg_ttgg", "g g > t t~ g g", (1.6, 1.57, 3.8), 8),
+    *process("gg_ttgg", "g g > t t~ g g", (1.6, 1.57, 3.8), 16),
     Figure("Reduction of 2^28 floats", "GB/s", "reduce/Levee", "reduce/cub"),
     Figure("that, of CUB", "%", "reduce/share", target=95),
 ]
@@ -142,8 +142,8 @@ GUARDED = {
     "ecal": (["data on the device"], [f"{table}, data" for table in ("digis", "amplitudes", "rechits")]),
     "tpc": (["FRAME", "32"], ["32 orbits, to clusters/kernels", "32 orbits, to compressed/kernels"]),
     "matrix-element": (
-        ["specialised, 1000000 points, kernels"],
-        [f"{name}, specialised" for name in ("gg_tt", "gg_ttg", "gd_ttwu", "gg_ttgg")],
+        ["compiled, 1000000 points, kernels"],
+        [f"{name}, compiled" for name in ("gg_tt", "gg_ttg", "gd_ttwu")],
     ),
     "reduce": ([], ["Levee"]),
 }

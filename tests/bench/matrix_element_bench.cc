@@ -1,12 +1,8 @@
 // The speed of the matrix elements without a server, in millions (M/s) or thousands (k/s) of points a second.
 // Usage: levee-bench-matrix-element [TEXT] runs the rows whose names contain TEXT.
 #include "kernels/device/simd_width.h"
+#include "kernels/matrix_element/compile/compiled_plan.h"
 #include "kernels/matrix_element/pipeline.h"
-#include "kernels/matrix_element/plan_cache.h"
-#include <sys/file.h>
-#include <fcntl.h>
-#include <unistd.h>
-#include <thread>
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"
 #include "tests/support/matrix_element_points.h"
@@ -22,7 +18,7 @@ constexpr size_t kDistinctPoints = 10'000;
 struct Workload {
   std::string name;
   std::string process;
-  size_t gpu_points;  // A batch on the GPU's general path has this many points.
+  size_t gpu_points;  // A large batch on the GPU has this many points.
   size_t cpu_points;
 };
 
@@ -36,6 +32,12 @@ class LoadedLane {
         footprint_(FootprintFor(points)),
         output_(device, footprint_.output_bytes),
         lane_(device, footprint_.device_bytes) {}
+
+  // A process that is used this much is compiled.
+  void WarmUp() {
+    for (size_t points = 0; points < kMillion / 2; points += input_.extents.size()) Run();
+    matrix_element::WaitForCompiler();
+  }
 
   // From the first kernel to the last: checks, recursion, the table and the error log.
   double KernelRate() { return Rate(Run().times().kernel_seconds); }
@@ -53,10 +55,10 @@ class LoadedLane {
   }
 
   Footprint FootprintFor(size_t points) const {
-    const size_t W = matrix_element::WorkspaceFor(input_.extents[0].size / 32);
     const Footprint each = FootprintOf(matrix_element::ThePipeline(), task_, input_.extents[0].size);
-    return {kBatchOverhead.device_bytes + points * (each.device_bytes - W) + W,
-            kBatchOverhead.output_bytes + points * each.output_bytes};
+    Footprint total = kBatchOverhead;
+    for (size_t point = 0; point < points; ++point) total = total + each;
+    return total;
   }
 
   Products Run() {
@@ -77,37 +79,18 @@ class LoadedLane {
   Lane lane_;
 };
 
-void Tune(char** v) {
-  const std::unique_ptr<Device> gpu = testing::OpenBackend(testing::TestBackend());
-  const Workload w{"", v[1]};
-  const std::string path = v[3];
-  double compile = 0, stall = 0, first = 0; bool same = false;
-  {
-    LoadedLane small(*gpu, w, path == "general" ? 64 : 4000, v[3]);
-    first = 1 / small.HostToHostRate();
-    for (int i = 0; i < (getenv("WARM") ? 0 : 100) && path != "general"; ++i) small.KernelRate();
-    std::atomic<bool> done = false;
-    std::thread t([&] { compile = SecondsOf([] { matrix_element::WaitForCompiler(); }); done = true; });
-    if (getenv("STALL")) while (!done) stall = std::max(stall, SecondsOf([&] { small.KernelRate(); }));
-    t.join();
-    const auto points = testing::RandomPoints(v[1], 45);
-    same = testing::MatrixElements(*gpu).Values(v[1], points) == testing::MatrixElements(*testing::OpenBackend("cpu")).Values(v[1], points);
-  }
-  const auto points = testing::RandomPoints(v[1], 1);
-  flock(open("/tmp/matrix.lock", O_CREAT | O_RDWR, 0600), LOCK_EX);
-  LoadedLane lane(*gpu, w, atol(v[2]), v[3]);
-  double best = 0;
-  for (int i = 0; i < 4; ++i) best = std::max(best, lane.KernelRate());
-  std::printf("%.4g M/s same=%d compile %.1fs stall %.3f first %.0f\n", best, same, compile, stall, first);
-  fflush(stdout); _exit(0);
-}
-
 void Run(const std::string& filter) {
-  const std::vector<Workload> workloads{{"gg_tt", "g g > t t~", kMillion, 200'000},
-                                        {"gg_ttg", "g g > t t~ g", kMillion, 40'000},
-                                        {"gd_ttwu", "g d > t t~ w- u", kMillion, 40'000},
-                                        {"gg_ttgg", "g g > t t~ g g", 1 << 17, 4'000},
-                                        {"gg_ttggg", "g g > t t~ g g g", 1 << 10, 400}};
+  const std::vector<Workload> workloads{
+      {"gg_tt", "g g > t t~", kMillion, 200'000},
+      {"gg_ttg", "g g > t t~ g", kMillion, 40'000},
+      {"gd_ttwu", "g d > t t~ w- u", kMillion, 40'000},
+      {"gg_ttgg", "g g > t t~ g g", 1 << 17, 4'000},
+      {"gg_ttggg", "g g > t t~ g g g", 1 << 13, 400},
+      {"uux_epemggg", "u u~ > e+ e- g g g", kMillion, 20'000},
+      {"gg_epemddxg", "g g > e+ e- d d~ g", 1 << 18, 20'000},
+      {"uux_wwgg", "u u~ > w+ w- g g", kMillion, 20'000},
+      {"uu_wwdd", "u u > w+ w+ d d QCD=0", 1 << 18, 20'000},
+      {"gg_tt_dilepton", "g g > t t~, (t > b w+, w+ > e+ ve), (t~ > b~ w-, w- > mu- vm~)", kMillion, 100'000}};
   const auto wanted = [&](const std::string& row) { return row.find(filter) != std::string::npos; };
   const auto print = [&](const std::string& row, auto rate) {
     if (wanted(row)) Print(row, Repeat(kRepeats, rate), "M/s");
@@ -122,14 +105,17 @@ void Run(const std::string& filter) {
         const std::string row = workload.name + ", " + what + ", " + std::to_string(points) + " points, ";
         if (!wanted(row + "kernels") && !wanted(row + "host to host")) return;
         LoadedLane lane(*gpu, workload, points, path);
+        if (what == "compiled") lane.WarmUp();
         print(row + "kernels", [&] { return lane.KernelRate(); });
         print(row + "host to host", [&] { return lane.HostToHostRate(); });
       };
-      if (workload.name != "gg_ttggg") {
-        measure("specialised", kMillion, "fastest");
-        measure("specialised", 10'000, "fastest");
+      if (const std::string row = workload.name + ", first answer"; wanted(row)) {
+        LoadedLane lane(*gpu, workload, 1, "general");
+        PrintOne(row, 1e-3 / lane.HostToHostRate(), "ms");
       }
-      measure("general", workload.gpu_points, "general");
+      measure("compiled", workload.gpu_points, "fastest");
+      measure("compiled", std::min<size_t>(workload.gpu_points / 2, 10'000), "fastest");
+      measure("general", workload.gpu_points / 4, "general");
     }
   }
   const std::unique_ptr<Device> cpu = testing::OpenBackend("cpu");
@@ -149,4 +135,4 @@ void Run(const std::string& filter) {
 }  // namespace
 }  // namespace levee::bench
 
-int main(int argc, char** argv) { if (argc > 3) levee::bench::Tune(argv); levee::bench::Run(argc > 1 ? argv[1] : ""); }
+int main(int argc, char** argv) { levee::bench::Run(argc > 1 ? argv[1] : ""); }

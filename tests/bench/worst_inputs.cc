@@ -11,7 +11,6 @@
 #include "kernels/ecal/pipeline.h"
 #include "kernels/ecal/unpack/dcc_header.h"
 #include "kernels/ecal_clusters/pipeline.h"
-#include "kernels/matrix_element/model/process.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "kernels/reduce/key_counter.h"
 #include "kernels/reduce/pipeline.h"
@@ -388,9 +387,9 @@ Input PointsOf(const std::string& process, double energy_gev, size_t bytes, cons
 void AddMatrixElementCases(std::vector<WorstCase>& cases) {
   constexpr double kUsualGev = 1500;
   constexpr double kTopPairThresholdGev = 346.000001;
-  constexpr size_t kPoint = matrix_element::kMaxParticles * 4 * sizeof(double) + sizeof(double);
+  constexpr size_t kPoint = size_t{7} * 4 * sizeof(double) + sizeof(double);
   const Pipeline* pipeline = &matrix_element::ThePipeline();
-  // A block runs the longest plan that there is, beside another for points of the same size.
+  // A long plan stands beside another for points of the same size.
   const auto gluons = [](size_t bytes) { return PointsOf("g g > g g g g g", kUsualGev, bytes); };
   const auto tops = [](size_t bytes) { return PointsOf("g g > t t~ g g g", kUsualGev, bytes); };
   // A thread repeats Newton's method, which converges slowest at the threshold.

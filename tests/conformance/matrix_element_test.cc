@@ -137,23 +137,27 @@ TEST(MatrixElementStandardModel, MatchesEveryRowOfEveryTableWithAndWithoutWidths
   LEVEE_SKIP_WITHOUT_SHARED();
   const std::unique_ptr<Device> device = OpenBackend(TestBackend()), cpu = OpenBackend("cpu");
   size_t tables = 0;
-  ReadCsv("index.csv", DataFile("sm/index.csv"), std::vector<CsvColumn>{{"file"}, {"process"}, {"card"}}, [&](const CsvRow& entry) {
-    const std::string process(entry.Text(1)), card = DataFile("sm/" + std::string(entry.Text(2)));
-    const Reference reference = ReadReference("sm/" + std::string(entry.Text(0)), {"me2", "me2_zero_width", "rtol", "kind"});
-    double worst = 0;
-    for (const std::string column : {"me2", "me2_zero_width"}) {
-      const std::string own_card = column == "me2" ? card : WithoutWidths(card);
-      const std::vector<double> values = MatrixElements(*device, own_card).Values(process, reference.points);
-      EXPECT_EQ(values, MatrixElements(*cpu, own_card).Values(process, reference.points)) << process;
-      for (size_t row = 0; row < values.size(); ++row) {
-        const double used = std::abs(values[row] / reference.Number(column, row) - 1) / reference.Number("rtol", row);
-        EXPECT_LE(used, 1) << process << ", " << column << " of row " << row << ", " << reference.columns.at("kind")[row];
-        worst = std::max(worst, used);
-      }
-    }
-    std::printf("%s: the largest error is %.2g of its row's rtol\n", process.c_str(), worst);
-    ++tables;
-  });
+  ReadCsv("index.csv", DataFile("sm/index.csv"), std::vector<CsvColumn>{{"file"}, {"process"}, {"card"}},
+          [&](const CsvRow& entry) {
+            const std::string process(entry.Text(1)), card = DataFile("sm/" + std::string(entry.Text(2)));
+            const Reference reference =
+                ReadReference("sm/" + std::string(entry.Text(0)), {"me2", "me2_zero_width", "rtol", "kind"});
+            double worst = 0;
+            for (const std::string column : {"me2", "me2_zero_width"}) {
+              const std::string own_card = column == "me2" ? card : WithoutWidths(card);
+              const std::vector<double> values = MatrixElements(*device, own_card).Values(process, reference.points);
+              EXPECT_EQ(values, MatrixElements(*cpu, own_card).Values(process, reference.points)) << process;
+              for (size_t row = 0; row < values.size(); ++row) {
+                const double used =
+                    std::abs(values[row] / reference.Number(column, row) - 1) / reference.Number("rtol", row);
+                EXPECT_LE(used, 1) << process << ", " << column << " of row " << row << ", "
+                                   << reference.columns.at("kind")[row];
+                worst = std::max(worst, used);
+              }
+            }
+            std::printf("%s: the largest error is %.2g of its row's rtol\n", process.c_str(), worst);
+            ++tables;
+          });
   EXPECT_EQ(tables, 28U);
 }
 

@@ -34,14 +34,16 @@ void RunInput(std::string_view input) {
   }
   const std::string process(TakeLine(input));
   const std::vector<int> ids = me::ParseProcess(process);
-  Require(ids.size() > me::kMaxParticlesOfPart || me::ParseProcess(me::ProcessName(ids)) == ids, "a process reads back");
+  Require(ids.size() > me::kMaxParticlesOfPart || me::ParseProcess(me::ProcessName(ids)) == ids,
+          "a process reads back");
   testing::MatrixElements elements(*kDevice, input);
   if (ids.size() > me::kFewestParticles) Evaluate(elements, process, testing::RandomPoints(process, 1, 3000)[0]);
 }
 
 std::vector<std::string> Seeds() {
   std::vector<std::string> seeds;
-  for (const std::string process : {"g g > t t~", "g d > t t~ w- u", "e+ e- > mu+ mu-", "21 21 21 21 21", "u d > u d h QED<=3 $$ w+", "g g > t t~, (t > b w+, w+ > e+ ve)"}) {
+  for (const std::string process : {"g g > t t~", "g d > t t~ w- u", "e+ e- > mu+ mu-", "21 21 21 21 21",
+                                    "u d > u d h QED<=3 $$ w+", "g g > t t~, (t > b w+, w+ > e+ ve)"}) {
     seeds.push_back(process + "\n" + std::string(me::BuiltInCard()));
     seeds.push_back(AsText(testing::WithIds(testing::RandomPoints(process, 1)[0], me::ParseProcess(process))));
   }

@@ -31,7 +31,8 @@ PhasePoint With(PhasePoint point, size_t place, double value) {
 std::vector<PhasePoint> MixedPoints(size_t each) {
   std::vector<std::vector<PhasePoint>> lists;
   for (const char* process : {"g g > t t~", "t g > g t g", "g g > t t~ g g", "s~ c > t~ w+ t g", "g u > t t~ u",
-                              "u d~ > w+", "e+ e- > mu+ mu-", "g g > g g g", "u g > w+ d g g", "b b~ > ta+ ta- h", "e+ e- > z h h h", "u d~ > w+ w- w+", "u u~ > u u~ QED<=2", "u u~ > z z, z > e+ e-"}) {
+                              "u d~ > w+", "e+ e- > mu+ mu-", "g g > g g g", "u g > w+ d g g", "b b~ > ta+ ta- h",
+                              "e+ e- > z h h h", "u d~ > w+ w- w+", "u u~ > u u~ QED<=2", "u u~ > z z, z > e+ e-"}) {
     lists.push_back(RandomPoints(process, each));
     for (PhasePoint& point : lists.back()) point = WithIds(point, me::ParseProcess(process));
   }
@@ -119,9 +120,10 @@ TEST_P(MatrixElementGuards, NameTheCauseOfEachBadPoint) {
 TEST_P(MatrixElementGuards, FailEventsWithOtherParticlesOrWithoutTheirParameters) {
   const PhasePoint tops = WithIds(RandomPoints("g g > t t~", 1)[0], {21, 21, 6, -6});
   const PhasePoint quarks = WithIds(RandomPoints("u u~ > t t~", 1)[0], {2, -2, 6, -6});
-  const std::vector<EventResult> results = MatrixElements(device(), CardWith("1.4915", "nan"))
-                                               .Run("", {quarks, tops, With(quarks, 1, 5), With(quarks, 1, 2.5),
-                                                         With(quarks, 1, NAN), With(quarks, 1, 1000021), PhasePoint(20), PhasePoint(46, 21), PhasePoint(56, 21)});
+  const std::vector<EventResult> results =
+      MatrixElements(device(), CardWith("1.4915", "nan"))
+          .Run("", {quarks, tops, With(quarks, 1, 5), With(quarks, 1, 2.5), With(quarks, 1, NAN),
+                    With(quarks, 1, 1000021), PhasePoint(20), PhasePoint(46, 21), PhasePoint(56, 21)});
   EXPECT_EQ(results[0].status, EventStatus::kOk);
   EXPECT_EQ(results[1].errors.at(0).kind, MatrixElementError::kBadParameter);
   EXPECT_EQ(results[1].errors.at(0).parameter, me::kTopWidth);
@@ -202,13 +204,25 @@ TEST(MatrixElementProcess, IsReadByNamesOrIds) {
 
 TEST(MatrixElementProcess, IsRefusedByNameWithItsReason) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"p p > t t~", "several particles"}, {"g g > t t~ g g g g g", "9 particles"}, {"g g > t tbar", "\"tbar\" is neither"},
-      {"g > t t~ g", "two particles"}, {"g g > t t~ [QCD]", "loops"}, {"u d~ > w+{0} z", "chosen helicities"},
-      {"g g > t t~ NP=2", "order \"np=2\""}, {"g g > t t~ QED>0", "order \"qed>0\""}, {"g g > h", "no tree diagram"},
-      {"g g > z z", "no tree diagram"}, {"u s~ > w+ g", "no tree diagram"}, {"u u~ > e+ e- QED=1", "no tree diagram"},
-      {"u u~ > h > e+ e-", "no tree diagram"}, {"g g > t t~, t > b w+, w+ > e+ ve", "needs brackets"},
-      {"g g > t t~, (t > b w+", "not closed"}, {"u u~ > z g, z > e+ e-, z > mu+ mu-", "several processes"},
-      {"g g > t t~ QED^2==0, t > b w+", "squared order"}, {"u u~ > z z z, z > e+ e- a", "11 particles"}, {"-21 21 6 -6", "\"-21\" is neither"}};
+      {"p p > t t~", "several particles"},
+      {"g g > t t~ g g g g g", "9 particles"},
+      {"g g > t tbar", "\"tbar\" is neither"},
+      {"g > t t~ g", "two particles"},
+      {"g g > t t~ [QCD]", "loops"},
+      {"u d~ > w+{0} z", "chosen helicities"},
+      {"g g > t t~ NP=2", "order \"np=2\""},
+      {"g g > t t~ QED>0", "order \"qed>0\""},
+      {"g g > h", "no tree diagram"},
+      {"g g > z z", "no tree diagram"},
+      {"u s~ > w+ g", "no tree diagram"},
+      {"u u~ > e+ e- QED=1", "no tree diagram"},
+      {"u u~ > h > e+ e-", "no tree diagram"},
+      {"g g > t t~, t > b w+, w+ > e+ ve", "needs brackets"},
+      {"g g > t t~, (t > b w+", "not closed"},
+      {"u u~ > z g, z > e+ e-, z > mu+ mu-", "several processes"},
+      {"g g > t t~ QED^2==0, t > b w+", "squared order"},
+      {"u u~ > z z z, z > e+ e- a", "11 particles"},
+      {"-21 21 6 -6", "\"-21\" is neither"}};
   const std::unique_ptr<Device> cpu = OpenBackend("cpu");
   const Runner runner(*cpu, me::ThePipeline());
   for (const auto& [process, reason] : cases) {
@@ -230,7 +244,7 @@ TEST(MatrixElementCard, IsRefusedByNameOnlyWhereAParameterIsNeeded) {
                          {CardWith("1.4915", "-1"), "g g > t t~", "DECAY 6 (WT), which is -1, outside"},
                          {CardWith("2.441404", "inf"), "e+ e- > mu+ mu-", "DECAY 23 (WZ), which is not finite"},
                          {CardWith("25 125", "25 0"), "u u~ > z h", "MASS 25 (MH), which is 0, outside"},
-{CardWith("132.507", "NaN"), "u d~ > w+ g", "SMINPUTS 1 (aEWM1), which is not finite"},
+                         {CardWith("132.507", "NaN"), "u d~ > w+ g", "SMINPUTS 1 (aEWM1), which is not finite"},
                          {CardWith("1.16639e-5", "1e-6"), "u d~ > w+ g", "SMINPUTS 2 (Gf), which gives no W mass"}}) {
     MatrixElements elements(*cpu, bad.card);
     EXPECT_THAT(Refusal([&] { elements.Run(bad.process, RandomPoints(bad.process, 1)); }), HasSubstr(bad.message));
@@ -251,7 +265,8 @@ TEST(MatrixElementCard, IsReadAsPeopleWriteIt) {
   expected[me::kTopWidth] = 1.3;
   EXPECT_EQ(card.values, expected);
   EXPECT_THAT(card.notices, ElementsAre(HasSubstr("particle 3 a mass")));
-  EXPECT_THAT(me::ReadParamCard("card", CardWith("25 125", "24 81")).notices, ElementsAre(HasSubstr("MASS 24 as 81, which is not used")));
+  EXPECT_THAT(me::ReadParamCard("card", CardWith("25 125", "24 81")).notices,
+              ElementsAre(HasSubstr("MASS 24 as 81, which is not used")));
   const auto refusal = [](const std::string& text) { return Refusal([&] { me::ReadParamCard("card", text); }); };
   EXPECT_THAT(refusal("BLOCK MASS\n 6 heavy\n"), HasSubstr("card, line 2: MASS 6 (MT): \"heavy\" is not a number"));
   EXPECT_THAT(refusal("BLOCK MASS\n 6 173 5\n"), HasSubstr("line 2"));

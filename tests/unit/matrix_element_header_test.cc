@@ -45,12 +45,14 @@ TEST_F(MatrixElementHeader, LetsTheProcessIdDecideBetweenLines) {
   EXPECT_EQ(ValueWith(lines, EventOf("u d > u d", 1)), Typed("u d > u d"));
   EXPECT_EQ(ValueWith(lines, EventOf("u d > u d", 2)), Typed("u d > u d QCD=0"));
   EXPECT_EQ(ErrorWith({{"lhe_commands", lines}}, EventOf("u d > u d", 7)), MatrixElementError::kUnsupportedProcess);
-  EXPECT_EQ(ErrorWith({{"lhe_commands", lines.substr(0, lines.rfind('\n'))}}, EventOf("u d > u d", 5)), MatrixElementError::kNoProcessLine);
+  EXPECT_EQ(ErrorWith({{"lhe_commands", lines.substr(0, lines.rfind('\n'))}}, EventOf("u d > u d", 5)),
+            MatrixElementError::kNoProcessLine);
 }
 
 TEST_F(MatrixElementHeader, FindsTheDecaysBehindLabels) {
   const std::string chain = "g g > t t~, (t > b w+, w+ > u d~), (t~ > b~ w-, w- > s c~)";
-  EXPECT_EQ(ValueWith("generate p p > t t~, (t > w+ b, w+ > j j), (t~ > w- b~, w- > j j)", EventOf(chain)), Typed(chain));
+  EXPECT_EQ(ValueWith("generate p p > t t~, (t > w+ b, w+ > j j), (t~ > w- b~, w- > j j)", EventOf(chain)),
+            Typed(chain));
   const std::string either = "define v = w+ w-\ndefine f = l+ l- vl vl~\ngenerate p p > v j, v > f f";
   EXPECT_EQ(ValueWith(either, EventOf("g d > w- u, w- > e- ve~")), Typed("g d > w- u, w- > e- ve~"));
 }

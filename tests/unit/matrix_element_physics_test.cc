@@ -137,7 +137,8 @@ TEST_F(MatrixElementPhysics, IsGaugeInvariantOnlyWithoutATopWidth) {
     const PhasePoint boosted = Boosted(point);
     EXPECT_NEAR(no_width_.Value(process, boosted) / no_width_.Value(process, point), 1, 1e-10) << process;
     const double change = std::abs(with_width_.Value(process, boosted) / with_width_.Value(process, point) - 1);
-    EXPECT_EQ(change > 1e-10, process.find("t~") != std::string::npos && process.find('g') != std::string::npos) << process;
+    EXPECT_EQ(change > 1e-10, process.find("t~") != std::string::npos && process.find('g') != std::string::npos)
+        << process;
   }
 }
 
@@ -213,10 +214,12 @@ TEST_F(MatrixElementPhysics, GivesTheSignsBetweenIdenticalQuarks) {
 // Every vertex, sign and colour factor has to be right for the polarisations of gluons and photons to drop out.
 TEST_F(MatrixElementPhysics, IsGaugeInvariantInTheWholeModelWithoutWidths) {
   std::string card = CardWith("1.4915", "0") + "BLOCK WOLFENSTEIN\n1 0.22\n2 0.8\n3 0.13\n4 0.34\n";
-  for (const std::string width : {"2.441404", "2.0476", "6.382339e-3"}) card.replace(card.find(width), width.size(), "0");
+  for (const std::string width : {"2.441404", "2.0476", "6.382339e-3"})
+    card.replace(card.find(width), width.size(), "0");
   MatrixElements elements(*device_, card);
-  for (const char* process : {"a a > w+ w- h h", "a w+ > w+ z a", "g b > t w- a h", "u b~ > t t~ w+ a", "g a > b b~ ta+ ta- QED<=4",
-                              "u g > u u u~ g QED<=4", "u d > u d s s~ g g", "g g > u u~ d d~ g g", "u d~ > e+ ve g g g a"}) {
+  for (const char* process :
+       {"a a > w+ w- h h", "a w+ > w+ z a", "g b > t w- a h", "u b~ > t t~ w+ a", "g a > b b~ ta+ ta- QED<=4",
+        "u g > u u u~ g QED<=4", "u d > u d s s~ g g", "g g > u u~ d d~ g g", "u d~ > e+ ve g g g a"}) {
     const PhasePoint point = RandomPoints(process, 1, 900)[0];
     EXPECT_NEAR(elements.Value(process, Boosted(point)) / elements.Value(process, point), 1, 1e-9) << process;
   }
@@ -235,14 +238,17 @@ TEST_F(MatrixElementPhysics, AddsUpTheOrdersOfTheSquare) {
 TEST_F(MatrixElementPhysics, MultipliesAWVertexByItsComplexEntryOfTheCkmMatrix) {
   MatrixElements mixed(*device_, CardWith("5 4.7", "5 0") + "BLOCK WOLFENSTEIN\n1 0.2\n2 0.8\n3 0.3\n4 0.4\n");
   const PhasePoint point = RandomPoints("u d~ > w+ g", 1)[0];
-  EXPECT_NEAR(mixed.Value("u b~ > w+ g", point) / with_width_.Value("u d~ > w+ g", point), std::pow(0.8 * 0.008 * 0.5, 2), 1e-17);
+  EXPECT_NEAR(mixed.Value("u b~ > w+ g", point) / with_width_.Value("u d~ > w+ g", point),
+              std::pow(0.8 * 0.008 * 0.5, 2), 1e-17);
 }
 
 TEST_F(MatrixElementPhysics, GivesADecayChainTheValueOfItsDiagrams) {
   const PhasePoint jet = RandomPoints("u u~ > e+ e- g", 1)[0], four = RandomPoints("u u~ > e+ e- mu+ mu-", 1)[0];
   EXPECT_NEAR(with_width_.Value("u u~ > z g, z > e+ e-", jet) / with_width_.Value("u u~ > z > e+ e- g", jet), 1, 1e-12);
   // Equal particles of different decays are not exchanged, and two equal decays count half.
-  EXPECT_NEAR(with_width_.Value("u u~ > z z, z > e+ e-, z > mu+ mu-", four) / with_width_.Value("u u~ > z z, z > e+ e-", four), 2, 1e-12);
+  EXPECT_NEAR(
+      with_width_.Value("u u~ > z z, z > e+ e-, z > mu+ mu-", four) / with_width_.Value("u u~ > z z, z > e+ e-", four),
+      2, 1e-12);
 }
 
 }  // namespace

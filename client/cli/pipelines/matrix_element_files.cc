@@ -24,19 +24,23 @@ std::string HeaderFor(size_t particles) {
 
 // `values` are alpha_s and the momenta, and `origin` is the event's process id and resonances, or empty. Fields that no
 // matrix element depends on, such as colours and all but the status of a resonance, are placeholders.
-std::string LheTextOf(const std::vector<int>& ids, const std::vector<double>& values, std::span<const double> origin, const Settings& options) {
+std::string LheTextOf(const std::vector<int>& ids, const std::vector<double>& values, std::span<const double> origin,
+                      const Settings& options) {
   const auto option = [&](const std::string& name) { return options.contains(name) ? options.at(name) : ""; };
   std::string particles;
   size_t resonances = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     const std::span<const double> p = std::span(values).subspan(1 + 4 * i, 4);
-    const size_t resonance = origin.empty() || i >= me::kMaxParticles ? 0 : static_cast<uint64_t>(origin[1]) >> (4 * i) & 15;
+    const size_t resonance =
+        origin.empty() || i >= me::kMaxParticles ? 0 : static_cast<uint64_t>(origin[1]) >> (4 * i) & 15;
     resonances = std::max(resonances, resonance);
-    particles += fmt::format("{0} {1} {2} {2} 0 0 {3} {4} {5} {6} 0 0 9\n", ids[i], i < me::kIncoming ? -1 : 1, resonance == 0 ? 0 : ids.size() + resonance, p[1], p[2], p[3], p[0]);
+    particles += fmt::format("{0} {1} {2} {2} 0 0 {3} {4} {5} {6} 0 0 9\n", ids[i], i < me::kIncoming ? -1 : 1,
+                             resonance == 0 ? 0 : ids.size() + resonance, p[1], p[2], p[3], p[0]);
   }
   for (size_t i = 0; i < resonances; ++i) particles += "23 2 0 0 0 0 0 0 0 0 0 0 9\n";
   return fmt::format("<LesHouchesEvents version=\"1.0\">\n{}<event>\n{} {} 1 0 0 {}\n{}</event>\n</LesHouchesEvents>\n",
-                     LheHeader::TextOf(option("lhe_card"), option("lhe_commands")), ids.size() + resonances, origin.empty() ? 0 : origin[0], values.front(), particles);
+                     LheHeader::TextOf(option("lhe_card"), option("lhe_commands")), ids.size() + resonances,
+                     origin.empty() ? 0 : origin[0], values.front(), particles);
 }
 
 void WritePoint(const std::string& path, const Event& event, const Settings& options) {
@@ -57,7 +61,8 @@ void WritePoint(const std::string& path, const Event& event, const Settings& opt
   }
   if (path.ends_with(".lhe")) return WriteFile(path, LheTextOf(ids, values, origin, options));
   if (!origin.empty() || (options.contains("lhe_card") && !options.at("lhe_card").empty())) {
-    throw WrongSetting("the event's file has a card or a process in its header, which a CSV table would lose; end --out in .lhe");
+    throw WrongSetting(
+        "the event's file has a card or a process in its header, which a CSV table would lose; end --out in .lhe");
   }
   WriteFile(path, HeaderFor(ids.size()) +
                       fmt::format("{},{},{}\n", event.id.event, fmt::join(values, ","), fmt::join(ids, ",")));

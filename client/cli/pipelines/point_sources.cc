@@ -56,7 +56,8 @@ std::vector<int> ProcessIn(const Settings& settings) try {
 std::string ReadCardFile(const std::string& path) {
   constexpr size_t kMaxCardBytes = 16 << 20;
   std::string text = InputFile(path).Read(kMaxCardBytes + 1);
-  if (text.size() > kMaxCardBytes) throw InvalidInput(fmt::format("{} has more than the {} bytes that a card may have", path, kMaxCardBytes));
+  if (text.size() > kMaxCardBytes)
+    throw InvalidInput(fmt::format("{} has more than the {} bytes that a card may have", path, kMaxCardBytes));
   return text;
 }
 
@@ -71,37 +72,38 @@ std::unique_ptr<EventSource> OpenPointFile(const SourceRequest& request) {
 }
 
 PointSource::PointSource(InputFile file, const SourceRequest& request)
-      : file_(std::move(file)),
-        next_event_(request.first_event),
-        has_own_tolerance_(request.options.contains("tolerance")) {
-    options = request.options;
-  }
+    : file_(std::move(file)),
+      next_event_(request.first_event),
+      has_own_tolerance_(request.options.contains("tolerance")) {
+  options = request.options;
+}
 
-  void PointSource::NameUnsupported(uint64_t line, const std::string& process, const std::string& reason) {
-    if (named_.size() == kMaxNamed || !named_.insert(process).second) return;
-    notices.push_back(
-        fmt::format("{}, line {}: the process \"{}\" is not supported: {}", file_.path(), line, process, reason));
-  }
+void PointSource::NameUnsupported(uint64_t line, const std::string& process, const std::string& reason) {
+  if (named_.size() == kMaxNamed || !named_.insert(process).second) return;
+  notices.push_back(
+      fmt::format("{}, line {}: the process \"{}\" is not supported: {}", file_.path(), line, process, reason));
+}
 
-  void PointSource::NameIfUnsupported(uint64_t line, const std::vector<int>& ids) {
-    if (const std::string why = me::WhyRefused(ids); !why.empty()) NameUnsupported(line, me::ProcessName(ids), why);
-  }
+void PointSource::NameIfUnsupported(uint64_t line, const std::vector<int>& ids) {
+  if (const std::string why = me::WhyRefused(ids); !why.empty()) NameUnsupported(line, me::ProcessName(ids), why);
+}
 
-  void PointSource::AllowForDigits(int digits) {
-    constexpr int kFewestDigits = 6, kMaxDigits = 9;
-    if (has_own_tolerance_ || digits < kFewestDigits || digits > kMaxDigits || digits >= fewest_digits_) return;
-    fewest_digits_ = digits;
-    options["tolerance"] = fmt::format("2e-{}", digits - 1);
-  }
+void PointSource::AllowForDigits(int digits) {
+  constexpr int kFewestDigits = 6, kMaxDigits = 9;
+  if (has_own_tolerance_ || digits < kFewestDigits || digits > kMaxDigits || digits >= fewest_digits_) return;
+  fewest_digits_ = digits;
+  options["tolerance"] = fmt::format("2e-{}", digits - 1);
+}
 
-LheSource::LheSource(InputFile file, const SourceRequest& request) : PointSource(std::move(file), request), reader_(file_) {
-    if (!ProcessIn(options).empty()) {
-      notices.push_back(request.path +
-                        ": --process does not apply to an LHE file; each event is evaluated for its own particles");
-    }
-    options.erase("process");
-    if (request.names_conditions) options.emplace("lhe_header", "process");
+LheSource::LheSource(InputFile file, const SourceRequest& request)
+    : PointSource(std::move(file), request), reader_(file_) {
+  if (!ProcessIn(options).empty()) {
+    notices.push_back(request.path +
+                      ": --process does not apply to an LHE file; each event is evaluated for its own particles");
   }
+  options.erase("process");
+  if (request.names_conditions) options.emplace("lhe_header", "process");
+}
 
 std::optional<Event> LheSource::Next() {
   const std::optional<LheEvent> event = NextOfFile();
@@ -124,35 +126,36 @@ std::optional<LheEvent> LheSource::NextOfFile() {
   return event;
 }
 
-  std::vector<double> LheSource::NumbersOf(const LheEvent& event) {
-    if (!event.problem.empty()) {
-      if (++unreadable_ <= kMaxNamed)
-        notices.push_back(fmt::format("{}, line {}: {}", file_.path(), event.line, event.problem));
-      return ReportOf(MatrixElementError::kUnreadableEvent, static_cast<double>(event.line));
+std::vector<double> LheSource::NumbersOf(const LheEvent& event) {
+  if (!event.problem.empty()) {
+    if (++unreadable_ <= kMaxNamed)
+      notices.push_back(fmt::format("{}, line {}: {}", file_.path(), event.line, event.problem));
+    return ReportOf(MatrixElementError::kUnreadableEvent, static_cast<double>(event.line));
+  }
+  std::vector<int> ids;
+  std::vector<double> numbers{event.alpha_s};
+  const bool scattering = event.incoming.size() == me::kIncoming;
+  for (const auto* side : {&event.incoming, &event.outgoing}) {
+    for (const auto& [id, momentum] : *side) {
+      ids.push_back(id);
+      numbers.push_back(scattering ? id : 0);  // No process has the id 0.
+      numbers.insert(numbers.end(), momentum.begin(), momentum.end());
     }
-    std::vector<int> ids;
-    std::vector<double> numbers{event.alpha_s};
-    const bool scattering = event.incoming.size() == me::kIncoming;
-    for (const auto* side : {&event.incoming, &event.outgoing}) {
-      for (const auto& [id, momentum] : *side) {
-        ids.push_back(id);
-        numbers.push_back(scattering ? id : 0);  // No process has the id 0.
-        numbers.insert(numbers.end(), momentum.begin(), momentum.end());
-      }
-    }
-    if (!scattering) {
-      NameUnsupported(event.line, fmt::format("{} > {} particles", event.incoming.size(), event.outgoing.size()),
-                      "two must come in");
-      return numbers;
-    }
-    if (const auto foreign = std::ranges::find_if_not(event.inner, IsOfStandardModel); foreign != event.inner.end()) {
-      NameUnsupported(event.line, fmt::format("{} through {}", me::ProcessName(ids), *foreign),
-                      "the Standard Model has no such particle");
-      return ReportOf(MatrixElementError::kUnsupportedProcess, *foreign);
-    }
-    NameIfUnsupported(event.line, ids);
-    if (!reader_.header().commands().empty()) numbers.insert(numbers.end(), {event.process_id, static_cast<double>(event.resonances)});
+  }
+  if (!scattering) {
+    NameUnsupported(event.line, fmt::format("{} > {} particles", event.incoming.size(), event.outgoing.size()),
+                    "two must come in");
     return numbers;
   }
+  if (const auto foreign = std::ranges::find_if_not(event.inner, IsOfStandardModel); foreign != event.inner.end()) {
+    NameUnsupported(event.line, fmt::format("{} through {}", me::ProcessName(ids), *foreign),
+                    "the Standard Model has no such particle");
+    return ReportOf(MatrixElementError::kUnsupportedProcess, *foreign);
+  }
+  NameIfUnsupported(event.line, ids);
+  if (!reader_.header().commands().empty())
+    numbers.insert(numbers.end(), {event.process_id, static_cast<double>(event.resonances)});
+  return numbers;
+}
 
 }  // namespace levee::client

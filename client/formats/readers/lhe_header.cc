@@ -102,7 +102,8 @@ void LheHeader::AddCommands(std::string_view text) {
     const bool sets_rules =
         words.size() > 1 && IsOneOf(words[0], {"set"}) && IsOneOf(words[1], {"complex_mass_scheme", "gauge"});
     if (sets_rules || IsOneOf(words[0], {"import", "define", "generate", "add"})) AppendLine(words, commands_);
-    has_process_ |= IsOneOf(words[0], {"generate"}) || (words.size() > 1 && IsOneOf(words[0], {"add"}) && IsOneOf(words[1], {"process"}));
+    has_process_ |= IsOneOf(words[0], {"generate"}) ||
+                    (words.size() > 1 && IsOneOf(words[0], {"add"}) && IsOneOf(words[1], {"process"}));
   });
 }
 

@@ -231,7 +231,8 @@ uint64_t LheReader::ResonanceDigits(const LheEvent& event) const {
   uint64_t digits = 0;
   for (size_t i = 0; i < mothers_.size() && event.incoming.size() + i < kMaxDigits; ++i) {
     const auto found = std::ranges::find(resonance_lines_, mothers_[i]);
-    if (found != resonance_lines_.end()) digits |= static_cast<uint64_t>((found - resonance_lines_.begin()) % 15 + 1) << 4 * (event.incoming.size() + i);
+    if (found != resonance_lines_.end())
+      digits |= static_cast<uint64_t>((found - resonance_lines_.begin()) % 15 + 1) << 4 * (event.incoming.size() + i);
   }
   return digits;
 }
@@ -245,7 +246,8 @@ bool LheReader::SkipToEndOfEvent(LheEvent& event) {
       return true;
     }
     if (StartsWithTag(line_, "/rwgt")) event.weight_place = {kEndOfRwgt, lines_.OffsetOf(line_)};
-    if (StartsWithTag(line_, "/weights") && event.weight_place.kind == kNone) event.weight_place = {kEndOfWeights, lines_.OffsetOf(line_)};
+    if (StartsWithTag(line_, "/weights") && event.weight_place.kind == kNone)
+      event.weight_place = {kEndOfWeights, lines_.OffsetOf(line_)};
     line_.remove_prefix(std::min(line_.find('<', 1), line_.size()));
     if (line_.empty() && !NextLine()) return false;
   }

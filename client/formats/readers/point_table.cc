@@ -25,7 +25,8 @@ size_t ColumnOf(size_t particle, size_t field) { return kFirstParticle + particl
 std::string NameOf(size_t particle, size_t field) { return fmt::format("{}{}", kFields.at(field), particle + 1); }
 
 std::vector<CsvColumn> ColumnsFor(const std::vector<int>& process, bool needs_alpha_s) {
-  const bool colourless = !process.empty() && std::ranges::all_of(process, [](int id) { return me::ColoursOf(id) == 1; });
+  const bool colourless =
+      !process.empty() && std::ranges::all_of(process, [](int id) { return me::ColoursOf(id) == 1; });
   std::vector<CsvColumn> columns{{"event", false}, {"alpha_s", needs_alpha_s && !colourless}};
   for (size_t particle = 0; particle < kParticlesSought; ++particle) {
     for (size_t field = 0; field < kFields.size(); ++field) {
@@ -68,7 +69,8 @@ void PointTable::CheckColumns(const CsvRow& row) {
     if (row.Has(column)) particles_ = (column - kFirstParticle) / kFields.size() + 1;
   }
   const auto fail = [&](const std::string& problem) { throw InvalidInput(file_.path() + " " + problem); };
-  if (particles_ > me::kMaxParticles) fail(fmt::format("has columns for more than the {} particles that a process can have", me::kMaxParticles));
+  if (particles_ > me::kMaxParticles)
+    fail(fmt::format("has columns for more than the {} particles that a process can have", me::kMaxParticles));
   for (size_t particle = 0; particle < particles_; ++particle) {
     for (size_t field = kEnergyField; field < kFields.size(); ++field) {
       if (!row.Has(ColumnOf(particle, field))) fail("lacks the column " + NameOf(particle, field));

@@ -34,14 +34,21 @@ void RaiseVersion(std::string& head, size_t tag) {
 
 // Level 1 is several times faster than zlib's default, and T writes the bytes as they are.
 LheWeightWriter::LheWeightWriter(const std::string& input, const std::filesystem::path& output)
-    : input_(input), path_(output), output_(gzopen(output.c_str(), output.extension() == ".gz" ? "wbe1" : "wbeT"), gzclose) {
+    : input_(input),
+      path_(output),
+      output_(gzopen(output.c_str(), output.extension() == ".gz" ? "wbe1" : "wbeT"), gzclose) {
   if (!output_ || gzbuffer(output_.get(), kCopyBytes) != 0) Fail();
 }
 
-const std::vector<std::string>& LheWeightWriter::Declare(const LheLandmarks& landmarks, std::span<const std::string> descriptions) {
-  const std::optional<uint64_t> place = landmarks.initrwgt_end ? landmarks.initrwgt_end : landmarks.header_end ? landmarks.header_end : landmarks.init;
-  if (!place || !landmarks.start || *place < *landmarks.start) throw InvalidInput(input_.path() + " has no <header> or <init> before its events");
-  if (*place > kMaxHeaderBytes) throw InvalidInput(fmt::format("{} has a header of more than {} bytes", input_.path(), kMaxHeaderBytes));
+const std::vector<std::string>& LheWeightWriter::Declare(const LheLandmarks& landmarks,
+                                                         std::span<const std::string> descriptions) {
+  const std::optional<uint64_t> place = landmarks.initrwgt_end ? landmarks.initrwgt_end
+                                        : landmarks.header_end ? landmarks.header_end
+                                                               : landmarks.init;
+  if (!place || !landmarks.start || *place < *landmarks.start)
+    throw InvalidInput(input_.path() + " has no <header> or <init> before its events");
+  if (*place > kMaxHeaderBytes)
+    throw InvalidInput(fmt::format("{} has a header of more than {} bytes", input_.path(), kMaxHeaderBytes));
   std::string head = input_.Read(*place);
   RaiseVersion(head, *landmarks.start);
   if (head.find("\r\n") != std::string::npos) line_end_ = "\r\n";

@@ -23,11 +23,12 @@ void* DriverSymbol(const char* name) {
 
 // cuda.h defines a function's name as that of its current version, which the second macro turns into text.
 #define LEVEE_DRIVER(function, ...) LEVEE_DRIVER_VERSIONED(function, __VA_ARGS__)
-#define LEVEE_DRIVER_VERSIONED(function, ...)                                                                \
-  do {                                                                                                       \
-    static auto* const kFunction = reinterpret_cast<decltype(&(function))>(DriverSymbol(#function));         \
-    if (const CUresult result = kFunction(__VA_ARGS__); result != CUDA_SUCCESS)                              \
-      throw DeviceError(DeviceError::Cause::kKernel, fmt::format("{} failed with CUDA error {}", #function, static_cast<int>(result))); \
+#define LEVEE_DRIVER_VERSIONED(function, ...)                                                              \
+  do {                                                                                                     \
+    static auto* const kFunction = reinterpret_cast<decltype(&(function))>(DriverSymbol(#function));       \
+    if (const CUresult result = kFunction(__VA_ARGS__); result != CUDA_SUCCESS)                            \
+      throw DeviceError(DeviceError::Cause::kKernel,                                                       \
+                        fmt::format("{} failed with CUDA error {}", #function, static_cast<int>(result))); \
   } while (false)
 
 // A module stays loaded until the process ends, since unloading would wait for every stream.
@@ -35,8 +36,10 @@ class LoadedModule : public PtxModule {
  public:
   explicit LoadedModule(std::vector<CUfunction> kernels) : kernels_(std::move(kernels)) {}
 
-  void Launch(Stream& stream, int kernel, uint32_t blocks, uint32_t rows, uint32_t threads, void* arguments) const override {
-    LEVEE_DRIVER(cuLaunchKernel, kernels_.at(kernel), blocks, rows, 1, threads, 1, 1, 0, NativeStream(stream), &arguments, nullptr);
+  void Launch(Stream& stream, int kernel, uint32_t blocks, uint32_t rows, uint32_t threads,
+              void* arguments) const override {
+    LEVEE_DRIVER(cuLaunchKernel, kernels_.at(kernel), blocks, rows, 1, threads, 1, 1, 0, NativeStream(stream),
+                 &arguments, nullptr);
   }
 
  private:
@@ -53,7 +56,8 @@ class DriverCompiler : public PtxCompiler {
     if (local_bytes < kMaxLocalBytes) LEVEE_DRIVER(cuCtxSetLimit, CU_LIMIT_STACK_SIZE, kMaxLocalBytes);
     // This loads the driver's compiler now. It is then unloaded only after whoever owns this object has stopped.
     Assemble(".version 7.0\n.target sm_70\n.address_size 64\n.visible .entry stage0() { ret; }\n");
-    for (size_t bytes = 0; bytes < kMaxCodeBytes; bytes += kPageBytes) LEVEE_DRIVER(cuMemAlloc, &reserve_.emplace_back(), kPageBytes);
+    for (size_t bytes = 0; bytes < kMaxCodeBytes; bytes += kPageBytes)
+      LEVEE_DRIVER(cuMemAlloc, &reserve_.emplace_back(), kPageBytes);
   }
 
   std::unique_ptr<PtxModule> Compile(const std::string& text, int kernels) override {
@@ -61,7 +65,8 @@ class DriverCompiler : public PtxCompiler {
     const std::string code = Assemble(text);
     if (code_bytes_ + code.size() > kMaxCodeBytes) return nullptr;
     // The driver finds the room for the code itself, so as much of the reserve is handed back first.
-    for (code_bytes_ += code.size(); reserve_.size() * kPageBytes > kMaxCodeBytes - code_bytes_; reserve_.pop_back()) LEVEE_DRIVER(cuMemFree, reserve_.back());
+    for (code_bytes_ += code.size(); reserve_.size() * kPageBytes > kMaxCodeBytes - code_bytes_; reserve_.pop_back())
+      LEVEE_DRIVER(cuMemFree, reserve_.back());
     CUmodule module = nullptr;
     LEVEE_DRIVER(cuModuleLoadData, &module, code.data());
     std::vector<CUfunction> functions(kernels);
@@ -81,7 +86,8 @@ class DriverCompiler : public PtxCompiler {
   static std::string Assemble(const std::string& text) {
     CUlinkState link = nullptr;
     LEVEE_DRIVER(cuLinkCreate, 0, nullptr, nullptr, &link);
-    LEVEE_DRIVER(cuLinkAddData, link, CU_JIT_INPUT_PTX, const_cast<char*>(text.c_str()), text.size() + 1, "levee", 0, nullptr, nullptr);
+    LEVEE_DRIVER(cuLinkAddData, link, CU_JIT_INPUT_PTX, const_cast<char*>(text.c_str()), text.size() + 1, "levee", 0,
+                 nullptr, nullptr);
     void* image = nullptr;
     size_t bytes = 0;
     LEVEE_DRIVER(cuLinkComplete, link, &image, &bytes);

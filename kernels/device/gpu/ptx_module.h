@@ -14,7 +14,8 @@ class PtxModule {
   virtual ~PtxModule() = default;
 
   // Launches a kernel that has one parameter, which is copied from `arguments`. Throws DeviceError.
-  virtual void Launch(Stream& stream, int kernel, uint32_t blocks, uint32_t rows, uint32_t threads, void* arguments) const = 0;
+  virtual void Launch(Stream& stream, int kernel, uint32_t blocks, uint32_t rows, uint32_t threads,
+                      void* arguments) const = 0;
 };
 
 // The memory that compiled kernels take on the device is set aside when the compiler is opened.

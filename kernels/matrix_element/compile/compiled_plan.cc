@@ -7,15 +7,21 @@
 
 #include <fmt/core.h>
 #include "common/mutex.h"
+#include "kernels/matrix_element/plan/layout.h"
 
 namespace levee::matrix_element {
 namespace {
 
 // A plan is compiled once its points have taken this many evaluations of terms, which is some milliseconds of a GPU.
 constexpr uint64_t kTermsWorthCompiling = 100'000'000;
+// These limits were tuned on an H100. A thread that takes a whole point keeps most numbers in its registers only up to
+// the first two. Past the others, compiling takes too long.
+constexpr size_t kMaxUnrolledOperations = 2200, kMaxOperationsByPoint = 3200, kMaxOperationsByStage = 20'000,
+                 kMaxOperations = 80'000;
+constexpr uint64_t kMaxTermEvaluations = 700'000;
+constexpr int kMaxOuterSpins = 7;
 
 }  // namespace
-int Tune(const char* name, int otherwise) { return getenv(name) ? atoi(getenv(name)) : otherwise; }
 
 class CompilerThread {
  public:
@@ -49,7 +55,8 @@ class CompilerThread {
   }
 
  private:
-  explicit CompilerThread(std::unique_ptr<PtxCompiler> compiler) : compiler_(std::move(compiler)), thread_([this] { Run(); }) {}
+  explicit CompilerThread(std::unique_ptr<PtxCompiler> compiler)
+      : compiler_(std::move(compiler)), thread_([this] { Run(); }) {}
 
   void Run() {
     while (true) {
@@ -72,18 +79,18 @@ class CompilerThread {
   }
 
   void Compile(Compilation& compilation) {
-    for (const auto& [schedule, inner_spins] : WaysToCompile(compilation.plan_)) {
-      const Trace trace = TraceOf(compilation.plan_, inner_spins);
-      if (trace.weights.size() > PtxArguments::kMaxWeights) return;
-      PtxKernels kernels = WritePtx(trace, schedule, Tune("WINDOW", 9), Tune("REGS", 255));
-      // Processes that differ only in their generations have the same text.
-      const auto [entry, fresh] = modules_.try_emplace(std::exchange(kernels.text, {}));
-      if (fresh) entry->second = compiler_->Compile(entry->first, static_cast<int>(kernels.launches.size()));
-      if (!entry->second) { fmt::print("NOT COMPILED\n"); continue; }
-      compilation.compiled_ = {std::move(kernels), trace.weights, entry->second};
-      compilation.is_ready_ = true;
-      return;
-    }
+    std::optional<CompiledPlan> compiled = WriteKernels(compilation.plan_);
+    if (!compiled) return;
+    // Processes that differ only in their generations have the same text.
+    std::string text = std::exchange(compiled->kernels.text, {});
+    const auto known = modules_.find(text);
+    compiled->module = known != modules_.end()
+                           ? known->second
+                           : compiler_->Compile(text, static_cast<int>(compiled->kernels.launches.size()));
+    if (!compiled->module) return;
+    modules_.try_emplace(std::move(text), compiled->module);
+    compilation.compiled_ = std::move(*compiled);
+    compilation.is_ready_ = true;
   }
 
   const std::unique_ptr<PtxCompiler> compiler_;
@@ -95,18 +102,44 @@ class CompilerThread {
   std::thread thread_;
 };
 
-void CompiledPlan::Launch(Stream& stream, const ParamCard& card, uint32_t points, PointTable input, PointTable output, double* table) const {
-  PtxArguments arguments{input.numbers, output.numbers, table, points};
-  for (size_t i = 0; i < weights.size(); ++i) arguments.weights.at(i) = weights[i].factor * ValueOf(weights[i].constant, card);
+void CompiledPlan::Launch(Stream& stream, const ParamCard& card, uint32_t points, PointTable input, PointTable output,
+                          double* table) const {
+  PtxArguments arguments{input.numbers, output.numbers, table, points, 0};
+  for (size_t i = 0; i < weights.size(); ++i)
+    arguments.weights.at(i) = weights[i].factor * ValueOf(weights[i].constant, card);
   for (int kernel = 0; kernel < std::ssize(kernels.launches); ++kernel) {
     const auto [threads_per_point, rows] = kernels.launches[kernel];
-    module->Launch(stream, kernel, CeilDiv(points * threads_per_point, PtxKernels::kThreads), rows, PtxKernels::kThreads, &arguments);
+    module->Launch(stream, kernel, CeilDiv(points * threads_per_point, PtxKernels::kThreads), rows,
+                   PtxKernels::kThreads, &arguments);
   }
 }
 
-std::vector<std::pair<Schedule, int>> WaysToCompile(const Plan& plan) {
-  if (plan.term_evaluations > 100'000) return {};
-  return {{static_cast<Schedule>(Tune("STAGED", 0)), std::min<int>(Tune("INNER", 1), plan.spin_states.size())}};
+bool MayBeCompiled(const Plan& plan) {
+  return plan.term_evaluations <= kMaxTermEvaluations && std::ssize(plan.spin_states) <= kMaxOuterSpins;
+}
+
+std::optional<CompiledPlan> WriteKernels(const Plan& plan) {
+  struct Way {
+    Schedule schedule;
+    int inner_spins;
+    size_t max_operations;
+  };
+  const int all_spins = static_cast<int>(plan.spin_states.size());
+  for (const Way& way :
+       {Way{Schedule::kByPoint, all_spins, kMaxUnrolledOperations},
+        Way{Schedule::kByPoint, plan.root_spins, kMaxOperationsByPoint},
+        Way{Schedule::kByStage, plan.root_spins, kMaxOperationsByStage}, Way{Schedule::kByStage, 0, kMaxOperations}}) {
+    // A term takes at least one operation, so this check spares the tracing of what is far too long.
+    const uint64_t outer_states = plan.StatesOf(~0U << way.inner_spins);
+    if (plan.term_evaluations / outer_states > way.max_operations ||
+        way.inner_spins > Layout::MostInnerSpins(plan, 1 << kStateBits, kMaxSlots))
+      continue;
+    const Trace trace = TraceOf(plan, way.inner_spins);
+    PtxKernels kernels = WritePtx(trace, way.schedule);
+    if (kernels.operations <= way.max_operations && trace.weights.size() <= PtxArguments::kMaxWeights)
+      return CompiledPlan{std::move(kernels), trace.weights};
+  }
+  return std::nullopt;
 }
 
 const CompiledPlan* Compilation::Use(Stream& stream, size_t points) {

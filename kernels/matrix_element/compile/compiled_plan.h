@@ -3,7 +3,7 @@
 
 #include <atomic>
 #include <memory>
-#include <span>
+#include <optional>
 
 #include "kernels/device/gpu/ptx_module.h"
 #include "kernels/matrix_element/compile/ptx.h"
@@ -16,11 +16,14 @@ struct CompiledPlan {
   std::shared_ptr<const PtxModule> module;
 
   // `table` has room for kernels.table_columns.
-  void Launch(Stream& stream, const ParamCard& card, uint32_t points, PointTable input, PointTable output, double* table) const;
+  void Launch(Stream& stream, const ParamCard& card, uint32_t points, PointTable input, PointTable output,
+              double* table) const;
 };
 
-// Returns the ways to compile a plan, best first, as numbers of inner spins. A plan that is too large has none.
-std::vector<std::pair<Schedule, int>> WaysToCompile(const Plan& plan);
+// Says whether a plan is small enough to try.
+bool MayBeCompiled(const Plan& plan);
+// Returns the kernels that should be fastest, without their module. A plan that is too large gets none.
+std::optional<CompiledPlan> WriteKernels(const Plan& plan);
 
 // A Compilation is the compiled form of one plan, which may come later or never.
 class Compilation : public std::enable_shared_from_this<Compilation> {

@@ -11,11 +11,18 @@ namespace levee::matrix_element {
 namespace {
 
 constexpr size_t kColumnBytes = PointTable::kTile * sizeof(double);
+// These were tuned on an H100. A stage waits for its table, and so gains more from further warps than from registers.
+constexpr int kMaxRegisters = 255, kStageRegisters = 168;
+// A number from the table is read again once it has not been used for this many operations, which frees its register.
+constexpr size_t kOperationsUntilReread = 150;
 
 class PtxWriter {
  public:
-  PtxWriter(const Trace& trace, Schedule schedule, int window, int registers)
-      : trace_(trace), staged_(schedule == Schedule::kByStage), window_(window), max_registers_(registers), used_(trace.nodes.size()), column_(trace.nodes.size(), -1) {
+  PtxWriter(const Trace& trace, Schedule schedule)
+      : trace_(trace),
+        staged_(schedule == Schedule::kByStage),
+        used_(trace.nodes.size()),
+        column_(trace.nodes.size(), -1) {
     used_[trace.pole / 2] = used_[trace.square / 2] = true;
     for (size_t index = trace.nodes.size(); index-- > 0;) {
       for (const Trace::Operand operand : trace.nodes[index].operands) {
@@ -90,12 +97,15 @@ class PtxWriter {
   }
 
   void Kernel(const std::vector<uint32_t>& sets) {
-    Line(".visible .entry stage{}(.param .align 8 .b8 arguments[{}]) .maxntid {}, 1, 1 .maxnreg {} {{", kernels_.launches.size(), sizeof(PtxArguments), PtxKernels::kThreads, max_registers_);
+    Line(".visible .entry stage{}(.param .align 8 .b8 arguments[{}]) .maxntid {}, 1, 1 .maxnreg {} {{",
+         kernels_.launches.size(), sizeof(PtxArguments), PtxKernels::kThreads,
+         staged_ ? kStageRegisters : kMaxRegisters);
     Line(".reg .u32 %thread, %point, %state, %tile, %lane, %row, %a, %b, %spin<{}>;", kMaxParticles);
     Line(".reg .u64 %input, %output, %table, %zero; .reg .pred %p;");
     Line("mov.u32 %a, %ctaid.x; mov.u32 %b, %tid.x; mov.u32 %row, %ctaid.y;");
     Line("mad.lo.u32 %thread, %a, {}, %b;", PtxKernels::kThreads);
-    PtxKernels::Launch& launch = kernels_.launches.emplace_back(PtxKernels::Launch{1, static_cast<uint32_t>(sets.size())});
+    PtxKernels::Launch& launch =
+        kernels_.launches.emplace_back(PtxKernels::Launch{1, static_cast<uint32_t>(sets.size())});
     for (size_t row = 1; row < sets.size(); ++row) Line("setp.eq.u32 %p, %row, {0}; @%p bra.uni row{0};", row);
     for (size_t row = 0; row < sets.size(); ++row) {
       launch.threads_per_point = std::max(launch.threads_per_point, StatesOf(sets[row]));
@@ -111,10 +121,11 @@ class PtxWriter {
     spins_ = spins;
     Line("div.u32 %point, %thread, {0}; rem.u32 %state, %thread, {0};", StatesOf(spins));
     Line("ld.param.u32 %a, [arguments+{}]; setp.ge.u32 %p, %point, %a; @%p ret;", offsetof(PtxArguments, points));
-    Line("ld.param.u32 %a, [arguments+{}]; cvt.u64.u32 %zero, %a;", offsetof(PtxArguments, points) + 4);
+    Line("ld.param.u32 %a, [arguments+{}]; cvt.u64.u32 %zero, %a;", offsetof(PtxArguments, zero));
     Line("div.u32 %tile, %point, {0}; rem.u32 %lane, %point, {0};", PointTable::kTile);
     const auto tile_of = [&](std::string_view name, size_t argument, uint32_t columns) {
-      Line("ld.param.u64 {0}, [arguments+{1}]; cvta.to.global.u64 {0}, {0}; mad.wide.u32 {0}, %tile, {2}, {0};", name, argument, columns * kColumnBytes);
+      Line("ld.param.u64 {0}, [arguments+{1}]; cvta.to.global.u64 {0}, {0}; mad.wide.u32 {0}, %tile, {2}, {0};", name,
+           argument, columns * kColumnBytes);
     };
     tile_of("%input", offsetof(PtxArguments, input), trace_.input_columns);
     tile_of("%output", offsetof(PtxArguments, output), OutputColumns(kernels_.outer));
@@ -125,9 +136,7 @@ class PtxWriter {
     } else {
       ComputeAll([](uint32_t of_node) { return of_node == 0; });
       Line("st.global.f64 [%output], {};", Use(trace_.pole));
-      const size_t before = kernels_.operations;
       Line("st.global.f64 [%output+{}], {};", kColumnBytes, SumOver(trace_.outer.count - 1));
-      kernels_.longest_stage = kernels_.operations - before;
     }
     Line("ret;");
   }
@@ -145,38 +154,41 @@ class PtxWriter {
     if (spin < 0) return Use(trace_.square);
     std::string sum = Register("f64");
     Line("mov.f64 {0}, 0d0000000000000000; mov.u32 %spin{1}, 0; loop{1}: .pragma \"nounroll\";", sum, spin);
-    if (spin < static_cast<int>(window_)) ComputeAll([spin](uint32_t spins) { return spins != 0 && spins % (1U << spin) == 0; });
+    ComputeAll([spin](uint32_t spins) { return spins != 0 && spins % (1U << spin) == 0; });
     Line("add.rn.f64 {0}, {0}, {1};", sum, SumOver(spin - 1));
-    Line("add.u32 %spin{0}, %spin{0}, 1; setp.lt.u32 %p, %spin{0}, {1}; @%p bra.uni loop{0};", spin, trace_.outer.radices.at(spin));
+    Line("add.u32 %spin{0}, %spin{0}, 1; setp.lt.u32 %p, %spin{0}, {1}; @%p bra.uni loop{0};", spin,
+         trace_.outer.radices.at(spin));
     return sum;
   }
 
   void StageBody(uint32_t spins) {
     Line("mov.u32 %a, %state;");
     for (uint32_t rest = spins; rest != 0; rest &= rest - 1)
-      Line("rem.u32 %spin{0}, %a, {1}; div.u32 %a, %a, {1};", std::countr_zero(rest), trace_.outer.radices.at(std::countr_zero(rest)));
-    const size_t before = kernels_.operations;
+      Line("rem.u32 %spin{0}, %a, {1}; div.u32 %a, %a, {1};", std::countr_zero(rest),
+           trace_.outer.radices.at(std::countr_zero(rest)));
     for (size_t node = 0; node < used_.size(); ++node) {
       if (!used_[node] || !IsComputed(node) || SpinsOf(node) != spins) continue;
       const std::string name = Compute(node);
       if (column_[node] >= 0) Line("st.global.f64 {}, {};", AddressOf(node), name);
     }
     if (spins == 0) Line("st.global.f64 [%output], {};", Use(trace_.pole));
-    if (spins == AllSpins()) Line("mad.wide.u32 %output, %state, {0}, %output; st.global.f64 [%output+{0}], {1};", kColumnBytes, Use(trace_.square));
-    kernels_.longest_stage = std::max(kernels_.longest_stage, kernels_.operations - before);
+    if (spins == AllSpins())
+      Line("mad.wide.u32 %output, %state, {0}, %output; st.global.f64 [%output+{0}], {1};", kColumnBytes,
+           Use(trace_.square));
   }
 
   // Returns the address of a node in the table, where the combinations of its spins lie side by side for each point.
   std::string AddressOf(size_t node) {
     const uint32_t spins = SpinsOf(node);
-    std::string& base = bases_[{spins, window_ > 0 ? kernels_.operations / window_ : 0}];
+    std::string& base = bases_[{spins, kernels_.operations / kOperationsUntilReread}];
     if (base.empty()) {
       base = Register("u64");
       Line("mov.u32 %a, %lane;");
       for (int spin = trace_.outer.count - 1; spin >= 0; --spin) {
         if ((spins >> spin & 1) != 0) Line("mad.lo.u32 %a, %a, {}, %spin{};", trace_.outer.radices.at(spin), spin);
       }
-      if (window_ > 0) Line("add.u64 %table, %table, %zero;");
+      // With an address that looks new, the compiler does not keep a number from its earlier read.
+      Line("add.u64 %table, %table, %zero;");
       Line("mad.wide.u32 {}, %a, 8, %table;", base);
     }
     return fmt::format("[{}+{}]", base, (stages_[spins].first_column + column_[node] * StatesOf(spins)) * kColumnBytes);
@@ -184,7 +196,8 @@ class PtxWriter {
 
   std::string Use(Trace::Operand operand) {
     const Trace::Node& node = trace_.nodes[operand / 2];
-    if (node.op == Trace::Op::kLiteral) return fmt::format("0d{:016X}", BitCast<uint64_t>(operand % 2 == 0 ? node.number : -node.number));
+    if (node.op == Trace::Op::kLiteral)
+      return fmt::format("0d{:016X}", BitCast<uint64_t>(operand % 2 == 0 ? node.number : -node.number));
     std::string name = Compute(operand / 2);
     if (operand % 2 == 0) return name;
     std::string negated = Register("f64");
@@ -192,35 +205,27 @@ class PtxWriter {
     return negated;
   }
 
-  // Writes the code for a node and its operands, depth first, which keeps few numbers alive at a time.
+  // Writes the code for a node unless a register has it, and returns that register.
   std::string Compute(size_t index) {
     const bool imported = staged_ && IsComputed(index) && SpinsOf(index) != spins_;
-    if (const auto held = held_.find(index); held != held_.end() && !(imported && window_ > 0 && kernels_.operations > held->second.last_use + window_)) {
+    if (const auto held = held_.find(index);
+        held != held_.end() && !(imported && kernels_.operations > held->second.last_use + kOperationsUntilReread)) {
       held->second.last_use = kernels_.operations;
       return held->second.name;
     }
     const Trace::Node& node = trace_.nodes[index];
     std::array<std::string, 3> in;
-    if (!imported) {
-      // The sum so far comes first, and then the factors. A cheap operand is fetched last.
-      for (const bool cheap : {false, true}) {
-        for (const int i : {2, 0, 1}) {
-          const Trace::Operand operand = node.operands.at(i);
-          if (operand < 0) continue;
-          if (cheap) in.at(i) = Use(operand);
-          if (!cheap && IsComputed(operand / 2) && (!staged_ || SpinsOf(operand / 2) == spins_)) Compute(operand / 2);
-        }
-      }
+    for (size_t i = 0; i < in.size() && !imported; ++i) {
+      if (node.operands.at(i) != Trace::kNoOperand) in.at(i) = Use(node.operands.at(i));
     }
     const bool is_mask = node.op == Trace::Op::kLess || node.op == Trace::Op::kSpinIs;
-    const std::string name = Register(is_mask ? "pred" : "f64");
+    std::string name = Register(is_mask ? "pred" : "f64");
     if (imported) {
       Line("ld.global.nc.f64 {}, {};", name, AddressOf(index));
     } else {
       Operation(node, name, in);
     }
     held_[index] = {name, ++kernels_.operations};
-    kernels_.executed += staged_ ? StatesOf(spins_) : StatesOf(node.outer_spins == 0 ? 0 : AllSpins() & ~((1U << std::min<int>(window_ - 1, std::countr_zero(node.outer_spins))) - 1));
     return name;
   }
 
@@ -230,7 +235,8 @@ class PtxWriter {
     switch (node.op) {
       case kLiteral: return;
       case kInput: return Line("ld.global.nc.f64 {}, [%input+{}];", out, number * kColumnBytes);
-      case kWeight: return Line("ld.param.f64 {}, [arguments+{}];", out, offsetof(PtxArguments, weights) + number * sizeof(double));
+      case kWeight:
+        return Line("ld.param.f64 {}, [arguments+{}];", out, offsetof(PtxArguments, weights) + number * sizeof(double));
       case kAdd: return Line("add.rn.f64 {}, {}, {};", out, in[0], in[1]);
       case kMultiply: return Line("mul.rn.f64 {}, {}, {};", out, in[0], in[1]);
       case kFma: return Line("fma.rn.f64 {}, {}, {}, {};", out, in[0], in[1], in[2]);
@@ -244,8 +250,6 @@ class PtxWriter {
 
   const Trace& trace_;
   const bool staged_;
-  const size_t window_;
-  const int max_registers_;
   std::vector<bool> used_;
   std::vector<int> column_;  // A node that other stages need has its place among those of its own stage here.
   std::map<uint32_t, Stage> stages_;
@@ -260,6 +264,6 @@ class PtxWriter {
 
 }  // namespace
 
-PtxKernels WritePtx(const Trace& trace, Schedule schedule, int window, int registers) { return PtxWriter(trace, schedule, window, registers).Run(); }
+PtxKernels WritePtx(const Trace& trace, Schedule schedule) { return PtxWriter(trace, schedule).Run(); }
 
 }  // namespace levee::matrix_element

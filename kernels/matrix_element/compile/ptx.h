@@ -25,7 +25,8 @@ struct PtxArguments {
   const double* input;
   double* output;
   double* table;
-  uint64_t points;
+  uint32_t points;
+  uint32_t zero;  // The compiler cannot know that this is 0.
   std::array<double, kMaxWeights> weights;
 };
 
@@ -40,13 +41,11 @@ struct PtxKernels {
 
   std::string text;
   std::vector<Launch> launches;
-  size_t executed = 0;
-  OuterSpins outer;  // The output has a square for each combination of these spins.
+  OuterSpins outer;            // The output has a square for each combination of these spins.
   uint32_t table_columns = 0;  // The table takes this many numbers for each point.
-  size_t operations = 0;       // The text has this many operations on numbers,
-  size_t longest_stage = 0;    // of which a thread runs at most this many in a row.
+  size_t operations = 0;       // The text has this many operations on numbers.
 };
 
-PtxKernels WritePtx(const Trace& trace, Schedule schedule, int window = 0, int registers = 255);
+PtxKernels WritePtx(const Trace& trace, Schedule schedule);
 
 }  // namespace levee::matrix_element

@@ -16,7 +16,8 @@ class Recorder {
  public:
   Trace::Operand Record(Op op, std::array<Trace::Operand, 3> operands, double number = 0) {
     Trace::Node node{op, operands, number, op == Op::kSpinIs ? 1U << static_cast<int>(number) / 4 : 0};
-    for (const Trace::Operand operand : operands) node.outer_spins |= operand < 0 ? 0 : trace.nodes[operand / 2].outer_spins;
+    for (const Trace::Operand operand : operands)
+      node.outer_spins |= operand < 0 ? 0 : trace.nodes[operand / 2].outer_spins;
     const auto [entry, fresh] = known_.try_emplace(node, 2 * trace.nodes.size());
     if (fresh) trace.nodes.push_back(node);
     return entry->second;
@@ -44,10 +45,13 @@ class Traced {
   Traced(Recorder& recorder, Trace::Operand operand) : recorder_(&recorder), operand_(operand) {}
 
   Trace::Operand OperandIn(Recorder& recorder) const {
-    return recorder_ != nullptr ? operand_ : recorder.RecordLeaf(Op::kLiteral, std::abs(literal_)) + (literal_ < 0 ? 1 : 0);
+    return recorder_ != nullptr ? operand_
+                                : recorder.RecordLeaf(Op::kLiteral, std::abs(literal_)) + (literal_ < 0 ? 1 : 0);
   }
 
-  friend Traced operator-(const Traced& a) { return a.is_literal() ? Traced(-a.literal_) : Traced(*a.recorder_, a.operand_ ^ 1); }
+  friend Traced operator-(const Traced& a) {
+    return a.is_literal() ? Traced(-a.literal_) : Traced(*a.recorder_, a.operand_ ^ 1);
+  }
   friend Traced operator-(const Traced& a, const Traced& b) { return a + -b; }
   friend Traced operator+(const Traced& a, const Traced& b) {
     if (a.is_literal() && b.is_literal()) return a.literal_ + b.literal_;
@@ -115,7 +119,8 @@ struct TracedMemory {
 };
 
 Numbers<Traced> SelectNumbers(const Traced& mask, const Numbers<Traced>& a, const Numbers<Traced>& b) {
-  return {{Select(mask, a.one.re, b.one.re), Select(mask, a.one.im, b.one.im)}, {Select(mask, a.two.re, b.two.re), Select(mask, a.two.im, b.two.im)}};
+  return {{Select(mask, a.one.re, b.one.re), Select(mask, a.one.im, b.one.im)},
+          {Select(mask, a.two.re, b.two.re), Select(mask, a.two.im, b.two.im)}};
 }
 
 }  // namespace

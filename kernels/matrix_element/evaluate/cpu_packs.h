@@ -31,7 +31,8 @@ struct PackMemory {
 
 // Adds a term to the sums of all states of its step. Reading each term once for all states halves the time of a point.
 template <class Real, int... kOps>
-void AddToAll(const Recursion<Real, PackMemory<Real>>& recursion, Term term, uint32_t states, Numbers<Real>* sums, std::integer_sequence<int, kOps...> /*ops*/) {
+void AddToAll(const Recursion<Real, PackMemory<Real>>& recursion, Term term, uint32_t states, Numbers<Real>* sums,
+              std::integer_sequence<int, kOps...> /*ops*/) {
   const auto add = [&](auto op, bool times_i) {
     term.times_i = times_i;
     for (uint32_t state = 0; state < states; ++state) {
@@ -60,16 +61,19 @@ template <class Real>
       for (const Step step : program.steps) {
         if (combination != 0 && (step.outer_spins & changed) == 0) continue;
         if (step.terms[0] + step.terms[1] == 0) {
-          for (uint32_t state = 0; state < step.states; ++state) recursion.Store(step, state, recursion.WithoutTerms(step, state, combination));
+          for (uint32_t state = 0; state < step.states; ++state)
+            recursion.Store(step, state, recursion.WithoutTerms(step, state, combination));
           continue;
         }
         const Term* term = program.terms + step.first_term;
         for (int part = 0; part < 2; ++part) {
           if (step.terms[part] == 0 && step.op == StepOp::kSum) continue;
           for (uint32_t state = 0; state < step.states; ++state) sums[part][state] = {};
-          for (const Term* end = term + step.terms[part]; term < end; ++term) AddToAll(recursion, *term, step.states, sums[part], std::make_integer_sequence<int, kTermOps>());
+          for (const Term* end = term + step.terms[part]; term < end; ++term)
+            AddToAll(recursion, *term, step.states, sums[part], std::make_integer_sequence<int, kTermOps>());
         }
-        for (uint32_t state = 0; state < step.states; ++state) recursion.Store(step, state, recursion.Completed(step, {sums[0][state], sums[1][state]}));
+        for (uint32_t state = 0; state < step.states; ++state)
+          recursion.Store(step, state, recursion.Completed(step, {sums[0][state], sums[1][state]}));
       }
       std::memcpy(&kernel.output.At(first, 1 + combination), &memory.At(program.square_slot, 1).re, sizeof(Real));
     }

@@ -30,7 +30,8 @@ struct EventOrigin {
 
 // Returns the number of particles in an event with ids, or -1 if none has this size.
 constexpr int64_t ParticlesIn(uint64_t bytes) {
-  const uint64_t rest = bytes % EventBytes(1, false);  // A particle with its id takes as much as one without and alpha_s.
+  const uint64_t rest =
+      bytes % EventBytes(1, false);  // A particle with its id takes as much as one without and alpha_s.
   const bool whole = rest == sizeof(double) || rest == sizeof(double) + sizeof(EventOrigin);
   return whole ? static_cast<int64_t>(bytes / EventBytes(1, false)) : -1;
 }
@@ -58,17 +59,21 @@ struct PointBatch {
   // Fails an event that does not have the size of a point. `wanted` is 0 if there is no single such size.
   LEVEE_HD bool FailBySize(size_t event, size_t wanted) const {
     const Span<const double> numbers = events[event].As<const double>();
-    if (events[event].size() == sizeof(ReaderReport) && IsWhole(numbers[0], kErrorKindLimit) && IsWhole(numbers[1], kLargestWhole)) {
+    if (events[event].size() == sizeof(ReaderReport) && IsWhole(numbers[0], kErrorKindLimit) &&
+        IsWhole(numbers[1], kLargestWhole)) {
       const ErrorKind kind{static_cast<uint16_t>(Max(numbers[0], 0))};
       if (kind == MatrixElementError::kUnreadableEvent || kind == MatrixElementError::kUnsupportedProcess)
         return Fail(event, {.kind = kind, .value = static_cast<int64_t>(numbers[1])});
     }
-    return Fail(event, {.kind = MatrixElementError::kPointSize, .value = static_cast<int64_t>(events[event].size()), .limit = static_cast<int64_t>(wanted)});
+    return Fail(event, {.kind = MatrixElementError::kPointSize,
+                        .value = static_cast<int64_t>(events[event].size()),
+                        .limit = static_cast<int64_t>(wanted)});
   }
 
   static constexpr double kLargestWhole = 1e15;
   LEVEE_HD static bool IsWhole(double number, double largest) {
-    return IsFinite(number) && number >= -largest && number <= largest && number == static_cast<double>(static_cast<int64_t>(number));
+    return IsFinite(number) && number >= -largest && number <= largest &&
+           number == static_cast<double>(static_cast<int64_t>(number));
   }
 };
 
@@ -105,7 +110,8 @@ struct IdentifyEvents {
     if (particles < 0) return batch.FailBySize(event, 0);
     if (particles < kFewestParticles) return batch.Fail(event, {.kind = MatrixElementError::kUnsupportedProcess});
     if (particles > kMaxParticles)
-      return batch.Fail(event, {.kind = MatrixElementError::kProcessTooLarge, .value = particles, .limit = kMaxParticles});
+      return batch.Fail(event,
+                        {.kind = MatrixElementError::kProcessTooLarge, .value = particles, .limit = kMaxParticles});
     const Span<const double> numbers = batch.events[event].As<const double>();
     for (int64_t particle = 0; particle < particles; ++particle) {
       const double number = numbers[1 + 5 * particle];
@@ -115,7 +121,8 @@ struct IdentifyEvents {
     }
     const Span<const double> origin = numbers.Sub(1 + 5 * particles);
     if (!origin.empty() && PointBatch::IsWhole(origin[0], INT32_MAX)) key.process_id = static_cast<int64_t>(origin[0]);
-    if (!origin.empty() && PointBatch::IsWhole(origin[1], PointBatch::kLargestWhole)) key.resonances = static_cast<uint64_t>(Max(origin[1], 0));
+    if (!origin.empty() && PointBatch::IsWhole(origin[1], PointBatch::kLargestWhole))
+      key.resonances = static_cast<uint64_t>(Max(origin[1], 0));
     return true;
   }
 };

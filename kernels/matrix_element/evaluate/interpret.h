@@ -19,7 +19,7 @@ struct Interpret {
   const double* weights;
   PointTable input, output;
   uint32_t points;
-  uint32_t point_bits;        // A block takes 2 to the power of this many points, and at most a tile of the tables.
+  uint32_t point_bits;      // A block takes 2 to the power of this many points, and at most a tile of the tables.
   Complex<double>* values;  // Each block has two pairs here for each slot of each of its points.
 
   struct Memory {
@@ -48,7 +48,8 @@ struct Interpret {
           for (uint32_t i = start + rank; i < end; i += Thread::kThreads >> point_bits) {
             const uint32_t item = program.items[i];
             const Step step = program.steps[item >> kStateBits];
-            if (combination == 0 || (step.outer_spins & changed) != 0) recursion.Run(step, item & ((1U << kStateBits) - 1), combination);
+            if (combination == 0 || (step.outer_spins & changed) != 0)
+              recursion.Run(step, item & ((1U << kStateBits) - 1), combination);
           }
           start = end;
           thread.SyncBlock();

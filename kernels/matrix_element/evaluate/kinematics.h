@@ -97,7 +97,8 @@ struct Inflow {
   LEVEE_HD Real Square() const { return q.t * q.t - q.x * q.x - q.y * q.y - q.z * q.z; }
 
   LEVEE_HD auto IsSingular(const Real& norm) const {
-    const Real smallest = Fma(Broadcast<Real>(kSingularFraction) * energies, energies, Broadcast<Real>(kSmallestDenominator));
+    const Real smallest =
+        Fma(Broadcast<Real>(kSingularFraction) * energies, energies, Broadcast<Real>(kSmallestDenominator));
     return norm < smallest * smallest;
   }
 };

@@ -47,7 +47,8 @@ class MomentumMover {
 
   // Returns false if the total momentum has no rest frame.
   LEVEE_HD bool FindRestFrame() {
-    for (int component = 0; component < 4; ++component) total_[component] = momenta_[0][component] + momenta_[1][component];
+    for (int component = 0; component < 4; ++component)
+      total_[component] = momenta_[0][component] + momenta_[1][component];
     const double s = total_[0] * total_[0] - Dot3(total_, total_);
     if (s < kMinSquare) return false;
     root_s_ = Sqrt(s);

@@ -142,7 +142,8 @@ struct LoadPoints {
       const double least = Max(p[0] - slack, 0), most = p[0] + slack;
       // However wide the tolerance, the spinors of a massive fermion divide by its energy, so that has a floor.
       constexpr double kMinEnergyOverMass = 1e-6;
-      if ((on_shell < least * least || on_shell > most * most || p[0] < kMinEnergyOverMass * masses[leg]) && order.ParticleOf(leg) < off_shell) {
+      if ((on_shell < least * least || on_shell > most * most || p[0] < kMinEnergyOverMass * masses[leg]) &&
+          order.ParticleOf(leg) < off_shell) {
         off_shell = order.ParticleOf(leg);
         energy = p[0];
         squared_energy_on_shell = on_shell;
@@ -152,8 +153,11 @@ struct LoadPoints {
     }
     if (off_shell < kMaxParticles)
       return FailAt(event, MatrixElementError::kOffShell, off_shell, 0, energy - Sqrt(squared_energy_on_shell), slack);
-    const double worst = Max(Max(Magnitude(balance[0]), Magnitude(balance[1])), Max(Magnitude(balance[2]), Magnitude(balance[3])));
-    return worst <= slack || batch.Fail(event, {.kind = MatrixElementError::kNotConserved, .value = InElectronvolts(worst), .limit = InElectronvolts(slack)});
+    const double worst =
+        Max(Max(Magnitude(balance[0]), Magnitude(balance[1])), Max(Magnitude(balance[2]), Magnitude(balance[3])));
+    return worst <= slack || batch.Fail(event, {.kind = MatrixElementError::kNotConserved,
+                                                .value = InElectronvolts(worst),
+                                                .limit = InElectronvolts(slack)});
   }
 
   // Fails an event by the first of its numbers that is out of range.
@@ -162,14 +166,16 @@ struct LoadPoints {
       const double* p = numbers + PlaceOf(particle);
       for (int i = 0; i < 4; ++i) {
         if (!IsFinite(p[i])) return FailAt(event, MatrixElementError::kMomentumNotFinite, particle, i);
-        if (!IsInRange(p[i])) return FailAt(event, MatrixElementError::kMomentumTooLarge, particle, i, p[i], kLargestComponent);
+        if (!IsInRange(p[i]))
+          return FailAt(event, MatrixElementError::kMomentumTooLarge, particle, i, p[i], kLargestComponent);
       }
       if (p[0] < 0) return FailAt(event, MatrixElementError::kNegativeEnergy, particle, 0, p[0]);
     }
     return batch.Fail(event, {.kind = MatrixElementError::kMomentumTooLarge});  // Rescaling took it out of range.
   }
 
-  LEVEE_HD bool FailAt(size_t event, ErrorKind kind, int particle, int component, double value = 0, double limit = 0) const {
+  LEVEE_HD bool FailAt(size_t event, ErrorKind kind, int particle, int component, double value = 0,
+                       double limit = 0) const {
     return batch.Fail(event, {.kind = kind,
                               .vertex = particle + 1,
                               .offset = int64_t{sizeof(double)} * (PlaceOf(particle) + component),
@@ -211,7 +217,8 @@ struct FinishPoints {
     }
     const double pole = output.At(point, 0), value = output.At(point, 1) + 0.0;  // The sum turns -0 into 0.
     if (pole != 0 || !IsFinite(value)) {
-      return batch.Fail(event, {.kind = MatrixElementError::kSingularPropagator, .vertex = DigitsOf(chunk.OrderOf(point), static_cast<uint32_t>(pole))});
+      return batch.Fail(event, {.kind = MatrixElementError::kSingularPropagator,
+                                .vertex = DigitsOf(chunk.OrderOf(point), static_cast<uint32_t>(pole))});
     }
     batch.values.Store(event, value);
     return true;
@@ -220,7 +227,8 @@ struct FinishPoints {
   // Returns a decimal digit for each particle of a pole, counted from 1. The tenth particle has the digit 0.
   LEVEE_HD static int32_t DigitsOf(const Member& order, uint32_t code) {
     uint32_t particles = 0;
-    for (uint32_t legs = code % (1U << kMaxParticles); legs != 0; legs &= legs - 1) particles |= 1U << order.ParticleOf(LowestBit32(legs));
+    for (uint32_t legs = code % (1U << kMaxParticles); legs != 0; legs &= legs - 1)
+      particles |= 1U << order.ParticleOf(LowestBit32(legs));
     int32_t digits = 0;
     for (; particles != 0; particles &= particles - 1) digits = 10 * digits + (LowestBit32(particles) + 1) % 10;
     return digits;

@@ -14,8 +14,8 @@ struct Value {
 
 // Computes the values of one point or one pack. `Memory` has these methods:
 //
-//   Real Input(int column), Real WeightAt(int index), and Complex<Real>& At(uint32_t slot, int pair), where each slot has
-//   two pairs of numbers.
+//   Real Input(int column), Real WeightAt(int index), and Complex<Real>& At(uint32_t slot, int pair), where each slot
+//   has two pairs of numbers.
 template <class Real, class Memory>
 class Recursion {
  public:
@@ -23,12 +23,14 @@ class Recursion {
 
   // Computes and stores the value of a step in one inner state, for a combination of the outer spins.
   LEVEE_HD void Run(const Step& step, uint32_t state, uint32_t combination) const {
-    Store(step, state, step.terms[0] + step.terms[1] == 0 ? WithoutTerms(step, state, combination) : FromTerms(step, state));
+    Store(step, state,
+          step.terms[0] + step.terms[1] == 0 ? WithoutTerms(step, state, combination) : FromTerms(step, state));
   }
 
   LEVEE_HD Value<Real> WithoutTerms(const Step& step, uint32_t state, uint32_t combination) const {
     const bool outer_leg = step.outer_spins != 0 && IsExternalState(step);
-    return Kinematics(step, outer_leg ? program_.outer.StateOf(combination, LowestBit32(step.outer_spins)) : static_cast<int>(state));
+    return Kinematics(
+        step, outer_leg ? program_.outer.StateOf(combination, LowestBit32(step.outer_spins)) : static_cast<int>(state));
   }
 
   // An external state has one spin.
@@ -42,7 +44,8 @@ class Recursion {
     LEVEE_NO_UNROLL
     for (int part = 0; part < 2; ++part) {
       sums = {sums.second, {}};
-      for (const Term* end = term + (part == 0 ? step.terms[0] : step.terms[1]); term < end; ++term) Add(term->op, *term, state, sums.second);
+      for (const Term* end = term + (part == 0 ? step.terms[0] : step.terms[1]); term < end; ++term)
+        Add(term->op, *term, state, sums.second);
     }
     return Completed(step, sums);
   }
@@ -73,11 +76,14 @@ class Recursion {
     const auto spinor = [&](uint32_t operand) { return NumbersAt(SlotOf(operand, state)); };
     const auto phased = [&](const Complex<Real>& z) { return term.times_i ? TimesI(z) : z; };
     const auto phased_spinor = [&] { return Weyl<Real>{phased(memory_.At(a, 0)), phased(memory_.At(a, 1))}; };
-    const auto add_vector = [&](const Real& factor, const Vector<Real>& v) { sum = AsNumbers(MultiplyAdd(factor, v, AsVector(sum))); };
+    const auto add_vector = [&](const Real& factor, const Vector<Real>& v) {
+      sum = AsNumbers(MultiplyAdd(factor, v, AsVector(sum)));
+    };
     switch (op) {
       case TermOp::kNumber: sum.one = MultiplyAdd(w, memory_.At(a, 0), sum.one); return;
       case TermOp::kDot: {
-        const Real total = Dot(w * AsVector(NumbersAt(a)), AsVector(spinor(term.b)), term.times_i ? sum.one.im : sum.one.re);
+        const Real total =
+            Dot(w * AsVector(NumbersAt(a)), AsVector(spinor(term.b)), term.times_i ? sum.one.im : sum.one.re);
         sum.one = {term.times_i ? sum.one.re : total, term.times_i ? total : sum.one.im};
         return;
       }
@@ -92,7 +98,8 @@ class Recursion {
       case TermOp::kThreeGluons:
       case TermOp::kThreeVectors: {
         // The vertex is (u . v) (p - q) + ((p + 2 q) . u) v - ((2 p + q) . v) u, for u and v with the momenta p and q.
-        const Vector<Real> u = AsVector(NumbersAt(a)), v = AsVector(spinor(term.b)), p = AsVector(NumbersAt(term.c >> 16)), q = AsVector(NumbersAt(term.c & 0xFFFF));
+        const Vector<Real> u = AsVector(NumbersAt(a)), v = AsVector(spinor(term.b)),
+                           p = AsVector(NumbersAt(term.c >> 16)), q = AsVector(NumbersAt(term.c & 0xFFFF));
         const Real two = Broadcast<Real>(2);
         add_vector(w * Dot(u, v), p - q);
         if (op == TermOp::kThreeGluons) {
@@ -109,16 +116,20 @@ class Recursion {
         return add_vector(-(w * Dot(middle, v)), u);
       }
       case TermOp::kVector: return add_vector(w, AsVector(NumbersAt(a)));
-      case TermOp::kScaledVector: return add_vector(w * phased(number(term.b) * number(term.c)).re, AsVector(NumbersAt(a)));
+      case TermOp::kScaledVector:
+        return add_vector(w * phased(number(term.b) * number(term.c)).re, AsVector(NumbersAt(a)));
       case TermOp::kScaledSpinor: {
         const Complex<Real> factor = w * number(term.b);
         sum = {MultiplyAdd(factor, memory_.At(a, 0), sum.one), MultiplyAdd(factor, memory_.At(a, 1), sum.two)};
         return;
       }
       case TermOp::kScaledDot:
-        sum.one = MultiplyAdd(w * Dot(AsVector(NumbersAt(a)), AsVector(spinor(term.b))), phased(number(term.c)), sum.one);
+        sum.one =
+            MultiplyAdd(w * Dot(AsVector(NumbersAt(a)), AsVector(spinor(term.b))), phased(number(term.c)), sum.one);
         return;
-      case TermOp::kNumbers: sum.one = MultiplyAdd(w * memory_.At(a, 0), number(term.b) * number(term.c), sum.one); return;
+      case TermOp::kNumbers:
+        sum.one = MultiplyAdd(w * memory_.At(a, 0), number(term.b) * number(term.c), sum.one);
+        return;
       case TermOp::kEndRow: {
         const Complex<Real> amplitude = memory_.At(a, 0);
         sum = {{}, {Fma(amplitude.im, sum.one.im, Fma(amplitude.re, sum.one.re, sum.two.re)), Real{}}};
@@ -140,8 +151,8 @@ class Recursion {
   }
   LEVEE_HD Numbers<Real> NumbersAt(uint32_t slot) const { return {memory_.At(slot, 0), memory_.At(slot, 1)}; }
 
-  // With Delta for the denominator, a vector is multiplied by (g - q q / m^2) / Delta, or without a mass by g / Delta. A
-  // fermion is multiplied by -(slash(q) + m) / Delta, and the Higgs boson by -1 / Delta.
+  // With Delta for the denominator, a vector is multiplied by (g - q q / m^2) / Delta, or without a mass by g / Delta.
+  // A fermion is multiplied by -(slash(q) + m) / Delta, and the Higgs boson by -1 / Delta.
   LEVEE_HD Value<Real> Propagated(const Step& step, const Value<Real>& sums) const {
     const Complex<Real> pole = memory_.At(step.pole + 1, 0);
     if (step.op == StepOp::kMasslessVector) return {Scaled(pole.re, sums.first), Scaled(pole.re, sums.second)};
@@ -150,7 +161,8 @@ class Recursion {
     if (step.op == StepOp::kMasslessFermion) {
       const Vector<Real> scaled = -pole.re * q;
       if (step.parts == 1) return {SlashRight(scaled, sums.second, {}), {}};
-      return {step.parts == 3 ? SlashRight(scaled, sums.second, {}) : Numbers<Real>{}, SlashLeft(scaled, sums.first, {})};
+      return {step.parts == 3 ? SlashRight(scaled, sums.second, {}) : Numbers<Real>{},
+              SlashLeft(scaled, sums.first, {})};
     }
     const Real of_mass = memory_.WeightAt(step.weights[0]);
     if (step.op == StepOp::kMassiveFermion) {
@@ -163,7 +175,8 @@ class Recursion {
   }
 
   LEVEE_HD Vector<Real> MomentumOf(int leg) const {
-    return {memory_.Input(1 + 4 * leg), memory_.Input(2 + 4 * leg), memory_.Input(3 + 4 * leg), memory_.Input(4 + 4 * leg)};
+    return {memory_.Input(1 + 4 * leg), memory_.Input(2 + 4 * leg), memory_.Input(3 + 4 * leg),
+            memory_.Input(4 + 4 * leg)};
   }
 
   LEVEE_HD Value<Real> Kinematics(const Step& step, int state) const {
@@ -184,10 +197,13 @@ class Recursion {
       return {Scaled(positive ? small : large, chi), Scaled(step.negated ? -right : right, chi)};
     }
     Inflow<Real> inflow;
-    for (uint32_t rest = step.legs; rest != 0; rest &= rest - 1) inflow.Add(LowestBit32(rest), MomentumOf(LowestBit32(rest)));
+    for (uint32_t rest = step.legs; rest != 0; rest &= rest - 1)
+      inflow.Add(LowestBit32(rest), MomentumOf(LowestBit32(rest)));
     if (step.op == StepOp::kLeg) return {AsNumbers(inflow.q), {}};
     const double code = CodeOfPole(step.legs);
-    return {AsNumbers(inflow.q), step.op == StepOp::kMasslessPole ? inflow.MasslessPole(code) : inflow.MassivePole(code, of_mass, memory_.WeightAt(step.weights[1]))};
+    return {AsNumbers(inflow.q), step.op == StepOp::kMasslessPole
+                                     ? inflow.MasslessPole(code)
+                                     : inflow.MassivePole(code, of_mass, memory_.WeightAt(step.weights[1]))};
   }
 
   const Program& program_;

@@ -22,8 +22,15 @@ std::complex<double> Mixing(int entry, const ParamCard& card) {
                eta = card.ValueOf(kWolfensteinEta);
   const double diagonal = 1 - lambda * lambda / 2, second = card.ValueOf(kWolfensteinA) * lambda * lambda,
                third = second * lambda;
-  const std::array<std::complex<double>, 9> matrix{
-      {diagonal, lambda, {third * rho, -third * eta}, -lambda, diagonal, second, {third * (1 - rho), -third * eta}, -second, 1}};
+  const std::array<std::complex<double>, 9> matrix{{diagonal,
+                                                    lambda,
+                                                    {third * rho, -third * eta},
+                                                    -lambda,
+                                                    diagonal,
+                                                    second,
+                                                    {third * (1 - rho), -third * eta},
+                                                    -second,
+                                                    1}};
   return matrix.at(entry);
 }
 
@@ -63,13 +70,17 @@ double ElectroweakValueOf(Constant constant, const ParamCard& card) {
 void AddNeutralCurrents(int f, const Spectrum& spectrum, std::vector<Vertex>& vertices) {
   using enum Vertex::Structure;
   if (IsQuark(f)) {
-    for (const int gluon : {int{kGluon}, kColourlessGluon}) vertices.push_back({kFermionsVector, {-f, f, gluon}, 0, {1}, {1}});
+    for (const int gluon : {int{kGluon}, kColourlessGluon})
+      vertices.push_back({kFermionsVector, {-f, f, gluon}, 0, {1}, {1}});
   }
   const Weight charge{ChargeOf(f), {Constant::kCharge}};
   if (charge.factor != 0) vertices.push_back({kFermionsVector, {-f, f, kPhoton}, 1, charge, charge});
   // All generations name the first one's couplings, so that their plans are equal.
   const int first = (IsQuark(f) ? 1 : kElectron) + (IsUpperOfDoublet(f) ? 1 : 0);
-  vertices.push_back({kFermionsVector, {-f, f, kZ}, 1, {1, Constant::Of(Constant::kZLeft, first)},
+  vertices.push_back({kFermionsVector,
+                      {-f, f, kZ},
+                      1,
+                      {1, Constant::Of(Constant::kZLeft, first)},
                       {charge.factor != 0 ? 1.0 : 0.0, Constant::Of(Constant::kZRight, first)}});
   if ((spectrum.with_yukawa >> f & 1) != 0)
     vertices.push_back({kFermionsScalar, {-f, f, kHiggs}, 1, {-1, Constant::Of(Constant::kYukawa, f)}});
@@ -149,7 +160,8 @@ Spectrum::Spectrum(const ParamCard& card) {
   const ParameterSet unusable = card.Unusable();
   for (int species = 1; species < kSpeciesLimit; ++species) {
     if (card.MassOf(species) != 0 || (ParametersOfMass(species) & unusable) != 0) massive |= 1U << species;
-    if (ValueAt("YUKAWA", species, card) != 0 || (SetAt("YUKAWA", species) & unusable) != 0) with_yukawa |= 1U << species;
+    if (ValueAt("YUKAWA", species, card) != 0 || (SetAt("YUKAWA", species) & unusable) != 0)
+      with_yukawa |= 1U << species;
   }
   if (card.ValueOf(kWolfensteinLambda) == 0 && (unusable & kWolfenstein) == 0) return;
   for (int entry = 0; entry < kGenerations * kGenerations; ++entry) {

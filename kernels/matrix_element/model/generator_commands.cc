@@ -81,7 +81,8 @@ class CommandReader {
   // Returns the rest of the command, up to its first flag.
   std::string From(size_t first) const {
     std::string text;
-    for (size_t i = first; i < words_.size() && !words_[i].starts_with("--"); ++i) text.append(i > first ? " " : "").append(words_[i]);
+    for (size_t i = first; i < words_.size() && !words_[i].starts_with("--"); ++i)
+      text.append(i > first ? " " : "").append(words_[i]);
     return text;
   }
 
@@ -100,7 +101,10 @@ class CommandReader {
   // The command is "define x = a b", in which "=" may be left out, "|" joins alternatives, and "/" takes some away.
   void Define() {
     std::string spaced;
-    for (const char letter : Lowered(From(1))) spaced += letter == '=' ? " " : letter == '|' || letter == '/' ? std::string{' ', letter, ' '} : std::string{letter};
+    for (const char letter : Lowered(From(1)))
+      spaced += letter == '='                    ? " "
+                : letter == '|' || letter == '/' ? std::string{' ', letter, ' '}
+                                                 : std::string{letter};
     std::vector<std::string_view> words;
     SplitWords(spaced, words);
     if (words.empty()) return;
@@ -128,14 +132,16 @@ class CommandReader {
     if (!line.id) line.id = static_cast<int>(result_.lines.size()) + 1;
     result_.lines.push_back(std::move(line));
     if (problem.empty() || ++named_lines_ > kMaxNamedLines) return;
-    result_.notices.push_back("The header's process " + Quoted(text) + " is not supported, so the events that it may have made are refused: " + problem);
+    result_.notices.push_back("The header's process " + Quoted(text) +
+                              " is not supported, so the events that it may have made are refused: " + problem);
   }
 
   static std::optional<int> IdInLine(std::string_view text) {
     if (text.find('@') == std::string_view::npos) return std::nullopt;
     text = Trim(text.substr(text.rfind('@') + 1));
     int id = 0;
-    return std::from_chars(text.data(), text.data() + text.size(), id).ec == std::errc() ? std::optional(id) : std::nullopt;
+    return std::from_chars(text.data(), text.data() + text.size(), id).ec == std::errc() ? std::optional(id)
+                                                                                         : std::nullopt;
   }
 
   GeneratorCommands result_;

@@ -76,7 +76,8 @@ class Assignments {
     }
     // Equal slots of one part take their particles in order.
     int particle = slot < kIncoming ? 0 : kIncoming;
-    for (size_t before = 0; before < slot; ++before) particle = slots_[before] == slots_[slot] ? chosen_[before] + 1 : particle;
+    for (size_t before = 0; before < slot; ++before)
+      particle = slots_[before] == slots_[slot] ? chosen_[before] + 1 : particle;
     for (; particle < (slot < kIncoming ? kIncoming : std::ssize(event_.ids)); ++particle) {
       if ((taken >> particle & 1) != 0 || (slots_[slot].particles & SetOf(event_.ids[particle])) == 0) continue;
       chosen_.push_back(particle);
@@ -110,9 +111,11 @@ class Assignments {
 };
 
 // A line that cannot be honoured fits by its particles alone, and gives kUnsupported.
-LineMatch MatchLine(const EventParticles& event, const ProcessLine& line, const std::function<bool(const Process&)>& has_diagrams) {
+LineMatch MatchLine(const EventParticles& event, const ProcessLine& line,
+                    const std::function<bool(const Process&)>& has_diagrams) {
   const Assignments assignments(event, line);
-  if (!line.unbuilt.empty() && (line.patterns.empty() || !assignments.best_first().empty())) return {LineMatch::Outcome::kUnsupported};
+  if (!line.unbuilt.empty() && (line.patterns.empty() || !assignments.best_first().empty()))
+    return {LineMatch::Outcome::kUnsupported};
   size_t candidates = 0;
   for (const auto& [pattern, particle_of_slot, score] : assignments.best_first()) {
     MatchedProcess matched = ProcessOf(*pattern, event.ids, particle_of_slot);
@@ -125,12 +128,14 @@ LineMatch MatchLine(const EventParticles& event, const ProcessLine& line, const 
 
 }  // namespace
 
-LineMatch MatchEvent(const EventParticles& event, std::span<const ProcessLine> lines, const std::function<bool(const Process&)>& has_diagrams) {
+LineMatch MatchEvent(const EventParticles& event, std::span<const ProcessLine> lines,
+                     const std::function<bool(const Process&)>& has_diagrams) {
   using enum LineMatch::Outcome;
   if (lines.empty()) {
     std::vector<int> places(event.ids.size());
     std::iota(places.begin(), places.end(), 0);
-    MatchedProcess matched = ProcessOf({.final = std::vector<Pattern::Slot>(places.size() - kIncoming)}, event.ids, places);
+    MatchedProcess matched =
+        ProcessOf({.final = std::vector<Pattern::Slot>(places.size() - kIncoming)}, event.ids, places);
     return {has_diagrams(matched.process) ? kFound : kUnsupported, std::move(matched)};
   }
   std::vector<LineMatch> fitting, with_its_id;
@@ -142,7 +147,9 @@ LineMatch MatchEvent(const EventParticles& event, std::span<const ProcessLine> l
   }
   const std::vector<LineMatch>& left = with_its_id.empty() ? fitting : with_its_id;
   if (std::ranges::count(left, kUnsupported, &LineMatch::outcome) > 0) return {kUnsupported};
-  const auto agrees = [&](const LineMatch& match) { return match.matched.process.production.Key() == left[0].matched.process.production.Key(); };
+  const auto agrees = [&](const LineMatch& match) {
+    return match.matched.process.production.Key() == left[0].matched.process.production.Key();
+  };
   return !left.empty() && std::ranges::all_of(left, agrees) ? left[0] : LineMatch{kNoLine};
 }
 

@@ -30,6 +30,7 @@ struct LineMatch {
 
 // Without lines, an event gets the lowest order of its particles. If several lines fit it, its process id decides.
 // Where equal particles could belong to different decays, its resonances decide, and then the order of its particles.
-LineMatch MatchEvent(const EventParticles& event, std::span<const ProcessLine> lines, const std::function<bool(const Process&)>& has_diagrams);
+LineMatch MatchEvent(const EventParticles& event, std::span<const ProcessLine> lines,
+                     const std::function<bool(const Process&)>& has_diagrams);
 
 }  // namespace levee::matrix_element

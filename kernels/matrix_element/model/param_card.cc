@@ -20,17 +20,16 @@ struct Entry {
 };
 
 // The ranges are far wider than physics needs. They keep every result finite.
-constexpr std::array<Entry, kParameters> kEntries{{{"SMINPUTS", 1, "aEWM1", 1, 1e6},
-                                                   {"SMINPUTS", 2, "Gf", 1e-12, 1},
-                                                   {"MASS", 6, "MT", 1e-3, 1e6},
-                                                   {"MASS", 23, "MZ", 1e-3, 1e6},
-                                                   {"DECAY", 6, "WT", 0, 1e6},
-                                                   {"DECAY", 23, "WZ", 0, 1e6},
-{"DECAY", 24, "WW", 0, 1e6},{"MASS", 25, "MH", 1e-3, 1e6},{"DECAY", 25, "WH", 0, 1e6},{"MASS", 5, "MB", 0, 1e6},
-{"MASS", 15, "MTA", 0, 1e6},{"MASS", 4, "MC", 0, 1e6},{"MASS", 11, "Me", 0, 1e6},{"MASS", 13, "MM", 0, 1e6},
-{"DECAY", 15, "WTau", 0, 1e6},{"YUKAWA", 6, "ymt", -1e6, 1e6},{"YUKAWA", 5, "ymb", -1e6, 1e6},{"YUKAWA", 15, "ymtau", -1e6, 1e6},
-{"YUKAWA", 4, "ymc", -1e6, 1e6},{"YUKAWA", 11, "yme", -1e6, 1e6},{"YUKAWA", 13, "ymm", -1e6, 1e6},
-{"WOLFENSTEIN", 1, "lamWS", -1, 1},{"WOLFENSTEIN", 2, "AWS", -10, 10},{"WOLFENSTEIN", 3, "rhoWS", -10, 10},{"WOLFENSTEIN", 4, "etaWS", -10, 10}}};
+constexpr std::array<Entry, kParameters> kEntries{
+    {{"SMINPUTS", 1, "aEWM1", 1, 1e6},    {"SMINPUTS", 2, "Gf", 1e-12, 1},    {"MASS", 6, "MT", 1e-3, 1e6},
+     {"MASS", 23, "MZ", 1e-3, 1e6},       {"DECAY", 6, "WT", 0, 1e6},         {"DECAY", 23, "WZ", 0, 1e6},
+     {"DECAY", 24, "WW", 0, 1e6},         {"MASS", 25, "MH", 1e-3, 1e6},      {"DECAY", 25, "WH", 0, 1e6},
+     {"MASS", 5, "MB", 0, 1e6},           {"MASS", 15, "MTA", 0, 1e6},        {"MASS", 4, "MC", 0, 1e6},
+     {"MASS", 11, "Me", 0, 1e6},          {"MASS", 13, "MM", 0, 1e6},         {"DECAY", 15, "WTau", 0, 1e6},
+     {"YUKAWA", 6, "ymt", -1e6, 1e6},     {"YUKAWA", 5, "ymb", -1e6, 1e6},    {"YUKAWA", 15, "ymtau", -1e6, 1e6},
+     {"YUKAWA", 4, "ymc", -1e6, 1e6},     {"YUKAWA", 11, "yme", -1e6, 1e6},   {"YUKAWA", 13, "ymm", -1e6, 1e6},
+     {"WOLFENSTEIN", 1, "lamWS", -1, 1},  {"WOLFENSTEIN", 2, "AWS", -10, 10}, {"WOLFENSTEIN", 3, "rhoWS", -10, 10},
+     {"WOLFENSTEIN", 4, "etaWS", -10, 10}}};
 constexpr std::array<int64_t, 6> kMassless{1, 2, 3, 12, 14, 16};
 
 // SLHA keeps the pole masses of the Z and the top in SMINPUTS (Skands et al., JHEP 07 (2004) 036).
@@ -39,7 +38,8 @@ constexpr std::array<std::pair<int64_t, Parameter>, 2> kPoleMassInputs{{{4, kZMa
 constexpr std::array<std::string_view, 4> kStandardBlocks{"MASS", "SMINPUTS", "YUKAWA", "WOLFENSTEIN"};
 
 bool IsStandardBlock(std::string_view block) {
-  return std::ranges::any_of(kStandardBlocks, [block](std::string_view name) { return EqualsIgnoringCase(name, block); });
+  return std::ranges::any_of(kStandardBlocks,
+                             [block](std::string_view name) { return EqualsIgnoringCase(name, block); });
 }
 
 // Returns what is under the inner root in the formula for M_W, over M_Z^2.
@@ -74,6 +74,7 @@ class CardReader {
     if (EqualsIgnoringCase(words_[0], "BLOCK")) {
       if (words_.size() < 2) Fail("BLOCK lacks its name");
       block_ = words_[1];
+      has_yukawa_block_ |= EqualsIgnoringCase(block_, "YUKAWA");
       if (card_.foreign_block.empty() && !IsStandardBlock(block_)) card_.foreign_block = block_;
       started_ = true;
     } else if (EqualsIgnoringCase(words_[0], "DECAY")) {
@@ -94,9 +95,14 @@ class CardReader {
     for (const auto& [index, parameter] : kPoleMassInputs) {
       if (!card_.values.at(parameter)) card_.values.at(parameter) = pole_masses_.at(parameter);
     }
+    // A block that has lost its entries must not pass for one that sets them all to 0.
+    if (has_yukawa_block_ && !has_yukawa_entry_) std::fill(&card_.values[kTopYukawa], &card_.values[kCharmYukawa], NAN);
     constexpr double kPrintedRounding = 1e-3;  // In GeV. MadGraph prints the W's mass with seven digits.
-    if (const auto mass = card_.WMass(); mass && stated_w_mass_ != 0 && std::abs(*mass - stated_w_mass_) > kPrintedRounding) {
-      card_.notices.push_back(fmt::format("{} has MASS 24 as {}, which is not used: aEWM1, Gf and MZ give a W mass of {:.6g}", file_, stated_w_mass_, *mass));
+    if (const auto mass = card_.WMass();
+        mass && stated_w_mass_ != 0 && std::abs(*mass - stated_w_mass_) > kPrintedRounding) {
+      card_.notices.push_back(
+          fmt::format("{} has MASS 24 as {}, which is not used: aEWM1, Gf and MZ give a W mass of {:.6g}", file_,
+                      stated_w_mass_, *mass));
     }
     return std::move(card_);
   }
@@ -114,6 +120,7 @@ class CardReader {
     if (EqualsIgnoringCase(block, "MASS") && std::ranges::count(kMassless, index) > 0) {
       RefuseUnlessZero(index, fmt::format("gives particle {} a mass, so processes with it are refused", index));
     }
+    has_yukawa_entry_ |= EqualsIgnoringCase(block, "YUKAWA");
     if (EqualsIgnoringCase(block, "MASS") && index == kW) ParseFortranNumber(words_[1], stated_w_mass_);
     for (const auto& [input, parameter] : kPoleMassInputs) {
       if (index == input && EqualsIgnoringCase(block, "SMINPUTS")) TakeValue(parameter, words_[1], pole_masses_);
@@ -147,6 +154,7 @@ class CardReader {
   std::vector<std::string_view> words_;
   std::string_view block_;
   bool started_ = false;
+  bool has_yukawa_block_ = false, has_yukawa_entry_ = false;
   double stated_w_mass_ = 0;
   ParamCard card_;
   decltype(ParamCard::values) pole_masses_;  // The pole masses count only where MASS lacks the particle.
@@ -165,7 +173,8 @@ std::string NameOf(Parameter parameter) {
 }
 
 std::optional<Parameter> ParameterAt(std::string_view block, int64_t index) {
-  const auto* found = std::ranges::find_if(kEntries, [&](const Entry& entry) { return entry.index == index && EqualsIgnoringCase(entry.block, block); });
+  const auto* found = std::ranges::find_if(
+      kEntries, [&](const Entry& entry) { return entry.index == index && EqualsIgnoringCase(entry.block, block); });
   return found == kEntries.end() ? std::nullopt : std::optional(static_cast<Parameter>(found - kEntries.begin()));
 }
 

@@ -110,7 +110,8 @@ class LineParser {
     if (part.final.size() + part.initial.size() < kFewestParticles || part.final.empty())
       throw InvalidInput("it has too few particles");
     if (const size_t size = part.initial.size() + part.final.size(); size > kMaxParticlesOfPart)
-      throw InvalidInput(fmt::format("it has {} particles outside decays, and the limit is {}", size, kMaxParticlesOfPart));
+      throw InvalidInput(
+          fmt::format("it has {} particles outside decays, and the limit is {}", size, kMaxParticlesOfPart));
     return part;
   }
 
@@ -121,7 +122,8 @@ class LineParser {
       // A count before a name, as in 2j, repeats the particle.
       const bool counted = labels_.Find(word) == 0 && word[0] >= '1' && word[0] <= '9' && !WholeNumber(word);
       const ParticleSet found = labels_.Find(word.substr(counted ? 1 : 0));
-      if (found == 0) throw InvalidInput(Quoted(word) + " is neither the name nor the PDG id of a particle of the Standard Model");
+      if (found == 0)
+        throw InvalidInput(Quoted(word) + " is neither the name nor the PDG id of a particle of the Standard Model");
       particles.insert(particles.end(), counted ? word[0] - '0' : 1, found);
       if (!Accept("{")) continue;
       line_.unbuilt = "chosen helicities";
@@ -152,7 +154,8 @@ class LineParser {
     all.insert(all.end(), sets.begin(), sets.end());
     if (required.empty() || std::popcount(sets.back()) < std::ssize(required))
       throw InvalidInput("between two \">\" it must name each required particle once");
-    if (all.size() > kMaxRequiredSets || std::popcount(std::accumulate(all.begin(), all.end(), ParticleSet{0}, std::bit_or())) > kMaxRequiredParticles)
+    if (all.size() > kMaxRequiredSets ||
+        std::popcount(std::accumulate(all.begin(), all.end(), ParticleSet{0}, std::bit_or())) > kMaxRequiredParticles)
       throw InvalidInput(fmt::format("it names more than {} required particles", kMaxRequiredParticles));
   }
 
@@ -185,12 +188,17 @@ class LineParser {
     const std::string_view relation = Take(), number = Take();
     const int bound = WholeNumber(number).value_or(-1);
     const bool weighted = name == "weighted";
-    if ((name != "qed" && name != "qcd" && !weighted) || bound < 0 || (relation != "=" && relation != "<=" && relation != "==")) {
-      line_.unbuilt = "the coupling order " + Quoted(fmt::format("{}{}{}{}", name, squared ? "^2" : "", relation, number));
+    if ((name != "qed" && name != "qcd" && !weighted) || bound < 0 ||
+        (relation != "=" && relation != "<=" && relation != "==")) {
+      line_.unbuilt =
+          "the coupling order " + Quoted(fmt::format("{}{}{}{}", name, squared ? "^2" : "", relation, number));
       return;
     }
     // In MadGraph "=" means "<=", and the weighted order is QCD + 2 QED.
-    filter.orders.push_back({weighted ? 2 : name == "qed" ? 1 : 0, name == "qed" ? 0 : 1, squared, relation == "==", bound});
+    filter.orders.push_back({weighted        ? 2
+                             : name == "qed" ? 1
+                                             : 0,
+                             name == "qed" ? 0 : 1, squared, relation == "==", bound});
   }
 
   const std::vector<std::string> tokens_;
@@ -209,7 +217,8 @@ struct Choice {
 bool SharesDecaysRightly(const Choice& choice, const WrittenPart& part) {
   return std::ranges::all_of(choice.taken, [&](const std::pair<int, size_t>& one) {
     const auto parents = std::ranges::count(choice.taken, one.first, &std::pair<int, size_t>::first);
-    const auto decays = std::ranges::count_if(part.decays, [&](const WrittenPart& decay) { return (decay.initial[0] & SetOf(one.first)) != 0; });
+    const auto decays = std::ranges::count_if(
+        part.decays, [&](const WrittenPart& decay) { return (decay.initial[0] & SetOf(one.first)) != 0; });
     return parents != decays || std::ranges::count(choice.taken, one) == 1;
   });
 }
@@ -219,7 +228,8 @@ std::vector<Pattern> PatternsOf(const WrittenPart& part) {
   ParticleSet decaying = 0;
   for (const WrittenPart& decay : part.decays) {
     if (std::ranges::none_of(part.final, [&](ParticleSet particles) { return (particles & decay.initial[0]) != 0; }))
-      throw InvalidInput("a decay is not that of a final particle before it; a decay of a decay needs brackets around both");
+      throw InvalidInput(
+          "a decay is not that of a final particle before it; a decay of a decay needs brackets around both");
     decays.push_back(PatternsOf(decay));
     decaying |= decay.initial[0];
   }
@@ -337,7 +347,8 @@ ProcessLine ParseProcessLine(std::string_view text, const Labels& labels) {
     return std::ranges::any_of(part.filter.orders, &OrderCondition::squared) ||
            std::ranges::any_of(part.decays, [&](const WrittenPart& decay) { return self(self, decay); });
   };
-  if (!production.decays.empty() && has_square(has_square, production)) line.unbuilt = "a squared order in a decay chain";
+  if (!production.decays.empty() && has_square(has_square, production))
+    line.unbuilt = "a squared order in a decay chain";
   line.patterns = PatternsOf(production);
   return line;
 }

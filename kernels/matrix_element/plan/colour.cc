@@ -39,7 +39,8 @@ int64_t Loops(const ColourFlow& a, const ColourFlow& b, uint32_t left_out) {
   }
   int64_t product = 1;
   for (; unseen != 0; product *= kColours) {
-    for (int leg = std::countr_zero(unseen); (unseen >> leg & 1) != 0; leg = backward[next(a, leg)]) unseen &= ~(1U << leg);
+    for (int leg = std::countr_zero(unseen); (unseen >> leg & 1) != 0; leg = backward[next(a, leg)])
+      unseen &= ~(1U << leg);
   }
   return product;
 }
@@ -49,7 +50,8 @@ std::vector<std::pair<ColourFlow, int>> Commutators(const ColourFlow& order, int
   std::vector<std::pair<ColourFlow, int>> terms{{{0, 0, 0}, 1}};
   for (int leg = order.Next(0); leg != last; leg = order.Next(leg)) {
     const ColourFlow gluon{0, leg, leg};
-    for (const auto& [flow, sign] : std::exchange(terms, {})) terms.insert(terms.end(), {{flow * gluon, sign}, {gluon * flow, -sign}});
+    for (const auto& [flow, sign] : std::exchange(terms, {}))
+      terms.insert(terms.end(), {{flow * gluon, sign}, {gluon * flow, -sign}});
   }
   for (auto& [flow, sign] : terms) {
     flow.Link(flow.tail, last);
@@ -106,7 +108,8 @@ ColourBasis::ColourBasis(std::span<const uint64_t> flows, uint32_t gluons, int l
         for (int block = 0; block < blocks(); ++block) sums[block] += SignOf(block, choice) * product;
       }
       for (size_t block = 0; block < sums.size(); ++block) {
-        products_[(block * size + row) * size + column] = products_[(block * size + column) * size + row] = static_cast<double>(sums[block]) / scale;
+        products_[(block * size + row) * size + column] = products_[(block * size + column) * size + row] =
+            static_cast<double>(sums[block]) / scale;
       }
     }
   }
@@ -114,7 +117,8 @@ ColourBasis::ColourBasis(std::span<const uint64_t> flows, uint32_t gluons, int l
 
 std::vector<std::pair<uint64_t, int>> ColourBasis::Member(int block, int index) const {
   std::vector<std::pair<uint64_t, int>> flows;
-  for (int choice = 0; choice < blocks(); ++choice) flows.emplace_back(Swapped(representatives_[index], choice), SignOf(block, choice));
+  for (int choice = 0; choice < blocks(); ++choice)
+    flows.emplace_back(Swapped(representatives_[index], choice), SignOf(block, choice));
   return flows;
 }
 
@@ -137,7 +141,8 @@ int64_t ColourBasis::ScaledProduct(uint64_t left, uint64_t right) {
   uint32_t unnamed = only_gluons ? gluons_ & ~1U : gluons_;
   for (int start = 0; start < legs_; ++start) {
     if ((gluons_ >> start & 1) != 0 && !(only_gluons && start == 0)) continue;
-    for (int leg = ColourFlow{left}.Next(start); leg != ColourFlow::kNone && leg != start && (gluons_ >> leg & 1) != 0; leg = ColourFlow{left}.Next(leg)) {
+    for (int leg = ColourFlow{left}.Next(start); leg != ColourFlow::kNone && leg != start && (gluons_ >> leg & 1) != 0;
+         leg = ColourFlow{left}.Next(leg)) {
       names[leg] = std::countr_zero(unnamed);
       unnamed &= unnamed - 1;
     }

@@ -34,7 +34,7 @@ class PartRecursion {
     return (ids[0] + kIdOffset) << 12 | (ids[1] + kIdOffset) << 6 | (ids[2] + kIdOffset);
   }
 
-  PartRecursion(const Part& part, const Rules& rules, Diagrams& diagrams, int& next_leg)
+  PartRecursion(const Part& part, const Rules& rules, const Spectrum& spectrum, Diagrams& diagrams, int& next_leg)
       : part_(part), rules_(rules), diagrams_(diagrams) {
     for (const ParticleSet particles : part.filter.required_in_s_channel) required_ |= particles;
     std::vector<Entries> leaves;
@@ -44,15 +44,18 @@ class PartRecursion {
     };
     if (is_production()) std::ranges::for_each(part.initial, add_leg);
     for (const int id : part.stable) add_leg(AntiparticleOf(id));
-    for (const Part& decay : part.decays) leaves.push_back(PartRecursion(decay, rules, diagrams, next_leg).Decay());
+    for (const Part& decay : part.decays)
+      leaves.push_back(PartRecursion(decay, rules, spectrum, diagrams, next_leg).Decay());
     leaves_ = static_cast<int>(leaves.size());
     if (leaves_ > kMaxParticlesOfPart)
-      throw InvalidInput(fmt::format("it has {} particles outside decays, and the limit is {}", leaves_, kMaxParticlesOfPart));
+      throw InvalidInput(
+          fmt::format("it has {} particles outside decays, and the limit is {}", leaves_, kMaxParticlesOfPart));
     all_ = (1U << leaves_) - 1;
     entries_.resize(all_ + 1);
     for (int leaf = 0; leaf < leaves_; ++leaf) entries_[1U << leaf] = leaves[leaf];
+    if (is_production()) root_ = 1U << RootOf(spectrum);
     for (uint32_t set = 1; set <= all_; ++set) {
-      if (!std::has_single_bit(set) && (!is_production() || (Root() >= 0 ? (set >> Root() & 1) == 0 : CanBeCut(set)))) entries_[set] = Combine(set, 0);
+      if (!std::has_single_bit(set) && (set & root_) == 0) entries_[set] = Combine(set);
     }
   }
 
@@ -65,17 +68,15 @@ class PartRecursion {
     return leaf;
   }
 
-  void Cut() {
+  // Joins the root to the currents of all other leaves.
+  void Close() {
     Entries wholes;
     std::vector<std::pair<int, int>> cuts;
-    for (uint32_t set = 1; set < all_; ++set) {
-      if (!CanBeCut(set) || entries_[set].empty()) continue;
-      for (const Entry& rest : Combine(all_ & ~set, set)) {
-        for (const Entry& entry : entries_[set]) {
-          if (IdOf(entry) != AntiparticleOf(IdOf(rest))) continue;
-          cuts.emplace_back(entry.current, rest.current);
-          wholes.push_back({0, entry.own_order + rest.own_order, entry.required_found | rest.required_found});
-        }
+    for (const Entry& rest : entries_[all_ & ~root_]) {
+      for (const Entry& root : entries_[root_]) {
+        if (IdOf(root) != AntiparticleOf(IdOf(rest))) continue;
+        cuts.emplace_back(root.current, rest.current);
+        wholes.push_back(rest);
       }
     }
     for (const size_t kept : Select(wholes, leaves_ - kIncoming)) diagrams_.cuts.push_back(cuts[kept]);
@@ -85,10 +86,22 @@ class PartRecursion {
   bool is_production() const { return part_.initial.size() == kIncoming; }
   int IdOf(const Entry& entry) const { return diagrams_.currents[entry.current].id; }
 
-  // No branch of a diagram's central vertex has more than half of the leaves, and the cut goes through its largest.
-  static bool IsSmaller(uint32_t a, uint32_t b) { return std::pair(std::popcount(a), a) < std::pair(std::popcount(b), b); }
-  int Root() const { return getenv("ROOT") ? atoi(getenv("ROOT")) : -1; }
-  bool CanBeCut(uint32_t set) const { if (Root() >= 0) return set == 1U << Root(); return IsSmaller(all_ & ~set, set) == (2 * std::popcount(set) == leaves_) && 2 * std::popcount(set) <= leaves_; }
+  // Any leaf would do as the root. One with a mass or a decay saves most, since no other current then depends on its
+  // spins. After those come leptons and quarks.
+  int RootOf(const Spectrum& spectrum) const {
+    int root = 0;
+    for (int leaf = 0, best = 0; leaf < leaves_; ++leaf) {
+      if (entries_[1U << leaf].empty()) continue;
+      const int id = IdOf(entries_[1U << leaf].front());
+      const int rank = spectrum.IsMassive(id) && id != kHiggs ? (IsFermion(id) ? 4 : 3)
+                       : IsLepton(id)                         ? 2
+                       : IsQuark(id)                          ? 1
+                                                              : 0;
+      if (rank > best) root = leaf;
+      best = std::max(best, rank);
+    }
+    return root;
+  }
 
   // Returns the places of the entries that pass the conditions on whole diagrams.
   std::vector<size_t> Select(const Entries& entries, int vertices) const {
@@ -97,8 +110,12 @@ class PartRecursion {
     int lowest = vertices;
     for (size_t i = 0; i < entries.size(); ++i) {
       const auto is_found = [&](ParticleSet required) { return (required & ~entries[i].required_found) == 0; };
-      const auto holds = [&](const OrderCondition& order) { return order.squared || order.HoldsFor(entries[i].own_order, vertices); };
-      if ((required_ != 0 && std::ranges::none_of(filter.required_in_s_channel, is_found)) || !std::ranges::all_of(filter.orders, holds)) continue;
+      const auto holds = [&](const OrderCondition& order) {
+        return order.squared || order.HoldsFor(entries[i].own_order, vertices);
+      };
+      if ((required_ != 0 && std::ranges::none_of(filter.required_in_s_channel, is_found)) ||
+          !std::ranges::all_of(filter.orders, holds))
+        continue;
       kept.push_back(i);
       lowest = std::min(lowest, entries[i].own_order);
     }
@@ -114,10 +131,10 @@ class PartRecursion {
     std::map<std::tuple<int, int, int, ParticleSet>, int> known;
   };
 
-  // Makes the currents of a set of leaves. If `cut` is not 0 they are amputated, and have only smaller branches than it.
-  Entries Combine(uint32_t set, uint32_t cut) {
-    Target target{set, cut != 0};
-    const auto usable = [&](uint32_t branch) { return !entries_[branch].empty() && (cut == 0 || Root() >= 0 || IsSmaller(branch, cut)); };
+  // Makes the currents of a set of leaves.
+  Entries Combine(uint32_t set) {
+    Target target{set, is_production() && (set | root_) == all_};
+    const auto usable = [&](uint32_t branch) { return !entries_[branch].empty(); };
     // The first branch has the lowest leaf, and the second has the lowest of the rest, so each split comes once.
     const auto for_each_first = [&](uint32_t of, auto visit) {
       const uint32_t lowest = of & -of, others = of & ~lowest;
@@ -145,7 +162,8 @@ class PartRecursion {
   }
 
   void Join(std::array<const Entry*, 3> inputs, Target& target) {
-    const auto rules = rules_.find(KeyOf({IdOf(*inputs[0]), IdOf(*inputs[1]), inputs[2] != nullptr ? IdOf(*inputs[2]) : 0}));
+    const auto rules =
+        rules_.find(KeyOf({IdOf(*inputs[0]), IdOf(*inputs[1]), inputs[2] != nullptr ? IdOf(*inputs[2]) : 0}));
     if (rules == rules_.end()) return;
     for (const auto& [index, made] : rules->second) {
       const Vertex& vertex = diagrams_.vertices[index];
@@ -163,7 +181,8 @@ class PartRecursion {
         entry.required_found |= input->required_found;
       }
       entry.current = static_cast<int>(diagrams_.currents.size());
-      const auto [known, fresh] = target.known.try_emplace({current.id, current.qed_order, entry.own_order, entry.required_found}, entry.current);
+      const auto [known, fresh] = target.known.try_emplace(
+          {current.id, current.qed_order, entry.own_order, entry.required_found}, entry.current);
       if (fresh) {
         target.entries.push_back(entry);
         diagrams_.currents.push_back(current);
@@ -191,6 +210,7 @@ class PartRecursion {
   ParticleSet required_ = 0;
   int leaves_ = 0;
   uint32_t all_ = 0;
+  uint32_t root_ = 0;             // Only the production has a root.
   std::vector<Entries> entries_;  // Each set of leaves has its currents here.
 };
 
@@ -208,7 +228,9 @@ PartRecursion::Rules RulesOf(const std::vector<Vertex>& vertices) {
 }
 
 void KeepOrdersOfTheSquare(Diagrams& diagrams) {
-  const auto order_of = [&](std::pair<int, int> cut) { return diagrams.currents[cut.first].qed_order + diagrams.currents[cut.second].qed_order; };
+  const auto order_of = [&](std::pair<int, int> cut) {
+    return diagrams.currents[cut.first].qed_order + diagrams.currents[cut.second].qed_order;
+  };
   std::set<int> orders;
   for (const auto& cut : diagrams.cuts) orders.insert(order_of(cut));
   std::erase_if(diagrams.cuts, [&](std::pair<int, int> cut) {
@@ -231,7 +253,8 @@ void KeepUsedCurrents(Diagrams& diagrams, const Spectrum& spectrum) {
       for (int& input : branching.currents) input = input < 0 ? -1 : self(self, input);
     }
     const bool has_width = !current.amputated && !current.branchings.empty() && spectrum.IsMassive(current.id);
-    diagrams.parameters |= ParametersOf(Constant::Of(has_width ? Constant::kMassTimesWidth : Constant::kMass, current.id));
+    diagrams.parameters |=
+        ParametersOf(Constant::Of(has_width ? Constant::kMassTimesWidth : Constant::kMass, current.id));
     diagrams.species |= 1U << SpeciesOf(current.id);
     diagrams.currents.push_back(std::move(current));
     return places[index] = static_cast<int>(diagrams.currents.size()) - 1;
@@ -246,17 +269,21 @@ void KeepUsedCurrents(Diagrams& diagrams, const Spectrum& spectrum) {
 
 bool Diagrams::KeepsProduct(int qed_order, int other) const {
   const int vertices_in_square = 2 * (static_cast<int>(leg_ids.size()) - kIncoming);
-  return std::ranges::all_of(squared_orders, [&](const OrderCondition& order) { return order.HoldsFor(qed_order + other, vertices_in_square); });
+  return std::ranges::all_of(squared_orders, [&](const OrderCondition& order) {
+    return order.HoldsFor(qed_order + other, vertices_in_square);
+  });
 }
 
 Diagrams FindDiagrams(const Process& process, const Spectrum& spectrum) {
   Diagrams diagrams{process.LegIds(), VerticesOf(spectrum)};
-  std::ranges::copy_if(process.production.filter.orders, std::back_inserter(diagrams.squared_orders), &OrderCondition::squared);
+  std::ranges::copy_if(process.production.filter.orders, std::back_inserter(diagrams.squared_orders),
+                       &OrderCondition::squared);
   const PartRecursion::Rules rules = RulesOf(diagrams.vertices);
   int next_leg = 0;
-  PartRecursion(process.production, rules, diagrams, next_leg).Cut();
+  PartRecursion(process.production, rules, spectrum, diagrams, next_leg).Close();
   KeepOrdersOfTheSquare(diagrams);
-  if (diagrams.cuts.empty()) throw InvalidInput("it has no tree diagram in the Standard Model with these orders and filters");
+  if (diagrams.cuts.empty())
+    throw InvalidInput("it has no tree diagram in the Standard Model with these orders and filters");
   KeepUsedCurrents(diagrams, spectrum);
   return diagrams;
 }

@@ -1,8 +1,7 @@
 // Finds the Feynman diagrams of a process, as a graph of off-shell currents without spins and colours.
 //
-// A current is the sum of all subdiagrams that join a set of legs to one more line (Berends and Giele, Nucl. Phys. B 306
-// (1988) 759). Each diagram is cut once, next to its most central vertex, so no propagator of the production carries
-// more than half of its particles.
+// A current is the sum of all subdiagrams that join a set of legs to one more line (Berends and Giele, Nucl. Phys. B
+// 306 (1988) 759). One particle is the root, and the amplitude is its product with the current of all others.
 #pragma once
 
 #include <array>
@@ -33,7 +32,7 @@ struct Diagrams {
   std::vector<int> leg_ids;
   std::vector<Vertex> vertices;
   std::vector<Current> currents;  // Each comes after those that it is made of.
-  // The amplitude is the sum over these pairs of a current and the amputated current of all other legs.
+  // The amplitude is the sum over these pairs of the root and an amputated current of all other legs.
   std::vector<std::pair<int, int>> cuts;
   std::vector<OrderCondition> squared_orders;
   ParameterSet parameters = 0;  // The value depends on these parameters,

@@ -19,7 +19,8 @@ class Projections {
   // A spin that `operand` has and `step` lacks is in the state `fixed`.
   uint32_t Find(uint32_t step, uint32_t operand, int fixed = 0) {
     if (operand == 0) return 0;
-    const auto [entry, fresh] = known_.try_emplace((step << kMaxParticles | operand) << 2 | fixed, bytes_.size() / stride_);
+    const auto [entry, fresh] =
+        known_.try_emplace((step << kMaxParticles | operand) << 2 | fixed, bytes_.size() / stride_);
     if (!fresh) return entry->second;
     if (entry->second >> kProjectionBits != 0) throw std::logic_error("a program has too many projections");
     bytes_.resize(bytes_.size() + stride_);
@@ -54,7 +55,8 @@ std::vector<int> LevelsOf(const Plan& plan) {
     int level = 0;
     for (const std::vector<Plan::Term>& terms : step.terms) {
       for (const Plan::Term& term : terms) {
-        for (const Plan::Operand operand : term.operands) level = operand < 0 ? level : std::max(level, levels[operand / 2] + 1);
+        for (const Plan::Operand operand : term.operands)
+          level = operand < 0 ? level : std::max(level, levels[operand / 2] + 1);
       }
     }
     levels.push_back(level);
@@ -69,7 +71,8 @@ int Layout::MostInnerSpins(const Plan& plan, int max_states, uint32_t max_slots)
   for (; spins < std::ssize(plan.spin_states); ++spins) {
     const uint32_t inner = (2U << spins) - 1;
     uint64_t slots = 2 << kStateBits;  // The sums over the inner spins take fewer than these.
-    for (const Plan::Step& step : plan.steps) slots += static_cast<uint64_t>(std::popcount(step.parts)) * plan.StatesOf(step.spins & inner);
+    for (const Plan::Step& step : plan.steps)
+      slots += static_cast<uint64_t>(std::popcount(step.parts)) * plan.StatesOf(step.spins & inner);
     if (plan.StatesOf(inner) > std::min(max_states, 1 << kStateBits) || slots > std::min(max_slots, kMaxSlots)) break;
   }
   return spins;
@@ -89,7 +92,8 @@ Layout::Layout(const Plan& plan, int inner_spins) : plan_order_(plan.steps.size(
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t index) {
     const Plan::Step& step = plan.steps[index];
-    return std::tuple(levels[index], !IsMomentum(step), -std::ssize(step.terms[0]) - std::ssize(step.terms[1]), step.op);
+    return std::tuple(levels[index], !IsMomentum(step), -std::ssize(step.terms[0]) - std::ssize(step.terms[1]),
+                      step.op);
   });
 
   Projections projections(plan, inner);
@@ -109,20 +113,30 @@ Layout::Layout(const Plan& plan, int inner_spins) : plan_order_(plan.steps.size(
     const auto operand_of = [&](Plan::Operand operand) -> uint32_t {
       if (operand < 0) return 0;
       const Plan::Step& source = plan.steps[operand / 2];
-      const uint32_t slot = slots[operand / 2] + (operand % 2 == 1 && source.parts == 3 ? plan.StatesOf(source.spins & inner) : 0);
+      const uint32_t slot =
+          slots[operand / 2] + (operand % 2 == 1 && source.parts == 3 ? plan.StatesOf(source.spins & inner) : 0);
       return slot << kProjectionBits | projections.Find(step.spins & inner, source.spins & inner);
     };
     for (const std::vector<Plan::Term>& part : step.terms) {
       for (const auto& [op, times_i, weight, operands] : part) {
-        const uint32_t c = operands[3] >= 0 ? slots[operands[2] / 2] << 16 | slots[operands[3] / 2] : operand_of(operands[2]);
+        const uint32_t c =
+            operands[3] >= 0 ? slots[operands[2] / 2] << 16 | slots[operands[3] / 2] : operand_of(operands[2]);
         terms.push_back({op, times_i, weight, operand_of(operands[0]), operand_of(operands[1]), c});
       }
     }
     plan_order_[index] = steps.size();
     const auto narrow = [](size_t number) { return static_cast<uint16_t>(number); };
-    slots[index] = add_step({step.op, step.parts, step.wide, step.negated, step.legs, narrow(step.spins >> inner_spins),
-                             narrow(plan.StatesOf(step.spins & inner)), {narrow(step.terms[0].size()), narrow(step.terms[1].size())},
-                             step.weights, narrow(step.pole < 0 ? 0 : slots[step.pole / 2])}, levels[index]);
+    slots[index] = add_step({step.op,
+                             step.parts,
+                             step.wide,
+                             step.negated,
+                             step.legs,
+                             narrow(step.spins >> inner_spins),
+                             narrow(plan.StatesOf(step.spins & inner)),
+                             {narrow(step.terms[0].size()), narrow(step.terms[1].size())},
+                             step.weights,
+                             narrow(step.pole < 0 ? 0 : slots[step.pole / 2])},
+                            levels[index]);
   }
   sizes_.pole_slot = slots[slots.size() - 2];
   sizes_.square_slot = slots.back();
@@ -132,10 +146,16 @@ Layout::Layout(const Plan& plan, int inner_spins) : plan_order_(plan.steps.size(
     plan_order_.push_back(steps.size());
     const uint32_t before = inner >> spin << spin, after = before & (before - 1);
     for (int state = 0; state < plan.spin_states[spin]; ++state) {
-      terms.push_back({TermOp::kAddSquare, false, 0, sizes_.square_slot << kProjectionBits | projections.Find(after, before, state), slots[0] << kProjectionBits});
+      terms.push_back({TermOp::kAddSquare, false, 0,
+                       sizes_.square_slot << kProjectionBits | projections.Find(after, before, state),
+                       slots[0] << kProjectionBits});
     }
-    sizes_.square_slot = add_step({.parts = 1, .wide = true, .outer_spins = static_cast<uint16_t>(plan.steps.back().spins >> inner_spins),
-                                   .states = static_cast<uint16_t>(plan.StatesOf(after)), .terms = {static_cast<uint16_t>(plan.spin_states[spin])}}, level_ends.size());
+    sizes_.square_slot = add_step({.parts = 1,
+                                   .wide = true,
+                                   .outer_spins = static_cast<uint16_t>(plan.steps.back().spins >> inner_spins),
+                                   .states = static_cast<uint16_t>(plan.StatesOf(after)),
+                                   .terms = {static_cast<uint16_t>(plan.spin_states[spin])}},
+                                  level_ends.size());
   }
   steps_ = Append(steps);
   terms_ = Append(terms);

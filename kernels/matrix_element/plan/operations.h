@@ -28,11 +28,12 @@ enum class TermOp : uint8_t {
   kSpinors,    // The antisymmetric product of the spinors a and b.
   kNumber,     // The number a.
   kNumbers,    // The product of the numbers a, b and c.
-  // The sum over colours builds a row of the matrix times the amplitudes with kNumber, and ends each row with this term.
+  // The sum over colours builds a row of the matrix times the amplitudes with kNumber, and ends each row with this
+  // term.
   kEndRow,  // It adds the real part of that sum times the conjugate of a to the third number, and clears the sum.
   // These keep a real number in the third place.
-  kAddSquare,     // It adds the third number of a, times the first of b.
-  kWorstPole,     // It keeps the larger of itself and the third number of the pole a.
+  kAddSquare,  // It adds the third number of a, times the first of b.
+  kWorstPole,  // It keeps the larger of itself and the third number of the pole a.
 };
 
 inline constexpr int kTermOps = static_cast<int>(TermOp::kWorstPole) + 1;
@@ -41,11 +42,11 @@ enum class StepOp : uint8_t {
   kSum,  // The value is the sums as they are.
   // These have no terms.
   kOne,
-  kCoupling,         // The value is 4 pi alpha_s.
-  kLeg,              // The value is the momentum that flows in through a leg.
-  kPolarisation,     // The value is the vector of a leg in one spin state.
-  kMasslessSpinor,   // The value is the left or the right spinor of a leg.
-  kMassiveSpinor,    // The value is both halves of the spinor of a leg in one spin state.
+  kCoupling,        // The value is 4 pi alpha_s.
+  kLeg,             // The value is the momentum that flows in through a leg.
+  kPolarisation,    // The value is the vector of a leg in one spin state.
+  kMasslessSpinor,  // The value is the left or the right spinor of a leg.
+  kMassiveSpinor,   // The value is both halves of the spinor of a leg in one spin state.
   // These take the sum of the legs' momenta. The first part is that, and the second is 1 / (q^2 - m^2 + i m width).
   kMasslessPole,
   kMassivePole,

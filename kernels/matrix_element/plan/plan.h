@@ -36,8 +36,8 @@ struct Plan {
     bool negated = false;  // A spinor is that of an antiparticle, or a fermion's propagator is that of a row spinor.
     uint16_t legs = 0;     // External states and poles are those of these legs.
     uint16_t spins = 0;    // This mask has a bit for each entry of `spin_states` that the value depends on.
-    Operand pole = kNoOperand;           // A propagator takes its momentum and denominator from this value.
-    std::array<uint16_t, 2> weights{};   // These indices give a mass, or what follows from it.
+    Operand pole = kNoOperand;          // A propagator takes its momentum and denominator from this value.
+    std::array<uint16_t, 2> weights{};  // These indices give a mass, or what follows from it.
     std::array<std::vector<Term>, 2> terms;
   };
 
@@ -45,6 +45,7 @@ struct Plan {
   // Each leg whose spin is not in the plan has its number of states here. The squares are summed over the first of
   // them, then over the second, and so on, which fixes the rounding on every back end.
   std::vector<int> spin_states;
+  int root_spins = 0;  // This many of the first spins are those of the root, on which only the amplitudes depend.
   std::vector<Weight> weights;
   // Each step comes after those that it reads. The last but one gives the code of the worst singular pole, and the last
   // gives the squared amplitude for one combination of spin states.

@@ -45,8 +45,10 @@ Plan::Operand PlanBuilder::Add(Plan::Step step) {
   return 2 * (static_cast<Operand>(plan_.steps.size()) - 1);
 }
 
-void PlanBuilder::AddTerm(Plan::Step& step, int part, TermOp op, Weight weight, std::initializer_list<Operand> operands, int phase) {
-  if (++terms_ > kMaxTerms) throw InvalidInput(fmt::format("its recursion has more than {} terms, which is the limit", kMaxTerms));
+void PlanBuilder::AddTerm(Plan::Step& step, int part, TermOp op, Weight weight, std::initializer_list<Operand> operands,
+                          int phase) {
+  if (++terms_ > kMaxTerms)
+    throw InvalidInput(fmt::format("its recursion has more than {} terms, which is the limit", kMaxTerms));
   if (phase % 4 >= 2) weight.factor = -weight.factor;
   Plan::Term term{op, phase % 2 == 1, IndexOf(weight)};
   std::fill(std::ranges::copy(operands, term.operands.begin()).out, term.operands.end(), Plan::kNoOperand);
@@ -61,7 +63,8 @@ uint16_t PlanBuilder::IndexOf(Weight weight) {
   return entry->second;
 }
 
-Plan PlanBuilder::Finish(std::vector<Operand> amplitudes, const std::vector<std::pair<Operand, Operand>>& squares, int divisor) {
+Plan PlanBuilder::Finish(std::vector<Operand> amplitudes, const std::vector<std::pair<Operand, Operand>>& squares,
+                         int divisor) {
   Plan::Step total{.parts = 1}, worst{.parts = 1};
   for (const auto& [square, factor] : squares) AddTerm(total, 0, TermOp::kAddSquare, {1.0 / divisor}, {square, factor});
   const std::vector<std::vector<int>> paths = LongestPaths(plan_.steps);

@@ -18,7 +18,8 @@ class PlanBuilder {
   Operand Add(Plan::Step step);
   // Adds a term to a part of a step, and multiplies it by i to the power `phase`. Throws InvalidInput if the plan grows
   // past kMaxTerms.
-  void AddTerm(Plan::Step& step, int part, TermOp op, Weight weight, std::initializer_list<Operand> operands, int phase = 0);
+  void AddTerm(Plan::Step& step, int part, TermOp op, Weight weight, std::initializer_list<Operand> operands,
+               int phase = 0);
   uint16_t IndexOf(Weight weight);
 
   // Adds the last two steps, and puts all in an order that keeps few values alive at a time. Steps that no amplitude or

@@ -1,4 +1,5 @@
-// With a factor i taken out of each vertex and put into each propagator, all couplings but two of the CKM matrix are real.
+// With a factor i taken out of each vertex and put into each propagator, all couplings but two of the CKM matrix are
+// real.
 //
 // A row spinor r is kept as the column epsilon r^T of each half. It then meets vertices and propagators as a column
 // spinor does, with the couplings of the halves exchanged and the momentum reversed.
@@ -35,13 +36,16 @@ class Planner {
     plan.legs = static_cast<int>(diagrams.leg_ids.size());
     builder_.IndexOf({1});  // A step that needs no weight has the index 0.
     one_ = builder_.Add({.op = StepOp::kOne, .parts = 1, .wide = false});
-    // Fermions come first, since the amplitudes share most between their states.
-    for (const bool fermions : {true, false}) {
+    // The spins of the root come first, and then those of fermions, since amplitudes share most between their states.
+    const uint32_t root = diagrams.currents[diagrams.cuts.front().first].legs;
+    for (int turn = 0; turn < 3; ++turn) {
       for (int leg = 0; leg < plan.legs; ++leg) {
         const int id = diagrams.leg_ids[leg];
         if (IsFermion(id)) fermions_ |= 1U << leg;
         if (id == kGluon) gluons_ |= 1U << leg;
-        if (IsFermion(id) != fermions || id == kHiggs || (fermions && !spectrum.IsMassive(id))) continue;
+        const int own_turn = (root >> leg & 1) != 0 ? 0 : IsFermion(id) ? 1 : 2;
+        if (own_turn != turn || id == kHiggs || (IsFermion(id) && !spectrum.IsMassive(id))) continue;
+        if (turn == 0) ++plan.root_spins;
         spin_of_leg_.at(leg) = 1U << plan.spin_states.size();
         plan.spin_states.push_back(SpinStatesOf(id));
       }
@@ -68,14 +72,18 @@ class Planner {
     if (id == kGluon || (IsQuark(id) && id > 0)) flow.head = leg;
     if (id == kGluon || (IsQuark(id) && id < 0)) flow.tail = leg;
     if (id == kHiggs) return {{0, flow, one_}};
-    Plan::Step step{.op = StepOp::kPolarisation, .parts = 1, .legs = static_cast<uint16_t>(current.legs), .spins = spin_of_leg_.at(leg)};
+    Plan::Step step{.op = StepOp::kPolarisation,
+                    .parts = 1,
+                    .legs = static_cast<uint16_t>(current.legs),
+                    .spins = spin_of_leg_.at(leg)};
     if (IsFermion(id) && !spectrum_.IsMassive(id)) {
       step.op = StepOp::kMasslessSpinor;
       const Operand left = builder_.Add(step);
       step.parts = 1 << kRight;
       return {{0, flow, left}, {current.legs, flow, builder_.Add(step)}};
     }
-    if (spectrum_.IsMassive(id)) step.weights[0] = WeightOf(IsFermion(id) ? Constant::kMass : Constant::kInverseMass, id);
+    if (spectrum_.IsMassive(id))
+      step.weights[0] = WeightOf(IsFermion(id) ? Constant::kMass : Constant::kInverseMass, id);
     if (IsFermion(id)) {
       step.op = StepOp::kMassiveSpinor;
       step.parts = 3;
@@ -89,7 +97,9 @@ class Planner {
     const bool external = std::has_single_bit(current.legs), massive = !external && spectrum_.IsMassive(current.id);
     const auto [entry, fresh] = poles_.try_emplace({current.legs, massive ? SpeciesOf(current.id) : 0});
     if (!fresh) return entry->second;
-    Plan::Step step{.op = external ? StepOp::kLeg : StepOp::kMasslessPole, .parts = static_cast<uint8_t>(external ? 1 : 3), .legs = static_cast<uint16_t>(current.legs)};
+    Plan::Step step{.op = external ? StepOp::kLeg : StepOp::kMasslessPole,
+                    .parts = static_cast<uint8_t>(external ? 1 : 3),
+                    .legs = static_cast<uint16_t>(current.legs)};
     if (massive) {
       step.op = StepOp::kMassivePole;
       step.weights = {WeightOf(Constant::kMass, current.id), WeightOf(Constant::kMassTimesWidth, current.id)};
@@ -111,7 +121,8 @@ class Planner {
       variants.push_back({key.first, key.second, builder_.Add(std::move(step))});
       // A current of n gluons in the reverse order is the same but for the sign (-1)^(n - 1).
       if (HasOnlyGluons(current))
-        variants.push_back({0, key.second.Reversed(), variants.back().value, std::popcount(current.legs) % 2 == 0 ? -1 : 1});
+        variants.push_back(
+            {0, key.second.Reversed(), variants.back().value, std::popcount(current.legs) % 2 == 0 ? -1 : 1});
     }
     return variants;
   }
@@ -148,7 +159,8 @@ class Planner {
   }
 
   // Goes through the variants of the inputs from `line` on, and adds the vertex for each choice of them.
-  void ForEachChoice(const Diagrams::Current& current, const Diagrams::Branching& branching, int line, Inputs& inputs, Drafts& drafts) {
+  void ForEachChoice(const Diagrams::Current& current, const Diagrams::Branching& branching, int line, Inputs& inputs,
+                     Drafts& drafts) {
     if (line == diagrams_.vertices[branching.vertex].size()) return AddVertex(current, branching, inputs, drafts);
     if (branching.currents.at(line) < 0) return ForEachChoice(current, branching, line + 1, inputs, drafts);
     for (const Variant& variant : variants_[branching.currents.at(line)]) {
@@ -157,7 +169,8 @@ class Planner {
     }
   }
 
-  void AddVertex(const Diagrams::Current& current, const Diagrams::Branching& branching, const Inputs& inputs, Drafts& drafts) {
+  void AddVertex(const Diagrams::Current& current, const Diagrams::Branching& branching, const Inputs& inputs,
+                 Drafts& drafts) {
     const Vertex& vertex = diagrams_.vertices[branching.vertex];
     const int made = static_cast<int>(std::ranges::find(inputs, nullptr) - inputs.begin());
     // The lines of the inputs are listed as the Lorentz structure takes them.
@@ -180,7 +193,9 @@ class Planner {
     if (IsFermion(vertex.lines[0])) {
       // Two quarks make half of a U(3) gluon, and minus a sixth of a colourless one.
       if (made == 2) factor *= current.id == kGluon ? 0.5 : current.id == kColourlessGluon ? -1.0 / 6 : 1;
-      const ColourFlow flow = current.id == kGluon ? flow_of(0).Beside(flow_of(1)) : made == 0 ? flow_of(1) * flow_of(0) : flow_of(0) * flow_of(1);
+      const ColourFlow flow = current.id == kGluon ? flow_of(0).Beside(flow_of(1))
+                              : made == 0          ? flow_of(1) * flow_of(0)
+                                                   : flow_of(0) * flow_of(1);
       AddFermionTerms(drafts[{right_handed, flow}], vertex, made, inputs, factor);
     } else if (current.id == kGluon) {
       do {
@@ -208,12 +223,14 @@ class Planner {
     builder_.AddTerm(step, phase % 2, op, weight, operands, phase & 2);
   }
   // Adds a term that takes the real part of a product. Its imaginary part is the real part of -i times it.
-  void AddComplexVector(Plan::Step& step, TermOp op, Weight weight, std::initializer_list<Operand> operands, int phase) {
+  void AddComplexVector(Plan::Step& step, TermOp op, Weight weight, std::initializer_list<Operand> operands,
+                        int phase) {
     builder_.AddTerm(step, 0, op, weight, operands, phase);
     builder_.AddTerm(step, 1, op, weight, operands, phase + 3);
   }
 
-  void AddBosonTerms(Plan::Step& step, const Diagrams::Branching& branching, int made, const Inputs& inputs, const std::array<int, 3>& lines, double factor) {
+  void AddBosonTerms(Plan::Step& step, const Diagrams::Branching& branching, int made, const Inputs& inputs,
+                     const std::array<int, 3>& lines, double factor) {
     const Vertex& vertex = diagrams_.vertices[branching.vertex];
     const Weight weight{factor * vertex.coupling.factor, vertex.coupling.constant};
     const Variant &first = *inputs.at(lines[0]), &second = *inputs.at(lines[1]);
@@ -233,9 +250,12 @@ class Planner {
         } else if (vertex.structure == Vertex::Structure::kThreeVectors) {
           AddRealVector(step, TermOp::kThreeVectors, weight, {a, b, momentum(0), momentum(1)}, phase);
           // Currents of gluons alone are conserved, which saves two products.
-          if (IsOfGluons(branching, lines[0]) && IsOfGluons(branching, lines[1])) step.terms[0].back().op = TermOp::kThreeGluons;
+          if (IsOfGluons(branching, lines[0]) && IsOfGluons(branching, lines[1]))
+            step.terms[0].back().op = TermOp::kThreeGluons;
         } else {
-          ForEachPart(*inputs.at(lines[2]), [&](Operand c, int c_phase) { AddRealVector(step, TermOp::kFourVectors, weight, {a, b, c}, phase + c_phase); });
+          ForEachPart(*inputs.at(lines[2]), [&](Operand c, int c_phase) {
+            AddRealVector(step, TermOp::kFourVectors, weight, {a, b, c}, phase + c_phase);
+          });
         }
       });
     });
@@ -248,7 +268,9 @@ class Planner {
       const bool scalar = vertex.structure == Vertex::Structure::kFermionsScalar;
       const int row_half = scalar ? column_half : 1 - column_half;
       weight.factor *= factor;
-      if (weight.factor == 0 || (row != nullptr && !Has(*row, row_half)) || (column != nullptr && !Has(*column, column_half))) return;
+      if (weight.factor == 0 || (row != nullptr && !Has(*row, row_half)) ||
+          (column != nullptr && !Has(*column, column_half)))
+        return;
       if (made == 2) {
         const Operand a = row->value + row_half, b = column->value + column_half;
         if (scalar) return builder_.AddTerm(step, 0, TermOp::kSpinors, weight, {a, b});
@@ -259,7 +281,8 @@ class Planner {
       const Operand spinor = (made == 0 ? column : row)->value + half;
       if (scalar) return builder_.AddTerm(step, half, TermOp::kScaledSpinor, weight, {spinor, boson->value});
       ForEachPart(*boson, [&](Operand vector, int vector_phase) {
-        builder_.AddTerm(step, 1 - half, half == kLeft ? TermOp::kSlashLeft : TermOp::kSlashRight, weight, {spinor, vector}, phase + vector_phase);
+        builder_.AddTerm(step, 1 - half, half == kLeft ? TermOp::kSlashLeft : TermOp::kSlashRight, weight,
+                         {spinor, vector}, phase + vector_phase);
       });
     };
     add(vertex.coupling, kLeft, 0);
@@ -272,7 +295,8 @@ class Planner {
     if (diagrams_.currents[first].id > 0) std::swap(first, second);  // A row spinor comes before a column spinor.
     const Diagrams::Current &one = diagrams_.currents[first], &other = diagrams_.currents[second];
     // The sum over a gluon's colours is twice the trace of two matrices.
-    const int factor = FermionSign(one.legs, other.legs) * (one.id == kGluon ? 2 : 1) * (one.id == kColourlessGluon ? -6 : 1);
+    const int factor =
+        FermionSign(one.legs, other.legs) * (one.id == kGluon ? 2 : 1) * (one.id == kColourlessGluon ? -6 : 1);
     const int last = builder_.plan().legs - 1;
     for (const Variant& a : variants_[first]) {
       for (const Variant& b : variants_[second]) {
@@ -287,8 +311,10 @@ class Planner {
         }
         ForEachPart(a, [&](Operand left, int left_part) {
           ForEachPart(b, [&](Operand right, int right_part) {
-            if (!IsFermion(one.id)) builder_.AddTerm(step, 0, TermOp::kDot, weight, {left, right}, left_part + right_part);
-            if (IsFermion(one.id) && left_part == right_part) builder_.AddTerm(step, 0, TermOp::kSpinors, weight, {left, right});
+            if (!IsFermion(one.id))
+              builder_.AddTerm(step, 0, TermOp::kDot, weight, {left, right}, left_part + right_part);
+            if (IsFermion(one.id) && left_part == right_part)
+              builder_.AddTerm(step, 0, TermOp::kSpinors, weight, {left, right});
           });
         });
       }
@@ -304,21 +330,26 @@ class Planner {
         if (const auto found = by_flow.find(flow); found != by_flow.end())
           builder_.AddTerm(step, 0, TermOp::kNumber, {static_cast<double>(sign)}, {found->second});
       }
-      amplitudes.push_back(step.parts == 0 ? Plan::kNoOperand : basis.blocks() == 1 ? step.terms[0][0].operands[0] : builder_.Add(std::move(step)));
+      amplitudes.push_back(step.parts == 0       ? Plan::kNoOperand
+                           : basis.blocks() == 1 ? step.terms[0][0].operands[0]
+                                                 : builder_.Add(std::move(step)));
     }
     return amplitudes;
   }
 
   // Adds the steps for twice the real part of a product of two lists of amplitudes, or for the square of one.
-  void AddSquares(const ColourBasis& basis, int block, const std::vector<Operand>& rows, const std::vector<Operand>& columns, int strong_vertices) {
+  void AddSquares(const ColourBasis& basis, int block, const std::vector<Operand>& rows,
+                  const std::vector<Operand>& columns, int strong_vertices) {
     constexpr size_t kTermsPerStep = 128;  // Shorter steps give a GPU more to do side by side.
     Plan::Step step;
     for (int row = 0; row < basis.block_size(); ++row) {
       const size_t before = step.terms[0].size();
       const bool square = &rows == &columns;
-      for (int column = 0; column < (square ? row + 1 : basis.block_size()) && rows[row] != Plan::kNoOperand; ++column) {
+      for (int column = 0; column < (square ? row + 1 : basis.block_size()) && rows[row] != Plan::kNoOperand;
+           ++column) {
         const double entry = basis.Product(block, row, column) * (square && column == row ? 1 : 2);
-        if (entry != 0 && columns[column] != Plan::kNoOperand) builder_.AddTerm(step, 0, TermOp::kNumber, {entry}, {columns[column]});
+        if (entry != 0 && columns[column] != Plan::kNoOperand)
+          builder_.AddTerm(step, 0, TermOp::kNumber, {entry}, {columns[column]});
       }
       if (step.terms[0].size() > before) builder_.AddTerm(step, 0, TermOp::kEndRow, {1}, {rows[row]});
       if (step.terms[0].size() >= (row + 1 == basis.block_size() ? 1 : kTermsPerStep))
@@ -331,7 +362,8 @@ class Planner {
     while (std::ssize(couplings_) <= power) {
       Plan::Step step{.wide = false};
       const size_t third = couplings_.size() / 3, rest = couplings_.size() - third;
-      builder_.AddTerm(step, 0, TermOp::kNumbers, {1}, {couplings_[third], couplings_[rest / 2], couplings_[rest - rest / 2]});
+      builder_.AddTerm(step, 0, TermOp::kNumbers, {1},
+                       {couplings_[third], couplings_[rest / 2], couplings_[rest - rest / 2]});
       couplings_.push_back(builder_.Add(std::move(step)));
     }
     if (power > 0) builder_.plan().has_strong_vertex = true;
@@ -361,7 +393,8 @@ class Planner {
         for (const auto& [order, by_flow] : by_order) {
           const std::vector<Operand>& rows = amplitudes[order] = AmplitudesOf(basis, block, by_flow);
           for (const auto& [other, columns] : amplitudes) {
-            if (diagrams_.KeepsProduct(order, other)) AddSquares(basis, block, rows, columns, legs - kIncoming - (order + other) / 2);
+            if (diagrams_.KeepsProduct(order, other))
+              AddSquares(basis, block, rows, columns, legs - kIncoming - (order + other) / 2);
           }
         }
       }
