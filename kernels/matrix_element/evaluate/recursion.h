@@ -92,8 +92,8 @@ class Recursion {
         sum.one = MultiplyAdd(Negated(row.two), column.one, MultiplyAdd(row.one, column.two, sum.one));
         return;
       }
-      case TermOp::kSlashLeft: sum = SlashLeft(w * AsVector(spinor(term.b)), phased_spinor(), sum); return;
-      case TermOp::kSlashRight: sum = SlashRight(w * AsVector(spinor(term.b)), phased_spinor(), sum); return;
+      case TermOp::kSlashLeft: sum = SlashLeft(AsVector(spinor(term.b)), Scaled(w, phased_spinor()), sum); return;
+      case TermOp::kSlashRight: sum = SlashRight(AsVector(spinor(term.b)), Scaled(w, phased_spinor()), sum); return;
       case TermOp::kLineCurrent: return add_vector(w, LineCurrent(phased_spinor(), spinor(term.b)));
       case TermOp::kThreeGluons:
       case TermOp::kThreeVectors: {
@@ -200,6 +200,7 @@ class Recursion {
     for (uint32_t rest = step.legs; rest != 0; rest &= rest - 1)
       inflow.Add(LowestBit32(rest), MomentumOf(LowestBit32(rest)));
     if (step.op == StepOp::kLeg) return {AsNumbers(inflow.q), {}};
+    if (step.negated) inflow.q = Broadcast<Real>(-1) * inflow.q;
     const double code = CodeOfPole(step.legs);
     return {AsNumbers(inflow.q), step.op == StepOp::kMasslessPole
                                      ? inflow.MasslessPole(code)

@@ -87,16 +87,15 @@ class PartRecursion {
   int IdOf(const Entry& entry) const { return diagrams_.currents[entry.current].id; }
 
   // Any leaf would do as the root. One with a mass or a decay saves most, since no other current then depends on its
-  // spins. After those come leptons and quarks.
+  // spins. After those come leptons and quarks. Where the quarks mix, their flavours cancel each other, and a last product
+  // with a longitudinal polarisation would magnify the rounding of that.
   int RootOf(const Spectrum& spectrum) const {
     int root = 0;
     for (int leaf = 0, best = 0; leaf < leaves_; ++leaf) {
       if (entries_[1U << leaf].empty()) continue;
       const int id = IdOf(entries_[1U << leaf].front());
-      const int rank = spectrum.IsMassive(id) && id != kHiggs ? (IsFermion(id) ? 4 : 3)
-                       : IsLepton(id)                         ? 2
-                       : IsQuark(id)                          ? 1
-                                                              : 0;
+      int rank = IsLepton(id) ? 2 : IsQuark(id) ? 1 : 0;
+      if (spectrum.IsMassive(id) && id != kHiggs) rank = IsFermion(id) ? 4 : spectrum.mixing == 0 ? 3 : 0;
       if (rank > best) root = leaf;
       best = std::max(best, rank);
     }

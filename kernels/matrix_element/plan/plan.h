@@ -33,7 +33,7 @@ struct Plan {
     StepOp op = StepOp::kSum;
     uint8_t parts = 0;     // This mask has a bit for each part that the value has.
     bool wide = true;      // A value that is not wide is one complex number.
-    bool negated = false;  // A spinor is that of an antiparticle, or a fermion's propagator is that of a row spinor.
+    bool negated = false;  // This marks an antiparticle's spinor, a row spinor's propagator, or a momentum that flows out.
     uint16_t legs = 0;     // External states and poles are those of these legs.
     uint16_t spins = 0;    // This mask has a bit for each entry of `spin_states` that the value depends on.
     Operand pole = kNoOperand;          // A propagator takes its momentum and denominator from this value.

@@ -100,6 +100,11 @@ class Planner {
     Plan::Step step{.op = external ? StepOp::kLeg : StepOp::kMasslessPole,
                     .parts = static_cast<uint8_t>(external ? 1 : 3),
                     .legs = static_cast<uint16_t>(current.legs)};
+    // The momentum is summed over the side with fewer legs, where less cancels.
+    if (const int legs = builder_.plan().legs; 2 * std::popcount(current.legs) > legs) {
+      step.legs ^= (1U << legs) - 1;
+      step.negated = true;
+    }
     if (massive) {
       step.op = StepOp::kMassivePole;
       step.weights = {WeightOf(Constant::kMass, current.id), WeightOf(Constant::kMassTimesWidth, current.id)};
