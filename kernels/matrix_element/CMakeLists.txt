@@ -6,7 +6,7 @@ target_link_libraries(levee_matrix_element_text PUBLIC levee_text)
 add_library(levee_matrix_element_plan STATIC
   model/couplings.cc model/generator_commands.cc model/line_matching.cc
   plan/colour.cc plan/diagrams.cc plan/layout.cc plan/plan_builder.cc plan/planner.cc
-  compile/ptx.cc compile/trace.cc)
+  compile/ptx.cc compile/stages.cc compile/trace.cc)
 target_link_libraries(levee_matrix_element_plan PUBLIC levee_headers levee_matrix_element_text)
 
 levee_kernel_library(levee_matrix_element

@@ -62,7 +62,7 @@ TEST(MatrixElementTrace, GivesTheBitsOfTheInterpreter) {
     EXPECT_EQ(SquareOf(me::TraceOf(plan, static_cast<int>(plan.spin_states.size())), card, input),
               MatrixElements(*cpu).Value(name, point))
         << name;
-    EXPECT_TRUE(me::WriteKernels(plan).has_value()) << name;
+    EXPECT_TRUE(me::WriteKernels(plan, 0).has_value()) << name;
   }
 }
 

@@ -34,22 +34,30 @@ void* DriverSymbol(const char* name) {
 // A module stays loaded until the process ends, since unloading would wait for every stream.
 class LoadedModule : public PtxModule {
  public:
-  explicit LoadedModule(std::vector<CUfunction> kernels) : kernels_(std::move(kernels)) {}
+  LoadedModule(std::vector<CUfunction> kernels, uint32_t shared_bytes)
+      : kernels_(std::move(kernels)), shared_bytes_(shared_bytes) {}
 
   void Launch(Stream& stream, int kernel, uint32_t blocks, uint32_t rows, uint32_t threads,
               void* arguments) const override {
-    LEVEE_DRIVER(cuLaunchKernel, kernels_.at(kernel), blocks, rows, 1, threads, 1, 1, 0, NativeStream(stream),
-                 &arguments, nullptr);
+    LEVEE_DRIVER(cuLaunchKernel, kernels_.at(kernel), blocks, rows, 1, threads, 1, 1, shared_bytes_,
+                 NativeStream(stream), &arguments, nullptr);
   }
 
  private:
   std::vector<CUfunction> kernels_;
+  uint32_t shared_bytes_;
 };
 
 class DriverCompiler : public PtxCompiler {
  public:
   DriverCompiler() {
     LEVEE_DRIVER(cuCtxGetCurrent, &context_);
+    CUdevice device = 0;
+    LEVEE_DRIVER(cuCtxGetDevice, &device);
+    int shared_bytes = 0, reserved_bytes = 0;
+    LEVEE_DRIVER(cuDeviceGetAttribute, &shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, device);
+    LEVEE_DRIVER(cuDeviceGetAttribute, &reserved_bytes, CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK, device);
+    shared_bytes_of_block_ = shared_bytes / 2 - reserved_bytes;
     // Without this, the first launch of a kernel with more local memory would allocate it, and stop all streams.
     size_t local_bytes = 0;
     LEVEE_DRIVER(cuCtxGetLimit, &local_bytes, CU_LIMIT_STACK_SIZE);
@@ -60,7 +68,9 @@ class DriverCompiler : public PtxCompiler {
       LEVEE_DRIVER(cuMemAlloc, &reserve_.emplace_back(), kPageBytes);
   }
 
-  std::unique_ptr<PtxModule> Compile(const std::string& text, int kernels) override {
+  size_t shared_bytes_of_block() const override { return shared_bytes_of_block_; }
+
+  std::unique_ptr<PtxModule> Compile(const std::string& text, int kernels, uint32_t shared_bytes) override {
     LEVEE_DRIVER(cuCtxSetCurrent, context_);
     const std::string code = Assemble(text);
     if (code_bytes_ + code.size() > kMaxCodeBytes) return nullptr;
@@ -75,8 +85,10 @@ class DriverCompiler : public PtxCompiler {
       int local_bytes = 0;
       LEVEE_DRIVER(cuFuncGetAttribute, &local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, functions[kernel]);
       if (static_cast<size_t>(local_bytes) > kMaxLocalBytes) return nullptr;
+      LEVEE_DRIVER(cuFuncSetAttribute, functions[kernel], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                   static_cast<int>(shared_bytes));
     }
-    return std::make_unique<LoadedModule>(std::move(functions));
+    return std::make_unique<LoadedModule>(std::move(functions), shared_bytes);
   }
 
  private:
@@ -99,6 +111,7 @@ class DriverCompiler : public PtxCompiler {
   CUcontext context_ = nullptr;
   std::vector<CUdeviceptr> reserve_;
   size_t code_bytes_ = 0;
+  size_t shared_bytes_of_block_ = 0;
 };
 
 }  // namespace

@@ -22,7 +22,7 @@ class PtxModule {
 class PtxCompiler {
  public:
   // No thread of a compiled kernel has more local memory than this.
-  static constexpr size_t kMaxLocalBytes = 4096;
+  static constexpr size_t kMaxLocalBytes = 2048;
   // The code of all modules together takes no more than this.
   static constexpr size_t kMaxCodeBytes = 64 << 20;
 
@@ -30,9 +30,13 @@ class PtxCompiler {
   static std::unique_ptr<PtxCompiler> Open(Stream& stream);
   virtual ~PtxCompiler() = default;
 
-  // The text has this many kernels, named stage0, stage1 and so on. Returns null if they would pass a limit above.
-  // This takes seconds, and may run in any one thread beside those that launch. Throws DeviceError.
-  virtual std::unique_ptr<PtxModule> Compile(const std::string& text, int kernels) = 0;
+  // Returns the shared memory that a block can have while another one runs beside it on each multiprocessor.
+  virtual size_t shared_bytes_of_block() const = 0;
+
+  // The text has this many kernels, named stage0, stage1 and so on, and each block of theirs gets `shared_bytes`.
+  // Returns null if they would pass a limit above. This takes seconds, and may run in any one thread beside those that
+  // launch. Throws DeviceError.
+  virtual std::unique_ptr<PtxModule> Compile(const std::string& text, int kernels, uint32_t shared_bytes) = 0;
 };
 
 }  // namespace levee

@@ -16,8 +16,10 @@ namespace {
 constexpr uint64_t kTermsWorthCompiling = 100'000'000;
 // These limits were tuned on an H100. A thread that takes a whole point keeps most numbers in its registers only up to
 // the first two. Past the others, compiling takes too long.
-constexpr size_t kMaxUnrolledOperations = 2200, kMaxOperationsByPoint = 3200, kMaxOperationsByStage = 20'000,
-                 kMaxOperations = 80'000;
+constexpr size_t kMaxUnrolledOperations = 2200, kMaxOperationsByPoint = 3200, kMaxOperationsByBlock = 20'000,
+                 kMaxOperations = 120'000;
+// With this many threads for each point, two blocks fit the registers of a multiprocessor.
+constexpr uint64_t kMaxStatesByBlock = 128;
 constexpr uint64_t kMaxTermEvaluations = 700'000;
 constexpr int kMaxOuterSpins = 7;
 
@@ -79,14 +81,15 @@ class CompilerThread {
   }
 
   void Compile(Compilation& compilation) {
-    std::optional<CompiledPlan> compiled = WriteKernels(compilation.plan_);
+    std::optional<CompiledPlan> compiled = WriteKernels(compilation.plan_, compiler_->shared_bytes_of_block());
     if (!compiled) return;
     // Processes that differ only in their generations have the same text.
     std::string text = std::exchange(compiled->kernels.text, {});
     const auto known = modules_.find(text);
     compiled->module = known != modules_.end()
                            ? known->second
-                           : compiler_->Compile(text, static_cast<int>(compiled->kernels.launches.size()));
+                           : compiler_->Compile(text, static_cast<int>(compiled->kernels.launches.size()),
+                                                compiled->kernels.shared_bytes);
     if (!compiled->module) return;
     modules_.try_emplace(std::move(text), compiled->module);
     compilation.compiled_ = std::move(*compiled);
@@ -109,8 +112,8 @@ void CompiledPlan::Launch(Stream& stream, const ParamCard& card, uint32_t points
     arguments.weights.at(i) = weights[i].factor * ValueOf(weights[i].constant, card);
   for (int kernel = 0; kernel < std::ssize(kernels.launches); ++kernel) {
     const auto [threads_per_point, rows] = kernels.launches[kernel];
-    module->Launch(stream, kernel, CeilDiv(points * threads_per_point, PtxKernels::kThreads), rows,
-                   PtxKernels::kThreads, &arguments);
+    module->Launch(stream, kernel, CeilDiv(points * threads_per_point, kernels.threads), rows, kernels.threads,
+                   &arguments);
   }
 }
 
@@ -118,7 +121,7 @@ bool MayBeCompiled(const Plan& plan) {
   return plan.term_evaluations <= kMaxTermEvaluations && std::ssize(plan.spin_states) <= kMaxOuterSpins;
 }
 
-std::optional<CompiledPlan> WriteKernels(const Plan& plan) {
+std::optional<CompiledPlan> WriteKernels(const Plan& plan, size_t shared_bytes) {
   struct Way {
     Schedule schedule;
     int inner_spins;
@@ -128,15 +131,18 @@ std::optional<CompiledPlan> WriteKernels(const Plan& plan) {
   for (const Way& way :
        {Way{Schedule::kByPoint, all_spins, kMaxUnrolledOperations},
         Way{Schedule::kByPoint, plan.root_spins, kMaxOperationsByPoint},
-        Way{Schedule::kByStage, plan.root_spins, kMaxOperationsByStage}, Way{Schedule::kByStage, 0, kMaxOperations}}) {
+        Way{Schedule::kByBlock, plan.root_spins, kMaxOperationsByBlock},
+        Way{Schedule::kByStage, plan.root_spins, kMaxOperations}, Way{Schedule::kByStage, 0, kMaxOperations}}) {
     // A term takes at least one operation, so this check spares the tracing of what is far too long.
     const uint64_t outer_states = plan.StatesOf(~0U << way.inner_spins);
     if (plan.term_evaluations / outer_states > way.max_operations ||
+        (way.schedule == Schedule::kByBlock && outer_states > kMaxStatesByBlock) ||
         way.inner_spins > Layout::MostInnerSpins(plan, 1 << kStateBits, kMaxSlots))
       continue;
     const Trace trace = TraceOf(plan, way.inner_spins);
     PtxKernels kernels = WritePtx(trace, way.schedule);
-    if (kernels.operations <= way.max_operations && trace.weights.size() <= PtxArguments::kMaxWeights)
+    if (kernels.operations <= way.max_operations && kernels.shared_bytes <= shared_bytes &&
+        trace.weights.size() <= PtxArguments::kMaxWeights)
       return CompiledPlan{std::move(kernels), trace.weights};
   }
   return std::nullopt;

@@ -22,8 +22,9 @@ struct CompiledPlan {
 
 // Says whether a plan is small enough to try.
 bool MayBeCompiled(const Plan& plan);
-// Returns the kernels that should be fastest, without their module. A plan that is too large gets none.
-std::optional<CompiledPlan> WriteKernels(const Plan& plan);
+// Returns the kernels that should be fastest where a block can have `shared_bytes`, without their module. A plan that
+// is too large gets none.
+std::optional<CompiledPlan> WriteKernels(const Plan& plan, size_t shared_bytes);
 
 // A Compilation is the compiled form of one plan, which may come later or never.
 class Compilation : public std::enable_shared_from_this<Compilation> {

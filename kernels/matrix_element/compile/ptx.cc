@@ -1,87 +1,45 @@
 #include "kernels/matrix_element/compile/ptx.h"
 
 #include <algorithm>
-#include <bit>
 #include <iterator>
 #include <map>
 
 #include <fmt/format.h>
+#include "kernels/matrix_element/compile/stages.h"
 
 namespace levee::matrix_element {
 namespace {
 
 constexpr size_t kColumnBytes = PointTable::kTile * sizeof(double);
-// These were tuned on an H100. A stage waits for its table, and so gains more from further warps than from registers.
-constexpr int kMaxRegisters = 255, kStageRegisters = 168;
+constexpr uint32_t kWarpThreads = 32;
+// These were tuned on an H100, with the processes of the benchmark.
+constexpr uint32_t kBlockThreads = 128;
+constexpr int kMaxRegisters = 255;
 // A number from the table is read again once it has not been used for this many operations, which frees its register.
 constexpr size_t kOperationsUntilReread = 150;
 
 class PtxWriter {
  public:
-  PtxWriter(const Trace& trace, Schedule schedule)
-      : trace_(trace),
-        staged_(schedule == Schedule::kByStage),
-        used_(trace.nodes.size()),
-        column_(trace.nodes.size(), -1) {
-    used_[trace.pole / 2] = used_[trace.square / 2] = true;
-    for (size_t index = trace.nodes.size(); index-- > 0;) {
-      for (const Trace::Operand operand : trace.nodes[index].operands) {
-        if (!used_[index] || operand < 0) continue;
-        used_[operand / 2] = true;
-        if (IsComputed(operand / 2) && SpinsOf(operand / 2) != SpinsOf(index)) column_[operand / 2] = 0;
-      }
-    }
-    if (SpinsOf(trace.square / 2) != AllSpins() && IsComputed(trace.square / 2)) column_[trace.square / 2] = 0;
-    if (staged_) kernels_.outer = trace.outer;
-    stages_[0];
-    stages_[AllSpins()];
-    for (size_t index = 0; index < column_.size(); ++index) {
-      if (column_[index] < 0) continue;
-      std::vector<size_t>& exported = stages_[SpinsOf(index)].exported;
-      column_[index] = static_cast<int>(exported.size());
-      exported.push_back(index);
-    }
-    for (auto& [spins, stage] : stages_) {
-      stage.first_column = kernels_.table_columns;
-      if (staged_) kernels_.table_columns += stage.exported.size() * StatesOf(spins);
-    }
-  }
+  PtxWriter(const Trace& trace, Schedule schedule) : trace_(trace), schedule_(schedule), stages_(trace) {}
 
   PtxKernels Run() {
     Line(".version 7.0\n.target sm_70\n.address_size 64");
-    for (int size = 0; size <= (staged_ ? trace_.outer.count : 0); ++size) {
-      std::vector<uint32_t> sets;
-      for (const auto& [spins, stage] : stages_) {
-        if (std::popcount(spins) == size) sets.push_back(spins);
-      }
-      if (!sets.empty()) Kernel(sets);
+    kernels_.threads = kBlockThreads;
+    if (schedule_ != Schedule::kByPoint) kernels_.outer = trace_.outer;
+    switch (schedule_) {
+      case Schedule::kByPoint: KernelByPoint(); break;
+      case Schedule::kByBlock: KernelByBlock(); break;
+      case Schedule::kByStage: KernelsByStage(); break;
     }
     return std::move(kernels_);
   }
 
  private:
-  struct Stage {
-    std::vector<size_t> exported;  // Other stages need these nodes.
-    uint32_t first_column = 0;
-  };
-
   // This is where the code that was written so far keeps a node.
   struct Held {
     std::string name;
     size_t last_use;
   };
-
-  uint32_t AllSpins() const { return (1U << trace_.outer.count) - 1; }
-  uint32_t SpinsOf(size_t node) const { return trace_.nodes[node].outer_spins; }
-  bool IsComputed(size_t node) const {
-    const Trace::Op op = trace_.nodes[node].op;
-    return op > Trace::Op::kWeight && op != Trace::Op::kLess && op != Trace::Op::kSpinIs;
-  }
-  uint32_t StatesOf(uint32_t spins) const {
-    uint32_t states = 1;
-    for (; spins != 0; spins &= spins - 1) states *= trace_.outer.radices.at(std::countr_zero(spins));
-    return states;
-  }
 
   template <class... Arguments>
   void Line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
@@ -96,32 +54,21 @@ class PtxWriter {
     return name;
   }
 
-  void Kernel(const std::vector<uint32_t>& sets) {
+  void BeginKernel(PtxKernels::Launch launch) {
     Line(".visible .entry stage{}(.param .align 8 .b8 arguments[{}]) .maxntid {}, 1, 1 .maxnreg {} {{",
-         kernels_.launches.size(), sizeof(PtxArguments), PtxKernels::kThreads,
-         staged_ ? kStageRegisters : kMaxRegisters);
-    Line(".reg .u32 %thread, %point, %state, %tile, %lane, %row, %a, %b, %spin<{}>;", kMaxParticles);
-    Line(".reg .u64 %input, %output, %table, %zero; .reg .pred %p;");
-    Line("mov.u32 %a, %ctaid.x; mov.u32 %b, %tid.x; mov.u32 %row, %ctaid.y;");
-    Line("mad.lo.u32 %thread, %a, {}, %b;", PtxKernels::kThreads);
-    PtxKernels::Launch& launch =
-        kernels_.launches.emplace_back(PtxKernels::Launch{1, static_cast<uint32_t>(sets.size())});
-    for (size_t row = 1; row < sets.size(); ++row) Line("setp.eq.u32 %p, %row, {0}; @%p bra.uni row{0};", row);
-    for (size_t row = 0; row < sets.size(); ++row) {
-      launch.threads_per_point = std::max(launch.threads_per_point, StatesOf(sets[row]));
-      Line("row{}:", row);
-      Row(sets[row]);
-    }
-    Line("}}");
+         kernels_.launches.size(), sizeof(PtxArguments), kernels_.threads, kMaxRegisters);
+    kernels_.launches.push_back(launch);
+    Line(".reg .u32 %block, %thread, %point, %state, %tile, %lane, %place, %zero, %a, %spin<{}>;", kMaxParticles);
+    Line(".reg .u64 %input, %output, %table; .reg .pred %p;");
+    Line("mov.u32 %block, %ctaid.x; mov.u32 %thread, %tid.x;");
+    Line("ld.param.u32 %zero, [arguments+{}];", offsetof(PtxArguments, zero));
+    if (schedule_ != Schedule::kByBlock) Line("mad.lo.u32 %thread, %block, {}, %thread;", kernels_.threads);
   }
 
-  void Row(uint32_t spins) {
-    held_.clear();
-    bases_.clear();
-    spins_ = spins;
-    Line("div.u32 %point, %thread, {0}; rem.u32 %state, %thread, {0};", StatesOf(spins));
-    Line("ld.param.u32 %a, [arguments+{}]; setp.ge.u32 %p, %point, %a; @%p ret;", offsetof(PtxArguments, points));
-    Line("ld.param.u32 %a, [arguments+{}]; cvt.u64.u32 %zero, %a;", offsetof(PtxArguments, zero));
+  // Finds the numbers of %point in the tables. A thread whose point is past the last one goes to `label`.
+  void FindPoint(std::string_view label) {
+    Line("ld.param.u32 %a, [arguments+{}]; setp.ge.u32 %p, %point, %a; @%p bra {};", offsetof(PtxArguments, points),
+         label);
     Line("div.u32 %tile, %point, {0}; rem.u32 %lane, %point, {0};", PointTable::kTile);
     const auto tile_of = [&](std::string_view name, size_t argument, uint32_t columns) {
       Line("ld.param.u64 {0}, [arguments+{1}]; cvta.to.global.u64 {0}, {0}; mad.wide.u32 {0}, %tile, {2}, {0};", name,
@@ -131,21 +78,24 @@ class PtxWriter {
     tile_of("%output", offsetof(PtxArguments, output), OutputColumns(kernels_.outer));
     tile_of("%table", offsetof(PtxArguments, table), kernels_.table_columns);
     Line("mad.wide.u32 %input, %lane, 8, %input; mad.wide.u32 %output, %lane, 8, %output;");
-    if (staged_) {
-      StageBody(spins);
-    } else {
-      ComputeAll([](uint32_t of_node) { return of_node == 0; });
-      Line("st.global.f64 [%output], {};", Use(trace_.pole));
-      Line("st.global.f64 [%output+{}], {};", kColumnBytes, SumOver(trace_.outer.count - 1));
-    }
-    Line("ret;");
+  }
+
+  void KernelByPoint() {
+    BeginKernel({1, 1});
+    Line("mov.u32 %point, %thread;");
+    FindPoint("end");
+    ComputeAll([](uint32_t spins) { return spins == 0; });
+    Line("st.global.f64 [%output], {};", Use(trace_.pole));
+    Line("st.global.f64 [%output+{}], {};", kColumnBytes, SumOver(trace_.outer.count - 1));
+    Line("end: ret; }}");
   }
 
   // Computes the nodes whose outer spins pass the test, in the order of the trace.
   template <class Test>
   void ComputeAll(Test test) {
-    for (size_t node = 0; node < used_.size(); ++node) {
-      if (used_[node] && IsComputed(node) && test(SpinsOf(node))) Compute(node);
+    for (size_t index = 0; index < trace_.nodes.size(); ++index) {
+      const Trace::Node& node = trace_.nodes[index];
+      if (stages_.IsNeeded(index) && node.IsComputed() && test(node.outer_spins)) Compute(index);
     }
   }
 
@@ -161,37 +111,104 @@ class PtxWriter {
     return sum;
   }
 
-  void StageBody(uint32_t spins) {
-    Line("mov.u32 %a, %state;");
-    for (uint32_t rest = spins; rest != 0; rest &= rest - 1)
-      Line("rem.u32 %spin{0}, %a, {1}; div.u32 %a, %a, {1};", std::countr_zero(rest),
-           trace_.outer.radices.at(std::countr_zero(rest)));
-    for (size_t node = 0; node < used_.size(); ++node) {
-      if (!used_[node] || !IsComputed(node) || SpinsOf(node) != spins) continue;
-      const std::string name = Compute(node);
-      if (column_[node] >= 0) Line("st.global.f64 {}, {};", AddressOf(node), name);
+  // The stages of a level go to the warps in turn, and the block waits for all of them before the next level.
+  void KernelByBlock() {
+    table_points_ = std::max(kBlockThreads / trace_.outer.states, 1U);
+    kernels_.threads = table_points_ * trace_.outer.states;
+    kernels_.shared_bytes = table_points_ * stages_.table_columns() * sizeof(double);
+    Line(".extern .shared .align 8 .b8 table[];");
+    BeginKernel({trace_.outer.states, 1});
+    for (const std::vector<Stages::Key>& level : stages_.Levels()) {
+      if (level.front() != 0) Line("barrier.sync 0;");
+      uint32_t first_thread = 0;
+      for (const Stages::Key key : level) {
+        const uint32_t states = stages_.StatesOf(key), threads = table_points_ * states;
+        if (first_thread + threads > kernels_.threads) first_thread = 0;
+        Line("sub.u32 %a, %thread, {}; setp.ge.u32 %p, %a, {}; @%p bra end{};", first_thread, threads, key);
+        Line("div.u32 %place, %a, {0}; rem.u32 %state, %a, {0};", states);
+        Line("mad.lo.u32 %point, %block, {}, %place;", table_points_);
+        FindPoint(fmt::format("end{}", key));
+        Stage(key);
+        Line("end{}:", key);
+        first_thread += RoundUp(threads, kWarpThreads);
+      }
     }
-    if (spins == 0) Line("st.global.f64 [%output], {};", Use(trace_.pole));
-    if (spins == AllSpins())
+    Line("ret; }}");
+  }
+
+  // Each stage of a level has one row of the grid.
+  void KernelsByStage() {
+    kernels_.table_columns = stages_.table_columns();
+    for (const std::vector<Stages::Key>& level : stages_.Levels()) {
+      uint32_t most_states = 1;
+      for (const Stages::Key key : level) most_states = std::max(most_states, stages_.StatesOf(key));
+      BeginKernel({most_states, static_cast<uint32_t>(level.size())});
+      Line("mov.u32 %a, %ctaid.y;");
+      for (size_t row = 1; row < level.size(); ++row) Line("setp.eq.u32 %p, %a, {0}; @%p bra.uni row{0};", row);
+      for (size_t row = 0; row < level.size(); ++row) {
+        Line("row{0}: div.u32 %point, %thread, {1}; rem.u32 %state, %thread, {1};", row, stages_.StatesOf(level[row]));
+        FindPoint("end");
+        Line("mov.u32 %place, %lane;");
+        Stage(level[row]);
+        Line("ret;");
+      }
+      Line("end: ret; }}");
+    }
+  }
+
+  // Writes a stage for %state, and for the point that has %place in the table.
+  void Stage(Stages::Key key) {
+    held_.clear();
+    bases_.clear();
+    stage_ = key;
+    Line("mov.u32 %a, %state;");
+    for (int spin = 0; spin < trace_.outer.count; ++spin) {
+      if ((key >> spin & 1) != 0)
+        Line("rem.u32 %spin{0}, %a, {1}; div.u32 %a, %a, {1};", spin, trace_.outer.radices.at(spin));
+    }
+    for (size_t node = 0; node < trace_.nodes.size(); ++node) {
+      if (!stages_.IsNeeded(node) || !trace_.nodes[node].IsComputed() || stages_.KeyOf(node) != key) continue;
+      const std::string name = Compute(node);
+      if (stages_.IsInTable(node))
+        Line("st.{}.f64 {}, {};", schedule_ == Schedule::kByBlock ? "shared" : "global", AddressOf(node), name);
+    }
+    if (key == 0) Line("st.global.f64 [%output], {};", Use(trace_.pole));
+    if (key == stages_.last())
       Line("mad.wide.u32 %output, %state, {0}, %output; st.global.f64 [%output+{0}], {1};", kColumnBytes,
            Use(trace_.square));
   }
 
   // Returns the address of a node in the table, where the combinations of its spins lie side by side for each point.
   std::string AddressOf(size_t node) {
-    const uint32_t spins = SpinsOf(node);
-    std::string& base = bases_[{spins, kernels_.operations / kOperationsUntilReread}];
+    const Stages::Key key = stages_.KeyOf(node);
+    std::string& base = bases_[{key, kernels_.operations / kOperationsUntilReread}];
     if (base.empty()) {
-      base = Register("u64");
-      Line("mov.u32 %a, %lane;");
+      // With an address that looks new, the compiler keeps neither it nor a number from an earlier read.
+      Line("add.u32 %place, %place, %zero; mov.u32 %a, %place;");
       for (int spin = trace_.outer.count - 1; spin >= 0; --spin) {
-        if ((spins >> spin & 1) != 0) Line("mad.lo.u32 %a, %a, {}, %spin{};", trace_.outer.radices.at(spin), spin);
+        if ((key >> spin & 1) != 0) Line("mad.lo.u32 %a, %a, {}, %spin{};", trace_.outer.radices.at(spin), spin);
       }
-      // With an address that looks new, the compiler does not keep a number from its earlier read.
-      Line("add.u64 %table, %table, %zero;");
-      Line("mad.wide.u32 {}, %a, 8, %table;", base);
+      base = Register(schedule_ == Schedule::kByBlock ? "u32" : "u64");
+      if (schedule_ == Schedule::kByBlock) Line("mov.u32 {0}, table; mad.lo.u32 {0}, %a, 8, {0};", base);
+      if (schedule_ == Schedule::kByStage) Line("mad.wide.u32 {}, %a, 8, %table;", base);
     }
-    return fmt::format("[{}+{}]", base, (stages_[spins].first_column + column_[node] * StatesOf(spins)) * kColumnBytes);
+    return fmt::format("[{}+{}]", base, sizeof(double) * stages_.ColumnOf(node) * table_points_);
+  }
+
+  bool IsFromTable(size_t node) const {
+    return schedule_ != Schedule::kByPoint && trace_.nodes[node].IsComputed() && stages_.KeyOf(node) != stage_;
+  }
+
+  // Says whether a node is got again after a while, and not kept: it is from the table, or one operation away from it.
+  bool IsCheap(size_t node) const {
+    const auto is_at_hand = [this](Trace::Operand operand) {
+      return operand < 0 || IsFromTable(operand / 2) || trace_.nodes[operand / 2].op == Trace::Op::kLiteral ||
+             trace_.nodes[operand / 2].op == Trace::Op::kWeight;
+    };
+    const Trace::Op op = trace_.nodes[node].op;
+    return IsFromTable(node) ||
+           (schedule_ != Schedule::kByPoint && (op == Trace::Op::kAdd || op == Trace::Op::kMultiply) &&
+            std::ranges::all_of(trace_.nodes[node].operands, is_at_hand));
   }
 
   std::string Use(Trace::Operand operand) {
@@ -207,9 +224,10 @@ class PtxWriter {
 
   // Writes the code for a node unless a register has it, and returns that register.
   std::string Compute(size_t index) {
-    const bool imported = staged_ && IsComputed(index) && SpinsOf(index) != spins_;
+    const bool imported = IsFromTable(index);
     if (const auto held = held_.find(index);
-        held != held_.end() && !(imported && kernels_.operations > held->second.last_use + kOperationsUntilReread)) {
+        held != held_.end() &&
+        (kernels_.operations <= held->second.last_use + kOperationsUntilReread || !IsCheap(index))) {
       held->second.last_use = kernels_.operations;
       return held->second.name;
     }
@@ -221,7 +239,7 @@ class PtxWriter {
     const bool is_mask = node.op == Trace::Op::kLess || node.op == Trace::Op::kSpinIs;
     std::string name = Register(is_mask ? "pred" : "f64");
     if (imported) {
-      Line("ld.global.nc.f64 {}, {};", name, AddressOf(index));
+      Line("ld.{}.f64 {}, {};", schedule_ == Schedule::kByBlock ? "shared" : "global.nc", name, AddressOf(index));
     } else {
       Operation(node, name, in);
     }
@@ -249,17 +267,16 @@ class PtxWriter {
   }
 
   const Trace& trace_;
-  const bool staged_;
-  std::vector<bool> used_;
-  std::vector<int> column_;  // A node that other stages need has its place among those of its own stage here.
-  std::map<uint32_t, Stage> stages_;
+  const Schedule schedule_;
+  const Stages stages_;
   PtxKernels kernels_;
   size_t registers_ = 0;
+  uint32_t table_points_ = PointTable::kTile;  // This many points lie side by side in a column of the table.
 
   // These belong to the stage that is being written.
-  uint32_t spins_ = 0;
+  Stages::Key stage_ = 0;
   std::map<size_t, Held> held_;
-  std::map<std::pair<uint32_t, size_t>, std::string> bases_;
+  std::map<std::pair<Stages::Key, size_t>, std::string> bases_;
 };
 
 }  // namespace

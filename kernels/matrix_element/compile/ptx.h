@@ -13,8 +13,9 @@ namespace levee::matrix_element {
 enum class Schedule : uint8_t {
   // There is one kernel, in which a thread takes a point through all combinations of the outer spins.
   kByPoint,
-  // A thread computes the numbers that depend on one set of outer spins, for one point and one combination of them.
-  // Those that larger sets need go through a table in memory. There is a kernel for each size of set.
+  // There is one kernel, in which a block takes a few points through all Stages, with their table in shared memory.
+  kByBlock,
+  // There is a kernel for each level of the Stages, and their table is in global memory.
   kByStage,
 };
 
@@ -31,8 +32,6 @@ struct PtxArguments {
 };
 
 struct PtxKernels {
-  static constexpr uint32_t kThreads = 128;
-
   // The kernels are to be launched in this order. The name of each is "stage" and its index.
   struct Launch {
     uint32_t threads_per_point;
@@ -41,8 +40,10 @@ struct PtxKernels {
 
   std::string text;
   std::vector<Launch> launches;
+  uint32_t threads = 0;        // A block has this many threads,
+  uint32_t shared_bytes = 0;   // and this much shared memory.
   OuterSpins outer;            // The output has a square for each combination of these spins.
-  uint32_t table_columns = 0;  // The table takes this many numbers for each point.
+  uint32_t table_columns = 0;  // The table in global memory takes this many numbers for each point.
   size_t operations = 0;       // The text has this many operations on numbers.
 };
 

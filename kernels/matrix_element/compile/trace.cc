@@ -132,25 +132,35 @@ Trace TraceOf(const Plan& plan, int inner_spins) {
   std::vector<Complex<Traced>> values(2 * size_t{program.slots});
   const TracedMemory memory{recorder, plan.weights, values};
   const Recursion<Traced, TracedMemory> recursion(program, memory);
-  for (const uint32_t index : layout.plan_order()) {
-    const Step& step = program.steps[index];
-    for (uint32_t state = 0; state < step.states; ++state) {
-      if (step.outer_spins == 0 || !recursion.IsExternalState(step)) {
-        recursion.Run(step, state, 0);
-        continue;
-      }
-      // The kernel chooses among the states of an outer spin as it runs.
-      const int spin = LowestBit32(step.outer_spins);
-      const int stride = plan.StatesOf(((1U << spin) - 1) << inner_spins);
-      Value<Traced> value = recursion.WithoutTerms(step, 0, 0);
-      for (int other = 1; other < program.outer.radices.at(spin); ++other) {
-        const Traced chosen(recorder, recorder.RecordLeaf(Op::kSpinIs, 4 * spin + other));
-        const Value<Traced> own = recursion.WithoutTerms(step, 0, other * stride);
-        value = {SelectNumbers(chosen, own.first, value.first), SelectNumbers(chosen, own.second, value.second)};
-      }
-      recursion.Store(step, state, value);
+  const auto run = [&](const Step& step, uint32_t state) {
+    if (step.outer_spins == 0 || !Recursion<Traced, TracedMemory>::IsExternalState(step))
+      return recursion.Run(step, state, 0);
+    // The kernel chooses among the states of an outer spin as it runs.
+    const int spin = LowestBit32(step.outer_spins);
+    const int stride = plan.StatesOf(((1U << spin) - 1) << inner_spins);
+    Value<Traced> value = recursion.WithoutTerms(step, 0, 0);
+    for (int other = 1; other < program.outer.radices.at(spin); ++other) {
+      const Traced chosen(recorder, recorder.RecordLeaf(Op::kSpinIs, 4 * spin + other));
+      const Value<Traced> own = recursion.WithoutTerms(step, 0, other * stride);
+      value = {SelectNumbers(chosen, own.first, value.first), SelectNumbers(chosen, own.second, value.second)};
+    }
+    recursion.Store(step, state, value);
+  };
+  const auto run_all_states = [&](std::span<const uint32_t> indices) {
+    for (const uint32_t index : indices) {
+      for (uint32_t state = 0; state < program.steps[index].states; ++state) run(program.steps[index], state);
+    }
+  };
+  const std::span<const uint32_t> order = layout.plan_order();
+  run_all_states(order.first(plan.amplitude_steps));
+  recorder.trace.first_of_squares = recorder.trace.nodes.size();
+  // The steps that square have all inner spins or none. Finishing one state before the next needs fewer registers.
+  for (uint32_t state = 0; state < program.inner_states; ++state) {
+    for (const uint32_t index : order.first(plan.steps.size()).subspan(plan.amplitude_steps)) {
+      if (state < program.steps[index].states) run(program.steps[index], state);
     }
   }
+  run_all_states(order.subspan(plan.steps.size()));
   Trace& trace = recorder.trace;
   trace.pole = memory.At(program.pole_slot, 1).re.OperandIn(recorder);
   trace.square = memory.At(program.square_slot, 1).re.OperandIn(recorder);

@@ -40,12 +40,15 @@ struct Trace {
     double number;
     uint32_t outer_spins;  // This mask has a bit for each outer spin that the node depends on.
 
+    // Says whether the node is a number that takes arithmetic, unlike an input or a condition.
+    bool IsComputed() const { return op > Op::kWeight && op != Op::kLess && op != Op::kSpinIs; }
     bool operator==(const Node&) const = default;
   };
 
   std::vector<Node> nodes;      // Each comes after its operands. Some may not be needed.
   std::vector<Weight> weights;  // These weights depend on the card.
   Operand pole = kNoOperand, square = kNoOperand;
+  size_t first_of_squares = 0;  // The nodes before this one make the amplitudes.
   OuterSpins outer;
   uint32_t input_columns = 0;
 };

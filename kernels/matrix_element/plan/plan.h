@@ -31,12 +31,13 @@ struct Plan {
 
   struct Step {
     StepOp op = StepOp::kSum;
-    uint8_t parts = 0;     // This mask has a bit for each part that the value has.
-    bool wide = true;      // A value that is not wide is one complex number.
-    bool negated = false;  // This marks an antiparticle's spinor, a row spinor's propagator, or a momentum that flows out.
-    uint16_t legs = 0;     // External states and poles are those of these legs.
-    uint16_t spins = 0;    // This mask has a bit for each entry of `spin_states` that the value depends on.
-    Operand pole = kNoOperand;          // A propagator takes its momentum and denominator from this value.
+    uint8_t parts = 0;  // This mask has a bit for each part that the value has.
+    bool wide = true;   // A value that is not wide is one complex number.
+    bool negated =
+        false;          // This marks an antiparticle's spinor, a row spinor's propagator, or a momentum that flows out.
+    uint16_t legs = 0;  // External states and poles are those of these legs.
+    uint16_t spins = 0;         // This mask has a bit for each entry of `spin_states` that the value depends on.
+    Operand pole = kNoOperand;  // A propagator takes its momentum and denominator from this value.
     std::array<uint16_t, 2> weights{};  // These indices give a mass, or what follows from it.
     std::array<std::vector<Term>, 2> terms;
   };
@@ -50,6 +51,7 @@ struct Plan {
   // Each step comes after those that it reads. The last but one gives the code of the worst singular pole, and the last
   // gives the squared amplitude for one combination of spin states.
   std::vector<Step> steps;
+  size_t amplitude_steps = 0;  // This many of the first steps make the amplitudes, and the others square them.
   bool has_strong_vertex = false;
   uint64_t term_evaluations = 0;  // One point takes this many, if each value is computed once.
 

@@ -86,6 +86,7 @@ Plan PlanBuilder::Finish(std::vector<Operand> amplitudes, const std::vector<std:
   Operand one = 0;  // The number 1 stays the first step.
   move(move, one);
   for (Operand& amplitude : amplitudes) move(move, amplitude);
+  plan_.amplitude_steps = plan_.steps.size();
   ForEachOperand(total, [&](Operand& input) { move(move, input); });
   total.spins = (1U << plan_.spin_states.size()) - 1;
   Add(std::move(worst));
