@@ -52,6 +52,7 @@ TaskModel::TaskModel(const Task& task)
   notices_.insert(notices_.end(), commands_.notices.begin(), commands_.notices.end());
   if (const std::string& text = task.options.at("new_card"); !text.empty()) TakeNewCard(text);
   spectrum_.emplace(card_);
+  if (old_card_) spectrum_->KeepVerticesOf(Spectrum(*old_card_));
   if (const std::string& text = task.options.at("process"); !text.empty()) TakeProcess(text);
   if (point_options_.tolerance > kRoundingTolerance && !point_options_.rescale) {
     notices_.emplace_back(

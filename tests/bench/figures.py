@@ -133,6 +133,8 @@ FIGURES = [
     *process("gg_ttg", "g g > t t~ g", (52.3, 29, 48), 150),
     *process("gd_ttwu", "g d > t t~ w- u", (84.2, 35, 64), 170),
     *process("gg_ttgg", "g g > t t~ g g", (1.6, 1.57, 3.8), 16),
+    Figure("`g g > t t~ g g g`, kernels", "M/s", "matrix-element/gg_ttggg, compiled, 8192 points, kernels", target=0.4),
+    Figure("`levee reweight`, plain text", "events/s", "reweight/plain text, one card", target=100_000),
     Figure("Reduction of 2^28 floats", "GB/s", "reduce/Levee", "reduce/cub"),
     Figure("that, of CUB", "%", "reduce/share", target=95),
 ]

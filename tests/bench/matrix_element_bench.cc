@@ -20,6 +20,7 @@ struct Workload {
   std::string process;
   size_t gpu_points;  // A large batch on the GPU has this many points.
   size_t cpu_points;
+  bool is_compiled = true;
 };
 
 // A lane with a batch in pinned memory.
@@ -33,9 +34,9 @@ class LoadedLane {
         output_(device, footprint_.output_bytes),
         lane_(device, footprint_.device_bytes) {}
 
-  // A process that is used this much is compiled.
-  void WarmUp() {
-    for (size_t points = 0; points < kMillion / 2; points += input_.extents.size()) Run();
+  // The points of a large batch are enough to have a process compiled.
+  void WarmUp(size_t large_batch) {
+    for (size_t points = 0; points < large_batch; points += input_.extents.size()) Run();
     matrix_element::WaitForCompiler();
   }
 
@@ -86,6 +87,7 @@ void Run(const std::string& filter) {
       {"gd_ttwu", "g d > t t~ w- u", kMillion, 40'000},
       {"gg_ttgg", "g g > t t~ g g", 1 << 17, 4'000},
       {"gg_ttggg", "g g > t t~ g g g", 1 << 13, 400},
+      {"gg_ttgggg", "g g > t t~ g g g g", 1 << 11, 16, false},
       {"uux_epemggg", "u u~ > e+ e- g g g", kMillion, 20'000},
       {"gg_epemddxg", "g g > e+ e- d d~ g", 1 << 18, 20'000},
       {"uux_wwgg", "u u~ > w+ w- g g", kMillion, 20'000},
@@ -105,7 +107,8 @@ void Run(const std::string& filter) {
         const std::string row = workload.name + ", " + what + ", " + std::to_string(points) + " points, ";
         if (!wanted(row + "kernels") && !wanted(row + "host to host")) return;
         LoadedLane lane(*gpu, workload, points, path);
-        if (what == "compiled") lane.WarmUp();
+        if (what == "compiled")
+          PrintOne(row + "wait for the compiler", SecondsOf([&] { lane.WarmUp(workload.gpu_points); }), "s");
         print(row + "kernels", [&] { return lane.KernelRate(); });
         print(row + "host to host", [&] { return lane.HostToHostRate(); });
       };
@@ -113,9 +116,10 @@ void Run(const std::string& filter) {
         LoadedLane lane(*gpu, workload, 1, "general");
         PrintOne(row, 1e-3 / lane.HostToHostRate(), "ms");
       }
+      measure("general", workload.gpu_points / 4, "general");
+      if (!workload.is_compiled) continue;
       measure("compiled", workload.gpu_points, "fastest");
       measure("compiled", std::min<size_t>(workload.gpu_points / 2, 10'000), "fastest");
-      measure("general", workload.gpu_points / 4, "general");
     }
   }
   const std::unique_ptr<Device> cpu = testing::OpenBackend("cpu");

@@ -112,8 +112,9 @@ def main(guarded: Path, unguarded: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         frame = str(Path(scratch) / "frame.raw")
         arguments = {"tpc": ["sets", frame, "3", "8", "16", "32"], "frames": [frame], "numpy_points": [str(guarded)]}
+        arguments["reweight"] = [str(guarded)]
         through_a_server = "grpc", "shared-memory", "frames", "points", "numpy_points", "delay", "mixed"
-        for benchmark in ("hardware", *PIPELINES, *through_a_server):
+        for benchmark in ("hardware", *PIPELINES, *through_a_server, "reweight"):
             run(guarded, benchmark, arguments.get(benchmark, []), results)
         print(table(["", "Levee", "Peer", "Target", "Floor"], (figure_row(figure, results) for figure in FIGURES)))
         columns = ["Events/s", "Median, ms", "99th percentile"]

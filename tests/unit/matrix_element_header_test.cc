@@ -79,5 +79,15 @@ TEST_F(MatrixElementHeader, RefusesANewMassOnlyForAnExternalParticle) {
   EXPECT_EQ(ErrorWith(heavier, EventOf("u u~ > e+ e-")), ErrorKind{});
 }
 
+TEST_F(MatrixElementHeader, GivesZeroWhereANewCardSwitchesTheEventsDiagramsOff) {
+  const auto value = [this](const std::string& process, const std::string& yukawa) {
+    const std::string card = CardWith(yukawa, yukawa.substr(0, 2) + "0 #");
+    return elements_.Values("", {EventOf(process)}, {{"new_card", card}}).at(0);
+  };
+  // Both have diagrams of a higher electroweak order, in which a Z gives off the Higgs boson.
+  EXPECT_EQ(value("u u~ > t t~ h", "6 173         # ymt"), 0);
+  EXPECT_EQ(value("u u~ > b b~ h", "5 4.7         # ymb"), 0);
+}
+
 }  // namespace
 }  // namespace levee::testing

@@ -1,5 +1,7 @@
 #include "kernels/matrix_element/compile/compiled_plan.h"
 
+#include <cstdio>
+#include <cstdlib>
 #include <deque>
 #include <map>
 #include <thread>
@@ -32,17 +34,9 @@ class CompilerThread {
     static std::atomic<CompilerThread*> opened = nullptr;
     if (stream == nullptr) return opened;
     if (stream->backend() != Backend::kCuda) return nullptr;
-    static CompilerThread thread(PtxCompiler::Open(*stream));
-    return opened = thread.compiler_ ? &thread : nullptr;
-  }
-
-  ~CompilerThread() {
-    {
-      const MutexLock lock(mutex_);
-      stopping_ = true;
-    }
-    changed_.notify_all();
-    thread_.join();
+    // It is never destroyed, since its thread runs until the process ends.
+    static auto* const kThread = new CompilerThread(PtxCompiler::Open(*stream));
+    return opened = kThread->compiler_ ? kThread : nullptr;
   }
 
   void Add(const std::shared_ptr<Compilation>& compilation) {
@@ -57,16 +51,26 @@ class CompilerThread {
   }
 
  private:
-  explicit CompilerThread(std::unique_ptr<PtxCompiler> compiler)
-      : compiler_(std::move(compiler)), thread_([this] { Run(); }) {}
+  explicit CompilerThread(std::unique_ptr<PtxCompiler> compiler) : compiler_(std::move(compiler)) {
+    on_exit([](int status, void* self) { static_cast<CompilerThread*>(self)->AtExit(status); }, this);
+    std::thread([this] { Run(); }).detach();
+  }
 
-  void Run() {
+  // The driver's compiler can be neither interrupted nor unloaded while it works, and may need many more seconds. A
+  // program that ends meanwhile therefore skips the remaining destructors.
+  void AtExit(int status) {
+    const MutexLock lock(mutex_);
+    if (waiting_.empty()) return;
+    std::fflush(nullptr);
+    std::_Exit(status);
+  }
+
+  [[noreturn]] void Run() {
     while (true) {
       std::shared_ptr<Compilation> next;
       {
         const MutexLock lock(mutex_);
-        while (waiting_.empty() && !stopping_) changed_.wait(mutex_);
-        if (stopping_) return;
+        while (waiting_.empty()) changed_.wait(mutex_);
         next = waiting_.front().lock();
       }
       try {
@@ -101,8 +105,6 @@ class CompilerThread {
   Mutex mutex_{LockRank::kMatrixElementCache};
   ConditionVariable changed_;
   std::deque<std::weak_ptr<Compilation>> waiting_ LEVEE_GUARDED_BY(mutex_);
-  bool stopping_ LEVEE_GUARDED_BY(mutex_) = false;
-  std::thread thread_;
 };
 
 void CompiledPlan::Launch(Stream& stream, const ParamCard& card, uint32_t points, PointTable input, PointTable output,

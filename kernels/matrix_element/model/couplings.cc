@@ -163,6 +163,8 @@ Spectrum::Spectrum(const ParamCard& card) {
     if (ValueAt("YUKAWA", species, card) != 0 || (SetAt("YUKAWA", species) & unusable) != 0)
       with_yukawa |= 1U << species;
   }
+  // No variant of the model lacks the top's vertex, so a card that sets it to 0 does not choose other diagrams.
+  if (card.values[kTopYukawa]) with_yukawa |= 1U << kTop;
   if (card.ValueOf(kWolfensteinLambda) == 0 && (unusable & kWolfenstein) == 0) return;
   for (int entry = 0; entry < kGenerations * kGenerations; ++entry) {
     if (Mixing(entry, card) != 0.0 || (unusable & kWolfenstein) != 0) mixing |= 1U << entry;

@@ -50,6 +50,11 @@ struct Spectrum {
   explicit Spectrum(const ParamCard& card);
 
   bool IsMassive(int id) const { return (massive >> SpeciesOf(id) & 1) != 0; }
+  // A coupling that a new card sets to 0 keeps its vertex, so that an event keeps the order that it was made with.
+  void KeepVerticesOf(const Spectrum& old) {
+    with_yukawa |= old.with_yukawa;
+    mixing |= old.mixing;
+  }
   auto operator<=>(const Spectrum&) const = default;
 
   uint32_t massive = 0;  // These two masks have a bit for each species.
