@@ -26,6 +26,10 @@ constexpr std::array<uint64_t, kMaxParticles + 1> kBytesByParticles{
 constexpr size_t kMaxInterpreterBlocks = 396;
 constexpr size_t kValueBytesOfBlock = 512 << 10;
 constexpr size_t kCpuChunkPoints = 256;  // The tables of this many points stay in a core's cache.
+constexpr size_t kWidestPack = 8;
+// The interpreter shows a sign of life after this many terms, which take about a second of a core, and some tens of
+// milliseconds of a GPU.
+constexpr uint64_t kTermsPerLaunch = 1'500'000'000;
 
 uint64_t BytesOfRecursion(int64_t particles, const TaskModel& model) {
   return model.process() ? std::clamp(model.process_cost() / kTermsPerByte, kLeastBytes, kMostBytes)
@@ -102,7 +106,8 @@ class Evaluation {
     return groups;
   }
 
-  // Planning many new processes can take longer than a server allows for a batch that shows no sign of life.
+  // Planning many new processes, or interpreting large ones, can take longer than a server allows for a batch that
+  // shows no sign of life.
   void NoteProgress() const {
     constexpr std::chrono::milliseconds kInterval(20);
     const auto now = std::chrono::steady_clock::now();
@@ -143,11 +148,14 @@ class Evaluation {
     for (const auto& [factor, constant] : planned.weights) weights.push_back(factor * ValueOf(constant, model_.card()));
     Interpret kernel{planned.layout->At(Upload(planned.layout->bytes()).data()), Upload<double>(weights).data()};
     const uint32_t columns = InputColumns(all.legs) + OutputColumns(kernel.program.outer);
-    size_t capacity = std::min<size_t>(all.points, kCpuChunkPoints), blocks = 1;
-    if (stream_.backend() != Backend::kCpu) {
+    const bool on_cpu = stream_.backend() == Backend::kCpu;
+    const size_t fewest = on_cpu ? kWidestPack : kMaxInterpreterBlocks;  // Fewer points than these take no less time.
+    const size_t most = RoundUp(kTermsPerLaunch / planned.term_evaluations + 1, fewest);
+    size_t capacity = std::min({size_t{all.points}, kCpuChunkPoints, most}), blocks = 1;
+    if (!on_cpu) {
       bytes -= planned.layout->bytes().size() + weights.size() * sizeof(double);
       const size_t point_bytes = kernel.program.slots * 2 * sizeof(Complex<double>);
-      capacity = CapacityOf(all, columns, std::min(bytes / 2, bytes - point_bytes));
+      capacity = std::min(most, CapacityOf(all, columns, std::min(bytes / 2, bytes - point_bytes)));
       bytes -= PointTable::SizeFor(capacity, columns) * sizeof(double);
       // A block takes several points only if there are enough for all blocks.
       const size_t most_blocks = IsGpu(stream_.backend()) ? kMaxInterpreterBlocks : 2;
@@ -158,13 +166,32 @@ class Evaluation {
       blocks = std::min(most_blocks, std::min(capacity, bytes / point_bytes));
       kernel.values = batch_.Scratch<Complex<double>>((blocks << kernel.point_bits) * 2 * kernel.program.slots).data();
     }
-    ForEachChunk(planned, all, capacity, kernel.program.outer,
-                 [&](uint32_t points, PointTable input, PointTable output) {
-                   kernel.points = points;
-                   kernel.input = input;
-                   kernel.output = output;
-                   Launch(stream_, std::min<size_t>(blocks, CeilDiv(points, 1U << kernel.point_bits)), kernel);
-                 });
+    // Where even the fewest points take too long for one launch, several launches share out their spins.
+    const uint32_t combinations = kernel.program.outer.states;
+    const uint64_t launches = on_cpu ? 1 : CeilDiv(fewest * planned.term_evaluations, kTermsPerLaunch);
+    const auto stride = static_cast<uint32_t>(CeilDiv(uint64_t{combinations}, launches));
+    const auto interpret = [&](uint32_t points, PointTable input, PointTable output) {
+      kernel.points = points;
+      kernel.input = input;
+      kernel.output = output;
+      for (uint32_t first = 0; first < combinations; first += stride) {
+        kernel.first_combination = first;
+        kernel.end_combination = std::min(first + stride, combinations);
+        Launch(stream_, std::min<size_t>(blocks, CeilDiv(points, 1U << kernel.point_bits)), kernel);
+        NoteTerms(std::max<uint64_t>(points, fewest) * planned.term_evaluations * stride / combinations);
+      }
+    };
+    ForEachChunk(planned, all, capacity, kernel.program.outer, interpret);
+  }
+
+  // Counts the terms of a launch. When enough are queued, it waits for them, so that the progress that it notes is
+  // real.
+  void NoteTerms(uint64_t terms) const {
+    queued_terms_ += terms;
+    if (queued_terms_ < kTermsPerLaunch) return;
+    queued_terms_ = 0;
+    stream_.Wait();
+    if (task_.note_progress) task_.note_progress();
   }
 
   // Returns how many points have room in tables of this many columns.
@@ -209,6 +236,7 @@ class Evaluation {
   Batch& batch_;
   const PointBatch& points_;
   Stream& stream_;
+  mutable uint64_t queued_terms_ = 0;
   mutable std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
 };
 

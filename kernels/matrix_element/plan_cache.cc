@@ -11,7 +11,7 @@ namespace levee::matrix_element {
 namespace {
 
 constexpr size_t kOutlineCacheBytes = 8 << 20;
-constexpr size_t kPlanCacheBytes = 256 << 20;
+constexpr size_t kPlanCacheBytes = 64 << 20;
 constexpr size_t kSlotBytes = 4 * sizeof(double);
 
 std::string KeyOf(const Process& process, const Spectrum& spectrum) {
@@ -68,7 +68,8 @@ std::shared_ptr<const PlannedProcess> PlanOf(const Process& process, const Spect
     auto planned = std::make_shared<PlannedProcess>();
     try {
       Plan plan = MakePlan(FindDiagrams(process, spectrum), spectrum, process.Divisor());
-      *planned = {LayoutFor(plan, backend), process.LegIds(), plan.weights, plan.has_strong_vertex};
+      *planned = {LayoutFor(plan, backend), process.LegIds(), plan.weights, plan.has_strong_vertex,
+                  plan.term_evaluations};
       if (backend == Backend::kCuda && MayBeCompiled(plan))
         planned->compilation = std::make_shared<Compilation>(std::move(plan));
     } catch (const InvalidInput&) {

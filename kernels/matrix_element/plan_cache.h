@@ -30,6 +30,7 @@ struct PlannedProcess {
   std::vector<int> leg_ids;
   std::vector<Weight> weights;
   bool has_strong_vertex = false;
+  uint64_t term_evaluations = 0;             // One point takes this many.
   std::shared_ptr<Compilation> compilation;  // Only a plan that can be compiled has one.
 
   size_t bytes() const;

@@ -10,6 +10,7 @@
 #include "kernels/matrix_element/model/process_line.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "tests/support/backend_test.h"
+#include "tests/support/environment.h"
 #include "tests/support/matrix_element_points.h"
 #include "tests/support/refusal.h"
 
@@ -160,6 +161,21 @@ TEST_P(MatrixElementGuards, KeepRowsInPlaceAcrossTiles) {
 }
 
 LEVEE_ON_EVERY_BACKEND(MatrixElementGuards);
+
+// A server replaces a worker whose batch shows no sign of life, and one point of this process takes several launches.
+TEST(MatrixElementLargeProcess, NotesItsProgressAndKeepsItsBits) {
+  const std::string process = "w+ w- > w+ w- w+ w- w+ w-";
+  const std::vector<PhasePoint> points = RandomPoints(process, 1);
+  const std::unique_ptr<Device> device = OpenBackend(TestBackend() == "cpu" ? "emulator32" : TestBackend());
+  Runner runner(*device, me::ThePipeline());
+  Task task = runner.NewTask({{"process", process}});
+  int notes = 0;
+  task.note_progress = [&notes] { ++notes; };
+  const std::vector<EventResult> results = runner.Run(task, EventsOf(points), 0xFF);
+  EXPECT_EQ(results.at(0).status, EventStatus::kOk);
+  EXPECT_TRUE(results == MatrixElements(*OpenBackend("cpu")).Run(process, points));
+  EXPECT_GE(notes, 1);
+}
 
 TEST(MatrixElementPacks, GiveTheSameBitsAtEveryWidthWithTrapsOn) {
   std::vector<PhasePoint> points = MixedPoints(3);

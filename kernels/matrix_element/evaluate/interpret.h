@@ -19,6 +19,8 @@ struct Interpret {
   const double* weights;
   PointTable input, output;
   uint32_t points;
+  // A launch takes these combinations of the outer spins. On the CPU it always takes all of them.
+  uint32_t first_combination, end_combination;
   uint32_t point_bits;      // A block takes 2 to the power of this many points, and at most a tile of the tables.
   Complex<double>* values;  // Each block has two pairs here for each slot of each of its points.
 
@@ -41,14 +43,14 @@ struct Interpret {
     for (uint32_t first = thread.block() << point_bits; first < points; first += thread.blocks() << point_bits) {
       const Memory memory{weights, &input.At(first + own, 0), own_values, program.slots, point_bits};
       const Recursion<double, Memory> recursion(program, memory);
-      for (uint32_t combination = 0; combination < program.outer.states; ++combination) {
-        const uint32_t changed = combination == 0 ? 0 : program.outer.ChangedAt(combination);
+      for (uint32_t combination = first_combination; combination < end_combination; ++combination) {
+        const uint32_t changed = combination == first_combination ? 0 : program.outer.ChangedAt(combination);
         uint32_t start = 0;
         for (const uint32_t end : program.level_ends) {
           for (uint32_t i = start + rank; i < end; i += Thread::kThreads >> point_bits) {
             const uint32_t item = program.items[i];
             const Step step = program.steps[item >> kStateBits];
-            if (combination == 0 || (step.outer_spins & changed) != 0)
+            if (combination == first_combination || (step.outer_spins & changed) != 0)
               recursion.Run(step, item & ((1U << kStateBits) - 1), combination);
           }
           start = end;
