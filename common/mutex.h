@@ -29,6 +29,7 @@ namespace levee {
 enum class LockRank : uint8_t {
   // With --local the client calls the server in its own threads, so the client's mutexes come first.
   kBenchTotals,
+  kReweightedEvents,
   kBatchQueue,
   kServerPool,
   kConditionsPin,

@@ -17,6 +17,8 @@
 #include "client/cli/report/terminal.h"
 #include "client/formats/bytes/staging_directory.h"
 #include "client/formats/tables/lhe_weights.h"
+#include "common/mutex.h"
+#include "common/text/words.h"
 #include "kernels/matrix_element/model/param_card.h"
 
 namespace levee::client {
@@ -85,7 +87,7 @@ struct EventBlock {
 
   std::vector<Entry> entries;
   std::map<size_t, SameSize> by_size;
-  Mutex mutex{LockRank::kBenchTotals};
+  Mutex mutex{LockRank::kReweightedEvents};
   ConditionVariable changed;
   std::vector<Answer> answers LEVEE_GUARDED_BY(mutex);
   size_t answered LEVEE_GUARDED_BY(mutex) = 0;

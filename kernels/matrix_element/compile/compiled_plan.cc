@@ -51,6 +51,9 @@ class CompilerThread {
   }
 
  private:
+  // A text may have megabytes, so only its size and its hash are kept.
+  using TextKey = std::pair<size_t, size_t>;
+
   explicit CompilerThread(std::unique_ptr<PtxCompiler> compiler) : compiler_(std::move(compiler)) {
     on_exit([](int status, void* self) { static_cast<CompilerThread*>(self)->AtExit(status); }, this);
     std::thread([this] { Run(); }).detach();
@@ -88,20 +91,21 @@ class CompilerThread {
     std::optional<CompiledPlan> compiled = WriteKernels(compilation.plan_, compiler_->shared_bytes_of_block());
     if (!compiled) return;
     // Processes that differ only in their generations have the same text.
-    std::string text = std::exchange(compiled->kernels.text, {});
-    const auto known = modules_.find(text);
+    const std::string text = std::exchange(compiled->kernels.text, {});
+    const TextKey key{text.size(), std::hash<std::string>()(text)};
+    const auto known = modules_.find(key);
     compiled->module = known != modules_.end()
                            ? known->second
                            : compiler_->Compile(text, static_cast<int>(compiled->kernels.launches.size()),
                                                 compiled->kernels.shared_bytes);
     if (!compiled->module) return;
-    modules_.try_emplace(std::move(text), compiled->module);
+    modules_.try_emplace(key, compiled->module);
     compilation.compiled_ = std::move(*compiled);
     compilation.is_ready_ = true;
   }
 
   const std::unique_ptr<PtxCompiler> compiler_;
-  std::map<std::string, std::shared_ptr<const PtxModule>> modules_;
+  std::map<TextKey, std::shared_ptr<const PtxModule>> modules_;
   Mutex mutex_{LockRank::kMatrixElementCache};
   ConditionVariable changed_;
   std::deque<std::weak_ptr<Compilation>> waiting_ LEVEE_GUARDED_BY(mutex_);
