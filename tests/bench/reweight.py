@@ -63,7 +63,14 @@ def main(levee: Path, events: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_inputs(levee, folder, events)
-        command = [str(levee), "reweight", "in.lhe", "--local", "--backend", os.environ.get("LEVEE_TEST_BACKEND", "cpu")]
+        command = [
+            str(levee),
+            "reweight",
+            "in.lhe",
+            "--local",
+            "--backend",
+            os.environ.get("LEVEE_TEST_BACKEND", "cpu"),
+        ]
         for name, cards in (("one card", 1), ("ten cards", 10)):
             rates = []
             for _ in range(REPEATS):

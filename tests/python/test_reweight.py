@@ -87,7 +87,11 @@ def test_a_file_of_version_1_without_a_header_gets_one(reweight, momenta):
     bare = re.sub("<header>.*</header>\n", "", lhe_of(momenta).replace('"3.0"', '"1.0"'), flags=re.DOTALL)
     done, text = reweight(bare, "--card", "same.dat", "--old-card", "same.dat")
     root = ElementTree.fromstring(text)
-    assert (done.returncode, root.get("version"), len(root.findall("header/initrwgt/weightgroup/weight"))) == (0, "3.0", 1)
+    assert (done.returncode, root.get("version"), len(root.findall("header/initrwgt/weightgroup/weight"))) == (
+        0,
+        "3.0",
+        1,
+    )
 
 
 def test_an_event_without_a_value_gets_no_plausible_weight(reweight, momenta):

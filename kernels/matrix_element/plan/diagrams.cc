@@ -87,8 +87,8 @@ class PartRecursion {
   int IdOf(const Entry& entry) const { return diagrams_.currents[entry.current].id; }
 
   // Any leaf would do as the root. One with a mass or a decay saves most, since no other current then depends on its
-  // spins. After those come leptons and quarks. Where the quarks mix, their flavours cancel each other, and a last product
-  // with a longitudinal polarisation would magnify the rounding of that.
+  // spins. After those come leptons and quarks. Where the quarks mix, their flavours cancel each other, and a last
+  // product with a longitudinal polarisation would magnify the rounding of that.
   int RootOf(const Spectrum& spectrum) const {
     int root = 0;
     for (int leaf = 0, best = 0; leaf < leaves_; ++leaf) {

@@ -42,7 +42,9 @@ class Header:
         else:
             commands = list(_commands(element, text))
             self._commands += "".join(map(_line_of, commands))
-            self._has_process |= any(re.match(r"generate\b|add process\b", " ".join(words).lower()) for words in commands)
+            self._has_process |= any(
+                re.match(r"generate\b|add process\b", " ".join(words).lower()) for words in commands
+            )
         self.options["lhe_commands"] = ("" if self._has_process else self._madgraph_4_commands) + self._commands
 
 

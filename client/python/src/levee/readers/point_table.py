@@ -37,7 +37,9 @@ def _count_particles(table: CsvTable, path: str, process: list[int]) -> int:
 def read(file: InputFile, reading: Reading) -> Iterator[Event]:
     process = external_ids(reading.options.get("process", ""))
     colourless = process and not any(abs(pdg) <= 6 or pdg == 21 for pdg in process)
-    required = ([] if colourless or "alpha_s" in reading.options else ["alpha_s"]) + _momentum_columns(_FEWEST_PARTICLES)
+    required = ([] if colourless or "alpha_s" in reading.options else ["alpha_s"]) + _momentum_columns(
+        _FEWEST_PARTICLES
+    )
     id_columns = [f"pdg{n}" for n in range(1, _MOST_PARTICLES + 2)]
     table = CsvTable(file, required, ["event", "alpha_s", *id_columns, *_momentum_columns(_MOST_PARTICLES + 1)])
     given_ids = [(particle, column) for particle, column in enumerate(id_columns) if column in table]

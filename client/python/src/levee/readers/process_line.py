@@ -21,7 +21,9 @@ def external_ids(process: str) -> list[int]:
             raise ValueError(f"it is longer than {_MAX_LINE_BYTES} bytes")
         if ">" not in text:
             return _ids(_CONDITIONS.sub("", text.replace(",", " ")))
-        initial, final = _chain(deque(piece.strip() for piece in re.findall(r"[,()]|[^,()]+", text) if piece.strip()), 0)
+        initial, final = _chain(
+            deque(piece.strip() for piece in re.findall(r"[,()]|[^,()]+", text) if piece.strip()), 0
+        )
     except ValueError as reason:
         raise ValueError(f"the process {process!r} is not supported: {reason}") from None
     return initial + final
