@@ -110,8 +110,9 @@ template <class T>
 NumberFault NumberParser::Parse(std::string_view text, T& value) {
   if (text.empty()) return NumberFault::kEmpty;
   if (text.size() > kMaxNumberChars) return NumberFault::kTooLong;
-  // The usual spelling needs no copy.
-  if (FromChars(text, value) == NumberFault::kNone) return CheckMark(text, std::is_integral_v<T>);
+  // The usual spellings need no copy.
+  const std::string_view usual = text.substr(text.size() > 1 && text[0] == '+' && IsDigit(text[1]) ? 1 : 0);
+  if (FromChars(usual, value) == NumberFault::kNone) return CheckMark(usual, std::is_integral_v<T>);
 
   std::string spelled(text);
   if (spelled.starts_with(kMinusSign)) spelled.replace(0, kMinusSign.size(), "-");
@@ -166,9 +167,16 @@ std::string Quoted(std::string_view text) {
 }
 
 int SignificantDigits(std::string_view number) {
-  const std::string_view mantissa = number.substr(0, number.find_first_of("eEdD+-", 1));
-  const size_t first = std::min(mantissa.find_first_of("123456789"), mantissa.size());
-  return static_cast<int>(std::count_if(mantissa.begin() + first, mantissa.end(), IsDigit));
+  int digits = 0;
+  for (size_t at = 0; at < number.size(); ++at) {
+    const char letter = number[at];
+    if (IsDigit(letter)) {
+      digits += digits > 0 || letter != '0' ? 1 : 0;
+    } else if (at > 0 && (Lower(letter) == 'e' || Lower(letter) == 'd' || letter == '+' || letter == '-')) {
+      break;
+    }
+  }
+  return digits;
 }
 
 std::string FloatText(float value) {

@@ -24,7 +24,7 @@ def at_rest(generate):
 
 @pytest.fixture(scope="module")
 def momenta(at_rest):
-    return at_rest @ np.array([[1.25, 0, 0, 0.75], [0, 1, 0, 0], [0, 0, 1, 0], [0.75, 0, 0, 1.25]])
+    return at_rest @ np.array([[1.25, 0.75, 0, 0], [0.75, 1.25, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 
 
 def lhe_of(momenta, declared="", after=""):

@@ -1,7 +1,5 @@
 #include "client/formats/bytes/line_reader.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 #include "common/invalid_input.h"
 #include "common/text/words.h"
@@ -12,8 +10,8 @@ std::optional<std::string_view> LineReader::Next() {
   constexpr size_t kChunkBytes = 64 << 10;
   // A CR at the end of the buffer may be half of a line end.
   const auto has_line = [&] {
-    const auto* end = std::ranges::find_if(unread_, [](char letter) { return letter == '\n' || letter == '\r'; });
-    return unread_.end() - end > 1;
+    std::string_view copy = unread_;
+    return TakeLine(copy).size() + 1 < unread_.size();
   };
   while (!read_all_ && !has_line() && unread_.size() <= max_line_bytes_ + 1) {
     buffer_.erase(0, buffer_.size() - unread_.size());

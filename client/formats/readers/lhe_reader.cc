@@ -94,8 +94,8 @@ bool LheReader::SkipPast(std::string_view end) {
 // Takes the next text up to a tag, a comment or the end of its line. No words mean that a tag comes first.
 bool LheReader::NextWords() {
   while (true) {
-    const size_t end =
-        std::ranges::find_if(line_, [](char letter) { return letter == '<' || letter == '#'; }) - line_.begin();
+    const size_t tag = std::min(line_.find('<'), line_.size());
+    const size_t end = std::min(tag, line_.substr(0, tag).find('#'));
     SplitWords(line_.substr(0, end), words_);
     line_.remove_prefix(end);
     // An LHE file cannot end with numbers, so numbers at its very end may have been cut.
