@@ -27,7 +27,7 @@ class Cache {
         return found->second->value;
       }
     }
-    const std::shared_ptr<const Value> value = make();
+    std::shared_ptr<const Value> value = make();
     const MutexLock lock(mutex_);
     if (const auto found = places_.find(key); found != places_.end()) return found->second->value;
     entries_.push_front({key, value, sizeof(Value) + key.size() + value->bytes()});

@@ -83,8 +83,9 @@ def test_the_rest_of_the_file_stays(reweight, momenta, line_end):
     assert re.sub(f".*(rwgt_2|weightgroup)[^\r\n]*{line_end}", "", text) == before
 
 
-def test_a_file_of_version_1_without_a_header_gets_one(reweight, momenta):
-    bare = re.sub("<header>.*</header>\n", "", lhe_of(momenta).replace('"3.0"', '"1.0"'), flags=re.DOTALL)
+@pytest.mark.parametrize("absent", ["<header>.*</header>\n", "<header>.*</init>\n"])
+def test_a_file_of_version_1_without_a_header_gets_one(reweight, momenta, absent):
+    bare = re.sub(absent, "", lhe_of(momenta).replace('"3.0"', '"1.0"'), flags=re.DOTALL)
     done, text = reweight(bare, "--card", "same.dat", "--old-card", "same.dat")
     root = ElementTree.fromstring(text)
     assert (done.returncode, root.get("version"), len(root.findall("header/initrwgt/weightgroup/weight"))) == (

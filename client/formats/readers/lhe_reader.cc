@@ -49,8 +49,8 @@ bool LooksLikeLhe(InputFile& file) {
 
 std::optional<LheEvent> LheReader::Next() {
   while (!fault_ && (!(line_ = Trim(line_)).empty() || NextLine())) {
-    if (StartsWithTag(line_, "event")) return ReadEvent();
     NoteLandmark();
+    if (StartsWithTag(line_, "event")) return ReadEvent();
     if (line_.starts_with("<!--")) {
       SkipPast("-->");
     } else if (StartsWithTag(line_, "header")) {
@@ -117,7 +117,8 @@ void LheReader::NoteLandmark() {
   note("LesHouchesEvents", landmarks_.start);
   note("/initrwgt", landmarks_.initrwgt_end);
   note("/header", landmarks_.header_end);
-  note("init", landmarks_.init);
+  note("init", landmarks_.body);
+  note("event", landmarks_.body);
 }
 
 // Goes from tag to tag, wherever they stand in their lines. A header may quote anything, events included.

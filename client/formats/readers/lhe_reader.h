@@ -29,9 +29,10 @@ struct LheWeightPlace {
   uint64_t offset = 0;
 };
 
-// These are the offsets of some tags before the first event.
+// These are the offsets of some tags up to the first event.
 struct LheLandmarks {
-  std::optional<uint64_t> start, initrwgt_end, header_end, init;
+  std::optional<uint64_t> start, initrwgt_end, header_end;
+  std::optional<uint64_t> body;  // This is <init>, or the first event in a file that lacks it.
   size_t files = 0;  // <LesHouchesEvents> has come this many times.
 };
 

@@ -44,9 +44,9 @@ const std::vector<std::string>& LheWeightWriter::Declare(const LheLandmarks& lan
                                                          std::span<const std::string> descriptions) {
   const std::optional<uint64_t> place = landmarks.initrwgt_end ? landmarks.initrwgt_end
                                         : landmarks.header_end ? landmarks.header_end
-                                                               : landmarks.init;
+                                                               : landmarks.body;
   if (!place || !landmarks.start || *place < *landmarks.start)
-    throw InvalidInput(input_.path() + " has no <header> or <init> before its events");
+    throw InvalidInput(input_.path() + " has no <LesHouchesEvents> before its header and its events");
   if (*place > kMaxHeaderBytes)
     throw InvalidInput(fmt::format("{} has a header of more than {} bytes", input_.path(), kMaxHeaderBytes));
   std::string head = input_.Read(*place);
