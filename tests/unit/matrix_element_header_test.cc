@@ -49,6 +49,14 @@ TEST_F(MatrixElementHeader, LetsTheProcessIdDecideBetweenLines) {
             MatrixElementError::kNoProcessLine);
 }
 
+TEST_F(MatrixElementHeader, RefusesALineWhoseLabelHasNoParticle) {
+  for (const std::string label : {"define v = |", "define v = z | a / z a", "define v = x"}) {
+    EXPECT_EQ(ErrorWith({{"lhe_commands", label + "\ngenerate p p > v > l+ l-"}}, EventOf("u u~ > e+ e-")),
+              MatrixElementError::kUnsupportedProcess)
+        << label;
+  }
+}
+
 TEST_F(MatrixElementHeader, FindsTheDecaysBehindLabels) {
   const std::string chain = "g g > t t~, (t > b w+, w+ > u d~), (t~ > b~ w-, w- > s c~)";
   EXPECT_EQ(ValueWith("generate p p > t t~, (t > w+ b, w+ > j j), (t~ > w- b~, w- > j j)", EventOf(chain)),

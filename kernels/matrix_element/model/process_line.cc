@@ -326,7 +326,7 @@ Labels::Labels(bool five_flavours) {
 ParticleSet Labels::Find(std::string_view word) const {
   if (const int id = WholeNumber(word).value_or(IdOfName(word)); IsParticle(id)) return SetOf(id);
   const auto label = sets.find(word);
-  return label == sets.end() ? 0 : label->second;
+  return label == sets.end() || label->second == kAlternatives ? 0 : label->second;
 }
 
 void Pattern::AppendStable(std::vector<ParticleSet>& particles) const {
