@@ -3,8 +3,10 @@
 
 #include <cmath>
 #include <numbers>
+#include <set>
 
 #include "kernels/matrix_element/compile/compiled_plan.h"
+#include "kernels/matrix_element/compile/stages.h"
 #include "kernels/matrix_element/model/process_line.h"
 #include "kernels/matrix_element/plan/planner.h"
 #include "kernels/matrix_element/plan_cache.h"
@@ -16,7 +18,6 @@ namespace {
 
 namespace me = matrix_element;
 
-// Between them, these are compiled in each way that there is.
 constexpr std::array kCompiledProcesses{"g g > t t~",    "g d > t t~ w- u",    "b b~ > ta+ ta- h",
                                         "u d~ > w+ a z", "u u~ > e+ e- g g g", "u u~ > u u~ h QED<=3"};
 
@@ -66,12 +67,45 @@ TEST(MatrixElementTrace, GivesTheBitsOfTheInterpreter) {
   }
 }
 
+TEST(MatrixElementStages, HaveSlicesThatStandAloneAndLeaveNothingOut) {
+  const me::Spectrum spectrum(me::ReadParamCard("card", me::BuiltInCard()));
+  const me::Plan plan =
+      me::MakePlan(me::FindDiagrams(me::ReadProcess("g g > t t~ g g").process, spectrum), spectrum, 1);
+  const me::Trace trace = me::TraceOf(plan, plan.root_spins);
+  const me::Stages stages(trace);
+  size_t cuts = 0;
+  for (const std::vector<me::Stages::Key>& level : stages.Levels()) {
+    for (const me::Stages::Key key : level) {
+      const std::vector<me::Stages::Slice> slices = stages.SlicesOf(key, 100);
+      cuts += slices.size() - 1;
+      std::set<size_t> all;
+      for (const me::Stages::Slice& slice : slices) {
+        std::set<size_t> computed;
+        for (const size_t node : slice.nodes) {
+          for (const me::Trace::Operand operand : trace.nodes[node].operands) {
+            const size_t input = operand / 2;
+            if (operand < 0 || !trace.nodes[input].IsComputed()) continue;
+            ASSERT_TRUE(stages.KeyOf(input) == key ? computed.contains(input) : stages.IsInTable(input));
+          }
+          computed.insert(node);
+        }
+        all.merge(computed);
+      }
+      EXPECT_EQ(std::vector(all.begin(), all.end()), stages.Whole(key).nodes);
+    }
+  }
+  EXPECT_GT(cuts, 0U);
+}
+
 TEST(MatrixElementCompiled, GivesTheBitsAndErrorsOfTheCpu) {
   if (TestBackend() != "cuda") GTEST_SKIP() << "only CUDA compiles plans";
   const std::unique_ptr<Device> gpu = OpenBackend("cuda"), cpu = OpenBackend("cpu");
   const me::Spectrum spectrum(me::ReadParamCard("card", me::BuiltInCard()));
   const std::string card = CardWith("1.4915", "3");
-  for (const char* name : kCompiledProcesses) {
+  // With these larger ones, there is a process for each schedule, and one with slices.
+  std::vector<const char*> names{"g g > t t~ g g", "g g > g g g g", "g g > t t~ g g g"};
+  names.insert(names.end(), kCompiledProcesses.begin(), kCompiledProcesses.end());
+  for (const char* name : names) {
     const auto compilation = me::PlanOf(me::ReadProcess(name).process, spectrum, Backend::kCuda)->compilation;
     const std::unique_ptr<Stream> stream = gpu->NewStream();
     compilation->Use(*stream, UINT32_MAX);

@@ -17,6 +17,8 @@ constexpr uint32_t kBlockThreads = 128;
 constexpr int kMaxRegisters = 255;
 // A number from the table is read again once it has not been used for this many operations, which frees its register.
 constexpr size_t kOperationsUntilReread = 150;
+// Where the table is in global memory, longer stages are cut into slices. With `g g > t t~ g g g` that gains a quarter.
+constexpr size_t kSliceOperations = 3000;
 
 class PtxWriter {
  public:
@@ -128,7 +130,7 @@ class PtxWriter {
         Line("div.u32 %place, %a, {0}; rem.u32 %state, %a, {0};", states);
         Line("mad.lo.u32 %point, %block, {}, %place;", table_points_);
         FindPoint(fmt::format("end{}", key));
-        Stage(key);
+        Stage(stages_.Whole(key));
         Line("end{}:", key);
         first_thread += RoundUp(threads, kWarpThreads);
       }
@@ -136,28 +138,34 @@ class PtxWriter {
     Line("ret; }}");
   }
 
-  // Each stage of a level has one row of the grid.
+  // Each slice of a level has one row of the grid.
   void KernelsByStage() {
     kernels_.table_columns = stages_.table_columns();
     for (const std::vector<Stages::Key>& level : stages_.Levels()) {
       uint32_t most_states = 1;
-      for (const Stages::Key key : level) most_states = std::max(most_states, stages_.StatesOf(key));
-      BeginKernel({most_states, static_cast<uint32_t>(level.size())});
+      std::vector<Stages::Slice> rows;
+      for (const Stages::Key key : level) {
+        most_states = std::max(most_states, stages_.StatesOf(key));
+        std::ranges::move(stages_.SlicesOf(key, kSliceOperations), std::back_inserter(rows));
+      }
+      BeginKernel({most_states, static_cast<uint32_t>(rows.size())});
       Line("mov.u32 %a, %ctaid.y;");
-      for (size_t row = 1; row < level.size(); ++row) Line("setp.eq.u32 %p, %a, {0}; @%p bra.uni row{0};", row);
-      for (size_t row = 0; row < level.size(); ++row) {
-        Line("row{0}: div.u32 %point, %thread, {1}; rem.u32 %state, %thread, {1};", row, stages_.StatesOf(level[row]));
+      for (size_t row = 1; row < rows.size(); ++row) Line("setp.eq.u32 %p, %a, {0}; @%p bra.uni row{0};", row);
+      for (size_t row = 0; row < rows.size(); ++row) {
+        Line("row{0}: div.u32 %point, %thread, {1}; rem.u32 %state, %thread, {1};", row,
+             stages_.StatesOf(rows[row].key));
         FindPoint("end");
         Line("mov.u32 %place, %lane;");
-        Stage(level[row]);
+        Stage(rows[row]);
         Line("ret;");
       }
       Line("end: ret; }}");
     }
   }
 
-  // Writes a stage for %state, and for the point that has %place in the table.
-  void Stage(Stages::Key key) {
+  // Writes a stage, or a slice of one, for %state, and for the point that has %place in the table.
+  void Stage(const Stages::Slice& slice) {
+    const Stages::Key key = slice.key;
     held_.clear();
     bases_.clear();
     stage_ = key;
@@ -166,8 +174,7 @@ class PtxWriter {
       if ((key >> spin & 1) != 0)
         Line("rem.u32 %spin{0}, %a, {1}; div.u32 %a, %a, {1};", spin, trace_.outer.radices.at(spin));
     }
-    for (size_t node = 0; node < trace_.nodes.size(); ++node) {
-      if (!stages_.IsNeeded(node) || !trace_.nodes[node].IsComputed() || stages_.KeyOf(node) != key) continue;
+    for (const size_t node : slice.nodes) {
       const std::string name = Compute(node);
       if (stages_.IsInTable(node))
         Line("st.{}.f64 {}, {};", schedule_ == Schedule::kByBlock ? "shared" : "global", AddressOf(node), name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -92,6 +93,39 @@ std::vector<std::vector<Stages::Key>> Stages::Levels() const {
   levels.reserve(by_bits.size());
   for (const auto& [bits, keys] : by_bits) levels.emplace_back(keys.begin(), keys.end());
   return levels;
+}
+
+Stages::Slice Stages::Whole(Key key) const {
+  Slice slice{key};
+  for (size_t node = 0; node < keys_.size(); ++node) {
+    if (needed_[node] && trace_.nodes[node].IsComputed() && keys_[node] == key) slice.nodes.push_back(node);
+  }
+  return slice;
+}
+
+std::vector<Stages::Slice> Stages::SlicesOf(Key key, size_t operations) const {
+  if (key == 0 || key == last_) return {Whole(key)};
+  std::vector<Slice> slices;
+  std::set<size_t> reached;
+  const auto is_own = [&](size_t node) { return trace_.nodes[node].IsComputed() && keys_[node] == key; };
+  const auto end_slice = [&] {
+    std::ranges::copy_if(reached, std::back_inserter(slices.emplace_back(Slice{key}).nodes), is_own);
+    reached.clear();
+  };
+  for (const size_t result : Whole(key).nodes) {
+    if (!IsInTable(result)) continue;
+    if (reached.size() > operations) end_slice();
+    for (std::vector<size_t> open{result}; !open.empty();) {
+      const size_t node = open.back();
+      open.pop_back();
+      if (!reached.insert(node).second || (trace_.nodes[node].IsComputed() && !is_own(node))) continue;
+      for (const Trace::Operand operand : trace_.nodes[node].operands) {
+        if (operand >= 0) open.push_back(operand / 2);
+      }
+    }
+  }
+  end_slice();
+  return slices;
 }
 
 uint32_t Stages::StatesOf(Key key) const {

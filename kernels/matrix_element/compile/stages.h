@@ -22,6 +22,16 @@ class Stages {
   Key last() const { return last_; }
   uint32_t StatesOf(Key key) const;
 
+  // A slice is a part of a stage that a thread can compute by itself. Its nodes are in the order of the trace.
+  struct Slice {
+    Key key;
+    std::vector<size_t> nodes;
+  };
+  // Cuts a stage into slices of about `operations` operations and reads. Each repeats what it needs of the others. The
+  // first and the last stage stay whole.
+  std::vector<Slice> SlicesOf(Key key, size_t operations) const;
+  Slice Whole(Key key) const;
+
   bool IsNeeded(size_t node) const { return needed_[node]; }
   bool IsInTable(size_t node) const { return columns_[node] >= 0; }
   // A node in the table has a column for each state of its stage. This returns the first.
