@@ -177,6 +177,15 @@ TEST(MatrixElementLargeProcess, NotesItsProgressAndKeepsItsBits) {
   EXPECT_GE(notes, 1);
 }
 
+TEST(MatrixElementLargeProcess, FailsPastTheLimitOfTerms) {
+  const std::unique_ptr<Device> cpu = OpenBackend("cpu");
+  const std::string process = "u u~ > u u~ u u~ u u~";
+  const std::vector<PhasePoint> points = RandomPoints(process, 1);
+  EXPECT_GT(MatrixElements(*cpu).Value(process, points[0]), 0);
+  EXPECT_EQ(MatrixElements(*cpu).Run(process + " QED<=6", points).at(0).errors.at(0).kind,
+            MatrixElementError::kProcessTooLarge);
+}
+
 TEST(MatrixElementPacks, GiveTheSameBitsAtEveryWidthWithTrapsOn) {
   std::vector<PhasePoint> points = MixedPoints(3);
   const double energy = std::hypot(173, 300);
