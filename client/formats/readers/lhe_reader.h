@@ -33,7 +33,7 @@ struct LheWeightPlace {
 struct LheLandmarks {
   std::optional<uint64_t> start, initrwgt_end, header_end;
   std::optional<uint64_t> body;  // This is <init>, or the first event in a file that lacks it.
-  size_t files = 0;  // <LesHouchesEvents> has come this many times.
+  size_t files = 0;              // <LesHouchesEvents> has come this many times.
 };
 
 struct LheEvent {
