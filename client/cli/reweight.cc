@@ -7,6 +7,7 @@
 #include <deque>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include "client/cli/commands.h"
 #include "client/cli/job/interrupt.h"

@@ -5,6 +5,7 @@
 #include <bit>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "kernels/matrix_element/model/particles.h"
 

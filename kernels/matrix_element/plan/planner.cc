@@ -9,6 +9,7 @@
 #include <bit>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include <fmt/core.h>
 #include "common/invalid_input.h"
