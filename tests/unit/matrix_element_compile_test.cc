@@ -97,25 +97,32 @@ TEST(MatrixElementStages, HaveSlicesThatStandAloneAndLeaveNothingOut) {
   EXPECT_GT(cuts, 0U);
 }
 
-TEST(MatrixElementCompiled, GivesTheBitsAndErrorsOfTheCpu) {
-  if (TestBackend() != "cuda") GTEST_SKIP() << "only CUDA compiles plans";
+void ExpectCompiledAsOnTheCpu(const char* name) {
   const std::unique_ptr<Device> gpu = OpenBackend("cuda"), cpu = OpenBackend("cpu");
   const me::Spectrum spectrum(me::ReadParamCard("card", me::BuiltInCard()));
+  const auto compilation = me::PlanOf(me::ReadProcess(name).process, spectrum, Backend::kCuda)->compilation;
+  const std::unique_ptr<Stream> stream = gpu->NewStream();
+  compilation->Use(*stream, UINT32_MAX);
+  me::WaitForCompiler();
+  ASSERT_NE(compilation->Use(*stream, 0), nullptr) << name;
   const std::string card = CardWith("1.4915", "3");
-  // With these larger ones, there is a process for each schedule, and one with slices.
-  std::vector<const char*> names{"g g > t t~ g g", "g g > g g g g", "g g > t t~ g g g"};
-  names.insert(names.end(), kCompiledProcesses.begin(), kCompiledProcesses.end());
-  for (const char* name : names) {
-    const auto compilation = me::PlanOf(me::ReadProcess(name).process, spectrum, Backend::kCuda)->compilation;
-    const std::unique_ptr<Stream> stream = gpu->NewStream();
-    compilation->Use(*stream, UINT32_MAX);
-    me::WaitForCompiler();
-    ASSERT_NE(compilation->Use(*stream, 0), nullptr) << name;
-    std::vector<PhasePoint> points = RandomPoints(name, 301);
-    points[7].back() = NAN;
-    EXPECT_TRUE(MatrixElements(*gpu, card).Run(name, points, {}, 0xFF) == MatrixElements(*cpu, card).Run(name, points))
-        << name;
-  }
+  std::vector<PhasePoint> points = RandomPoints(name, 301);
+  points[7].back() = NAN;
+  EXPECT_TRUE(MatrixElements(*gpu, card).Run(name, points, {}, 0xFF) == MatrixElements(*cpu, card).Run(name, points))
+      << name;
+}
+
+TEST(MatrixElementCompiled, GivesTheBitsAndErrorsOfTheCpu) {
+  if (TestBackend() != "cuda") GTEST_SKIP() << "only CUDA compiles plans";
+  for (const char* name : kCompiledProcesses) ExpectCompiledAsOnTheCpu(name);
+  // With these two, there is a process for each schedule.
+  for (const char* name : {"g g > t t~ g g", "g g > g g g g"}) ExpectCompiledAsOnTheCpu(name);
+}
+
+// The driver takes about half a minute for this plan.
+TEST(MatrixElementCompiled, GivesTheBitsOfTheCpuWithSlices) {
+  if (TestBackend() != "cuda") GTEST_SKIP() << "only CUDA compiles plans";
+  ExpectCompiledAsOnTheCpu("g g > t t~ g g g");
 }
 
 }  // namespace
