@@ -29,6 +29,7 @@ namespace levee {
 enum class LockRank : uint8_t {
   // With --local the client calls the server in its own threads, so the client's mutexes come first.
   kBenchTotals,
+  kReweightedEvents,
   kBatchQueue,
   kServerPool,
   kConditionsPin,
@@ -66,6 +67,9 @@ enum class LockRank : uint8_t {
   kConditionsCache,
   kConditionsMemory,
   kConditionsSpool,
+
+  // Nothing is taken while this one is held.
+  kMatrixElementCache,
 
   // The first two of these belong to the worker.
   kDeviceConditions,

@@ -1,6 +1,7 @@
 // The speed of the matrix elements without a server, in millions (M/s) or thousands (k/s) of points a second.
 // Usage: levee-bench-matrix-element [TEXT] runs the rows whose names contain TEXT.
 #include "kernels/device/simd_width.h"
+#include "kernels/matrix_element/compile/compiled_plan.h"
 #include "kernels/matrix_element/pipeline.h"
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"
@@ -17,8 +18,9 @@ constexpr size_t kDistinctPoints = 10'000;
 struct Workload {
   std::string name;
   std::string process;
-  size_t gpu_points;  // A batch on the GPU's general path has this many points.
+  size_t gpu_points;  // A large batch on the GPU has this many points.
   size_t cpu_points;
+  bool is_compiled = true;
 };
 
 // A lane with a batch in pinned memory.
@@ -31,6 +33,12 @@ class LoadedLane {
         footprint_(FootprintFor(points)),
         output_(device, footprint_.output_bytes),
         lane_(device, footprint_.device_bytes) {}
+
+  // The points of a large batch are enough to have a process compiled.
+  void WarmUp(size_t large_batch) {
+    for (size_t points = 0; points < large_batch; points += input_.extents.size()) Run();
+    matrix_element::WaitForCompiler();
+  }
 
   // From the first kernel to the last: checks, recursion, the table and the error log.
   double KernelRate() { return Rate(Run().times().kernel_seconds); }
@@ -49,8 +57,9 @@ class LoadedLane {
 
   Footprint FootprintFor(size_t points) const {
     const Footprint each = FootprintOf(matrix_element::ThePipeline(), task_, input_.extents[0].size);
-    return {kBatchOverhead.device_bytes + points * each.device_bytes,
-            kBatchOverhead.output_bytes + points * each.output_bytes};
+    Footprint total = kBatchOverhead;
+    for (size_t point = 0; point < points; ++point) total = total + each;
+    return total;
   }
 
   Products Run() {
@@ -72,11 +81,18 @@ class LoadedLane {
 };
 
 void Run(const std::string& filter) {
-  const std::vector<Workload> workloads{{"gg_tt", "g g > t t~", kMillion, 200'000},
-                                        {"gg_ttg", "g g > t t~ g", kMillion, 40'000},
-                                        {"gd_ttwu", "g d > t t~ w- u", kMillion, 40'000},
-                                        {"gg_ttgg", "g g > t t~ g g", 1 << 17, 4'000},
-                                        {"gg_ttggg", "g g > t t~ g g g", 1 << 10, 400}};
+  const std::vector<Workload> workloads{
+      {"gg_tt", "g g > t t~", kMillion, 200'000},
+      {"gg_ttg", "g g > t t~ g", kMillion, 40'000},
+      {"gd_ttwu", "g d > t t~ w- u", kMillion, 40'000},
+      {"gg_ttgg", "g g > t t~ g g", 1 << 17, 4'000},
+      {"gg_ttggg", "g g > t t~ g g g", 1 << 13, 400},
+      {"gg_ttgggg", "g g > t t~ g g g g", 1 << 11, 16, false},
+      {"uux_epemggg", "u u~ > e+ e- g g g", kMillion, 20'000},
+      {"gg_epemddxg", "g g > e+ e- d d~ g", 1 << 18, 20'000},
+      {"uux_wwgg", "u u~ > w+ w- g g", kMillion, 20'000},
+      {"uu_wwdd", "u u > w+ w+ d d QCD=0", 1 << 18, 20'000},
+      {"gg_tt_dilepton", "g g > t t~, (t > b w+, w+ > e+ ve), (t~ > b~ w-, w- > mu- vm~)", kMillion, 100'000}};
   const auto wanted = [&](const std::string& row) { return row.find(filter) != std::string::npos; };
   const auto print = [&](const std::string& row, auto rate) {
     if (wanted(row)) Print(row, Repeat(kRepeats, rate), "M/s");
@@ -91,14 +107,19 @@ void Run(const std::string& filter) {
         const std::string row = workload.name + ", " + what + ", " + std::to_string(points) + " points, ";
         if (!wanted(row + "kernels") && !wanted(row + "host to host")) return;
         LoadedLane lane(*gpu, workload, points, path);
+        if (what == "compiled")
+          PrintOne(row + "wait for the compiler", SecondsOf([&] { lane.WarmUp(workload.gpu_points); }), "s");
         print(row + "kernels", [&] { return lane.KernelRate(); });
         print(row + "host to host", [&] { return lane.HostToHostRate(); });
       };
-      if (workload.name != "gg_ttggg") {
-        measure("specialised", kMillion, "fastest");
-        measure("specialised", 10'000, "fastest");
+      if (const std::string row = workload.name + ", first answer"; wanted(row)) {
+        LoadedLane lane(*gpu, workload, 1, "general");
+        PrintOne(row, 1e-3 / lane.HostToHostRate(), "ms");
       }
-      measure("general", workload.gpu_points, "general");
+      measure("general", workload.gpu_points / 4, "general");
+      if (!workload.is_compiled) continue;
+      measure("compiled", workload.gpu_points, "fastest");
+      measure("compiled", std::min<size_t>(workload.gpu_points / 2, 10'000), "fastest");
     }
   }
   const std::unique_ptr<Device> cpu = testing::OpenBackend("cpu");
