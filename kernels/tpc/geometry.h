@@ -26,6 +26,15 @@ inline constexpr float kDriftLength = 250;
 inline constexpr float kDriftPerBin = 0.515F;
 inline constexpr float kShapingDelayBins = 1;
 inline constexpr float kFieldTesla = 0.5F;
+// This charge, in ADC counts, puts the dE/dx of pions at their minimum at 1 in the simulated reference set `pp`.
+inline constexpr float kMipCharge = 59;
+
+// A Position is a point or a vector in space.
+struct Position {
+  float x, y, z;
+
+  bool operator==(const Position&) const = default;
+};
 
 struct Region {
   int first_row;

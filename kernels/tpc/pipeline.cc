@@ -1,10 +1,12 @@
 #include "kernels/tpc/pipeline.h"
 
+#include <fmt/core.h>
 #include "kernels/tpc/cluster/find_clusters.h"
 #include "kernels/tpc/decode/decode.h"
 #include "kernels/tpc/schema.h"
 #include "kernels/tpc/settings.h"
 #include "kernels/tpc/tracking/stage.h"
+#include "kernels/tpc/tracking/tables.h"
 
 namespace levee::tpc {
 namespace {
@@ -54,14 +56,20 @@ class TpcPipeline : public Pipeline {
                            std::span<const std::string> /*others*/) const override {
     tpc::CheckConditionsFile(name, text);
   }
-  ConditionsFiles BuiltInConditions() const override {
-    return {{std::string(kPadGainsFile), "# A pad that is not listed has gain 1.\nsector,row,pad,gain\n"}};
+  ConditionsFiles BuiltInConditions() const override { return tpc::BuiltInConditions(); }
+  bool UsesBuiltIn(std::string_view record, const Task& task) const override {
+    return record == kPadGainsFile || HasTrackTables(task.selection);
+  }
+
+  std::vector<std::string> Notices(const Task& task) const override {
+    if (!HasTrackTables(task.selection) || !CorrectionMapOf(task).empty()) return {};
+    return {fmt::format("The conditions have no {}, so the tracks are not corrected for distortions", kCorrectionsFile)};
   }
 
   void Check(const Task& task) const override {
     FrameSettingsOf(task.options);
     FinderSettingsOf(task.options);
-    CheckTrackingOptions(task.options);
+    CheckTrackingOptions(task);
   }
 
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
@@ -76,12 +84,13 @@ class TpcPipeline : public Pipeline {
   }
 
   void Run(const Task& task, Batch& batch) const override {
-    if (task.conditions.size() != sizeof(Conditions)) throw std::logic_error("the task has no TPC conditions");
+    if (task.conditions.size() < sizeof(Conditions)) throw std::logic_error("the task has no TPC conditions");
     TableOffsets offsets;
     for (int table = 0; table < kMaxTables; ++table) {
       if (!task.selection.Has(table)) continue;
-      offsets.at(table) = batch.ZeroedScratch<uint32_t>(batch.events().size() + 1);
-      batch.SetOffsets(table, offsets.at(table));
+      Span<uint32_t>& shared = offsets.at(RowsOfTable(table));
+      if (shared.empty()) shared = batch.ZeroedScratch<uint32_t>(batch.events().size() + 1);
+      batch.SetOffsets(table, shared);
     }
     const size_t mark = batch.ScratchMark();
     for (uint32_t event = 0; event < batch.events().size(); ++event) {

@@ -3,6 +3,7 @@
 #include "kernels/tpc/conditions/conditions.h"
 #include "kernels/tpc/format.h"
 #include "kernels/tpc/tracking/stage.h"
+#include "kernels/tpc/tracking/tables.h"
 
 namespace levee::tpc {
 namespace {
@@ -90,11 +91,12 @@ Schema MakeSchema() {
                   {"row_clusters", "The clusters of a row", 20'000, 200'000},
                   {"sector_clusters", "The clusters of a sector", 200'000, 500'000},
                   {"clusters", "The clusters of a frame", 300'000, 500'000}},
-      .conditions_files = {kLinkMapFile, kPadGainsFile},
+      .conditions_files = {kLinkMapFile, kPadGainsFile, kGlobalFile, kFieldFile, kCorrectionsFile},
       .conditions_bytes = sizeof(Conditions),
   };
   AddTrackingToSchema(schema);
   schema.tables.push_back(FrameTable());
+  AddTablesByName(schema);
   return schema;
 }
 

@@ -5,7 +5,14 @@
 
 namespace levee::tpc {
 
-enum Table { kDigitTable, kClusterTable, kTrackTable, kTrackClusterTable, kCompressedTable, kFrameTable };
+enum Table { kDigitTable, kClusterTable, kTrackTable, kTrackClusterTable, kCompressedTable, kFrameTable,
+ kCovarianceTable, kOuterTable, kDedxTable, kPhysicsTable, kResidualTable, };
+
+// Returns the table whose rows this one has, and whose offsets it shares.
+constexpr int RowsOfTable(int table) {
+  if (table == kResidualTable) return kTrackClusterTable;
+  return table >= kCovarianceTable ? kTrackTable : table;
+}
 
 struct FrameColumns {
   enum { kFirstOrbit, kOrbits, kMarked };

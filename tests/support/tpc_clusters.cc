@@ -56,18 +56,18 @@ TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& fram
   const tpc::FrameClusters clusters{upload(frame.clusters), upload(frame.row_offsets)};
   const std::vector<uint32_t> no_offsets(2);
   const auto numbers = [&](size_t rows) { return take(rows * sizeof(uint32_t)).As<uint32_t>(); };
-  tpc::TrackColumns columns{.n_clusters = numbers(room.tracks),
-                            .hit_track = numbers(room.track_hits),
+  tpc::TrackColumns columns{.hit_track = numbers(room.track_hits),
                             .hit_cluster = numbers(room.track_hits),
                             .track_offsets = upload(no_offsets),
                             .hit_offsets = upload(no_offsets)};
-  for (Span<float>& reals : columns.reals) reals = numbers(room.tracks).As<float>();
+  columns.tracks.n_clusters = numbers(room.tracks);
+  for (Span<float>& reals : columns.tracks.reals) reals = numbers(room.tracks).As<float>();
   const ErrorLog errors{upload(std::vector<ErrorCount>(1)), upload(std::vector<ErrorRecord>(kRecords)), {}, kRecords};
   const Span<uint64_t> demand = upload(std::vector<uint64_t>(sizes.size()));
   const tpc::CompressedColumn column{tpc::Precision::kLossless, take(sizes.back()).As<uint8_t>(), sizes.back(),
                                      upload(no_offsets)};
   const tpc::Workspace work = MakeWorkspace(room, take);
-  const tpc::FrameTracks tracks = FindTracks(*stream, work, clusters, settings, columns, {errors, 0, demand});
+  const tpc::FrameTracks tracks = FindTracks(*stream, work, clusters, settings, {}, columns, {errors, 0, demand});
   Compress(*stream, tpc::MakeCompressionSpace(work, take), clusters, tracks, column,
            {errors, 0, demand.Sub(tpc::kTrackingBuffers)});
 
@@ -78,8 +78,8 @@ TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& fram
   const auto keep = [&](const std::string& name, auto values, Span<uint32_t> offsets) {
     result.columns[name] = BytesOf(download(values.Sub(0, download(offsets)[1])));
   };
-  keep("tracks.n_clusters", columns.n_clusters, columns.track_offsets);
-  for (int i = 0; const Span<float>& reals : columns.reals) keep(std::to_string(i++), reals, columns.track_offsets);
+  keep("tracks.n_clusters", columns.tracks.n_clusters, columns.track_offsets);
+  for (int i = 0; const Span<float>& reals : columns.tracks.reals) keep(std::to_string(i++), reals, columns.track_offsets);
   keep("track_clusters.track", columns.hit_track, columns.hit_offsets);
   keep("track_clusters.cluster", columns.hit_cluster, columns.hit_offsets);
   keep("compressed.bytes", column.bytes, column.offsets);

@@ -15,6 +15,7 @@ struct TrackingSettings {
   float field_tesla = kFieldTesla;
   float drift_per_bin = kDriftPerBin;
   float shaping_delay_bins = kShapingDelayBins;
+  float mip_charge = kMipCharge;
   // These describe the TPC's neon-based gas, with the values that the reference data were simulated with.
   float radiation_length = 28000;  // The unit is cm.
   float energy_loss = 1.7e-6F;     // The unit is GeV/cm, and the value holds at the minimum of ionisation.
@@ -44,6 +45,9 @@ struct TrackingCapacities {
   uint32_t tracks = 0;
   uint32_t track_hits = 0;
   uint64_t neighbours = UINT64_MAX;  // This bounds time and not memory, as search/crowding.h explains.
+  // So many tracks can be tested for being legs of a curler. It is `tracks`, or 0 if nobody asks for that.
+  uint32_t legs = 0;
+  uint32_t nearby_legs = 16'384;  // This bounds time, as physics/curlers.h explains.
 };
 
 }  // namespace levee::tpc

@@ -1,48 +1,36 @@
 #include "kernels/tpc/tracking/stage.h"
 
-#include <cmath>
 #include <string>
 
-#include "common/invalid_input.h"
 #include "common/text/numbers.h"
 #include "kernels/pipeline/options.h"
 #include "kernels/tpc/compression/compress.h"
 #include "kernels/tpc/schema.h"
 #include "kernels/tpc/settings.h"
+#include "kernels/tpc/tracking/tables.h"
 
 namespace levee::tpc {
 namespace {
 
-using enum DataType;
-
 static_assert(kRowSeedBuffer + int{kTrackingBuffers} == kCompressedBuffer);
 
-constexpr ColumnSchema kTrackColumn{"track", kU32, "", "From 0 in each frame"};
-constexpr int kClusterCountColumn = 10;
+// Returns the task's constants, each from its option if that is given, and else from the conditions.
+Constants ConstantsOf(const Task& task) {
+  const Conditions* conditions = HostConditionsOf(task);
+  Constants constants = conditions != nullptr ? conditions->constants : Constants();
+  for (const ConstantSchema& constant : kConstants) {
+    const auto option = task.options.find(constant.name);
+    if (option == task.options.end() || option->second == "auto") continue;
+    float& value = constants.*constant.value;
+    if (NumberParser().Parse(Trim(option->second), value) != NumberFault::kNone || !constant.Allows(value))
+      RefuseOption(task.options, option->first, constant.Allowed() + ", or be auto");
+  }
+  return constants;
+}
 
-// `track` and `n_clusters` stand among the floats.
-int ColumnOfReal(int real) { return real + (real <= TrackColumns::kChi2 ? 1 : 2); }
-
-TableSchema TrackTable() {
-  return {"tracks",
-          "At their innermost cluster, in the frame of its sector",
-          true,
-          {kTrackColumn,
-           {"alpha", kF32, "rad", "The turn about z from the global frame"},
-           {"x", kF32, "cm", "Of the row"},
-           {"y", kF32, "cm", "Along the row"},
-           {"z", kF32, "cm", "It goes with t0"},
-           {"sin_phi", kF32, "", "Of the direction, from the x axis"},
-           {"tan_lambda", kF32, "", "dz for each cm of transverse path"},
-           {"q_over_pt", kF32, "c/GeV", "For a particle that moves outwards"},
-           {"t0", kF32, "time bins", "The estimated time of its collision"},
-           {"chi2", kF32, "", "With 2 n_clusters - 5 degrees of freedom"},
-           {"n_clusters", kU32, "", "Those that the fit kept"},
-           {"sigma_y", kF32, "cm", "The error"},
-           {"sigma_z", kF32, "cm", "The error, at the given t0"},
-           {"sigma_sin_phi", kF32, "", "The error"},
-           {"sigma_tan_lambda", kF32, "", "The error"},
-           {"sigma_q_over_pt", kF32, "c/GeV", "The error"}}};
+Imperfections ImperfectionsOf(const Task& task) {
+  const Conditions* conditions = HostConditionsOf(task);
+  return {CorrectionMapOf(task), conditions != nullptr ? conditions->field : FieldShape()};
 }
 
 Precision PrecisionOf(const Options& options) {
@@ -58,6 +46,7 @@ uint32_t CapacityOf(const Task& task, int buffer, uint64_t most, int copies = 1)
 TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
   constexpr uint64_t kMaxHitsForEachCluster = 16;  // Tracks share hits, and a short one may have a piece at both ends.
   const uint64_t sector = Min(clusters, task.capacity[kSectorClusterBuffer]);
+  const uint32_t tracks = CapacityOf(task, kTrackBuffer, clusters);
   return {.clusters = static_cast<uint32_t>(clusters),
           .row_seeds = CapacityOf(task, kRowSeedBuffer, sector),
           .sector_seeds = CapacityOf(task, kSectorSeedBuffer, sector, kSectors),
@@ -65,8 +54,9 @@ TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
           .candidate_hits = CapacityOf(task, kCandidateHitBuffer, sector * kRows, kSectors),
           .sector_tracks = CapacityOf(task, kSectorTrackBuffer, sector, kSectors),
           .pieces = CapacityOf(task, kPieceBuffer, sector, kSectors),
-          .tracks = CapacityOf(task, kTrackBuffer, clusters),
-          .track_hits = CapacityOf(task, kTrackHitBuffer, clusters * kMaxHitsForEachCluster)};
+          .tracks = tracks,
+          .track_hits = CapacityOf(task, kTrackHitBuffer, clusters * kMaxHitsForEachCluster),
+ .legs = HasLegColumns(task.selection) ? tracks : 0};
 }
 
 // Returns the sum of its clusters' neighbours that a frame of this size may have. docs/tpc-tracking.md compares it with
@@ -82,8 +72,7 @@ uint32_t CompressedCapacity(const Task& task, uint64_t clusters) {
 }
 
 bool Wanted(const Task& task) {
-  return task.selection.Has(kTrackTable) || task.selection.Has(kTrackClusterTable) ||
-         task.selection.Has(kCompressedTable);
+  return HasTrackTables(task.selection) || task.selection.Has(kCompressedTable);
 }
 
 }  // namespace
@@ -91,9 +80,9 @@ bool Wanted(const Task& task) {
 void AddTrackingToSchema(Schema& schema) {
   schema.options.insert(
       schema.options.end(),
-      {{"field_tesla", "0.5", "The uniform field along z, of either sign"},
-       {"drift_per_bin", "0.515", "The drift speed, in cm a time bin"},
-       {"shaping_delay", "1", "The time bins by which a cluster is late"},
+      {{"field_tesla", "auto", "The nominal field along z, of either sign, or 0; auto for that of the conditions"},
+       {"drift_per_bin", "auto", "The drift speed, in cm a time bin; auto for that of the conditions"},
+       {"shaping_delay", "auto", "The time bins by which a cluster is late; auto for those of the conditions"},
        {"radiation_length", "28000", "Of the gas, in cm"},
        {"energy_loss", "1.7", "In the gas at the minimum of ionisation, in keV a cm"},
        {"follow_chi2", "14", "A track takes no cluster further than this from its prediction"},
@@ -101,16 +90,7 @@ void AddTrackingToSchema(Schema& schema) {
        {"max_gap_rows", "6", "More empty rows than this end the search along a track"},
        {"min_clusters", "24", "The fewest on a track; half as many where it curls within a radius of 67 cm"},
        {"compression", "lossless", "lossless, or rounded to keep 4 bits of each charge and 3 of each width"}});
-  schema.tables.insert(schema.tables.end(),
-                       {TrackTable(),
-                        {"track_clusters",
-                         "The clusters of each track, from the outside in",
-                         true,
-                         {kTrackColumn, {"cluster", kU32, "", "Its row among the frame's clusters, from 0"}}},
-                        {"compressed",
-                         "All the frame's clusters as one stream, for levee decompress",
-                         true,
-                         {{"bytes", kU8, "", "The stream"}}}});
+  AddDefaultTables(schema);
   schema.buffers.insert(schema.buffers.end(),
                         {{"row_seeds", "The track seeds of a row", 1'000, 25'000},
                          {"sector_seeds", "The track seeds of a sector", 6'000, 25'000},
@@ -123,27 +103,25 @@ void AddTrackingToSchema(Schema& schema) {
                          {"compressed", "The bytes of a frame's compressed stream", 2'000'000, 8'000'000}});
 }
 
-TrackingSettings TrackingSettingsOf(const Options& options) {
-  constexpr float kMinField = 0.05F, kGevPerKev = 1e-6F;
-  const TrackingSettings settings{.field_tesla = RealOption<float>(options, "field_tesla", -2, 2),
-                                  .drift_per_bin = RealOption<float>(options, "drift_per_bin", 0.05F, 5),
-                                  .shaping_delay_bins = RealOption<float>(options, "shaping_delay", -100, 100),
+TrackingSettings TrackingSettingsOf(const Task& task) {
+  constexpr float kGevPerKev = 1e-6F;
+  const Options& options = task.options;
+  const Constants constants = ConstantsOf(task);
+  return {.field_tesla = constants.field_tesla,
+          .drift_per_bin = constants.drift_per_bin,
+          .shaping_delay_bins = constants.shaping_delay_bins,
+          .mip_charge = constants.mip_charge,
                                   .radiation_length = RealOption<float>(options, "radiation_length", 100, 1e9F),
                                   .energy_loss = kGevPerKev * RealOption<float>(options, "energy_loss", 0, 20),
                                   .follow_chi2 = RealOption<float>(options, "follow_chi2", 1, 100),
                                   .outlier_chi2 = RealOption<float>(options, "outlier_chi2", 1, 1000),
                                   .max_gap_rows = WholeOption(options, "max_gap_rows", 1, kRows),
                                   .min_clusters = WholeOption(options, "min_clusters", 10, kRows)};
-  if (std::abs(settings.field_tesla) < kMinField) {
-    throw InvalidInput("option field_tesla is " + Quoted(options.at("field_tesla")) +
-                       "; the tracker needs a field of at least " + FloatText(kMinField) + " T, of either sign");
-  }
-  return settings;
 }
 
-void CheckTrackingOptions(const Options& options) {
-  TrackingSettingsOf(options);
-  PrecisionOf(options);
+void CheckTrackingOptions(const Task& task) {
+  TrackingSettingsOf(task);
+  PrecisionOf(task.options);
 }
 
 EventNeeds TrackingNeeds(const Task& task, uint64_t clusters) {
@@ -156,8 +134,10 @@ EventNeeds TrackingNeeds(const Task& task, uint64_t clusters) {
   const TrackingCapacities capacity = CapacitiesOf(task, clusters);
   const Workspace work = MakeWorkspace(capacity, count);
   if (task.selection.Has(kCompressedTable)) MakeCompressionSpace(work, count);
-  needs.rows[kTrackTable] = capacity.tracks;
-  needs.rows[kTrackClusterTable] = capacity.track_hits;
+  for (int table = 0; table <= kResidualTable; ++table) {
+    if (RowsOfTable(table) == kTrackTable) needs.rows.at(table) = capacity.tracks;
+    if (RowsOfTable(table) == kTrackClusterTable) needs.rows.at(table) = capacity.track_hits;
+  }
   needs.rows[kCompressedTable] = CompressedCapacity(task, clusters);
   return needs;
 }
@@ -169,23 +149,18 @@ void TrackAndCompress(const FrameJob& job, const FrameClusters& clusters,
   const Batch& batch = job.batch;
   const TakeMemory take = [&](size_t bytes) { return batch.Scratch<std::byte>(bytes); };
   const auto offsets_of = [&](int table) {
-    return task.selection.Has(table) ? offsets.at(table).Sub(job.event, 2) : batch.ZeroedScratch<uint32_t>(2);
+    return !offsets.at(table).empty() ? offsets.at(table).Sub(job.event, 2) : batch.ZeroedScratch<uint32_t>(2);
   };
   const auto report = [&](int buffer) { return FrameLog{batch.errors(), job.event, batch.demand().Sub(buffer)}; };
 
-  TrackColumns columns{.track = batch.Column<uint32_t>(kTrackTable, 0),
-                       .n_clusters = batch.Column<uint32_t>(kTrackTable, kClusterCountColumn),
-                       .hit_track = batch.Column<uint32_t>(kTrackClusterTable, 0),
-                       .hit_cluster = batch.Column<uint32_t>(kTrackClusterTable, 1),
-                       .track_offsets = offsets_of(kTrackTable),
-                       .hit_offsets = offsets_of(kTrackClusterTable)};
-  for (int i = 0; i < TrackColumns::kReals; ++i)
-    columns.reals.at(i) = batch.Column<float>(kTrackTable, ColumnOfReal(i));
+  TrackColumns columns = TrackColumnsOf(batch);
+  columns.track_offsets = offsets_of(kTrackTable);
+  columns.hit_offsets = offsets_of(kTrackClusterTable);
   TrackingCapacities capacity = CapacitiesOf(task, clusters.clusters.size());
   capacity.neighbours = NeighboursAllowed(job.bytes.size());
   const Workspace work = MakeWorkspace(capacity, take);
   const FrameTracks tracks =
-      FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task.options), columns, report(kRowSeedBuffer));
+      FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task), ImperfectionsOf(task), columns, report(kRowSeedBuffer));
 
   if (!task.selection.Has(kCompressedTable)) return;
   Compress(batch.stream(), MakeCompressionSpace(work, take), clusters, tracks,

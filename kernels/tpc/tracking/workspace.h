@@ -32,13 +32,20 @@ struct alignas(16) RowInfo {
   int32_t first_time;
   uint32_t cell_time;
   float x, half_width, height;
-  uint32_t padding = 0;
+  float map_place;  // This is MapRow::place, or 0 without a map.
 };
 
-// The anchor is the packed time that the state's z refers to: z = side * (anchor - time) * drift.
+// A track's z counts from its anchor: a point has z = side * (anchor.time - time) * drift, and then its correction.
+struct Anchor {
+  int32_t time;  // This is a packed time.
+  // The track's points of that time lie this far from the central electrode, in cm. The distance stands for the time of
+  // the collision. Only a RealGrid needs it before the fit has ended.
+  float distance = 0;
+};
+
 struct AnchoredState {
   TrackState state;
-  int32_t anchor;
+  Anchor anchor;
 };
 
 struct Seed {
@@ -94,8 +101,11 @@ struct Piece {
 enum class FitOutcome : uint8_t { kGood, kOverflow, kTooShort, kNotFinite };
 
 struct Track {
-  TrackState state;  // The state is that at the innermost hit.
+  TrackState state;    // The state is that at the innermost hit.
+  StateChange change;  // With a map, the state changes so when t0 moves by its error.
+  Anchor anchor;       // The anchor is the latest hit.
   float t0, chi2;
+  float distance_sigma;         // This is the error of t0, as the length in cm that electrons drift meanwhile.
   uint32_t head;                // This is the track's innermost sector track.
   uint32_t hits_at, hit_slots;  // Hits go from the inside out. The fit puts kNone for one that it drops.
   uint32_t hits;                // The fit has kept so many hits.
@@ -108,6 +118,9 @@ struct Track {
 inline constexpr int kSearchPasses = 3;
 // The seeds of one pass share no point, and each has at least so many.
 inline constexpr uint32_t kMinSeedPoints = 3;
+
+// With a map or an uneven field, a track is fitted up to so many times, each time with a better t0.
+inline constexpr int kFitRounds = 3;
 
 // This is all that search/recount.h stores of a seed.
 struct RecountedSeed {
@@ -141,28 +154,43 @@ struct TrackingDemand {
   // The next kernels work on these slots of each sector.
   BySector begin, end;
 
+  std::array<uint32_t, kFitRounds> refits;  // So many tracks are listed for each round of the fit but the first.
+  uint32_t crowded_legs;                    // This counter is that of physics/curlers.h.
+
   Recount recount;
   Crowding crowding;
 };
 
-// A PointGrid indexes a frame's points by row and time, and has the calibration that turns them into positions.
-struct PointGrid {
-  LEVEE_HD float bend() const { return BendOf(settings); }
-  // Returns the z of one step of packed time, in cm.
-  LEVEE_HD float drift() const { return DriftOf(settings); }
-  LEVEE_HD const RowInfo& RowOf(const Point& point) const { return rows[SectorRow(point.sector, point.row)]; }
-  LEVEE_HD Position PositionOf(const Point& point, int32_t anchor) const {
-    return {RowOf(point).x, point.y, SideOf(point.sector) * static_cast<float>(anchor - point.time) * drift()};
-  }
-  LEVEE_HD static float DriftOf(const TrackingSettings& settings) {
-    return settings.drift_per_bin * (1.0F / Cluster::kPositionScale);
-  }
-
-  TrackingSettings settings;
-  Span<const RowInfo> rows;
-  Span<const Point> points;
-  Span<const uint32_t> cells;
+// A FittedHit replaces the prediction for a hit that the fit has kept, if a table needs it.
+struct alignas(16) FittedHit {
+  float sin_phi, tan_lambda;
+  float residual_y, residual_z;  // These lead from where the other hits put the track to the corrected point.
 };
+
+// A Leg is a track that curls tightly enough to be one of several legs of a particle.
+struct Leg {
+  // A Sample is the mean of a few neighbouring hits, as measured. Its z is the distance from the central electrode,
+  // plus an offset that is the same for all tracks of one collision.
+  struct Sample {
+    Position at;     // The frame is the global one.
+    uint32_t point;  // This is the middle one of those hits.
+  };
+
+  std::array<Sample, 3> samples;  // They lie at the inner end, in the middle and at the outer end.
+  uint32_t bucket;                // It is kNone if the track is no leg.
+  uint32_t place_in_bucket;
+  uint32_t earlier;  // The leg continues this track, or it is kNone.
+};
+
+// A LegKey has what a first look at a leg needs, in one load.
+struct alignas(16) LegKey {
+  float centre_x, centre_y, radius;
+  uint32_t track;
+};
+
+// Legs are sorted into buckets by side and time. A bucket is 128 time bins long.
+inline constexpr int kLegBucketShift = 13;
+inline constexpr uint32_t kLegBucketsPerSide = 1U << (Cluster::kTimeBits - kLegBucketShift);
 
 // Only the host holds this. It gives each kernel the views that the kernel reads and writes.
 // Sector s has the slots [s * capacity, (s + 1) * capacity) of each buffer that is sized by sector.
@@ -187,6 +215,11 @@ struct Workspace {
   Span<uint32_t> track_hits;
   Span<Estimate> predictions;           // Each track hit has one prediction.
   Span<RecountedSeed> recounted_seeds;  // They reuse the memory of the predictions once the fit is done.
+
+  // These are empty unless capacity.legs asks for them.
+  Span<Leg> legs;
+  Span<LegKey> leg_keys;
+  Span<uint32_t> leg_offsets;  // Each bucket has here first the count of its legs, then the place of their keys.
 };
 
 // Numbers the items of all sectors so that a warp's threads work on neighbours of one sector, and the empty end of

@@ -13,20 +13,21 @@ LEVEE_HD int DirectionOf(End end) { return end == kOuter ? 1 : -1; }
 LEVEE_HD End Opposite(End end) { return end == kOuter ? kInner : kOuter; }
 
 // An Extender follows a sector track beyond one of its ends.
+template <class Grid>
 struct Extender {
   // Returns the track's state at that end, where z is 0.
-  LEVEE_HD AnchoredState FitTowards(const SectorTrack& track, End end) const;
+  LEVEE_HD MovingTrack FitTowards(const SectorTrack& track, End end) const;
   // Stores as many of the piece's hits as fit into `hits`.
-  LEVEE_HD Extension Extend(uint32_t slot, End end, AnchoredState track, bool through_electrode,
+  LEVEE_HD Extension Extend(uint32_t slot, End end, MovingTrack track, bool through_electrode,
                             Span<uint32_t> hits) const;
 
-  PointGrid grid;
+  Grid grid;
   Span<const uint32_t> candidate_hits, owners;
   Span<const SectorTrack> sector_tracks;
-  uint32_t tracks_in_sector;  // Each sector has so many slots in `sector_tracks`.
 };
 
-LEVEE_HD AnchoredState Extender::FitTowards(const SectorTrack& track, End end) const {
+template <class Grid>
+LEVEE_HD MovingTrack Extender<Grid>::FitTowards(const SectorTrack& track, End end) const {
   constexpr int kMaxFittedRows = 80;  // Rows further from the end add little to what is known there.
   const Span<const uint32_t> hits = candidate_hits.Sub(track.hits_at, track.rows[kOuter] + 1);
   const int direction = DirectionOf(end), to = track.rows[end];
@@ -35,20 +36,23 @@ LEVEE_HD AnchoredState Extender::FitTowards(const SectorTrack& track, End end) c
     return row;
   };
   const int from = with_hit(to - direction * Min(track.rows[kOuter] - track.rows[kInner], kMaxFittedRows));
-  AnchoredState anchored{{}, grid.points[hits[to]].time};
-  const auto position = [&](int row) { return grid.PositionOf(grid.points[hits[row]], anchored.anchor); };
-  anchored.state = TrackState::Through(position(Min(from, to)), position(with_hit((from + to) / 2)),
-                                       position(Max(from, to)), grid.bend());
-  const Material material = Material::For(grid.settings, anchored.state.q_over_pt, anchored.state.tan_lambda);
-  if (anchored.state.MoveTo(position(from).x, grid.bend(), {})) anchored.state.Forget(grid.bend());
+  const Point last = grid.points[hits[to]];
+  const std::array<uint32_t, 3> three{hits[Min(from, to)], hits[with_hit((from + to) / 2)], hits[Max(from, to)]};
+  MovingTrack moving{{{}, {last.time}}, last.sector};
+  if constexpr (Grid::kNeedsCollisionTime) {
+    const std::array<uint32_t, 2> ends{hits[track.rows[kInner]], hits[track.rows[kOuter]]};
+    const Anchor guess = GuessCollisionTime(grid, three, TimesOf(grid, {ends.data(), ends.size()})).anchor;
+    moving.anchor.distance = DistanceAt(grid, guess, last.time);
+  }
+  moving.state = StateThrough(grid, three, moving.anchor);
+  const Material material = grid.MaterialInSearch(moving.state);
+  if (moving.ReachInSector(grid, grid.points[hits[from]], {})) moving.state.Forget(grid.bend());
   for (int row = from; row != to + direction; row += direction) {
     if (hits[row] == kNone) continue;
     const Point point = grid.points[hits[row]];
-    const RowInfo& info = grid.RowOf(point);
-    if (!anchored.state.MoveTo(info.x, grid.bend(), material)) continue;
-    anchored.state.Update(PointMeasurer(grid, anchored, point.sector, info)(point));
+    if (moving.ReachInSector(grid, point, material)) moving.state.Update(moving.Measure(grid, point));
   }
-  return anchored;
+  return moving;
 }
 
 // Returns the first row that lies beyond x in this direction, or -1 or kRows if there is none.
@@ -65,7 +69,8 @@ LEVEE_HD bool MayJoin(const SectorTrack& track, End end, const SectorTrack& othe
   return leads_on && direction * (other.rows[end] - entry_row) > direction * (entry_row - other.rows[Opposite(end)]);
 }
 
-LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track, bool through_electrode,
+template <class Grid>
+LEVEE_HD Extension Extender<Grid>::Extend(uint32_t slot, End end, MovingTrack track, bool through_electrode,
                                     Span<uint32_t> hits) const {
   constexpr float kBorderSlope = 0.176326981F;  // This is the tangent of half a sector, or 10 degrees.
   // The values from here on were tuned on simulated frames.
@@ -84,11 +89,13 @@ LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track,
 
   const SectorTrack& own = sector_tracks[slot];
   const int direction = DirectionOf(end);
-  int sector = static_cast<int>(slot / tracks_in_sector), row = own.rows[end] + direction;
-  const Material material = Material::For(grid.settings, track.state.q_over_pt, track.state.tan_lambda);
+  int row = own.rows[end] + direction;
+  const Material material = grid.MaterialInSearch(track.state);
+  const float bend = track.BendingIn(grid).bend;
   track.state.Widen(kEndInflation);
   if (through_electrode) {
-    sector = (sector + kSectorsPerSide) % kSectors;
+    track.sector = (track.sector + kSectorsPerSide) % kSectors;
+    track.anchor.distance = 0;
     track.state.zz += kElectrodeVarianceCm2 + kPathToElectrodeCm2 * Square(track.state.tan_lambda);
   }
 
@@ -96,20 +103,20 @@ LEVEE_HD Extension Extender::Extend(uint32_t slot, End end, AnchoredState track,
   uint32_t met = kNone, free_hits = 0, free_before_met = 0;
   int votes = 0, score = 0, best_score = 0, entry_row = 0;
   for (int step = 0; step < kRows && row >= 0 && row < kRows; ++step, row += direction) {
+    const int sector = track.sector;
     const RowInfo& info = grid.rows[SectorRow(sector, row)];
-    if (!track.state.MoveTo(info.x, grid.bend(), material)) break;
-    const float slope = track.state.y / info.x;
+    if (!track.ReachRow(grid, info, bend, material)) break;
+    const float slope = track.measured_y() / info.x;
     if (Abs(slope) > kBorderSlope) {
       const int side_start = sector / kSectorsPerSide * kSectorsPerSide;
       const int next = side_start + (sector + (slope > 0 ? 1 : kSectorsPerSide - 1)) % kSectorsPerSide;
-      if (!track.state.Rotate(RotationBetween(sector, next), grid.bend())) break;
-      sector = next;
-      row = RowBeyond(grid, track.state.x, direction) - direction;
+      if (!track.TurnTo(grid, next)) break;
+      row = RowBeyond(grid, track.state.x - track.shift.x, direction) - direction;
       continue;
     }
-    const float beyond_pads = Abs(track.state.y) - info.half_width;
+    const float beyond_pads = Abs(track.measured_y()) - info.half_width;
     if (beyond_pads > kEdgeMarginCm) continue;
-    const uint32_t point = TakeBestPoint(grid, track, sector, info).point;
+    const uint32_t point = TakeBestPoint(grid, track, info).point;
     const uint32_t owner = point != kNone ? owners[point] : slot;
     if (owner == slot) {
       if (beyond_pads < -kEdgeMarginCm) score -= kMiss;
@@ -137,8 +144,9 @@ LEVEE_HD uint64_t JoinClaim(Span<const SectorTrack> sector_tracks, uint32_t slot
   return uint64_t{sector_tracks[slot].hits} << 32 | slot;
 }
 
+template <class Grid>
 struct ExtendSectorTracks {
-  Extender extender;
+  Extender<Grid> extender;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
   Span<SectorTrack> sector_tracks;
@@ -149,14 +157,18 @@ struct ExtendSectorTracks {
     const auto [sector, slot] = SectorItems(*demand, capacity.sector_tracks)[item];
     if (slot == kNone) return;
     SectorTrack& track = sector_tracks[slot];
-    const AnchoredState anchored = extender.FitTowards(track, end);
-    const bool nears_electrode = SideOf(sector) * static_cast<float>(DirectionOf(end)) * anchored.state.tan_lambda < 0;
+    if (track.rows[end] == (end == kInner ? 0 : kRows - 1)) {
+      track.ends[end] = {.partner = kNone, .piece = kNone};
+      return;
+    }
+    const MovingTrack at_end = extender.FitTowards(track, end);
+    const bool nears_electrode = SideOf(sector) * static_cast<float>(DirectionOf(end)) * at_end.state.tan_lambda < 0;
     Extension best{};
     // The first try stays on the track's own side, and the second goes through the electrode.
     const int tries = nears_electrode ? 2 : 1;
     LEVEE_NO_UNROLL
     for (int tried = 0; tried < tries; ++tried) {
-      const Extension found = extender.Extend(slot, end, anchored, tried == 1, {});
+      const Extension found = extender.Extend(slot, end, at_end, tried == 1, {});
       // Any track may be tried through the electrode, so chance has more tries there, and a piece needs more hits.
       // Their number was tuned on simulated frames.
       constexpr int kExtraHitsThroughElectrode = 4;
@@ -203,8 +215,9 @@ struct PlacePieces {
 };
 
 // Few ends have a piece, so following those again is cheaper than a slot for one at every end.
+template <class Grid>
 struct FillPieces {
-  Extender extender;
+  Extender<Grid> extender;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
   Span<Piece> pieces;

@@ -2,6 +2,7 @@
 // See R. Fruehwirth, Nucl. Instrum. Meth. A 262 (1987) 444.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "kernels/device/math.h"
@@ -18,10 +19,6 @@ inline constexpr float kCurvaturePerTesla = 0.00299792458F;
 // Returns the curvature, in 1/cm, of a track whose q/pT is 1.
 LEVEE_HD float BendOf(const TrackingSettings& settings) { return -kCurvaturePerTesla * settings.field_tesla; }
 
-struct Position {
-  float x, y, z;
-};
-
 struct Rotation {
   float cos, sin;
 
@@ -29,7 +26,25 @@ struct Rotation {
   LEVEE_HD Position operator()(const Position& at) const {
     return {at.x * cos + at.y * sin, at.y * cos - at.x * sin, at.z};
   }
+  LEVEE_HD Rotation Inverse() const { return {cos, -sin}; }
 };
+
+// Returns the rotation from a sector's frame to the global one.
+LEVEE_HD Rotation RotationToGlobal(int sector) {
+  // The first nine sectors stand at 10, 30, 50 and so on up to 170 degrees, and the next nine opposite them.
+  static constexpr std::array<Rotation, kSectorsPerSide / 2> kUpperHalf{{{0.984807753F, 0.173648178F},
+                                                                         {0.866025404F, 0.5F},
+                                                                         {0.642787610F, 0.766044443F},
+                                                                         {0.342020143F, 0.939692621F},
+                                                                         {0, 1},
+                                                                         {-0.342020143F, 0.939692621F},
+                                                                         {-0.642787610F, 0.766044443F},
+                                                                         {-0.866025404F, 0.5F},
+                                                                         {-0.984807753F, 0.173648178F}}};
+  constexpr int kHalf = kSectorsPerSide / 2;
+  const Rotation upper = kUpperHalf[sector % kHalf];
+  return sector % kSectorsPerSide < kHalf ? upper.Inverse() : Rotation{-upper.cos, upper.sin};
+}
 
 // Returns the rotation from the frame of one sector to that of another.
 LEVEE_HD Rotation RotationBetween(int from, int to) {
@@ -54,11 +69,15 @@ struct Material {
     constexpr float kSpeciesMixFactor = 1.4F;
     // This bound is in (c/GeV)^2. Particles below 33 MeV/c stop within a few rows.
     constexpr float kMaxInverseP2 = 900;
+    // Without a field the momentum is unknown, and every track is taken as a pion of 0.5 GeV/c.
+    constexpr float kInverseP2WithoutField = 4;
+    const bool has_field = settings.field_tesla != 0;
     const float secant2 = 1 + Square(tan_lambda);
     const float path = Sqrt(secant2);
-    const float inverse_p2 = Min(Square(q_over_pt) / secant2, kMaxInverseP2);
+    const float inverse_p2 = has_field ? Min(Square(q_over_pt) / secant2, kMaxInverseP2) : kInverseP2WithoutField;
+    const float species = has_field ? kSpeciesMixFactor : 1;
     const float inverse_beta2 = 1 + kPionMassSquaredGev2 * inverse_p2;
-    return {kSpeciesMixFactor * kHighlandScaleGev * kHighlandScaleGev * inverse_p2 * inverse_beta2 * path /
+    return {species * kHighlandScaleGev * kHighlandScaleGev * inverse_p2 * inverse_beta2 * path /
                 settings.radiation_length,
             settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
   }
@@ -69,7 +88,7 @@ struct Material {
 };
 
 // An Estimate is a measurement or a prediction of y and z.
-struct Estimate {
+struct alignas(16) Estimate {
   float y, z;
   float var_y, var_z;
 
@@ -78,12 +97,23 @@ struct Estimate {
   }
 };
 
+// Beyond this |sin_phi|, or 78 degrees, a track runs along the rows, and x is no good as its parameter.
+inline constexpr float kMaxSine = 0.98F;
+
+// Returns a track's transverse path for each cm along x, which is 1 / cos(phi).
+LEVEE_HD float SecantOf(float sin_phi) { return 1 / Sqrt(1 - Square(Min(Abs(sin_phi), kMaxSine))); }
+
+// A StateChange says how the five parameters of a state would differ if its measurements did. The filter is linear in
+// them, so it carries a change along with the state, by the same derivatives and gains.
+struct StateChange {
+  float y = 0, z = 0, sin_phi = 0, tan_lambda = 0, q_over_pt = 0;
+};
+
 // The bending plane and z are filtered apart: they are coupled only through the path length, which is well known.
-// The operations that return false leave the state as it was.
+// The operations that return false leave the state as it was. Without a field, `bend` is 0, and so are q_over_pt
+// and its covariances.
 struct TrackState {
-  // Beyond this |sin_phi|, or 78 degrees, a track runs along the rows, and x is no good as its parameter.
-  static constexpr float kMaxSine = 0.98F;
-  // A first estimate is held well within that limit.
+  // A first estimate is held well within kMaxSine.
   static constexpr float kMaxStartSine = 0.95F;
   static constexpr float kMaxStartHalfTurnSine = 0.9F;
 
@@ -104,12 +134,13 @@ struct TrackState {
     const float chord = Sqrt(Square(bx) + Square(by));
     const float sides = Sqrt((Square(ax) + Square(ay)) * (Square(bx - ax) + Square(by - ay)));
     // This is the sine of half the angle by which the track turns along the chord.
-    const float half_turn = Min(Max((ax * by - ay * bx) / sides, -kMaxStartHalfTurnSine), kMaxStartHalfTurnSine);
+    const float half_turn =
+        bend == 0 ? 0 : Min(Max((ax * by - ay * bx) / sides, -kMaxStartHalfTurnSine), kMaxStartHalfTurnSine);
     const float sine = (by * Sqrt(1 - Square(half_turn)) - bx * half_turn) / chord;
     TrackState state{first.x, first.y, first.z, Min(Max(sine, -kMaxStartSine), kMaxStartSine)};
     // The arc is chord * asin(s) / s, which is chord * (1 + s^2 / 6) to second order.
     state.tan_lambda = (last.z - first.z) / (chord * (1 + Square(half_turn) / 6));
-    state.q_over_pt = 2 * half_turn / (chord * bend);
+    state.q_over_pt = bend == 0 ? 0 : 2 * half_turn / (chord * bend);
     state.Forget(bend);
     return state;
   }
@@ -124,7 +155,7 @@ struct TrackState {
     yy = zz = kPositionVarianceCm2;
     ss = kSinPhiVariance;
     tt = kTanLambdaVariance;
-    qq = Square(kCurvatureSigmaPerCm / bend);
+    qq = bend == 0 ? 0 : Square(kCurvatureSigmaPerCm / bend);
   }
 
   LEVEE_HD void Widen(float factor) {
@@ -134,10 +165,12 @@ struct TrackState {
 
   LEVEE_HD Estimate estimate() const { return {y, z, yy, zz}; }
 
+  LEVEE_HD float secant() const { return SecantOf(sin_phi); }
+
   LEVEE_HD bool finite() const { return IsFinite(y + z + sin_phi + tan_lambda + q_over_pt + yy + ss + qq + zz + tt); }
 
   // This is the prediction step of the Kalman filter. It returns false if the track turns back before it gets there.
-  LEVEE_HD bool MoveTo(float new_x, float bend, const Material& material) {
+  LEVEE_HD bool MoveTo(float new_x, float bend, const Material& material, StateChange* change = nullptr) {
     const float dx = new_x - x;
     const float ds_dq = bend * dx;
     const float new_s = sin_phi + q_over_pt * ds_dq;
@@ -166,6 +199,13 @@ struct TrackState {
     sq += ds_dq * qq;
     zz += path * (2 * zt + path * tt);
     zt += path * tt;
+    if (change != nullptr) {
+      const float sideways = dy_ds * change->sin_phi + dy_dq * change->q_over_pt;
+      change->y += sideways;
+      // The path grows by sin(phi) for each cm that its end moves along y.
+      change->z += path * change->tan_lambda + tan_lambda * new_s * sideways;
+      change->sin_phi += ds_dq * change->q_over_pt;
+    }
 
     // Multiple scattering and energy loss add the process noise.
     const float angle2 = material.scattering * Abs(path);
@@ -182,7 +222,7 @@ struct TrackState {
 
   // Expresses the state in a turned frame, at the same point in space. It returns false if the track does not point
   // outwards there.
-  LEVEE_HD bool Rotate(const Rotation& rotation, float bend) {
+  LEVEE_HD bool Rotate(const Rotation& rotation, float bend, StateChange* change = nullptr) {
     if (!(Abs(sin_phi) < kMaxSine)) return false;
     const float cos = Sqrt(1 - Square(sin_phi));
     const Position heading = rotation({cos, sin_phi, 0});
@@ -200,7 +240,25 @@ struct TrackState {
     ys = dy_dy * (ds_ds * ys + ds_dy * yy);
     yq *= dy_dy;
     yy *= Square(dy_dy);
+    if (change != nullptr) {
+      change->z -= tan_lambda * rotation.sin * change->y / heading.x;
+      change->sin_phi = ds_ds * change->sin_phi + ds_dy * change->y;
+      change->y *= dy_dy;
+    }
     return true;
+  }
+
+  // Call this before Update. It gives `change` the effect of a measurement that is moved by this much.
+  LEVEE_HD void UpdateChange(const Estimate& measured, const Position& moved, StateChange& change) const {
+    // A point that moves along x meets the track at another y and z.
+    const float path = moved.x * secant();
+    const float pull_y = (moved.y - sin_phi * path - change.y) / (yy + measured.var_y);
+    const float pull_z = (moved.z - tan_lambda * path - change.z) / (zz + measured.var_z);
+    change.y += yy * pull_y;
+    change.sin_phi += ys * pull_y;
+    change.q_over_pt += yq * pull_y;
+    change.z += zz * pull_z;
+    change.tan_lambda += zt * pull_z;
   }
 
   // This is the filter step of the Kalman filter, for y and then for z.

@@ -5,6 +5,8 @@
 #include <cstdint>
 
 #include "kernels/reduce/place.h"
+#include "kernels/tpc/tracking/model/collision_time.h"
+#include "kernels/tpc/tracking/model/moving_track.h"
 #include "kernels/tpc/tracking/search/seeds.h"
 
 namespace levee::tpc {
@@ -23,8 +25,9 @@ struct Match {
   float chi2 = 0;
 };
 
-// Updates a track that is at the row's x with the point that fits it best, if any does.
-LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int sector, const RowInfo& row) {
+// Updates a track that has reached the row with the point that fits it best, if any does. The window is small, so all
+// its points get the correction of the place where the track meets the row.
+LEVEE_HD Match TakeBestPoint(const PointGrid& grid, MovingTrack& track, const RowInfo& row) {
   // The search window allows for a cluster with this variance, up to a limit. Both values were tuned on
   // simulated frames.
   constexpr float kWideClusterCm2 = 0.05F;
@@ -33,7 +36,7 @@ LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int se
   // run wild from overflowing the integer in PointMeasurer::TimeAt.
   constexpr float kMaxZCm = 4 * kDriftLength;
   if (!(Abs(track.state.z) < kMaxZCm)) return {};
-  const PointMeasurer measure(grid, track, sector, row);
+  const PointMeasurer measure(grid, track, row);
   const Estimate predicted = track.state.estimate();
   const float window = Min(
       kWidestWindowCm, Sqrt(grid.settings.follow_chi2 * (Abs(predicted.var_z) + measure.angle_z() + kWideClusterCm2)));
@@ -41,7 +44,7 @@ LEVEE_HD Match TakeBestPoint(const PointGrid& grid, AnchoredState& track, int se
   Match best{kNone, grid.settings.follow_chi2};
   Estimate taken{};
   ForEachInWindow(grid, row, Min(one_end, other_end), Max(one_end, other_end), [&](uint32_t i, const Point& point) {
-    if (!(Abs(point.y - predicted.y) < kWidestWindowCm)) return;
+    if (!(Abs(point.y + track.shift.y - predicted.y) < kWidestWindowCm)) return;
     const Estimate measured = measure(point);
     const float chi2 = predicted.Chi2To(measured);
     if (!(chi2 < best.chi2)) return;
@@ -66,10 +69,9 @@ inline constexpr float kEdgeMarginCm = 0.5F;
 
 // Goes on from `row` in steps of `direction`, until the track turns back, leaves the sector or runs out of hits.
 // Calls on_hit(row, match) after each update.
-template <class OnHit>
-LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int sector, int row, int direction,
-                             OnHit on_hit) {
-  // The momentum changes slowly, so the effect of the gas is worked out afresh only once in so many rows.
+template <class Grid, class OnHit>
+LEVEE_HD void FollowInSector(const Grid& grid, MovingTrack& track, int row, int direction, OnHit on_hit) {
+  // The momentum and the field change slowly, so their effects are worked out afresh only once in so many rows.
   constexpr uint32_t kRowsPerMaterialUpdate = 8;
   // A track that is predicted this far beyond the last pad of a row has left the sector.
   constexpr float kMaxBeyondPadsCm = 1;
@@ -77,15 +79,18 @@ LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int se
   // were tuned on simulated frames.
   constexpr uint32_t kMissPenalty = 2, kHitRelief = 3;
   Material material;
+  float bend = 0;
   uint32_t penalty = 0;
   for (uint32_t step = 0; row >= 0 && row < kRows; row += direction, ++step) {
-    const RowInfo& info = grid.rows[SectorRow(sector, row)];
-    if (step % kRowsPerMaterialUpdate == 0)
-      material = Material::For(grid.settings, track.state.q_over_pt, track.state.tan_lambda);
-    if (!track.state.MoveTo(info.x, grid.bend(), material)) return;
-    const float beyond_pads = Abs(track.state.y) - info.half_width;
+    const RowInfo& info = grid.rows[SectorRow(track.sector, row)];
+    if (step % kRowsPerMaterialUpdate == 0) {
+      material = grid.MaterialInSearch(track.state);
+      bend = track.BendingIn(grid).bend;
+    }
+    if (!track.ReachRow(grid, info, bend, material)) return;
+    const float beyond_pads = Abs(track.measured_y()) - info.half_width;
     if (beyond_pads > kMaxBeyondPadsCm) return;
-    const Match match = TakeBestPoint(grid, track, sector, info);
+    const Match match = TakeBestPoint(grid, track, info);
     if (match.point != kNone) {
       on_hit(row, match);
       penalty -= Min(penalty, kHitRelief);
@@ -95,8 +100,23 @@ LEVEE_HD void FollowInSector(const PointGrid& grid, AnchoredState& track, int se
   }
 }
 
+// Returns the anchor of the seed whose chain starts at this point. A chain has at least two links.
+template <class Grid>
+LEVEE_HD Anchor AnchorOfSeed(const Grid& grid, const Links& links, uint32_t start) {
+  if constexpr (!Grid::kNeedsCollisionTime) return {grid.points[start].time};
+  constexpr int kMaxLinks = 8;  // So many give the slope well enough to find the beam line to about 2 cm.
+  uint32_t end = start;
+  for (int link = 0; link < kMaxLinks; ++link) {
+    const uint32_t next = links.Next(end);
+    if (next == kNone) break;
+    end = next;
+  }
+  return GuessAnchorFromChord(grid, grid.points[start], grid.points[end]);
+}
+
 // Follows the chain that starts at this point, and then goes on outwards. The seed's `point` is kNone if it fails.
-LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, uint32_t start) {
+template <class Grid>
+LEVEE_HD Seed FollowSeed(const Grid& grid, const Links& links, int sector, uint32_t start) {
   // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. The three counts
   // were tuned on simulated frames.
   constexpr int kMaxChainPoints = 6;
@@ -106,8 +126,8 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
   // A seed has at least two links, and the link below its start is one more, though not mutual.
   uint32_t at = start;
   const uint32_t second = links.up[at], third = links.up[second];
-  AnchoredState track{{}, grid.points[at].time};
-  const auto position = [&](uint32_t point) { return grid.PositionOf(grid.points[point], track.anchor); };
+  MovingTrack track{{{}, AnchorOfSeed(grid, links, start)}, sector};
+  const auto position = [&](uint32_t point) { return CorrectedPosition(grid, grid.points[point], track.anchor); };
   track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
   // Three close points say nothing of the curvature, so start along their chord. The chord has the direction
   // that the circle has half way along it.
@@ -118,9 +138,8 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
   int fitted = 0;
   for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = links.Next(at)) {
     const Point point = grid.points[at];
-    const RowInfo& row = grid.RowOf(point);
-    if (!track.state.MoveTo(row.x, grid.bend(), {})) break;
-    const Estimate measured = PointMeasurer(grid, track, sector, row)(point);
+    if (!track.ReachInSector(grid, point, {})) break;
+    const Estimate measured = track.Measure(grid, point);
     const Match match{at, track.state.estimate().Chi2To(measured)};
     if (!(match.chi2 < grid.settings.follow_chi2)) break;
     track.state.Update(measured);
@@ -132,7 +151,7 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
   TrackState at_last = track.state;
   const int chain_end = grid.points[last].row;
   int hits = fitted;
-  FollowInSector(grid, track, sector, chain_end + 1, 1, [&](int, const Match& match) {
+  FollowInSector(grid, track, chain_end + 1, 1, [&](int, const Match& match) {
     weight += WeightOf(match);
     last = match.point;
     at_last = track.state;
@@ -143,17 +162,19 @@ LEVEE_HD Seed FollowSeed(const PointGrid& grid, const Links& links, int sector, 
 }
 
 // Follows a seed back inwards from its outermost point. Calls on_hit(row, match) for each point that it picks.
-template <class OnHit>
-LEVEE_HD void FollowInwards(const PointGrid& grid, const Seed& seed, int sector, OnHit on_hit) {
+template <class Grid, class OnHit>
+LEVEE_HD void FollowInwards(const Grid& grid, const Seed& seed, int sector, OnHit on_hit) {
   // The state is about to meet the points that it was made from, so its errors are doubled.
   constexpr float kReturnInflation = 4;
-  AnchoredState track = seed.outer;
+  const Point last = grid.points[seed.point];
+  MovingTrack track{seed.outer, sector, ShiftOf(grid, last, seed.outer.anchor)};
   track.state.Widen(kReturnInflation);
-  FollowInSector(grid, track, sector, grid.points[seed.point].row, -1, on_hit);
+  FollowInSector(grid, track, last.row, -1, on_hit);
 }
 
+template <class Grid>
 struct FollowSeeds {
-  PointGrid grid;
+  Grid grid;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
   Links links;
@@ -216,8 +237,9 @@ struct PlaceCandidates {
   }
 };
 
+template <class Grid>
 struct FollowCandidates {
-  PointGrid grid;
+  Grid grid;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
   Span<const Seed> seeds;

@@ -70,11 +70,14 @@ struct ListSeeds {
   }
 };
 
-// Takes each seed of one pass through one step. A step is one launch, because it reads the claims of the step before.
-struct RecountSeeds {
-  enum class Step : uint8_t { kClaimEnd, kCountCandidate, kClaimHits, kCountTrack };
+enum class RecountStep : uint8_t { kClaimEnd, kCountCandidate, kClaimHits, kCountTrack };
 
-  PointGrid grid;
+// Takes each seed of one pass through one step. A step is one launch, because it reads the claims of the step before.
+template <class Grid>
+struct RecountSeeds {
+  using Step = RecountStep;
+
+  Grid grid;
   Links links;
   Span<uint64_t> claims;
   Span<uint32_t> owners;

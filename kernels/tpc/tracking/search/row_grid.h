@@ -5,12 +5,13 @@
 #include <cstdint>
 
 #include "kernels/tpc/tracking/model/cluster_errors.h"
-#include "kernels/tpc/tracking/workspace.h"
+#include "kernels/tpc/tracking/model/point_grid.h"
 
 namespace levee::tpc {
 
 struct DescribeRows {
   FrameClusters frame;
+  Span<const MapRow> map_rows;
   Span<RowInfo> rows;
 
   LEVEE_HD size_t count() const { return kSectorRows; }
@@ -26,7 +27,8 @@ struct DescribeRows {
                    (last_time - first_time) / Max(size, 1) + 1,
                    RowX(row),
                    0.5F * PadWidth(row) * static_cast<float>(PadsIn(row)),
-                   RegionAt(RegionOf(row)).row_pitch};
+                   RegionAt(RegionOf(row)).row_pitch,
+                   map_rows.Load(row, {}).place};
   }
 };
 
@@ -102,29 +104,5 @@ LEVEE_HD void ForEachInWindow(const PointGrid& grid, const RowInfo& row, int32_t
     if (point.time >= from) visit(i, point);
   }
 }
-
-// Measures the points of one row for one track.
-class PointMeasurer {
- public:
-  LEVEE_HD PointMeasurer(const PointGrid& grid, const AnchoredState& track, int sector, const RowInfo& row)
-      : anchor_(track.anchor),
-        drift_(SideOf(sector) * grid.drift()),
-        from_angles_(VariancesFromAngles(track.state, row.height)) {}
-
-  LEVEE_HD Estimate operator()(const Point& point) const {
-    return {point.y, static_cast<float>(anchor_ - point.time) * drift_,
-            static_cast<float>(point.var_y) * Point::kVarianceUnit + from_angles_.y,
-            static_cast<float>(point.var_z) * Point::kVarianceUnit + from_angles_.z};
-  }
-
-  // |z| has to be below 1e4 cm.
-  LEVEE_HD int32_t TimeAt(float z) const { return anchor_ - static_cast<int32_t>(z / drift_); }
-  LEVEE_HD float angle_z() const { return from_angles_.z; }
-
- private:
-  int32_t anchor_;
-  float drift_;
-  ClusterVariances from_angles_;
-};
 
 }  // namespace levee::tpc

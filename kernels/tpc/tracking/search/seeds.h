@@ -1,5 +1,8 @@
 // Links each free point to the straightest pair of neighbours two rows away. A chain of mutual links is a seed.
 // This is the cellular automaton of S. Gorbunov et al., IEEE Trans. Nucl. Sci. 58 (2011) 1845.
+//
+// A link compares three points within a few cm, which a distortion moves alike, and has no time of a collision yet. So
+// it takes them as measured. The correction starts with the fit of the seed.
 #pragma once
 
 #include <array>

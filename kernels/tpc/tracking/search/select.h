@@ -126,7 +126,7 @@ struct OwnPoints {
       // Only the winner of a point looks at its owner, so no two threads meet here.
       if (claims[point] == claim && owners[point] == kNone) owners[point] = slot;
     }
-    const Position last = grid.PositionOf(grid.points[candidate_hits[track.hits_at + candidate.last_row]], 0);
+    const Position last = grid.MeasuredPosition(grid.points[candidate_hits[track.hits_at + candidate.last_row]], 0);
     track.reach2 = Square(last.x) + Square(last.y);
     sector_tracks[slot] = track;
   }
