@@ -4,9 +4,23 @@
 #include "client/cli/report/error_text.h"
 #include "client/cli/report/progress.h"
 #include "client/cli/report/terminal.h"
+#include "client/formats/bytes/output_file.h"
 #include "client/formats/bytes/staging_directory.h"
 
 namespace levee::client {
+namespace {
+
+void WriteGeneratedConditions(const std::string& directory, const GeneratedConditions& conditions) {
+  StagingDirectory staging(directory);
+  for (const auto& [name, text] : conditions.files) {
+    OutputFile file(staging.PathFor(name));
+    file.Write(text);
+    file.Close();
+  }
+  staging.Commit([&] { return conditions.outdated; });
+}
+
+}  // namespace
 
 Exit Generate(const PipelineFiles& files, GenerateRequest request, bool force) {
   if (request.path.ends_with(".gz")) throw UsageError("generate writes plain files; gzip the file afterwards");
@@ -27,6 +41,11 @@ Exit Generate(const PipelineFiles& files, GenerateRequest request, bool force) {
       },
       files.generated_suffixes);
   progress.Clear();
+  if (files.generated_conditions != nullptr && std::filesystem::is_regular_file(final_path)) {
+    const std::string directory = final_path + ".conditions";
+    WriteGeneratedConditions(directory, files.generated_conditions(request));
+    made += "; its conditions are in " + Printable(directory);
+  }
   fmt::print("{}: {}\n", Printable(final_path), made);
   return Exit::kOk;
 }

@@ -12,6 +12,7 @@
 #include "client/simulate/tpc/simulator.h"
 #include "common/invalid_input.h"
 #include "common/text/csv.h"
+#include "kernels/tpc/conditions/calibration.h"
 
 namespace levee::client {
 namespace {
@@ -163,6 +164,24 @@ std::vector<tpc::JudgedTrack> ReadTracks(const std::string& path, const std::str
   return tracks;
 }
 
+void MarkLaterLegs(const std::string& path, std::vector<tpc::JudgedTrack>& tracks) {
+  size_t rows = 0;
+  ReadTable(path, {{"track", /*required=*/false}, {"later_leg", /*required=*/false}}, [&](const CsvRow& row) {
+    if (row.Has(0)) RequireNumber(row, 0, rows);
+    if (rows < tracks.size() && row.Has(1)) tracks[rows].later_leg = Whole<bool>(row, 1, 0, 1);
+    ++rows;
+  });
+  if (rows != tracks.size())
+    throw InvalidInput(fmt::format("{} has {} rows, and the table tracks has {}", path, rows, tracks.size()));
+}
+
+// Returns nothing if the file does not exist.
+std::optional<std::string> TextOfConditions(const std::filesystem::path& path) {
+  if (!std::filesystem::exists(path)) return std::nullopt;
+  constexpr size_t kMaxBytes = 1 << 20;  // The file has a dozen lines.
+  return InputFile(path).Read(kMaxBytes);
+}
+
 }  // namespace
 
 tpc::TrackQuality JudgeAgainstTruth(const std::string& results, const std::string& truth) {
@@ -179,7 +198,14 @@ tpc::TrackQuality JudgeAgainstTruth(const std::string& results, const std::strin
   const std::vector<tpc::LabelledCluster> clusters =
       labelled ? ReadLabels(true_table("clusters"), FindTable(results + "/clusters"), std::ssize(particles))
                : LabelByCharges(true_table("charges"), result("clusters"), std::ssize(particles));
-  return tpc::JudgeTracks(particles, clusters, ReadTracks(tracks, hits, std::ssize(clusters)), tpc::kFieldTesla);
+  std::vector<tpc::JudgedTrack> judged = ReadTracks(tracks, hits, std::ssize(clusters));
+  if (const auto physics = FindTable(results + "/track_physics")) MarkLaterLegs(*physics, judged);
+
+  const std::filesystem::path conditions = truth + (labelled ? "/conditions" : ".conditions");
+  const auto constants = TextOfConditions(conditions / tpc::kGlobalFile), field = TextOfConditions(conditions / tpc::kFieldFile);
+  return tpc::JudgeTracks(particles, clusters, judged,
+                          constants ? tpc::ReadGlobalTable(*constants).constants.field_tesla : tpc::kFieldTesla,
+                          field ? tpc::ReadFieldShape(*field) : tpc::FieldShape());
 }
 
 }  // namespace levee::client

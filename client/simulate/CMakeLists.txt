@@ -3,7 +3,8 @@ find_package(Threads REQUIRED)
 add_library(levee_simulate STATIC
   damage_names.cc
   ecal_damage.cc ecal_fragment.cc ecal_particles.cc ecal_simulator.cc
-  tpc/damage.cc tpc/detector_layout.cc tpc/encoder.cc tpc/particles.cc tpc/response.cc tpc/simulator.cc)
+  tpc/damage.cc tpc/detector.cc tpc/detector_layout.cc tpc/encoder.cc tpc/particles.cc tpc/response.cc
+  tpc/simulator.cc)
 target_link_libraries(levee_simulate PUBLIC levee_ecal_conditions levee_frd levee_guard levee_tpc_conditions Threads::Threads)
 
 add_library(levee_phase_space STATIC phase_space.cc)

@@ -12,5 +12,5 @@ target_link_libraries(levee_test_support PUBLIC levee_kernels levee_emulator lev
 set_source_files_properties(environment.cc PROPERTIES
   COMPILE_DEFINITIONS LEVEE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-add_library(levee_test_tracks STATIC tpc_clusters.cc tpc_tracks.cc)
+add_library(levee_test_tracks STATIC tpc_clusters.cc tpc_figures.cc tpc_tracks.cc)
 target_link_libraries(levee_test_tracks PUBLIC levee_test_support levee_tpc_decompress levee_tpc_quality)

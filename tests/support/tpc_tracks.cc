@@ -34,7 +34,7 @@ std::vector<tpc::JudgedTrack> TracksOf(const EventResult& result) {
   return tracks;
 }
 
-tpc::TrackQuality JudgeSimulated(const tpc::SimulatedFrame& frame, const EventResult& result) {
+std::vector<tpc::LabelledCluster> LabelClusters(const tpc::SimulatedFrame& frame, const EventResult& result) {
   const tpc::DecompressedFrame found = ClustersOf(result);
   std::vector<tpc::LabelledCluster> clusters(found.clusters.size());
   const auto label_sector = [&](int sector) {
@@ -48,12 +48,17 @@ tpc::TrackQuality JudgeSimulated(const tpc::SimulatedFrame& frame, const EventRe
   std::vector<std::jthread> threads;
   for (int sector = 0; sector < tpc::kSectors; ++sector) threads.emplace_back(label_sector, sector);
   threads.clear();
+  return clusters;
+}
 
-  std::vector<tpc::TrueParticle> particles;
-  for (const tpc::Particle& from : frame.particles) {
-    particles.push_back({from.primary, from.charge, from.pt, from.eta, from.phi});
-  }
-  return tpc::JudgeTracks(particles, clusters, TracksOf(result), tpc::kFieldTesla);
+std::vector<tpc::TrueParticle> TruthOf(const std::vector<tpc::Particle>& particles) {
+  std::vector<tpc::TrueParticle> truth;
+  for (const tpc::Particle& from : particles) truth.push_back({from.primary, from.charge, from.pt, from.eta, from.phi});
+  return truth;
+}
+
+tpc::TrackQuality JudgeSimulated(const tpc::SimulatedFrame& frame, const EventResult& result) {
+  return tpc::JudgeTracks(TruthOf(frame.particles), LabelClusters(frame, result), TracksOf(result), tpc::kFieldTesla);
 }
 
 }  // namespace levee::testing

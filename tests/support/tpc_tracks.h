@@ -16,6 +16,11 @@ tpc::DecompressedFrame ClustersOf(const EventResult& result);
 // The tables `tracks` and `track_clusters`.
 std::vector<tpc::JudgedTrack> TracksOf(const EventResult& result);
 
+// The frame needs its truth.
+std::vector<tpc::LabelledCluster> LabelClusters(const tpc::SimulatedFrame& frame, const EventResult& result);
+std::vector<tpc::TrueParticle> TruthOf(const std::vector<tpc::Particle>& particles);
+
+// The frame is one of the default detector.
 tpc::TrackQuality JudgeSimulated(const tpc::SimulatedFrame& frame, const EventResult& result);
 
 }  // namespace levee::testing

@@ -1,6 +1,7 @@
 #include "client/cli/pipelines/pipeline_files.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -87,6 +88,12 @@ std::unique_ptr<EventSource> OpenWhole(InputFile file, const SourceRequest& requ
 
 double GenerateRequest::Number(const std::string& name, double least, double most) const {
   return Setting(settings, name, least, most);
+}
+
+std::string GenerateRequest::OneOf(const std::string& name, std::initializer_list<std::string_view> known) const {
+  const std::string& value = settings.at(name);
+  if (std::ranges::count(known, value) != 0) return value;
+  throw WrongSetting(fmt::format("--{} is {}, but must be one of {}", name, Quoted(value), fmt::join(known, ", ")));
 }
 
 uint64_t GenerateRequest::Integer(const std::string& name, uint64_t least, uint64_t most) const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -95,6 +96,14 @@ struct GenerateRequest {
   // Number and Integer throw WrongSetting unless the setting is a number from `least` to `most`.
   double Number(const std::string& name, double least, double most) const;
   uint64_t Integer(const std::string& name, uint64_t least, uint64_t most) const;
+  // Throws WrongSetting unless the setting is one of `known`.
+  std::string OneOf(const std::string& name, std::initializer_list<std::string_view> known) const;
+};
+
+// These are the conditions with which a simulated file is reconstructed.
+struct GeneratedConditions {
+  ConditionsFiles files;
+  std::vector<std::string> outdated;  // Such a file of an earlier simulation is removed, if `files` has no new one.
 };
 
 // Each setting becomes the flag --NAME of `levee generate PIPELINE`.
@@ -128,6 +137,8 @@ struct PipelineFiles {
   bool generates_one_event = false;
   std::vector<std::string>
       generated_suffixes;  // The generator may write files with these suffixes beside the one asked for.
+  // Returns what goes into the directory FILE.conditions. The pointer may be null.
+  GeneratedConditions (*generated_conditions)(const GenerateRequest&);
 
   // Finds the part in which an error's offset counts. The pointer is null if offsets count from the start of the event.
   EventPart (*part_of)(const EventError&, std::span<const std::byte> event, const Settings& options);

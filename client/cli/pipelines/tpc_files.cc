@@ -1,11 +1,11 @@
 // The files of the pipeline "tpc": raw pages, which are sorted into time frames.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>
 
 #include "client/cli/pipelines/pipeline_files.h"
+#include "client/cli/pipelines/tpc_detector_settings.h"
 #include "client/formats/bytes/input_file.h"
 #include "client/formats/bytes/other_format.h"
 #include "client/formats/bytes/output_file.h"
@@ -90,21 +90,16 @@ class FrameJoiner : public FileJoiner {
 
 std::unique_ptr<FileJoiner> MakeJoiner(const SourceRequest& request) { return std::make_unique<FrameJoiner>(request); }
 
-std::string OneOf(const GenerateRequest& request, const std::string& name,
-                  std::initializer_list<std::string_view> known) {
-  const std::string& value = request.settings.at(name);
-  if (std::ranges::count(known, value) != 0) return value;
-  throw WrongSetting(fmt::format("--{} is {}, but must be one of {}", name, Quoted(value), fmt::join(known, ", ")));
-}
-
 tpc::FrameOptions FrameOptionsOf(const GenerateRequest& request) {
   const auto orbits = static_cast<uint32_t>(request.Integer("orbits", 1, tpc::kMaxOrbits));
   const auto collisions = static_cast<uint32_t>(request.Integer("collisions", 0, 100'000));
-  const bool pp = OneOf(request, "system", {"pp", "pbpb"}) == "pp";
+  const bool pp = request.OneOf("system", {"pp", "pbpb"}) == "pp";
   tpc::FrameOptions options = pp ? tpc::PpFrame(orbits, collisions) : tpc::PbPbFrame(orbits, collisions);
   options.seed = request.seed;
   options.encoding.first_orbit = static_cast<uint32_t>(request.Integer("first-orbit", 0, UINT32_MAX));
-  options.truth = OneOf(request, "truth", {"charges", "particles"}) == "charges";
+  options.truth = request.OneOf("truth", {"charges", "particles"}) == "charges";
+  options.detector = DetectorOf(request);
+  ChooseSpecies(request, options);
   return options;
 }
 
@@ -112,7 +107,7 @@ std::optional<tpc::LinkMap> LinkMapOf(const GenerateRequest& request) {
   const std::string& directory = request.settings.at("conditions");
   const ConditionsFiles files = directory.empty() ? ConditionsFiles() : server::ReadConditionsDirectory(directory);
   const auto map = files.find(tpc::kLinkMapFile);
-  const std::string version = OneOf(request, "zs-version", {"auto", "2", "4"});
+  const std::string version = request.OneOf("zs-version", {"auto", "2", "4"});
   if (version == "4" && map == files.end()) {
     throw WrongSetting(fmt::format("version 4 needs --conditions with a directory that has {}", tpc::kLinkMapFile));
   }
@@ -185,7 +180,7 @@ std::string GenerateFrames(const GenerateRequest& request) {
   // A long frame with few collisions is nearly all padding, which is therefore added as late as possible.
   options.encoding.padded = false;
   tpc::SimulatedFrame frame = tpc::SimulateFrame(options);
-  const bool detector_layout = OneOf(request, "layout", {"plain", "detector"}) == "detector";
+  const bool detector_layout = request.OneOf("layout", {"plain", "detector"}) == "detector";
   if (detector_layout && !damage.empty()) throw WrongSetting("--damage needs --layout plain");
   if (detector_layout) {
     frame.pages = tpc::InDetectorLayout(frame.pages, options.encoding.first_orbit, options.orbits, /*padded=*/false);
@@ -205,13 +200,19 @@ std::string GenerateFrames(const GenerateRequest& request) {
                      frame.particles.size(), frame.digits, bytes, version, damage.size());
 }
 
+GeneratedConditions ConditionsOfFrame(const GenerateRequest& request) {
+  GeneratedConditions conditions{DetectorOf(request).Conditions(), {std::string(tpc::kCorrectionsFile)}};
+  if (const auto link_map = LinkMapOf(request)) conditions.files.emplace(tpc::kLinkMapFile, tpc::WriteLinkMap(*link_map));
+  return conditions;
+}
+
 }  // namespace
 
 PipelineFiles TpcFiles() {
   return {.name = "tpc",
           .make_joiner = MakeJoiner,
           .generator_summary = "One ALICE TPC time frame as raw pages, with its truth in files beside it",
-          .generator_settings = {{"system", "pp", "pp, or pbpb for collisions with some 1,500 particles on average"},
+          .generator_settings = WithDetectorSettings({{"system", "pp", "pp, or pbpb for collisions with some 1,500 particles on average"},
                                  {"collisions", "10", "At uniform times, up to one drift before the end"},
                                  {"orbits", "2", "The frame's length, 1 to 256"},
                                  {"first-orbit", "0", "The number of its first orbit"},
@@ -221,10 +222,11 @@ PipelineFiles TpcFiles() {
                                  {"zs-version", "auto", "2, 4, or auto for 4 where there is a link map"},
                                  {"truth", "particles",
                                   "particles writes FILE.particles.csv; charges also FILE.charges.csv"},
-                                 {"damage", "none", "all, or names of errors with commas; each strikes one page"}},
+                                 {"damage", "none", "all, or names of errors with commas; each strikes one page"}}),
           .generate = GenerateFrames,
           .generates_one_event = true,
           .generated_suffixes = {".particles.csv", ".charges.csv"},
+          .generated_conditions = ConditionsOfFrame,
           .table_of_every_job = "frames",
           .options_with_flags = {"first_orbit", "orbits"}};
 }

@@ -68,6 +68,33 @@ NumberTable ParametersOf(const ConditionsFiles& files) {
   return table;
 }
 
+NumberTable TpcConstantsOf(const tpc::Constants& constants) {
+  NumberTable table;
+  for (const tpc::ConstantSchema& constant : tpc::kConstants) {
+    table.columns.emplace_back(constant.name);
+    table.rows["the TPC"].push_back(constants.*constant.value);
+  }
+  return table;
+}
+
+NumberTable TpcFieldOf(const tpc::FieldShape& shape) {
+  NumberTable table{.columns = {"bx", "by", "bz"}};
+  for (size_t i = 0; const tpc::Position& term : shape.terms)
+    table.rows[fmt::format("term {}", tpc::kFieldTerms.at(i++))] = {term.x, term.y, term.z};
+  return table;
+}
+
+NumberTable TpcCorrectionsOf(std::string_view text) {
+  enum : uint8_t { kSector, kRow, kYOverX, kDrift, kDx, kDy, kDz };
+  NumberTable table{.columns = {"dx", "dy", "dz"}};
+  ReadCsv(tpc::kCorrectionsFile, text, tpc::CorrectionColumns(), [&](const CsvRow& row) {
+    const auto number = [&](size_t column) { return row.Number<float>(column); };
+    table.rows[fmt::format("sector {}, row {}, y_over_x {:.4g}, drift {:.4g}", number(kSector), number(kRow),
+                           number(kYOverX), number(kDrift))] = {number(kDx), number(kDy), number(kDz)};
+  });
+  return table;
+}
+
 // A known fault has no value. Its cells are its name, and 1 says that it is listed.
 NumberTable KnownFaultsOf(std::string_view text) {
   NumberTable table{.columns = {"listed"}, .of_other_rows = {0}};
@@ -139,7 +166,11 @@ NumberTable ReadNumberTable(std::string_view table, const ConditionsFiles& files
     for (const auto& [pad, values] : all.rows) gains.rows[pad] = {CellOf(values, gain)};
     return gains;
   }
+  if (table == tpc::kGlobalFile)
+    return TpcConstantsOf(file != files.end() ? tpc::ReadGlobalTable(file->second).constants : tpc::Constants());
+  if (table == tpc::kFieldFile) return TpcFieldOf(file != files.end() ? tpc::ReadFieldShape(file->second) : tpc::FieldShape());
   if (file == files.end()) return {};
+  if (table == tpc::kCorrectionsFile) return TpcCorrectionsOf(file->second);
   if (table == ecal::kEndcapMapFile) return KeyedCsvOf(table, file->second, {{"dcc"}, {"tower"}, {"strip"}, {"xtal"}});
   if (table == tpc::kLinkMapFile) return KeyedCsvOf(table, file->second, {{"region"}, {"link"}, {"channel"}});
   // The values of a file that is not listed here are not read, and it is compared by its bytes.

@@ -17,6 +17,9 @@ struct Species {
 };
 constexpr std::array<Species, 3> kSpecies{{{211, 0.13957, 0.83}, {321, 0.49368, 0.94}, {2212, 0.93827, 1}}};
 
+constexpr int kElectronPdg = 11;
+constexpr double kElectronMass = 0.000511;
+
 constexpr double kMaxPt = 20;
 constexpr double kVertexSigma = 6;
 constexpr double kSecondariesPerPrimary = 0.1;
@@ -27,7 +30,7 @@ constexpr double kOuterRadius = 255;
 constexpr double kLongestPathInGas = 600;
 constexpr double kRadiationLength = 28000;
 constexpr double kMinLossPerCm = 1.7e-6;
-constexpr double kTurnPerCm = 0.00299792458 * kFieldTesla;  // At a momentum of 1.
+constexpr double kTurnPerCmAndTesla = 0.00299792458;  // At a momentum of 1.
 
 // Draws pt from the inverse of its tabulated distribution.
 class Spectrum {
@@ -70,10 +73,19 @@ void Displace(Particle& particle, Random& random) {
   particle.eta += kSecondarySmear * random.Normal();
 }
 
-// A Bethe-Bloch curve with its minimum of 1 near beta gamma = 3.6, and a plateau of 1.5.
-double RelativeIonisation(double beta_gamma) {
+double MassOf(int pdg) {
+  return std::abs(pdg) == kElectronPdg ? kElectronMass : std::ranges::find(kSpecies, std::abs(pdg), &Species::pdg)->mass;
+}
+
+// Both curves have their minimum of about 1 near beta gamma = 3.6, and a plateau of 1.5.
+double RelativeIonisation(IonisationCurve curve, double beta_gamma) {
   const double squared = beta_gamma * beta_gamma;
   const double beta2 = squared / (1 + squared);
+  if (curve == IonisationCurve::kO2) {
+    constexpr std::array<double, 5> kAleph{0.0820172, 9.94795, 8.97292e-5, 2.05873, 1.65272};
+    const double b = std::pow(beta2, kAleph[3] / 2);
+    return kAleph[0] * (kAleph[1] - b - std::log(kAleph[2] + std::pow(beta_gamma, -kAleph[4]))) / b;
+  }
   return (9 + std::log(squared / (1 + squared * 1e-4)) - beta2) / beta2 / 11.45;
 }
 
@@ -116,12 +128,21 @@ std::vector<Particle> MakeParticles(const CollisionModel& model, Random& random)
   return particles;
 }
 
-Trajectory::Trajectory(const Particle& particle, Random random)
-    : random_(random),
+void MakeElectrons(std::vector<Particle>& particles, double share, Random random) {
+  for (Particle& particle : particles) {
+    if (random.Chance(share)) particle.pdg = -particle.charge * kElectronPdg;
+  }
+}
+
+Trajectory::Trajectory(const Particle& particle, const Detector& detector, IonisationCurve curve, Random random)
+    : detector_(detector),
+      curve_(curve),
+      turn_per_cm_(kTurnPerCmAndTesla * detector.constants.field_tesla),
+      random_(random),
       position_{particle.vx, particle.vy, particle.vz},
       direction_{std::cos(particle.phi) / std::cosh(particle.eta), std::sin(particle.phi) / std::cosh(particle.eta),
                  std::tanh(particle.eta)},
-      mass_(std::ranges::find(kSpecies, std::abs(particle.pdg), &Species::pdg)->mass),
+      mass_(MassOf(particle.pdg)),
       momentum_(particle.pt * std::cosh(particle.eta)),
       charge_(particle.charge) {}
 
@@ -129,7 +150,7 @@ bool Trajectory::Step() {
   // A particle that stays inside the inner wall for this long circles there for ever.
   constexpr int kMaxStepsInside = 4000;
   for (int step = 0; step < kMaxStepsInside; ++step) {
-    Advance();
+    detector_.field_length ? AdvanceInUnevenField() : Advance();
     const double radius2 = position_.x * position_.x + position_.y * position_.y;
     if (radius2 > kOuterRadius * kOuterRadius || std::abs(position_.z) >= kDriftLength) return false;
     if (radius2 > kInnerRadius * kInnerRadius) return Interact();
@@ -139,7 +160,7 @@ bool Trajectory::Step() {
 
 // Half a turn on either side of a straight step follows the helix to second order.
 void Trajectory::Advance() {
-  const double angle = -charge_ * kTurnPerCm * kStep / 2 / momentum_;
+  const double angle = -charge_ * turn_per_cm_ * kStep / 2 / momentum_;
   const double sine = angle - angle * angle * angle * (1.0 / 6);
   const double cosine = 1 - angle * angle * 0.5;
   const auto turn = [&] {
@@ -152,13 +173,29 @@ void Trajectory::Advance() {
   turn();
 }
 
+// This is the Boris method, which turns the direction about the field without changing its length.
+void Trajectory::AdvanceInUnevenField() {
+  const auto plus = [](const Vector3& a, double factor, const Vector3& b) {
+    return Vector3{a.x + factor * b.x, a.y + factor * b.y, a.z + factor * b.z};
+  };
+  const Vector3 field = detector_.FieldAt(plus(position_, kStep / 2, direction_));
+  const auto cross_field = [&field](const Vector3& a) {
+    return Vector3{a.y * field.z - a.z * field.y, a.z * field.x - a.x * field.z, a.x * field.y - a.y * field.x};
+  };
+  const double half = charge_ * turn_per_cm_ * kStep / 2 / momentum_;
+  const double whole = 2 * half / (1 + half * half * (field.x * field.x + field.y * field.y + field.z * field.z));
+  position_ = plus(position_, kStep / 2, direction_);
+  direction_ = plus(direction_, whole, cross_field(plus(direction_, half, cross_field(direction_))));
+  position_ = plus(position_, kStep / 2, direction_);
+}
+
 bool Trajectory::Interact() {
   constexpr double kMinBetaGamma = 0.05;  // Below this a particle stops within a few steps.
   constexpr int kStepsPerUpdate = 8;      // The momentum changes slowly, and the curve costs a logarithm.
   if (steps_in_gas_ * kStep >= kLongestPathInGas || momentum_ < kMinBetaGamma * mass_) return false;
   const double energy = std::sqrt(momentum_ * momentum_ + mass_ * mass_);
   if (steps_in_gas_++ % kStepsPerUpdate == 0) {
-    ionisation_ = RelativeIonisation(momentum_ / mass_);
+    ionisation_ = RelativeIonisation(curve_, momentum_ / mass_);
     scattering_ = 0.0136 * energy / (momentum_ * momentum_) * std::sqrt(kStep / kRadiationLength);
   }
   momentum_ -= kMinLossPerCm * kStep * ionisation_ * energy / momentum_;

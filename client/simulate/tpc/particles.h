@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/simulate/random.h"
+#include "client/simulate/tpc/detector.h"
 
 namespace levee::tpc {
 
@@ -44,8 +45,13 @@ struct Particle {
 // In order of time.
 std::vector<Particle> MakeParticles(const CollisionModel& model, Random& random);
 
-struct Vector3 {
-  double x, y, z;
+// Turns this share of the particles into electrons and positrons of the same momentum.
+void MakeElectrons(std::vector<Particle>& particles, double share, Random random);
+
+// These curves give the ionisation against the speed, relative to its minimum.
+enum class IonisationCurve : uint8_t {
+  kSimple,
+  kO2,  // This is the ALEPH form of the Bethe-Bloch curve, with the constants that ALICE's O2 has for the TPC's gas.
 };
 
 // Takes a particle through the gas in steps of kStep.
@@ -53,19 +59,24 @@ class Trajectory {
  public:
   static constexpr double kStep = 0.25;
 
-  Trajectory(const Particle& particle, Random random);
+  Trajectory(const Particle& particle, const Detector& detector, IonisationCurve curve, Random random);
 
   // Returns false once the particle has left, stopped or curled for too long.
   bool Step();
 
   const Vector3& position() const { return position_; }  // At the end of the step.
   const Vector3& direction() const { return direction_; }
+  double momentum() const { return momentum_; }
   double ionisation() const { return ionisation_; }  // Relative to the minimum.
 
  private:
   void Advance();
+  void AdvanceInUnevenField();
   bool Interact();
 
+  const Detector& detector_;
+  IonisationCurve curve_;
+  double turn_per_cm_;  // It holds in the nominal field, at a momentum of 1.
   Random random_;
   Vector3 position_;
   Vector3 direction_;

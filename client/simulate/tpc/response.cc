@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -19,6 +20,7 @@ constexpr double kEnergyPerElectron = 37.3;
 constexpr double kEnergyPower = 1.2;         // This is the exponent of the integral of the spectrum.
 constexpr float kDiffusionAcross = 0.0209F;  // In cm per root cm.
 constexpr float kDiffusionAlong = 0.0221F;
+constexpr float kLongestDriftCm = 260;  // With diffusion.
 constexpr double kPadSigma = 0.1;
 constexpr double kBinsPerPeakingTime = 160 / 199.6;
 constexpr float kCountsPerElectron = 3;
@@ -52,14 +54,18 @@ int SectorAt(const Vector3& position) {
   return static_cast<int>(turns * kSectorsPerSide) % kSectorsPerSide + (position.z < 0 ? kSectorsPerSide : 0);
 }
 
-SectorResponse::SectorResponse(int sector, uint32_t time_bins, bool keep_charges, Random random)
-    : sector_(sector),
+SectorResponse::SectorResponse(const Detector& detector, int sector, uint32_t time_bins, bool keep_charges, Random random)
+    : detector_(detector),
+      window_(static_cast<uint32_t>(kLongestDriftCm / detector.constants.drift_per_bin) + 2 * kTaps),
+      pad_stride_(window_ + 16),
+      sector_(sector),
       time_bins_(time_bins),
       keep_charges_(keep_charges),
       random_(random),
       cosine_(std::cos(SectorAngle(sector))),
       sine_(std::sin(SectorAngle(sector))),
       touched_(kPadSlots),
+      deposits_(window_),
       line_(kPadSlots),
       pads_to_noise_(random_.Exponential(1 / kNoiseChance)) {
   for (int row = 0; row < kRows; ++row) {
@@ -85,22 +91,41 @@ SectorResponse::SectorResponse(int sector, uint32_t time_bins, bool keep_charges
 
 void SectorResponse::Add(int32_t number, double t0, Trajectory trajectory) {
   constexpr double kTanHalfSector = 0.17632698;
-  DigitiseUpTo(static_cast<uint32_t>(t0));
-  own_.resize(kPadSlots * kPadStride);
+  // The shaping alone makes a cluster late by the built-in delay.
+  const double start = t0 + (detector_.constants.shaping_delay_bins - kShapingDelayBins);
+  DigitiseUpTo(static_cast<uint32_t>(std::max(start, 0.0)));
+  own_.resize(kPadSlots * pad_stride_);
   const auto local = [this](const Vector3& v) {
     return Vector3{v.x * cosine_ + v.y * sine_, v.y * cosine_ - v.x * sine_, v.z * SideOf(sector_)};
   };
+  const auto is_within = [](double margin, const Vector3& at) {
+    return at.z >= 0 && std::abs(at.y) <= at.x * kTanHalfSector + margin;
+  };
+  const double margin = detector_.space_charge ? detector_.space_charge->LargestShift() : 0;
+  Arrivals arrivals(detector_);
+  std::optional<Vector3> before;  // The last step ended there, if that was near the sector.
   while (trajectory.Step()) {
-    const Vector3 end = local(trajectory.position());
-    if (end.z < 0 || std::abs(end.y) > end.x * kTanHalfSector) continue;
-    Ionise(end, local(trajectory.direction()), trajectory.ionisation(), static_cast<float>(t0 - time_));
+    if (!is_within(margin, local(trajectory.position()))) {
+      before.reset();
+      continue;
+    }
+    const Vector3 end = local(arrivals.Of(trajectory.position()));
+    Vector3 direction = local(trajectory.direction());
+    // Space charge stretches and turns a step. One that comes back through the inner wall does not join the last.
+    if (detector_.space_charge && before && std::hypot(end.x - before->x, end.y - before->y) < 4 * Trajectory::kStep) {
+      direction = {(end.x - before->x) / Trajectory::kStep, (end.y - before->y) / Trajectory::kStep,
+                   (end.z - before->z) / Trajectory::kStep};
+    }
+    before = end;
+    if (is_within(0, end)) Ionise(end, direction, trajectory.ionisation(), static_cast<float>(start - time_));
   }
   BankParticle(number);
 }
 
 void SectorResponse::Ionise(const Vector3& end, const Vector3& direction, double strength, float start) {
   const double free_path = 1 / (kCollisionsPerCm * strength);
-  const auto root = static_cast<float>(std::sqrt(kDriftLength - end.z));
+  const auto root = static_cast<float>(std::sqrt(std::max(kDriftLength - end.z, 0.0)));
+  const float bins_per_cm = 1 / detector_.constants.drift_per_bin;
   for (double back = random_.Exponential(free_path); back < Trajectory::kStep; back += random_.Exponential(free_path)) {
     const auto x = static_cast<float>(end.x - back * direction.x);
     const auto y = static_cast<float>(end.y - back * direction.y);
@@ -109,18 +134,19 @@ void SectorResponse::Ionise(const Vector3& end, const Vector3& direction, double
       const float dx = kDiffusionAcross * root * random_.Normal();
       const float dy = kDiffusionAcross * root * random_.Normal();
       const float dz = kDiffusionAlong * root * random_.Normal();
-      Collect(x + dx, y + dy, start + std::max(drift + dz, 0.0F) * (1 / kDriftPerBin));
+      Collect(x + dx, y + dy, start + std::max(drift + dz, 0.0F) * bins_per_cm);
     }
   }
 }
 
 // One electron arrives, `time` bins after `time_`.
 void SectorResponse::Collect(float x, float y, float time) {
+  if (time < 0) return;  // It arrived before the frame.
   const auto step = static_cast<size_t>(x * kRowStepsPerCm);
   const int row = step < row_at_.size() ? row_at_[step] : kRows;
   const auto fine_time = static_cast<uint32_t>(time * kPhases);
   const uint32_t bin = fine_time / kPhases + 1;
-  if (row == kRows || bin + kTaps > kWindow) return;
+  if (row == kRows || bin + kTaps > window_) return;
   const int region = RegionOf(row);
   const int pads = PadsIn(row);
   const float from_edge = SideOf(sector_) * y / RegionAt(region).pad_width + 0.5F * static_cast<float>(pads);
@@ -133,7 +159,7 @@ void SectorResponse::Collect(float x, float y, float time) {
     if (pad < 0 || pad >= pads) continue;
     const uint32_t slot = row * kMaxPads + pad;
     const float share = gain * pad_shares_[region][fine_pad % kPhases][i];
-    float* cells = &own_[slot * kPadStride + bin];
+    float* cells = &own_[slot * pad_stride_ + bin];
     for (int tap = 0; tap < kTaps; ++tap) cells[tap] += share * pulse[tap];
     Touched& touched = touched_[slot];
     if (touched.end == 0) touched_pads_.push_back(slot);
@@ -145,8 +171,8 @@ void SectorResponse::BankParticle(int32_t number) {
   for (const uint32_t slot : touched_pads_) {
     const Touched touched = std::exchange(touched_[slot], {});
     for (uint32_t bin = touched.first; bin < touched.end; ++bin) {
-      const float charge = std::exchange(own_[slot * kPadStride + bin], 0);
-      if (charge > kMinCharge) deposits_[(time_ + bin) % kWindow].push_back({slot, number, charge});
+      const float charge = std::exchange(own_[slot * pad_stride_ + bin], 0);
+      if (charge > kMinCharge) deposits_[(time_ + bin) % window_].push_back({slot, number, charge});
     }
   }
   touched_pads_.clear();
@@ -154,8 +180,8 @@ void SectorResponse::BankParticle(int32_t number) {
 
 void SectorResponse::DigitiseUpTo(uint32_t end) {
   for (; time_ < std::min(end, time_bins_); ++time_) {
-    DigitiseBin(deposits_[time_ % kWindow]);
-    deposits_[time_ % kWindow].clear();
+    DigitiseBin(deposits_[time_ % window_]);
+    deposits_[time_ % window_].clear();
   }
 }
 

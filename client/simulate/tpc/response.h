@@ -32,17 +32,15 @@ int SectorAt(const Vector3& position);
 // Digitises one sector. It holds only the time bins that electrons can still reach.
 class SectorResponse {
  public:
-  SectorResponse(int sector, uint32_t time_bins, bool keep_charges, Random random);
+  SectorResponse(const Detector& detector, int sector, uint32_t time_bins, bool keep_charges, Random random);
 
   // Particles come in order of `t0`.
   void Add(int32_t number, double t0, Trajectory trajectory);
   SectorSignal Finish();
 
  private:
-  static constexpr uint32_t kWindow = 512;  // Bins; more than the longest drift with its diffusion and shaping.
-  static constexpr int kPhases = 64;        // Steps of the response tables across a pad or a bin.
+  static constexpr int kPhases = 64;  // Steps of the response tables across a pad or a bin.
   static constexpr int kTaps = 4;
-  static constexpr size_t kPadStride = kWindow + 16;  // A power of two would put all pads in the same cache sets.
 
   struct Deposit {
     uint32_t pad;  // It counts within the sector: row * kMaxPads + pad.
@@ -50,16 +48,20 @@ class SectorResponse {
     float charge;
   };
   struct Touched {
-    uint16_t first = kWindow;
+    uint16_t first = UINT16_MAX;
     uint16_t end = 0;
   };
 
+  // The step ends at `end`, where it has this change for each cm of its length. Both are as the pads see them.
   void Ionise(const Vector3& end, const Vector3& direction, double strength, float start);
   void Collect(float x, float y, float time);
   void BankParticle(int32_t number);
   void DigitiseUpTo(uint32_t end);
   void DigitiseBin(std::vector<Deposit>& deposits);
 
+  const Detector& detector_;
+  uint32_t window_;    // Bins; more than the longest drift with its diffusion and shaping.
+  size_t pad_stride_;  // It is a little more, since a power of two would put all pads in the same cache sets.
   int sector_;
   uint32_t time_bins_;
   bool keep_charges_;
@@ -77,7 +79,7 @@ class SectorResponse {
   std::vector<uint32_t> touched_pads_;
 
   uint32_t time_ = 0;                                   // The first bin that is not digitised yet.
-  std::array<std::vector<Deposit>, kWindow> deposits_;  // It is indexed by time, modulo kWindow.
+  std::vector<std::vector<Deposit>> deposits_;  // It is indexed by time, modulo `window_`.
   std::vector<float> line_;                             // One bin, by pad.
   double pads_to_noise_;
   SectorSignal signal_;

@@ -14,7 +14,8 @@
 namespace levee::tpc {
 namespace {
 
-// Random streams: the particle list, each sector, then each particle.
+// Random streams: the particle list, each sector, then each particle. The last of all chooses the electrons.
+constexpr uint64_t kElectronStream = UINT64_MAX;
 constexpr uint64_t kFirstSectorStream = 1;
 constexpr uint64_t kFirstParticleStream = kFirstSectorStream + kSectors;
 constexpr uint64_t kMaxParticles = 20'000'000;
@@ -31,12 +32,13 @@ void InParallel(size_t count, uint32_t threads, const std::function<void(size_t)
   for (std::future<void>& worker : workers) worker.get();
 }
 
-// A bit for each sector that the particle crosses.
-uint64_t SectorsOf(Trajectory trajectory) {
+// A bit for each sector that sees the particle.
+uint64_t SectorsOf(const Detector& detector, Trajectory trajectory) {
   constexpr int kStepsPerLook = 4;  // Less than a centimetre at a sector's edge misses its pads.
   uint64_t sectors = 0;
+  Arrivals arrivals(detector);
   for (int step = 0; trajectory.Step(); ++step) {
-    if (step % kStepsPerLook == 0) sectors |= uint64_t{1} << SectorAt(trajectory.position());
+    if (step % kStepsPerLook == 0) sectors |= uint64_t{1} << SectorAt(arrivals.Of(trajectory.position()));
   }
   return sectors;
 }
@@ -77,24 +79,27 @@ FrameOptions BaselineFrame() {
   return options;
 }
 
+Trajectory TrajectoryOf(const FrameOptions& options, const std::vector<Particle>& particles, size_t number) {
+  return {particles.at(number), options.detector, options.ionisation, Random(options.seed, kFirstParticleStream + number)};
+}
+
 SimulatedFrame SimulateFrame(const FrameOptions& options) {
   Check(options);
   Random random(options.seed);
   SimulatedFrame frame{.particles = MakeParticles(options.model, random)};
+  MakeElectrons(frame.particles, options.electron_share, Random(options.seed, kElectronStream));
   const std::vector<Particle>& particles = frame.particles;
-  const auto trajectory = [&](size_t i) {
-    return Trajectory(particles[i], Random(options.seed, kFirstParticleStream + i));
-  };
+  const auto trajectory = [&](size_t i) { return TrajectoryOf(options, particles, i); };
 
   // Paths would fill gigabytes, so each sector follows its particles again from the same seeds.
   std::vector<uint64_t> crossed(particles.size());
-  InParallel(particles.size(), options.threads, [&](size_t i) { crossed[i] = SectorsOf(trajectory(i)); });
+  InParallel(particles.size(), options.threads, [&](size_t i) { crossed[i] = SectorsOf(options.detector, trajectory(i)); });
 
   std::array<std::vector<std::byte>, kSectors> pages;
   std::atomic<uint64_t> digits = 0;
   InParallel(kSectors, options.threads, [&](size_t number) {
     const auto sector = static_cast<int>(number);
-    SectorResponse response(sector, TimeBinsIn(options.orbits), options.truth,
+    SectorResponse response(options.detector, sector, TimeBinsIn(options.orbits), options.truth,
                             Random(options.seed, kFirstSectorStream + sector));
     for (size_t i = 0; i < particles.size(); ++i) {
       if ((crossed[i] >> sector & 1) != 0) response.Add(static_cast<int32_t>(i), particles[i].t0, trajectory(i));

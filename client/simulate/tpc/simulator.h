@@ -17,6 +17,9 @@ struct FrameOptions {
   uint64_t seed = 1;
   uint32_t orbits = 2;  // 1 to kMaxOrbits.
   CollisionModel model;
+  double electron_share = 0;
+  IonisationCurve ionisation = IonisationCurve::kSimple;
+  Detector detector;  // The particles do not depend on it.
   Encoding encoding;
   bool truth = true;     // Keep each sector's digits and true charges: about 24 bytes a digit.
   uint32_t threads = 0;  // It is 0 for one a core. The frame does not depend on it.
@@ -37,6 +40,9 @@ struct SimulatedFrame {
 
 // Throws InvalidInput.
 SimulatedFrame SimulateFrame(const FrameOptions& options);
+
+// Returns the path that this particle took in the frame of these options, which have to outlive it.
+Trajectory TrajectoryOf(const FrameOptions& options, const std::vector<Particle>& particles, size_t number);
 
 // The particle with the most charge in the 3 x 3 cells around a cluster, and the next if it has a tenth of the total.
 struct Labels {

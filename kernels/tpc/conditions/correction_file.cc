@@ -7,7 +7,6 @@
 
 #include <fmt/core.h>
 #include "common/invalid_input.h"
-#include "common/text/csv.h"
 
 namespace levee::tpc {
 namespace {
@@ -31,7 +30,7 @@ struct MapLine {
 std::vector<MapLine> ReadMapLines(std::string_view text) {
   enum { kSector, kRow, kYOverX, kDrift, kDx, kDy, kDz };
   std::vector<MapLine> lines;
-  ReadCsv(kCorrectionsFile, text, {{"sector"}, {"row"}, {"y_over_x"}, {"drift"}, {"dx"}, {"dy"}, {"dz"}},
+  ReadCsv(kCorrectionsFile, text, CorrectionColumns(),
           [&](const CsvRow& row) {
             if (lines.size() == kMaxMapLines) row.Fail(kSector, fmt::format("a map has at most {} lines", kMaxMapLines));
             const auto shift = [&](size_t column) { return row.Float(column, -kMaxShiftCm, kMaxShiftCm); };
@@ -184,6 +183,8 @@ struct ImpliedGrid {
 };
 
 }  // namespace
+
+std::vector<CsvColumn> CorrectionColumns() { return {{"sector"}, {"row"}, {"y_over_x"}, {"drift"}, {"dx"}, {"dy"}, {"dz"}}; }
 
 Corrections ReadCorrections(std::string_view text) {
   std::vector<MapLine> lines = ReadMapLines(text);

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/text/csv.h"
 #include "kernels/tpc/conditions/correction_map.h"
 
 namespace levee::tpc {
@@ -20,6 +21,9 @@ struct Corrections {
   std::array<MapRow, kRows> rows;
   std::vector<MapNode> nodes;
 };
+
+// Returns the four columns of a point, and then the three of its correction.
+std::vector<CsvColumn> CorrectionColumns();
 
 // Throws InvalidInput, with the line and column of a fault that has one.
 Corrections ReadCorrections(std::string_view text);

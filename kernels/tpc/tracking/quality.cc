@@ -26,8 +26,6 @@ double Quantile(std::vector<double>& values, double fraction) {
   return std::lerp(values[below], values[std::min(below + 1, values.size() - 1)], place - std::floor(place));
 }
 
-double Width(std::vector<double>& values) { return (Quantile(values, 0.84) - Quantile(values, 0.16)) / 2; }
-
 // Returns -1 for a fake track.
 int32_t ParticleOf(const JudgedTrack& track, std::span<const LabelledCluster> clusters) {
   std::map<int32_t, size_t> votes;
@@ -57,33 +55,63 @@ void Count(const Found& found, TrackQuality::Sample& sample) {
   sample.clones += found.tracks - 1;
 }
 
+struct TrueAngles {
+  double sin_phi, tan_lambda;
+};
+
+// Takes a particle from the origin to the track's x, through the field but no material.
+TrueAngles TrueAnglesAt(const TrueParticle& particle, const JudgedTrack& track, double field_tesla,
+                        const FieldShape& shape) {
+  constexpr int kSteps = 16;
+  const double dx = track.x / kSteps, cos_alpha = std::cos(track.alpha), sin_alpha = std::sin(track.alpha);
+  const double turn = -0.00299792458 * field_tesla * particle.charge / particle.pt * dx;
+  TrueAngles angles{std::sin(particle.phi - track.alpha), std::sinh(particle.eta)};
+  double y = 0, z = 0;
+  for (int step = 0; step < kSteps; ++step) {
+    const double sine = angles.sin_phi + turn / 2, cosine = std::sqrt(std::max(1 - sine * sine, 0.01));
+    const double dy = dx * sine / cosine, dz = dx * angles.tan_lambda / cosine;
+    const double middle_x = (step + 0.5) * dx, middle_y = y + dy / 2;
+    const Position field = shape.At({static_cast<float>(middle_x * cos_alpha - middle_y * sin_alpha),
+                                     static_cast<float>(middle_x * sin_alpha + middle_y * cos_alpha),
+                                     static_cast<float>(z + dz / 2)});
+    const double bx = field.x * cos_alpha + field.y * sin_alpha, by = field.y * cos_alpha - field.x * sin_alpha;
+    angles.sin_phi += turn * (field.z - angles.tan_lambda * (bx * cosine + by * sine));
+    angles.tan_lambda -= turn / cosine * (by * cosine - bx * sine) * (1 + angles.tan_lambda * angles.tan_lambda);
+    y += dy, z += dz;
+  }
+  return angles;
+}
+
 struct Residuals {
   std::vector<double> pt, sin_phi, tan_lambda, q_over_pt;
 
-  void Add(const TrueParticle& particle, const JudgedTrack& track, double field_tesla) {
+  void Add(const TrueParticle& particle, const JudgedTrack& track, double field_tesla, const FieldShape& shape) {
     constexpr double kFirstRowsEnd = 88;
     const double error = 1 / (std::abs(track.q_over_pt) * particle.pt) - 1;
-    if (!std::isnan(error)) pt.push_back(error);
+    if (field_tesla != 0 && !std::isnan(error)) pt.push_back(error);
     if (track.x > kFirstRowsEnd) return;
     const auto pull = [](std::vector<double>& pulls, double difference, double sigma) {
       if (std::isfinite(difference / sigma)) pulls.push_back(difference / sigma);
     };
     const double truth = particle.charge / particle.pt;
-    const double sine = std::sin(particle.phi - track.alpha) - 0.00299792458 * field_tesla * truth * track.x;
-    pull(sin_phi, track.sin_phi - sine, track.sigma_sin_phi);
-    pull(tan_lambda, track.tan_lambda - std::sinh(particle.eta), track.sigma_tan_lambda);
+    const TrueAngles angles = TrueAnglesAt(particle, track, field_tesla, shape);
+    pull(sin_phi, track.sin_phi - angles.sin_phi, track.sigma_sin_phi);
+    pull(tan_lambda, track.tan_lambda - angles.tan_lambda, track.sigma_tan_lambda);
     pull(q_over_pt, track.q_over_pt - truth, track.sigma_q_over_pt);
   }
 };
 
 }  // namespace
 
+double MedianOf(std::vector<double>& values) { return Quantile(values, 0.5); }
+double WidthOf(std::vector<double>& values) { return (Quantile(values, 0.84) - Quantile(values, 0.16)) / 2; }
+
 double TrackQuality::Sample::efficiency() const { return Ratio(found, particles); }
 double TrackQuality::Sample::clone_rate() const { return Ratio(clones, found); }
 double TrackQuality::fake_rate() const { return Ratio(fakes, tracks); }
 
 TrackQuality JudgeTracks(std::span<const TrueParticle> particles, std::span<const LabelledCluster> clusters,
-                         std::span<const JudgedTrack> tracks, double field_tesla) {
+                         std::span<const JudgedTrack> tracks, double field_tesla, const FieldShape& shape) {
   std::vector<Found> found(particles.size());
   for (const LabelledCluster& cluster : clusters) {
     if (std::max(cluster.label, cluster.label2) >= std::ssize(particles) || cluster.row < 0 || cluster.row >= kRows) {
@@ -92,9 +120,12 @@ TrackQuality JudgeTracks(std::span<const TrueParticle> particles, std::span<cons
     if (cluster.label >= 0) found[cluster.label].rows.set(cluster.row);
   }
 
-  TrackQuality quality{.tracks = tracks.size()};
+  TrackQuality quality;
   for (const JudgedTrack& track : tracks) {
-    const int32_t particle = ParticleOf(track, clusters);
+    const int32_t particle = track.later_leg ? -1 : ParticleOf(track, clusters);
+    quality.particle_of_track.push_back(particle);
+    ++(track.later_leg ? quality.later_legs : quality.tracks);
+    if (track.later_leg) continue;
     if (particle < 0) {
       ++quality.fakes;
       continue;
@@ -115,14 +146,15 @@ TrackQuality JudgeTracks(std::span<const TrueParticle> particles, std::span<cons
     if (track == nullptr) continue;
     on_longest += track->clusters.size();
     if (track->q_over_pt * particle.charge < 0) ++quality.wrong_charge;
-    residuals.Add(particle, *track, field_tesla);
+    residuals.Add(particle, *track, field_tesla, shape);
+    quality.reference_tracks.push_back(track - tracks.data());
   }
   quality.mean_clusters = Ratio(on_longest, quality.reference.found);
-  quality.pt_bias = Quantile(residuals.pt, 0.5);
-  quality.pt_resolution = Width(residuals.pt);
-  quality.pull_sin_phi = Width(residuals.sin_phi);
-  quality.pull_tan_lambda = Width(residuals.tan_lambda);
-  quality.pull_q_over_pt = Width(residuals.q_over_pt);
+  quality.pt_bias = MedianOf(residuals.pt);
+  quality.pt_resolution = WidthOf(residuals.pt);
+  quality.pull_sin_phi = WidthOf(residuals.sin_phi);
+  quality.pull_tan_lambda = WidthOf(residuals.tan_lambda);
+  quality.pull_q_over_pt = WidthOf(residuals.q_over_pt);
   return quality;
 }
 
@@ -142,6 +174,7 @@ std::string Describe(const TrackQuality& quality) {
   share("clone rate, reference", quality.reference.clones, quality.reference.found);
   share("clone rate, all", quality.all.clones, quality.all.found);
   share("fake rate", quality.fakes, quality.tracks);
+  if (quality.later_legs > 0) share("later legs, left out", quality.later_legs, quality.later_legs + quality.tracks);
   share("wrong charge", quality.wrong_charge, quality.reference.found);
   line("%-22s %6.2f%%  (bias %.2f%%)\n", "pT resolution", 100 * quality.pt_resolution, 100 * quality.pt_bias);
   line("%-22s %6.1f\n", "clusters on a track", quality.mean_clusters);

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/tpc/conditions/field.h"
+
 namespace levee::tpc {
 
 // A particle is described at its production, in the global frame.
@@ -29,6 +31,7 @@ struct JudgedTrack {
   double sin_phi = 0, tan_lambda = 0, q_over_pt = 0;
   double sigma_sin_phi = 0, sigma_tan_lambda = 0, sigma_q_over_pt = 0;
   std::vector<uint32_t> clusters;
+  bool later_leg = false;  // Such a track counts in no figure.
 };
 
 // A JudgedTrack holds these columns of the table `tracks`.
@@ -52,7 +55,7 @@ struct TrackQuality {
   };
 
   Sample reference, all;
-  uint64_t tracks = 0, fakes = 0;
+  uint64_t tracks = 0, fakes = 0, later_legs = 0;
   // The other figures are of the longest track of each reference particle.
   uint64_t wrong_charge = 0;
   double mean_clusters = 0;
@@ -60,12 +63,19 @@ struct TrackQuality {
   // Pulls are widths of (fit - truth) / sigma, for tracks that start in the first rows, before the gas has acted.
   double pull_sin_phi = 0, pull_tan_lambda = 0, pull_q_over_pt = 0;
 
+  std::vector<int32_t> particle_of_track;  // It is -1 for a fake track and for a later leg.
+  std::vector<size_t> reference_tracks;    // These are the longest tracks of the reference particles.
+
   double fake_rate() const;
 };
 
 // Throws InvalidInput if a label, row or cluster index is out of range.
 TrackQuality JudgeTracks(std::span<const TrueParticle> particles, std::span<const LabelledCluster> clusters,
-                         std::span<const JudgedTrack> tracks, double field_tesla);
+                         std::span<const JudgedTrack> tracks, double field_tesla, const FieldShape& shape = {});
+
+// These sort the values, and return 0 if there are none. A width is half the distance from the 16% to the 84% quantile.
+double MedianOf(std::vector<double>& values);
+double WidthOf(std::vector<double>& values);
 
 // Returns a few lines for people to read.
 std::string Describe(const TrackQuality& quality);
