@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -103,18 +102,15 @@ void SectorResponse::Add(int32_t number, double t0, Trajectory trajectory) {
   };
   const double margin = detector_.space_charge ? detector_.space_charge->LargestShift() : 0;
   Arrivals arrivals(detector_);
-  std::optional<Vector3> before;  // The last step ended there, if that was near the sector.
+  Vector3 before{};  // The last step near the sector ended there.
   while (trajectory.Step()) {
-    if (!is_within(margin, local(trajectory.position()))) {
-      before.reset();
-      continue;
-    }
+    if (!is_within(margin, local(trajectory.position()))) continue;
     const Vector3 end = local(arrivals.Of(trajectory.position()));
     Vector3 direction = local(trajectory.direction());
-    // Space charge stretches and turns a step. One that comes back through the inner wall does not join the last.
-    if (detector_.space_charge && before && std::hypot(end.x - before->x, end.y - before->y) < 4 * Trajectory::kStep) {
-      direction = {(end.x - before->x) / Trajectory::kStep, (end.y - before->y) / Trajectory::kStep,
-                   (end.z - before->z) / Trajectory::kStep};
+    // Space charge stretches and turns a step. The first after a stretch elsewhere does not join the last.
+    if (detector_.space_charge && std::hypot(end.x - before.x, end.y - before.y) < 4 * Trajectory::kStep) {
+      direction = {(end.x - before.x) / Trajectory::kStep, (end.y - before.y) / Trajectory::kStep,
+                   (end.z - before.z) / Trajectory::kStep};
     }
     before = end;
     if (is_within(0, end)) Ionise(end, direction, trajectory.ionisation(), static_cast<float>(start - time_));

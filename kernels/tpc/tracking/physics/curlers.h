@@ -124,8 +124,9 @@ struct LinkLegs {
     const float first = earlier.samples[1].at.z, room = kDriftLength - (later.samples[1].at.z - first);
     const float sigma = Sqrt(Square(kSampleSigmaCm) + Square(kShareOfShift * grid.map.grid.largest_shift));
     float best = LegPair::kNoMatch;
+    const int tries = room <= 0 ? 0 : grid.map.empty() ? 1 : kDistances;
     LEVEE_NO_UNROLL
-    for (int tried = 0; tried < (grid.map.empty() ? 1 : kDistances) && room > 0; ++tried) {
+    for (int tried = 0; tried < tries; ++tried) {
       const float offset = room * (static_cast<float>(tried) + 0.5F) / kDistances - first;
       const LegHelix a = CorrectedHelixOf(earlier, offset), b = CorrectedHelixOf(later, offset);
       best = Min(best, LegPair(grid, a, b, sigma).Cost());
