@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from levee import Client, LeveeError, Result, Status, Tls
 from levee._optional import optional_module
-from levee.plot import ecal, ecal_clusters, errors, tpc
+from levee.plot import ecal, ecal_clusters, errors, tpc, tpc_dedx, tpc_residuals
 from levee.readers.numbers import NumberParser
 from levee.staging import StagedFile
 
@@ -66,6 +66,10 @@ def _parser() -> argparse.ArgumentParser:
     add = pictures.add_parser("tpc", parents=[common], help="the clusters and tracks of one time frame").add_argument
     add("files", nargs=1, metavar="FILE")
     add("--time-bins", type=float, nargs=2, default=(0, math.inf), metavar=("FIRST", "LAST"), help="default: all")
+    add = pictures.add_parser("dedx", parents=[common], help="dE/dx of TPC tracks against momentum").add_argument
+    add("files", nargs="+", metavar="FILE")
+    add = pictures.add_parser("residuals", parents=[common], help="TPC residuals, as measured and corrected").add_argument
+    add("files", nargs="+", metavar="FILE")
     add = pictures.add_parser("errors", parents=[common], help="error counts by FED or sector").add_argument
     add("pipeline", choices=_ERROR_JOBS)
     add("files", nargs="+", metavar="FILE")
@@ -109,8 +113,13 @@ def _draw(client: Client, arguments: argparse.Namespace, problems: list[str]) ->
         if (count := sum(map(len, frames))) > 1:
             raise LeveeError(f"the file has {count} frames; take one out with levee extract")
         frame = frames[0]
-        field = NumberParser().real(options.get("field_tesla", "0.5").strip())
+        given = options.get("field_tesla", "auto").strip()
+        field = None if given == "auto" else NumberParser().real(given)
         return tpc.tpc_display(frame, time_bins=arguments.time_bins, field_tesla=field, label=arguments.label)
+    if arguments.picture == "dedx":
+        return tpc_dedx.dedx_plot(answers("tpc", tpc_dedx.TABLES), label=arguments.label)
+    if arguments.picture == "residuals":
+        return tpc_residuals.residual_plot(answers("tpc", tpc_residuals.TABLES), label=arguments.label)
     if arguments.picture == "clusters":
         event = _only_event(answers("ecal", ecal_clusters.TABLES), arguments.event)
         if fatal := [error for error in event.errors if error.severity == "fatal"]:

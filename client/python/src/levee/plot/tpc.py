@@ -27,12 +27,13 @@ def tpc_display(
     index: int = 0,
     *,
     time_bins: tuple[float, float] = (0, np.inf),
-    field_tesla: float = 0.5,
+    field_tesla: float | None = None,
     label: str = "",
 ) -> Figure:
     """The frame at `index`, seen along the beam and in time. The result needs the tables in `TABLES`.
 
-    `time_bins` chooses the clusters, and the tracks that have one of them.
+    `time_bins` chooses the clusters, and the tracks that have one of them. Clusters are drawn as measured. Without
+    `field_tesla`, the field is the one that leads the tracks to their outermost clusters.
     """
     frame = result["events"].of_events(index)
     clusters, tracks, links = (result[name].of_events(index) for name in TABLES)

@@ -49,14 +49,22 @@ def cluster_places(clusters: Mapping[str, NDArray[Any]]) -> NDArray[np.complex12
     return places
 
 
+def _field_of(curvature_per_tesla: NDArray[np.float64], chords: NDArray[np.complex128]) -> float:
+    """The median field that bends each track to the end of its chord, which is given in the frame of its direction."""
+    bent = (curvature_per_tesla != 0) & (chords != 0)
+    curvature = 2 * chords[bent].imag / np.abs(chords[bent]) ** 2
+    return float(np.median(curvature / curvature_per_tesla[bent])) if bent.any() else 0
+
+
 def track_arcs(
-    tracks: Mapping[str, NDArray[Any]], ends: NDArray[np.complex128], field_tesla: float
+    tracks: Mapping[str, NDArray[Any]], ends: NDArray[np.complex128], field_tesla: float | None
 ) -> NDArray[np.complex128]:
     """Points on the circle of each track's fit, from its innermost cluster until it is level with its end."""
     turn = np.exp(1j * tracks["alpha"].astype(float))
     start = (tracks["x"] + 1j * tracks["y"]) * turn
     direction = np.exp(1j * np.arcsin(np.clip(tracks["sin_phi"].astype(float), -1, 1))) * turn
-    curvature = _CURVATURE_PER_TESLA * field_tesla * tracks["q_over_pt"].astype(float)
+    curvature = _CURVATURE_PER_TESLA * tracks["q_over_pt"].astype(float)
+    curvature *= _field_of(curvature, (ends - start) / direction) if field_tesla is None else field_tesla
     curvature[np.abs(curvature) < 1e-7] = 1e-7
     radius = 1j * direction / curvature  # The radius points from the start to the centre.
     sense = np.sign(curvature)
