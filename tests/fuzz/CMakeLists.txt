@@ -24,6 +24,7 @@ levee_fuzzer(frd SOURCES frd.cc LINK levee_simulate ZLIB::ZLIB)
 levee_fuzzer(matrix-element SOURCES matrix_element.cc LINK levee_test_support)
 levee_fuzzer(reduce SOURCES reduce.cc LINK levee_test_support)
 levee_fuzzer(tpc SOURCES tpc.cc LINK levee_test_support)
+levee_fuzzer(tpc-conditions SOURCES tpc_conditions.cc LINK levee_tpc_conditions)
 levee_fuzzer(tpc-stream SOURCES tpc_stream.cc LINK levee_test_tracks)
 
 if(LEVEE_SERVICE)

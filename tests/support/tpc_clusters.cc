@@ -32,7 +32,7 @@ PlacedClusters StraightTrack(int sector, uint32_t time, uint32_t rise) {
 }
 
 TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& frame, const BufferSizes& sizes,
-                              const tpc::TrackingSettings& settings) {
+                              const tpc::TrackingSettings& settings, std::optional<uint32_t> nearby_legs) {
   constexpr uint32_t kRecords = 64;
   const auto stream = device.NewStream();
   Arena arena(device, 0);
@@ -51,8 +51,9 @@ TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& fram
   };
 
   const auto count = static_cast<uint32_t>(frame.clusters.size());
-  const tpc::TrackingCapacities room{count,    sizes[0], sizes[1], sizes[2], sizes[3],
+  tpc::TrackingCapacities room{count,    sizes[0], sizes[1], sizes[2], sizes[3],
                                      sizes[4], sizes[5], sizes[6], sizes[7]};
+  if (nearby_legs) room.legs = room.tracks, room.nearby_legs = *nearby_legs;
   const tpc::FrameClusters clusters{upload(frame.clusters), upload(frame.row_offsets)};
   const std::vector<uint32_t> no_offsets(2);
   const auto numbers = [&](size_t rows) { return take(rows * sizeof(uint32_t)).As<uint32_t>(); };

@@ -31,7 +31,8 @@ struct TrackedClusters : EventResult {
   const Bytes& stream() const { return columns.at("compressed.bytes"); }
 };
 
+// With `nearby_legs`, the legs of curlers are linked under that limit, though no column shows the links.
 TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& frame,
-                              const BufferSizes& sizes = kRoomForFewTracks, const tpc::TrackingSettings& settings = {});
+                              const BufferSizes& sizes = kRoomForFewTracks, const tpc::TrackingSettings& settings = {}, std::optional<uint32_t> nearby_legs = {});
 
 }  // namespace levee::testing

@@ -140,7 +140,7 @@ TEST(TpcTracks, ScalesMomentaWithTheFieldAndRefusesWrongOptions) {
   EXPECT_GT(same_clusters, usual.size() / 2);
 
   for (const auto& [name, value] :
-       Options{{"field_tesla", "0"}, {"drift_per_bin", "nan"}, {"min_clusters", "2"}, {"compression", "zip"}}) {
+       Options{{"field_tesla", "0.01"}, {"drift_per_bin", "nan"}, {"min_clusters", "2"}, {"compression", "zip"}}) {
     const Task task = MakeTask(tpc::ThePipeline().schema(), {{name, value}});
     EXPECT_THAT(Refusal([&] { tpc::ThePipeline().Check(task); }), HasSubstr("option " + name));
   }
