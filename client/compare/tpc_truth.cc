@@ -202,7 +202,8 @@ tpc::TrackQuality JudgeAgainstTruth(const std::string& results, const std::strin
   if (const auto physics = FindTable(results + "/track_physics")) MarkLaterLegs(*physics, judged);
 
   const std::filesystem::path conditions = truth + (labelled ? "/conditions" : ".conditions");
-  const auto constants = TextOfConditions(conditions / tpc::kGlobalFile), field = TextOfConditions(conditions / tpc::kFieldFile);
+  const auto constants = TextOfConditions(conditions / tpc::kGlobalFile),
+             field = TextOfConditions(conditions / tpc::kFieldFile);
   return tpc::JudgeTracks(particles, clusters, judged,
                           constants ? tpc::ReadGlobalTable(*constants).constants.field_tesla : tpc::kFieldTesla,
                           field ? tpc::ReadFieldShape(*field) : tpc::FieldShape());

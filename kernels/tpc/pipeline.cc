@@ -63,7 +63,8 @@ class TpcPipeline : public Pipeline {
 
   std::vector<std::string> Notices(const Task& task) const override {
     if (!HasTrackTables(task.selection) || !CorrectionMapOf(task).empty()) return {};
-    return {fmt::format("The conditions have no {}, so the tracks are not corrected for distortions", kCorrectionsFile)};
+    return {
+        fmt::format("The conditions have no {}, so the tracks are not corrected for distortions", kCorrectionsFile)};
   }
 
   void Check(const Task& task) const override {

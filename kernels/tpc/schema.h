@@ -5,8 +5,19 @@
 
 namespace levee::tpc {
 
-enum Table { kDigitTable, kClusterTable, kTrackTable, kTrackClusterTable, kCompressedTable, kFrameTable,
- kCovarianceTable, kOuterTable, kDedxTable, kPhysicsTable, kResidualTable, };
+enum Table {
+  kDigitTable,
+  kClusterTable,
+  kTrackTable,
+  kTrackClusterTable,
+  kCompressedTable,
+  kFrameTable,
+  kCovarianceTable,
+  kOuterTable,
+  kDedxTable,
+  kPhysicsTable,
+  kResidualTable,
+};
 
 // Returns the table whose rows this one has, and whose offsets it shares.
 constexpr int RowsOfTable(int table) {

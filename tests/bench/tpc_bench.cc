@@ -2,9 +2,9 @@
 // Usage: levee-bench-tpc [sets] [targets] [quality] [ideal] [real] [FILE] [ORBITS...]
 //   sets     times the reference sets on one core.
 //   targets  judges the tracks of sparse frames with the same particles in several detectors.
-//   ORBITS   times the baseline frame on the back end, cut or repeated to these lengths. FILE keeps it for the next run.
-//   real     times the same particles with space charge and an uneven field. With `ideal` too, it compares the two.
-//   quality  judges the tracks of a frame that it simulates against the truth, which takes about 24 bytes a digit.
+//   ORBITS   times the baseline frame on the back end, cut or repeated to these lengths. FILE keeps it for the next
+//   run. real     times the same particles with space charge and an uneven field. With `ideal` too, it compares the
+//   two. quality  judges the tracks of a frame that it simulates against the truth, which takes about 24 bytes a digit.
 #include <cstring>
 #include <fstream>
 #include <numbers>
@@ -72,9 +72,9 @@ double TimeTables(Device& device, const Task& task, const testing::PackedEvents&
 // Each list of tables is timed, under the name of its first.
 using Stages = std::vector<std::vector<std::string>>;
 const Stages kReleasedStages{{"clusters"}, {"tracks", "track_clusters"}, {"compressed", "tracks", "track_clusters"}};
-const Stages kPhysicsStages{{"track_dedx", "compressed", "tracks", "track_clusters"},
-                            {"track_physics", "track_covariance", "track_outer", "track_dedx", "compressed", "tracks",
-                             "track_clusters"}};
+const Stages kPhysicsStages{
+    {"track_dedx", "compressed", "tracks", "track_clusters"},
+    {"track_physics", "track_covariance", "track_outer", "track_dedx", "compressed", "tracks", "track_clusters"}};
 
 // Times the chain up to each of its stages, and returns the median time of each one's kernels, in ms.
 std::vector<double> TimeFrame(Device& device, const CompiledConditions& conditions, const std::string& name,
@@ -151,7 +151,8 @@ tpc::FrameOptions BaselineOptions(const CompiledConditions& conditions, uint32_t
 tpc::SimulatedFrame Simulate(const tpc::FrameOptions& options) {
   tpc::SimulatedFrame frame;
   const double seconds = SecondsOf([&] { frame = tpc::SimulateFrame(options); });
-  std::printf("Simulated %u orbits in version %d in %.1f s\n", options.orbits, options.encoding.link_map != nullptr ? 4 : 2, seconds);
+  std::printf("Simulated %u orbits in version %d in %.1f s\n", options.orbits,
+              options.encoding.link_map != nullptr ? 4 : 2, seconds);
   return frame;
 }
 
@@ -174,7 +175,7 @@ testing::Bytes WithLength(const testing::Bytes& baseline, uint32_t orbits) {
 
 // Returns the kernels' time for the whole chain on a frame of the length that was simulated, if that was timed.
 std::optional<double> TimeIdeal(Device& device, const CompiledConditions& conditions, const tpc::FrameOptions& options,
-                 const std::string& file, const std::vector<uint32_t>& lengths) {
+                                const std::string& file, const std::vector<uint32_t>& lengths) {
   tpc::SimulatedFrame baseline;
   if (std::filesystem::exists(file)) {
     baseline.pages = testing::BytesOf(testing::ReadFile(file));
@@ -194,7 +195,8 @@ std::optional<double> TimeIdeal(Device& device, const CompiledConditions& condit
   return whole_chain;
 }
 
-void TimeReal(Device& device, const ConditionsFiles& wiring, tpc::FrameOptions options, std::optional<double> ideal_ms) {
+void TimeReal(Device& device, const ConditionsFiles& wiring, tpc::FrameOptions options,
+              std::optional<double> ideal_ms) {
   options.detector = testing::RealDetector();
   const CompiledConditions conditions = ConditionsFor(options.detector, wiring);
   const tpc::SimulatedFrame frame = Simulate(options);

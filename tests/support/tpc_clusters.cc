@@ -51,8 +51,7 @@ TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& fram
   };
 
   const auto count = static_cast<uint32_t>(frame.clusters.size());
-  tpc::TrackingCapacities room{count,    sizes[0], sizes[1], sizes[2], sizes[3],
-                                     sizes[4], sizes[5], sizes[6], sizes[7]};
+  tpc::TrackingCapacities room{count, sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], sizes[5], sizes[6], sizes[7]};
   if (nearby_legs) room.legs = room.tracks, room.nearby_legs = *nearby_legs;
   const tpc::FrameClusters clusters{upload(frame.clusters), upload(frame.row_offsets)};
   const std::vector<uint32_t> no_offsets(2);
@@ -80,7 +79,8 @@ TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& fram
     result.columns[name] = BytesOf(download(values.Sub(0, download(offsets)[1])));
   };
   keep("tracks.n_clusters", columns.tracks.n_clusters, columns.track_offsets);
-  for (int i = 0; const Span<float>& reals : columns.tracks.reals) keep(std::to_string(i++), reals, columns.track_offsets);
+  for (int i = 0; const Span<float>& reals : columns.tracks.reals)
+    keep(std::to_string(i++), reals, columns.track_offsets);
   keep("track_clusters.track", columns.hit_track, columns.hit_offsets);
   keep("track_clusters.cluster", columns.hit_cluster, columns.hit_offsets);
   keep("compressed.bytes", column.bytes, column.offsets);

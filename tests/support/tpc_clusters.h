@@ -33,6 +33,7 @@ struct TrackedClusters : EventResult {
 
 // With `nearby_legs`, the legs of curlers are linked under that limit, though no column shows the links.
 TrackedClusters TrackClusters(Device& device, const tpc::DecompressedFrame& frame,
-                              const BufferSizes& sizes = kRoomForFewTracks, const tpc::TrackingSettings& settings = {}, std::optional<uint32_t> nearby_legs = {});
+                              const BufferSizes& sizes = kRoomForFewTracks, const tpc::TrackingSettings& settings = {},
+                              std::optional<uint32_t> nearby_legs = {});
 
 }  // namespace levee::testing

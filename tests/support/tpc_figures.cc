@@ -167,9 +167,10 @@ std::string Describe(const TpcFigures& figures) {
                        of.narrowest_pair, of.widest_pair);
   };
   return tpc::Describe(figures.first_legs) +
-         fmt::format("with later legs: efficiency {:.2f}% and {:.2f}%, clones of all {:.2f}%; {:.1f}% name the right leg\n",
-                     100 * figures.every_leg.reference.efficiency(), 100 * figures.every_leg.all.efficiency(),
-                     100 * figures.every_leg.all.clone_rate(), 100 * figures.right_first_legs) +
+         fmt::format(
+             "with later legs: efficiency {:.2f}% and {:.2f}%, clones of all {:.2f}%; {:.1f}% name the right leg\n",
+             100 * figures.every_leg.reference.efficiency(), 100 * figures.every_leg.all.efficiency(),
+             100 * figures.every_leg.all.clone_rate(), 100 * figures.right_first_legs) +
          fmt::format("{:.2f}% of the clusters on tracks, {:.2f} bits each\n", 100 * figures.cluster_share,
                      figures.bits_per_cluster) +
          pulls("inner", figures.inner) + pulls("outer", figures.outer) +

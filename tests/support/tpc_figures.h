@@ -10,8 +10,9 @@
 namespace levee::testing {
 
 // These are the tables that MeasureFigures reads.
-inline const std::vector<std::string> kFigureTables{"clusters",         "tracks",      "track_clusters", "compressed",
-                                                    "track_covariance", "track_outer", "track_dedx",     "track_physics"};
+inline const std::vector<std::string> kFigureTables{"clusters",   "tracks",           "track_clusters",
+                                                    "compressed", "track_covariance", "track_outer",
+                                                    "track_dedx", "track_physics"};
 
 // The detector has the default space charge and the default uneven field.
 tpc::Detector RealDetector(float field_tesla = tpc::kFieldTesla);

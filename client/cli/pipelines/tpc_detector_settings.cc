@@ -59,7 +59,8 @@ tpc::Constants ConstantsOfFlags(const GenerateRequest& request) {
 
 tpc::SpaceCharge SpaceChargeOf(const GenerateRequest& request, double field_tesla) {
   tpc::SpaceCharge model;
-  for (const SpaceChargeFlag& flag : kSpaceChargeFlags) model.*flag.value = request.Number(flag.name, flag.least, flag.most);
+  for (const SpaceChargeFlag& flag : kSpaceChargeFlags)
+    model.*flag.value = request.Number(flag.name, flag.least, flag.most);
   // Part of a wave would leave a step at the azimuth of pi.
   model.waves = static_cast<double>(request.Integer("distortion-waves", 0, tpc::kSectorsPerSide));
   model.omega_tau = request.settings.at(kOmegaTauFlag) == "auto" ? tpc::SpaceCharge::kOmegaTauPerTesla * field_tesla
@@ -71,15 +72,16 @@ tpc::SpaceCharge SpaceChargeOf(const GenerateRequest& request, double field_tesl
 
 std::vector<GeneratorSetting> WithDetectorSettings(std::vector<GeneratorSetting> others) {
   const auto text = [](auto number) { return fmt::format("{}", number); };
-  others.insert(others.end(),
-                {{"electrons", "0", "The share of the particles that are electrons or positrons"},
-                 {"ionisation", "auto", "The curve of energy loss: simple, o2, or auto for o2 where there are electrons"},
-                 {"field-tesla", text(tpc::kFieldTesla), "The nominal field along z, of either sign, or 0"},
-                 {"field", "uniform", "uniform, or uneven for a solenoid's polynomial"},
-                 {kFieldLengthFlag, text(tpc::Detector::kUsualFieldLength), "In cm; a shorter one makes it more uneven"},
-                 {"drift-per-bin", text(tpc::kDriftPerBin), "The drift speed, in cm a time bin"},
-                 {"shaping-delay", text(tpc::kShapingDelayBins), "The time bins by which a cluster is late"},
-                 {"distortions", "none", "none, or space-charge for shifts of several cm"}});
+  others.insert(
+      others.end(),
+      {{"electrons", "0", "The share of the particles that are electrons or positrons"},
+       {"ionisation", "auto", "The curve of energy loss: simple, o2, or auto for o2 where there are electrons"},
+       {"field-tesla", text(tpc::kFieldTesla), "The nominal field along z, of either sign, or 0"},
+       {"field", "uniform", "uniform, or uneven for a solenoid's polynomial"},
+       {kFieldLengthFlag, text(tpc::Detector::kUsualFieldLength), "In cm; a shorter one makes it more uneven"},
+       {"drift-per-bin", text(tpc::kDriftPerBin), "The drift speed, in cm a time bin"},
+       {"shaping-delay", text(tpc::kShapingDelayBins), "The time bins by which a cluster is late"},
+       {"distortions", "none", "none, or space-charge for shifts of several cm"}});
   for (const SpaceChargeFlag& flag : kSpaceChargeFlags)
     others.push_back({flag.name, text(tpc::SpaceCharge().*flag.value), flag.meaning});
   others.push_back({kOmegaTauFlag, "auto", "The sideways shift over the radial one; auto for 0.64 times the field"});

@@ -202,7 +202,8 @@ std::string GenerateFrames(const GenerateRequest& request) {
 
 GeneratedConditions ConditionsOfFrame(const GenerateRequest& request) {
   GeneratedConditions conditions{DetectorOf(request).Conditions(), {std::string(tpc::kCorrectionsFile)}};
-  if (const auto link_map = LinkMapOf(request)) conditions.files.emplace(tpc::kLinkMapFile, tpc::WriteLinkMap(*link_map));
+  if (const auto link_map = LinkMapOf(request))
+    conditions.files.emplace(tpc::kLinkMapFile, tpc::WriteLinkMap(*link_map));
   return conditions;
 }
 
@@ -212,17 +213,16 @@ PipelineFiles TpcFiles() {
   return {.name = "tpc",
           .make_joiner = MakeJoiner,
           .generator_summary = "One ALICE TPC time frame as raw pages, with its truth in files beside it",
-          .generator_settings = WithDetectorSettings({{"system", "pp", "pp, or pbpb for collisions with some 1,500 particles on average"},
-                                 {"collisions", "10", "At uniform times, up to one drift before the end"},
-                                 {"orbits", "2", "The frame's length, 1 to 256"},
-                                 {"first-orbit", "0", "The number of its first orbit"},
-                                 {"layout", "plain",
-                                  "plain, or detector for packed pages in every orbit, with stop pages and monitors"},
-                                 {"conditions", "", "A directory with the link map"},
-                                 {"zs-version", "auto", "2, 4, or auto for 4 where there is a link map"},
-                                 {"truth", "particles",
-                                  "particles writes FILE.particles.csv; charges also FILE.charges.csv"},
-                                 {"damage", "none", "all, or names of errors with commas; each strikes one page"}}),
+          .generator_settings = WithDetectorSettings(
+              {{"system", "pp", "pp, or pbpb for collisions with some 1,500 particles on average"},
+               {"collisions", "10", "At uniform times, up to one drift before the end"},
+               {"orbits", "2", "The frame's length, 1 to 256"},
+               {"first-orbit", "0", "The number of its first orbit"},
+               {"layout", "plain", "plain, or detector for packed pages in every orbit, with stop pages and monitors"},
+               {"conditions", "", "A directory with the link map"},
+               {"zs-version", "auto", "2, 4, or auto for 4 where there is a link map"},
+               {"truth", "particles", "particles writes FILE.particles.csv; charges also FILE.charges.csv"},
+               {"damage", "none", "all, or names of errors with commas; each strikes one page"}}),
           .generate = GenerateFrames,
           .generates_one_event = true,
           .generated_suffixes = {".particles.csv", ".charges.csv"},

@@ -168,7 +168,8 @@ NumberTable ReadNumberTable(std::string_view table, const ConditionsFiles& files
   }
   if (table == tpc::kGlobalFile)
     return TpcConstantsOf(file != files.end() ? tpc::ReadGlobalTable(file->second).constants : tpc::Constants());
-  if (table == tpc::kFieldFile) return TpcFieldOf(file != files.end() ? tpc::ReadFieldShape(file->second) : tpc::FieldShape());
+  if (table == tpc::kFieldFile)
+    return TpcFieldOf(file != files.end() ? tpc::ReadFieldShape(file->second) : tpc::FieldShape());
   if (file == files.end()) return {};
   if (table == tpc::kCorrectionsFile) return TpcCorrectionsOf(file->second);
   if (table == ecal::kEndcapMapFile) return KeyedCsvOf(table, file->second, {{"dcc"}, {"tower"}, {"strip"}, {"xtal"}});

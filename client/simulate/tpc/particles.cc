@@ -74,7 +74,8 @@ void Displace(Particle& particle, Random& random) {
 }
 
 double MassOf(int pdg) {
-  return std::abs(pdg) == kElectronPdg ? kElectronMass : std::ranges::find(kSpecies, std::abs(pdg), &Species::pdg)->mass;
+  return std::abs(pdg) == kElectronPdg ? kElectronMass
+                                       : std::ranges::find(kSpecies, std::abs(pdg), &Species::pdg)->mass;
 }
 
 // Both curves have their minimum of about 1 near beta gamma = 3.6, and a plateau of 1.5.

@@ -53,7 +53,8 @@ int SectorAt(const Vector3& position) {
   return static_cast<int>(turns * kSectorsPerSide) % kSectorsPerSide + (position.z < 0 ? kSectorsPerSide : 0);
 }
 
-SectorResponse::SectorResponse(const Detector& detector, int sector, uint32_t time_bins, bool keep_charges, Random random)
+SectorResponse::SectorResponse(const Detector& detector, int sector, uint32_t time_bins, bool keep_charges,
+                               Random random)
     : detector_(detector),
       window_(static_cast<uint32_t>(kLongestDriftCm / detector.constants.drift_per_bin) + 2 * kTaps),
       pad_stride_(window_ + 16),

@@ -78,9 +78,9 @@ class SectorResponse {
   std::vector<Touched> touched_;
   std::vector<uint32_t> touched_pads_;
 
-  uint32_t time_ = 0;                                   // The first bin that is not digitised yet.
+  uint32_t time_ = 0;                           // The first bin that is not digitised yet.
   std::vector<std::vector<Deposit>> deposits_;  // It is indexed by time, modulo `window_`.
-  std::vector<float> line_;                             // One bin, by pad.
+  std::vector<float> line_;                     // One bin, by pad.
   double pads_to_noise_;
   SectorSignal signal_;
 };

@@ -80,7 +80,8 @@ FrameOptions BaselineFrame() {
 }
 
 Trajectory TrajectoryOf(const FrameOptions& options, const std::vector<Particle>& particles, size_t number) {
-  return {particles.at(number), options.detector, options.ionisation, Random(options.seed, kFirstParticleStream + number)};
+  return {particles.at(number), options.detector, options.ionisation,
+          Random(options.seed, kFirstParticleStream + number)};
 }
 
 SimulatedFrame SimulateFrame(const FrameOptions& options) {
@@ -93,7 +94,8 @@ SimulatedFrame SimulateFrame(const FrameOptions& options) {
 
   // Paths would fill gigabytes, so each sector follows its particles again from the same seeds.
   std::vector<uint64_t> crossed(particles.size());
-  InParallel(particles.size(), options.threads, [&](size_t i) { crossed[i] = SectorsOf(options.detector, trajectory(i)); });
+  InParallel(particles.size(), options.threads,
+             [&](size_t i) { crossed[i] = SectorsOf(options.detector, trajectory(i)); });
 
   std::array<std::vector<std::byte>, kSectors> pages;
   std::atomic<uint64_t> digits = 0;

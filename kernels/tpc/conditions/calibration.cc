@@ -32,10 +32,11 @@ void RequireNearNominal(const FieldShape& shape) {
       for (int z = -kReachCm; z <= kReachCm; z += kStepCm) {
         const Position field = shape.At({static_cast<float>(x), static_cast<float>(y), static_cast<float>(z)});
         if (std::hypot(field.x, field.y, field.z - 1) <= kMaxDistance + kRounding) continue;
-        throw InvalidInput(fmt::format(
-            "{}: at ({}, {}, {}) cm the terms add up to ({:.4g}, {:.4g}, {:.4g}), which is more than {} from (0, 0, 1); "
-            "they are in units of field_tesla, for lengths in cm",
-            kFieldFile, x, y, z, field.x, field.y, field.z, kMaxDistance));
+        throw InvalidInput(
+            fmt::format("{}: at ({}, {}, {}) cm the terms add up to ({:.4g}, {:.4g}, {:.4g}), which is more than {} "
+                        "from (0, 0, 1); "
+                        "they are in units of field_tesla, for lengths in cm",
+                        kFieldFile, x, y, z, field.x, field.y, field.z, kMaxDistance));
       }
     }
   }

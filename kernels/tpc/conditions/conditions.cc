@@ -74,7 +74,8 @@ CompiledConditions CompileConditions(const ConditionsFiles& files) {
   if (const std::string* text = FindFile(files, kGlobalFile)) {
     const GlobalTable table = ReadGlobalTable(*text);
     conditions.constants = table.constants;
-    if (!table.built_in.empty()) built_in.push_back(fmt::format("{} ({})", kGlobalFile, fmt::join(table.built_in, ", ")));
+    if (!table.built_in.empty())
+      built_in.push_back(fmt::format("{} ({})", kGlobalFile, fmt::join(table.built_in, ", ")));
   }
   return compiled;
 }

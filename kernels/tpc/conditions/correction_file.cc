@@ -30,17 +30,16 @@ struct MapLine {
 std::vector<MapLine> ReadMapLines(std::string_view text) {
   enum { kSector, kRow, kYOverX, kDrift, kDx, kDy, kDz };
   std::vector<MapLine> lines;
-  ReadCsv(kCorrectionsFile, text, CorrectionColumns(),
-          [&](const CsvRow& row) {
-            if (lines.size() == kMaxMapLines) row.Fail(kSector, fmt::format("a map has at most {} lines", kMaxMapLines));
-            const auto shift = [&](size_t column) { return row.Float(column, -kMaxShiftCm, kMaxShiftCm); };
-            lines.push_back({row.line(),
-                             static_cast<int>(row.Integer(kSector, 0, kSectors - 1)),
-                             static_cast<int>(row.Integer(kRow, 0, kRows - 1)),
-                             row.Float(kYOverX, -kMaxYOverX, kMaxYOverX),
-                             row.Float(kDrift, 0, kMaxDriftCm),
-                             {shift(kDx), shift(kDy), shift(kDz)}});
-          });
+  ReadCsv(kCorrectionsFile, text, CorrectionColumns(), [&](const CsvRow& row) {
+    if (lines.size() == kMaxMapLines) row.Fail(kSector, fmt::format("a map has at most {} lines", kMaxMapLines));
+    const auto shift = [&](size_t column) { return row.Float(column, -kMaxShiftCm, kMaxShiftCm); };
+    lines.push_back({row.line(),
+                     static_cast<int>(row.Integer(kSector, 0, kSectors - 1)),
+                     static_cast<int>(row.Integer(kRow, 0, kRows - 1)),
+                     row.Float(kYOverX, -kMaxYOverX, kMaxYOverX),
+                     row.Float(kDrift, 0, kMaxDriftCm),
+                     {shift(kDx), shift(kDy), shift(kDz)}});
+  });
   return lines;
 }
 
@@ -143,7 +142,8 @@ struct ImpliedGrid {
     size_t node = 0;
     for (; node < lines.size() && lines[node].node <= node; ++node) {
       if (lines[node].node == node) continue;
-      FailAt(kCorrectionsFile, lines[node].line, "sector", fmt::format("line {} has this point too", lines[node - 1].line));
+      FailAt(kCorrectionsFile, lines[node].line, "sector",
+             fmt::format("line {} has this point too", lines[node - 1].line));
     }
     if (node == kSectors * rows.size() * nodes_in_row()) return;
     const size_t row = node / nodes_in_row();
@@ -184,7 +184,9 @@ struct ImpliedGrid {
 
 }  // namespace
 
-std::vector<CsvColumn> CorrectionColumns() { return {{"sector"}, {"row"}, {"y_over_x"}, {"drift"}, {"dx"}, {"dy"}, {"dz"}}; }
+std::vector<CsvColumn> CorrectionColumns() {
+  return {{"sector"}, {"row"}, {"y_over_x"}, {"drift"}, {"dx"}, {"dy"}, {"dz"}};
+}
 
 Corrections ReadCorrections(std::string_view text) {
   std::vector<MapLine> lines = ReadMapLines(text);

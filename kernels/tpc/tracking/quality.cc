@@ -71,9 +71,9 @@ TrueAngles TrueAnglesAt(const TrueParticle& particle, const JudgedTrack& track, 
     const double sine = angles.sin_phi + turn / 2, cosine = std::sqrt(std::max(1 - sine * sine, 0.01));
     const double dy = dx * sine / cosine, dz = dx * angles.tan_lambda / cosine;
     const double middle_x = (step + 0.5) * dx, middle_y = y + dy / 2;
-    const Position field = shape.At({static_cast<float>(middle_x * cos_alpha - middle_y * sin_alpha),
-                                     static_cast<float>(middle_x * sin_alpha + middle_y * cos_alpha),
-                                     static_cast<float>(z + dz / 2)});
+    const Position field =
+        shape.At({static_cast<float>(middle_x * cos_alpha - middle_y * sin_alpha),
+                  static_cast<float>(middle_x * sin_alpha + middle_y * cos_alpha), static_cast<float>(z + dz / 2)});
     const double bx = field.x * cos_alpha + field.y * sin_alpha, by = field.y * cos_alpha - field.x * sin_alpha;
     angles.sin_phi += turn * (field.z - angles.tan_lambda * (bx * cosine + by * sine));
     angles.tan_lambda -= turn / cosine * (by * cosine - bx * sine) * (1 + angles.tan_lambda * angles.tan_lambda);

@@ -56,7 +56,7 @@ TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
           .pieces = CapacityOf(task, kPieceBuffer, sector, kSectors),
           .tracks = tracks,
           .track_hits = CapacityOf(task, kTrackHitBuffer, clusters * kMaxHitsForEachCluster),
- .legs = HasLegColumns(task.selection) ? tracks : 0};
+          .legs = HasLegColumns(task.selection) ? tracks : 0};
 }
 
 // Returns the sum of its clusters' neighbours that a frame of this size may have. docs/tpc-tracking.md compares it with
@@ -71,9 +71,7 @@ uint32_t CompressedCapacity(const Task& task, uint64_t clusters) {
   return CapacityOf(task, kCompressedBuffer, kMaxTableBytes + clusters * kMaxClusterBytes);
 }
 
-bool Wanted(const Task& task) {
-  return HasTrackTables(task.selection) || task.selection.Has(kCompressedTable);
-}
+bool Wanted(const Task& task) { return HasTrackTables(task.selection) || task.selection.Has(kCompressedTable); }
 
 }  // namespace
 
@@ -111,12 +109,12 @@ TrackingSettings TrackingSettingsOf(const Task& task) {
           .drift_per_bin = constants.drift_per_bin,
           .shaping_delay_bins = constants.shaping_delay_bins,
           .mip_charge = constants.mip_charge,
-                                  .radiation_length = RealOption<float>(options, "radiation_length", 100, 1e9F),
-                                  .energy_loss = kGevPerKev * RealOption<float>(options, "energy_loss", 0, 20),
-                                  .follow_chi2 = RealOption<float>(options, "follow_chi2", 1, 100),
-                                  .outlier_chi2 = RealOption<float>(options, "outlier_chi2", 1, 1000),
-                                  .max_gap_rows = WholeOption(options, "max_gap_rows", 1, kRows),
-                                  .min_clusters = WholeOption(options, "min_clusters", 10, kRows)};
+          .radiation_length = RealOption<float>(options, "radiation_length", 100, 1e9F),
+          .energy_loss = kGevPerKev * RealOption<float>(options, "energy_loss", 0, 20),
+          .follow_chi2 = RealOption<float>(options, "follow_chi2", 1, 100),
+          .outlier_chi2 = RealOption<float>(options, "outlier_chi2", 1, 1000),
+          .max_gap_rows = WholeOption(options, "max_gap_rows", 1, kRows),
+          .min_clusters = WholeOption(options, "min_clusters", 10, kRows)};
 }
 
 void CheckTrackingOptions(const Task& task) {
@@ -159,8 +157,8 @@ void TrackAndCompress(const FrameJob& job, const FrameClusters& clusters,
   TrackingCapacities capacity = CapacitiesOf(task, clusters.clusters.size());
   capacity.neighbours = NeighboursAllowed(job.bytes.size());
   const Workspace work = MakeWorkspace(capacity, take);
-  const FrameTracks tracks =
-      FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task), ImperfectionsOf(task), columns, report(kRowSeedBuffer));
+  const FrameTracks tracks = FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task), ImperfectionsOf(task),
+                                        columns, report(kRowSeedBuffer));
 
   if (!task.selection.Has(kCompressedTable)) return;
   Compress(batch.stream(), MakeCompressionSpace(work, take), clusters, tracks,

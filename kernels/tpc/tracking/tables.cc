@@ -63,7 +63,8 @@ TableSchema TrackTable() {
                    {"sigma_q_over_pt", kF32, "c/GeV", "The error"}}})};
 }
 
-// Takes a table's first column, and its floats in their order. `other` is the place of a column among them that is none.
+// Takes a table's first column, and its floats in their order. `other` is the place of a column among them that is
+// none.
 template <size_t kCount>
 void TakeReals(const Batch& batch, int table, RealColumns<kCount>& columns, int other = kMaxColumns) {
   columns.track = batch.Column<uint32_t>(table, 0);

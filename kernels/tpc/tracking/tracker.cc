@@ -48,7 +48,7 @@ void FindSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, c
          PlaceCandidates{capacity, work.demand, work.points, work.claims, work.seeds, work.candidates});
   LaunchEach(stream, candidates,
              FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, work.owners, work.candidates,
-                              work.candidate_hits, work.claims});
+                                    work.candidate_hits, work.claims});
   LaunchEach(
       stream, candidates,
       SelectCandidates{capacity, work.demand, work.claims, work.owners, work.candidate_hits, work.candidates, pass});
@@ -65,10 +65,12 @@ void MergeSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, 
   const size_t sector_tracks = SectorItems::Most(capacity.sector_tracks);
   LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
   for (const End end : {kInner, kOuter}) {
-    LaunchEach(stream, sector_tracks, ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, end});
+    LaunchEach(stream, sector_tracks,
+               ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, end});
   }
   Launch(stream, kSectors, PlacePieces{capacity, work.demand, work.sector_tracks, work.pieces});
-  LaunchEach(stream, SectorItems::Most(capacity.pieces), FillPieces<Grid>{extender, capacity, work.demand, work.pieces});
+  LaunchEach(stream, SectorItems::Most(capacity.pieces),
+             FillPieces<Grid>{extender, capacity, work.demand, work.pieces});
   LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
   LaunchEach(stream, sector_tracks,
              MeasureChains{chains, grid.settings.min_clusters, capacity, work.demand, work.sector_tracks});
@@ -81,8 +83,15 @@ void FitChains(Stream& stream, const Workspace& work, const Grid& grid, const Ch
   const std::array<Span<uint32_t>, 2> lists{work.up, work.down};
   for (int round = 0; round < (Grid::kNeedsCollisionTime ? kFitRounds : 1); ++round) {
     LaunchEach(stream, work.capacity.tracks,
-               FitTracks<Grid>{grid, chains, work.capacity, work.demand, work.tracks, work.track_hits, work.predictions,
-                               leaves_fitted_hits, {round, lists.at(round % 2), lists.at((round + 1) % 2)}});
+               FitTracks<Grid>{grid,
+                               chains,
+                               work.capacity,
+                               work.demand,
+                               work.tracks,
+                               work.track_hits,
+                               work.predictions,
+                               leaves_fitted_hits,
+                               {round, lists.at(round % 2), lists.at((round + 1) % 2)}});
   }
 }
 
@@ -99,9 +108,9 @@ void RecountAfterOverflow(Stream& stream, const Workspace& work, const Grid& gri
     LaunchEach(stream, points, RelinkPoints{{grid, frame, work.owners, work.up, work.down, pass}, recount});
     LaunchEach(stream, points, ListSeeds{work.points, links, work.claims, work.recounted_seeds, recount, pass, number});
     for (const RecountStep step : {kClaimEnd, kCountCandidate, kClaimHits, kCountTrack}) {
-      LaunchEach(
-          stream, work.recounted_seeds.size(),
-          RecountSeeds<Grid>{grid, links, work.claims, work.owners, work.recounted_seeds, work.demand, pass, number, step});
+      LaunchEach(stream, work.recounted_seeds.size(),
+                 RecountSeeds<Grid>{grid, links, work.claims, work.owners, work.recounted_seeds, work.demand, pass,
+                                    number, step});
     }
   }
   LaunchEach(stream, kSectors, FinishRecount{work.demand});
@@ -127,9 +136,11 @@ void WriteTables(Stream& stream, const Workspace& work, const RealGrid& grid, co
   Launch(stream, 1, PlaceTrackRows{work.demand, work.tracks, columns.track_offsets, columns.hit_offsets});
   LaunchEach(stream, most, WriteTracks{grid.settings, tracks, first_row, columns.tracks, columns.covariance});
   if (!columns.hit_track.empty() || !columns.hit_cluster.empty())
-    LaunchStrided(stream, most, EachKeptHit<WriteTrackHit>{tracks, first_hit, {columns.hit_track, columns.hit_cluster}});
+    LaunchStrided(stream, most,
+                  EachKeptHit<WriteTrackHit>{tracks, first_hit, {columns.hit_track, columns.hit_cluster}});
   if (columns.residuals.wanted())
-    LaunchStrided(stream, most, EachKeptHit<WriteResidual>{tracks, first_hit, {grid, work.predictions, columns.residuals}});
+    LaunchStrided(stream, most,
+                  EachKeptHit<WriteResidual>{tracks, first_hit, {grid, work.predictions, columns.residuals}});
   // This overwrites the fitted hits, and so comes after the residuals.
   if (WantsEnergyLoss(columns))
     LaunchStrided(stream, most, WriteEnergyLoss{grid, frame, tracks, work.predictions, first_row, columns.dedx});

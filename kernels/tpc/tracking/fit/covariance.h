@@ -13,8 +13,8 @@ template <class Grid>
 struct TimeErrorTracer {
   // The move goes towards the electrode, unless that would leave the gas.
   LEVEE_HD explicit TimeErrorTracer(const Track& track)
-      : moved{track.anchor.time,
-              track.anchor.distance + (track.anchor.distance > track.distance_sigma ? -1.0F : 1.0F) * track.distance_sigma} {}
+      : moved{track.anchor.time, track.anchor.distance + (track.anchor.distance > track.distance_sigma ? -1.0F : 1.0F) *
+                                                             track.distance_sigma} {}
 
   // Returns what the track has to carry along as it moves.
   LEVEE_HD StateChange* carried() { return Grid::kNeedsCollisionTime ? &change : nullptr; }
@@ -23,7 +23,8 @@ struct TimeErrorTracer {
   LEVEE_HD void Update(const Grid& grid, const MovingTrack& track, const Point& point, const Estimate& measured) {
     if (!Grid::kNeedsCollisionTime) return;
     const Position other = ShiftOf(grid, point, moved);
-    track.state.UpdateChange(measured, {other.x - track.shift.x, other.y - track.shift.y, other.z - track.shift.z}, change);
+    track.state.UpdateChange(measured, {other.x - track.shift.x, other.y - track.shift.y, other.z - track.shift.z},
+                             change);
   }
 
   Anchor moved;

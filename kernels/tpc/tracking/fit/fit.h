@@ -33,7 +33,10 @@ struct FitTracks {
   bool leaves_fitted_hits;  // Each prediction is replaced by a FittedHit.
   FitRound round;
 
-  LEVEE_HD size_t count() const { return round.number == 0 ? Min(demand->tracks, capacity.tracks) : Min<size_t>(demand->refits[round.number], round.listed.size()); }
+  LEVEE_HD size_t count() const {
+    return round.number == 0 ? Min(demand->tracks, capacity.tracks)
+                             : Min<size_t>(demand->refits[round.number], round.listed.size());
+  }
 
   // Returns the three hits that give the first estimate.
   LEVEE_HD static std::array<uint32_t, 3> StartingHits(Span<const uint32_t> hits) {
@@ -129,8 +132,8 @@ struct FitTracks {
     constexpr float kTightCurvaturePerCm = 0.015F;  // This is a pT of 0.1 GeV/c at 0.5 T.
     const uint32_t counted =
         Abs(state.q_over_pt * grid.bend()) > kTightCurvaturePerCm ? kCurlingClusterWeight * track.hits : track.hits;
-    const bool valid =
-        state.yy > 0 && state.zz > 0 && state.ss > 0 && state.tt > 0 && (state.qq > 0 || grid.bend() == 0) && Abs(state.sin_phi) < 1;
+    const bool valid = state.yy > 0 && state.zz > 0 && state.ss > 0 && state.tt > 0 &&
+                       (state.qq > 0 || grid.bend() == 0) && Abs(state.sin_phi) < 1;
     return valid && counted >= settings.min_clusters ? FitOutcome::kGood : FitOutcome::kTooShort;
   }
 

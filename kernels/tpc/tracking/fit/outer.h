@@ -49,14 +49,13 @@ struct WriteOuterStates {
       tracer.Update(grid, moving, point, measured);
       state.Update(measured);
     }
-    std::array<float, kPlaceValues + kCovariances> values{
-        SectorAngle(moving.sector),
-        state.x,
-        state.y,
-        state.z + SideOf(moving.sector) * track.anchor.distance,
-        Min(Max(state.sin_phi, -kMaxSine), kMaxSine),
-        state.tan_lambda,
-        state.q_over_pt};
+    std::array<float, kPlaceValues + kCovariances> values{SectorAngle(moving.sector),
+                                                          state.x,
+                                                          state.y,
+                                                          state.z + SideOf(moving.sector) * track.anchor.distance,
+                                                          Min(Max(state.sin_phi, -kMaxSine), kMaxSine),
+                                                          state.tan_lambda,
+                                                          state.q_over_pt};
     const Covariance::Triangle covariance = Covariance(state, tracer.change, grid.bend() != 0).PositiveDefinite();
     for (size_t i = 0; i < kCovariances; ++i) values[kPlaceValues + i] = covariance[i];
     columns.Store(*first_row + track.row_out, track.row_out, values);

@@ -117,10 +117,10 @@ struct WriteResidual {
     const Position shift = ShiftOf(grid, point, track.anchor);
     // The measured point lies at another x, to which the track is continued along its tangent.
     const float path = shift.x * SecantOf(fitted.sin_phi);
-    columns.Store(hit.row, track.row_out,
-                  {grid.RowOf(point).x + shift.x, fitted.residual_y, fitted.residual_z,
-                   fitted.residual_y - shift.y + path * fitted.sin_phi,
-                   fitted.residual_z - shift.z + path * fitted.tan_lambda});
+    columns.Store(
+        hit.row, track.row_out,
+        {grid.RowOf(point).x + shift.x, fitted.residual_y, fitted.residual_z,
+         fitted.residual_y - shift.y + path * fitted.sin_phi, fitted.residual_z - shift.z + path * fitted.tan_lambda});
   }
 };
 

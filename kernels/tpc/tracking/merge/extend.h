@@ -71,7 +71,7 @@ LEVEE_HD bool MayJoin(const SectorTrack& track, End end, const SectorTrack& othe
 
 template <class Grid>
 LEVEE_HD Extension Extender<Grid>::Extend(uint32_t slot, End end, MovingTrack track, bool through_electrode,
-                                    Span<uint32_t> hits) const {
+                                          Span<uint32_t> hits) const {
   constexpr float kBorderSlope = 0.176326981F;  // This is the tangent of half a sector, or 10 degrees.
   // The values from here on were tuned on simulated frames.
   // A track is joined to another after meeting so many of its points in a row.

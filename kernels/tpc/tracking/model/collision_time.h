@@ -48,7 +48,8 @@ struct Approach {
     // This is the beam line as seen from the centre of the circle, in units of its radius.
     const float along = -curvature * to_beam.x, across = 1 - curvature * to_beam.y;
     const float radius2 = Square(at.x) + Square(at.y);
-    // The miss is |R - d| for a centre at distance d, written as (d^2 - R^2) / (d + R) so that a straight track is safe.
+    // The miss is |R - d| for a centre at distance d, written as (d^2 - R^2) / (d + R) so that a straight track is
+    // safe.
     const float miss = (curvature * radius2 - 2 * to_beam.y) / (1 + Sqrt(Square(along) + Square(across)));
     const bool turns = Abs(along) > kStraightBelowRad;
     return {miss, turns ? Atan2(along, across) / curvature : -to_beam.x};
@@ -61,7 +62,8 @@ struct Approach {
 // The state's z counts from the latest hit.
 LEVEE_HD CollisionTime CollisionTimeOf(const PointGrid& grid, const TrackState& state, int sector,
                                        const TimeRange& times) {
-  // The errors are those of a track that crosses the electrode, and of one that neither does that nor points to the beam.
+  // The errors are those of a track that crosses the electrode, and of one that neither does that nor points to the
+  // beam.
   constexpr float kCrossingSigmaCm = 0.5F, kUnknownSigmaCm = 50;
   if (times.crosses_electrode) return {{times.latest, 0}, kCrossingSigmaCm};
   // A track that points at the beam line is taken to start there at z = 0. It may miss by this share of its radius,

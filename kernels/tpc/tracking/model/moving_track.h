@@ -26,7 +26,8 @@ struct MovingTrack : AnchoredState {
   LEVEE_HD bool ReachRow(const Grid& grid, const RowInfo& row, float bend, const Material& material) {
     const float path = (row.x + shift.x - state.x) * state.secant();
     const float measured_z = state.z + path * state.tan_lambda - shift.z;
-    shift = grid.ShiftAt(sector, row, measured_y() + path * state.sin_phi, anchor.distance + SideOf(sector) * measured_z);
+    shift =
+        grid.ShiftAt(sector, row, measured_y() + path * state.sin_phi, anchor.distance + SideOf(sector) * measured_z);
     return state.MoveTo(row.x + shift.x, bend, material);
   }
 

@@ -46,7 +46,9 @@ struct PointGrid {
   }
 
   // Returns the correction of a point that was measured in this row, at `y` and this far from the central electrode.
-  LEVEE_HD Position ShiftAt(int /*sector*/, const RowInfo& /*row*/, float /*y*/, float /*distance*/) const { return {}; }
+  LEVEE_HD Position ShiftAt(int /*sector*/, const RowInfo& /*row*/, float /*y*/, float /*distance*/) const {
+    return {};
+  }
   // `heading` is the track's direction as (cos(phi), sin(phi), tan(lambda)). Both vectors are in the global frame.
   LEVEE_HD Bending BendingAt(const Position& /*at*/, const Position& /*heading*/) const { return {bend()}; }
   // Returns what the search allows for between two rows.

@@ -77,9 +77,9 @@ struct Material {
     const float inverse_p2 = has_field ? Min(Square(q_over_pt) / secant2, kMaxInverseP2) : kInverseP2WithoutField;
     const float species = has_field ? kSpeciesMixFactor : 1;
     const float inverse_beta2 = 1 + kPionMassSquaredGev2 * inverse_p2;
-    return {species * kHighlandScaleGev * kHighlandScaleGev * inverse_p2 * inverse_beta2 * path /
-                settings.radiation_length,
-            settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
+    return {
+        species * kHighlandScaleGev * kHighlandScaleGev * inverse_p2 * inverse_beta2 * path / settings.radiation_length,
+        settings.energy_loss * inverse_beta2 * Sqrt(inverse_p2 * inverse_beta2) * path};
   }
 
   // Both effects are for a cm of transverse path.

@@ -37,7 +37,8 @@ struct DescribeLegs {
     for (const uint32_t hit : tracks.HitsOf(number)) {
       if (hit == kNone || rank++ < first) continue;
       const Point point = grid.points[hit];
-      const Position at = RotationToGlobal(point.sector)(grid.MeasuredPosition(point, tracks.tracks[number].anchor.time));
+      const Position at =
+          RotationToGlobal(point.sector)(grid.MeasuredPosition(point, tracks.tracks[number].anchor.time));
       const float share = 1 / static_cast<float>(count);
       sample.at = {sample.at.x + share * at.x, sample.at.y + share * at.y, sample.at.z + share * at.z};
       if (rank - 1 == first + count / 2) sample.point = hit;
@@ -51,7 +52,8 @@ struct DescribeLegs {
     Leg leg{.bucket = kNone, .earlier = kNone};
     if (track.hits >= leg.samples.size() && Abs(track.state.q_over_pt * grid.bend()) * kMaxRadiusCm > 1) {
       const uint32_t width = Min(Max(track.hits / 5, 1), kMaxHitsInSample);
-      for (uint32_t i = 0; i < leg.samples.size(); ++i) leg.samples[i] = SampleOf(number, i * (track.hits - width) / 2, width);
+      for (uint32_t i = 0; i < leg.samples.size(); ++i)
+        leg.samples[i] = SampleOf(number, i * (track.hits - width) / 2, width);
       // A leg that crosses the electrode counts for the side on which it gets further.
       const float side = leg.samples[0].at.z + leg.samples[2].at.z < 0 ? -1 : 1;
       for (Leg::Sample& sample : leg.samples)
@@ -97,7 +99,8 @@ struct LinkLegs {
   LEVEE_HD bool AreSimilar(const LegKey& a, const LegKey& b) const {
     constexpr float kShareOfRadii = 0.2F, kLargestShifts = 2;
     const float most = kShareOfRadii * (a.radius + b.radius) + kLargestShifts * grid.map.grid.largest_shift;
-    return Square(a.centre_x - b.centre_x) + Square(a.centre_y - b.centre_y) + Square(a.radius - b.radius) < Square(most);
+    return Square(a.centre_x - b.centre_x) + Square(a.centre_y - b.centre_y) + Square(a.radius - b.radius) <
+           Square(most);
   }
 
   // `offset` turns the z of the samples into their distance from the central electrode.
@@ -114,8 +117,8 @@ struct LinkLegs {
     return LegHelix::Through(points);
   }
 
-  // A later leg's own t0 is wrong, because it did not come straight from the beam line. With a map, the pair is therefore
-  // tried at several distances from the electrode.
+  // A later leg's own t0 is wrong, because it did not come straight from the beam line. With a map, the pair is
+  // therefore tried at several distances from the electrode.
   LEVEE_HD float CostOf(const Leg& earlier, const Leg& later) const {
     // A sample has this error, and a share of the map's largest shift is left because the tried distances are coarse.
     // Both were tuned on simulated frames.
@@ -137,7 +140,8 @@ struct LinkLegs {
   // Returns the keys of the legs that can be earlier than this one, and some more.
   LEVEE_HD Span<const LegKey> NearbyKeys(const Leg& leg) const {
     const uint32_t drift_buckets = static_cast<uint32_t>(kDriftLength / grid.drift()) >> kLegBucketShift;
-    const uint32_t end = Min(leg.bucket + drift_buckets + 2, (leg.bucket / kLegBucketsPerSide + 1) * kLegBucketsPerSide);
+    const uint32_t end =
+        Min(leg.bucket + drift_buckets + 2, (leg.bucket / kLegBucketsPerSide + 1) * kLegBucketsPerSide);
     return keys.Sub(bucket_offsets[leg.bucket], bucket_offsets[end] - bucket_offsets[leg.bucket]);
   }
 

@@ -82,7 +82,8 @@ struct WriteEnergyLoss {
       const auto samples = SumOver<uint32_t>(thread, slots, [](uint32_t sample) { return sample != kNone ? 1U : 0U; });
       float dedx = 0;
       if (samples >= kMinSamples) {
-        const auto total = SumOver<uint64_t>(thread, slots, [](uint32_t sample) { return sample != kNone ? sample : 0; });
+        const auto total =
+            SumOver<uint64_t>(thread, slots, [](uint32_t sample) { return sample != kNone ? sample : 0; });
         const uint32_t first = kFirst128th * samples / 128, end = kEnd128th * samples / 128;
         // The samples from `end` on cannot all exceed their share of the total, which bounds the bits to search.
         const int bits = BitWidth(static_cast<uint32_t>(total / (samples - end)));

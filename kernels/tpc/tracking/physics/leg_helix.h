@@ -25,7 +25,8 @@ struct LegHelix {
     const float scale = 0.5F / (ax * by - ay * bx);
     const float to_x = (by * a2 - ay * b2) * scale, to_y = (ax * b2 - bx * a2) * scale;
     LegHelix helix{{middle.x + to_x, middle.y + to_y, 0}, middle, Sqrt(Square(to_x) + Square(to_y))};
-    const float first = AngleBetween(helix.centre, middle, points[0]), last = AngleBetween(helix.centre, middle, points[2]);
+    const float first = AngleBetween(helix.centre, middle, points[0]),
+                last = AngleBetween(helix.centre, middle, points[2]);
     helix.behind = -Min(first, last);
     helix.ahead = Max(first, last);
     helix.slope = (points[2].z - points[0].z) / (helix.radius * (last - first));
@@ -58,7 +59,8 @@ class LegPair {
     const Position centre{0.5F * (a_.centre.x + b_.centre.x), 0.5F * (a_.centre.y + b_.centre.y), 0};
     const float angle = LegHelix::AngleBetween(centre, a_.middle, b_.middle);
     float best = kNoMatch;
-    for (int turns = -1; turns <= 1; ++turns) best = Min(best, CostOver(angle + kTwoPi * static_cast<float>(turns), angle));
+    for (int turns = -1; turns <= 1; ++turns)
+      best = Min(best, CostOver(angle + kTwoPi * static_cast<float>(turns), angle));
     return best;
   }
 
@@ -69,7 +71,8 @@ class LegPair {
   // the particle loses on the way to the other leg.
   LEVEE_HD float RadiusVariance(const LegHelix& leg, float path) const {
     const float length = leg.length();
-    const float of_curvature = 96 * point_variance_ / Square(Square(length)) + 4.0F / 3 * material_.scattering * secant2_ / length;
+    const float of_curvature =
+        96 * point_variance_ / Square(Square(length)) + 4.0F / 3 * material_.scattering * secant2_ / length;
     return Square(Square(leg.radius)) * of_curvature + Square(material_.loss * path * leg.radius);
   }
 
@@ -112,7 +115,8 @@ class LegPair {
         slope_errors + scattering * secant2_ + Square(a_.slope) * (large_a + large_b) / Square(radius_) * 0.01F;
     const float rise = 0.5F * (a_.slope + b_.slope) * arc;
     const float z_variance = Square(path) * (slope_errors / 4 + scattering * secant2_ / 12) +
-                             Square(rise) * (small + 0.25F * Min(large_a, large_b)) / Square(radius_) + 2 * point_variance_;
+                             Square(rise) * (small + 0.25F * Min(large_a, large_b)) / Square(radius_) +
+                             2 * point_variance_;
     const float chi2 = circle_chi2 + Square(b_.slope - a_.slope) / slope_variance +
                        Square(b_.middle.z - a_.middle.z - rise) / z_variance;
     if (!(chi2 < kMaxChi2)) return kNoMatch;
