@@ -182,8 +182,9 @@ struct Leg {
   uint32_t earlier;  // The leg continues this track, or it is kNone.
 };
 
-// A LegKey has what a first look at a leg needs, in one load.
-struct alignas(16) LegKey {
+// A LegKey has what a first look at a leg needs. The first two numbers, which rule out most, come in one load.
+struct alignas(8) LegKey {
+  float z, slope;
   float centre_x, centre_y, radius;
   uint32_t track;
 };

@@ -37,10 +37,13 @@ class Covariance {
   static constexpr int kParameters = 5;
   using Triangle = std::array<float, kParameters*(kParameters + 1) / 2>;
 
-  // Without a field, the row of q_over_pt is 0.
-  LEVEE_HD Covariance(const TrackState& s, const StateChange& change, bool has_field)
+  // The state lies in `pad_row`. Without a field, the covariances of q_over_pt are 0.
+  LEVEE_HD Covariance(const TrackState& s, const StateChange& change, int pad_row, bool has_field)
       : values_{s.yy, 0, s.zz, s.ys, 0, s.ss, 0, s.zt, 0, s.tt, s.yq, 0, s.sq, 0, s.qq},
         size_(has_field ? kParameters : kParameters - 1) {
+    const ClusterVariances common = CommonVariances(pad_row);
+    values_[IndexOf(0, 0)] += common.y;
+    values_[IndexOf(1, 1)] += common.z;
     const std::array<float, kParameters> by{change.y, change.z, change.sin_phi, change.tan_lambda, change.q_over_pt};
     LEVEE_UNROLL
     for (int row = 0; row < kParameters; ++row) {

@@ -86,9 +86,10 @@ struct FitTracks {
       const Estimate measured = moving.Measure(grid, point);
       const Estimate expected = Combine(state.estimate(), predictions[i]);
       if (!(expected.Chi2To(measured) < grid.settings.outlier_chi2)) continue;
-      track.chi2 += state.estimate().Chi2To(measured);
-      tracer.Update(grid, moving, point, measured);
-      state.Update(measured);
+      const Estimate weighted = AllowingForSplits(measured, state, grid.RowOf(point).height);
+      track.chi2 += state.estimate().Chi2To(weighted);
+      tracer.Update(grid, moving, point, weighted);
+      state.Update(weighted);
       hits[i] = hit;
       if (leaves_fitted_hits) {
         predictions[i] = BitCast<Estimate>(

@@ -41,13 +41,15 @@ struct WriteOuterStates {
     state.Forget(grid.bend());
     const Material material = Material::For(grid.settings, state.q_over_pt, state.tan_lambda);
     TimeErrorTracer<RealGrid> tracer(track);
+    int row = track.row;
     for (const uint32_t hit : tracks.HitsOf(number)) {
       if (hit == kNone) continue;
       const Point point = grid.points[hit];
       if (!moving.Reach(grid, point, material, tracer.carried())) RestartAt(point, moving);
-      const Estimate measured = moving.Measure(grid, point);
+      const Estimate measured = AllowingForSplits(moving.Measure(grid, point), state, grid.RowOf(point).height);
       tracer.Update(grid, moving, point, measured);
       state.Update(measured);
+      row = point.row;
     }
     std::array<float, kPlaceValues + kCovariances> values{SectorAngle(moving.sector),
                                                           state.x,
@@ -56,7 +58,7 @@ struct WriteOuterStates {
                                                           Min(Max(state.sin_phi, -kMaxSine), kMaxSine),
                                                           state.tan_lambda,
                                                           state.q_over_pt};
-    const Covariance::Triangle covariance = Covariance(state, tracer.change, grid.bend() != 0).PositiveDefinite();
+    const Covariance::Triangle covariance = Covariance(state, tracer.change, row, grid.bend() != 0).PositiveDefinite();
     for (size_t i = 0; i < kCovariances; ++i) values[kPlaceValues + i] = covariance[i];
     columns.Store(*first_row + track.row_out, track.row_out, values);
   }

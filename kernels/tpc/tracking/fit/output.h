@@ -46,7 +46,7 @@ struct WriteTracks {
     const Track& track = tracks.tracks[number];
     if (track.hits == 0) return;
     const TrackState& state = track.state;
-    const Covariance covariance(state, track.change, settings.field_tesla != 0);
+    const Covariance covariance(state, track.change, track.row, settings.field_tesla != 0);
     const size_t row = *first_row + track.row_out;
     columns.Store(row, track.row_out,
                   {SectorAngle(track.sector), state.x, state.y, state.z, state.sin_phi, state.tan_lambda,

@@ -50,12 +50,32 @@ LEVEE_HD ClusterVariances VariancesOf(const Cluster& cluster, int row, float den
 
 // Returns the part that an inclined track adds, because it spreads its charge along the pad in lumps. It goes as the
 // square of the tangent of each angle, and as the pad's length.
+inline constexpr float kSpreadCm = 0.016F;
+inline constexpr float kMaxSineSquared = 0.9F;
 LEVEE_HD ClusterVariances VariancesFromAngles(const TrackState& state, float pad_length_cm) {
-  constexpr float kSpreadCm = 0.016F;
-  constexpr float kMaxSineSquared = 0.9F;
   const float sine2 = Min(Square(state.sin_phi), kMaxSineSquared);
   const float spread = kSpreadCm * pad_length_cm / (1 - sine2);
   return {spread * sine2, spread * Square(state.tan_lambda)};
+}
+
+// A track that runs far along a row leaves several clusters there, and the one that it has may lie anywhere on the pad's
+// length. Returns a measurement with that error added. It gives a hit its weight in the result, but does not help to
+// choose hits, where so wide a window would let in those of other tracks.
+LEVEE_HD Estimate AllowingForSplits(const Estimate& measured, const TrackState& state, float pad_length_cm) {
+  constexpr float kSplittingLengthCm = 1.7F;  // Over this length along a row, the splits double the variance.
+  const float sine2 = Min(Square(state.sin_phi), kMaxSineSquared), secant2 = 1 / (1 - sine2);
+  const float splits = kSpreadCm * Square(Square(pad_length_cm * (1 / kSplittingLengthCm)) * sine2 * secant2);
+  // The variance along x cannot exceed that of a uniform distribution.
+  const float spread = Min(splits, pad_length_cm * (1.0F / 12)) * pad_length_cm * secant2;
+  return {measured.y, measured.z, measured.var_y + spread * sine2, measured.var_z + spread * Square(state.tan_lambda)};
+}
+
+// The threshold cuts the flanks off neighbouring clusters alike, which moves them by an amount that their number does
+// not average out. Short pads collect less charge, and so lose more. Returns the variances that this adds to a track.
+LEVEE_HD ClusterVariances CommonVariances(int row) {
+  constexpr float kInYCm2 = 0.005F, kInZCm2 = 0.008F;  // These are the errors, times the pad's length.
+  const float pad_length_cm = RegionAt(RegionOf(row)).row_pitch;
+  return {Square(kInYCm2 / pad_length_cm), Square(kInZCm2 / pad_length_cm)};
 }
 
 }  // namespace levee::tpc

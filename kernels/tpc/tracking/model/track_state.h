@@ -13,6 +13,8 @@ namespace levee::tpc {
 
 LEVEE_HD float Square(float value) { return value * value; }
 
+inline constexpr float kTwoPi = 6.28318531F, kLn2 = 0.693147181F;
+
 // A unit charge with 1 GeV/c in a field of 1 T has this curvature, in 1/cm. It is the speed of light in these units.
 inline constexpr float kCurvaturePerTesla = 0.00299792458F;
 

@@ -68,7 +68,6 @@ struct WritePhysics {
   }
 
   LEVEE_HD void operator()(uint32_t number) const {
-    constexpr float kTwoPi = 6.28318531F, kLn2 = 0.693147181F;
     constexpr float kMinQOverPt = 1e-9F;  // This keeps the momentum of an exactly straight track finite.
     const Track& track = tracks.tracks[number];
     if (track.hits == 0) return;

@@ -3,7 +3,7 @@
 // whose electrons arrive later.
 //
 // A leg is compared with the legs of its side within one drift time. If those are more than capacity.nearby_legs, or if
-// more than a 64th of that number have a similar circle, it is left unlinked and reported. That bounds the time.
+// more than a 32nd of that number have a similar helix, it is left unlinked and reported. That bounds the time.
 #pragma once
 
 #include <array>
@@ -77,14 +77,19 @@ struct ListLegs {
     const Leg& leg = legs[number];
     if (leg.bucket == kNone) return;
     const LegHelix helix = MeasuredHelixOf(leg);
-    keys[bucket_offsets[leg.bucket] + leg.place_in_bucket] = {helix.centre.x, helix.centre.y, helix.radius, number};
+    keys[bucket_offsets[leg.bucket] + leg.place_in_bucket] = {helix.middle.z, helix.slope, helix.centre.x, helix.centre.y, helix.radius, number};
   }
 };
 
 struct LinkLegs {
-  static constexpr uint32_t kNearbyPerSimilar = 64;
-  // Two legs are linked below this cost. It was tuned on simulated frames of Pb-Pb collisions at 50 kHz.
-  static constexpr float kMaxCost = 25;
+  static constexpr uint32_t kNearbyPerSimilar = 32;
+
+  // Returns the cost below which two legs are linked. A wrong link hides a particle, and its chance grows with the legs
+  // that are nearby. The constant was tuned on simulated Pb-Pb frames, so that a link at the limit is right half the time.
+  LEVEE_HD static float MaxCost(size_t nearby_legs) {
+    constexpr float kMaxCostAlone = 26.5F;
+    return kMaxCostAlone - 2 * kLn2 * Log2(static_cast<float>(nearby_legs));
+  }
 
   RealGrid grid;
   Span<const uint32_t> bucket_offsets;
@@ -96,11 +101,16 @@ struct LinkLegs {
   LEVEE_HD size_t count() const { return bucket_offsets[bucket_offsets.size() - 1]; }
 
   // This first look allows for the circles of short legs, and for distortions, which it does not correct.
-  LEVEE_HD bool AreSimilar(const LegKey& a, const LegKey& b) const {
+  LEVEE_HD bool MayContinue(const LegKey& earlier, const LegKey& later) const {
+    // These margins were tuned on simulated frames, where they keep more than 99% of the true pairs.
     constexpr float kShareOfRadii = 0.2F, kLargestShifts = 2;
-    const float most = kShareOfRadii * (a.radius + b.radius) + kLargestShifts * grid.map.grid.largest_shift;
-    return Square(a.centre_x - b.centre_x) + Square(a.centre_y - b.centre_y) + Square(a.radius - b.radius) <
-           Square(most);
+    constexpr float kSlopeMargin = 0.06F, kShareOfSlope = 0.15F;
+    // Links lead only towards the electrode, so they cannot close on themselves.
+    if (!(earlier.z < later.z)) return false;
+    if (!(Abs(earlier.slope - later.slope) < kSlopeMargin + kShareOfSlope * Abs(later.slope))) return false;
+    const float most = kShareOfRadii * (earlier.radius + later.radius) + kLargestShifts * grid.map.grid.largest_shift;
+    return Square(earlier.centre_x - later.centre_x) + Square(earlier.centre_y - later.centre_y) +
+               Square(earlier.radius - later.radius) < Square(most);
   }
 
   // `offset` turns the z of the samples into their distance from the central electrode.
@@ -150,15 +160,18 @@ struct LinkLegs {
     Leg& leg = legs[own.track];
     const Span<const LegKey> nearby = NearbyKeys(leg);
     uint32_t best = kNone, similar = 0;
-    float least_cost = kMaxCost;
+    float least_cost = MaxCost(nearby.size());
     bool crowded = nearby.size() > max_nearby;
-    for (size_t i = 0; i < nearby.size() && !crowded; ++i) {
-      const LegKey other = nearby[i];
-      // Links lead only towards the electrode, so they cannot close on themselves.
-      if (!AreSimilar(own, other) || !(legs[other.track].samples[1].at.z < leg.samples[1].at.z)) continue;
+    // The search for the next similar leg is a loop of its own, so that the threads of a warp work out costs together.
+    const auto next_similar = [&](size_t i) {
+      while (i < nearby.size() && !MayContinue(nearby[i], own)) ++i;
+      return i;
+    };
+    for (size_t i = crowded ? nearby.size() : next_similar(0); i < nearby.size() && !crowded; i = next_similar(i + 1)) {
+      const uint32_t other = nearby[i].track;
       crowded = ++similar > max_nearby / kNearbyPerSimilar;
-      const float cost = CostOf(legs[other.track], leg);
-      if (cost < least_cost || (cost == least_cost && other.track < best)) least_cost = cost, best = other.track;
+      const float cost = CostOf(legs[other], leg);
+      if (cost < least_cost || (cost == least_cost && other < best)) least_cost = cost, best = other;
     }
     if (crowded) AtomicAdd(demand->crowded_legs, 1);
     leg.earlier = crowded ? kNone : best;

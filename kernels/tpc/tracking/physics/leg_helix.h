@@ -55,7 +55,6 @@ class LegPair {
   // Returns -2 ln of the likelihood that the legs are of one particle, but for a constant. It is kNoMatch for legs that
   // cannot be.
   LEVEE_HD float Cost() const {
-    constexpr float kTwoPi = 6.28318531F;
     const Position centre{0.5F * (a_.centre.x + b_.centre.x), 0.5F * (a_.centre.y + b_.centre.y), 0};
     const float angle = LegHelix::AngleBetween(centre, a_.middle, b_.middle);
     float best = kNoMatch;
@@ -71,6 +70,7 @@ class LegPair {
   // the particle loses on the way to the other leg.
   LEVEE_HD float RadiusVariance(const LegHelix& leg, float path) const {
     const float length = leg.length();
+    // Three points give the curvature a variance of 96 sigma^2 / L^4, and scattering adds 4/3 theta^2 / L^2.
     const float of_curvature =
         96 * point_variance_ / Square(Square(length)) + 4.0F / 3 * material_.scattering * secant2_ / length;
     return Square(Square(leg.radius)) * of_curvature + Square(material_.loss * path * leg.radius);
@@ -83,7 +83,6 @@ class LegPair {
   LEVEE_HD float CostOver(float angle, float seen) const {
     constexpr float kMaxOverlapRad = 0.1F;
     constexpr float kMaxChi2 = 30;
-    constexpr float kLn2 = 0.693147181F;
     const float gap = Abs(angle) - (angle > 0 ? a_.ahead + b_.behind : a_.behind + b_.ahead);
     if (!(gap > -kMaxOverlapRad)) return kNoMatch;
     const float path = Abs(angle) * radius_, scattering = material_.scattering * secant2_ * path;
@@ -108,11 +107,13 @@ class LegPair {
     const Position centre{0.5F * (a_.centre.x + fix_a * along_a.x + b_.centre.x - fix_b * along_b.x),
                           0.5F * (a_.centre.y + fix_a * along_a.y + b_.centre.y - fix_b * along_b.y), 0};
     float refined = LegHelix::AngleBetween(centre, a_.middle, b_.middle) - seen;
-    if (Abs(refined) > 3.14159265F) refined -= refined > 0 ? 6.28318531F : -6.28318531F;
+    if (Abs(refined) > kTwoPi / 2) refined -= refined > 0 ? kTwoPi : -kTwoPi;
     const float arc = (angle + refined) * (radius_ + 0.5F * (fix_a - fix_b));
     const float slope_errors = AngleVariance(a_) + AngleVariance(b_);
+    // A wrong radius changes a leg's length, and so its slope, by about a tenth of its own share.
+    constexpr float kSlopeShare2 = 0.01F;
     const float slope_variance =
-        slope_errors + scattering * secant2_ + Square(a_.slope) * (large_a + large_b) / Square(radius_) * 0.01F;
+        slope_errors + scattering * secant2_ + Square(a_.slope) * (large_a + large_b) / Square(radius_) * kSlopeShare2;
     const float rise = 0.5F * (a_.slope + b_.slope) * arc;
     const float z_variance = Square(path) * (slope_errors / 4 + scattering * secant2_ / 12) +
                              Square(rise) * (small + 0.25F * Min(large_a, large_b)) / Square(radius_) +
