@@ -35,7 +35,7 @@ add_subdirectory(conformance)
 # The tests that hold a back end to the CPU's bytes and to the reference data.
 add_custom_target(kernel-tests)
 add_dependencies(kernel-tests levee-test-example levee-test-kernels levee-test-matrix-element levee-test-robustness
-  levee-test-tpc levee-test-tpc-tracking levee-test-conformance levee-test-matrix-element-reference
+  levee-test-tpc levee-test-tpc-quality levee-test-tpc-tracking levee-test-conformance levee-test-matrix-element-reference
   levee-test-tpc-conformance levee-test-tpc-track-conformance levee-test-clusters levee-test-cluster-conformance)
 if(LEVEE_BENCHMARKS)
   add_subdirectory(bench)
