@@ -1,6 +1,8 @@
 // The TPC's tracks and compressed size on the reference sets, against the targets that O2's results set.
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "common/text/csv.h"
 #include "kernels/tpc/pipeline.h"
 #include "tests/support/environment.h"
@@ -29,12 +31,13 @@ tpc::TrackQuality Judge(const std::string& set, const std::vector<tpc::JudgedTra
   return tpc::JudgeTracks(particles, clusters, tracks, tpc::kFieldTesla);
 }
 
-EventResult RunSet(const std::string& backend, const std::string& set, const std::string& compression) {
+EventResult RunSet(const std::string& backend, const std::string& set, const std::string& compression,
+ const std::vector<std::string>& tables = {}) {
   static const CompiledConditions kConditions = tpc::CompileConditions(ReferenceTpcConditions());
   const auto device = OpenBackend(backend);
   Runner runner(*device, tpc::ThePipeline(), kConditions);
   const std::array frame{BytesOf(ReadFile(TpcDataPath(set + "/zs_v4.raw.gz")))};
-  return runner.Run(runner.NewTask({{"compression", compression}}), frame).at(0);
+  return runner.Run(runner.NewTask({{"compression", compression}}, tables), frame).at(0);
 }
 
 // O2's figures, or the target where that is another.
@@ -83,6 +86,32 @@ TEST(TpcTrackConformance, MeetsTheTargetsOnPp) {
 TEST(TpcTrackConformance, MeetsTheTargetsOnDense) {
   LEVEE_SKIP_WITHOUT_SHARED();
   ExpectTarget("dense", {0.98, 0.95, 0.063, 0.036, 0.0119, 39.0, 30.7});
+}
+
+TEST(TpcTrackConformance, PutsPionsAtTheirMinimumAtOneAndMarksLaterLegsOnPp) {
+  LEVEE_SKIP_WITHOUT_SHARED();
+  const EventResult result =
+      RunSet(TestBackend(), "pp", "lossless", {"tracks", "track_clusters", "track_dedx", "track_physics"});
+  std::vector<tpc::JudgedTrack> tracks = TracksOf(result);
+  const tpc::TrackQuality every_leg = Judge("pp", tracks);
+  const auto later = result.Column<uint8_t>("track_physics.later_leg");
+  for (size_t i = 0; i < tracks.size(); ++i) tracks[i].later_leg = later.at(i) != 0;
+  const tpc::TrackQuality first_legs = Judge("pp", tracks);
+  EXPECT_EQ(first_legs.all.found, every_leg.all.found);
+  EXPECT_LT(first_legs.all.clone_rate(), 0.03);
+
+  std::vector<bool> near_minimum;
+  ReadTable("pp/particles", {{"pdg"}, {"pt"}, {"eta"}}, [&](const CsvRow& row) {
+    const double momentum = row.Number<double>(1) * std::cosh(row.Number<double>(2));
+    near_minimum.push_back(std::abs(row.Number<int64_t>(0)) == 211 && std::abs(momentum - 0.5) < 0.1);
+  });
+  const auto dedx = result.Column<float>("track_dedx.dedx");
+  std::vector<double> pions;
+  for (const size_t track : first_legs.reference_tracks) {
+    if (near_minimum.at(first_legs.particle_of_track[track])) pions.push_back(dedx.at(track));
+  }
+  EXPECT_NEAR(tpc::MedianOf(pions), 1, 0.02);
+  EXPECT_LE(tpc::WidthOf(pions), 0.07);
 }
 
 TEST(TpcTrackConformance, JudgesO2sTracksAsTheReferenceDoes) {
