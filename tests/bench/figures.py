@@ -128,7 +128,9 @@ FIGURES = [
     ),
     Figure("that, against host to host plus the bare transfer", "times", "frames/against", target=1.15),
     Figure("TPC whole chain, host to host", "ms", "tpc/32 orbits, to compressed/host to host", 677, 225, frame_ms(bus)),
-    Figure("TPC whole chain with a map, the field and dE/dx, against without", "times", "tpc/real detector", target=1.3),
+    Figure(
+        "TPC whole chain with a map, the field and dE/dx, against without", "times", "tpc/real detector", target=1.3
+    ),
     Figure("TPC whole chain, device memory", "GiB", "tpc/32 orbits, to compressed/device memory"),
     Figure("TPC `clusters` of `dense`, one CPU core", "ms", "tpc/dense, one core, to clusters/host", 1342, 300),
     Figure("TPC `clusters` of `pp`, one CPU core", "ms", "tpc/pp, one core, to clusters/host", 2423, 150),

@@ -111,7 +111,11 @@ def main(guarded: Path, unguarded: Path) -> None:
     results = Results()
     with tempfile.TemporaryDirectory() as scratch:
         frame = str(Path(scratch) / "frame.raw")
-        arguments = {"tpc": ["sets", "ideal", "real", frame, "3", "8", "16", "32"], "frames": [frame], "numpy_points": [str(guarded)]}
+        arguments = {
+            "tpc": ["sets", "ideal", "real", frame, "3", "8", "16", "32"],
+            "frames": [frame],
+            "numpy_points": [str(guarded)],
+        }
         through_a_server = "grpc", "shared-memory", "intervals", "frames", "points", "numpy_points", "delay", "mixed"
         for benchmark in ("hardware", *PIPELINES, *through_a_server):
             run(guarded, benchmark, arguments.get(benchmark, []), results)

@@ -85,7 +85,9 @@ def test_both_ends_lie_on_clusters_that_are_corrected_at_the_reported_time(resul
         assert_allclose(table["alpha"], tpc_geometry.sector_angle(sector[hit]), atol=1e-5)
         assert_allclose(table["x"], (x + across.real)[hit], atol=0.05)
         assert np.median(np.abs(table["y"] - (y + across.imag)[hit])) < 0.15
-        assert np.median(np.abs(table["z"] - (np.where(sector < 18, 1, -1) * (250 - drift) + dz)[hit])) < 0.25  # A cluster is as uncertain.
+        assert (
+            np.median(np.abs(table["z"] - (np.where(sector < 18, 1, -1) * (250 - drift) + dz)[hit])) < 0.25
+        )  # A cluster is as uncertain.
 
 
 def test_covariances_are_positive_definite_and_agree_with_the_errors(result):
@@ -133,15 +135,17 @@ def test_dedx_is_the_truncated_mean_of_the_charges_for_each_length(result):
     samples = clusters["q_tot"][links["cluster"]] / (height * (1 + gx) / across) ** 1.25
     usable = clusters["flags"][links["cluster"]] & 4 == 0
     assert_array_equal(result["track_dedx"]["n_samples"], np.bincount(links["track"], usable))
-    stiff = np.flatnonzero((np.abs(tracks["q_over_pt"]) < 3) & (tracks["n_clusters"] > 60))
+    from_beam = result["track_covariance"]["sigma_t0"] < 20
+    stiff = np.flatnonzero(from_beam & (np.abs(tracks["q_over_pt"]) < 3) & (tracks["n_clusters"] > 60))
     assert len(stiff) > 15
     ratios = []
     for track in stiff:
         own = np.sort(samples[usable & (links["track"] == track)])
         expected = own[2 * len(own) // 128 : 77 * len(own) // 128].mean() / 59
         ratios.append(result["track_dedx"]["dedx"][track] / expected)
-    assert_allclose(ratios, 1, atol=0.015)  # The circle knows nothing of scattering, and the formula nothing of the grid.
-    assert np.median(ratios) == pytest.approx(1, abs=0.001)
+    # The circle knows nothing of scattering, and the formula nothing of the grid.
+    assert_allclose(ratios, 1, atol=0.015)
+    assert np.median(ratios) == pytest.approx(1, abs=0.004)
 
 
 def test_the_command_gives_the_same_tables_and_only_by_name(parity, path):

@@ -68,7 +68,9 @@ def _parser() -> argparse.ArgumentParser:
     add("--time-bins", type=float, nargs=2, default=(0, math.inf), metavar=("FIRST", "LAST"), help="default: all")
     add = pictures.add_parser("dedx", parents=[common], help="dE/dx of TPC tracks against momentum").add_argument
     add("files", nargs="+", metavar="FILE")
-    add = pictures.add_parser("residuals", parents=[common], help="TPC residuals, as measured and corrected").add_argument
+    add = pictures.add_parser(
+        "residuals", parents=[common], help="TPC residuals, as measured and corrected"
+    ).add_argument
     add("files", nargs="+", metavar="FILE")
     add = pictures.add_parser("errors", parents=[common], help="error counts by FED or sector").add_argument
     add("pipeline", choices=_ERROR_JOBS)
