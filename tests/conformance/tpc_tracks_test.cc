@@ -32,7 +32,7 @@ tpc::TrackQuality Judge(const std::string& set, const std::vector<tpc::JudgedTra
 }
 
 EventResult RunSet(const std::string& backend, const std::string& set, const std::string& compression,
- const std::vector<std::string>& tables = {}) {
+                   const std::vector<std::string>& tables = {}) {
   static const CompiledConditions kConditions = tpc::CompileConditions(ReferenceTpcConditions());
   const auto device = OpenBackend(backend);
   Runner runner(*device, tpc::ThePipeline(), kConditions);

@@ -118,6 +118,38 @@ TEST(TpcDetector, AnOptionWinsOverTheFile) {
   EXPECT_TRUE(RunDistorted(TestBackend(), tpc::CompileConditions(files), EveryTpcTable(), usual) == DistortedResult());
 }
 
+// Such a map says that electrons arrive later than the constants have it, so the same tracks belong to earlier
+// collisions.
+TEST(TpcDetector, AMapThatMovesTheElectrodeMovesOnlyTheTimeOfTracksThatCrossIt) {
+  tpc::FrameOptions options = tpc::PpFrame(2, 10);
+  options.model.dn_deta = 30;
+  options.model.spread = tpc::CollisionModel::Spread::kNone;
+  options.model.min_pt = 0.3;
+  options.model.min_eta = -0.07;
+  options.model.max_eta = 0.07;
+  const std::array frame{tpc::SimulateFrame(options).pages};
+  const auto device = OpenBackend(TestBackend());
+  const auto times_of_crossing_tracks = [&](float away_from_electrode) {
+    std::string map = "sector,row,y_over_x,drift,dx,dy,dz\n";
+    for (int node = 0; node < 8 * tpc::kSectors; ++node) {
+      map += fmt::format("{},{},{},{},0,0,{}\n", node / 8, node / 4 % 2 * 151, node / 2 % 2 * 0.1, node % 2 * 300,
+                         tpc::SideOf(node / 8) * away_from_electrode);
+    }
+    Runner runner(*device, tpc::ThePipeline(), tpc::CompileConditions({{"tpc_corrections.csv", map}}));
+    const EventResult result = runner.Run(runner.NewTask({}, {"tracks.t0", "track_covariance"}), frame).at(0);
+    const auto t0 = result.Column<float>("tracks.t0"), sigma = result.Column<float>("track_covariance.sigma_t0");
+    std::vector<float> times;
+    for (size_t i = 0; i < t0.size(); ++i) {
+      if (sigma[i] < 1) times.push_back(t0[i] + away_from_electrode / tpc::kDriftPerBin);
+    }
+    return times;
+  };
+  const std::vector<float> usual = times_of_crossing_tracks(0);
+  ASSERT_GE(usual.size(), 3);
+  for (const float shift : {3.0F, -3.0F})
+    EXPECT_THAT(times_of_crossing_tracks(shift), ::testing::Pointwise(::testing::FloatNear(0.1F), usual));
+}
+
 TEST(TpcDetector, AFullBufferReportsItsTrueDemandAndLeavesWholeRows) {
   const auto device = OpenBackend(TestBackend());
   Runner runner(*device, tpc::ThePipeline(), RealConditions());

@@ -103,7 +103,7 @@ enum class FitOutcome : uint8_t { kGood, kOverflow, kTooShort, kNotFinite };
 struct Track {
   TrackState state;    // The state is that at the innermost hit.
   StateChange change;  // With a map, the state changes so when t0 moves by its error.
-  Anchor anchor;       // The anchor is the latest hit.
+  Anchor anchor;       // The anchor is that of a CollisionTime.
   float t0, chi2;
   float distance_sigma;         // This is the error of t0, as the length in cm that electrons drift meanwhile.
   uint32_t head;                // This is the track's innermost sector track.

@@ -112,7 +112,7 @@ struct FitTracks {
     track.anchor = time.anchor;
     track.distance_sigma = time.sigma;
     MovingTrack moving{{StateThrough(grid, StartingHits(hits), time.anchor), time.anchor}, grid.points[hits[0]].sector};
-    const Material material = Material::For(settings, moving.state.q_over_pt, moving.state.tan_lambda);
+    const Material material = grid.MaterialFor(moving.state);
     const Span<Estimate> predictions = all_predictions.Sub(track.hits_at, hits.size());
     Outwards(moving, material, hits, predictions);
     if (!moving.state.finite()) return FitOutcome::kNotFinite;
@@ -124,7 +124,7 @@ struct FitTracks {
     if (!Grid::kNeedsCollisionTime) track.anchor = time.anchor, track.distance_sigma = time.sigma;
     const float distance = track.anchor.distance;
     state.z += SideOf(track.sector) * distance;
-    track.t0 = static_cast<float>(times.latest) * (1.0F / Cluster::kPositionScale) - settings.shaping_delay_bins -
+    track.t0 = static_cast<float>(track.anchor.time) * (1.0F / Cluster::kPositionScale) - settings.shaping_delay_bins -
                (kDriftLength - distance) / settings.drift_per_bin;
     if (!moving.state.finite() || !state.finite() || !IsFinite(track.t0 + track.chi2)) {
       return FitOutcome::kNotFinite;

@@ -39,7 +39,7 @@ struct WriteOuterStates {
     TrackState& state = moving.state;
     state.z -= SideOf(track.sector) * track.anchor.distance;
     state.Forget(grid.bend());
-    const Material material = Material::For(grid.settings, state.q_over_pt, state.tan_lambda);
+    const Material material = grid.MaterialFor(state);
     TimeErrorTracer<RealGrid> tracer(track);
     int row = track.row;
     for (const uint32_t hit : tracks.HitsOf(number)) {

@@ -45,7 +45,7 @@ LEVEE_HD MovingTrack Extender<Grid>::FitTowards(const SectorTrack& track, End en
     moving.anchor.distance = DistanceAt(grid, guess, last.time);
   }
   moving.state = StateThrough(grid, three, moving.anchor);
-  const Material material = grid.MaterialInSearch(moving.state);
+  const Material material = grid.MaterialFor(moving.state);
   if (moving.ReachInSector(grid, grid.points[hits[from]], {})) moving.state.Forget(grid.bend());
   for (int row = from; row != to + direction; row += direction) {
     if (hits[row] == kNone) continue;
@@ -90,12 +90,13 @@ LEVEE_HD Extension Extender<Grid>::Extend(uint32_t slot, End end, MovingTrack tr
   const SectorTrack& own = sector_tracks[slot];
   const int direction = DirectionOf(end);
   int row = own.rows[end] + direction;
-  const Material material = grid.MaterialInSearch(track.state);
+  const Material material = grid.MaterialFor(track.state);
   const float bend = track.BendingIn(grid).bend;
   track.state.Widen(kEndInflation);
   if (through_electrode) {
+    track.anchor = AnchorOnElectrode(grid, track.anchor.time, -SideOf(track.sector) * track.shift.z);
+    track.state.z -= track.shift.z;
     track.sector = (track.sector + kSectorsPerSide) % kSectors;
-    track.anchor.distance = 0;
     track.state.zz += kElectrodeVarianceCm2 + kPathToElectrodeCm2 * Square(track.state.tan_lambda);
   }
 

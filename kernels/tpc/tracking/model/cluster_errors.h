@@ -58,9 +58,9 @@ LEVEE_HD ClusterVariances VariancesFromAngles(const TrackState& state, float pad
   return {spread * sine2, spread * Square(state.tan_lambda)};
 }
 
-// A track that runs far along a row leaves several clusters there, and the one that it has may lie anywhere on the pad's
-// length. Returns a measurement with that error added. It gives a hit its weight in the result, but does not help to
-// choose hits, where so wide a window would let in those of other tracks.
+// A track that runs far along a row leaves several clusters there, and the one that it has may lie anywhere on the
+// pad's length. Returns a measurement with that error added. It gives a hit its weight in the result, but does not help
+// to choose hits, where so wide a window would let in those of other tracks.
 LEVEE_HD Estimate AllowingForSplits(const Estimate& measured, const TrackState& state, float pad_length_cm) {
   constexpr float kSplittingLengthCm = 1.7F;  // Over this length along a row, the splits double the variance.
   const float sine2 = Min(Square(state.sin_phi), kMaxSineSquared), secant2 = 1 / (1 - sine2);

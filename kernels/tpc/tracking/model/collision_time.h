@@ -15,28 +15,39 @@ inline constexpr float kTypicalTanLambda = 0.521F;
 inline constexpr float kVertexSigmaCm = 6;
 
 struct CollisionTime {
-  Anchor anchor;  // It is at the track's latest hit.
+  Anchor anchor;  // It is at the track's latest hit, or at the electrode if the track crosses that.
   float sigma;    // This is the error of the anchor's distance, in cm.
 };
 
 struct TimeRange {
   int32_t earliest = INT32_MAX, latest = 0;
   float latest_x = 0;
+  // If the latest hit lay on the electrode, it would be measured at this distance from it. That is 0 without a map.
+  float electrode = 0;
   bool crosses_electrode = false;
 };
 
-LEVEE_HD TimeRange TimesOf(const PointGrid& grid, Span<const uint32_t> hits) {
+template <class Grid>
+LEVEE_HD TimeRange TimesOf(const Grid& grid, Span<const uint32_t> hits) {
   TimeRange range;
-  const float side = SideOf(grid.points[hits[0]].sector);
+  Point last = grid.points[hits[0]];
+  const float side = SideOf(last.sector);
   for (const uint32_t hit : hits) {
     const Point point = grid.points[hit];
     range.earliest = Min(range.earliest, point.time);
     range.crosses_electrode |= SideOf(point.sector) != side;
-    if (point.time < range.latest) continue;
-    range.latest = point.time;
-    range.latest_x = grid.RowOf(point).x;
+    if (point.time >= last.time) last = point;
   }
+  range.latest = last.time;
+  range.latest_x = grid.RowOf(last).x;
+  if (Grid::kNeedsCollisionTime) range.electrode = -SideOf(last.sector) * ShiftOf(grid, last, {last.time, 0}).z;
   return range;
+}
+
+// Returns the anchor of a track whose points of this time are measured at this distance from the electrode. Its own
+// distance is 0, so z counts from the same place on both sides.
+LEVEE_HD Anchor AnchorOnElectrode(const PointGrid& grid, int32_t time, float distance) {
+  return {time + static_cast<int32_t>(distance / grid.drift()), 0};
 }
 
 // An Approach is where a circle passes nearest to the beam line.
@@ -65,7 +76,7 @@ LEVEE_HD CollisionTime CollisionTimeOf(const PointGrid& grid, const TrackState& 
   // The errors are those of a track that crosses the electrode, and of one that neither does that nor points to the
   // beam.
   constexpr float kCrossingSigmaCm = 0.5F, kUnknownSigmaCm = 50;
-  if (times.crosses_electrode) return {{times.latest, 0}, kCrossingSigmaCm};
+  if (times.crosses_electrode) return {AnchorOnElectrode(grid, times.latest, times.electrode), kCrossingSigmaCm};
   // A track that points at the beam line is taken to start there at z = 0. It may miss by this share of its radius,
   // which was tuned on simulated frames.
   constexpr float kMaxMissShare = 0.2F;
@@ -75,7 +86,7 @@ LEVEE_HD CollisionTime CollisionTimeOf(const PointGrid& grid, const TrackState& 
   const float distance =
       points ? SideOf(sector) * (state.tan_lambda * nearest.path - state.z) : kTypicalTanLambda * times.latest_x;
   const float most = kDriftLength - static_cast<float>(times.latest - times.earliest) * grid.drift();
-  return {{times.latest, Max(0.0F, Min(distance, most))}, points ? kVertexSigmaCm : kUnknownSigmaCm};
+  return {{times.latest, Max(times.electrode, Min(distance, most))}, points ? kVertexSigmaCm : kUnknownSigmaCm};
 }
 
 // Returns the state at the first of three hits, which come from the inside out, in the frame of that one's sector.

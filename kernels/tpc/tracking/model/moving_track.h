@@ -10,7 +10,8 @@ namespace levee::tpc {
 
 // The methods that return false could not move the track, and leave its state as it was.
 struct MovingTrack : AnchoredState {
-  // Returns the y at which the pads see the track.
+  // These return where the pads see the track.
+  LEVEE_HD float measured_x() const { return state.x - shift.x; }
   LEVEE_HD float measured_y() const { return state.y - shift.y; }
 
   template <class Grid>
@@ -29,6 +30,26 @@ struct MovingTrack : AnchoredState {
     shift =
         grid.ShiftAt(sector, row, measured_y() + path * state.sin_phi, anchor.distance + SideOf(sector) * measured_z);
     return state.MoveTo(row.x + shift.x, bend, material);
+  }
+
+  // Returns by how much the correction changes for each cm of measured x, on the way to a row that lies a few ahead.
+  // `trend` is what that was until here.
+  template <class Grid>
+  LEVEE_HD Position TrendTowards(const Grid& grid, const RowInfo& row, const Position& trend) const {
+    const float ahead = row.x - measured_x(), path = ahead * (1 + trend.x) * state.secant();
+    constexpr float kSameRowWithinCm = 0.3F;
+    if (Abs(ahead) < kSameRowWithinCm) return trend;
+    const float measured_z = state.z - shift.z + path * state.tan_lambda - ahead * trend.z;
+    const Position there = grid.ShiftAt(sector, row, measured_y() + path * state.sin_phi - ahead * trend.y,
+                                        anchor.distance + SideOf(sector) * measured_z);
+    const float per_cm = 1 / ahead;
+    return {(there.x - shift.x) * per_cm, (there.y - shift.y) * per_cm, (there.z - shift.z) * per_cm};
+  }
+
+  // Takes the correction along its trend to the next row, where the track then has to be moved.
+  LEVEE_HD void ShiftTo(const RowInfo& row, const Position& trend) {
+    const float ahead = row.x - measured_x();
+    shift = {shift.x + ahead * trend.x, shift.y + ahead * trend.y, shift.z + ahead * trend.z};
   }
 
   // Moves to the corrected x of a point of the track's own sector.

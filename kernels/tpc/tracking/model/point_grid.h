@@ -51,8 +51,7 @@ struct PointGrid {
   }
   // `heading` is the track's direction as (cos(phi), sin(phi), tan(lambda)). Both vectors are in the global frame.
   LEVEE_HD Bending BendingAt(const Position& /*at*/, const Position& /*heading*/) const { return {bend()}; }
-  // Returns what the search allows for between two rows.
-  LEVEE_HD Material MaterialInSearch(const TrackState& state) const {
+  LEVEE_HD Material MaterialFor(const TrackState& state) const {
     return Material::For(settings, state.q_over_pt, state.tan_lambda);
   }
 
@@ -83,16 +82,6 @@ struct RealGrid : PointGrid, Imperfections {
     if (field.uniform) return {bend()};
     const Position b = Rotation{heading.x, heading.y}(field.At(at));
     return {bend() * (b.z - heading.z * b.x), -bend() * b.y};
-  }
-
-  LEVEE_HD Material MaterialInSearch(const TrackState& state) const {
-    // The search has only a guess of the collision's time. What is wrong with its corrections bends the track a little,
-    // which the filter takes as scattering. This variance of the angle is for each cm of path, and for each cm^2 of the
-    // map's largest shift. It was tuned on simulated frames.
-    constexpr float kScatteringPerShift2 = 1e-9F;
-    Material material = PointGrid::MaterialInSearch(state);
-    material.scattering += kScatteringPerShift2 * Square(map.grid.largest_shift);
-    return material;
   }
 };
 

@@ -77,7 +77,8 @@ struct ListLegs {
     const Leg& leg = legs[number];
     if (leg.bucket == kNone) return;
     const LegHelix helix = MeasuredHelixOf(leg);
-    keys[bucket_offsets[leg.bucket] + leg.place_in_bucket] = {helix.middle.z, helix.slope, helix.centre.x, helix.centre.y, helix.radius, number};
+    keys[bucket_offsets[leg.bucket] + leg.place_in_bucket] = {helix.middle.z, helix.slope,  helix.centre.x,
+                                                              helix.centre.y, helix.radius, number};
   }
 };
 
@@ -85,7 +86,8 @@ struct LinkLegs {
   static constexpr uint32_t kNearbyPerSimilar = 32;
 
   // Returns the cost below which two legs are linked. A wrong link hides a particle, and its chance grows with the legs
-  // that are nearby. The constant was tuned on simulated Pb-Pb frames, so that a link at the limit is right half the time.
+  // that are nearby. The constant was tuned on simulated Pb-Pb frames, so that a link at the limit is right half the
+  // time.
   LEVEE_HD static float MaxCost(size_t nearby_legs) {
     constexpr float kMaxCostAlone = 26.5F;
     return kMaxCostAlone - 2 * kLn2 * Log2(static_cast<float>(nearby_legs));
@@ -110,7 +112,8 @@ struct LinkLegs {
     if (!(Abs(earlier.slope - later.slope) < kSlopeMargin + kShareOfSlope * Abs(later.slope))) return false;
     const float most = kShareOfRadii * (earlier.radius + later.radius) + kLargestShifts * grid.map.grid.largest_shift;
     return Square(earlier.centre_x - later.centre_x) + Square(earlier.centre_y - later.centre_y) +
-               Square(earlier.radius - later.radius) < Square(most);
+               Square(earlier.radius - later.radius) <
+           Square(most);
   }
 
   // `offset` turns the z of the samples into their distance from the central electrode.

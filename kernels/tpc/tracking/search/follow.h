@@ -73,6 +73,8 @@ template <class Grid, class OnHit>
 LEVEE_HD void FollowInSector(const Grid& grid, MovingTrack& track, int row, int direction, OnHit on_hit) {
   // The momentum and the field change slowly, so their effects are worked out afresh only once in so many rows.
   constexpr uint32_t kRowsPerMaterialUpdate = 8;
+  // The correction changes slowly too, and is interpolated over so many rows. That loses no hits on simulated frames.
+  constexpr uint32_t kRowsPerMapRead = 4;
   // A track that is predicted this far beyond the last pad of a row has left the sector.
   constexpr float kMaxBeyondPadsCm = 1;
   // Misses add to a penalty and hits take from it, so that stray hits cannot carry a lost track along. Both amounts
@@ -80,14 +82,22 @@ LEVEE_HD void FollowInSector(const Grid& grid, MovingTrack& track, int row, int 
   constexpr uint32_t kMissPenalty = 2, kHitRelief = 3;
   Material material;
   float bend = 0;
+  Position trend{};
   uint32_t penalty = 0;
   for (uint32_t step = 0; row >= 0 && row < kRows; row += direction, ++step) {
     const RowInfo& info = grid.rows[SectorRow(track.sector, row)];
     if (step % kRowsPerMaterialUpdate == 0) {
-      material = grid.MaterialInSearch(track.state);
+      material = grid.MaterialFor(track.state);
       bend = track.BendingIn(grid).bend;
     }
-    if (!track.ReachRow(grid, info, bend, material)) return;
+    if constexpr (Grid::kNeedsCollisionTime) {
+      if (step % kRowsPerMapRead == 0) {
+        const int far_row = Min(Max(row + direction * static_cast<int>(kRowsPerMapRead - 1), 0), kRows - 1);
+        trend = track.TrendTowards(grid, grid.rows[SectorRow(track.sector, far_row)], trend);
+      }
+      track.ShiftTo(info, trend);
+    }
+    if (!track.state.MoveTo(info.x + track.shift.x, bend, material)) return;
     const float beyond_pads = Abs(track.measured_y()) - info.half_width;
     if (beyond_pads > kMaxBeyondPadsCm) return;
     const Match match = TakeBestPoint(grid, track, info);
