@@ -101,7 +101,7 @@ double ShareOfRightLegs(const EventResult& result, const std::vector<int32_t>& p
     ++all;
     right += particle_of_track[track] == particle_of_track.at(first_legs[track]) ? 1 : 0;
   }
-  return right / all;
+  return all > 0 ? right / all : 1;
 }
 
 }  // namespace

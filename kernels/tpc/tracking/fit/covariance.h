@@ -11,10 +11,9 @@ namespace levee::tpc {
 // The plain shift of all hits in z is left out, since z goes with t0.
 template <class Grid>
 struct TimeErrorTracer {
-  // The move goes towards the electrode, unless that would leave the gas.
+  // A later collision puts all hits further from the electrode.
   LEVEE_HD explicit TimeErrorTracer(const Track& track)
-      : moved{track.anchor.time, track.anchor.distance + (track.anchor.distance > track.distance_sigma ? -1.0F : 1.0F) *
-                                                             track.distance_sigma} {}
+      : moved{track.anchor.time, track.anchor.distance + track.distance_sigma} {}
 
   // Returns what the track has to carry along as it moves.
   LEVEE_HD StateChange* carried() { return Grid::kNeedsCollisionTime ? &change : nullptr; }
@@ -43,7 +42,8 @@ class Covariance {
         size_(has_field ? kParameters : kParameters - 1) {
     const ClusterVariances common = CommonVariances(pad_row);
     values_[IndexOf(0, 0)] += common.y;
-    values_[IndexOf(1, 1)] += common.z;
+    // The filter takes the path as known, but an inclined track that lies at another y has come another way to this x.
+    values_[IndexOf(1, 1)] += common.z + Square(s.tan_lambda * s.sin_phi) * s.yy;
     const std::array<float, kParameters> by{change.y, change.z, change.sin_phi, change.tan_lambda, change.q_over_pt};
     LEVEE_UNROLL
     for (int row = 0; row < kParameters; ++row) {
