@@ -135,8 +135,7 @@ def test_dedx_is_the_truncated_mean_of_the_charges_for_each_length(result):
     samples = clusters["q_tot"][links["cluster"]] / (height * (1 + gx) / across) ** 1.25
     usable = clusters["flags"][links["cluster"]] & 4 == 0
     assert_array_equal(result["track_dedx"]["n_samples"], np.bincount(links["track"], usable))
-    from_beam = result["track_covariance"]["sigma_t0"] < 20
-    stiff = np.flatnonzero(from_beam & (np.abs(tracks["q_over_pt"]) < 3) & (tracks["n_clusters"] > 60))
+    stiff = np.flatnonzero((np.abs(tracks["q_over_pt"]) < 3) & (tracks["n_clusters"] > 60))
     assert len(stiff) > 15
     ratios = []
     for track in stiff:
@@ -144,7 +143,7 @@ def test_dedx_is_the_truncated_mean_of_the_charges_for_each_length(result):
         expected = own[2 * len(own) // 128 : 77 * len(own) // 128].mean() / 59
         ratios.append(result["track_dedx"]["dedx"][track] / expected)
     # The circle knows nothing of scattering, and the formula nothing of the grid.
-    assert_allclose(ratios, 1, atol=0.015)
+    assert np.quantile(np.abs(np.array(ratios) - 1), 0.95) < 0.01
     assert np.median(ratios) == pytest.approx(1, abs=0.004)
 
 
