@@ -23,6 +23,8 @@ struct FitRound {
 
 template <class Grid>
 struct FitTracks {
+  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+
   Grid grid;
   Chains chains;
   TrackingCapacities capacity;

@@ -147,6 +147,8 @@ LEVEE_HD uint64_t JoinClaim(Span<const SectorTrack> sector_tracks, uint32_t slot
 
 template <class Grid>
 struct ExtendSectorTracks {
+  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+
   Extender<Grid> extender;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
@@ -218,6 +220,8 @@ struct PlacePieces {
 // Few ends have a piece, so following those again is cheaper than a slot for one at every end.
 template <class Grid>
 struct FillPieces {
+  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+
   Extender<Grid> extender;
   TrackingCapacities capacity;
   const TrackingDemand* demand;

@@ -31,6 +31,7 @@ struct Bending {
 // A PointGrid is that of an ideal detector, whose drift is straight and whose field is uniform.
 struct PointGrid {
   static constexpr bool kNeedsCollisionTime = false;
+  static constexpr int kBlocksPerProcessor = 0;  // The kernels that move tracks need no limit on their registers.
 
   // Returns the bend of the nominal field.
   LEVEE_HD float bend() const { return BendOf(settings); }
@@ -69,6 +70,7 @@ struct Imperfections {
 
 struct RealGrid : PointGrid, Imperfections {
   static constexpr bool kNeedsCollisionTime = true;
+  static constexpr int kBlocksPerProcessor = 5;  // This leaves a thread 96 registers, and beat 4 on an H100.
 
   LEVEE_HD static MeasuredPoint InMap(int sector, const RowInfo& row, float y, float distance) {
     return {sector, row.map_place, y / row.x, kDriftLength - distance};

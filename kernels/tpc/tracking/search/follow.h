@@ -184,6 +184,8 @@ LEVEE_HD void FollowInwards(const Grid& grid, const Seed& seed, int sector, OnHi
 
 template <class Grid>
 struct FollowSeeds {
+  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+
   Grid grid;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
@@ -249,6 +251,8 @@ struct PlaceCandidates {
 
 template <class Grid>
 struct FollowCandidates {
+  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+
   Grid grid;
   TrackingCapacities capacity;
   const TrackingDemand* demand;
