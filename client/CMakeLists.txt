@@ -90,6 +90,7 @@ add_library(levee_command OBJECT
   cli/pipelines/pipeline_files.cc
   cli/pipelines/point_sources.cc
   cli/pipelines/reduce_files.cc
+  cli/pipelines/tpc_detector_settings.cc
   cli/pipelines/tpc_files.cc
   cli/reweight.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
