@@ -11,7 +11,7 @@ dependencies:
   - ccache
   - patchelf
   - pkg-config
-  - libgrpc
+  - libgrpc=1.83
   - libprotobuf
   - prometheus-cpp
   - libevent

@@ -1,6 +1,9 @@
 #include "server/transports.h"
 
 #include <grpc/grpc.h>
+#include <grpcpp/version_info.h>
+#include <cstdlib>
+#include <string>
 #include <utility>
 #include "proto/wire/unix_address.h"
 #include "server/transport/grpc/health.h"
@@ -51,6 +54,13 @@ std::shared_ptr<grpc::Channel> Transports::NewInProcessChannel() const { return 
 
 void PrepareProcessForServing() {
   TuneAllocator();
+#if GRPC_CPP_VERSION_MINOR > 51
+  // Callers on a Unix socket are told apart by the descriptor in gRPC's name for them. Newer versions than Debian's
+  // give them all the same name, unless this feature is off.
+  const char* features = std::getenv("GRPC_EXPERIMENTS");
+  setenv("GRPC_EXPERIMENTS", (std::string(features ? features : "") + ",-event_engine_for_all_other_endpoints").c_str(),
+         1);
+#endif
   RouteLibraryLogs();
   grpc_init();  // grpc_init is never undone: after a write that had to wait, gRPC can take ten seconds to shut down.
 }

@@ -66,6 +66,7 @@ uint64_t HostMemoryLimit(const Config& config, std::span<const WorkerPlan> plans
   constexpr uint64_t kFrontEndBytes = FromMib(256);
   constexpr uint64_t kCpuWorkerBytes = FromMib(64);
   constexpr uint64_t kGpuWorkerBytes = FromMib(640);
+  constexpr uint64_t kCompilerBytes = FromMib(640);  // NVIDIA's driver takes up to 0.5 GB to compile a matrix element.
   // Unpacked messages lie outside gRPC's quota.
   uint64_t bytes =
       PoolBytes(config, plans) + config.receive_quota_bytes() + config.message_pool_bytes() + kFrontEndBytes;
@@ -73,6 +74,7 @@ uint64_t HostMemoryLimit(const Config& config, std::span<const WorkerPlan> plans
   for (const WorkerPlan& plan : plans) {
     const bool gpu = plan.backend != Backend::kCpu;
     bytes += (plan.keeps_spare ? 2 : 1) * (gpu ? kGpuWorkerBytes : kCpuWorkerBytes);
+    if (plan.backend == Backend::kCuda) bytes += kCompilerBytes;
     // The arenas of the CPU back end are host memory, which a spare has not touched yet.
     if (!gpu) bytes += plan.lanes * FromMib(config.lane_arena_mib);
   }

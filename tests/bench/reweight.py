@@ -85,4 +85,4 @@ def main(levee: Path, events: int) -> None:
 if __name__ == "__main__":
     if len(sys.argv) not in (2, 3):
         sys.exit(__doc__)
-    main(Path(sys.argv[1]).resolve() / "levee", int(sys.argv[2]) if len(sys.argv) == 3 else 1_000_000)
+    main(Path(sys.argv[1]).resolve() / "levee", int(sys.argv[2]) if len(sys.argv) == 3 else 500_000)

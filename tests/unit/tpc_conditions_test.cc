@@ -1,5 +1,6 @@
 // The files of the TPC's constants, field and correction map.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>

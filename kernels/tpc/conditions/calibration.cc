@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include "common/invalid_input.h"
 #include "common/text/csv.h"
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include "common/text/csv.h"
 #include "kernels/tpc/conditions/link_map.h"
 
