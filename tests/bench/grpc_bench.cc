@@ -47,7 +47,9 @@ Messages MessagesOf(const std::vector<testing::Bytes>& events, int per_request, 
     const std::string request = testing::MessageOf(workload);
     const testing::Outcome outcome = connection.Call("Process", request);
     for (const testing::EventResult& result : testing::ResultsOf(outcome.As<v1::ProcessResponse>())) {
-      if (result.status != EventStatus::kOk) throw std::runtime_error("an event of the benchmark is not ok");
+      if (result.status == EventStatus::kOk) continue;
+      throw std::runtime_error("an event to " + table + " has the error " +
+                               std::string(FindError(result.errors.at(0).kind)->name));
     }
     messages.levee.push_back({wire::kProcessMethod, grpc::Slice(request)});
     messages.echo.push_back({EchoMethod(outcome.bytes.size()), grpc::Slice(request)});
