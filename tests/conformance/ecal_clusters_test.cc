@@ -200,6 +200,23 @@ TEST_P(EcalClusterReference, FromRawEvents) {
   CheckFromRaw("real_run180250");
 }
 
+// These events have dead crystals, which give the clustering no energy. In a batch of this size, a GPU's threads find
+// the registers that other kernels have left.
+TEST_P(EcalClusterReference, SuperclustersAloneAreTheSameInALargeBatch) {
+  if (!IsGpu(device().backend())) GTEST_SKIP() << "only a GPU is compared with the CPU";
+  const Pipeline& raw = ecal::ThePipeline();
+  const CompiledConditions conditions = raw.CompileConditions(ReadConditions(raw, ReferenceConditionsDir()));
+  const std::vector<Bytes> events = ReadEvents(SharedDir() / "ecal/data/physics.raw").events;
+  const auto cpu = OpenBackend("cpu");
+  Runner on_cpu(*cpu, raw, conditions), runner(device(), raw, conditions);
+  const std::vector<EventResult> expected = on_cpu.Run(on_cpu.NewTask({}, {"superclusters"}), events);
+  std::vector<Bytes> batch;
+  for (size_t event = 0; event < 256; ++event) batch.push_back(events[event % events.size()]);
+  const std::vector<EventResult> results = runner.Run(runner.NewTask({}, {"superclusters"}), batch);
+  for (size_t event = 0; event < batch.size(); ++event)
+    EXPECT_TRUE(results[event] == expected[event % events.size()]) << "event " << event;
+}
+
 LEVEE_ON_EVERY_BACKEND(EcalClusterReference);
 
 }  // namespace

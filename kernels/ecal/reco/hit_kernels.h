@@ -168,9 +168,13 @@ struct CalibrateHits {
   LEVEE_HD void operator()(uint32_t row) const {
     const Fitted fit = fits.fitted[row];
     const Crystal crystal(*fits.conditions, fit.rank);
-    hits[row] = !fits.GivesHit(fit) ? Hit{crystal.detid}
-                                    : Hit{crystal.detid, EnergyOf(crystal, fit.amplitude),
-                                          TimeOf(crystal, jitters.Load(row, {})), FlagsOf(crystal, fit.flags)};
+    Hit hit{crystal.detid, 0, 0, 0};
+    if (fits.GivesHit(fit)) {
+      hit.energy = EnergyOf(crystal, fit.amplitude);
+      hit.time = TimeOf(crystal, jitters.Load(row, {}));
+      hit.flags = FlagsOf(crystal, fit.flags);
+    }
+    hits[row] = hit;
   }
 };
 
