@@ -51,7 +51,8 @@ struct SummariseCluster {
     count = SumOverWarp(warp, count);
     const Point position = origin + DepthPosition(warp, lists, members, energy, origin);
     const float time = wants_time ? TimeOf(warp, members, MaxOverWarp(warp, top_weight)) : 0;
-    const Moments own = moments != nullptr ? MomentsOf(warp, members, cluster.seed_cell, energy.total) : Moments{};
+    Moments own{};
+    if (moments != nullptr) own = MomentsOf(warp, members, cluster.seed_cell, energy.total);
     if (warp.rank_in_warp() != 0) return;
     cluster.members = count;
     cluster.energy = energy.total;

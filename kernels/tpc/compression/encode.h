@@ -28,7 +28,8 @@ struct Encoding {
   LEVEE_HD std::array<Symbol, kFields> SymbolsOf(uint32_t record) const {
     std::array<Symbol, kFields> symbols{};
     const Record given = space.records[record];
-    const Record before = record % kChunkRecords == 0 ? Record{} : space.records[record - 1];
+    Record before{};
+    if (record % kChunkRecords != 0) before = space.records[record - 1];
     CodeRecord(given, before, column.precision, [&](int index, const Field& field, uint32_t value) {
       const Token token = field.TokenOf(value);
       symbols[index] = {field.table * kTokens + (token.token - field.shift) % kTokens,
