@@ -159,9 +159,9 @@ NumberTable ReadNumberTable(std::string_view table, const ConditionsFiles& files
   const auto file = files.find(table);
   if (table == server::kKnownFaultsFile) return KnownFaultsOf(file != files.end() ? file->second : "kind");
   if (table == tpc::kPadGainsFile) {
-    const NumberTable all =
-        file != files.end() ? KeyedCsvOf(table, file->second, {{"sector"}, {"row"}, {"pad"}}) : NumberTable();
     NumberTable gains{.columns = {"gain"}, .of_other_rows = {1}};
+    if (file == files.end()) return gains;
+    const NumberTable all = KeyedCsvOf(table, file->second, {{"sector"}, {"row"}, {"pad"}});
     const size_t gain = std::ranges::find(all.columns, "gain") - all.columns.begin();
     for (const auto& [pad, values] : all.rows) gains.rows[pad] = {CellOf(values, gain)};
     return gains;
