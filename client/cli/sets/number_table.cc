@@ -174,8 +174,9 @@ NumberTable ReadNumberTable(std::string_view table, const ConditionsFiles& files
   if (table == tpc::kCorrectionsFile) return TpcCorrectionsOf(file->second);
   if (table == ecal::kEndcapMapFile) return KeyedCsvOf(table, file->second, {{"dcc"}, {"tower"}, {"strip"}, {"xtal"}});
   if (table == tpc::kLinkMapFile) return KeyedCsvOf(table, file->second, {{"region"}, {"link"}, {"channel"}});
+  if (table.starts_with("ecal_")) return KeyedCsvOf(table, file->second, {{"detid"}});
   // The values of a file that is not listed here are not read, and it is compared by its bytes.
-  return table.starts_with("ecal_") ? KeyedCsvOf(table, file->second, {{"detid"}}) : NumberTable();
+  return {};
 }
 
 }  // namespace levee::client
