@@ -10,12 +10,18 @@
 namespace levee::client {
 namespace {
 
-void WriteGeneratedConditions(const std::string& directory, const GeneratedConditions& conditions) {
+void WriteGeneratedConditions(const std::string& directory, const GeneratedConditions& conditions, bool force) {
   StagingDirectory staging(directory);
   for (const auto& [name, text] : conditions.files) {
     OutputFile file(staging.PathFor(name));
     file.Write(text);
     file.Close();
+    if (!force) RequireNothingLost(staging.PathFor(name));
+  }
+  for (const std::string& name : conditions.outdated) {
+    const std::filesystem::path earlier = std::filesystem::path(directory) / name;
+    if (force || conditions.files.contains(name) || !std::filesystem::exists(earlier)) continue;
+    throw std::runtime_error(Printable(earlier.string()) + " does not belong to this simulation; --force removes it");
   }
   staging.Commit([&] { return conditions.outdated; });
 }
@@ -38,14 +44,13 @@ Exit Generate(const PipelineFiles& files, GenerateRequest request, bool force) {
           throw std::runtime_error(NoMemoryText("to simulate " + final_path + " at this size"));
         }
         if (!force) RequireNothingLost(path);
+        if (files.generated_conditions == nullptr || !std::filesystem::is_regular_file(path)) return;
+        const std::string directory = final_path + ".conditions";
+        WriteGeneratedConditions(directory, files.generated_conditions(request), force);
+        made += "; its conditions are in " + Printable(directory);
       },
       files.generated_suffixes);
   progress.Clear();
-  if (files.generated_conditions != nullptr && std::filesystem::is_regular_file(final_path)) {
-    const std::string directory = final_path + ".conditions";
-    WriteGeneratedConditions(directory, files.generated_conditions(request));
-    made += "; its conditions are in " + Printable(directory);
-  }
   fmt::print("{}: {}\n", Printable(final_path), made);
   return Exit::kOk;
 }

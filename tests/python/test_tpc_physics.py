@@ -198,3 +198,21 @@ def test_the_pictures_show_every_track_and_the_gain_of_the_correction(server, pa
     for picture, text in (("dedx", "TPC energy loss"), ("residuals", "y after the correction")):
         assert main([picture, str(path), "--server", server.address, "--out", str(tmp_path / "out.svg")]) == 0
         assert text in (tmp_path / "out.svg").read_text()
+
+
+@pytest.mark.parametrize("name", ["tpc_global.csv", "tpc_corrections.csv"])
+def test_generate_keeps_a_users_conditions_unless_forced(tmp_path, name):
+    frame, own = tmp_path / "frame.raw", tmp_path / "frame.raw.conditions" / name
+    command = ["generate", "tpc", "--collisions", 0, "--orbits", 1, "--out", frame]
+    own.parent.mkdir()
+    own.write_text("mine\n")
+    refused = run_levee(*command, check=False)
+    assert refused.returncode == 1
+    assert name in refused.stderr
+    assert "--force" in refused.stderr
+    assert own.read_text() == "mine\n"
+    assert not frame.exists()
+
+    run_levee(*command, "--force")
+    assert not own.exists() or own.read_text() != "mine\n"
+    run_levee(*command)
