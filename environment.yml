@@ -1,4 +1,4 @@
-# Everything that builds Levee's programs without root, on any Linux with glibc 2.28 or later. See docs/installing.md.
+# Everything that builds Levee's programs without root, on any Linux with glibc 2.28 or later. See docs/start/installing.md.
 name: levee
 channels:
   - conda-forge

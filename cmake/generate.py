@@ -92,8 +92,8 @@ def main() -> int:
     parts = {
         "proto/levee/v1/config.proto": settings_in_proto(),
         "proto/levee/v1/error_kind.proto": errors_in_proto(),
-        "docs/server.md": settings_in_manual(),
-        "docs/errors.md": errors_in_manual(),
+        "docs/operate/server.md": settings_in_manual(),
+        "docs/reference/errors.md": errors_in_manual(),
         "client/cli/report/alert_rules.inc": alert_rules(),
     }
     status = 0

@@ -90,7 +90,7 @@ void DrawScreen(const Verdict& verdict, size_t servers) {
   if (alerts.empty()) return;
   const size_t all = alerts.size();
   alerts.resize(std::min(all, kAlertsOnScreen));
-  fmt::print("\n{}{}; docs/runbook.md says what to do\n", Counted(all, "alert"),
+  fmt::print("\n{}{}; docs/operate/runbook.md says what to do\n", Counted(all, "alert"),
              all > alerts.size() ? fmt::format(", of which {} are shown", alerts.size()) : "");
   PrintGrid(alerts);
 }

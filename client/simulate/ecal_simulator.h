@@ -1,4 +1,4 @@
-// The simulator makes ECAL events in the raw format. docs/simulator.md gives the model and what it leaves out.
+// The simulator makes ECAL events in the raw format. docs/use/simulator.md gives the model and what it leaves out.
 #pragma once
 
 #include <array>

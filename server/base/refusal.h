@@ -1,5 +1,5 @@
 // A refusal says why the service did not do what a caller asked. Damaged data is never a reason. A refusal is a value,
-// and is never thrown: docs/architecture.md has the rules for errors.
+// and is never thrown: docs/develop/architecture.md has the rules for errors.
 #pragma once
 
 #include <fmt/core.h>

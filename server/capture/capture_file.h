@@ -1,4 +1,5 @@
-// A capture is a saved event with all that it takes to run it again. docs/operations.md has the format of its files.
+// A capture is a saved event with all that it takes to run it again. docs/operate/operations.md has the format of its
+// files.
 #pragma once
 
 #include <cstddef>

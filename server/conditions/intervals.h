@@ -1,5 +1,5 @@
-// Intervals of validity: which file holds for each record at a run and luminosity section. docs/conditions.md gives the
-// format of intervals.csv.
+// Intervals of validity: which file holds for each record at a run and luminosity section. docs/use/conditions.md gives
+// the format of intervals.csv.
 #pragma once
 
 #include <compare>
@@ -64,7 +64,7 @@ class Intervals {
 
   // Returns whether these are the intervals `earlier`, with perhaps more rows at the end of their records.
   bool Extends(const Intervals& earlier) const;
-  // Returns the text that stands for intervals.csv in the set's hash. docs/protocol.md has the recipe.
+  // Returns the text that stands for intervals.csv in the set's hash. docs/reference/protocol.md has the recipe.
   std::string HashedText() const;
 
  private:

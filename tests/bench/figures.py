@@ -14,7 +14,7 @@ class Figure:
     title: str
     unit: str
     key: str
-    peer: float | str | None = None  # Measured once, as docs/performance.md says; or the key of a figure of this run.
+    peer: float | str | None = None  # A figure that was measured once, or the key of a figure of this run.
     target: float | None = None
     floor: Callable[[Lookup], float] | None = None
 

@@ -1,4 +1,4 @@
-"""Runs every benchmark, and prints the tables of docs/performance.md. `./run measure` builds for it and calls it.
+"""Runs every benchmark, and prints the tables of docs/reference/performance.md. `./run measure` calls it.
 
 Usage: report.py BIN_DIR UNGUARDED_BIN_DIR. What the benchmarks print goes to standard error.
 """

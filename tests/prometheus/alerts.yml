@@ -24,11 +24,11 @@ tests:
           - exp_labels: {severity: warning, area: detector, pipeline: ecal, unit: FED 610}
             exp_annotations:
               summary: FED 610 of ecal has 0.2 errors an event
-              runbook: docs/runbook.md#leveeuniterrorburst
+              runbook: docs/operate/runbook.md#leveeuniterrorburst
           - exp_labels: {severity: warning, area: detector, pipeline: tpc, unit: sector 0}
             exp_annotations:
               summary: sector 0 of tpc has 3 errors an event
-              runbook: docs/runbook.md#leveeuniterrorburst
+              runbook: docs/operate/runbook.md#leveeuniterrorburst
       - {alertname: LeveeUnitErrorBurst, eval_time: 16m}
     promql_expr_test:
       - expr: levee:known_errors:per_event5m
@@ -52,7 +52,7 @@ tests:
           - exp_labels: {severity: critical, area: detector, pipeline: ecal}
             exp_annotations:
               summary: 10% of ecal events are degraded or failed
-              runbook: docs/runbook.md#leveeeventsdamaged
+              runbook: docs/operate/runbook.md#leveeeventsdamaged
 
   - name: a fault is told for ten minutes; an old one, and a counter that starts again, are not
     interval: 1m
@@ -65,7 +65,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, area: gpu, instance: a, worker: "0", cause: kernel}
-            exp_annotations: {summary: "a lost worker 0: kernel", runbook: "docs/runbook.md#leveeworkerrestarts"}
+            exp_annotations: {summary: "a lost worker 0: kernel", runbook: "docs/operate/runbook.md#leveeworkerrestarts"}
       - {alertname: LeveeWorkerRestarts, eval_time: 16m}
 
   - name: a retired worker, but none on standby
@@ -79,7 +79,7 @@ tests:
         eval_time: 2m
         exp_alerts:
           - exp_labels: {severity: critical, area: gpu, instance: a, worker: "0"}
-            exp_annotations: {summary: a has given up worker 0, runbook: "docs/runbook.md#leveeworkerretired"}
+            exp_annotations: {summary: a has given up worker 0, runbook: "docs/operate/runbook.md#leveeworkerretired"}
 
   - name: a server that stays unready, but none that recovers; then the last one leaves the targets
     interval: 1m
@@ -92,14 +92,14 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: warning, area: gpu, instance: a}
-            exp_annotations: {summary: "a runs, but is not ready", runbook: "docs/runbook.md#leveeservernotready"}
+            exp_annotations: {summary: "a runs, but is not ready", runbook: "docs/operate/runbook.md#leveeservernotready"}
       - {alertname: LeveeNoServerReady, eval_time: 3m}
       - {alertname: LeveeNoServerReady, eval_time: 5m}
       - alertname: LeveeNoServerReady
         eval_time: 7m
         exp_alerts:
           - exp_labels: {severity: critical, area: service}
-            exp_annotations: {summary: No server is ready, runbook: "docs/runbook.md#leveenoserverready"}
+            exp_annotations: {summary: No server is ready, runbook: "docs/operate/runbook.md#leveenoserverready"}
     promql_expr_test:
       - expr: levee:trouble:level
         eval_time: 0m
@@ -139,7 +139,7 @@ tests:
           - exp_labels: {severity: warning, area: load, pipeline: ecal}
             exp_annotations:
               summary: 10% of ecal requests are refused or expire
-              runbook: docs/runbook.md#leveerefusals
+              runbook: docs/operate/runbook.md#leveerefusals
       - {alertname: LeveeWrongRequests, eval_time: 9m}
       - alertname: LeveeWrongRequests
         eval_time: 12m
@@ -147,7 +147,7 @@ tests:
           - exp_labels: {severity: warning, area: service, pipeline: tpc, outcome: conflict}
             exp_annotations:
               summary: tpc requests keep being refused as conflict
-              runbook: docs/runbook.md#leveewrongrequests
+              runbook: docs/operate/runbook.md#leveewrongrequests
 
   - name: a long queue, but not long kernels
     interval: 1m
@@ -164,7 +164,7 @@ tests:
         eval_time: 10m
         exp_alerts:
           - exp_labels: {severity: warning, area: load, pipeline: ecal}
-            exp_annotations: {summary: ecal requests wait 250ms for a lane, runbook: "docs/runbook.md#leveequeueing"}
+            exp_annotations: {summary: ecal requests wait 250ms for a lane, runbook: "docs/operate/runbook.md#leveequeueing"}
 
   - name: a server that is down, but not one that restarts, nor another job's
     interval: 1m
@@ -178,7 +178,7 @@ tests:
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: warning, area: network, instance: a}
-            exp_annotations: {summary: a does not answer Prometheus, runbook: "docs/runbook.md#leveeserverdown"}
+            exp_annotations: {summary: a does not answer Prometheus, runbook: "docs/operate/runbook.md#leveeserverdown"}
 
   - name: several stalled calls, but not one
     interval: 1m
@@ -192,7 +192,7 @@ tests:
           - exp_labels: {severity: warning, area: network, instance: a}
             exp_annotations:
               summary: a cuts off callers that neither send nor read
-              runbook: docs/runbook.md#leveecallersstall
+              runbook: docs/operate/runbook.md#leveecallersstall
       - {alertname: LeveeCallersStall, eval_time: 22m}
 
   - name: a server that keeps restarting, but not one that was upgraded
@@ -208,7 +208,7 @@ tests:
           - exp_labels: {severity: warning, area: service, instance: a}
             exp_annotations:
               summary: a has restarted 3 times in 30 minutes
-              runbook: docs/runbook.md#leveeserverrestarts
+              runbook: docs/operate/runbook.md#leveeserverrestarts
 
   - name: a buffer near its reserve, but not one above its capacity, nor ECAL's full readout
     interval: 1m
@@ -226,7 +226,7 @@ tests:
           - exp_labels: {severity: warning, area: service, pipeline: tpc, buffer: tracks}
             exp_annotations:
               summary: An event of tpc wanted 95% of the reserve of tracks
-              runbook: docs/runbook.md#leveebuffernearlimit
+              runbook: docs/operate/runbook.md#leveebuffernearlimit
 
   - name: two sets under one name, but not different sets under their own names
     interval: 1m
@@ -243,4 +243,4 @@ tests:
           - exp_labels: {severity: warning, area: service, name: default}
             exp_annotations:
               summary: The servers have 2 different sets of conditions named default
-              runbook: docs/runbook.md#leveeconditionsdiffer
+              runbook: docs/operate/runbook.md#leveeconditionsdiffer

@@ -151,7 +151,7 @@ def test_the_commands_work_and_print_what_the_page_shows(page, samples, tmp_path
         first_use = re.search(rf"(--out )?{re.escape(sample.name)}", "".join(block.text for block in blocks))
         if first_use and not first_use[1]:
             (shutil.copytree if sample.is_dir() else shutil.copy)(sample, directory / sample.name)
-    reader = Reader(directory, EXAMPLE_BIN if page == "docs/adding-a-pipeline.md" else BIN)
+    reader = Reader(directory, EXAMPLE_BIN if page == "docs/develop/adding-a-pipeline.md" else BIN)
     try:
         reader.run("sh", "levee-server --capture-dir captures", page)
         output = ""

@@ -47,6 +47,6 @@ def test_blocks_are_marked_as_the_tests_expect(page):
 
 def test_the_whole_example_pipeline_is_shown_and_is_short():
     files = sorted((ROOT / "kernels/example").iterdir())
-    shown = {block.mark: block.text for block in blocks_of("docs/adding-a-pipeline.md")}
+    shown = {block.mark: block.text for block in blocks_of("docs/develop/adding-a-pipeline.md")}
     assert [shown.get(f"from {file.relative_to(ROOT)}") for file in files] == [file.read_text() for file in files]
     assert sum(len(file.read_text().splitlines()) for file in files) < 100

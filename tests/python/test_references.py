@@ -34,7 +34,7 @@ def sources(folder):
 def documented_metrics():
     """By name: the type, and for each label its values, or None if the page does not list them."""
     metrics = {}
-    for heading, rows in tables_of("metrics.md"):
+    for heading, rows in tables_of("reference/metrics.md"):
         if not heading[0].startswith("`"):
             continue
         prefix, *common = quoted(heading[0])
@@ -62,7 +62,7 @@ def test_the_metrics_are_those_of_the_manual(start_server, tmp_path):
 def test_a_records_columns_are_those_of_the_manual(server):
     tables = json.loads(run_levee("describe", "--json", "--server", server.address).stdout)["common_tables"]
     (columns,) = ({column["name"] for column in table["columns"]} for table in tables if table["name"] == "errors")
-    assert first_column("errors.md", ["Column", "Meaning"]) == columns - {"event"}
+    assert first_column("reference/errors.md", ["Column", "Meaning"]) == columns - {"event"}
 
 
 def test_the_generated_files_are_up_to_date():
@@ -72,7 +72,7 @@ def test_the_generated_files_are_up_to_date():
 
 def test_the_logs_events_are_those_of_the_manual():
     events = re.findall(r'\bLog\(Level::\w+,\s*"(\w+)"', "".join(sources("server").values()))
-    assert first_column("operations.md", ["`event`", "When"]) == set(events)
+    assert first_column("operate/operations.md", ["`event`", "When"]) == set(events)
 
 
 def test_the_server_names_no_detector():

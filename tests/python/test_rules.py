@@ -28,10 +28,10 @@ def test_every_alert_has_a_firing_and_a_silent_case():
 
 
 def test_every_alert_has_a_runbook_entry():
-    entries = re.findall(r"^### (\w+)$", (ROOT / "docs" / "runbook.md").read_text(), re.MULTILINE)
+    entries = re.findall(r"^### (\w+)$", (ROOT / "docs/operate/runbook.md").read_text(), re.MULTILINE)
     assert sorted(entries) == sorted(ALERTS)
     for name, alert in ALERTS.items():
-        assert alert["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
+        assert alert["annotations"]["runbook"] == f"docs/operate/runbook.md#{name.lower()}"
 
 
 def test_rules_use_only_metrics_that_a_server_has(server):

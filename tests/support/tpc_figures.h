@@ -1,4 +1,4 @@
-// How well the tables of a simulated frame describe its particles: docs/tpc-physics.md has the results.
+// How well the tables of a simulated frame describe its particles: docs/pipelines/tpc-physics.md has the results.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// The pipeline of docs/adding-a-pipeline.md.
+// The pipeline of docs/develop/adding-a-pipeline.md.
 #include <numeric>
 
 #include "kernels/registry.h"

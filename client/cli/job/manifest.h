@@ -1,4 +1,4 @@
-// manifest.json says what made a folder of results, and whether it is whole. docs/manifest.md has the format.
+// manifest.json says what made a folder of results, and whether it is whole. docs/reference/manifest.md has the format.
 #pragma once
 
 #include <array>

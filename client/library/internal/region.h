@@ -1,4 +1,4 @@
-// A region is memory that a server on this host has lent. docs/shared-memory.md has the rules.
+// A region is memory that a server on this host has lent. docs/use/shared-memory.md has the rules.
 #pragma once
 
 #include <cstddef>

@@ -13,7 +13,7 @@ struct Vector3 {
 };
 
 // Ions pull the drifting electrons towards middle radii, and the magnetic field turns a part of that shift sideways.
-// docs/tpc-simulator.md has the formula. The defaults resemble ALICE's TPC at 50 kHz of Pb-Pb collisions.
+// docs/use/tpc-simulator.md has the formula. The defaults resemble ALICE's TPC at 50 kHz of Pb-Pb collisions.
 struct SpaceCharge {
   static constexpr double kOmegaTauPerTesla = 0.64;
 

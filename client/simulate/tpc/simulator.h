@@ -1,4 +1,4 @@
-// Simulated TPC time frames: raw pages, and the truth behind them. docs/tpc-simulator.md gives the model.
+// Simulated TPC time frames: raw pages, and the truth behind them. docs/use/tpc-simulator.md gives the model.
 #pragma once
 
 #include <array>

@@ -14,7 +14,7 @@ gpu:
   resource: nvidia.com/gpu
   runtimeClassName: ""
 
-# The pools and the shared memory count as the pod's memory. docs/server.md has the sum.
+# The pools and the shared memory count as the pod's memory. docs/operate/server.md has the sum.
 resources:
   requests: {cpu: "8", memory: 6Gi}
   limits: {memory: 6Gi}

@@ -1,4 +1,4 @@
-// Reads the geometry and the thresholds of the clustering. docs/ecal-clusters.md gives the formats.
+// Reads the geometry and the thresholds of the clustering. docs/pipelines/ecal-clusters.md gives the formats.
 #pragma once
 
 #include <string>

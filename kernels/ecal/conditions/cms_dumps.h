@@ -1,4 +1,4 @@
-// Reads the lines of the text dumps that CMS's ECAL tools write. docs/cms-conditions.md has the layouts. Everything
+// Reads the lines of the text dumps that CMS's ECAL tools write. docs/use/cms-conditions.md has the layouts. Everything
 // here throws InvalidInput, with file, line and cause.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Turns CMS's dumps of one record into a file of a set. docs/cms-conditions.md lists the records.
+// Turns CMS's dumps of one record into a file of a set. docs/use/cms-conditions.md lists the records.
 #pragma once
 
 #include <optional>

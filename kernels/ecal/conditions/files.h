@@ -1,4 +1,4 @@
-// ECAL's conditions as people keep them: CSV files. docs/conditions.md gives the formats.
+// ECAL's conditions as people keep them: CSV files. docs/use/conditions.md gives the formats.
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// The stored form of compressed clusters, which docs/tpc-tracking.md describes. A change to this file or to
+// The stored form of compressed clusters, which docs/pipelines/tpc-tracking.md describes. A change to this file or to
 // predictor.h needs a new version, and the decompressor has to go on reading the old ones.
 #pragma once
 

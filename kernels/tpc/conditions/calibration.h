@@ -1,4 +1,4 @@
-// Reads and writes the TPC's constants and the shape of its field, which docs/tpc-conditions.md describes.
+// Reads and writes the TPC's constants and the shape of its field, which docs/pipelines/tpc-conditions.md describes.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// Reads the file of the correction map, which docs/tpc-conditions.md describes.
+// Reads the file of the correction map, which docs/pipelines/tpc-conditions.md describes.
 #pragma once
 
 #include <array>

@@ -1,4 +1,4 @@
-// Judges tracks against the truth of a simulated frame. docs/tpc-tracking.md defines the figures.
+// Judges tracks against the truth of a simulated frame. docs/pipelines/tpc-tracking.md defines the figures.
 #pragma once
 
 #include <array>

@@ -59,8 +59,8 @@ TrackingCapacities CapacitiesOf(const Task& task, uint64_t clusters) {
           .legs = HasLegColumns(task.selection) ? tracks : 0};
 }
 
-// Returns the sum of its clusters' neighbours that a frame of this size may have. docs/tpc-tracking.md compares it with
-// the sums of simulated frames.
+// Returns the sum of its clusters' neighbours that a frame of this size may have. docs/pipelines/tpc-tracking.md
+// compares it with the sums of simulated frames.
 uint64_t NeighboursAllowed(uint64_t bytes) {
   constexpr uint64_t kInAnyFrame = 250'000, kPerByte = 2;
   return kInAnyFrame + kPerByte * bytes;

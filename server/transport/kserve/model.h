@@ -1,4 +1,4 @@
-// Triton's clients see a pipeline as a model of the same name. docs/triton.md describes the tensors.
+// Triton's clients see a pipeline as a model of the same name. docs/use/triton.md describes the tensors.
 #pragma once
 
 #include <string>

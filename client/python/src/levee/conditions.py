@@ -103,7 +103,7 @@ def _folded(name: str) -> str:
 
 
 def _hash_of(files: dict[str, bytes]) -> str:
-    """docs/protocol.md has the recipe."""
+    """docs/reference/protocol.md has the recipe."""
     digest = hashlib.sha256()
     for name, contents in sorted(files.items()):
         digest.update(f"{name}\0{len(contents)}\0".encode())

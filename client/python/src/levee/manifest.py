@@ -1,4 +1,4 @@
-"""Says what made some results, as the manifest.json of `levee submit --out` does. docs/manifest.md has the format."""
+"""Says what made some results, as the manifest.json of `levee submit --out` does. See docs/reference/manifest.md."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What was wrong with an event. docs/errors.md explains every kind and field."""
+"""What was wrong with an event. docs/reference/errors.md explains every kind and field."""
 
 import enum
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Sorts the pages of a job's files into time frames, by the rules of docs/tpc.md."""
+"""Sorts the pages of a job's files into time frames, by the rules of docs/pipelines/tpc.md."""
 
 import bisect
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""Holds each group of TPC pages that the marks have told apart against its neighbours, by the rules of docs/tpc.md.
+"""Holds each group of TPC pages against its neighbours, by the rules of docs/pipelines/tpc.md.
 
 It splits off the frames that lost their mark with their first orbit, and finds the length of those that lost their last
 orbits. client/formats/readers/tpc_frames.cc does the same for the command.
