@@ -25,7 +25,7 @@ struct Limit {
 
 // This kernel runs as one block.
 struct ApplyRowQuota {
-  static constexpr int kThreads = 256;
+  static constexpr int kThreads = 1024;
   struct Shared {
     std::array<uint32_t, kSectorRows> counts;
     std::array<uint64_t, kSectors> sums;
@@ -47,9 +47,10 @@ struct ApplyRowQuota {
     ForEachInBlock(thread, kSectors, [&](size_t sector) {
       uint64_t sum = 0;
       uint32_t greatest = 0;
-      for (size_t row = sector * kRows; row < (sector + 1) * kRows; ++row) {
-        sum += shared.counts[row];
-        greatest = Max(greatest, shared.counts[row]);
+      LEVEE_UNROLL
+      for (size_t row = 0; row < kRows; ++row) {
+        sum += shared.counts[sector * kRows + row];
+        greatest = Max(greatest, shared.counts[sector * kRows + row]);
       }
       shared.sums[sector] = sum;
       shared.greatest[sector] = greatest;

@@ -14,16 +14,18 @@ namespace levee::tpc {
 // A kept peak gives a cluster, which has this flag if a cut drops it.
 inline constexpr uint8_t kDroppedCluster = 0x80;
 
-// A cell is named by its index. Threads mark cells with atomics, which work on whole words.
+// A cell is named by its index. Threads mark cells with atomics, which work on whole words. The grid holds
+// rows of up to kPads pads.
+template <uint32_t kPads>
 class Grid {
  public:
   // A cluster reads 2 bins away, sharing 2 more, noise suppression 3 more and the peak test 1 more.
   static constexpr uint32_t kMarginBins = 8;
   static constexpr uint32_t kMarginPads = 2;
   static constexpr uint32_t kBins = kTileBins + 2 * kMarginBins;
-  static constexpr int kWidth = kMaxPads + 2 * kMarginPads;
+  static constexpr int kWidth = kPads + 2 * kMarginPads;
   static constexpr uint32_t kCells = kBins * kWidth;
-  static constexpr uint32_t kMaxPeaks = kMaxPads / 2 * (kBins / 2);  // No two are neighbours.
+  static constexpr uint32_t kMaxPeaks = kPads / 2 * (kBins / 2);  // No two are neighbours.
 
   LEVEE_HD static int CellAt(uint32_t bin, uint32_t pad) { return static_cast<int>(bin * kWidth + pad + kMarginPads); }
   LEVEE_HD static uint32_t BinOf(int cell) { return static_cast<uint32_t>(cell) / kWidth; }

@@ -44,9 +44,14 @@ struct CandidatePool {
   }
 };
 
+// It takes the rows from kFirstRow to before kEndRow, which have at most kPads pads. The narrower the grid, the more
+// blocks a GPU's processor holds.
+template <uint32_t kFirstRow, uint32_t kEndRow, uint32_t kPads, int kT, int kB>
 struct ScanRows {
-  static constexpr int kThreads = 256;
-  static constexpr int kBlocksPerProcessor = 5;
+  static constexpr int kThreads = kT;
+  static constexpr int kBlocksPerProcessor = kB;
+  static constexpr uint32_t kOwnRows = (kEndRow - kFirstRow) * kSectors;
+  using Grid = tpc::Grid<kPads>;
   struct Totals {
     uint32_t duplicates, peaks, kept_peaks, crowded_peaks, clusters;
   };
@@ -71,11 +76,13 @@ struct ScanRows {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     if (again && *pool.guess_failed == 0) return;
-    shared.grid.Prepare(thread);
-    ForEachByBlock(thread, kSectorRows, [&](uint32_t turn) {
-      const uint32_t row = InnerRowsFirst(turn);
+    bool is_prepared = false;
+    ForEachByBlock(thread, kOwnRows, [&](uint32_t turn) {
+      const uint32_t row = InnerRowsFirst(kFirstRow * kSectors + turn);
       const RowDigits own = digits.Row(row);
       if (own.all.empty() || (again && pool.SlotsOf(row, true).empty())) return;
+      if (!is_prepared) shared.grid.Prepare(thread);
+      is_prepared = true;
       ScanRow(thread, shared, row, own);
     });
   }
@@ -84,7 +91,7 @@ struct ScanRows {
   static constexpr uint16_t kNotKept = 0;  // This cell is in the margin, so it is never a peak.
 
   struct Tile {
-    Span<const Digit> digits;  // The digits include those of the tiles on both sides.
+    Span<const Digit> digits;  // These are the digits of the two tiles that the grid overlaps.
     uint32_t first_time;       // This is the start of the grid, modulo 2^32.
     uint32_t pads;
     Span<Cluster> slots;
@@ -98,10 +105,11 @@ struct ScanRows {
     });
     if (thread.index() == 0) shared.totals = {};
     Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
-    for (uint32_t number = 0; number < own.tiles(); ++number) {
-      if (own.tile_offsets[number] == own.tile_offsets[number + 1]) continue;
-      tile.digits = own.InTiles(Max(number, 1) - 1, number + 2);
-      tile.first_time = number * kTileBins - Grid::kMarginBins;
+    // The grid starts with a tile, and so it reaches into only one more. The first grid starts before the frame.
+    for (uint32_t second = 0; second <= own.tiles(); ++second) {
+      tile.digits = own.InTiles(Max(second, 1) - 1, second + 1);
+      if (tile.digits.empty()) continue;
+      tile.first_time = (second - 1) * kTileBins;
       ScanTile(thread, shared, tile);
     }
     if (thread.index() != 0 || again) return;
@@ -155,7 +163,7 @@ struct ScanRows {
     for (uint32_t i = thread.index(); i < count; i += Thread::kThreads) {
       const Digit digit = tile.digits[i];
       const uint32_t bin = digit.BinsAfter(tile.first_time);
-      if (Grid::Within(bin, reach)) visit(digit, bin, Grid::CellAt(bin, digit.pad()));
+      if (Grid::Within(bin, reach)) visit(digit, bin, Grid::CellAt(bin, Min(digit.pad(), kPads - 1)));
     }
   }
 

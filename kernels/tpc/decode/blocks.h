@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "kernels/tpc/conditions/conditions.h"
 #include "kernels/tpc/decode/page.h"
@@ -9,6 +10,20 @@
 #include "kernels/tpc/frame.h"
 
 namespace levee::tpc {
+
+// Returns the eight bytes from `at` on. A GPU reads the two aligned words that hold them, so the 7 bytes before `at` and
+// the 16 from it on have to be readable.
+LEVEE_HD uint64_t Read64(const uint8_t* at) {
+#if defined(LEVEE_ON_GPU)
+  const uint32_t skipped = reinterpret_cast<uintptr_t>(at) % 8;
+  const auto* words = reinterpret_cast<const uint64_t*>(at - skipped);
+  return words[0] >> 8 * skipped | words[1] << 8 << (56 - 8 * skipped);
+#else
+  uint64_t word = 0;
+  memcpy(&word, at, sizeof word);
+  return word;
+#endif
+}
 
 // These are the bytes of a page's blocks, followed by those that its last block has in another page. Past the end they
 // are zero, so a block needs one test, on where it ended.
@@ -19,14 +34,25 @@ struct SplitBytes {
   uint32_t end;
 
   LEVEE_HD uint32_t operator[](uint32_t at) const { return at < cut ? own[at] : at < end ? rest[at - cut] : 0; }
+  // Only version 4 calls this, where a page has a header on either side of its blocks.
+  LEVEE_HD uint64_t Eight(uint32_t at) const {
+    if (at + 8 <= cut) return Read64(own + at);
+    uint64_t word = 0;
+    LEVEE_NO_UNROLL
+    for (uint32_t i = 8; i-- > 0;) word = word << 8 | (*this)[at + i];
+    return word;
+  }
 };
 
-// These are the same bytes, copied into one piece.
+// These are the same bytes, copied into one piece, of blocks that have passed the check. So a read passes the end by
+// at most kSlack bytes, whose values are not used.
 struct JoinedBytes {
-  const uint8_t* data;
-  uint32_t end;
+  static constexpr uint32_t kSlack = 32;
 
-  LEVEE_HD uint32_t operator[](uint32_t at) const { return at < end ? data[at] : 0; }
+  const uint8_t* data;
+
+  LEVEE_HD uint32_t operator[](uint32_t at) const { return data[at]; }
+  LEVEE_HD uint64_t Eight(uint32_t at) const { return Read64(data + at); }
 };
 
 // The largest block is one of version 4 with 15 full links.
@@ -183,24 +209,31 @@ class BlockReader {
 
   // In version 4, a block is one time bin, link by link.
 
-  LEVEE_HD LinkHead TakeLinkHead(uint32_t& at) const {
-    const uint32_t head = bytes_[at];
-    const bool all_groups = (head & 0x20) != 0;
-    const uint32_t groups = all_groups ? 0x3FF : head >> 6 << 8 | bytes_[at + 1];
+  // `word` has the bytes from `at` on in its low bits.
+  LEVEE_HD static LinkHead TakeLinkHead(uint32_t word, uint32_t& at) {
+    const bool all_groups = (word & 0x20) != 0;
     at += all_groups ? 1 : 2;
-    return {head & 0x1F, groups};
+    return {word & 0x1F, all_groups ? 0x3FF : (word & 0xC0) << 2 | (word >> 8 & 0xFF)};
   }
 
+  // Most links have so few mask bytes that one read gives them all, with the head.
   LEVEE_HD Block MeasureDense(uint32_t at) const {
+    constexpr uint32_t kMasksWithHead = 6;
+    const auto bits_in = [](uint64_t word, uint32_t bytes) { return PopCount(word & ((uint64_t{1} << 8 * bytes) - 1)); };
     const uint32_t word = Word(at);
     uint32_t samples = 0;
     uint32_t highest_link = 0;
     at += 2;
+    LEVEE_NO_UNROLL
     for (uint32_t links = word & 0xF; links > 0; --links) {
-      const LinkHead head = TakeLinkHead(at);
+      const uint32_t start = at;
+      const uint64_t eight = bytes_.Eight(at);
+      const LinkHead head = TakeLinkHead(static_cast<uint32_t>(eight), at);
+      const uint32_t masks = PopCount32(head.groups);
       highest_link = Max(highest_link, head.link);
-      LEVEE_NO_UNROLL
-      for (const uint32_t end = at + PopCount32(head.groups); at < end; ++at) samples += PopCount32(bytes_[at]);
+      samples += bits_in(eight >> 8 * (at - start), Min(masks, kMasksWithHead));
+      if (masks > kMasksWithHead) samples += bits_in(bytes_.Eight(at + kMasksWithHead), masks - kMasksWithHead);
+      at += masks;
     }
     return {at + CeilDiv(samples * 12, 8), TimeOf(word >> 4), samples, at, CheckLink(highest_link)};
   }
@@ -215,7 +248,7 @@ class BlockReader {
     uint32_t mask = 0;
     for (uint32_t bit = 8 * block.samples_at, end = bit + 12 * block.samples; bit < end;) {
       if (mask == 0) {
-        if (head.groups == 0) head = TakeLinkHead(at);
+        if (head.groups == 0) head = TakeLinkHead(Word(at), at);
         if (at >= block.samples_at) break;
         if (head.groups != 0) {
           first_channel = head.link * kChannels + 8 * LowestBit32(head.groups);

@@ -76,7 +76,7 @@ FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats)
   LaunchStrided(stream, kRows, ClearTiles{digits});
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kCount>{job.bytes, pages, parts, places, digits, job.conditions});
-  LaunchStrided(stream, CeilDiv(kSectorRows, SumTiles::kThreads), SumTiles{digits, row_counts});
+  LaunchEachByWarp(stream, kSectorRows, SumTiles{digits, row_counts});
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
   CutOffRows(job, TpcError::kTooManyDigits, kMaxRowDigits, row_counts, lost);
   RowQuota(job, {kDigitBuffer, TpcError::kDigitsOverflow, Limit::Scope::kFrame}, row_counts, lost, digits.row_offsets);

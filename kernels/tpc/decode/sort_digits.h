@@ -8,6 +8,7 @@
 #include "kernels/device/launch.h"
 #include "kernels/tpc/decode/check_pages.h"
 #include "kernels/tpc/digits.h"
+#include "kernels/tpc/uneven_work.h"
 
 namespace levee::tpc {
 
@@ -31,25 +32,22 @@ struct ClearTiles {
   }
 };
 
-// Turns the counts of each row's tiles into offsets.
+// Turns the counts of each row's tiles into offsets. A warp takes a row.
 struct SumTiles {
-  static constexpr int kThreads = 64;
-  using Shared = NoShared;
-
   FrameDigits digits;
   Span<uint32_t> row_counts;
 
+  LEVEE_HD size_t count() const { return kSectorRows; }
   template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
-    ForEachInGrid<kThreads>(thread, kSectorRows, [&](size_t row) {
-      uint32_t sum = 0;
-      for (uint32_t& entry : digits.TilesOf(static_cast<uint32_t>(row))) {
-        const uint32_t count = entry;
-        entry = sum;
-        sum += count;
-      }
-      row_counts[row] = sum;
-    });
+  LEVEE_HD void operator()(const Thread& thread, uint32_t row) const {
+    const Span<uint32_t> entries = digits.TilesOf(row);
+    uint32_t sum = 0;
+    for (uint32_t i = thread.rank_in_warp(); i - thread.rank_in_warp() < entries.size(); i += Thread::kWarp) {
+      const reduce::Prefix prefix = reduce::WarpScan(thread, entries.Load(i, 0));
+      if (i < entries.size()) entries[i] = sum + prefix.before;
+      sum += prefix.total;
+    }
+    if (thread.rank_in_warp() == 0) row_counts[row] = sum;
   }
 };
 
@@ -64,7 +62,7 @@ struct SortDigits {
     std::array<uint64_t, 2> words;
   };
   struct Shared {
-    std::array<Chunk, CeilDiv(kPageBytes + kMaxBlockBytes, sizeof(Chunk))> page;
+    std::array<Chunk, CeilDiv(kPageBytes + kMaxBlockBytes + JoinedBytes::kSlack, sizeof(Chunk))> page;
     PageTiles cursors;
   };
 
@@ -143,7 +141,7 @@ struct SortDigits {
     ForEachInBlock(thread, chunks.size(), [&](size_t i) { shared.page[i] = chunks[i]; });
     ForEachInBlock(thread, own.size() - copied, [&](size_t i) { staged[copied + i] = own[copied + i]; });
     ForEachInBlock(thread, rest.size(), [&](size_t i) { staged[own.size() + i] = rest[i]; });
-    return {staged, static_cast<uint32_t>(own.size() + rest.size())};
+    return {staged};
   }
 };
 

@@ -13,6 +13,7 @@
 #include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
 #include "kernels/tpc/tracking/search/select.h"
+#include "kernels/tpc/uneven_work.h"
 
 namespace levee::tpc {
 namespace {
@@ -39,21 +40,23 @@ void FindSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, c
   const TrackingCapacities& capacity = work.capacity;
   const Links links{work.up, work.down};
   const size_t candidates = SectorItems::Most(capacity.candidates);
-  LaunchEach(stream, capacity.clusters, LinkPoints{grid, frame, work.owners, work.up, work.down, pass});
-  LaunchEach(stream, capacity.clusters, MarkSeeds{frame, links, work.claims, pass});
-  Launch(stream, kSectors, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
-  LaunchEach(stream, SectorItems::Most(capacity.sector_seeds),
+  uint32_t* taken = &work.demand->taken;
+  LaunchEachChosen(stream, capacity.clusters, LinkPoints{grid, frame, work.owners, work.up, work.down, pass});
+  LaunchStrided(stream, kSectorRows, MarkSeeds{work.demand, work.rows, links, work.claims, pass});
+  LaunchStrided(stream, kSectorRows, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
+  LaunchEachLong(stream, SectorItems::Most(capacity.sector_seeds), taken,
              FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims});
   Launch(stream, kSectors,
          PlaceCandidates{capacity, work.demand, work.points, work.claims, work.seeds, work.candidates});
-  LaunchEach(stream, candidates,
+  LaunchEachLong(stream, candidates, taken,
              FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, work.owners, work.candidates,
-                                    work.candidate_hits, work.claims});
+                                    work.candidate_hits});
+  LaunchEachByWarp(stream, candidates, ClaimPoints{capacity, work.demand, work.candidates, work.candidate_hits, work.claims});
   LaunchEach(
       stream, candidates,
       SelectCandidates{capacity, work.demand, work.claims, work.owners, work.candidate_hits, work.candidates, pass});
   Launch(stream, kSectors, PlaceSectorTracks{capacity, work.demand, work.candidates, work.sector_tracks});
-  LaunchEach(stream, SectorItems::Most(capacity.sector_tracks),
+  LaunchEachByWarp(stream, SectorItems::Most(capacity.sector_tracks),
              OwnPoints{grid, capacity, work.demand, work.candidates, work.candidate_hits, work.claims, work.owners,
                        work.sector_tracks});
 }
@@ -64,10 +67,10 @@ void MergeSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, 
   const Extender<Grid> extender{grid, work.candidate_hits, work.owners, work.sector_tracks};
   const size_t sector_tracks = SectorItems::Most(capacity.sector_tracks);
   LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
-  for (const End end : {kInner, kOuter}) {
-    LaunchEach(stream, sector_tracks,
-               ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, end});
-  }
+  const OpenEnds open_ends{work.up, work.down};  // The links are spent, and there are fewer tracks than points.
+  LaunchEach(stream, sector_tracks, ListOpenEnds{capacity, work.demand, work.sector_tracks, open_ends});
+  LaunchEach(stream, 2 * sector_tracks,
+               ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, open_ends});
   Launch(stream, kSectors, PlacePieces{capacity, work.demand, work.sector_tracks, work.pieces});
   LaunchEach(stream, SectorItems::Most(capacity.pieces),
              FillPieces<Grid>{extender, capacity, work.demand, work.pieces});
@@ -202,8 +205,7 @@ FrameTracks FindTracks(Stream& stream, const Workspace& work, const FrameCluster
   const FrameTracks tracks{work.tracks, work.track_hits, &work.demand->tracks};
   stream.Fill(work.demand, 0, sizeof(TrackingDemand));
   LaunchEach(stream, kSectorRows, DescribeRows{frame, imperfections.map.rows, work.rows});
-  LaunchEach(stream, work.capacity.clusters,
-             MakePoints{settings, frame, work.rows, work.points, work.cells, work.claims, work.owners});
+  LaunchStrided(stream, kSectorRows, MakePoints{settings, frame, work.rows, work.points, work.cells, work.owners});
   LimitCrowding(stream, work, frame, report);
   if (real.map.empty() && (real.field.uniform || settings.field_tesla == 0)) {
     SearchAndFit(stream, work, ideal, real, frame, tracks, columns);

@@ -56,7 +56,7 @@ struct Seed {
   uint32_t hits_at;  // The hits of the seed's candidate start here, or it is kNone if they did not fit.
 };
 
-// A candidate's hits are a slot for each row from 0 to `last_row`, which holds a point or kNone.
+// A candidate's hits are a slot for each row from 0 to `last_row`. From `first_row` on, each holds a point or kNone.
 struct Candidate {
   uint32_t seed;
   uint32_t hits_at;
@@ -153,7 +153,10 @@ struct TrackingDemand {
 
   // The next kernels work on these slots of each sector.
   BySector begin, end;
+  uint32_t taken;                           // EachLongItem has handed out so many of those slots.
+  std::array<uint32_t, kSectorRows> marks;  // Each row has so many seeds in the current pass.
 
+  std::array<uint32_t, 2> open_ends;        // So many sector tracks are listed for each End.
   std::array<uint32_t, kFitRounds> refits;  // So many tracks are listed for each round of the fit but the first.
   uint32_t crowded_legs;                    // This counter is that of physics/curlers.h.
 

@@ -145,6 +145,26 @@ LEVEE_HD uint64_t JoinClaim(Span<const SectorTrack> sector_tracks, uint32_t slot
   return uint64_t{sector_tracks[slot].hits} << 32 | slot;
 }
 
+// Each End has a list of the sector tracks that can go on there. Its order depends on the threads, but no result does.
+using OpenEnds = std::array<Span<uint32_t>, 2>;
+
+struct ListOpenEnds {
+  TrackingCapacities capacity;
+  TrackingDemand* demand;
+  Span<SectorTrack> sector_tracks;
+  OpenEnds open_ends;
+
+  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.sector_tracks).count(); }
+  LEVEE_HD void operator()(uint32_t item) const {
+    const uint32_t slot = SectorItems(*demand, capacity.sector_tracks)[item].slot;
+    if (slot == kNone) return;
+    SectorTrack& track = sector_tracks[slot];
+    track.ends[kInner] = track.ends[kOuter] = {.partner = kNone, .piece = kNone};
+    if (track.rows[kInner] != 0) open_ends[kInner].Store(AtomicAdd(demand->open_ends[kInner], 1), slot);
+    if (track.rows[kOuter] != kRows - 1) open_ends[kOuter].Store(AtomicAdd(demand->open_ends[kOuter], 1), slot);
+  }
+};
+
 template <class Grid>
 struct ExtendSectorTracks {
   static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
@@ -153,17 +173,14 @@ struct ExtendSectorTracks {
   TrackingCapacities capacity;
   const TrackingDemand* demand;
   Span<SectorTrack> sector_tracks;
-  End end;
+  OpenEnds open_ends;
 
-  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.sector_tracks).count(); }
+  LEVEE_HD size_t count() const { return size_t{demand->open_ends[kInner]} + demand->open_ends[kOuter]; }
   LEVEE_HD void operator()(uint32_t item) const {
-    const auto [sector, slot] = SectorItems(*demand, capacity.sector_tracks)[item];
-    if (slot == kNone) return;
+    const End end = item < demand->open_ends[kInner] ? kInner : kOuter;
+    const uint32_t slot = open_ends[end][end == kInner ? item : item - demand->open_ends[kInner]];
+    const auto sector = static_cast<int>(slot / capacity.sector_tracks);
     SectorTrack& track = sector_tracks[slot];
-    if (track.rows[end] == (end == kInner ? 0 : kRows - 1)) {
-      track.ends[end] = {.partner = kNone, .piece = kNone};
-      return;
-    }
     const MovingTrack at_end = extender.FitTowards(track, end);
     const bool nears_electrode = SideOf(sector) * static_cast<float>(DirectionOf(end)) * at_end.state.tan_lambda < 0;
     Extension best{};

@@ -67,10 +67,17 @@ LEVEE_HD uint32_t WeightOf(const Match& match) {
 // tuned on simulated frames.
 inline constexpr float kEdgeMarginCm = 0.5F;
 
-// Goes on from `row` in steps of `direction`, until the track turns back, leaves the sector or runs out of hits.
-// Calls on_hit(row, match) after each update.
+// A RowWalk says how far a track has been followed.
+struct RowWalk {
+  int row;  // The track goes to this row next.
+  uint32_t penalty = 0;
+  Position trend{};
+};
+
+// Goes on for a few rows in steps of `direction`, and calls on_hit(row, match) after each update. Returns false once
+// the track has turned back, left the sector or run out of hits.
 template <class Grid, class OnHit>
-LEVEE_HD void FollowInSector(const Grid& grid, MovingTrack& track, int row, int direction, OnHit on_hit) {
+LEVEE_HD bool FollowSomeRows(const Grid& grid, MovingTrack& track, RowWalk& walk, int direction, OnHit on_hit) {
   // The momentum and the field change slowly, so their effects are worked out afresh only once in so many rows.
   constexpr uint32_t kRowsPerMaterialUpdate = 8;
   // The correction changes slowly too, and is interpolated over so many rows. That loses no hits on simulated frames.
@@ -80,16 +87,13 @@ LEVEE_HD void FollowInSector(const Grid& grid, MovingTrack& track, int row, int 
   // Misses add to a penalty and hits take from it, so that stray hits cannot carry a lost track along. Both amounts
   // were tuned on simulated frames.
   constexpr uint32_t kMissPenalty = 2, kHitRelief = 3;
-  Material material;
-  float bend = 0;
-  Position trend{};
-  uint32_t penalty = 0;
-  for (uint32_t step = 0; row >= 0 && row < kRows; row += direction, ++step) {
+  const Material material = grid.MaterialFor(track.state);
+  const float bend = track.BendingIn(grid).bend;
+  auto& [row, penalty, trend] = walk;
+  LEVEE_NO_UNROLL
+  for (uint32_t step = 0; step < kRowsPerMaterialUpdate; row += direction, ++step) {
+    if (row < 0 || row >= kRows) return false;
     const RowInfo& info = grid.rows[SectorRow(track.sector, row)];
-    if (step % kRowsPerMaterialUpdate == 0) {
-      material = grid.MaterialFor(track.state);
-      bend = track.BendingIn(grid).bend;
-    }
     if constexpr (Grid::kNeedsCollisionTime) {
       if (step % kRowsPerMapRead == 0) {
         const int far_row = Min(Max(row + direction * static_cast<int>(kRowsPerMapRead - 1), 0), kRows - 1);
@@ -97,17 +101,18 @@ LEVEE_HD void FollowInSector(const Grid& grid, MovingTrack& track, int row, int 
       }
       track.ShiftTo(info, trend);
     }
-    if (!track.state.MoveTo(info.x + track.shift.x, bend, material)) return;
+    if (!track.state.MoveTo(info.x + track.shift.x, bend, material)) return false;
     const float beyond_pads = Abs(track.measured_y()) - info.half_width;
-    if (beyond_pads > kMaxBeyondPadsCm) return;
+    if (beyond_pads > kMaxBeyondPadsCm) return false;
     const Match match = TakeBestPoint(grid, track, info);
     if (match.point != kNone) {
       on_hit(row, match);
       penalty -= Min(penalty, kHitRelief);
     } else if (beyond_pads < -kEdgeMarginCm && (penalty += kMissPenalty) > kMissPenalty * grid.settings.max_gap_rows) {
-      return;
+      return false;
     }
   }
+  return true;
 }
 
 // Returns the anchor of the seed whose chain starts at this point. A chain has at least two links.
@@ -124,67 +129,103 @@ LEVEE_HD Anchor AnchorOfSeed(const Grid& grid, const Links& links, uint32_t star
   return GuessAnchorFromChord(grid, grid.points[start], grid.points[end]);
 }
 
-// Follows the chain that starts at this point, and then goes on outwards. The seed's `point` is kNone if it fails.
-template <class Grid>
-LEVEE_HD Seed FollowSeed(const Grid& grid, const Links& links, int sector, uint32_t start) {
+// A SeedFollower fits the chain that starts at a point, and then goes on outwards.
+class SeedFollower {
+ public:
+  // Start and Advance return whether there are more rows to follow.
+  template <class Grid>
+  LEVEE_HD bool Start(const Grid& grid, const Links& links, int sector, uint32_t start) {
+    // A seed has at least two links, and the link below its start is one more, though not mutual.
+    uint32_t at = start;
+    const uint32_t second = links.up[at], third = links.up[second];
+    track_ = {{{}, AnchorOfSeed(grid, links, start)}, sector};
+    const auto position = [&](uint32_t point) { return CorrectedPosition(grid, grid.points[point], track_.anchor); };
+    TrackState& state = track_.state;
+    state = TrackState::Through(position(at), position(second), position(third), grid.bend());
+    // Three close points say nothing of the curvature, so start along their chord. The chord has the direction
+    // that the circle has half way along it.
+    state.sin_phi += 0.5F * state.q_over_pt * grid.bend() * (position(third).x - state.x);
+    state.q_over_pt = 0;
+
+    weight_ = 0;
+    for (hits_ = 0; hits_ < kMaxChainPoints && at != kNone; at = links.Next(at)) {
+      const Point point = grid.points[at];
+      if (!track_.ReachInSector(grid, point, {})) break;
+      const Estimate measured = track_.Measure(grid, point);
+      const Match match{at, state.estimate().Chi2To(measured)};
+      if (!(match.chi2 < grid.settings.follow_chi2)) break;
+      state.Update(measured);
+      Note(match);
+    }
+    if (hits_ < kMinChainPoints) return false;
+    at_last_ = state;
+    walk_ = {grid.points[last_].row + 1};
+    return true;
+  }
+
+  template <class Grid>
+  LEVEE_HD bool Advance(const Grid& grid) {
+    return FollowSomeRows(grid, track_, walk_, 1, [&](int, const Match& match) {
+      Note(match);
+      at_last_ = track_.state;
+    });
+  }
+
+  // The seed's `point` is kNone if it has failed.
+  LEVEE_HD Seed Result() const {
+    if (hits_ < kMinHits || !at_last_.finite()) return {.point = kNone};
+    return {{at_last_, track_.anchor}, last_, weight_};
+  }
+
+ private:
   // A seed is fitted to its first points, and dropped if too few fit, or if it finds too few in all. The three counts
   // were tuned on simulated frames.
-  constexpr int kMaxChainPoints = 6;
-  constexpr int kMinChainPoints = 3;
-  constexpr int kMinHits = 5;
+  static constexpr int kMaxChainPoints = 6;
+  static constexpr int kMinChainPoints = 3;
+  static constexpr int kMinHits = 5;
 
-  // A seed has at least two links, and the link below its start is one more, though not mutual.
-  uint32_t at = start;
-  const uint32_t second = links.up[at], third = links.up[second];
-  MovingTrack track{{{}, AnchorOfSeed(grid, links, start)}, sector};
-  const auto position = [&](uint32_t point) { return CorrectedPosition(grid, grid.points[point], track.anchor); };
-  track.state = TrackState::Through(position(at), position(second), position(third), grid.bend());
-  // Three close points say nothing of the curvature, so start along their chord. The chord has the direction
-  // that the circle has half way along it.
-  track.state.sin_phi += 0.5F * track.state.q_over_pt * grid.bend() * (position(third).x - track.state.x);
-  track.state.q_over_pt = 0;
-
-  uint32_t last = kNone, weight = 0;
-  int fitted = 0;
-  for (; fitted < kMaxChainPoints && at != kNone; ++fitted, at = links.Next(at)) {
-    const Point point = grid.points[at];
-    if (!track.ReachInSector(grid, point, {})) break;
-    const Estimate measured = track.Measure(grid, point);
-    const Match match{at, track.state.estimate().Chi2To(measured)};
-    if (!(match.chi2 < grid.settings.follow_chi2)) break;
-    track.state.Update(measured);
-    weight += WeightOf(match);
-    last = at;
+  LEVEE_HD void Note(const Match& match) {
+    weight_ += WeightOf(match);
+    last_ = match.point;
+    ++hits_;
   }
-  if (fitted < kMinChainPoints) return {.point = kNone};
 
-  TrackState at_last = track.state;
-  const int chain_end = grid.points[last].row;
-  int hits = fitted;
-  FollowInSector(grid, track, chain_end + 1, 1, [&](int, const Match& match) {
-    weight += WeightOf(match);
-    last = match.point;
-    at_last = track.state;
-    ++hits;
-  });
-  if (hits < kMinHits || !at_last.finite()) return {.point = kNone};
-  return {{at_last, track.anchor}, last, weight};
-}
+  MovingTrack track_{};
+  RowWalk walk_{};
+  TrackState at_last_{};
+  uint32_t last_ = kNone, weight_ = 0;
+  int hits_ = 0;
+};
 
-// Follows a seed back inwards from its outermost point. Calls on_hit(row, match) for each point that it picks.
-template <class Grid, class OnHit>
-LEVEE_HD void FollowInwards(const Grid& grid, const Seed& seed, int sector, OnHit on_hit) {
-  // The state is about to meet the points that it was made from, so its errors are doubled.
-  constexpr float kReturnInflation = 4;
-  const Point last = grid.points[seed.point];
-  MovingTrack track{seed.outer, sector, ShiftOf(grid, last, seed.outer.anchor)};
-  track.state.Widen(kReturnInflation);
-  FollowInSector(grid, track, last.row, -1, on_hit);
-}
+// An InwardFollower takes a seed back from its outermost point.
+struct InwardFollower {
+  template <class Grid>
+  LEVEE_HD static InwardFollower From(const Grid& grid, const Seed& seed, int sector) {
+    // The state is about to meet the points that it was made from, so its errors are doubled.
+    constexpr float kReturnInflation = 4;
+    const Point last = grid.points[seed.point];
+    InwardFollower follower{{seed.outer, sector, ShiftOf(grid, last, seed.outer.anchor)}, {last.row}};
+    follower.track.state.Widen(kReturnInflation);
+    return follower;
+  }
+
+  // Calls on_hit(row, match) for each point that it picks, and returns whether there are more rows to follow.
+  template <class Grid, class OnHit>
+  LEVEE_HD bool Advance(const Grid& grid, OnHit on_hit) {
+    return FollowSomeRows(grid, track, walk, -1, on_hit);
+  }
+
+  MovingTrack track;
+  RowWalk walk;
+};
 
 template <class Grid>
 struct FollowSeeds {
   static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+  struct Progress {
+    SeedFollower follower;
+    uint32_t slot;
+  };
 
   Grid grid;
   TrackingCapacities capacity;
@@ -194,12 +235,22 @@ struct FollowSeeds {
   Span<uint64_t> claims;
 
   LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.sector_seeds).count(); }
-  LEVEE_HD void operator()(uint32_t item) const {
+
+  LEVEE_HD bool Start(uint32_t item, Progress& progress) const {
     const auto [sector, slot] = SectorItems(*demand, capacity.sector_seeds)[item];
-    if (slot == kNone) return;
-    const Seed seed = FollowSeed(grid, links, sector, seeds[slot].point);
-    seeds[slot] = seed;
-    if (seed.point != kNone) AtomicMax(claims[seed.point], ClaimOf(Round::kSeedEnds, seed.weight, slot));
+    if (slot == kNone) return false;
+    progress.slot = slot;
+    if (progress.follower.Start(grid, links, sector, seeds[slot].point)) return true;
+    seeds[slot].point = kNone;
+    return false;
+  }
+
+  LEVEE_HD bool Advance(Progress& progress) const {
+    if (progress.follower.Advance(grid)) return true;
+    const Seed seed = progress.follower.Result();
+    seeds[progress.slot] = seed;
+    if (seed.point != kNone) AtomicMax(claims[seed.point], ClaimOf(Round::kSeedEnds, seed.weight, progress.slot));
+    return false;
   }
 };
 
@@ -246,12 +297,18 @@ struct PlaceCandidates {
     demand->candidate_hits[sector] = hits;
     demand->begin[sector] = Min(before, capacity.candidates);
     demand->end[sector] = Min(wanted, capacity.candidates);
+    if (sector == 0) demand->taken = 0;
   }
 };
 
 template <class Grid>
 struct FollowCandidates {
   static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+  struct Progress {
+    InwardFollower follower;
+    uint32_t slot, hits_at, weight;
+    int first_row;
+  };
 
   Grid grid;
   TrackingCapacities capacity;
@@ -260,27 +317,53 @@ struct FollowCandidates {
   Span<const uint32_t> owners;
   Span<Candidate> candidates;
   Span<uint32_t> candidate_hits;
+
+  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.candidates).count(); }
+
+  LEVEE_HD bool Start(uint32_t item, Progress& progress) const {
+    const auto [sector, slot] = SectorItems(*demand, capacity.candidates)[item];
+    if (slot == kNone || candidates[slot].hits_at == kNone) return false;
+    Candidate& candidate = candidates[slot];
+    const InwardFollower follower = InwardFollower::From(grid, seeds[candidate.seed], sector);
+    progress = {follower, slot, candidate.hits_at, 0, follower.walk.row};
+    candidate.last_row = follower.walk.row;
+    candidate_hits[candidate.hits_at + candidate.last_row] = kNone;
+    return true;
+  }
+
+  LEVEE_HD bool Advance(Progress& progress) const {
+    const bool goes_on = progress.follower.Advance(grid, [&](int row, const Match& match) {
+      LEVEE_NO_UNROLL
+      for (int missed = row + 1; missed < progress.first_row; ++missed) candidate_hits[progress.hits_at + missed] = kNone;
+      candidate_hits[progress.hits_at + row] = match.point;
+      progress.first_row = row;
+      if (owners[match.point] == kNone) progress.weight += WeightOf(match);
+    });
+    if (goes_on) return true;
+    candidates[progress.slot].first_row = progress.first_row;
+    candidates[progress.slot].weight = progress.weight;
+    return false;
+  }
+};
+
+// A warp takes a candidate, and lays its claim to each of its points.
+struct ClaimPoints {
+  TrackingCapacities capacity;
+  const TrackingDemand* demand;
+  Span<const Candidate> candidates;
+  Span<const uint32_t> candidate_hits;
   Span<uint64_t> claims;
 
   LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.candidates).count(); }
-  LEVEE_HD void operator()(uint32_t item) const {
-    const auto [sector, slot] = SectorItems(*demand, capacity.candidates)[item];
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, uint32_t item) const {
+    const uint32_t slot = SectorItems(*demand, capacity.candidates)[item].slot;
     if (slot == kNone || candidates[slot].hits_at == kNone) return;
-    Candidate candidate = candidates[slot];
-    const Seed& seed = seeds[candidate.seed];
-    candidate.first_row = candidate.last_row = grid.points[seed.point].row;
-    const Span<uint32_t> hits = candidate_hits.Sub(candidate.hits_at, candidate.last_row + 1);
-    for (uint32_t& hit : hits) hit = kNone;
-
-    FollowInwards(grid, seed, sector, [&](int row, const Match& match) {
-      hits[row] = match.point;
-      candidate.first_row = row;
-      if (owners[match.point] == kNone) candidate.weight += WeightOf(match);
-    });
-    for (const uint32_t hit : hits.Sub(candidate.first_row)) {
+    const Candidate candidate = candidates[slot];
+    for (uint32_t row = candidate.first_row + thread.rank_in_warp(); row <= candidate.last_row; row += Thread::kWarp) {
+      const uint32_t hit = candidate_hits[candidate.hits_at + row];
       if (hit != kNone) AtomicMax(claims[hit], ClaimOf(Round::kCandidates, candidate.weight, slot));
     }
-    candidates[slot] = candidate;
   }
 };
 

@@ -48,7 +48,9 @@ struct RelinkPoints {
   const Recount* recount;
 
   LEVEE_HD size_t count() const { return recount->points; }
-  LEVEE_HD void operator()(uint32_t i) const { link(i); }
+  LEVEE_HD void operator()(uint32_t i) const {
+    if (link.Prepare(i)) link(i);
+  }
 };
 
 // Lists the seeds of one pass. Their order depends on the threads, but no count depends on their order.
@@ -94,17 +96,21 @@ struct RecountSeeds {
     const int sector = grid.points[seed.start].sector;
     if (step == Step::kCountCandidate) return CountCandidate(seed, sector);
 
-    const Seed followed = FollowSeed(grid, links, sector, seed.start);
+    SeedFollower outwards;
+    for (bool goes_on = outwards.Start(grid, links, sector, seed.start); goes_on;) goes_on = outwards.Advance(grid);
+    const Seed followed = outwards.Result();
     if (step == Step::kClaimEnd) return ClaimEnd(seed, followed);
 
     Hits hits;
     for (uint32_t& hit : hits) hit = kNone;
     uint32_t weight = 0;
-    FollowInwards(grid, followed, sector, [&](int row, const Match& match) {
+    const auto on_hit = [&](int row, const Match& match) {
       hits[row] = match.point;
       // The last step writes owners, so it must not read those of points that other candidates have won.
       if (step == Step::kClaimHits && owners[match.point] == kNone) weight += WeightOf(match);
-    });
+    };
+    InwardFollower inwards = InwardFollower::From(grid, followed, sector);
+    for (bool goes_on = true; goes_on;) goes_on = inwards.Advance(grid, on_hit);
     step == Step::kClaimHits ? ClaimHits(seed, hits, weight) : CountTrack(seed, hits, sector);
   }
 

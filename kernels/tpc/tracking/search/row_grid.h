@@ -32,22 +32,31 @@ struct DescribeRows {
   }
 };
 
+// A block takes a row.
 struct MakePoints {
+  static constexpr int kThreads = 256;
+  using Shared = NoShared;
+
   TrackingSettings settings;
   FrameClusters frame;
   Span<const RowInfo> rows;
   Span<Point> points;
   Span<uint32_t> cells;
-  Span<uint64_t> claims;
   Span<uint32_t> owners;
 
-  LEVEE_HD size_t count() const { return frame.count(); }
-  LEVEE_HD void operator()(uint32_t i) const {
-    const uint32_t place = reduce::SegmentOf(i, kSectorRows, [&](uint32_t at) { return frame.row_offsets[at]; });
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachByBlock(thread, kSectorRows, [&](uint32_t place) {
+      ForEachInBlock(thread, rows[place].count, [&](uint32_t index) { Make(place, index); });
+    });
+  }
+
+ private:
+  LEVEE_HD void Make(uint32_t place, uint32_t index) const {
     const int sector = static_cast<int>(place / kRows), row = static_cast<int>(place % kRows);
     const RowInfo& info = rows[place];
     const Span<const Cluster> clusters = frame.clusters.Sub(info.first, info.count);
-    const uint32_t index = i - info.first;
+    const uint32_t i = info.first + index;
     const Cluster cluster = clusters[index];
 
     // The density is taken over so many neighbours in time on each side, with a margin that keeps it finite.
@@ -71,7 +80,6 @@ struct MakePoints {
                  pack(variances.z),
                  static_cast<uint8_t>(sector),
                  static_cast<uint8_t>(row)};
-    claims[i] = 0;
     owners[i] = kNone;
 
     const uint32_t cell_start = info.first_time + index * info.cell_time;

@@ -56,10 +56,16 @@ struct LinkPoints {
     });
   }
 
+  // Takes a point's links away, and tells whether the point is free to get new ones.
+  LEVEE_HD bool Prepare(uint32_t i) const {
+    up[i] = down[i] = kNone;
+    return owners[i] == kNone;
+  }
+
   LEVEE_HD void operator()(uint32_t i) const {
     uint32_t best_above = kNone, best_below = kNone;
     const Point point = grid.points[i];
-    if (owners[i] == kNone && !point.crowded && point.row >= kLinkRows && point.row < kRows - kLinkRows) {
+    if (point.crowded || point.row < kLinkRows || point.row >= kRows - kLinkRows) return;
       std::array<Slope, kMaxAbove> slopes;
       std::array<uint32_t, kMaxAbove> above;
       int found = 0;
@@ -68,6 +74,7 @@ struct LinkPoints {
         slopes[found] = slope;
         above[found++] = other;
       });
+      if (found == 0) return;
       float least_kink2 = kMaxKinkSquared;
       ForEachNeighbour(point, -kLinkRows, [&](uint32_t below, const Slope& slope) {
         for (int k = 0; k < found; ++k) {
@@ -78,7 +85,6 @@ struct LinkPoints {
           best_below = below;
         }
       });
-    }
     up[i] = best_above;
     down[i] = best_below;
   }
@@ -103,20 +109,38 @@ struct Links {
   Span<const uint32_t> up, down;
 };
 
-// Marks the start of each chain that is long enough, by a claim that any other beats.
+// Marks the start of each chain that is long enough, by a claim that any other beats. A block takes a row.
 struct MarkSeeds {
-  FrameClusters frame;
+  static constexpr int kThreads = kPlacingThreads;
+  using Shared = reduce::ScanShared<kThreads>;
+
+  static constexpr uint64_t kMark = 1;
+
+  TrackingDemand* demand;
+  Span<const RowInfo> rows;
   Links links;
   Span<uint64_t> claims;
   Pass pass;
 
-  static constexpr uint64_t kMark = 1;
-
-  LEVEE_HD size_t count() const { return frame.count(); }
-  LEVEE_HD void operator()(uint32_t i) const { claims[i] = links.StartsSeed(i, pass.least_links) ? kMark : 0; }
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    ForEachByBlock(thread, kSectorRows, [&](uint32_t place) {
+      const uint32_t first = rows[place].first;
+      uint32_t marks = 0;
+      ForEachInBlock(thread, rows[place].count, [&](uint32_t i) {
+        const bool starts = links.StartsSeed(first + i, pass.least_links);
+        claims[first + i] = starts ? kMark : 0;
+        marks += starts ? 1 : 0;
+      });
+      if (rows[place].count > 0) marks = reduce::BlockScan(thread, shared, marks).total;
+      if (thread.index() != 0) return;
+      demand->marks[place] = marks;
+      demand->row_seeds[place] = Max(demand->row_seeds[place], marks);
+    });
+  }
 };
 
-// Gives each marked point the slot of a seed. A block takes a sector.
+// Gives each marked point the slot of a seed. A block takes a row.
 struct PlaceSeeds {
   static constexpr int kThreads = kPlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
@@ -129,25 +153,34 @@ struct PlaceSeeds {
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
-    const uint32_t sector = thread.block();
-    const Span<Seed> own_seeds = seeds.Sub(size_t{sector} * capacity.sector_seeds, capacity.sector_seeds);
-    uint32_t stored = 0, wanted = 0;
-    for (uint32_t place = sector * kRows; place < (sector + 1) * kRows; ++place) {
-      const uint32_t first = rows[place].first;
-      const uint32_t in_row = reduce::PlaceInBlock(
+    ForEachByBlock(thread, kSectorRows, [&](uint32_t place) {
+      const uint32_t sector = place / kRows, row = place % kRows, first = rows[place].first;
+      // Returns the seeds of the sector's first rows, with at most `most` of each.
+      const auto seeds_in = [&](uint32_t first_rows, uint32_t most) {
+        uint32_t sum = 0;
+        ForEachInBlock(thread, first_rows, [&](uint32_t i) { sum += Min(demand->marks[sector * kRows + i], most); });
+        return reduce::BlockScan(thread, shared, sum).total;
+      };
+      if (row == 0) FinishSector(thread, sector, seeds_in(kRows, UINT32_MAX), seeds_in(kRows, capacity.row_seeds));
+      if (demand->marks[place] == 0) return;
+      const Span<Seed> own_seeds = seeds.Sub(size_t{sector} * capacity.sector_seeds, capacity.sector_seeds)
+                                       .Sub(seeds_in(row, capacity.row_seeds), capacity.row_seeds);
+      reduce::PlaceInBlock(
           thread, shared, rows[place].count, 0, [&](uint32_t i) { return static_cast<uint32_t>(claims[first + i]); },
           [&](uint32_t i, uint32_t offset, uint32_t) {
-            if (offset < capacity.row_seeds && stored + offset < own_seeds.size())
-              own_seeds[stored + offset].point = first + i;
+            if (offset < own_seeds.size()) own_seeds[offset].point = first + i;
           });
-      if (thread.index() == 0) demand->row_seeds[place] = Max(demand->row_seeds[place], in_row);
-      stored += Min(in_row, capacity.row_seeds);
-      wanted += in_row;
-    }
+    });
+  }
+
+ private:
+  template <class Thread>
+  LEVEE_HD void FinishSector(const Thread& thread, uint32_t sector, uint32_t wanted, uint32_t stored) const {
     if (thread.index() != 0) return;
     demand->sector_seeds[sector] = Max(demand->sector_seeds[sector], wanted);
     demand->begin[sector] = 0;
     demand->end[sector] = Min(stored, capacity.sector_seeds);
+    if (sector == 0) demand->taken = 0;
   }
 };
 

@@ -99,7 +99,7 @@ struct PlaceSectorTracks {
   }
 };
 
-// Fills in the new sector tracks, which take their points out of later searches.
+// Fills in the new sector tracks, which take their points out of later searches. A warp takes a track.
 struct OwnPoints {
   PointGrid grid;
   TrackingCapacities capacity;
@@ -111,7 +111,8 @@ struct OwnPoints {
   Span<SectorTrack> sector_tracks;
 
   LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.sector_tracks).count(); }
-  LEVEE_HD void operator()(uint32_t item) const {
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, uint32_t item) const {
     const uint32_t slot = SectorItems(*demand, capacity.sector_tracks)[item].slot;
     if (slot == kNone) return;
     const uint32_t number = sector_tracks[slot].candidate;
@@ -119,13 +120,14 @@ struct OwnPoints {
     const uint64_t claim = ClaimOf(Round::kCandidates, candidate.weight, number);
     SectorTrack track{
         .candidate = number, .hits_at = candidate.hits_at, .rows = {candidate.first_row, candidate.last_row}};
-    for (int row = candidate.first_row; row <= candidate.last_row; ++row) {
-      const uint32_t point = candidate_hits[candidate.hits_at + row];
-      if (point == kNone) continue;
-      ++track.hits;
+    for (uint32_t first = candidate.first_row; first <= candidate.last_row; first += Thread::kWarp) {
+      const uint32_t row = first + thread.rank_in_warp();
+      const uint32_t point = row <= candidate.last_row ? candidate_hits[candidate.hits_at + row] : kNone;
+      track.hits += PopCount(thread.Ballot(point != kNone));
       // Only the winner of a point looks at its owner, so no two threads meet here.
-      if (claims[point] == claim && owners[point] == kNone) owners[point] = slot;
+      if (point != kNone && claims[point] == claim && owners[point] == kNone) owners[point] = slot;
     }
+    if (thread.rank_in_warp() != 0) return;
     const Position last = grid.MeasuredPosition(grid.points[candidate_hits[track.hits_at + candidate.last_row]], 0);
     track.reach2 = Square(last.x) + Square(last.y);
     sector_tracks[slot] = track;
