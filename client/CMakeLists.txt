@@ -92,6 +92,7 @@ add_library(levee_command OBJECT
   cli/pipelines/reduce_files.cc
   cli/pipelines/tpc_detector_settings.cc
   cli/pipelines/tpc_files.cc
+  cli/pipelines/tpc_stream_files.cc
   cli/reweight.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
   levee_alerts CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto)

@@ -36,6 +36,7 @@ set(pipelines
   matrix_element
   tpc
   ecal_clusters
+  tpc_streams
 )
 foreach(folder IN LISTS pipelines)
   add_subdirectory(${folder})

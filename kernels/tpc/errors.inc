@@ -35,7 +35,7 @@ LEVEE_ERROR(142, kPageChain, "page_chain", "tpc", "framing", kError, false, "So 
 LEVEE_ERROR(143, kTooManyDigits, "too_many_digits", "tpc", "decode", kError, false, "A row has more digits than collisions can give, and would take too long", "that row", "sector, row; value: digits of the row; limit: the most allowed", "Have the TPC expert check this row's pedestals and thresholds, and check that no page was sent many times.")
 LEVEE_ERROR(144, kTooManyPeaks, "too_many_peaks", "tpc", "cluster", kError, false, "A row has more peaks close together than collisions can give, and would take too long", "the clusters of that row", "sector, row; value: its kept peaks in crowded time bins; limit: the most allowed", "Have the TPC expert check this row for noise or a test pattern.")
 
-// TPC tracking and compression: 160-191
+// TPC tracking and compression: 160-183
 LEVEE_ERROR(160, kRowSeedsOverflow, "row_seeds_overflow", "tpc", "seeds", kError, true, "A row has more seeds than its buffer", "the row's latest seeds, unless recovered", "sector, row; value: seeds; limit: capacity", "Raise the capacity or the reserve of the buffer row_seeds.")
 LEVEE_ERROR(161, kSectorSeedsOverflow, "sector_seeds_overflow", "tpc", "seeds", kError, true, "A sector has more seeds than its buffer", "the seeds of the sector's outer rows, unless recovered", "sector; value: seeds; limit: capacity", "Raise the capacity or the reserve of the buffer sector_seeds.")
 LEVEE_ERROR(162, kCandidatesOverflow, "candidates_overflow", "tpc", "follow", kError, true, "A sector has more track candidates than its buffer", "the sector's last candidates, unless recovered", "sector; value: candidates; limit: capacity", "Raise the capacity or the reserve of the buffer candidates.")

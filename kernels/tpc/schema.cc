@@ -28,21 +28,6 @@ TableSchema DigitTable() {
            {"adc", kU16, "1/4 count", "Before the pad's gain"}}};
 }
 
-TableSchema ClusterTable() {
-  return {"clusters",
-          "In the order of their columns",
-          true,
-          {kSectorColumn,
-           kRowColumn,
-           {"time_packed", kU32, "1/64 time bin", "The mean, from the start of the frame"},
-           {"pad_packed", kU16, "1/64 pad", "The mean"},
-           {"sigma_time_packed", kU8, "1/32 time bin", "The width"},
-           {"sigma_pad_packed", kU8, "1/32 pad", "The width"},
-           {"q_max", kU16, "ADC counts", "The charge of the peak"},
-           {"q_tot", kU16, "ADC counts", "The sum"},
-           {"flags", kU8, "", "1 split in pad, 2 split in time, 4 at the row's edge, 8 one pad or time bin wide"}}};
-}
-
 TableSchema FrameTable() {
   return {"frames",
           "One row for each frame: what its times count from",
@@ -72,6 +57,21 @@ std::vector<OptionSchema> FinderOptions() {
 }
 
 }  // namespace
+
+TableSchema ClusterTable() {
+  return {"clusters",
+          "In the order of their columns",
+          true,
+          {kSectorColumn,
+           kRowColumn,
+           {"time_packed", kU32, "1/64 time bin", "The mean, from the start of the frame"},
+           {"pad_packed", kU16, "1/64 pad", "The mean"},
+           {"sigma_time_packed", kU8, "1/32 time bin", "The width"},
+           {"sigma_pad_packed", kU8, "1/32 pad", "The width"},
+           {"q_max", kU16, "ADC counts", "The charge of the peak"},
+           {"q_tot", kU16, "ADC counts", "The sum"},
+           {"flags", kU8, "", "1 split in pad, 2 split in time, 4 at the row's edge, 8 one pad or time bin wide"}}};
+}
 
 Schema MakeSchema() {
   Schema schema{

@@ -56,6 +56,7 @@ enum Buffer {
   kCompressedBuffer,
 };
 
+TableSchema ClusterTable();
 Schema MakeSchema();
 
 }  // namespace levee::tpc

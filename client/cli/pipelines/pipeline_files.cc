@@ -48,10 +48,11 @@ PipelineFiles EcalClustersFiles();
 PipelineFiles ReduceFiles();
 PipelineFiles MatrixElementFiles();
 PipelineFiles TpcFiles();
+PipelineFiles TpcStreamFiles();
 
 std::span<const PipelineFiles> AllPipelineFiles() {
   static const std::vector<PipelineFiles> kAll = [] {
-    std::vector<PipelineFiles> all{EcalFiles(), ReduceFiles(), MatrixElementFiles(), TpcFiles(), EcalClustersFiles()};
+    std::vector<PipelineFiles> all{EcalFiles(), ReduceFiles(), MatrixElementFiles(), TpcFiles(), EcalClustersFiles(), TpcStreamFiles()};
     for (const Pipeline* pipeline : Pipelines()) {
       const std::string_view name = pipeline->schema().name;
       if (std::ranges::count(all, name, &PipelineFiles::name) == 0) all.push_back({.name = name, .open = OpenBytes});

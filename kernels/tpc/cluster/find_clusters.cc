@@ -82,14 +82,8 @@ void WriteDigitTable(const FrameJob& job, const FrameDigits& digits, Span<const 
 }
 
 void WriteClusterTable(const FrameJob& job, const FrameClusters& clusters, Span<uint32_t> offsets) {
-  using C = ClusterColumns;
-  const Batch& batch = job.batch;
-  const auto bytes = [&](int column) { return batch.Column<uint8_t>(kClusterTable, column); };
-  const auto halves = [&](int column) { return batch.Column<uint16_t>(kClusterTable, column); };
-  LaunchStrided(batch.stream(), kSectorRows,
-                WriteClusters{clusters, offsets.Sub(job.event), bytes(C::kSector), bytes(C::kRow),
-                              batch.Column<uint32_t>(kClusterTable, C::kTime), halves(C::kPad), bytes(C::kSigmaTime),
-                              bytes(C::kSigmaPad), halves(C::kQMax), halves(C::kQTot), bytes(C::kFlags)});
+  LaunchStrided(job.batch.stream(), kSectorRows,
+                WriteClusters{clusters, offsets.Sub(job.event), ClusterTableColumns::Of(job.batch, kClusterTable)});
 }
 
 }  // namespace levee::tpc

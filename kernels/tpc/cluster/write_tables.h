@@ -8,8 +8,40 @@
 #include "kernels/reduce/scan.h"
 #include "kernels/tpc/clusters.h"
 #include "kernels/tpc/digits.h"
+#include "kernels/tpc/schema.h"
 
 namespace levee::tpc {
+
+struct ClusterTableColumns {
+  static ClusterTableColumns Of(const Batch& batch, int table) {
+    using C = ClusterColumns;
+    const auto bytes = [&](int column) { return batch.Column<uint8_t>(table, column); };
+    const auto halves = [&](int column) { return batch.Column<uint16_t>(table, column); };
+    return {bytes(C::kSector), bytes(C::kRow),       batch.Column<uint32_t>(table, C::kTime),
+            halves(C::kPad),   bytes(C::kSigmaTime), bytes(C::kSigmaPad),
+            halves(C::kQMax),  halves(C::kQTot),     bytes(C::kFlags)};
+  }
+
+  // `place` is a SectorRow.
+  LEVEE_HD void Store(size_t at, uint32_t place, const Cluster& cluster) const {
+    sector.Store(at, place / kRows);
+    row.Store(at, place % kRows);
+    time.Store(at, cluster.time_packed());
+    pad.Store(at, cluster.pad_packed);
+    sigma_time.Store(at, cluster.sigma_time_packed);
+    sigma_pad.Store(at, cluster.sigma_pad_packed);
+    q_max.Store(at, cluster.q_max);
+    q_tot.Store(at, cluster.q_tot);
+    flags.Store(at, cluster.flags());
+  }
+
+  Span<uint8_t> sector, row;
+  Span<uint32_t> time;
+  Span<uint16_t> pad;
+  Span<uint8_t> sigma_time, sigma_pad;
+  Span<uint16_t> q_max, q_tot;
+  Span<uint8_t> flags;
+};
 
 // A block takes a row.
 struct WriteClusters {
@@ -18,12 +50,7 @@ struct WriteClusters {
 
   FrameClusters found;
   Span<uint32_t> table_offsets;  // The first entry is where this frame's rows start.
-  Span<uint8_t> sector, row;
-  Span<uint32_t> time;
-  Span<uint16_t> pad;
-  Span<uint8_t> sigma_time, sigma_pad;
-  Span<uint16_t> q_max, q_tot;
-  Span<uint8_t> flags;
+  ClusterTableColumns columns;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
@@ -32,16 +59,7 @@ struct WriteClusters {
     ForEachByBlock(thread, kSectorRows, [&](uint32_t number) {
       const uint32_t end = found.row_offsets[number + 1];
       for (uint32_t i = found.row_offsets[number] + thread.index(); i < end; i += Thread::kThreads) {
-        const Cluster cluster = found.clusters.Load(i);
-        sector.Store(base + i, number / kRows);
-        row.Store(base + i, number % kRows);
-        time.Store(base + i, cluster.time_packed());
-        pad.Store(base + i, cluster.pad_packed);
-        sigma_time.Store(base + i, cluster.sigma_time_packed);
-        sigma_pad.Store(base + i, cluster.sigma_pad_packed);
-        q_max.Store(base + i, cluster.q_max);
-        q_tot.Store(base + i, cluster.q_tot);
-        flags.Store(base + i, cluster.flags());
+        columns.Store(base + i, number, found.clusters.Load(i));
       }
     });
   }

@@ -3,6 +3,7 @@
 #include "kernels/device/each_item.h"
 #include "kernels/tpc/compression/encode.h"
 #include "kernels/tpc/compression/model.h"
+#include "kernels/tpc/uneven_work.h"
 
 namespace levee::tpc {
 namespace {
@@ -10,11 +11,11 @@ namespace {
 void MakeRecords(Stream& stream, const Model& model) {
   const size_t tracks = model.tracks.tracks.size();
   stream.Fill(model.space.keepers.data(), 0xFF, model.space.keepers.size() * sizeof(uint32_t));
-  LaunchEach(stream, tracks, ChooseKeepers{model});
-  LaunchEach(stream, tracks, CountTrackRecords{model});
-  Launch(stream, kSectors + 1, PlaceRecords{model});
+  LaunchEachByWarp(stream, tracks, ChooseKeepers{model});
+  LaunchEachByWarp(stream, tracks + kSectorRows, CountRecords{model});
+  Launch(stream, 2, PlaceRecords{model});
   LaunchEach(stream, tracks, RecordTracks{model});
-  LaunchEach(stream, model.space.records.size(), RecordFreeClusters{model});
+  LaunchStrided(stream, kSectorRows, RecordFreeClusters{model});
 }
 
 void Encode(Stream& stream, const Encoding& encoding, const FrameLog& report) {
@@ -23,6 +24,7 @@ void Encode(Stream& stream, const Encoding& encoding, const FrameLog& report) {
   LaunchEach(stream, kTables, ShareOutTables{encoding});
   LaunchEach(stream, chunks, CodeChunks{encoding, false});
   Launch(stream, 1, PlaceChunks{encoding, report});
+  LaunchEachByWarp(stream, chunks, CopyChunks{encoding});
   LaunchEach(stream, chunks, CodeChunks{encoding, true});
   LaunchEach(stream, CeilDiv(encoding.column.capacity / 2, SumWords::kWordsPerItem), SumWords{encoding});
   LaunchEach(stream, kHeaderWords, WriteChecksum{encoding});
@@ -38,7 +40,8 @@ CompressionSpace MakeCompressionSpace(const Workspace& tracker, const TakeMemory
           .free_clusters = tracker.down,
           .track_records = numbers(tracker.capacity.tracks),
           .records = tracker.points.As<Record>(),
-          .chunk_ends = numbers(CeilDiv(tracker.capacity.clusters, kChunkRecords))};
+          .chunk_ends = numbers(CeilDiv(tracker.capacity.clusters, kChunkRecords)),
+          .drafts = tracker.claims.As<uint16_t>()};
 }
 
 void Compress(Stream& stream, const CompressionSpace& space, const FrameClusters& frame, const FrameTracks& tracks,

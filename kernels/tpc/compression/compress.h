@@ -4,22 +4,18 @@
 #include <array>
 #include <cstdint>
 
-#include "kernels/tpc/compression/format.h"
+#include "kernels/tpc/compression/record_code.h"
 #include "kernels/tpc/tracking/tracker.h"
 
 namespace levee::tpc {
-
-// This is a token's share of 2^kProbabilityBits.
-struct alignas(4) Share {
-  uint16_t start, size;
-};
 
 // The state starts at zero.
 struct CompressionState {
   std::array<uint32_t, size_t{kTables} * kTokens> counts;
   std::array<Share, size_t{kTables} * kTokens> shares;
-  std::array<uint32_t, kSectors> free_clusters;
+  std::array<uint32_t, kSectorRows> row_records;  // A row has first the count of its free clusters, then their place.
   uint32_t track_clusters;
+  uint32_t chunks_start;
   uint32_t stored_chunks, stored_words;
   uint64_t checksum;
 };
@@ -28,10 +24,11 @@ struct CompressionState {
 struct CompressionSpace {
   CompressionState* state = nullptr;
   Span<uint32_t> keepers;        // A cluster's keeper is the track hit that stores it, or kNone.
-  Span<uint32_t> free_clusters;  // The free clusters of a sector start where its clusters do.
+  Span<uint32_t> free_clusters;  // The free clusters of a row start where its clusters do.
   Span<uint32_t> track_records;  // A track has here first the count of its records, then their place.
   Span<Record> records;          // The records of tracks come before those of free clusters.
   Span<uint32_t> chunk_ends;     // A chunk has here first the count of its words, then their end.
+  Span<uint16_t> drafts;         // Chunks are coded into slots of equal size here, before their places are known.
 };
 
 struct CompressedColumn {

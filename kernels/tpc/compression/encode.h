@@ -1,5 +1,5 @@
-// Entropy coding of the records: count the tokens, make the tables, and code each chunk twice, for its size and then
-// in its place. The code is rANS, the range variant of asymmetric numeral systems: J. Duda, arXiv:1311.2540.
+// Entropy coding of the records: count the tokens, make the tables, code each chunk, and copy it to its
+// place. The code is rANS, the range variant of asymmetric numeral systems: J. Duda, arXiv:1311.2540.
 #pragma once
 
 #include <array>
@@ -25,12 +25,27 @@ struct Encoding {
   LEVEE_HD Span<uint8_t> bytes() const { return column.bytes.Sub(column.offsets[0], column.capacity); }
   LEVEE_HD Span<uint16_t> words() const { return bytes().As<uint16_t>(); }
 
+  // Returns the slot that a chunk is first coded into. It has 64 bits for each record, which few chunks exceed.
+  LEVEE_HD Span<uint16_t> DraftOf(uint32_t chunk) const {
+    constexpr size_t kWords = size_t{4} * kChunkRecords;
+    return space.drafts.Sub(chunk * kWords, kWords);
+  }
+  // Returns a chunk's words in the stream, once it has been placed.
+  LEVEE_HD Span<uint16_t> PlaceOf(uint32_t chunk) const {
+    const uint32_t start = chunk > 0 ? space.chunk_ends[chunk - 1] : space.state->chunks_start;
+    return words().Sub(start, space.chunk_ends[chunk] - start);
+  }
+
   LEVEE_HD std::array<Symbol, kFields> SymbolsOf(uint32_t record) const {
     std::array<Symbol, kFields> symbols{};
     const Record given = space.records[record];
-    Record before{};
-    if (record % kChunkRecords != 0) before = space.records[record - 1];
-    CodeRecord(given, before, column.precision, [&](int index, const Field& field, uint32_t value) {
+    RecentRecords recent;
+    LEVEE_UNROLL
+    for (uint32_t back = RecentRecords::kCount; back > 0; --back) {
+      if (record % kChunkRecords >= back) recent.Add(Record(space.records[record - back]));
+    }
+    const auto centring = [&](const Record&) { return given.centring(); };
+    CodeRecord(given, recent, column.precision, centring, [&](int index, const Field& field, uint32_t value) {
       const Token token = field.TokenOf(value);
       symbols[index] = {field.table * kTokens + (token.token - field.shift) % kTokens,
                         value & ((1U << token.raw_bits) - 1), token.raw_bits};
@@ -107,10 +122,10 @@ LEVEE_HD uint32_t WriteTable(Span<const Share> shares, Span<uint8_t> out) {
   return bytes;
 }
 
-// rANS works backwards, so this one writes from the end of its chunk.
+// rANS works backwards, so this one writes from the end of `out`. Words that do not fit are only counted.
 class ChunkWriter {
  public:
-  LEVEE_HD ChunkWriter(Span<uint16_t> out, uint32_t end) : out_(out), end_(end) {}
+  LEVEE_HD explicit ChunkWriter(Span<uint16_t> out) : out_(out) {}
 
   LEVEE_HD void Put(const Symbol& symbol, const Share& share) {
     if (symbol.raw_bits > kMaxRawBits) PutRaw(symbol.raw >> kMaxRawBits, symbol.raw_bits - kMaxRawBits);
@@ -133,16 +148,16 @@ class ChunkWriter {
   }
 
   LEVEE_HD void Spill() {
-    out_.Store(size_t{end_} - ++words_, state_ & 0xFFFF);
+    if (++words_ <= out_.size()) out_[out_.size() - words_] = state_ & 0xFFFF;
     state_ >>= 16;
   }
 
   Span<uint16_t> out_;
-  uint32_t end_;
   uint32_t words_ = 0;
   uint32_t state_ = kLowestState;
 };
 
+// Codes each chunk into its draft. Once they are placed, it codes again those that were too long for that.
 struct CodeChunks {
   Encoding encoding;
   bool placed;
@@ -150,7 +165,10 @@ struct CodeChunks {
   LEVEE_HD size_t count() const { return placed ? encoding.space.state->stored_chunks : encoding.chunks(); }
   LEVEE_HD void operator()(uint32_t chunk) const {
     const CompressionSpace& space = encoding.space;
-    ChunkWriter writer = placed ? ChunkWriter(encoding.words(), space.chunk_ends[chunk]) : ChunkWriter({}, 0);
+    Span<uint16_t> out = encoding.DraftOf(chunk);
+    if (placed && encoding.PlaceOf(chunk).size() <= out.size()) return;
+    if (placed) out = encoding.PlaceOf(chunk);
+    ChunkWriter writer(out);
     const uint32_t first = chunk * kChunkRecords;
     for (uint32_t record = Min(first + kChunkRecords, encoding.frame.count()); record-- > first;) {
       const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(record);
@@ -164,10 +182,26 @@ struct CodeChunks {
   }
 };
 
+// A warp copies a chunk from its draft, and writes its entry in the index.
+struct CopyChunks {
+  Encoding encoding;
+
+  LEVEE_HD size_t count() const { return encoding.space.state->stored_chunks; }
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, uint32_t chunk) const {
+    const Span<uint16_t> draft = encoding.DraftOf(chunk), out = encoding.PlaceOf(chunk);
+    const size_t index_start = encoding.space.state->stored_words - count();
+    if (thread.rank_in_warp() == 0) encoding.words().Store(index_start + chunk, out.size());
+    if (out.size() > draft.size()) return;
+    const Span<uint16_t> coded = draft.Sub(draft.size() - out.size());
+    for (uint32_t i = thread.rank_in_warp(); i < out.size(); i += Thread::kWarp) out[i] = coded[i];
+  }
+};
+
 // Writes the tables and the header. The chunks that do not fit are left out, and the rest is a valid stream.
 // This kernel runs as one block.
 struct PlaceChunks {
-  static constexpr int kThreads = kPlacingThreads;
+  static constexpr int kThreads = kLonePlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
 
   Encoding encoding;
@@ -179,9 +213,9 @@ struct PlaceChunks {
     CompressionState& state = *encoding.space.state;
     const Span<uint16_t> words = encoding.words();
     const Span<uint32_t> ends = encoding.space.chunk_ends;
-    state.stored_chunks =
-        reduce::SegmentOf(words.size(), encoding.chunks() + 1, [&](uint32_t chunks) { return ends[chunks - 1]; });
-    state.stored_words = state.stored_chunks > 0 ? ends[state.stored_chunks - 1] : kHeaderWords;
+    const auto words_with = [&](uint32_t chunks) { return ends[chunks - 1] + chunks; };  // The index counts too.
+    state.stored_chunks = reduce::SegmentOf(words.size(), encoding.chunks() + 1, words_with);
+    state.stored_words = state.stored_chunks > 0 ? words_with(state.stored_chunks) : kHeaderWords;
     if (words.size() < kHeaderWords) state.stored_words = 0;
     const auto header = BitCast<std::array<uint16_t, kHeaderWords>>(
         StreamHeader{.precision = encoding.column.precision,
@@ -210,21 +244,20 @@ struct PlaceChunks {
     thread.SyncBlock();
     if (thread.index() != 0) return;
     if (tables_end % 2 != 0) encoding.bytes().Store(tables_end, 0);
-    Finish(words);
+    space.state->chunks_start = CeilDiv(tables_end, 2);
+    Finish(words + encoding.chunks());
   }
 };
 
 struct SumWords {
-  static constexpr uint32_t kWordsPerItem = 512;
+  static constexpr uint32_t kWordsPerItem = 128;
 
   Encoding encoding;
 
   LEVEE_HD size_t count() const { return CeilDiv(encoding.space.state->stored_words, kWordsPerItem); }
   LEVEE_HD void operator()(uint32_t item) const {
     const Span<uint16_t> words = encoding.words().Sub(0, encoding.space.state->stored_words);
-    uint64_t sum = 0;
-    for (size_t i = item, stride = count(); i < words.size(); i += stride) sum += ChecksumTerm(i, words[i]);
-    AtomicAdd(encoding.space.state->checksum, sum);
+    AtomicAdd(encoding.space.state->checksum, ChecksumOfSome(words, item, count()));
   }
 };
 

@@ -1,5 +1,5 @@
-// The stored form of compressed clusters, which docs/pipelines/tpc-tracking.md describes. A change to this file or to
-// predictor.h needs a new version, and the decompressor has to go on reading the old ones.
+// The stored form of compressed clusters, which docs/pipelines/tpc-compression.md describes. A change to this file,
+// record_code.h or predictor.h needs a new version, and the decompressor has to go on reading the old ones.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@ enum class Precision : uint16_t { kLossless = 0, kRounded = 1 };
 
 struct StreamHeader {
   static constexpr uint32_t kMagic = 0x4354564C;  // The bytes spell "LVTC".
-  static constexpr uint16_t kVersion = 1;
+  static constexpr uint16_t kVersion = 2;  // Version 1 is still read.
 
   uint32_t magic = kMagic;
   uint16_t version = kVersion;
@@ -35,6 +35,13 @@ LEVEE_HD uint64_t ChecksumTerm(uint32_t index, uint16_t word) {
   return (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93;
 }
 
+// Returns what one in `stride` of a stream's words add to its checksum.
+LEVEE_HD uint64_t ChecksumOfSome(Span<const uint16_t> words, size_t first, size_t stride) {
+  uint64_t sum = 0;
+  for (size_t i = first; i < words.size(); i += stride) sum += ChecksumTerm(i, words[i]);
+  return sum;
+}
+
 // Returns the same stream's header, with another event number.
 inline StreamHeader WithEvent(StreamHeader header, uint64_t event) {
   for (uint32_t i = 0; i < sizeof event / 2; ++i) {
@@ -45,25 +52,49 @@ inline StreamHeader WithEvent(StreamHeader header, uint64_t event) {
   return header;
 }
 
-// The entropy coder is rANS with a state of 32 bits, which starts afresh for each chunk of records.
-inline constexpr uint32_t kChunkRecords = 512;
+// The entropy coder is rANS with a state of 32 bits. A chunk of records needs no other to be decoded, and the stream ends
+// with an index that has the count of words of each.
+inline constexpr uint32_t kChunkRecords = 256;
 inline constexpr uint32_t kProbabilityBits = 12;
 inline constexpr uint32_t kLowestState = 1U << 16;
 inline constexpr uint32_t kMaxRawBits = 12;  // One step of the coder takes at most so many raw bits.
 inline constexpr uint32_t kTokens = 128;
 
+// A Centring says how a cluster lies among the cells, which tells much about its widths and flags.
+struct Centring {
+  static constexpr uint32_t kMaxOffset = Cluster::kPositionScale / 2 - 1;
+
+  LEVEE_HD static Centring Of(const Cluster& cluster, int row) {
+    constexpr uint32_t kScale = Cluster::kPositionScale;
+    const auto offset = [](uint32_t packed) { return Min(Min(packed % kScale, kScale - packed % kScale), kMaxOffset); };
+    return {offset(cluster.pad_packed), offset(cluster.time_packed()),
+            cluster.pad_packed <= kScale || cluster.pad_packed >= (PadsIn(row) - 2) * kScale};
+  }
+
+  uint32_t pad_offset, time_offset;  // These packed distances lead to the middle of the nearest cell.
+  bool near_edge;
+};
+
 // A Record is a cluster as it is coded. Its pad and time are what `step` says.
 struct alignas(16) Record {
-  enum Step : uint16_t {
-    kJump = 0,     // The cluster is in the row `place`. Pad and time are whole.
+  enum Step : uint8_t {
+    kJump = 0,     // The cluster may be in any row. Pad and time are whole.
     kSameRow = 1,  // The pad is whole, and the time is counted from the last cluster's.
     // With a higher step, the cluster is step - kSameRow rows further out. Pad and time are then folded differences
     // from the Predictor's.
   };
 
+  // Returns the record of a jump to this cluster.
+  LEVEE_HD static Record Of(const Cluster& whole, uint32_t place) {
+    const Centring centring = Centring::Of(whole, static_cast<int>(place % kRows));
+    return {whole, kJump, place, centring.pad_offset, centring.time_offset, centring.near_edge};
+  }
+  LEVEE_HD Centring centring() const { return {pad_offset, time_offset, near_edge != 0}; }
+
   Cluster cluster;
-  uint16_t step;
-  uint16_t place;  // The place is a SectorRow.
+  uint32_t step : 8;
+  uint32_t place : 13;  // The place is a SectorRow.
+  uint32_t pad_offset : 5, time_offset : 5, near_edge : 1;
 };
 
 // The result is taken modulo the bits of its field.
@@ -122,20 +153,7 @@ struct Field {
   }
 };
 
-// Each field has its first table here. Which of its tables is used depends on what was coded just before.
-enum Tables : uint8_t {
-  kStepTables = 0,
-  kPlaceTable = kStepTables + 3,
-  kFlagTables = kPlaceTable + 1,
-  kQMaxTables = kFlagTables + 3,
-  kSigmaPadTables = kQMaxTables + 6,
-  kSigmaTimeTables = kSigmaPadTables + 6,
-  kQTotTables = kSigmaTimeTables + 6,
-  kPadTables = kQTotTables + 8,
-  kTimeTables = kPadTables + 7,
-  kTables = kTimeTables + 8,
-};
-inline constexpr int kFields = 9;
+inline constexpr int kFields = 9;  // A record has at most so many.
 
 // Returns how many of the limits the value reaches.
 template <uint32_t... kLimits>
@@ -143,45 +161,9 @@ LEVEE_HD uint32_t ClassOf(uint32_t value) {
   return ((value >= kLimits ? 1U : 0U) + ...);
 }
 
-// The one description of a record, for both directions: code(index, field, value) returns the value, which an encoder
-// takes from its argument and a decoder from the stream. `before` is the chunk's previous record, or zeros.
-template <class Code>
-LEVEE_HD Record CodeRecord(const Record& given, const Record& before, Precision precision, Code code) {
-  const bool rounded = precision == Precision::kRounded;
-  const Cluster &from = given.cluster, &last = before.cluster;
-  Record record{};
-  Cluster& to = record.cluster;
-  record.step = code(0, Field{kStepTables + Min<uint32_t>(before.step, 2), 4, kRows}, given.step);
-  if (record.step == Record::kJump) record.place = code(1, Field{kPlaceTable, 1, kSectorRows - 1}, given.place);
-  // Neighbours on a track are alike. Other clusters have the first table of a field to themselves.
-  const bool on_track = record.step > Record::kSameRow;
-  const auto table = [&](uint32_t first, uint32_t kind) { return on_track ? first + 1 + kind : first; };
-
-  const uint32_t flags = code(2, Field{table(kFlagTables, ClassOf<1>(last.flags())), 4, 255}, from.flags());
-  const Field q_max{table(kQMaxTables, ClassOf<12, 20, 32, 64>(last.q_max)), kChargeBits,
-                    rounded ? kMaxQMax : UINT16_MAX, rounded};
-  to.q_max = code(3, q_max, from.q_max);
-  const auto width = [&](uint32_t first, uint32_t last_width) {
-    return Field{table(first, ClassOf<14, 18, 22, 28>(last_width)), rounded ? kWidthBits : 5, kMaxWidth, rounded};
-  };
-  to.sigma_pad_packed = code(4, width(kSigmaPadTables, last.sigma_pad_packed), from.sigma_pad_packed);
-  to.sigma_time_packed = code(5, width(kSigmaTimeTables, last.sigma_time_packed), from.sigma_time_packed);
-  // The total is near the peak times the area.
-  const uint32_t area = (to.sigma_pad_packed + 4U) * (to.sigma_time_packed + 4U);
-  to.q_tot = code(6,
-                  Field{kQTotTables + ClassOf<200, 300, 380, 460, 560, 700, 900>(area), kChargeBits,
-                        rounded ? kMaxQTot : UINT16_MAX, rounded, q_max.TokenOf(to.q_max).token - 16},
-                  from.q_tot);
-
-  const uint32_t strong = ClassOf<20>(to.q_max);
-  to.pad_packed =
-      code(7, Field{table(kPadTables, 2 * ClassOf<12, 40>(last.pad_packed) + strong), 3, UINT16_MAX}, from.pad_packed);
-  const uint32_t time_table = record.step == Record::kJump
-                                  ? uint32_t{kTimeTables}
-                                  : table(kTimeTables + 1, 2 * ClassOf<20, 60>(last.time_packed()) + strong);
-  const uint32_t time = code(8, Field{time_table, 3, (1U << Cluster::kTimeBits) - 1}, from.time_packed());
-  to.time_and_flags = flags << Cluster::kTimeBits | time;
-  return record;
-}
+// This is a token's share of 2^kProbabilityBits.
+struct alignas(4) Share {
+  uint16_t start, size;
+};
 
 }  // namespace levee::tpc

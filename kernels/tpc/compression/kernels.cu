@@ -2,11 +2,13 @@
 #include "kernels/device/gpu_launch.cuh"
 #include "kernels/tpc/compression/encode.h"
 #include "kernels/tpc/compression/model.h"
+#include "kernels/tpc/uneven_work.h"
 
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ChooseKeepers>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::CountTrackRecords>);
+LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::ChooseKeepers>);
+LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::CountRecords>);
+LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::CopyChunks>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::RecordTracks>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::RecordFreeClusters>);
+LEVEE_GPU_KERNEL(levee::tpc::RecordFreeClusters);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ShareOutTables>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::CodeChunks>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::SumWords>);

@@ -9,6 +9,11 @@
 
 namespace levee::tpc {
 
+// Returns dividend / divisor, rounded towards zero. Doubles give exactly that below 2^53, and are faster than integers.
+LEVEE_HD int64_t Quotient(int64_t dividend, int64_t divisor) {
+  return static_cast<int64_t>(static_cast<double>(dividend) / static_cast<double>(divisor));
+}
+
 // This fits one coordinate against x as it goes: a line through the first points, then a parabola with a fading memory.
 class Trend {
  public:
@@ -29,9 +34,9 @@ class Trend {
     const int64_t n = Min(seen, kMemory);
     const bool line = n < kLinePoints;
     const int64_t divisor = (n + 1) * (n + 2) * (line ? 1 : n + 3);
-    value_ += miss * (line ? 4 * n + 2 : 9 * n * (n + 1) + 6) / divisor;
-    slope_ += miss * (line ? 6 : 36 * n + 18) * kOne / (divisor * dx);
-    if (!line) curve_ = Limit(curve_ + miss * 30 * kOne * kOne / (divisor * dx * dx), 28);
+    value_ += Quotient(miss * (line ? 4 * n + 2 : 9 * n * (n + 1) + 6), divisor);
+    slope_ += Quotient(miss * (line ? 6 : 36 * n + 18) * kOne, divisor * dx);
+    if (!line) curve_ = Limit(curve_ + Quotient(miss * 30 * kOne * kOne, divisor * dx * dx), 28);
   }
 
  private:
@@ -62,7 +67,7 @@ class Predictor {
     row_ = next;
     y_.Advance(dx_);
     time_.Advance(dx_);
-    return {static_cast<uint32_t>(y_.value() / row_.pad_width + row_.middle),
+    return {static_cast<uint32_t>(Quotient(y_.value(), row_.pad_width) + row_.middle),
             static_cast<uint32_t>(time_.value() >> kTimeFractionBits)};
   }
 

@@ -261,5 +261,7 @@ class SectorItems {
 
 // The kernels that hand out slots have this many threads in a block.
 inline constexpr int kPlacingThreads = 256;
+// Those that run as only a few blocks have this many.
+inline constexpr int kLonePlacingThreads = 1024;
 
 }  // namespace levee::tpc

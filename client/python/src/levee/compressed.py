@@ -1,4 +1,4 @@
-"""The header of a stream of compressed TPC clusters. docs/pipelines/tpc-tracking.md has its layout."""
+"""The header of a stream of compressed TPC clusters. docs/pipelines/tpc-compression.md has its layout."""
 
 import struct
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from levee.events import Bytes, Event
 from levee.exceptions import InputError
-from levee.readers import arrays, frd, hit_table, lhe, number_list, point_table
+from levee.readers import arrays, frd, hit_table, lhe, number_list, point_table, tpc_streams
 from levee.readers.input_file import InputFile
 from levee.readers.other_format import other_format
 from levee.readers.reading import Reading, Rows
@@ -54,6 +54,7 @@ _READERS: dict[str, Callable[[InputFile, Reading], Iterator[Event | Rows]]] = {
     "ecal-clusters": hit_table.read,
     "matrix-element": _matrix_element,
     "reduce": _reduce,
+    "tpc-decompress": tpc_streams.read,
 }
 
 
