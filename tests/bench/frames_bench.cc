@@ -87,7 +87,7 @@ void Run(const char* file) {
   const auto pages = std::make_shared<const testing::Bytes>(
       file != nullptr ? testing::BytesOf(testing::ReadFile(file)) : tpc::SimulateFrame(tpc::PpFrame(2, 20)).pages);
   testing::ServerOptions options{"regions: 1 region_mib: " + std::to_string(64 + (pages->size() * 5 / 2 >> 20)) + "\n"};
-  if (file != nullptr) options.config += testing::ReadFile(testing::SourceDir() / "deploy/tpc-large.textproto");
+  if (file != nullptr) options.config += testing::ReadFile(testing::SourceDir() / "deploy/tpc-medium.textproto");
   if (std::filesystem::exists(testing::SharedDir() / "tpc"))
     options.arguments = {"--conditions", testing::ReferenceConditionsDir()};
   const testing::ServerProcess server(options);

@@ -5,14 +5,15 @@
 //   ORBITS   times the baseline frame on the back end, cut or repeated to these lengths. FILE keeps it for the next
 //   run. real     times the same particles with space charge and an uneven field. With `ideal` too, it compares the
 //   two. quality  judges the tracks of a frame that it simulates against the truth, which takes about 24 bytes a digit.
-#include <cstring>
 #include <fstream>
 #include <numbers>
 #include <optional>
 
 #include "client/simulate/tpc/simulator.h"
+#include "kernels/tpc/compression/decompress.h"
 #include "kernels/tpc/pipeline.h"
 #include "kernels/tpc/schema.h"
+#include "kernels/tpc_streams/pipeline.h"
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"
 #include "tests/support/tpc_figures.h"
@@ -23,7 +24,7 @@ namespace {
 
 constexpr int kRepeats = 5;
 
-// In about the proportions that deploy/tpc-large.textproto has for the baseline frame.
+// In about the proportions that deploy/tpc-medium.textproto has for the baseline frame.
 void RaiseCapacitiesFor(uint64_t bytes, Task& task) {
   for (const auto& [buffer, bytes_each] :
        {std::pair(tpc::kPageBuffer, 3200.0), std::pair(tpc::kDigitBuffer, 2.25), std::pair(tpc::kPeakBuffer, 400.0),
@@ -39,9 +40,9 @@ void RaiseCapacitiesFor(uint64_t bytes, Task& task) {
   }
 }
 
-// Returns the median time of the kernels, in ms.
-double TimeTables(Device& device, const Task& task, const testing::PackedEvents& input) {
-  const Pipeline& pipeline = tpc::ThePipeline();
+// Returns the median time of the kernels, in ms. It fills `stream` if the task has the table `compressed`.
+double TimeTables(Device& device, const Pipeline& pipeline, const Task& task, const testing::PackedEvents& input,
+                  testing::Bytes& stream) {
   const Footprint footprint = testing::FootprintOfBatch(pipeline, task, input.extents);
   const testing::PinnedBlock output(device, footprint.output_bytes);
   Lane lane(device, footprint.device_bytes);
@@ -64,9 +65,22 @@ double TimeTables(Device& device, const Task& task, const testing::PackedEvents&
     Print("  copy out", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_out_seconds; }), "ms");
   }
   Print("  host to host", Repeat(kRepeats, [&] { return 1e3 * SecondsOf(run); }), "ms");
-  if (const auto bytes = static_cast<double>(products.Demand(tpc::kCompressedBuffer)); bytes > 0)
-    std::printf("  %.2f bits a cluster\n", 8 * bytes / static_cast<double>(products.Demand(tpc::kClusterBuffer)));
+  if (task.selection.Has(tpc::kCompressedTable)) {
+    stream = testing::BytesOf(products.Column(tpc::kCompressedTable, 0, 0, 1));
+    std::printf("  %.2f bits a cluster\n",
+                8.0 * static_cast<double>(stream.size()) / static_cast<double>(products.Demand(tpc::kClusterBuffer)));
+  }
   return Median(kernels);
+}
+
+void TimeDecompression(Device& device, const std::string& name, testing::Bytes stream) {
+  const Pipeline& pipeline = tpc_streams::ThePipeline();
+  Task task = testing::Runner(device, pipeline).NewTask();
+  task.capacity[0] = tpc::ReadStreamHeader(stream).clusters;
+  std::printf("%s, %zu MB, decompression on %s: ", name.c_str(), stream.size() / 1'000'000, device.name().c_str());
+  TimeTables(device, pipeline, task, testing::PackedEvents(device, {&stream, 1}), stream);
+  Print("  the library, on all cores",
+        Repeat(kRepeats, [&] { return 1e3 * SecondsOf([&] { tpc::Decompress(stream); }); }), "ms");
 }
 
 // Each list of tables is timed, under the name of its first.
@@ -82,13 +96,15 @@ std::vector<double> TimeFrame(Device& device, const CompiledConditions& conditio
   const testing::Runner runner(device, tpc::ThePipeline(), conditions);
   const testing::PackedEvents input(device, {&pages, 1});
   std::vector<double> times;
+  testing::Bytes stream;
   for (const std::vector<std::string>& tables : stages) {
     Task task = runner.NewTask({}, tables);
     if (large) RaiseCapacitiesFor(pages.size(), task);
     std::printf("%s, %zu MB, to %s on %s: ", name.c_str(), pages.size() / 1'000'000, tables[0].c_str(),
                 device.name().c_str());
-    times.push_back(TimeTables(device, task, input));
+    times.push_back(TimeTables(device, tpc::ThePipeline(), task, input, stream));
   }
+  TimeDecompression(device, name, std::move(stream));
   return times;
 }
 
@@ -158,18 +174,9 @@ tpc::SimulatedFrame Simulate(const tpc::FrameOptions& options) {
 
 // Its first orbits, or more by repeating it.
 testing::Bytes WithLength(const testing::Bytes& baseline, uint32_t orbits) {
-  const uint32_t period = tpc::BaselineFrame().orbits;
-  testing::Bytes frame;
-  frame.reserve(baseline.size() * CeilDiv(orbits, period));
-  for (uint32_t shift = 0; shift < orbits; shift += period) {
-    for (size_t at = 0; at + tpc::kPageBytes <= baseline.size(); at += tpc::kPageBytes) {
-      const std::byte* page = &baseline[at];
-      const uint32_t orbit = shift + tpc::Read32(reinterpret_cast<const uint8_t*>(page) + tpc::rdh::kOrbit);
-      if (orbit >= orbits) continue;
-      const auto copy = frame.insert(frame.end(), page, page + tpc::kPageBytes);
-      std::memcpy(&copy[tpc::rdh::kOrbit], &orbit, sizeof orbit);
-    }
-  }
+  const testing::OrbitRange all{0, tpc::BaselineFrame().orbits};
+  testing::Bytes frame(testing::RepeatOrbits(baseline, all, orbits, {}));
+  testing::RepeatOrbits(baseline, all, orbits, frame);
   return frame;
 }
 

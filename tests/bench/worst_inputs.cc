@@ -17,9 +17,11 @@
 #include "kernels/reduce/segments.h"
 #include "kernels/tpc/format.h"
 #include "kernels/tpc/pipeline.h"
+#include "kernels/tpc_streams/pipeline.h"
 #include "tests/support/ecal_events.h"
 #include "tests/support/ecal_hits.h"
 #include "tests/support/matrix_element_points.h"
+#include "tests/support/tpc_clusters.h"
 #include "tests/support/tpc_frames.h"
 
 namespace levee::bench {
@@ -376,6 +378,35 @@ void AddTpcCases(std::vector<WorstCase>& cases) {
   add("a lattice in one sector", 200'000, 1'700'000, lattice(0, 16, 9));
 }
 
+// The inputs of `tpc-decompress`.
+
+Bytes StreamOf(const testing::PlacedClusters& clusters) {
+  testing::BufferSizes sizes = testing::kRoomForFewTracks;
+  sizes.back() = 8 * kMib;
+  return testing::TrackClusters(*testing::OpenBackend("cpu"), testing::FrameOf(clusters), sizes).stream();
+}
+
+// It has clusters of about the usual 37 bits, spread over all rows.
+Input UsualStream(size_t bytes) {
+  Random random(1);
+  testing::PlacedClusters clusters;
+  const auto below = [&](uint32_t end) { return static_cast<uint8_t>(random.Below(end)); };
+  while (clusters.size() * 37 / 8 < bytes) {
+    clusters.push_back({static_cast<int>(random.Below(tpc::kSectorRows)),
+                        {static_cast<uint32_t>(random.Below(1 << 16)), static_cast<uint16_t>(random.Below(4000)),
+                         below(4), below(4), below(8), below(8)}});
+  }
+  return {{}, {StreamOf(clusters)}};
+}
+
+void AddStreamCases(std::vector<WorstCase>& cases) {
+  // Equal clusters take 6 bytes for each chunk of 256, and one row takes the most merges. The largest fills the reserve.
+  const auto equal_clusters = [](size_t bytes) {
+    return Input{{}, {StreamOf(testing::PlacedClusters(bytes / 6 * tpc::kChunkRecords, {0, {}}))}};
+  };
+  cases.push_back({&tpc_streams::ThePipeline(), "equal clusters in one row", {600, 6000, 11'700}, equal_clusters, UsualStream});
+}
+
 // The inputs of `matrix-element`. An event is one point, whose process fixes its size and nearly all of its cost, so
 // the sizes here are those of batches.
 
@@ -418,6 +449,7 @@ std::vector<WorstCase> WorstCases() {
   AddEcalCases(cases);
   AddClusterCases(cases);
   AddTpcCases(cases);
+  AddStreamCases(cases);
   AddMatrixElementCases(cases);
   return cases;
 }

@@ -42,6 +42,14 @@ TEST_F(TpcTracksCommand, DecompressGivesTheClustersOfEachWholeFrame) {
   EXPECT_TRUE(Ends(decompress(Write("empty.bin", "")), 1, "is empty"));
   EXPECT_TRUE(Read("back/clusters.csv") == clusters);
 
+  const auto submit = [&](const std::string& file) {
+    return Levee({"submit", "tpc-decompress", file, "--server", server.address(), "--strict"});
+  };
+  EXPECT_TRUE(Ends(submit(Path("all.bin.gz")), 0, "3 ok"));
+  EXPECT_TRUE(Ends(submit(Path("cut.bin")), 3, "stream_size"));
+  EXPECT_TRUE(Ends(submit(frame), 1, "a.raw, at byte 0: this is not a stream"));
+  EXPECT_TRUE(Ends(submit(SourceDir() / "tests/client/tpc_version_1.bin"), 3, "levee decompress"));
+
   client::Client client({.servers = {server.address()}});
   const std::string pages = Read("a.raw");
   const client::Result result =

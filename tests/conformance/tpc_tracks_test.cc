@@ -54,7 +54,7 @@ void ExpectStream(const EventResult& result, bool rounded, double entropy_bits) 
   const tpc::DecompressedFrame found = tpc::Decompress(stream);
   EXPECT_TRUE(found.clusters == expected.clusters);
   EXPECT_TRUE(found.row_offsets == expected.row_offsets);
-  EXPECT_LE(8.0 * static_cast<double>(stream.size()) / static_cast<double>(found.clusters.size()), 1.12 * entropy_bits);
+  EXPECT_LE(8.0 * static_cast<double>(stream.size()) / static_cast<double>(found.clusters.size()), entropy_bits);
 }
 
 void ExpectTarget(const std::string& set, const Target& target) {

@@ -1,9 +1,11 @@
-// The decompressor of TPC clusters, and the tracker and compressor on whatever it gives.
-#include <cstring>
-
+// The decompressor of TPC clusters on the host and as a pipeline, and the tracker and compressor on whatever it gives.
+#include "common/invalid_input.h"
 #include "kernels/tpc/compression/decompress.h"
-#include "tests/fuzz/fuzz.h"
+#include "kernels/tpc_streams/pipeline.h"
+#include "tests/fuzz/compared_run.h"
+#include "tests/support/environment.h"
 #include "tests/support/tpc_clusters.h"
+#include "tests/support/tpc_tracks.h"
 
 namespace levee::fuzz {
 namespace {
@@ -15,30 +17,36 @@ Device& Cpu() {
   return *kDevice;
 }
 
-// A changed input would never get past the size and the checksum. One of odd length is left to try.
-void Seal(std::string& stream) {
-  tpc::StreamHeader header;
-  if (stream.size() < sizeof header || stream.size() % 2 != 0) return;
-  const auto size = static_cast<uint32_t>(stream.size());
-  std::memcpy(&stream[offsetof(tpc::StreamHeader, bytes)], &size, sizeof size);
-  for (uint32_t i = 0; i < size / 2; ++i) {
-    uint16_t word = 0;
-    std::memcpy(&word, &stream[i * sizeof word], sizeof word);
-    header.checksum += tpc::ChecksumTerm(i, word);
-  }
-  std::memcpy(&stream[offsetof(tpc::StreamHeader, checksum)], &header.checksum, sizeof header.checksum);
+bool SameClusters(const tpc::DecompressedFrame& a, const tpc::DecompressedFrame& b) {
+  return a.clusters == b.clusters && a.row_offsets == b.row_offsets;
 }
 
 }  // namespace
 
 void RunInput(std::string_view input) {
-  std::string stream(input);
-  Seal(stream);
-  const tpc::DecompressedFrame frame = tpc::Decompress(std::as_bytes(std::span(stream)), kMaxClusters);
+  static ComparedRun run(tpc_streams::ThePipeline(), ConditionsFiles());
+  // A changed input would never get past the size and the checksum. One of odd length is left to try.
+  const testing::Bytes stream = testing::Sealed(testing::BytesOf(input));
+  // The GPU's code runs too if the stream's event number is 1.
+  const bool emulate = input.size() >= sizeof(tpc::StreamHeader) && input[offsetof(tpc::StreamHeader, event)] == 1;
+  const testing::EventResult result = run({}, stream, emulate);
+  const bool is_ok = result.status == EventStatus::kOk;
+  const size_t rows = result.columns.at("clusters.row").size();
+  Require(is_ok || (rows == 0 && result.n_errors == 1), "a stream that fails has one error and no clusters");
+
+  tpc::DecompressedFrame frame;
+  try {
+    frame = tpc::Decompress(stream, kMaxClusters);
+  } catch (const InvalidInput&) {
+    Require(!is_ok || rows > kMaxClusters, "the pipeline refuses what the host refuses");
+    return;
+  }
+  if (tpc::ReadStreamHeader(stream).version == tpc::StreamHeader::kVersion && frame.stream_bytes == stream.size())
+    Require(is_ok && SameClusters(testing::ClustersOf(result), frame), "the pipeline gives the host's clusters");
   Require(frame.clusters.size() <= kMaxClusters, "the clusters are within the limit");
   Require(frame.row_offsets.back() == frame.clusters.size(), "every cluster is in a row");
   const tpc::DecompressedFrame again = tpc::Decompress(testing::TrackClusters(Cpu(), frame).stream());
-  Require(again.clusters == frame.clusters && again.row_offsets == frame.row_offsets, "any clusters round-trip");
+  Require(SameClusters(again, frame), "any clusters round-trip");
 }
 
 std::vector<std::string> Seeds() {
@@ -49,6 +57,8 @@ std::vector<std::string> Seeds() {
     const auto more = testing::StraightTrack(sector, 6400, 10 * seeds.size());
     clusters.insert(clusters.end(), more.begin(), more.end() - (seeds.size() == 1 ? 147 : 0));
   }
+  const std::string version_1 = testing::ReadFile(testing::SourceDir() / "tests/client/tpc_version_1.bin");
+  seeds.push_back(version_1.substr(0, tpc::ReadStreamHeader(std::as_bytes(std::span(version_1))).bytes));
   return seeds;
 }
 

@@ -38,6 +38,20 @@ def _tpc(path):
     return 0, "sample_count"
 
 
+def _tpc_decompress(path):
+    """The stream's index has a wrong entry, and its checksum is made to fit, so that decoding finds the damage."""
+    run_levee("generate", "tpc", "--out", path.with_name("frame"), "--collisions", 1)
+    job = path.with_name("job")
+    run_levee("submit", "tpc", path.with_name("frame"), "--local", "--backend=cpu", "--tables=compressed", "--out", job)
+    words = np.fromfile(job / "compressed.bin", "<u2")
+    words[-1] += 1
+    mixed = (np.arange(len(words), dtype=np.uint64) << 16 | words) * np.uint64(0x9E3779B97F4A7C15)
+    terms = np.delete((mixed ^ mixed >> 32) * np.uint64(0xD6E8FEB86659FD93), slice(12, 16))
+    words[12:16] = terms.sum(keepdims=True).view("<u2")
+    words.tofile(path)
+    return 0, "stream_corrupt"
+
+
 def _matrix_element(path):
     run_levee("generate", "matrix-element", "--out", path, "--events", 3)
     rows = list(csv.reader(path.read_text().splitlines()))
@@ -60,6 +74,7 @@ def _example(path):
 # Each writes a file with one damaged event, and gives that event's number and its error.
 WRITERS = {"ecal": _ecal, "tpc": _tpc, "matrix-element": _matrix_element, "reduce": _reduce, "example": _example}
 WRITERS["ecal-clusters"] = _ecal_clusters
+WRITERS["tpc-decompress"] = _tpc_decompress
 
 
 @dataclass

@@ -212,3 +212,19 @@ def test_a_frame_beyond_the_limit_is_refused_by_name(start_server, generate):
 
 def test_reference_files(parity, shared):
     assert parity.of_files("tpc", [shared / "tpc/data/tiny/zs_v2.raw.gz"])["clusters"].rows == 1295
+
+
+def test_stored_streams_give_their_clusters_with_their_own_numbers(client, parity, generate, tmp_path):
+    frame = generate("tpc", *SMALL).read_bytes()
+    made = client.submit("tpc", [levee.Event(frame, 7), levee.Event(frame, 3)], tables=["clusters", "compressed"])
+    streams = made["compressed"]["bytes"].tobytes()
+    back = parity.of_bytes("tpc-decompress", streams)
+    assert back["events"]["event"].tolist() == [7, 3]
+    for column in made["clusters"].columns:
+        assert back["clusters"][column].tolist() == made["clusters"][column].tolist(), column
+    cut = parity.of_bytes("tpc-decompress", streams[:-2])
+    assert [(error.event, error.kind) for error in cut.errors] == [(3, "stream_size")]
+    for contents, cause in ((streams + b"LVTC", "ends inside the header"), (frame, "not a stream"), (b"", "is empty")):
+        (tmp_path / "wrong").write_bytes(contents)
+        with pytest.raises(levee.InputError, match=cause):
+            client.submit("tpc-decompress", tmp_path / "wrong")

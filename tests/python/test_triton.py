@@ -75,7 +75,7 @@ def test_the_server_describes_itself_and_its_models(server, caller, tmp_path):
     run_levee("describe", "--server", server.address, "--triton-models", tmp_path)
 
     names = [model.name for model in caller.get_model_repository_index().models]
-    assert sorted(names) == ["ecal", "ecal-clusters", "matrix-element", "reduce", "tpc"]
+    assert sorted(names) == ["ecal", "ecal-clusters", "matrix-element", "reduce", "tpc", "tpc-decompress"]
     for name in names:
         assert caller.is_model_ready(name)
         config, metadata = caller.get_model_config(name).config, caller.get_model_metadata(name, "1")

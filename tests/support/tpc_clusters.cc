@@ -20,6 +20,17 @@ tpc::DecompressedFrame FrameOf(PlacedClusters clusters) {
   return frame;
 }
 
+Bytes Sealed(Bytes stream) {
+  if (stream.size() < sizeof(tpc::StreamHeader) || stream.size() % 2 != 0) return stream;
+  const auto size = static_cast<uint32_t>(stream.size());
+  std::memcpy(&stream[offsetof(tpc::StreamHeader, bytes)], &size, sizeof size);
+  std::vector<uint16_t> words(size / 2);
+  std::memcpy(words.data(), stream.data(), size);
+  const uint64_t checksum = tpc::ChecksumOfSome({words.data(), words.size()}, 0, 1);
+  std::memcpy(&stream[offsetof(tpc::StreamHeader, checksum)], &checksum, sizeof checksum);
+  return stream;
+}
+
 PlacedClusters StraightTrack(int sector, uint32_t time, uint32_t rise) {
   PlacedClusters clusters;
   for (int row = 0; row < tpc::kRows; ++row) {

@@ -19,6 +19,9 @@ tpc::DecompressedFrame FrameOf(PlacedClusters clusters);
 // The clusters of a straight track in one sector. The packed time rises by `rise` in each cm.
 PlacedClusters StraightTrack(int sector, uint32_t time, uint32_t rise);
 
+// Gives a changed stream the size and the checksum that let it pass for an unchanged one, if its length is even.
+Bytes Sealed(Bytes stream);
+
 // The tracker's buffers, then the stream's.
 using BufferSizes = std::array<uint32_t, tpc::kTrackingBuffers + 1>;
 inline constexpr BufferSizes kRoomForFewTracks{100, 200, 100, 10'000, 50, 20, 200, 20'000, 1 << 20};

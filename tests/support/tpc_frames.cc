@@ -29,6 +29,27 @@ std::string Version3Page() {
   return page;
 }
 
+size_t RepeatOrbits(const Bytes& pages, OrbitRange repeated, uint32_t orbits, std::span<std::byte> out) {
+  std::array<uint8_t, tpc::kStreams> packets{};
+  size_t size = 0;
+  for (uint32_t start = 0; start < orbits; start += repeated.count) {
+    for (size_t at = 0; at + tpc::kPageBytes <= pages.size(); at += tpc::kPageBytes) {
+      const auto* page = reinterpret_cast<const uint8_t*>(&pages[at]);
+      const uint32_t within = tpc::Read32(page + tpc::rdh::kOrbit) - repeated.first, orbit = start + within;
+      if (within >= repeated.count || orbit >= orbits) continue;
+      size += tpc::kPageBytes;
+      if (size > out.size()) continue;
+      std::byte* copy = &out[size - tpc::kPageBytes];
+      const uint32_t trigger_type = tpc::kOrbitTriggers | (orbit == 0 ? tpc::kFrameMark : 0);
+      std::memcpy(copy, page, tpc::kPageBytes);
+      std::memcpy(copy + tpc::rdh::kOrbit, &orbit, sizeof orbit);
+      std::memcpy(copy + tpc::rdh::kTriggerType, &trigger_type, sizeof trigger_type);
+      copy[tpc::rdh::kPacketCounter] = std::byte{packets.at(tpc::Read16(page + tpc::rdh::kFeeId) >> tpc::kTagBits)++};
+    }
+  }
+  return size;
+}
+
 std::filesystem::path TpcDataPath(const std::string& name) { return SharedDir() / "tpc" / "data" / name; }
 
 ConditionsFiles ReferenceTpcConditions() {

@@ -22,6 +22,15 @@ std::vector<Numbers> TpcRows(const EventResult& result, const std::string& table
 // The encoder has no version 3. This page has 112 bytes, and from byte 80 one block with ten samples.
 std::string Version3Page();
 
+struct OrbitRange {
+  uint32_t first, count;  // Both are even, since every second orbit starts in the middle of a time bin.
+};
+
+// Makes a frame of `orbits` by repeating some orbits of a simulated one, whose first orbit is 0 and whose pages are
+// padded. The frame's mark and the packet counters are set as one writer would have. Returns the size, and writes the
+// frame to `out` unless that is empty.
+size_t RepeatOrbits(const Bytes& pages, OrbitRange repeated, uint32_t orbits, std::span<std::byte> out);
+
 std::filesystem::path TpcDataPath(const std::string& name);
 // Conditions with the link map of the reference data, which has to exist.
 ConditionsFiles ReferenceTpcConditions();

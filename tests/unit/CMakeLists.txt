@@ -10,6 +10,7 @@ levee_test(levee-test-robustness SOURCES ecal_errors_test.cc mutation_test.cc LI
 levee_test(levee-test-matrix-element SOURCES matrix_element_compile_test.cc matrix_element_guards_test.cc
   matrix_element_header_test.cc matrix_element_physics_test.cc)
 levee_test(levee-test-tpc SOURCES tpc_conditions_test.cc tpc_frame_test.cc tpc_input_test.cc tpc_test.cc)
-levee_test(levee-test-tpc-tracking SOURCES tpc_detector_test.cc tpc_tracking_test.cc LINK levee_test_tracks)
+levee_test(levee-test-tpc-tracking SOURCES tpc_detector_test.cc tpc_streams_test.cc tpc_tracking_test.cc
+  LINK levee_test_tracks)
 levee_test(levee-test-tpc-quality SOURCES tpc_quality_test.cc LINK levee_test_tracks)
 levee_test(levee-test-example SOURCES example_test.cc LINK levee_example_registry)

@@ -49,9 +49,7 @@ tpc::Constants ConstantsOfFlags(const GenerateRequest& request) {
   tpc::Constants constants;
   for (const tpc::ConstantSchema& constant : tpc::kConstants) {
     const auto flag = request.settings.find(FlagOfConstant(constant));
-    if (flag == request.settings.end()) continue;
-    float& value = constants.*constant.value;
-    if (NumberParser().Parse(Trim(flag->second), value) != NumberFault::kNone || !constant.Allows(value))
+    if (flag != request.settings.end() && !constant.Parse(flag->second, constants))
       throw WrongSetting(fmt::format("--{} is {}, but must {}", flag->first, Quoted(flag->second), constant.Allowed()));
   }
   return constants;

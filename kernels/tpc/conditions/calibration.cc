@@ -7,6 +7,7 @@
 #include <fmt/ranges.h>
 #include "common/invalid_input.h"
 #include "common/text/csv.h"
+#include "common/text/numbers.h"
 
 namespace levee::tpc {
 namespace {
@@ -48,6 +49,13 @@ void RequireNearNominal(const FieldShape& shape) {
 bool ConstantSchema::Allows(float number) const {
   const float size = of_either_sign_or_zero ? std::abs(number) : number;
   return (size >= least && size <= most) || (of_either_sign_or_zero && size == 0);
+}
+
+bool ConstantSchema::Parse(std::string_view text, Constants& constants) const {
+  float number = 0;
+  if (NumberParser().Parse(Trim(text), number) != NumberFault::kNone || !Allows(number)) return false;
+  constants.*value = number;
+  return true;
 }
 
 std::string ConstantSchema::Allowed() const {

@@ -23,6 +23,8 @@ struct Constants {
 // A ConstantSchema gives a constant its name and its range, in the file and as an option.
 struct ConstantSchema {
   bool Allows(float number) const;
+  // Sets the constant from its text. Returns false, and changes nothing, unless that is a number which it allows.
+  bool Parse(std::string_view text, Constants& constants) const;
   // Completes "it can", as in "be a number from 1 to 2".
   std::string Allowed() const;
 

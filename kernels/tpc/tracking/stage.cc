@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "common/text/numbers.h"
 #include "kernels/pipeline/options.h"
 #include "kernels/tpc/compression/compress.h"
 #include "kernels/tpc/schema.h"
@@ -21,8 +20,7 @@ Constants ConstantsOf(const Task& task) {
   for (const ConstantSchema& constant : kConstants) {
     const auto option = task.options.find(constant.name);
     if (option == task.options.end() || option->second == "auto") continue;
-    float& value = constants.*constant.value;
-    if (NumberParser().Parse(Trim(option->second), value) != NumberFault::kNone || !constant.Allows(value))
+    if (!constant.Parse(option->second, constants))
       RefuseOption(task.options, option->first, constant.Allowed() + ", or be auto");
   }
   return constants;
