@@ -62,8 +62,8 @@ class ClustersOutput {
                       "Decompress each job's file on its own, or give --renumber",
                       frame.event));
     }
-    if (!writer_) writer_ = MakeTableWriter(format, folder_.PathFor(name_));
-    AppendClusters(*writer_, frame);
+    if (!writer_) writer_.emplace(format, folder_.PathFor(name_));
+    writer_->Append(frame);
     rows_ += frame.clusters.size();
   }
 
@@ -112,7 +112,7 @@ class ClustersOutput {
   ResultFolder folder_;
   InputDigests digests_;
   uint64_t rows_ = 0;
-  std::unique_ptr<TableWriter> writer_;
+  std::optional<ClusterFile> writer_;
   std::set<uint64_t> events_;
 };
 

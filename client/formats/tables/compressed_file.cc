@@ -2,33 +2,76 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <deque>
+#include <future>
 #include <string>
-#include <type_traits>
+#include <thread>
 #include <vector>
 
 namespace levee::client {
 namespace {
 
-// Holds the values of the columns that it makes.
-class ColumnMaker {
- public:
-  explicit ColumnMaker(std::span<const tpc::Cluster> clusters) : clusters_(clusters) {}
+// Calls visit(name, value_of) for each column of the table, where value_of takes a cluster of this SectorRow.
+template <class Visit>
+void ForEachClusterColumn(uint64_t event, int place, Visit visit) {
+  using tpc::Cluster;
+  visit("event", [&](const Cluster&) { return event; });
+  visit("sector", [&](const Cluster&) { return static_cast<uint8_t>(place / tpc::kRows); });
+  visit("row", [&](const Cluster&) { return static_cast<uint8_t>(place % tpc::kRows); });
+  visit("time_packed", [](const Cluster& cluster) { return cluster.time_packed(); });
+  visit("pad_packed", [](const Cluster& cluster) { return cluster.pad_packed; });
+  visit("sigma_time_packed", [](const Cluster& cluster) { return cluster.sigma_time_packed; });
+  visit("sigma_pad_packed", [](const Cluster& cluster) { return cluster.sigma_pad_packed; });
+  visit("q_max", [](const Cluster& cluster) { return cluster.q_max; });
+  visit("q_tot", [](const Cluster& cluster) { return cluster.q_tot; });
+  visit("flags", [](const Cluster& cluster) { return cluster.flags(); });
+}
 
-  template <class ValueOf>
-  void Add(std::string_view name, ValueOf value_of) {
-    using T = std::invoke_result_t<ValueOf, const tpc::Cluster&>;
-    std::vector<std::byte>& bytes = values_.emplace_back(clusters_.size() * sizeof(T));
-    std::ranges::transform(clusters_, reinterpret_cast<T*>(bytes.data()), value_of);
-    columns_.push_back({{name, TypeOf<T>(), bytes}});
+void AppendPadRow(TableWriter& writer, const tpc::DecompressedFrame& frame, int place) {
+  const std::span<const tpc::Cluster> clusters = frame.Row(place);
+  std::vector<std::vector<std::byte>> values;
+  std::vector<OutputColumn> columns;
+  ForEachClusterColumn(frame.event, place, [&](std::string_view name, auto value_of) {
+    using T = decltype(value_of(tpc::Cluster()));
+    std::vector<std::byte>& bytes = values.emplace_back(clusters.size() * sizeof(T));
+    std::ranges::transform(clusters, reinterpret_cast<T*>(bytes.data()), value_of);
+    columns.push_back({{name, TypeOf<T>(), bytes}});
+  });
+  writer.Append(clusters.size(), columns);
+}
+
+// Returns the lines of the pad rows from `first` to before `end`.
+std::string ClustersAsCsv(const tpc::DecompressedFrame& frame, int first, int end) {
+  constexpr size_t kLongestLine = 72;  // The event's number takes up to 20 characters, and all else up to 48.
+  std::string text(kLongestLine * (frame.row_offsets[end] - frame.row_offsets[first]), '\0');
+  char* out = text.data();
+  for (int place = first; place < end; ++place) {
+    for (const tpc::Cluster& cluster : frame.Row(place)) {
+      char* const line_end = out + kLongestLine - 1;
+      ForEachClusterColumn(frame.event, place, [&](std::string_view name, auto value_of) {
+        const bool is_blank = name == "event" && frame.event == kNoEvent;
+        if (!is_blank) out = std::to_chars(out, line_end, value_of(cluster)).ptr;
+        *out++ = ',';
+      });
+      out[-1] = '\n';
+    }
   }
+  text.resize(out - text.data());
+  return text;
+}
 
-  std::span<const OutputColumn> columns() const { return columns_; }
-
- private:
-  std::span<const tpc::Cluster> clusters_;
-  std::vector<std::vector<std::byte>> values_;
-  std::vector<OutputColumn> columns_;
-};
+void AppendAsCsv(OutputFile& file, const tpc::DecompressedFrame& frame) {
+  constexpr uint32_t kClustersAtOnce = 1 << 15;
+  const size_t most_waiting = 2 * size_t{std::thread::hardware_concurrency()};
+  std::deque<std::future<std::string>> waiting;
+  for (int first = 0, end = 0; first < tpc::kSectorRows; first = end) {
+    while (end < tpc::kSectorRows && frame.row_offsets[end] - frame.row_offsets[first] < kClustersAtOnce) ++end;
+    waiting.push_back(std::async(ClustersAsCsv, std::cref(frame), first, end));
+    for (; waiting.size() > (end < tpc::kSectorRows ? most_waiting : 0); waiting.pop_front())
+      file.Write(waiting.front().get());
+  }
+}
 
 }  // namespace
 
@@ -45,24 +88,25 @@ std::optional<tpc::DecompressedFrame> ReadStream(InputFile& file) {
   return tpc::Decompress(std::as_bytes(std::span(stream)));
 }
 
-void AppendClusters(TableWriter& writer, const tpc::DecompressedFrame& frame) {
-  using tpc::Cluster;
+ClusterFile::ClusterFile(Format format, const std::filesystem::path& path) {
+  if (format != Format::kCsv) {
+    writer_ = MakeTableWriter(format, path);
+    return;
+  }
+  std::string header;
+  ForEachClusterColumn(0, 0, [&](std::string_view name, auto /*value_of*/) { header.append(name).append(","); });
+  header.back() = '\n';
+  csv_.emplace(path).Write(header);
+}
+
+void ClusterFile::Append(const tpc::DecompressedFrame& frame) {
+  if (csv_) return AppendAsCsv(*csv_, frame);
   for (int place = 0; place < tpc::kSectorRows; ++place) {
-    const std::span<const Cluster> row = frame.Row(place);
-    if (row.empty() && place > 0) continue;  // The first pad row gives even an empty table its header.
-    ColumnMaker maker(row);
-    maker.Add("event", [&](const Cluster&) { return frame.event; });
-    maker.Add("sector", [&](const Cluster&) { return static_cast<uint8_t>(place / tpc::kRows); });
-    maker.Add("row", [&](const Cluster&) { return static_cast<uint8_t>(place % tpc::kRows); });
-    maker.Add("time_packed", [](const Cluster& cluster) { return cluster.time_packed(); });
-    maker.Add("pad_packed", [](const Cluster& cluster) { return cluster.pad_packed; });
-    maker.Add("sigma_time_packed", [](const Cluster& cluster) { return cluster.sigma_time_packed; });
-    maker.Add("sigma_pad_packed", [](const Cluster& cluster) { return cluster.sigma_pad_packed; });
-    maker.Add("q_max", [](const Cluster& cluster) { return cluster.q_max; });
-    maker.Add("q_tot", [](const Cluster& cluster) { return cluster.q_tot; });
-    maker.Add("flags", [](const Cluster& cluster) { return cluster.flags(); });
-    writer.Append(row.size(), maker.columns());
+    // The first pad row gives even an empty table its header.
+    if (place == 0 || !frame.Row(place).empty()) AppendPadRow(*writer_, frame, place);
   }
 }
+
+void ClusterFile::Close() { csv_ ? csv_->Close() : writer_->Close(); }
 
 }  // namespace levee::client

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -19,7 +21,18 @@ void AppendStream(OutputFile& file, uint64_t event, std::span<const std::byte> s
 // Returns nothing at the end of the file. Throws InvalidInput.
 std::optional<tpc::DecompressedFrame> ReadStream(InputFile& file);
 
-// Writes the frame's clusters as rows of the table `clusters`.
-void AppendClusters(TableWriter& writer, const tpc::DecompressedFrame& frame);
+// Writes the clusters of frames as the table `clusters`. Its calls throw as those of a TableWriter do.
+class ClusterFile {
+ public:
+  ClusterFile(Format format, const std::filesystem::path& path);
+
+  void Append(const tpc::DecompressedFrame& frame);
+  void Close();
+
+ private:
+  // A frame has tens of millions of rows, so CSV is printed on all cores. The other formats have a TableWriter.
+  std::optional<OutputFile> csv_;
+  std::unique_ptr<TableWriter> writer_;
+};
 
 }  // namespace levee::client
