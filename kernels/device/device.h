@@ -40,7 +40,7 @@ class DeviceError : public std::runtime_error {
 // A stream is an ordered queue of copies and launches. One host thread uses it at a time.
 class Stream {
  public:
-  static constexpr int kMarks = 4;
+  static constexpr int kMarks = 16;
 
   virtual ~Stream() = default;
 
@@ -60,6 +60,9 @@ class Stream {
   // Notes the time at which the stream reaches this point. Marks can be compared after Wait().
   virtual void Mark(int mark) = 0;
   virtual double SecondsBetween(int earlier, int later) = 0;
+  // Copies to the host as soon as the stream has reached a mark, beside the work that was queued after it, and returns
+  // when the bytes have arrived. Call it only while the stream gives way.
+  virtual void CopyAtMark(int /*mark*/, void* to, const void* from, size_t bytes) { Copy(to, from, bytes); }
 };
 
 // The device memory is freed when the last copy of its DeviceBuffer goes.

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <stdexcept>
 
@@ -64,16 +65,28 @@ class Batch {
   // Says where each event's rows of a table start, with the total last. Tables may share their offsets.
   void SetOffsets(int table, Span<const uint32_t> offsets) { tables_.at(table).offsets = offsets; }
 
+  // Says that no kernel which is queued later writes a table's offsets or columns. In a large batch the table then goes
+  // to the host beside those kernels.
+  void SetComplete(int table) {
+    if (!sends_tables_early_) return;
+    tables_.at(table).mark = kFirstTableMark + table;
+    stream_->Mark(kFirstTableMark + table);
+  }
+
  private:
   friend class Lane;
+
+  static constexpr int kFirstTableMark = Stream::kMarks - kMaxTables;
 
   struct Table {
     Span<const uint32_t> offsets;
     std::array<Span<std::byte>, kMaxColumns> columns;
+    std::optional<int> mark;  // The table is complete once the stream has reached this mark.
   };
 
   Stream* stream_ = nullptr;
   Arena* arena_ = nullptr;
+  bool sends_tables_early_ = false;
   Segments events_;
   std::span<const Extent> host_extents_;
   EventNeeds needs_;

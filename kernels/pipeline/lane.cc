@@ -166,15 +166,15 @@ struct Lane::State {
 
   void FinishTable(int table) {
     const size_t events = batch.events_.size();
-    const auto& [offsets, columns] = batch.tables_.at(table);
+    const auto& [offsets, columns, mark] = batch.tables_.at(table);
     if (offsets.size() != events + 1) throw std::logic_error("the pipeline gave no offsets for a selected table");
     ProductDirectory::Table& places = directory().tables.at(table);
     places.offsets_at = TakeOutput(offsets.size() * sizeof(uint32_t));
-    output_copier.AddWhole(offsets.As<const std::byte>(), places.offsets_at);
+    output_copier.AddWhole(offsets.As<const std::byte>(), places.offsets_at, mark);
     for (int column = 0; column < kMaxColumns; ++column) {
       output_copier.AddColumn(
           columns.at(column), places.column_at.at(column),
-          {offsets.data() + events, places.offsets_at + events * sizeof(uint32_t), places.width.at(column)});
+          {offsets.data() + events, places.offsets_at + events * sizeof(uint32_t), places.width.at(column)}, mark);
     }
   }
 
@@ -230,6 +230,7 @@ void Lane::Upload(std::span<const std::byte> input, std::span<const Extent> even
       std::exchange(state.gives_way, large) != large) {
     stream().Wait();
     stream().GiveWay(large);
+    state.batch.sends_tables_early_ = large && !state.on_cpu();
   }
   stream().Mark(kStarted);
   const std::span<const Series> all = state.series;

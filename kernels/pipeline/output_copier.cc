@@ -1,5 +1,7 @@
 #include "kernels/pipeline/output_copier.h"
 
+#include <algorithm>
+
 #include "kernels/pipeline/lane.h"
 
 namespace levee {
@@ -12,6 +14,12 @@ constexpr size_t kSmallBytes = 4 << 20;
 constexpr size_t kThrottledBlocks = 3;
 constexpr size_t kCopyEngine = 0;
 
+// Returns where a column goes in a buffer that is used up to `end`. A place of 0 would stand for absent.
+uint64_t NextPlaceIn(std::span<std::byte> buffer, uint64_t end) {
+  const auto address = reinterpret_cast<uintptr_t>(buffer.data());
+  return RoundUp(address + Max<uint64_t>(end, 1), kColumnAlignment) - address;
+}
+
 }  // namespace
 
 void OutputCopier::Start(std::span<std::byte> output) {
@@ -22,6 +30,7 @@ void OutputCopier::Start(std::span<std::byte> output) {
 
 void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, CopyMode mode) {
   if (max_bytes < kMinColumnBufferBytes) column_buffer = {};
+  if (mode == CopyMode::kBackground) SendEarly(column_buffer);
   size_t blocks = kCopyEngine;
   if (mode == CopyMode::kThrottled) blocks = kThrottledBlocks;
   if (max_bytes <= kSmallBytes) blocks = SIZE_MAX;
@@ -33,6 +42,7 @@ void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, Co
   // The kernel reads the counts where they are, which saves a wait.
   const bool at_once = blocks != kCopyEngine && column_buffer.empty();
   for (const Array& array : arrays_) {
+    if (array.sent_to != nullptr) continue;
     if (at_once || array.rows.count == nullptr) Queue(array.from, output + array.place, array.rows);
   }
   Flush(blocks);
@@ -42,9 +52,29 @@ void OutputCopier::Send(size_t max_bytes, std::span<std::byte> column_buffer, Co
   for (const Array& array : arrays_) {
     if (array.rows.count == nullptr) continue;
     const bool to_buffer = buffer != nullptr && array.column_place != nullptr;
-    Queue(Filled(array), to_buffer ? buffer + *array.column_place : output + array.place, {});
+    std::byte* const to = to_buffer ? buffer + *array.column_place : output + array.place;
+    if (to != array.sent_to) Queue(Filled(array), to, {});
   }
   Flush(blocks);
+}
+
+// Copies the arrays that have a mark, while later kernels run. They take the first places in the column buffer. If the
+// others turn out not to fit there, they are copied again.
+void OutputCopier::SendEarly(std::span<std::byte> column_buffer) {
+  std::stable_partition(arrays_.begin(), arrays_.end(), [](const Array& array) { return array.mark.has_value(); });
+  uint64_t end = 0;
+  for (Array& array : arrays_) {
+    if (!array.mark) return;
+    const Span<const std::byte> from = array.rows.count != nullptr ? Filled(array) : array.from;
+    std::byte* to = output_.data() + array.place;
+    if (array.column_place != nullptr && !column_buffer.empty()) {
+      const uint64_t place = NextPlaceIn(column_buffer, end);
+      end = place + from.size();
+      if (end <= column_buffer.size()) to = column_buffer.data() + place;
+    }
+    stream_.CopyAtMark(*array.mark, to, from.data(), from.size());
+    array.sent_to = to;
+  }
 }
 
 Span<const std::byte> OutputCopier::Filled(const Array& array) const {
@@ -54,12 +84,11 @@ Span<const std::byte> OutputCopier::Filled(const Array& array) const {
 
 // Packs them one after another. Returns false, and changes nothing, if they do not fit.
 bool OutputCopier::PlaceColumnsIn(std::span<std::byte> buffer) {
-  const auto address = reinterpret_cast<uintptr_t>(buffer.data());
   for (const bool fits : {false, true}) {
-    uint64_t end = 1;  // A place of 0 would stand for absent.
+    uint64_t end = 0;
     for (const Array& array : arrays_) {
       if (array.column_place == nullptr) continue;
-      const uint64_t place = RoundUp(address + end, kColumnAlignment) - address;
+      const uint64_t place = NextPlaceIn(buffer, end);
       end = place + Filled(array).size();
       if (fits) *array.column_place = place;
     }

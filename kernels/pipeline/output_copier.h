@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -33,12 +34,15 @@ class OutputCopier {
 
   // `output` starts with its ProductDirectory.
   void Start(std::span<std::byte> output);
-  // Each of these notes an array that has to reach `place` in the output block, unless it lies there.
-  void AddWhole(Span<const std::byte> from, uint64_t place) { AddRows(from, place, {}); }
+  // Each of these notes an array that has to reach `place` in the output block, unless it lies there. With a
+  // `mark`, the array is complete once the stream has reached that, and its count has the same mark.
+  void AddWhole(Span<const std::byte> from, uint64_t place, std::optional<int> mark = {}) {
+    arrays_.push_back({from, place, {}, nullptr, mark});
+  }
   void AddRows(Span<const std::byte> from, uint64_t place, const Rows& rows) { arrays_.push_back({from, place, rows}); }
   // A column's `place` lies in the directory, and is changed if the columns go to the column buffer.
-  void AddColumn(Span<const std::byte> from, uint64_t& place, const Rows& rows) {
-    if (place != 0) arrays_.push_back({from, place, rows, &place});
+  void AddColumn(Span<const std::byte> from, uint64_t& place, const Rows& rows, std::optional<int> mark) {
+    if (place != 0) arrays_.push_back({from, place, rows, &place, mark});
   }
 
   // Queues the copies. `max_bytes` is the size of the arrays together.
@@ -50,10 +54,13 @@ class OutputCopier {
     uint64_t place;
     Rows rows;
     uint64_t* column_place = nullptr;
+    std::optional<int> mark;
+    std::byte* sent_to = nullptr;  // SendEarly has copied the array there.
   };
 
   // Returns an array's filled rows, which are known once the whole arrays have arrived.
   Span<const std::byte> Filled(const Array& array) const;
+  void SendEarly(std::span<std::byte> column_buffer);
   bool PlaceColumnsIn(std::span<std::byte> buffer);
   void Queue(Span<const std::byte> from, std::byte* to, const Rows& rows);
   void Flush(size_t blocks);

@@ -50,6 +50,10 @@ struct FrameJob {
   Frame* frame;
 
   FrameLog log() const { return {batch.errors(), event, batch.demand()}; }
+  // Call it once this frame's rows of a table are queued.
+  void SetComplete(int table) const {
+    if (event + 1 == batch.events().size()) batch.SetComplete(table);
+  }
 };
 
 // Returns the memory that a stage takes from its batch, with the alignment of each part.

@@ -40,6 +40,8 @@ void RunFrame(const Task& task, Batch& batch, uint32_t event, const TableOffsets
   batch.ReuseScratch(before_digits);
 
   if (task.selection.Has(kClusterTable)) WriteClusterTable(job, clusters, offsets[kClusterTable]);
+  job.SetComplete(kDigitTable);
+  job.SetComplete(kClusterTable);
   TrackAndCompress(job, clusters, offsets);
   ReportPageFaults(job, pages, heartbeats, output.duplicates);
   if (task.selection.Has(kFrameTable)) WriteFrameTable(job, offsets[kFrameTable]);

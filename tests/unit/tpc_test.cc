@@ -468,6 +468,36 @@ TEST_P(TpcBackends, AgreeOnDamageAndOverflowInAPoisonedBatch) {
   EXPECT_EQ(results[3].status, EventStatus::kOk);
 }
 
+// The table `clusters` of a large frame leaves early. The column buffer holds all tables, only that one, or none.
+TEST_P(TpcBackends, ALargeFrameArrivesWholeWhateverItsColumnBufferHolds) {
+  Bytes frame = Encode(2, {{0, Isolated(1, 3000)}});
+  const Bytes empty_page = Split(frame).back();
+  while (frame.size() <= kLargeEventBytes) frame.insert(frame.end(), empty_page.begin(), empty_page.end());
+  const Pipeline& pipeline = tpc::ThePipeline();
+  const auto task_of = [](const Runner& runner) {
+    return runner.NewTask({{"orbits", "1"}, {"sectors", "any"}}, {"clusters", "frames"});
+  };
+  const auto cpu = OpenBackend("cpu");
+  Runner reference(*cpu, pipeline), runner(device(), pipeline);
+  const EventResult expected = reference.Run(task_of(reference), {&frame, 1})[0];
+  size_t cluster_bytes = kColumnAlignment;
+  for (const std::string& column : kClusterColumns)
+    cluster_bytes += RoundUp(expected.columns.at("clusters." + column).size(), kColumnAlignment);
+  ASSERT_GT(cluster_bytes, 3000 * 15);
+
+  const Task task = task_of(runner);
+  const PackedEvents input(device(), {&frame, 1});
+  const Footprint footprint = FootprintOfBatch(pipeline, task, input.extents);
+  Lane lane(device(), footprint.device_bytes);
+  for (const size_t buffer_bytes : {2 * cluster_bytes, cluster_bytes, cluster_bytes / 2}) {
+    const PinnedBlock output(device(), footprint.output_bytes), buffer(device(), buffer_bytes);
+    std::ranges::fill(output.memory.bytes, std::byte{0xA5});
+    const Products products =
+        lane.Run(pipeline, task, input.block.memory.bytes, input.extents, output.memory.bytes, buffer.memory.bytes);
+    EXPECT_TRUE(ResultOf(pipeline.schema(), task.selection, products, 0) == expected) << buffer_bytes;
+  }
+}
+
 LEVEE_ON_EVERY_BACKEND(TpcBackends);
 
 }  // namespace

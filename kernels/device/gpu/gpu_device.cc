@@ -93,6 +93,16 @@ class GpuStream : public Stream {
     Check(LEVEE_RUNTIME(EventElapsedTime)(&milliseconds, marks_.at(earlier), marks_.at(later)), "time its work");
     return milliseconds * 1e-3;
   }
+  // The later work is on the stream that gives way, so the usual one is free for the copy.
+  void CopyAtMark(int mark, void* to, const void* from, size_t bytes) override {
+    gives_way_ = false;
+    Check(LEVEE_RUNTIME(StreamWaitEvent)(native(), marks_.at(mark), 0), "wait for an event");
+    for (size_t at = 0; at < bytes; at += kPieceBytes) {
+      Copy(static_cast<std::byte*>(to) + at, static_cast<const std::byte*>(from) + at, std::min(kPieceBytes, bytes - at));
+      Wait();
+    }
+    gives_way_ = true;
+  }
 
  private:
   static constexpr size_t kPieceBytes = 16 << 20;

@@ -158,6 +158,9 @@ void TrackAndCompress(const FrameJob& job, const FrameClusters& clusters,
   const FrameTracks tracks = FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task), ImperfectionsOf(task),
                                         columns, report(kRowSeedBuffer));
 
+  for (int table = 0; table <= kResidualTable; ++table) {
+    if (RowsOfTable(table) == kTrackTable || RowsOfTable(table) == kTrackClusterTable) job.SetComplete(table);
+  }
   if (!task.selection.Has(kCompressedTable)) return;
   Compress(batch.stream(), MakeCompressionSpace(work, take), clusters, tracks,
            {PrecisionOf(task.options), batch.Column<uint8_t>(kCompressedTable, 0),
