@@ -9,6 +9,11 @@
 namespace levee::tpc {
 
 inline constexpr uint32_t kTileBins = 64;
+// The cluster finder reads a tile together with so many bins of the next. So each tile is stored as two slices: its head
+// of so many bins, and the rest.
+inline constexpr uint32_t kHeadBins = 16;
+
+LEVEE_HD uint32_t SliceOf(uint32_t time) { return 2 * (time / kTileBins) + (time % kTileBins >= kHeadBins ? 1 : 0); }
 
 // One block works through a row, so a row with more digits is left out. They would fill more than half of the innermost
 // row throughout the longest frame.
@@ -30,16 +35,18 @@ struct Digit {
   LEVEE_HD uint32_t BinsAfter(uint32_t time) const { return (bits - (time << kTimeShift)) >> kTimeShift; }
 };
 
-// The order within a tile is that in which atomics landed, so nothing may depend on it.
+// The order within a slice is that in which atomics landed, so nothing may depend on it.
 struct RowDigits {
   Span<const Digit> all;
-  Span<const uint32_t> tile_offsets;
+  Span<const uint32_t> slice_offsets;
 
-  LEVEE_HD uint32_t tiles() const { return static_cast<uint32_t>(tile_offsets.size()) - 1; }
-  LEVEE_HD Span<const Digit> InTiles(uint32_t first, uint32_t end) const {
-    const uint32_t start = tile_offsets[Min(first, tiles())];
-    return all.Sub(start, tile_offsets[Min(end, tiles())] - start);
+  LEVEE_HD uint32_t slices() const { return static_cast<uint32_t>(slice_offsets.size()) - 1; }
+  LEVEE_HD uint32_t tiles() const { return slices() / 2; }
+  LEVEE_HD Span<const Digit> InSlices(uint32_t first, uint32_t end) const {
+    const uint32_t start = slice_offsets[Min(first, slices())];
+    return all.Sub(start, slice_offsets[Min(end, slices())] - start);
   }
+  LEVEE_HD Span<const Digit> InTiles(uint32_t first, uint32_t end) const { return InSlices(2 * first, 2 * end); }
 };
 
 // These views are of device memory. `row` is a SectorRow.
@@ -47,16 +54,16 @@ struct FrameDigits {
   const Frame* frame;
   Span<Digit> digits;
   Span<uint32_t> row_offsets;   // There are kSectorRows + 1. A row that did not fit is empty.
-  Span<uint32_t> tile_offsets;  // Each row has one for each tile of the frame, and one more.
+  Span<uint32_t> slice_offsets;  // Each row has one for each slice of the frame, and one more.
 
-  LEVEE_HD static uint32_t EntriesPerRow(uint32_t time_bins) { return CeilDiv(time_bins, kTileBins) + 1; }
+  LEVEE_HD static uint32_t EntriesPerRow(uint32_t time_bins) { return 2 * CeilDiv(time_bins, kTileBins) + 1; }
 
-  LEVEE_HD Span<uint32_t> TilesOf(uint32_t row) const {
+  LEVEE_HD Span<uint32_t> SlicesOf(uint32_t row) const {
     const size_t entries = EntriesPerRow(frame->time_bins);
-    return tile_offsets.Sub(row * entries, entries);
+    return slice_offsets.Sub(row * entries, entries);
   }
   LEVEE_HD RowDigits Row(uint32_t row) const {
-    return {digits.Sub(row_offsets[row], row_offsets[row + 1] - row_offsets[row]), TilesOf(row)};
+    return {digits.Sub(row_offsets[row], row_offsets[row + 1] - row_offsets[row]), SlicesOf(row)};
   }
 };
 

@@ -9,6 +9,24 @@
 
 namespace levee::tpc {
 
+inline int Knob(const char* name, int usual = 0) { return getenv(name) ? atoi(getenv(name)) : usual; }
+
+// A step has either count() items, which are numbers, or the items() of a list with count() and operator[].
+template <class Step>
+LEVEE_HD auto ItemsOf(const Step& step) {
+  struct Numbers {
+    LEVEE_HD size_t count() const { return end; }
+    LEVEE_HD uint32_t operator[](uint32_t i) const { return i; }
+
+    size_t end;
+  };
+  if constexpr (requires { step.items(); }) {
+    return step.items();
+  } else {
+    return Numbers{step.count()};
+  }
+}
+
 // This is for items that take anything from one round to many. A thread whose item has ended takes the next one, and
 // does not wait for the longest of its warp.
 //
@@ -25,7 +43,8 @@ struct EachLongItem {
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
-    const auto count = static_cast<uint32_t>(step.count());
+    const auto items = ItemsOf(step);
+    const auto count = static_cast<uint32_t>(items.count());
     if (thread.block() * Thread::kThreads >= count) return;
     typename Step::Progress progress{};
     for (bool busy = false, items_left = true;;) {
@@ -35,7 +54,7 @@ struct EachLongItem {
         const uint32_t first = thread.Shuffle(thread.rank_in_warp() == 0 ? AtomicAdd(*taken, idle_threads) : 0U, 0);
         const uint32_t item = first + PopCount(idle & LowerRanks(thread));
         items_left = first + idle_threads < count;
-        if (!busy && item < count) busy = step.Start(item, progress);
+        if (!busy && item < count) busy = step.Start(items[item], progress);
         thread.SyncWarp();
       } else if (idle_threads == Thread::kWarp) {
         return;
@@ -48,7 +67,7 @@ struct EachLongItem {
 // `most` bounds step.count().
 template <class Step>
 void LaunchEachLong(Stream& stream, size_t most, uint32_t* taken, const Step& step) {
-  constexpr size_t kMaxBlocks = 2048;  // No GPU holds many more at once, and later ones would find nothing left.
+  const size_t kMaxBlocks = Knob("LONG", 2048);  // No GPU holds many more at once, and later ones would find nothing left.
   LaunchStrided(stream, Min(CeilDiv(most, EachLongItem<Step>::kThreads), kMaxBlocks), EachLongItem<Step>{step, taken, getenv("IDLE") ? atoi(getenv("IDLE")) : 4});
 }
 
@@ -102,14 +121,14 @@ struct EachItemByWarp {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
-    const auto count = static_cast<uint32_t>(step.count());
-    for (uint32_t i = thread.block() * kWarps + thread.warp(); i < count; i += thread.blocks() * kWarps) step(thread, i);
+    const auto items = ItemsOf(step);
+    for (uint32_t i = thread.block() * kWarps + thread.warp(); i < items.count(); i += thread.blocks() * kWarps) step(thread, items[i]);
   }
 };
 
 template <class Step>
 void LaunchEachByWarp(Stream& stream, size_t most, const Step& step) {
-  constexpr size_t kMaxBlocks = 2048;  // So many fill a GPU, and each of their threads has to work out the count.
+  const size_t kMaxBlocks = Knob("WARPS", 1024);  // So many fill a GPU, and each of their threads has to work out the count.
   constexpr size_t kWarps = EachItemByWarp<Step>::kThreads / kNarrowestWarp;
   LaunchStrided(stream, Min(CeilDiv(most, kWarps), kMaxBlocks), EachItemByWarp<Step>{step});
 }

@@ -1,8 +1,9 @@
 // A time frame of the size that ALICE takes, through shared memory to a real levee-server, and its stream back to
 // clusters. It fails unless the frame is ok and both ways of decompressing give its clusters.
-// Usage: levee-bench-large-frame [FRAME]
-//   FRAME is the file that levee-bench-tpc saved. Its orbits are repeated to 7 GB, for deploy/tpc-large.textproto.
-//   Without it, a small simulated frame is repeated for the default configuration.
+// Usage: levee-bench-large-frame [FRAME [CONFIG]]
+//   FRAME is the file that levee-bench-tpc saved. Its orbits are repeated to 7 GB, for a server with CONFIG.
+//   CONFIG is deploy/tpc-large.textproto unless it is given.
+//   Without FRAME, a small simulated frame is repeated for the default configuration.
 #include <algorithm>
 
 #include "client/library/client.h"
@@ -79,9 +80,9 @@ void RequireSameClusters(const client::Table& table, const tpc::DecompressedFram
   });
 }
 
-void Run(const char* file) {
+void Run(const char* file, const std::filesystem::path& config) {
   testing::ServerOptions options;
-  if (file != nullptr) options.config = testing::ReadFile(testing::SourceDir() / "deploy/tpc-large.textproto");
+  if (file != nullptr) options.config = testing::ReadFile(config);
   if (std::filesystem::exists(testing::SharedDir() / "tpc"))
     options.arguments = {"--conditions", testing::ReferenceConditionsDir()};
   std::optional<testing::ServerProcess> server;
@@ -118,7 +119,7 @@ void Run(const char* file) {
 }  // namespace levee::bench
 
 int main(int argc, char** argv) try {
-  levee::bench::Run(argc > 1 ? argv[1] : nullptr);
+  levee::bench::Run(argc > 1 ? argv[1] : nullptr, argc > 2 ? argv[2] : levee::testing::SourceDir() / "deploy/tpc-large.textproto");
 } catch (const std::exception& error) {
   std::fprintf(stderr, "levee-bench-large-frame: %s\n", error.what());
   return 1;

@@ -23,6 +23,7 @@ class Grid {
   static constexpr uint32_t kMarginBins = 8;
   static constexpr uint32_t kMarginPads = 2;
   static constexpr uint32_t kBins = kTileBins + 2 * kMarginBins;
+  static_assert(2 * kMarginBins == kHeadBins);
   static constexpr int kWidth = kPads + 2 * kMarginPads;
   static constexpr uint32_t kCells = kBins * kWidth;
   static constexpr uint32_t kMaxPeaks = kPads / 2 * (kBins / 2);  // No two are neighbours.
@@ -52,7 +53,11 @@ class Grid {
     };
     static_assert(sizeof words_ % sizeof(Chunk) == 0);
     auto* chunks = reinterpret_cast<Chunk*>(words_.data());
-    for (uint32_t i = thread.index(); i < sizeof words_ / sizeof(Chunk); i += Thread::kThreads) chunks[i] = {};
+    constexpr uint32_t kChunks = sizeof words_ / sizeof(Chunk);
+    LEVEE_UNROLL
+    for (uint32_t first = 0; first < kChunks; first += Thread::kThreads) {
+      if (first + thread.index() < kChunks) chunks[first + thread.index()] = {};
+    }
   }
   // Only cells with digits are ever written.
   LEVEE_HD void ClearAround(int cell) { words_[cell / 2] = words_[kCells / 2 + cell / 4] = 0; }
@@ -60,16 +65,16 @@ class Grid {
   // Returns false if the cell had a digit before. It then has the OR of both, whichever came first.
   LEVEE_HD bool Put(int cell, uint32_t charge, bool live) {
     const uint32_t shift = cell % 2U * 16;
-    return (AtomicOr(words_[cell / 2U], (charge | kHasDigit | (live ? kLive : 0)) << shift) >> shift & kHasDigit) == 0;
+    return (AtomicOr(words_[cell / 2U], (charge << kFlagBits | kHasDigit | (live ? kLive : 0)) << shift) >> shift & kHasDigit) == 0;
   }
-  LEVEE_HD int Charge(int cell) const { return static_cast<int>(Value(cell) & kMaxCharge); }
+  LEVEE_HD int Charge(int cell) const { return static_cast<int>(Value(cell) >> kFlagBits); }
 
   // Of equal neighbours, the one on the higher pad wins, and then the later one.
   LEVEE_HD bool IsMaximum(int cell) const {
-    const auto at = [&](int pads, int bins) { return Charge(cell + Offset(pads, bins)); };
-    const int before = Max(Max(at(-1, -1), at(-1, 0)), Max(at(-1, 1), at(0, -1)));
-    const int after = Max(Max(at(0, 1), at(1, -1)), Max(at(1, 0), at(1, 1)));
-    return Charge(cell) >= Max(before, after + 1);
+    const auto at = [&](int pads, int bins) { return Value(cell + Offset(pads, bins)); };
+    const uint32_t before = Max(Max(at(-1, -1), at(-1, 0)), Max(at(-1, 1), at(0, -1)));
+    const uint32_t after = Max(Max(at(0, 1), at(1, -1)), Max(at(1, 0), at(1, 1)));
+    return Value(cell) >> kFlagBits >= Max(before >> kFlagBits, (after >> kFlagBits) + 1);
   }
   // Returns false if it was marked before.
   LEVEE_HD bool MarkPeak(int cell) {
@@ -149,9 +154,10 @@ class Grid {
   }
 
  private:
-  // A cell's value is its charge and these flags.
-  static constexpr uint32_t kHasDigit = 1 << 14;
-  static constexpr uint32_t kLive = 1 << 15;
+  // A cell's value is its charge above these flags, so the highest of several values has the highest charge.
+  static constexpr uint32_t kFlagBits = 2;
+  static constexpr uint32_t kHasDigit = 1;
+  static constexpr uint32_t kLive = 2;
   // Its marks count up to 8 claims from its outer ring, up to 4 from nearer, and say whether it is a peak.
   static constexpr uint32_t kInnerClaim = 1 << 4;
   static constexpr uint32_t kPeak = 1 << 7;
@@ -162,9 +168,10 @@ class Grid {
     int charge, pad, time, pad2, time2;
     int split_in_pad, split_in_time;
   };
+  // A tally has a charge in its low bits, and above them a count of split cells. So one addition sums both.
+  static constexpr uint32_t kOneSplit = 1 << 20;
   struct Share {
-    int charge;
-    bool split;
+    uint32_t tally;
     bool near;
   };
 
@@ -185,39 +192,46 @@ class Grid {
   LEVEE_HD Share ShareOf(int cell) const {
     const uint32_t claims = Marks(cell) % kPeak;
     const uint32_t inverse = inverses_[claims];
-    return {static_cast<int>(Charge(cell) * inverse / kWholeShare), inverse != kWholeShare, claims >= kInnerClaim};
+    return {Charge(cell) * inverse / kWholeShare + (inverse != kWholeShare ? kOneSplit : 0), claims >= kInnerClaim};
   }
 
   // It has no branch, so that its loads overlap.
   LEVEE_HD Sums SumAround(int peak, const FinderSettings& settings) const {
-    Sums sums{};
-    const auto add = [&](const Share& share, int pads, int bins, int counts) {
-      const int charge = share.charge * counts;
-      sums.charge += charge;
-      sums.pad += charge * pads;
-      sums.time += charge * bins;
-      sums.pad2 += charge * pads * pads;
-      sums.time2 += charge * bins * bins;
-      sums.split_in_pad += share.split && pads != 0 ? counts : 0;
-      sums.split_in_time += share.split && bins != 0 ? counts : 0;
+    std::array<uint32_t, 5> by_pad{}, by_bin{};  // These are the tallies of the cluster's columns and lines.
+    const auto add = [&](uint32_t tally, int pads, int bins) {
+      by_pad[2 + pads] += tally;
+      by_bin[2 + bins] += tally;
     };
-    sums.charge = Charge(peak);
+    add(Charge(peak), 0, 0);
     LEVEE_UNROLL
     for (int i = 0; i < 9; ++i) {
       const int pads = i % 3 - 1;
       const int bins = i / 3 - 1;
       if (pads == 0 && bins == 0) continue;
       const Share gate = ShareOf(peak + Offset(pads, bins));
-      add(gate, pads, bins, 1);
-      const int open = gate.charge > settings.inner_threshold ? 1 : 0;
+      add(gate.tally, pads, bins);
+      const bool open = static_cast<int>(gate.tally % kOneSplit) > settings.inner_threshold;
       const auto add_outer = [&](int outer_pads, int outer_bins) {
         const Share share = ShareOf(peak + Offset(outer_pads, outer_bins));
-        add(share, outer_pads, outer_bins, share.near ? 0 : open);
+        add(open && !share.near ? share.tally : 0, outer_pads, outer_bins);
       };
       add_outer(2 * pads, 2 * bins);
       if (pads == 0 || bins == 0) continue;
       add_outer(2 * pads, bins);
       add_outer(pads, 2 * bins);
+    }
+    Sums sums{};
+    LEVEE_UNROLL
+    for (int offset = -2; offset <= 2; ++offset) {
+      const auto in_column = static_cast<int>(by_pad[2 + offset] % kOneSplit), in_line = static_cast<int>(by_bin[2 + offset] % kOneSplit);
+      sums.charge += in_column;
+      sums.pad += in_column * offset;
+      sums.time += in_line * offset;
+      sums.pad2 += in_column * offset * offset;
+      sums.time2 += in_line * offset * offset;
+      if (offset == 0) continue;
+      sums.split_in_pad += static_cast<int>(by_pad[2 + offset] / kOneSplit);
+      sums.split_in_time += static_cast<int>(by_bin[2 + offset] / kOneSplit);
     }
     return sums;
   }

@@ -91,7 +91,7 @@ struct ScanRows {
   static constexpr uint16_t kNotKept = 0;  // This cell is in the margin, so it is never a peak.
 
   struct Tile {
-    Span<const Digit> digits;  // These are the digits of the two tiles that the grid overlaps.
+    Span<const Digit> digits;  // These are the digits of the grid: a tile, and the head of the next.
     uint32_t first_time;       // This is the start of the grid, modulo 2^32.
     uint32_t pads;
     Span<Cluster> slots;
@@ -105,11 +105,11 @@ struct ScanRows {
     });
     if (thread.index() == 0) shared.totals = {};
     Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
-    // The grid starts with a tile, and so it reaches into only one more. The first grid starts before the frame.
-    for (uint32_t second = 0; second <= own.tiles(); ++second) {
-      tile.digits = own.InTiles(Max(second, 1) - 1, second + 1);
+    // The first grid starts a tile before the frame, since a grid gives no clusters in its margins.
+    for (uint32_t next = 0; next <= own.tiles(); ++next) {
+      tile.digits = own.InSlices(2 * (Max(next, 1) - 1), 2 * next + 1);
       if (tile.digits.empty()) continue;
-      tile.first_time = (second - 1) * kTileBins;
+      tile.first_time = (next - 1) * kTileBins;
       ScanTile(thread, shared, tile);
     }
     if (thread.index() != 0 || again) return;
@@ -125,46 +125,54 @@ struct ScanRows {
   template <class Thread>
   LEVEE_HD void ScanTile(const Thread& thread, Shared& shared, const Tile& tile) const {
     Grid& grid = shared.grid;
-    ForEachInBlock(thread, kTileBins, [&](size_t bin) { shared.places[bin] = 0; });
+    ForEach(thread, kTileBins, [&](uint32_t bin) { shared.places[bin] = 0; });
     if (thread.index() == 0) shared.peak_count = 0;
     thread.SyncBlock();
-    ForEachDigit(thread, tile, Grid::kMarginBins, [&](Digit digit, uint32_t bin, int cell) {
-      const uint32_t charge = ChargeOf(digit.adc(), shared.gains[digit.pad()]);
-      const bool live = static_cast<int>(charge) > settings.inner_threshold && !shared.noisy[digit.pad()];
-      if (!grid.Put(cell, charge, live) && Grid::Within(bin, 0)) AtomicAdd(shared.totals.duplicates, 1);
+    ForEachDigit(thread, tile, [&](Digit digit, uint32_t bin, uint32_t pad) {
+      const uint32_t charge = ChargeOf(digit.adc(), shared.gains[pad]);
+      const bool live = static_cast<int>(charge) > settings.inner_threshold && !shared.noisy[pad];
+      if (!grid.Put(Grid::CellAt(bin, pad), charge, live) && Grid::Within(bin, 0)) AtomicAdd(shared.totals.duplicates, 1);
     });
     thread.SyncBlock();
-    ForEachDigit(thread, tile, Grid::kMarginBins - 1, [&](Digit digit, uint32_t /*bin*/, int cell) {
-      if (!grid.IsMaximum(cell) || grid.Charge(cell) <= settings.q_max_cutoff || shared.noisy[digit.pad()]) return;
+    ForEachDigit(thread, tile, [&](Digit /*digit*/, uint32_t bin, uint32_t pad) {
+      const int cell = Grid::CellAt(bin, pad);
+      if (!Grid::Within(bin, Grid::kMarginBins - 1) || !grid.IsMaximum(cell)) return;
+      if (grid.Charge(cell) <= settings.q_max_cutoff || shared.noisy[pad]) return;
       if (grid.MarkPeak(cell)) shared.peaks[AtomicAdd(shared.peak_count, 1)] = static_cast<uint16_t>(cell);
     });
     thread.SyncBlock();
     const uint32_t peaks = shared.peak_count;
-    ForEachInBlock(thread, peaks, [&](size_t i) { Suppress(shared, shared.peaks[i]); });
+    ForEach(thread, peaks, [&](uint32_t i) { Suppress(shared, shared.peaks[i]); });
     thread.SyncBlock();
     if (thread.warp() == Thread::kThreads / Thread::kWarp - 1) PlaceBins(thread, shared);
-    ForEachInBlock(thread, 5 * size_t{peaks}, [&](uint32_t i) {
+    ForEach(thread, 5 * peaks, [&](uint32_t i) {
       if (shared.peaks[i / 5] != kNotKept) grid.Claim(shared.peaks[i / 5], static_cast<int>(i % 5) - 2);
     });
     thread.SyncBlock();
-    ForEachInBlock(thread, peaks, [&](size_t i) { Emit(shared, tile, shared.peaks[i]); });
+    ForEach(thread, peaks, [&](uint32_t i) { Emit(shared, tile, shared.peaks[i]); });
     thread.SyncBlock();
     // A block wipes the grid in a few steps, but a lone thread does better to go by the digits.
     if constexpr (Thread::kThreads > 1) {
       grid.Clear(thread);
     } else {
-      ForEachDigit(thread, tile, Grid::kMarginBins, [&](Digit, uint32_t, int cell) { grid.ClearAround(cell); });
+      ForEachDigit(thread, tile, [&](Digit, uint32_t bin, uint32_t pad) { grid.ClearAround(Grid::CellAt(bin, pad)); });
     }
   }
 
+  // These loops have one or two turns, so counting in 32 bits and not unrolling saves much of their cost.
+  template <class Thread, class Body>
+  LEVEE_HD static void ForEach(const Thread& thread, uint32_t count, Body body) {
+    LEVEE_NO_UNROLL
+    for (uint32_t i = thread.index(); i < count; i += Thread::kThreads) body(i);
+  }
+
+  // Calls visit(digit, bin, pad), which name a cell of the grid.
   template <class Thread, class Visit>
-  LEVEE_HD static void ForEachDigit(const Thread& thread, const Tile& tile, uint32_t reach, Visit visit) {
-    const auto count = static_cast<uint32_t>(tile.digits.size());
-    for (uint32_t i = thread.index(); i < count; i += Thread::kThreads) {
+  LEVEE_HD static void ForEachDigit(const Thread& thread, const Tile& tile, Visit visit) {
+    ForEach(thread, static_cast<uint32_t>(tile.digits.size()), [&](uint32_t i) {
       const Digit digit = tile.digits[i];
-      const uint32_t bin = digit.BinsAfter(tile.first_time);
-      if (Grid::Within(bin, reach)) visit(digit, bin, Grid::CellAt(bin, Min(digit.pad(), kPads - 1)));
-    }
+      visit(digit, Min(digit.BinsAfter(tile.first_time), Grid::kBins - 1), Min(digit.pad(), kPads - 1));
+    });
   }
 
   LEVEE_HD void Suppress(Shared& shared, uint16_t& peak) const {

@@ -14,7 +14,8 @@ void MakeRecords(Stream& stream, const Model& model) {
   LaunchEachByWarp(stream, tracks, ChooseKeepers{model});
   LaunchEachByWarp(stream, tracks + kSectorRows, CountRecords{model});
   Launch(stream, 2, PlaceRecords{model});
-  LaunchEach(stream, tracks, RecordTracks{model});
+  LaunchEachByWarp(stream, tracks, GatherTracks{model});
+  LaunchEach(stream, model.space.chunk_ends.size(), PredictTracks{model});
   LaunchStrided(stream, kSectorRows, RecordFreeClusters{model});
 }
 

@@ -36,14 +36,18 @@ struct Encoding {
     return words().Sub(start, space.chunk_ends[chunk] - start);
   }
 
-  LEVEE_HD std::array<Symbol, kFields> SymbolsOf(uint32_t record) const {
-    std::array<Symbol, kFields> symbols{};
-    const Record given = space.records[record];
+  // Returns what the coder knows before this record.
+  LEVEE_HD RecentRecords RecentBefore(uint32_t record) const {
     RecentRecords recent;
     LEVEE_UNROLL
     for (uint32_t back = RecentRecords::kCount; back > 0; --back) {
       if (record % kChunkRecords >= back) recent.Add(Record(space.records[record - back]));
     }
+    return recent;
+  }
+
+  LEVEE_HD std::array<Symbol, kFields> SymbolsOf(const Record& given, const RecentRecords& recent) const {
+    std::array<Symbol, kFields> symbols{};
     const auto centring = [&](const Record&) { return given.centring(); };
     CodeRecord(given, recent, column.precision, centring, [&](int index, const Field& field, uint32_t value) {
       const Token token = field.TokenOf(value);
@@ -63,7 +67,7 @@ struct CountTokens {
   Encoding encoding;
 
   LEVEE_HD void Count(uint32_t record, Shared& counts) const {
-    const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(record);
+    const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(Record(encoding.space.records[record]), encoding.RecentBefore(record));
     LEVEE_UNROLL
     for (int i = 0; i < kFields; ++i) {
       if (symbols[i].entry != kNone) AtomicAdd(counts[symbols[i].entry], 1);
@@ -169,12 +173,26 @@ struct CodeChunks {
     if (placed && encoding.PlaceOf(chunk).size() <= out.size()) return;
     if (placed) out = encoding.PlaceOf(chunk);
     ChunkWriter writer(out);
-    const uint32_t first = chunk * kChunkRecords;
-    for (uint32_t record = Min(first + kChunkRecords, encoding.frame.count()); record-- > first;) {
-      const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(record);
+    const Span<const Record> records =
+        space.records.Sub(0, encoding.frame.count()).Sub(size_t{chunk} * kChunkRecords, kChunkRecords);
+    // The window has a record and then those before it, so each is read once. Before the chunk they are zeros.
+    std::array<Record, RecentRecords::kCount + 2> window;
+    LEVEE_UNROLL
+    for (size_t back = 0; back < window.size(); ++back) window[back] = records.Load(records.size() - 1 - back, {});
+    for (size_t left = records.size(); left > 0; --left) {
+      RecentRecords recent;
+      LEVEE_UNROLL
+      for (uint32_t back = RecentRecords::kCount; back > 0; --back) recent.Add(window[back]);
+      const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(window[0], recent);
+      LEVEE_UNROLL
+      for (size_t back = 1; back < window.size(); ++back) window[back - 1] = window[back];
+      window.back() = records.Load(left - 1 - window.size(), {});
+      std::array<Share, kFields> shares;
+      LEVEE_UNROLL
+      for (int i = 0; i < kFields; ++i) shares[i] = space.state->shares[symbols[i].entry != kNone ? symbols[i].entry : 0];
       LEVEE_UNROLL
       for (int i = kFields - 1; i >= 0; --i) {
-        if (symbols[i].entry != kNone) writer.Put(symbols[i], space.state->shares[symbols[i].entry]);
+        if (symbols[i].entry != kNone) writer.Put(symbols[i], shares[i]);
       }
     }
     const uint32_t words = writer.Finish();
@@ -202,7 +220,10 @@ struct CopyChunks {
 // This kernel runs as one block.
 struct PlaceChunks {
   static constexpr int kThreads = kLonePlacingThreads;
-  using Shared = reduce::ScanShared<kThreads>;
+  struct Shared {
+    reduce::ScanShared<kThreads> scan;
+    decltype(CompressionState::shares) shares;  // One thread goes through a table, which is faster from here.
+  };
 
   Encoding encoding;
   FrameLog report;
@@ -233,13 +254,15 @@ struct PlaceChunks {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const CompressionSpace& space = encoding.space;
-    const auto shares = [&](size_t table) { return Span<const Share>(&space.state->shares[table * kTokens], kTokens); };
+    ForEachInBlock(thread, shared.shares.size(), [&](size_t i) { shared.shares[i] = space.state->shares[i]; });
+    thread.SyncBlock();
+    const auto shares = [&](size_t table) { return Span<const Share>(&shared.shares[table * kTokens], kTokens); };
     const uint32_t tables_end = reduce::PlaceInBlock(
-        thread, shared, encoding.chunks() > 0 ? kTables : 0, sizeof(StreamHeader),
+        thread, shared.scan, encoding.chunks() > 0 ? kTables : 0, sizeof(StreamHeader),
         [&](uint32_t table) { return WriteTable(shares(table), {}); },
         [&](uint32_t table, uint32_t offset, uint32_t) { WriteTable(shares(table), encoding.bytes().Sub(offset)); });
     const uint32_t words = reduce::PlaceInBlock(
-        thread, shared, encoding.chunks(), CeilDiv(tables_end, 2), [&](uint32_t i) { return space.chunk_ends[i]; },
+        thread, shared.scan, encoding.chunks(), CeilDiv(tables_end, 2), [&](uint32_t i) { return space.chunk_ends[i]; },
         [&](uint32_t i, uint32_t offset, uint32_t size) { space.chunk_ends[i] = offset + size; });
     thread.SyncBlock();
     if (thread.index() != 0) return;
@@ -250,7 +273,7 @@ struct PlaceChunks {
 };
 
 struct SumWords {
-  static constexpr uint32_t kWordsPerItem = 128;
+  static constexpr uint32_t kWordsPerItem = 64;
 
   Encoding encoding;
 

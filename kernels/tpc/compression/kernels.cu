@@ -7,7 +7,8 @@
 LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::ChooseKeepers>);
 LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::CountRecords>);
 LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::CopyChunks>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::RecordTracks>);
+LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::GatherTracks>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::PredictTracks>);
 LEVEE_GPU_KERNEL(levee::tpc::RecordFreeClusters);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ShareOutTables>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::CodeChunks>);

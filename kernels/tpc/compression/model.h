@@ -15,11 +15,9 @@ struct Model {
   FrameTracks tracks;
   Precision precision;
 
-  // Returns the cluster's SectorRow, which is most often `likely`.
-  LEVEE_HD uint32_t PlaceOf(uint32_t cluster, uint32_t likely) const {
-    const Span<const uint32_t> offsets = frame.row_offsets;
-    if (likely < kSectorRows && offsets[likely] <= cluster && cluster < offsets[likely + 1]) return likely;
-    return reduce::SegmentOf(cluster, kSectorRows, [&](uint32_t place) { return offsets[place]; });
+  // Returns the cluster's SectorRow.
+  LEVEE_HD uint32_t PlaceOf(uint32_t cluster) const {
+    return reduce::SegmentOf(cluster, kSectorRows, [&](uint32_t place) { return frame.row_offsets[place]; });
   }
 
   LEVEE_HD Record JumpTo(uint32_t cluster, uint32_t place) const {
@@ -27,12 +25,12 @@ struct Model {
     return Record::Of(precision == Precision::kRounded ? Rounded(whole) : whole, place);
   }
 
-  // Calls visit(number, cluster) for one in `stride` of a track's hits. No two hits of the frame have the same number.
-  template <class Visit>
-  LEVEE_HD void ForEachHit(uint32_t track, uint32_t first, uint32_t stride, Visit visit) const {
+  // A warp shares out a track's hits to visit(number, cluster). No two hits of the frame have the same number.
+  template <class Thread, class Visit>
+  LEVEE_HD void ForEachHit(const Thread& thread, uint32_t track, Visit visit) const {
     const uint32_t hits_at = tracks.tracks[track].hits_at;
     const Span<const uint32_t> hits = tracks.HitsOf(track);
-    for (uint32_t i = first; i < hits.size(); i += stride) {
+    for (uint32_t i = thread.rank_in_warp(); i < hits.size(); i += Thread::kWarp) {
       if (hits[i] != kNone) visit(hits_at + i, hits[i]);
     }
   }
@@ -45,7 +43,7 @@ struct ChooseKeepers {
   LEVEE_HD size_t count() const { return model.tracks.count(); }
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, uint32_t track) const {
-    model.ForEachHit(track, thread.rank_in_warp(), Thread::kWarp,
+    model.ForEachHit(thread, track,
                      [&](uint32_t hit, uint32_t cluster) { AtomicMin(model.space.keepers[cluster], hit); });
   }
 };
@@ -64,7 +62,7 @@ struct CountRecords {
       for (uint32_t i = model.frame.row_offsets[item] + thread.rank_in_warp(); i < end; i += Thread::kWarp)
         records += space.keepers[i] == kNone ? 1 : 0;
     } else {
-      model.ForEachHit(item - kSectorRows, thread.rank_in_warp(), Thread::kWarp,
+      model.ForEachHit(thread, item - kSectorRows,
                        [&](uint32_t hit, uint32_t cluster) { records += space.keepers[cluster] == hit ? 1 : 0; });
     }
     records = reduce::WarpScan(thread, records).total;
@@ -92,23 +90,52 @@ struct PlaceRecords {
   }
 };
 
-struct RecordTracks {
+// A warp copies the clusters of a track into its records, still whole. All but the first get the step kGoesOn.
+struct GatherTracks {
+  static constexpr uint32_t kGoesOn = Record::kSameRow + 1;
+
   Model model;
 
   LEVEE_HD size_t count() const { return model.tracks.count(); }
-  LEVEE_HD void operator()(uint32_t track) const {
-    uint32_t next = model.space.track_records[track];
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, uint32_t track) const {
+    const uint32_t hits_at = model.tracks.tracks[track].hits_at, first = model.space.track_records[track];
+    const Span<const uint32_t> hits = model.tracks.HitsOf(track);
+    for (uint32_t i = thread.rank_in_warp(), next = first; i - thread.rank_in_warp() < hits.size(); i += Thread::kWarp) {
+      const uint32_t cluster = hits.Load(i, kNone);
+      const bool is_kept = cluster != kNone && model.space.keepers[cluster] == hits_at + i;
+      const uint64_t kept = thread.Ballot(is_kept);
+      if (is_kept) {
+        const uint32_t at = next + PopCount(kept & LowerRanks(thread));
+        Record record = model.JumpTo(cluster, model.PlaceOf(cluster));
+        if (at != first) record.step = kGoesOn;
+        model.space.records[at] = record;
+      }
+      next += PopCount(kept);
+    }
+  }
+};
+
+// A thread takes the tracks' records in one chunk, and counts their pads and times from the prediction.
+struct PredictTracks {
+  Model model;
+
+  LEVEE_HD size_t count() const { return CeilDiv(model.space.state->track_clusters, kChunkRecords); }
+  LEVEE_HD void operator()(uint32_t chunk) const {
+    const Span<Record> records =
+        model.space.records.Sub(0, model.space.state->track_clusters).Sub(size_t{chunk} * kChunkRecords, kChunkRecords);
     int last_place = kSectorRows;
     Predictor predictor;
-    model.ForEachHit(track, 0, 1, [&](uint32_t hit, uint32_t cluster) {
-      if (model.space.keepers[cluster] != hit) return;
-      const auto place = static_cast<int>(model.PlaceOf(cluster, last_place + 1));
-      Record record = model.JumpTo(cluster, place);
-      const int row = place % kRows, rows_ahead = place - last_place;
+    Record next = records[0];
+    for (uint32_t i = 0; i < records.size(); ++i) {
+      Record record = next;
+      next = records.Load(i + 1, {});  // It arrives while this record is worked on.
+      const int place = record.place, row = place % kRows, rows_ahead = place - last_place;
       last_place = place;
       // In another sector or chunk the track simply starts again.
-      if (rows_ahead <= 0 || rows_ahead > row || next % kChunkRecords == 0) {
+      if (record.step == Record::kJump || rows_ahead <= 0 || rows_ahead > row) {
         predictor = Predictor(row, record.cluster);
+        record.step = Record::kJump;
       } else {
         const Predictor::Guess guess = predictor.MoveTo(row);
         predictor.Learn(record.cluster);
@@ -116,8 +143,8 @@ struct RecordTracks {
         record.cluster.pad_packed = Fold(record.cluster.pad_packed - guess.pad, 16);
         SetTime(record.cluster, Fold(record.cluster.time_packed() - guess.time, Cluster::kTimeBits));
       }
-      model.space.records[next++] = record;
-    });
+      records[i] = record;
+    }
   }
 };
 

@@ -15,7 +15,7 @@ uint32_t MaxOrbitsOf(const Task& task) {
   return orbits != 0 ? orbits : kMaxOrbits;
 }
 
-uint64_t TileEntries(const Task& task) {
+uint64_t SliceEntries(const Task& task) {
   return uint64_t{kSectorRows} * FrameDigits::EntriesPerRow(TimeBinsIn(MaxOrbitsOf(task)));
 }
 
@@ -53,35 +53,41 @@ uint64_t DigitCapacity(const Task& task, uint64_t bytes) { return Min(task.capac
 uint64_t DecodeScratchBytes(const Task& task, uint64_t bytes) {
   const uint64_t pages = PageCapacity(task, bytes);
   return ScratchBytes<Digit>(DigitCapacity(task, bytes)) + 2 * ScratchBytes<uint32_t>(kSectorRows + 1) +
-         ScratchBytes<uint32_t>(TileEntries(task)) + ScratchBytes<uint16_t>(pages) +
+         ScratchBytes<uint32_t>(SliceEntries(task)) + ScratchBytes<uint16_t>(pages) +
          ScratchBytes<Stretch>(CeilDiv(bytes, Stretch::kBytes)) +
          ScratchBytes<uint64_t>(reduce::KeyCounter::SlotsFor(pages)) + ScratchBytes<PageParts>(pages) +
-         ScratchBytes<PageTiles>(pages) + ScratchBytes<uint8_t>(kSectorRows) + ScratchBytes<PageCensus>(1);
+         ScratchBytes<PageSlices>(pages) + ScratchBytes<uint8_t>(kSectorRows) + ScratchBytes<PageCensus>(1);
 }
 
 FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats) {
   Batch& batch = job.batch;
   Stream& stream = batch.stream();
   const FrameDigits digits{job.frame, batch.Scratch<Digit>(DigitCapacity(job.task, job.bytes.size())),
-                           batch.Scratch<uint32_t>(kSectorRows + 1), batch.Scratch<uint32_t>(TileEntries(job.task))};
+                           batch.Scratch<uint32_t>(kSectorRows + 1), batch.Scratch<uint32_t>(SliceEntries(job.task))};
   const auto streams = batch.Scratch<uint16_t>(pages.size());
 
   FindPages(job, pages, streams, heartbeats);
 
   const auto parts = batch.Scratch<PageParts>(pages.size());
-  const auto places = batch.Scratch<PageTiles>(pages.size());
+  const auto page_slices = batch.Scratch<PageSlices>(pages.size());
   const auto row_counts = batch.Scratch<uint32_t>(kSectorRows);
   LaunchStrided(stream, CeilDiv(pages.size(), CheckPages::kThreads),
                 CheckPages{job.bytes, pages, streams, parts, heartbeats, job.frame, job.conditions});
-  LaunchStrided(stream, kRows, ClearTiles{digits});
-  LaunchStrided(stream, pages.size(),
-                SortDigits<SortPass::kCount>{job.bytes, pages, parts, places, digits, job.conditions});
-  LaunchEachByWarp(stream, kSectorRows, SumTiles{digits, row_counts});
+  LaunchStrided(stream, kRows, ClearSlices{digits});
+  if (Knob("SORT") == 0) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,64,16,2>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 1) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,64,16,1>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 2) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,64,16,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 3) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,128,12,2>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 4) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,128,12,1>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  LaunchEachByWarp(stream, kSectorRows, SumSlices{digits, row_counts});
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
   CutOffRows(job, TpcError::kTooManyDigits, kMaxRowDigits, row_counts, lost);
   RowQuota(job, {kDigitBuffer, TpcError::kDigitsOverflow, Limit::Scope::kFrame}, row_counts, lost, digits.row_offsets);
-  LaunchStrided(stream, pages.size(),
-                SortDigits<SortPass::kPlace>{job.bytes, pages, parts, places, digits, job.conditions});
+  if (Knob("SORT") == 0) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,64,16,2>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 1) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,64,16,1>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 2) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,64,16,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 3) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,128,12,2>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  if (Knob("SORT") == 4) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,128,12,1>{job.bytes, pages, parts, page_slices, digits, job.conditions});
   return digits;
 }
 

@@ -20,14 +20,17 @@ struct WeighWindows {
   reduce::KeyCounter orbits;
   Frame* frame;
 
+  // Few slots are used, so a warp looks at as many as it has threads, and then weighs each used one together.
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
-    ForEachInGrid<kThreads>(thread, orbits.slots.size(), [&](size_t slot) {
-      if (!orbits.IsUsed(slot)) return;
-      const uint32_t first = orbits.KeyAt(slot);
-      uint64_t pages = 0;
-      for (uint32_t i = 0; i < kMaxOrbits; ++i) pages += orbits.CountOf(first + i);
-      AtomicMax(frame->best_window, pages << 32 | ~first);
+    ForEachInGrid<kThreads>(thread, RoundUp(orbits.slots.size(), kThreads), [&](size_t slot) {
+      for (uint64_t used = thread.Ballot(slot < orbits.slots.size() && orbits.IsUsed(slot)); used != 0; used &= used - 1) {
+        const uint32_t first = orbits.KeyAt(slot - thread.rank_in_warp() + LowestBit(used));
+        uint32_t pages = 0;
+        for (uint32_t i = thread.rank_in_warp(); i < kMaxOrbits; i += Thread::kWarp) pages += orbits.CountOf(first + i);
+        pages = reduce::WarpScan(thread, pages).total;
+        if (thread.rank_in_warp() == 0) AtomicMax(frame->best_window, uint64_t{pages} << 32 | ~first);
+      }
     });
   }
 };

@@ -9,6 +9,7 @@
 #include "kernels/tpc/tracking/physics/energy_loss.h"
 #include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
+#include "kernels/tpc/tracking/search/sweep.h"
 #include "kernels/tpc/uneven_work.h"
 
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DescribeRows>);
@@ -47,6 +48,10 @@ LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DescribeLegs>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ListLegs>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::LinkLegs>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::WritePhysics>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowSeeds<levee::tpc::PointGrid>>>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowSeeds<levee::tpc::RealGrid>>>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowCandidates<levee::tpc::PointGrid>>>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowCandidates<levee::tpc::RealGrid>>>);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceSeeds);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceCandidates);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceSectorTracks);

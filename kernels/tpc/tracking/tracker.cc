@@ -13,6 +13,7 @@
 #include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
 #include "kernels/tpc/tracking/search/select.h"
+#include "kernels/tpc/tracking/search/sweep.h"
 #include "kernels/tpc/uneven_work.h"
 
 namespace levee::tpc {
@@ -40,21 +41,25 @@ void FindSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, c
   const TrackingCapacities& capacity = work.capacity;
   const Links links{work.up, work.down};
   const size_t candidates = SectorItems::Most(capacity.candidates);
-  uint32_t* taken = &work.demand->taken;
-  LaunchEachChosen(stream, capacity.clusters, LinkPoints{grid, frame, work.owners, work.up, work.down, pass});
+  const Span<uint32_t> earlier_owners = &pass == kPasses.data() ? Span<uint32_t>() : work.owners;
+  const auto follow = [&](size_t most, const auto& step, int bit) {
+    if (Knob("SWEEP", 3) & bit) LaunchSweep(stream, most, Knob("PARK", 7) >> (&pass - kPasses.data()) & 1 ? work.predictions.As<std::byte>() : Span<std::byte>(), work.demand->in_band.data(), step);
+    else LaunchEachLong(stream, most, &work.demand->taken, step);
+  };
+  LaunchEachChosen(stream, capacity.clusters, LinkPoints{grid, frame, earlier_owners, work.up, work.down, pass});
   LaunchStrided(stream, kSectorRows, MarkSeeds{work.demand, work.rows, links, work.claims, pass});
   LaunchStrided(stream, kSectorRows, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
-  LaunchEachLong(stream, SectorItems::Most(capacity.sector_seeds), taken,
-             FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims});
+  follow(SectorItems::Most(capacity.sector_seeds),
+             FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims}, 1);
   Launch(stream, kSectors,
          PlaceCandidates{capacity, work.demand, work.points, work.claims, work.seeds, work.candidates});
-  LaunchEachLong(stream, candidates, taken,
-             FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, work.owners, work.candidates,
-                                    work.candidate_hits});
+  follow(candidates,
+             FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, earlier_owners, work.candidates,
+                                    work.candidate_hits}, 2);
   LaunchEachByWarp(stream, candidates, ClaimPoints{capacity, work.demand, work.candidates, work.candidate_hits, work.claims});
   LaunchEach(
-      stream, candidates,
-      SelectCandidates{capacity, work.demand, work.claims, work.owners, work.candidate_hits, work.candidates, pass});
+      stream, Min<size_t>(candidates, 128 * Knob("SEL", 100000)),
+      SelectCandidates{capacity, work.demand, work.claims, earlier_owners, work.candidate_hits, work.candidates, pass});
   Launch(stream, kSectors, PlaceSectorTracks{capacity, work.demand, work.candidates, work.sector_tracks});
   LaunchEachByWarp(stream, SectorItems::Most(capacity.sector_tracks),
              OwnPoints{grid, capacity, work.demand, work.candidates, work.candidate_hits, work.claims, work.owners,
@@ -77,7 +82,8 @@ void MergeSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, 
   LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
   LaunchEach(stream, sector_tracks,
              MeasureChains{chains, grid.settings.min_clusters, capacity, work.demand, work.sector_tracks});
-  Launch(stream, 1, PlaceTracks{capacity, work.demand, work.sector_tracks, work.tracks});
+  for (const bool summed : {false, true})
+    Launch(stream, kSectors, PlaceTracks{capacity, work.demand, work.sector_tracks, work.tracks, summed});
 }
 
 template <class Grid>
@@ -85,7 +91,7 @@ void FitChains(Stream& stream, const Workspace& work, const Grid& grid, const Ch
   // The links are spent, and there are fewer tracks than points, so the two arrays of links take turns as the list.
   const std::array<Span<uint32_t>, 2> lists{work.up, work.down};
   for (int round = 0; round < (Grid::kNeedsCollisionTime ? kFitRounds : 1); ++round) {
-    LaunchEach(stream, work.capacity.tracks,
+    LaunchEach(stream, Min<size_t>(work.capacity.tracks, 128 * Knob("FIT", 100000)),
                FitTracks<Grid>{grid,
                                chains,
                                work.capacity,
@@ -136,7 +142,8 @@ void WriteTables(Stream& stream, const Workspace& work, const RealGrid& grid, co
   const size_t most = work.capacity.tracks;
   const uint32_t* first_row = columns.track_offsets.data();
   const uint32_t* first_hit = columns.hit_offsets.data();
-  Launch(stream, 1, PlaceTrackRows{work.demand, work.tracks, columns.track_offsets, columns.hit_offsets});
+  for (const bool summed : {false, true})
+    Launch(stream, kSectors, PlaceTrackRows{work.demand, work.tracks, columns.track_offsets, columns.hit_offsets, summed});
   LaunchEach(stream, most, WriteTracks{grid.settings, tracks, first_row, columns.tracks, columns.covariance});
   if (!columns.hit_track.empty() || !columns.hit_cluster.empty())
     LaunchStrided(stream, most,

@@ -153,11 +153,15 @@ struct TrackingDemand {
 
   // The next kernels work on these slots of each sector.
   BySector begin, end;
+  std::array<uint32_t, 19> in_band;
   uint32_t taken;                           // EachLongItem has handed out so many of those slots.
   std::array<uint32_t, kSectorRows> marks;  // Each row has so many seeds in the current pass.
 
   std::array<uint32_t, 2> open_ends;        // So many sector tracks are listed for each End.
   std::array<uint32_t, kFitRounds> refits;  // So many tracks are listed for each round of the fit but the first.
+  uint32_t failed_fits;  // So many fits were not finite, in any round.
+  // A kernel that places tracks and their hits runs twice with a block for each part, and first leaves its sums here.
+  BySector part_tracks, part_hits;
   uint32_t crowded_legs;                    // This counter is that of physics/curlers.h.
 
   Recount recount;
@@ -226,38 +230,41 @@ struct Workspace {
   Span<uint32_t> leg_offsets;  // Each bucket has here first the count of its legs, then the place of their keys.
 };
 
-// Numbers the items of all sectors so that a warp's threads work on neighbours of one sector, and the empty end of
-// the buffers is never visited.
+// Numbers the items of all sectors, one sector after another, and leaves out the empty end of the buffers. The items
+// that a GPU works on at one time then share their points, which so stay in its cache.
 class SectorItems {
  public:
-  static constexpr uint32_t kRun = 64;
-
   struct Item {
     int sector;
     uint32_t slot;  // The slot is kNone if the sector has fewer items.
   };
 
-  LEVEE_HD SectorItems(const TrackingDemand& demand, uint32_t capacity) : demand_(demand), capacity_(capacity) {}
-
-  static size_t Most(uint32_t capacity) { return size_t{kSectors} * RoundUp(capacity, kRun); }
-
-  LEVEE_HD size_t count() const {
-    uint32_t most = 0;
+  LEVEE_HD SectorItems(const TrackingDemand& demand, uint32_t capacity) : demand_(demand), capacity_(capacity) {
     LEVEE_NO_UNROLL  // Unrolled, this loop would set the registers of every kernel that calls it.
-    for (int sector = 0; sector < kSectors; ++sector) most = Max(most, demand_.end[sector] - demand_.begin[sector]);
-    return size_t{kSectors} * RoundUp(most, kRun);
+    for (int sector = 0; sector < kSectors; ++sector) most_ = Max(most_, demand.end[sector] - demand.begin[sector]);
   }
 
+  static size_t Most(uint32_t capacity) { return size_t{kSectors} * capacity; }
+
+  LEVEE_HD size_t count() const { return size_t{kSectors} * most_; }
+
   LEVEE_HD Item operator[](uint32_t item) const {
-    const uint32_t sector = item / kRun % kSectors;
-    const uint32_t index = demand_.begin[sector] + item / (kRun * kSectors) * kRun + item % kRun;
+    const uint32_t sector = item / most_, index = demand_.begin[sector] + item % most_;
     return {static_cast<int>(sector), index < demand_.end[sector] ? sector * capacity_ + index : kNone};
   }
 
  private:
   const TrackingDemand& demand_;
   uint32_t capacity_;
+  uint32_t most_ = 0;  // The fullest sector has so many items.
 };
+
+// Returns the sum over the parts before this one.
+LEVEE_HD uint32_t SumBefore(const TrackingDemand::BySector& sums, uint32_t part) {
+  uint32_t sum = 0;
+  for (uint32_t earlier = 0; earlier < part; ++earlier) sum += sums[earlier];
+  return sum;
+}
 
 // The kernels that hand out slots have this many threads in a block.
 inline constexpr int kPlacingThreads = 256;

@@ -171,6 +171,7 @@ struct FitTracks {
         round.next.Store(AtomicAdd(demand->refits[round.number + 1], 1), number);
       }
     }
+    if (track.outcome == FitOutcome::kNotFinite) AtomicAdd(demand->failed_fits, 1);
     if (track.outcome != FitOutcome::kGood) track.hits = track.hit_slots = 0;
     tracks[number] = track;
   }

@@ -10,27 +10,38 @@
 
 namespace levee::tpc {
 
-// Gives each track its rows in the tables. It runs as one block.
+// Gives each track its rows in the tables. Each of kSectors blocks takes an equal part of the tracks.
 struct PlaceTrackRows {
-  static constexpr int kThreads = kPlacingThreads;
+  static constexpr int kThreads = kLonePlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
 
-  const TrackingDemand* demand;
-  Span<Track> tracks;
+  TrackingDemand* demand;
+  Span<Track> all_tracks;
   Span<uint32_t> track_offsets, hit_offsets;
+  bool summed;  // The first launch only sums up each part.
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
-    const auto count = static_cast<uint32_t>(Min(tracks.size(), demand->tracks));
+    const uint32_t part = thread.block();
+    const Span<Track> filled = all_tracks.Sub(0, demand->tracks);
+    const size_t share = CeilDiv(filled.size(), kSectors);
+    const Span<Track> tracks = filled.Sub(part * share, share);
+    const auto count = static_cast<uint32_t>(tracks.size());
     const uint32_t rows = reduce::PlaceInBlock(
-        thread, shared, count, 0, [&](uint32_t i) { return Min(tracks[i].hits, 1); },
+        thread, shared, count, summed ? SumBefore(demand->part_tracks, part) : 0,
+        [&](uint32_t i) { return Min(tracks[i].hits, 1); },
         [&](uint32_t i, uint32_t offset, uint32_t) { tracks[i].row_out = offset; });
     const uint32_t hits = reduce::PlaceInBlock(
-        thread, shared, count, 0, [&](uint32_t i) { return tracks[i].hits; },
+        thread, shared, count, summed ? SumBefore(demand->part_hits, part) : 0, [&](uint32_t i) { return tracks[i].hits; },
         [&](uint32_t i, uint32_t offset, uint32_t) { tracks[i].hits_out = offset; });
     if (thread.index() != 0) return;
-    track_offsets[1] = track_offsets[0] + rows;
-    hit_offsets[1] = hit_offsets[0] + hits;
+    if (!summed) {
+      demand->part_tracks[part] = rows;
+      demand->part_hits[part] = hits;
+    } else if (part + 1 == kSectors) {
+      track_offsets[1] = track_offsets[0] + rows;
+      hit_offsets[1] = hit_offsets[0] + hits;
+    }
   }
 };
 

@@ -50,7 +50,7 @@ struct ReportTracks {
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const EventLog log = report.log();
     const Span<const Track> tracks = all_tracks.Sub(0, Min(demand->tracks, capacity.tracks));
-    const auto count = static_cast<uint32_t>(tracks.size());
+    const auto count = static_cast<uint32_t>(demand->failed_fits > 0 ? tracks.size() : 0);
     uint32_t records = reduce::PlaceInBlock(
         thread, shared, kUses, log.count(),
         [&](uint32_t i) {

@@ -67,35 +67,42 @@ struct MeasureChains {
   }
 };
 
-// Gives each chain the slots of a track and of its hits. It runs as one block.
+// Gives each chain the slots of a track and of its hits. A block takes a sector.
 struct PlaceTracks {
-  static constexpr int kThreads = kPlacingThreads;
+  static constexpr int kThreads = kLonePlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
 
   TrackingCapacities capacity;
   TrackingDemand* demand;
   Span<SectorTrack> sector_tracks;
   Span<Track> tracks;
+  bool summed;  // The first launch only sums up each sector.
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
-    uint32_t placed = 0, hits = 0;
-    for (uint32_t sector = 0; sector < kSectors; ++sector) {
-      const uint32_t first = sector * capacity.sector_tracks;
-      const Span<SectorTrack> heads = sector_tracks.Sub(first, demand->end[sector]);
-      const auto count = static_cast<uint32_t>(heads.size());
-      hits = reduce::PlaceInBlock(
-          thread, shared, count, hits, [&](uint32_t i) { return heads[i].merged_hits; },
-          [&](uint32_t i, uint32_t offset, uint32_t) { heads[i].merged_at = offset; });
-      placed = reduce::PlaceInBlock(
-          thread, shared, count, placed, [&](uint32_t i) { return Min(heads[i].merged_hits, 1); },
-          [&](uint32_t i, uint32_t offset, uint32_t) {
-            if (offset < tracks.size()) tracks[offset].head = first + i;
-          });
-    }
+    const uint32_t sector = thread.block(), first = sector * capacity.sector_tracks;
+    const Span<SectorTrack> heads = sector_tracks.Sub(first, demand->end[sector]);
+    const auto count = static_cast<uint32_t>(heads.size());
+    const uint32_t hits = reduce::PlaceInBlock(
+        thread, shared, count, summed ? SumBefore(demand->part_hits, sector) : 0,
+        [&](uint32_t i) { return heads[i].merged_hits; },
+        [&](uint32_t i, uint32_t offset, uint32_t) {
+          if (summed) heads[i].merged_at = offset;
+        });
+    const uint32_t placed = reduce::PlaceInBlock(
+        thread, shared, count, summed ? SumBefore(demand->part_tracks, sector) : 0,
+        [&](uint32_t i) { return Min(heads[i].merged_hits, 1); },
+        [&](uint32_t i, uint32_t offset, uint32_t) {
+          if (summed && offset < tracks.size()) tracks[offset].head = first + i;
+        });
     if (thread.index() != 0) return;
-    demand->tracks = placed;
-    demand->track_hits = hits;
+    if (!summed) {
+      demand->part_tracks[sector] = placed;
+      demand->part_hits[sector] = hits;
+    } else if (sector + 1 == kSectors) {
+      demand->tracks = placed;
+      demand->track_hits = hits;
+    }
   }
 };
 

@@ -171,6 +171,8 @@ class SeedFollower {
     });
   }
 
+  LEVEE_HD int next_row() const { return walk_.row; }
+
   // The seed's `point` is kNone if it has failed.
   LEVEE_HD Seed Result() const {
     if (hits_ < kMinHits || !at_last_.finite()) return {.point = kNone};
@@ -234,16 +236,18 @@ struct FollowSeeds {
   Span<Seed> seeds;
   Span<uint64_t> claims;
 
-  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.sector_seeds).count(); }
+  LEVEE_HD SectorItems items() const { return {*demand, capacity.sector_seeds}; }
 
-  LEVEE_HD bool Start(uint32_t item, Progress& progress) const {
-    const auto [sector, slot] = SectorItems(*demand, capacity.sector_seeds)[item];
+  LEVEE_HD bool Start(SectorItems::Item item, Progress& progress) const {
+    const auto [sector, slot] = item;
     if (slot == kNone) return false;
     progress.slot = slot;
     if (progress.follower.Start(grid, links, sector, seeds[slot].point)) return true;
     seeds[slot].point = kNone;
     return false;
   }
+
+  LEVEE_HD static int RowsBehind(const Progress& progress) { return progress.follower.next_row(); }
 
   LEVEE_HD bool Advance(Progress& progress) const {
     if (progress.follower.Advance(grid)) return true;
@@ -256,7 +260,7 @@ struct FollowSeeds {
 
 // Gives each winning seed a candidate and slots for its hits. A block takes a sector.
 struct PlaceCandidates {
-  static constexpr int kThreads = kPlacingThreads;
+  static constexpr int kThreads = kLonePlacingThreads;
   using Shared = reduce::ScanShared<kThreads>;
 
   TrackingCapacities capacity;
@@ -297,7 +301,7 @@ struct PlaceCandidates {
     demand->candidate_hits[sector] = hits;
     demand->begin[sector] = Min(before, capacity.candidates);
     demand->end[sector] = Min(wanted, capacity.candidates);
-    if (sector == 0) demand->taken = 0;
+    if (sector == 0) demand->taken = 0, demand->in_band = {};
   }
 };
 
@@ -314,14 +318,14 @@ struct FollowCandidates {
   TrackingCapacities capacity;
   const TrackingDemand* demand;
   Span<const Seed> seeds;
-  Span<const uint32_t> owners;
+  Span<const uint32_t> owners;  // It is empty while no point has an owner, which saves a read for each hit.
   Span<Candidate> candidates;
   Span<uint32_t> candidate_hits;
 
-  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.candidates).count(); }
+  LEVEE_HD SectorItems items() const { return {*demand, capacity.candidates}; }
 
-  LEVEE_HD bool Start(uint32_t item, Progress& progress) const {
-    const auto [sector, slot] = SectorItems(*demand, capacity.candidates)[item];
+  LEVEE_HD bool Start(SectorItems::Item item, Progress& progress) const {
+    const auto [sector, slot] = item;
     if (slot == kNone || candidates[slot].hits_at == kNone) return false;
     Candidate& candidate = candidates[slot];
     const InwardFollower follower = InwardFollower::From(grid, seeds[candidate.seed], sector);
@@ -331,13 +335,15 @@ struct FollowCandidates {
     return true;
   }
 
+  LEVEE_HD static int RowsBehind(const Progress& progress) { return kRows - 1 - progress.follower.walk.row; }
+
   LEVEE_HD bool Advance(Progress& progress) const {
     const bool goes_on = progress.follower.Advance(grid, [&](int row, const Match& match) {
       LEVEE_NO_UNROLL
       for (int missed = row + 1; missed < progress.first_row; ++missed) candidate_hits[progress.hits_at + missed] = kNone;
       candidate_hits[progress.hits_at + row] = match.point;
       progress.first_row = row;
-      if (owners[match.point] == kNone) progress.weight += WeightOf(match);
+      if (owners.Load(match.point, kNone) == kNone) progress.weight += WeightOf(match);
     });
     if (goes_on) return true;
     candidates[progress.slot].first_row = progress.first_row;
@@ -354,10 +360,10 @@ struct ClaimPoints {
   Span<const uint32_t> candidate_hits;
   Span<uint64_t> claims;
 
-  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.candidates).count(); }
+  LEVEE_HD SectorItems items() const { return {*demand, capacity.candidates}; }
   template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, uint32_t item) const {
-    const uint32_t slot = SectorItems(*demand, capacity.candidates)[item].slot;
+  LEVEE_HD void operator()(const Thread& thread, SectorItems::Item item) const {
+    const uint32_t slot = item.slot;
     if (slot == kNone || candidates[slot].hits_at == kNone) return;
     const Candidate candidate = candidates[slot];
     for (uint32_t row = candidate.first_row + thread.rank_in_warp(); row <= candidate.last_row; row += Thread::kWarp) {

@@ -33,7 +33,7 @@ struct LinkPoints {
 
   PointGrid grid;
   FrameClusters frame;
-  Span<const uint32_t> owners;
+  Span<const uint32_t> owners;  // It may be empty while no point has an owner.
   Span<uint32_t> up, down;
   Pass pass;
 
@@ -51,7 +51,7 @@ struct LinkPoints {
     const auto reach = static_cast<int32_t>(pass.max_slope_z * Abs(row.x - x) / drift);
     ForEachInWindow(grid, row, point.time - reach, point.time + reach, [&](uint32_t i, const Point& other) {
       const float slope_y = (other.y - point.y) * per_x;
-      if (Abs(slope_y - radial) > pass.max_slope_y || owners[i] != kNone) return;
+      if (Abs(slope_y - radial) > pass.max_slope_y || owners.Load(i, kNone) != kNone) return;
       visit(i, Slope{slope_y, static_cast<float>(other.time - point.time) * drift * per_x});
     });
   }
@@ -59,7 +59,7 @@ struct LinkPoints {
   // Takes a point's links away, and tells whether the point is free to get new ones.
   LEVEE_HD bool Prepare(uint32_t i) const {
     up[i] = down[i] = kNone;
-    return owners[i] == kNone;
+    return owners.Load(i, kNone) == kNone;
   }
 
   LEVEE_HD void operator()(uint32_t i) const {
@@ -180,7 +180,7 @@ struct PlaceSeeds {
     demand->sector_seeds[sector] = Max(demand->sector_seeds[sector], wanted);
     demand->begin[sector] = 0;
     demand->end[sector] = Min(stored, capacity.sector_seeds);
-    if (sector == 0) demand->taken = 0;
+    if (sector == 0) demand->taken = 0, demand->in_band = {};
   }
 };
 

@@ -44,7 +44,7 @@ LEVEE_HD BestStretch BestStretchOf(int first_row, int last_row, const Pass& pass
 // Scores a row for the candidate that made this claim. Only the winner of a point looks at the point's owner.
 LEVEE_HD RowScore ScoreOfRow(uint32_t point, uint64_t claim, Span<const uint64_t> claims, Span<const uint32_t> owners) {
   if (point == kNone) return RowScore::kMissing;
-  return claims[point] == claim && owners[point] == kNone ? RowScore::kOwn : RowScore::kForeign;
+  return claims[point] == claim && owners.Load(point, kNone) == kNone ? RowScore::kOwn : RowScore::kForeign;
 }
 
 // Cuts a candidate down to its best stretch of rows. The points of other tracks within it stay, as shared ones.
@@ -110,10 +110,10 @@ struct OwnPoints {
   Span<uint32_t> owners;
   Span<SectorTrack> sector_tracks;
 
-  LEVEE_HD size_t count() const { return SectorItems(*demand, capacity.sector_tracks).count(); }
+  LEVEE_HD SectorItems items() const { return {*demand, capacity.sector_tracks}; }
   template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, uint32_t item) const {
-    const uint32_t slot = SectorItems(*demand, capacity.sector_tracks)[item].slot;
+  LEVEE_HD void operator()(const Thread& thread, SectorItems::Item item) const {
+    const uint32_t slot = item.slot;
     if (slot == kNone) return;
     const uint32_t number = sector_tracks[slot].candidate;
     const Candidate& candidate = candidates[number];
