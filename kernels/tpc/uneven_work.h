@@ -35,11 +35,11 @@ template <class Step>
 struct EachLongItem {
   static constexpr int kThreads = 128;
   static constexpr int kBlocksPerProcessor = BlocksWantedBy<Step>();
+  static constexpr int kIdleShare = 4;  // A warp takes new items once one in so many of its threads is idle.
   using Shared = NoShared;
 
   Step step;
   uint32_t* taken;  // This counts the items that were handed out, and starts at zero.
-  int kIdleShare;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
@@ -67,8 +67,8 @@ struct EachLongItem {
 // `most` bounds step.count().
 template <class Step>
 void LaunchEachLong(Stream& stream, size_t most, uint32_t* taken, const Step& step) {
-  const size_t kMaxBlocks = Knob("LONG", 2048);  // No GPU holds many more at once, and later ones would find nothing left.
-  LaunchStrided(stream, Min(CeilDiv(most, EachLongItem<Step>::kThreads), kMaxBlocks), EachLongItem<Step>{step, taken, getenv("IDLE") ? atoi(getenv("IDLE")) : 4});
+  constexpr size_t kMaxBlocks = 2048;  // No GPU holds many more at once, and later ones would find nothing left.
+  LaunchStrided(stream, Min(CeilDiv(most, EachLongItem<Step>::kThreads), kMaxBlocks), EachLongItem<Step>{step, taken});
 }
 
 // This is for items of which few need work. A block lists those for which step.Prepare(i) returns true, and then shares
@@ -76,7 +76,7 @@ void LaunchEachLong(Stream& stream, size_t most, uint32_t* taken, const Step& st
 template <class Step>
 struct EachChosenItem {
   static constexpr int kThreads = 128;
-  static constexpr uint32_t kRun = 2048;
+  static constexpr uint32_t kRun = 1024;
   struct Shared {
     std::array<uint16_t, kRun> chosen;
     uint32_t count;
@@ -128,7 +128,7 @@ struct EachItemByWarp {
 
 template <class Step>
 void LaunchEachByWarp(Stream& stream, size_t most, const Step& step) {
-  const size_t kMaxBlocks = Knob("WARPS", 1024);  // So many fill a GPU, and each of their threads has to work out the count.
+  constexpr size_t kMaxBlocks = 1024;  // So many fill a GPU, and each of their threads has to work out the count.
   constexpr size_t kWarps = EachItemByWarp<Step>::kThreads / kNarrowestWarp;
   LaunchStrided(stream, Min(CeilDiv(most, kWarps), kMaxBlocks), EachItemByWarp<Step>{step});
 }

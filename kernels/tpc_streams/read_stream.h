@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "kernels/reduce/place.h"
+#include "kernels/tpc/compression/checksum.h"
 #include "kernels/tpc/compression/decode.h"
 #include "kernels/tpc/frame.h"
 #include "kernels/tpc_streams/errors.h"
@@ -44,14 +45,13 @@ struct StreamView {
 };
 
 struct SumStream {
-  static constexpr uint32_t kWordsPerItem = 128;
-
   tpc::StreamBytes bytes;
   StreamState* state;
 
-  LEVEE_HD size_t count() const { return CeilDiv(bytes.size() / 2, kWordsPerItem); }
-  LEVEE_HD void operator()(uint32_t item) const {
-    AtomicAdd(state->checksum, tpc::ChecksumOfSome(bytes.As<const uint16_t>(), item, count()));
+  LEVEE_HD size_t count() const { return CeilDiv(bytes.size() / 2, tpc::kSummedByWarp); }
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, uint32_t part) const {
+    tpc::AddToChecksum(thread, bytes.As<const uint16_t>(), part, state->checksum);
   }
 };
 

@@ -46,12 +46,14 @@ FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const
       LaunchStrided(stream, Scan::kOwnRows, Scan{digits, job.conditions, noisy, settings, pool, counts, again});
     };
     const int v = getenv("SCAN") ? atoi(getenv("SCAN")) : 0;
-    if (v == 0) launch.operator()<ScanRows<0,106,100,192,7>>();
-    if (v == 0) launch.operator()<ScanRows<106,152,138,192,5>>();
-    if (v == 1) launch.operator()<ScanRows<0,106,100,128,7>>();
-    if (v == 1) launch.operator()<ScanRows<106,152,138,128,5>>();
-    if (v == 2) launch.operator()<ScanRows<0,106,100,256,6>>();
-    if (v == 2) launch.operator()<ScanRows<106,152,138,256,5>>();
+    if (v == 0) launch.operator()<ScanRows<0,106,100,256,6,1>>();
+    if (v == 0) launch.operator()<ScanRows<106,152,138,256,5,1>>();
+    if (v == 1) launch.operator()<ScanRows<0,106,100,192,7,1>>();
+    if (v == 1) launch.operator()<ScanRows<106,152,138,192,5,1>>();
+    if (v == 2) launch.operator()<ScanRows<0,106,100,256,6,0>>();
+    if (v == 2) launch.operator()<ScanRows<106,152,138,256,5,0>>();
+    if (v == 3) launch.operator()<ScanRows<0,106,100,128,7,1>>();
+    if (v == 3) launch.operator()<ScanRows<106,152,138,128,5,1>>();
   };
   scan(false);
 

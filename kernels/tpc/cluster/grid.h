@@ -59,7 +59,7 @@ class Grid {
       if (first + thread.index() < kChunks) chunks[first + thread.index()] = {};
     }
   }
-  // Only cells with digits are ever written.
+  // Only the cells with digits and the claims of kept peaks are ever written.
   LEVEE_HD void ClearAround(int cell) { words_[cell / 2] = words_[kCells / 2 + cell / 4] = 0; }
 
   // Returns false if the cell had a digit before. It then has the OR of both, whichever came first.
@@ -110,16 +110,25 @@ class Grid {
     return true;
   }
 
-  // Tells the digits around a kept peak, `bins` from it in time, that it claims a share of them.
-  LEVEE_HD void Claim(int peak, int bins) {
+  // Tells the cells around a kept peak that it claims a share of them: its inner ring, and each cell of the outer ring
+  // whose gate is live. The five cells of a time bin are told at once.
+  LEVEE_HD void Claim(int peak) {
     LEVEE_UNROLL
-    for (int pads = -2; pads <= 2; ++pads) {
-      const int cell = peak + Offset(pads, bins);
-      const bool inner = IsInner(pads, bins);
-      if ((Value(cell) & kHasDigit) == 0) continue;
-      if (!inner && (Value(peak + Offset(Sign(pads), Sign(bins))) & kLive) == 0) continue;
-      AtomicAdd(MarkWord(cell), (inner ? kInnerClaim : 1) << cell % 4U * 8);
+    for (int bins = -2; bins <= 2; ++bins) {
+      uint64_t claims = 0;
+      LEVEE_UNROLL
+      for (int pads = -2; pads <= 2; ++pads) {
+        const uint64_t claim = IsInner(pads, bins) ? kInnerClaim : Value(peak + Offset(Sign(pads), Sign(bins))) / kLive % 2;
+        claims |= claim << 8 * (pads + 2);
+      }
+      const int first = peak + Offset(-2, bins);
+      claims <<= first % 4U * 8;
+      AtomicAdd(MarkWord(first), static_cast<uint32_t>(claims));
+      AtomicAdd(MarkWord(first + 4), static_cast<uint32_t>(claims >> 32));
     }
+  }
+  LEVEE_HD void ClearClaims(int peak) {
+    for (int bins = -2; bins <= 2; ++bins) MarkWord(peak + Offset(-2, bins)) = MarkWord(peak + Offset(2, bins)) = 0;
   }
 
   // Call this once every kept peak has claimed. `time` is the peak's, in a row of `pads`.
@@ -192,7 +201,8 @@ class Grid {
   LEVEE_HD Share ShareOf(int cell) const {
     const uint32_t claims = Marks(cell) % kPeak;
     const uint32_t inverse = inverses_[claims];
-    return {Charge(cell) * inverse / kWholeShare + (inverse != kWholeShare ? kOneSplit : 0), claims >= kInnerClaim};
+    const bool is_split = inverse != kWholeShare && (Value(cell) & kHasDigit) != 0;
+    return {Charge(cell) * inverse / kWholeShare + (is_split ? kOneSplit : 0), claims >= kInnerClaim};
   }
 
   // It has no branch, so that its loads overlap.

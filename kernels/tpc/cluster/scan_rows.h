@@ -46,7 +46,7 @@ struct CandidatePool {
 
 // It takes the rows from kFirstRow to before kEndRow, which have at most kPads pads. The narrower the grid, the more
 // blocks a GPU's processor holds.
-template <uint32_t kFirstRow, uint32_t kEndRow, uint32_t kPads, int kT, int kB>
+template <uint32_t kFirstRow, uint32_t kEndRow, uint32_t kPads, int kT, int kB, int kAhead>
 struct ScanRows {
   static constexpr int kThreads = kT;
   static constexpr int kBlocksPerProcessor = kB;
@@ -90,8 +90,15 @@ struct ScanRows {
  private:
   static constexpr uint16_t kNotKept = 0;  // This cell is in the margin, so it is never a peak.
 
+  // These are one thread's digits of a grid, which has a tile and the head of the next. They count within the row.
+  struct GridDigits {
+    uint32_t first, end;
+    Digit read_ahead{};  // This is the first.
+    bool is_empty;       // No thread has any.
+  };
   struct Tile {
-    Span<const Digit> digits;  // These are the digits of the grid: a tile, and the head of the next.
+    const Digit* row_digits;
+    GridDigits digits;
     uint32_t first_time;       // This is the start of the grid, modulo 2^32.
     uint32_t pads;
     Span<Cluster> slots;
@@ -104,13 +111,23 @@ struct ScanRows {
       shared.noisy[pad] = noisy[row][pad];
     });
     if (thread.index() == 0) shared.totals = {};
-    Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
-    // The first grid starts a tile before the frame, since a grid gives no clusters in its margins.
-    for (uint32_t next = 0; next <= own.tiles(); ++next) {
-      tile.digits = own.InSlices(2 * (Max(next, 1) - 1), 2 * next + 1);
-      if (tile.digits.empty()) continue;
-      tile.first_time = (next - 1) * kTileBins;
-      ScanTile(thread, shared, tile);
+    Tile tile{.row_digits = own.all.data(), .first_time = 0U - kTileBins, .pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
+    // The first grid starts a tile before the frame, since a grid gives no clusters in its margins. Each grid's first
+    // digits are read while the grid before it is worked on.
+    const auto row_size = static_cast<uint32_t>(own.all.size());
+    const uint32_t slices = own.slices();
+    const auto read_grid = [&](uint32_t first_slice, uint32_t end_slice) {
+      const uint32_t end = Min(own.slice_offsets[Min(end_slice, slices)], row_size);
+      GridDigits grid{own.slice_offsets[Min(first_slice, slices)] + thread.index(), end};
+      if (kAhead && grid.first < end) grid.read_ahead = own.all[grid.first];
+      grid.is_empty = grid.first - thread.index() >= end;
+      return grid;
+    };
+    GridDigits next = read_grid(0, 1);
+    for (uint32_t slice = 0; slice <= slices; slice += 2, tile.first_time += kTileBins) {
+      tile.digits = next;
+      next = read_grid(slice, slice + 3);
+      if (!tile.digits.is_empty) ScanTile(thread, shared, tile);
     }
     if (thread.index() != 0 || again) return;
     counts.duplicates[row] = shared.totals.duplicates;
@@ -145,8 +162,8 @@ struct ScanRows {
     ForEach(thread, peaks, [&](uint32_t i) { Suppress(shared, shared.peaks[i]); });
     thread.SyncBlock();
     if (thread.warp() == Thread::kThreads / Thread::kWarp - 1) PlaceBins(thread, shared);
-    ForEach(thread, 5 * peaks, [&](uint32_t i) {
-      if (shared.peaks[i / 5] != kNotKept) grid.Claim(shared.peaks[i / 5], static_cast<int>(i % 5) - 2);
+    ForEach(thread, peaks, [&](uint32_t i) {
+      if (shared.peaks[i] != kNotKept) grid.Claim(shared.peaks[i]);
     });
     thread.SyncBlock();
     ForEach(thread, peaks, [&](uint32_t i) { Emit(shared, tile, shared.peaks[i]); });
@@ -156,6 +173,9 @@ struct ScanRows {
       grid.Clear(thread);
     } else {
       ForEachDigit(thread, tile, [&](Digit, uint32_t bin, uint32_t pad) { grid.ClearAround(Grid::CellAt(bin, pad)); });
+      ForEach(thread, peaks, [&](uint32_t i) {
+        if (shared.peaks[i] != kNotKept) grid.ClearClaims(shared.peaks[i]);
+      });
     }
   }
 
@@ -169,10 +189,12 @@ struct ScanRows {
   // Calls visit(digit, bin, pad), which name a cell of the grid.
   template <class Thread, class Visit>
   LEVEE_HD static void ForEachDigit(const Thread& thread, const Tile& tile, Visit visit) {
-    ForEach(thread, static_cast<uint32_t>(tile.digits.size()), [&](uint32_t i) {
-      const Digit digit = tile.digits[i];
+    Digit digit = tile.digits.read_ahead;
+    LEVEE_NO_UNROLL
+    for (uint32_t i = tile.digits.first; i < tile.digits.end; i += Thread::kThreads) {
+      if (!kAhead || i != tile.digits.first) digit = tile.row_digits[i];
       visit(digit, Min(digit.BinsAfter(tile.first_time), Grid::kBins - 1), Min(digit.pad(), kPads - 1));
-    });
+    }
   }
 
   LEVEE_HD void Suppress(Shared& shared, uint16_t& peak) const {

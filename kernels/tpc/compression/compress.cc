@@ -27,7 +27,7 @@ void Encode(Stream& stream, const Encoding& encoding, const FrameLog& report) {
   Launch(stream, 1, PlaceChunks{encoding, report});
   LaunchEachByWarp(stream, chunks, CopyChunks{encoding});
   LaunchEach(stream, chunks, CodeChunks{encoding, true});
-  LaunchEach(stream, CeilDiv(encoding.column.capacity / 2, SumWords::kWordsPerItem), SumWords{encoding});
+  LaunchEachByWarp(stream, CeilDiv(encoding.column.capacity / 2, kSummedByWarp), SumWords{encoding});
   LaunchEach(stream, kHeaderWords, WriteChecksum{encoding});
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "kernels/reduce/place.h"
+#include "kernels/tpc/compression/checksum.h"
 #include "kernels/tpc/compression/compress.h"
 #include "kernels/tpc/errors.h"
 
@@ -273,14 +274,13 @@ struct PlaceChunks {
 };
 
 struct SumWords {
-  static constexpr uint32_t kWordsPerItem = 64;
-
   Encoding encoding;
 
-  LEVEE_HD size_t count() const { return CeilDiv(encoding.space.state->stored_words, kWordsPerItem); }
-  LEVEE_HD void operator()(uint32_t item) const {
-    const Span<uint16_t> words = encoding.words().Sub(0, encoding.space.state->stored_words);
-    AtomicAdd(encoding.space.state->checksum, ChecksumOfSome(words, item, count()));
+  LEVEE_HD size_t count() const { return CeilDiv(encoding.space.state->stored_words, kSummedByWarp); }
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, uint32_t part) const {
+    CompressionState& state = *encoding.space.state;
+    AddToChecksum(thread, encoding.words().Sub(0, state.stored_words), part, state.checksum);
   }
 };
 

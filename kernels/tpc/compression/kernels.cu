@@ -12,7 +12,7 @@ LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::PredictTracks>);
 LEVEE_GPU_KERNEL(levee::tpc::RecordFreeClusters);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ShareOutTables>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::CodeChunks>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::SumWords>);
+LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::SumWords>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::WriteChecksum>);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceRecords);
 LEVEE_GPU_KERNEL(levee::tpc::CountTokens);

@@ -27,7 +27,7 @@ using LinkMap = std::array<std::array<WiredPad, size_t{kMaxLinks} * kChannels>, 
 // The nodes of the correction map follow this in memory.
 struct alignas(MapNode) Conditions {
   bool has_link_map;
-  LinkMap link_map;
+  alignas(16) LinkMap link_map;  // Kernels copy it 16 bytes at a time.
   std::array<std::array<float, kMaxPads>, kSectorRows> gains;
   Constants constants;
   FieldShape field;

@@ -70,10 +70,11 @@ struct Block {
 template <class Bytes>
 class BlockReader {
  public:
-  LEVEE_HD BlockReader(const Bytes& bytes, const PageHeader& page, const Frame& frame, const Conditions& conditions)
+  // Only decoding needs `wiring`, which is the link map of the page's region.
+  LEVEE_HD BlockReader(const Bytes& bytes, const PageHeader& page, const Frame& frame, const WiredPad* wiring = nullptr)
       : bytes_(bytes),
         region_(RegionAt(page.stream / 2 % kRegions)),
-        wiring_(conditions.link_map[page.stream / 2 % kRegions].data()),
+        wiring_(wiring),
         version_(page.version),
         endpoint_(page.stream % 2),
         orbit_(page.orbit - frame.first_orbit),
@@ -92,9 +93,17 @@ class BlockReader {
   // Returns the block's end.
   template <class Visit>
   LEVEE_HD uint32_t Decode(uint32_t at, uint32_t index, Visit visit) const {
-    return version_ == 4   ? DecodeDense(at, visit)
-           : version_ == 3 ? DecodeLink(at, visit)
-                           : DecodeRows(at, index, visit);
+    if (version_ != 4) return version_ == 3 ? DecodeLink(at, visit) : DecodeRows(at, index, visit);
+    const Block block = MeasureDense(at);
+    DecodeDense(at, block.samples_at, block.samples, visit);
+    return block.end;
+  }
+
+  // Does the same for a block that was measured before.
+  template <class Visit>
+  LEVEE_HD void DecodeMeasured(uint32_t at, uint32_t index, uint32_t samples_at, uint32_t samples, Visit visit) const {
+    if (version_ == 4) return DecodeDense(at, samples_at, samples, visit);
+    version_ == 3 ? DecodeLink(at, visit) : DecodeRows(at, index, visit);
   }
 
  private:
@@ -238,31 +247,28 @@ class BlockReader {
     return {at + CeilDiv(samples * 12, 8), TimeOf(word >> 4), samples, at, CheckLink(highest_link)};
   }
 
-  // One loop over the samples, and none inside it, keeps the threads of a warp in step.
+  // One loop over the samples keeps the threads of a warp in step. The masks have a bit for each of the samples, so the
+  // search for the next one ends among them.
   template <class Visit>
-  LEVEE_HD uint32_t DecodeDense(uint32_t at, Visit& visit) const {
-    const Block block = MeasureDense(at);
+  LEVEE_HD void DecodeDense(uint32_t at, uint32_t samples_at, uint32_t samples, Visit& visit) const {
+    const uint32_t time = TimeOf(Word(at) >> 4);
     at += 2;
     LinkHead head{};
     uint32_t first_channel = 0;
     uint32_t mask = 0;
-    for (uint32_t bit = 8 * block.samples_at, end = bit + 12 * block.samples; bit < end;) {
-      if (mask == 0) {
-        if (head.groups == 0) head = TakeLinkHead(Word(at), at);
-        if (at >= block.samples_at) break;
-        if (head.groups != 0) {
-          first_channel = head.link * kChannels + 8 * LowestBit32(head.groups);
-          head.groups &= head.groups - 1;
-          mask = bytes_[at++];
-        }
+    LEVEE_NO_UNROLL
+    for (uint32_t bit = 8 * samples_at, end = bit + 12 * samples; bit < end; bit += 12, mask &= mask - 1) {
+      LEVEE_NO_UNROLL
+      while (mask == 0) {
+        LEVEE_NO_UNROLL
+        while (head.groups == 0) head = TakeLinkHead(Word(at), at);
+        first_channel = head.link * kChannels + 8 * LowestBit32(head.groups);
+        head.groups &= head.groups - 1;
+        mask = bytes_[at++];
       }
-      if (mask == 0) continue;
       const WiredPad wired = wiring_[first_channel + LowestBit32(mask)];
-      visit(wired.row, wired.pad, block.time, Sample(bit));
-      mask &= mask - 1;
-      bit += 12;
+      visit(wired.row, wired.pad, time, Sample(bit));
     }
-    return block.end;
   }
 
   Bytes bytes_;

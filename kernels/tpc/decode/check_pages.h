@@ -37,7 +37,6 @@ struct CheckPages {
   Span<PageParts> parts;
   Heartbeats heartbeats;
   const Frame* frame;
-  const Conditions* conditions;
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
@@ -61,7 +60,7 @@ struct CheckPages {
       AtomicOr(heartbeats.At(head.stream, head.orbit - frame->first_orbit).flags, Heartbeat::kLossReported);
     const SplitBytes bytes{&raw[head.offset], head.end, raw.data() + page.rest_offset,
                            uint32_t{head.end} + page.rest_bytes};
-    const BlockReader reader(bytes, head, *frame, *conditions);
+    const BlockReader reader(bytes, head, *frame);
 
     parts[index] = {};
     uint32_t at = head.first;

@@ -59,7 +59,7 @@ enum class SortPass : uint8_t { kCount, kPlace };
 
 // A block of threads takes a page. It lists the page's blocks of data by their size, and then each thread decodes one, so
 // that the threads of a warp have about the same work.
-template <SortPass kPass, int kT, int kB, int kListed>
+template <SortPass kPass, int kT, int kB, int kWiring, uint32_t kStaged>
 struct SortDigits {
   static constexpr int kThreads = kT;
   static constexpr int kBlocksPerProcessor = kB;
@@ -68,8 +68,8 @@ struct SortDigits {
   struct alignas(16) Chunk {
     std::array<uint64_t, 2> words;
   };
-  struct alignas(4) ListedBlock {
-    uint16_t start;
+  struct alignas(8) ListedBlock {
+    uint16_t start, samples_at, samples;
     uint8_t index;
     uint8_t size_class;  // The largest blocks have the class 0.
   };
@@ -80,6 +80,10 @@ struct SortDigits {
     std::array<uint16_t, kMaxListed> by_size;
     std::array<uint32_t, kSizeClasses> in_class;  // A class has first the count of its blocks, then the next one's place.
     uint32_t found;
+    std::array<Chunk, kWiring ? sizeof(LinkMap::value_type) / sizeof(Chunk) : 1> wiring;
+    std::array<Digit, kStaged + 1> staged;
+    std::array<uint32_t, kStaged ? PageSlices::kCount : 1> shifts;
+    reduce::ScanShared<kThreads> scan;
   };
 
   RawBytes raw;
@@ -105,7 +109,12 @@ struct SortDigits {
   template <class Thread>
   LEVEE_HD void Sort(const Thread& thread, Shared& shared, uint32_t index) const {
     const Page& page = pages[index];
-    const Reader reader(Stage(thread, shared, page), page.header, *digits.frame, *conditions);
+    const WiredPad* wiring = conditions->link_map[page.header.stream / 2 % kRegions].data();
+    if constexpr (kWiring && Thread::kThreads > 1) {
+      ForEachInBlock(thread, shared.wiring.size(), [&](size_t i) { shared.wiring[i] = reinterpret_cast<const Chunk*>(wiring)[i]; });
+      wiring = reinterpret_cast<const WiredPad*>(shared.wiring.data());
+    }
+    const Reader reader(Stage(thread, shared, page), page.header, *digits.frame, wiring);
     const uint32_t cru = page.header.stream / 2;
     const Region& region = RegionAt(static_cast<int>(cru % kRegions));
     const uint32_t first_row = cru / kRegions * kRows + region.first_row;
@@ -118,6 +127,33 @@ struct SortDigits {
       return AtomicAdd(entries[first_slice + slot % PageSlices::kPerRow + 1], count);
     };
 
+    if constexpr (kStaged > 0) {
+      ForEachInBlock(thread, slots, [&](uint32_t slot) { cursors[slot] = 0; });
+      thread.SyncBlock();
+      reduce::PlaceInBlock(thread, shared.scan, slots, 0, [&](uint32_t slot) { return counts[slot]; }, [&](uint32_t slot, uint32_t offset, uint32_t count) {
+        const uint32_t row = first_row + slot / PageSlices::kPerRow;
+        const bool is_kept = digits.row_offsets[row] != digits.row_offsets[row + 1];
+        cursors[slot] = offset | count << 16;
+        shared.shifts[slot] = (is_kept ? digits.row_offsets[row] + add_to_slice(slot, count) : kNowhere) - offset;
+      });
+      DecodePage(thread, shared, reader, index, [&](uint32_t row, uint32_t pad, uint32_t time, uint32_t adc) {
+        const uint32_t slot = row * PageSlices::kPerRow + SliceOf(time) - first_slice;
+        const uint32_t place = AtomicAdd(cursors[slot], 1) & 0xFFFF;
+        if (place < kStaged) shared.staged[place] = Digit::Of(pad, time, adc);
+        else digits.digits.Store(place + shared.shifts[slot], Digit::Of(pad, time, adc));
+      });
+      for (uint32_t first = thread.warp() * Thread::kWarp; first < slots; first += Thread::kThreads) {
+        const uint32_t own = first + thread.rank_in_warp();
+        for (uint64_t used = thread.Ballot(own < slots && cursors[own] != 0); used != 0; used &= used - 1) {
+          const uint32_t slot = first + LowestBit(used), end = cursors[slot] & 0xFFFF, shift = shared.shifts[slot];
+          LEVEE_NO_UNROLL
+          for (uint32_t i = end - (cursors[slot] >> 16) + thread.rank_in_warp(); i < Min(end, kStaged); i += Thread::kWarp)
+            digits.digits.Store(i + shift, shared.staged[i]);
+        }
+      }
+      thread.SyncBlock();
+      return;
+    }
     ForEachInBlock(thread, slots, [&](uint32_t slot) {
       cursors[slot] = 0;
       if (kPass == SortPass::kCount || counts[slot] == 0) return;
@@ -153,24 +189,24 @@ struct SortDigits {
       const uint32_t end = Min((part + 1) * PageParts::kBytes, pages[index].decode_end);
       for (uint32_t at = part * PageParts::kBytes + entry.position, number = entry.index; at < end; ++number) {
         // A lone thread gains nothing from the list.
-        const uint32_t listed = Thread::kThreads > 1 && kListed > 0 ? AtomicAdd(shared.found, 1) : kMaxListed;
+        const uint32_t listed = Thread::kThreads > 1 ? AtomicAdd(shared.found, 1) : kMaxListed;
         if (listed >= kMaxListed) {
           at = reader.NextAfter(reader.Decode(at, number, visit));
           continue;
         }
         const Block block = reader.Measure(at, number);
         const uint32_t size_class = kSizeClasses - 1 - Min(block.samples / samples_per_class, kSizeClasses - 1);
-        shared.blocks[listed] = {static_cast<uint16_t>(at), static_cast<uint8_t>(number), static_cast<uint8_t>(size_class)};
-        if (kListed == 2) AtomicAdd(shared.in_class[size_class], 1);
+        shared.blocks[listed] = {static_cast<uint16_t>(at), static_cast<uint16_t>(block.samples_at), static_cast<uint16_t>(block.samples), static_cast<uint8_t>(number), static_cast<uint8_t>(size_class)};
+        AtomicAdd(shared.in_class[size_class], 1);
         at = reader.NextAfter(block.end);
       }
     });
     thread.SyncBlock();
     const uint32_t listed = Min(shared.found, kMaxListed);
-    if (kListed == 2 && listed > 0) OrderBySize(thread, shared, listed);
+    if (listed > 0) OrderBySize(thread, shared, listed);
     ForEachInBlock(thread, listed, [&](uint32_t i) {
-      const ListedBlock block = shared.blocks[kListed == 2 ? shared.by_size[i] : i];
-      reader.Decode(block.start, block.index, visit);
+      const ListedBlock block = shared.blocks[shared.by_size[i]];
+      reader.DecodeMeasured(block.start, block.index, block.samples_at, block.samples, visit);
     });
     thread.SyncBlock();
   }

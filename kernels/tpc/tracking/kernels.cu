@@ -9,7 +9,6 @@
 #include "kernels/tpc/tracking/physics/energy_loss.h"
 #include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
-#include "kernels/tpc/tracking/search/sweep.h"
 #include "kernels/tpc/uneven_work.h"
 
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DescribeRows>);
@@ -18,6 +17,7 @@ LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::SumNeighbours>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::MarkCrowdedPoints>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ReportCrowding>);
 LEVEE_GPU_KERNEL(levee::tpc::EachChosenItem<levee::tpc::LinkPoints>);
+LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::LinkAllPoints>);
 LEVEE_GPU_KERNEL(levee::tpc::MarkSeeds);
 LEVEE_GPU_KERNEL(levee::tpc::EachLongItem<levee::tpc::FollowSeeds<levee::tpc::PointGrid>>);
 LEVEE_GPU_KERNEL(levee::tpc::EachLongItem<levee::tpc::FollowSeeds<levee::tpc::RealGrid>>);
@@ -48,10 +48,6 @@ LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::DescribeLegs>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::ListLegs>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::LinkLegs>);
 LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::WritePhysics>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowSeeds<levee::tpc::PointGrid>>>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowSeeds<levee::tpc::RealGrid>>>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowCandidates<levee::tpc::PointGrid>>>);
-LEVEE_GPU_KERNEL(levee::EachItem<levee::tpc::Sweep<levee::tpc::FollowCandidates<levee::tpc::RealGrid>>>);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceSeeds);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceCandidates);
 LEVEE_GPU_KERNEL(levee::tpc::PlaceSectorTracks);

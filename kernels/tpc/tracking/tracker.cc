@@ -13,7 +13,6 @@
 #include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
 #include "kernels/tpc/tracking/search/select.h"
-#include "kernels/tpc/tracking/search/sweep.h"
 #include "kernels/tpc/uneven_work.h"
 
 namespace levee::tpc {
@@ -41,24 +40,27 @@ void FindSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, c
   const TrackingCapacities& capacity = work.capacity;
   const Links links{work.up, work.down};
   const size_t candidates = SectorItems::Most(capacity.candidates);
-  const Span<uint32_t> earlier_owners = &pass == kPasses.data() ? Span<uint32_t>() : work.owners;
-  const auto follow = [&](size_t most, const auto& step, int bit) {
-    if (Knob("SWEEP", 3) & bit) LaunchSweep(stream, most, Knob("PARK", 7) >> (&pass - kPasses.data()) & 1 ? work.predictions.As<std::byte>() : Span<std::byte>(), work.demand->in_band.data(), step);
-    else LaunchEachLong(stream, most, &work.demand->taken, step);
-  };
-  LaunchEachChosen(stream, capacity.clusters, LinkPoints{grid, frame, earlier_owners, work.up, work.down, pass});
+  const bool is_first = &pass == kPasses.data();
+  const Span<uint32_t> earlier_owners = is_first ? Span<uint32_t>() : work.owners;
+  uint32_t* taken = &work.demand->taken;
+  const LinkPoints link{grid, frame, earlier_owners, work.up, work.down, pass};
+  if (is_first) {
+    LaunchEach(stream, capacity.clusters, LinkAllPoints{link});
+  } else {
+    LaunchEachChosen(stream, capacity.clusters, link);
+  }
   LaunchStrided(stream, kSectorRows, MarkSeeds{work.demand, work.rows, links, work.claims, pass});
   LaunchStrided(stream, kSectorRows, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
-  follow(SectorItems::Most(capacity.sector_seeds),
-             FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims}, 1);
+  LaunchEachLong(stream, SectorItems::Most(capacity.sector_seeds), taken,
+             FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims});
   Launch(stream, kSectors,
          PlaceCandidates{capacity, work.demand, work.points, work.claims, work.seeds, work.candidates});
-  follow(candidates,
+  LaunchEachLong(stream, candidates, taken,
              FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, earlier_owners, work.candidates,
-                                    work.candidate_hits}, 2);
+                                    work.candidate_hits});
   LaunchEachByWarp(stream, candidates, ClaimPoints{capacity, work.demand, work.candidates, work.candidate_hits, work.claims});
   LaunchEach(
-      stream, Min<size_t>(candidates, 128 * Knob("SEL", 100000)),
+      stream, candidates,
       SelectCandidates{capacity, work.demand, work.claims, earlier_owners, work.candidate_hits, work.candidates, pass});
   Launch(stream, kSectors, PlaceSectorTracks{capacity, work.demand, work.candidates, work.sector_tracks});
   LaunchEachByWarp(stream, SectorItems::Most(capacity.sector_tracks),
@@ -91,7 +93,7 @@ void FitChains(Stream& stream, const Workspace& work, const Grid& grid, const Ch
   // The links are spent, and there are fewer tracks than points, so the two arrays of links take turns as the list.
   const std::array<Span<uint32_t>, 2> lists{work.up, work.down};
   for (int round = 0; round < (Grid::kNeedsCollisionTime ? kFitRounds : 1); ++round) {
-    LaunchEach(stream, Min<size_t>(work.capacity.tracks, 128 * Knob("FIT", 100000)),
+    LaunchEach(stream, work.capacity.tracks,
                FitTracks<Grid>{grid,
                                chains,
                                work.capacity,
@@ -114,7 +116,7 @@ void RecountAfterOverflow(Stream& stream, const Workspace& work, const Grid& gri
   LaunchEach(stream, points, StartRecount{work.demand, work.owners});
   for (int number = 0; number < kSearchPasses; ++number) {
     const Pass& pass = kPasses.at(number);
-    LaunchEach(stream, points, RelinkPoints{{grid, frame, work.owners, work.up, work.down, pass}, recount});
+    LaunchEach(stream, points, RelinkPoints{{{grid, frame, work.owners, work.up, work.down, pass}}, recount});
     LaunchEach(stream, points, ListSeeds{work.points, links, work.claims, work.recounted_seeds, recount, pass, number});
     for (const RecountStep step : {kClaimEnd, kCountCandidate, kClaimHits, kCountTrack}) {
       LaunchEach(stream, work.recounted_seeds.size(),

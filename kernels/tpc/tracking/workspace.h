@@ -153,7 +153,6 @@ struct TrackingDemand {
 
   // The next kernels work on these slots of each sector.
   BySector begin, end;
-  std::array<uint32_t, 19> in_band;
   uint32_t taken;                           // EachLongItem has handed out so many of those slots.
   std::array<uint32_t, kSectorRows> marks;  // Each row has so many seeds in the current pass.
 

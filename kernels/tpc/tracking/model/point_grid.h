@@ -31,7 +31,10 @@ struct Bending {
 // A PointGrid is that of an ideal detector, whose drift is straight and whose field is uniform.
 struct PointGrid {
   static constexpr bool kNeedsCollisionTime = false;
-  static constexpr int kBlocksPerProcessor = 0;  // The kernels that move tracks need no limit on their registers.
+#ifndef BOUND
+#define BOUND 0
+#endif
+  static constexpr int kBlocksPerProcessor = BOUND;  // The kernels that move tracks need no limit on their registers.
 
   // Returns the bend of the nominal field.
   LEVEE_HD float bend() const { return BendOf(settings); }

@@ -43,8 +43,8 @@ LEVEE_HD Match TakeBestPoint(const PointGrid& grid, MovingTrack& track, const Ro
   const int32_t one_end = measure.TimeAt(predicted.z - window), other_end = measure.TimeAt(predicted.z + window);
   Match best{kNone, grid.settings.follow_chi2};
   Estimate taken{};
-  ForEachInWindow(grid, row, Min(one_end, other_end), Max(one_end, other_end), [&](uint32_t i, const Point& point) {
-    if (!(Abs(point.y + track.shift.y - predicted.y) < kWidestWindowCm)) return;
+  const auto is_near = [&](uint32_t, const Point& point) { return Abs(point.y + track.shift.y - predicted.y) < kWidestWindowCm; };
+  ForEachInWindow(grid, row, Min(one_end, other_end), Max(one_end, other_end), is_near, [&](uint32_t i, const Point& point) {
     const Estimate measured = measure(point);
     const float chi2 = predicted.Chi2To(measured);
     if (!(chi2 < best.chi2)) return;
@@ -171,8 +171,6 @@ class SeedFollower {
     });
   }
 
-  LEVEE_HD int next_row() const { return walk_.row; }
-
   // The seed's `point` is kNone if it has failed.
   LEVEE_HD Seed Result() const {
     if (hits_ < kMinHits || !at_last_.finite()) return {.point = kNone};
@@ -247,8 +245,6 @@ struct FollowSeeds {
     return false;
   }
 
-  LEVEE_HD static int RowsBehind(const Progress& progress) { return progress.follower.next_row(); }
-
   LEVEE_HD bool Advance(Progress& progress) const {
     if (progress.follower.Advance(grid)) return true;
     const Seed seed = progress.follower.Result();
@@ -301,7 +297,7 @@ struct PlaceCandidates {
     demand->candidate_hits[sector] = hits;
     demand->begin[sector] = Min(before, capacity.candidates);
     demand->end[sector] = Min(wanted, capacity.candidates);
-    if (sector == 0) demand->taken = 0, demand->in_band = {};
+    if (sector == 0) demand->taken = 0;
   }
 };
 
@@ -334,8 +330,6 @@ struct FollowCandidates {
     candidate_hits[candidate.hits_at + candidate.last_row] = kNone;
     return true;
   }
-
-  LEVEE_HD static int RowsBehind(const Progress& progress) { return kRows - 1 - progress.follower.walk.row; }
 
   LEVEE_HD bool Advance(Progress& progress) const {
     const bool goes_on = progress.follower.Advance(grid, [&](int row, const Match& match) {

@@ -44,13 +44,11 @@ struct StartRecount {
 };
 
 struct RelinkPoints {
-  LinkPoints link;
+  LinkAllPoints link;
   const Recount* recount;
 
   LEVEE_HD size_t count() const { return recount->points; }
-  LEVEE_HD void operator()(uint32_t i) const {
-    if (link.Prepare(i)) link(i);
-  }
+  LEVEE_HD void operator()(uint32_t i) const { link(i); }
 };
 
 // Lists the seeds of one pass. Their order depends on the threads, but no count depends on their order.

@@ -49,10 +49,12 @@ struct LinkPoints {
     const float x = grid.RowOf(point).x;
     const float per_x = 1 / (row.x - x), radial = point.y / x, drift = grid.drift();
     const auto reach = static_cast<int32_t>(pass.max_slope_z * Abs(row.x - x) / drift);
-    ForEachInWindow(grid, row, point.time - reach, point.time + reach, [&](uint32_t i, const Point& other) {
-      const float slope_y = (other.y - point.y) * per_x;
-      if (Abs(slope_y - radial) > pass.max_slope_y || owners.Load(i, kNone) != kNone) return;
-      visit(i, Slope{slope_y, static_cast<float>(other.time - point.time) * drift * per_x});
+    const auto slope_y = [&](const Point& other) { return (other.y - point.y) * per_x; };
+    const auto is_near = [&](uint32_t i, const Point& other) {
+      return !(Abs(slope_y(other) - radial) > pass.max_slope_y) && owners.Load(i, kNone) == kNone;
+    };
+    ForEachInWindow(grid, row, point.time - reach, point.time + reach, is_near, [&](uint32_t i, const Point& other) {
+      visit(i, Slope{slope_y(other), static_cast<float>(other.time - point.time) * drift * per_x});
     });
   }
 
@@ -87,6 +89,16 @@ struct LinkPoints {
       });
     up[i] = best_above;
     down[i] = best_below;
+  }
+};
+
+// In the first pass all points are free, so there is nothing to choose.
+struct LinkAllPoints {
+  LinkPoints link;
+
+  LEVEE_HD size_t count() const { return link.count(); }
+  LEVEE_HD void operator()(uint32_t i) const {
+    if (link.Prepare(i)) link(i);
   }
 };
 
@@ -180,7 +192,7 @@ struct PlaceSeeds {
     demand->sector_seeds[sector] = Max(demand->sector_seeds[sector], wanted);
     demand->begin[sector] = 0;
     demand->end[sector] = Min(stored, capacity.sector_seeds);
-    if (sector == 0) demand->taken = 0, demand->in_band = {};
+    if (sector == 0) demand->taken = 0;
   }
 };
 
