@@ -10,8 +10,8 @@ add_library(levee_matrix_element_plan STATIC
 target_link_libraries(levee_matrix_element_plan PUBLIC levee_headers levee_matrix_element_text)
 
 levee_kernel_library(levee_matrix_element
-  SOURCES compile/compiled_plan.cc conditions.cc evaluate/cpu_packs.cc evaluation.cc pipeline.cc plan_cache.cc task_model.cc
-    ../device/gpu/ptx_module.cc
+  SOURCES compile/compiled_plan.cc conditions.cc evaluate/cpu_packs.cc evaluation.cc pipeline.cc plan_cache.cc
+    planner_thread.cc task_model.cc ../device/gpu/ptx_module.cc
   GPU evaluate/kernels.cu
   LINK levee_matrix_element_plan levee_reduce ${CMAKE_DL_LIBS})
 if(LEVEE_WITH_CUDA)

@@ -4,9 +4,11 @@
 #include <bit>
 #include <chrono>
 #include <map>
+#include <set>
 #include <stdexcept>
 
 #include "kernels/matrix_element/evaluate/interpret.h"
+#include "kernels/matrix_element/planner_thread.h"
 
 namespace levee::matrix_element {
 namespace {
@@ -52,15 +54,17 @@ Member MemberOf(const MatchedProcess& matched) {
 
 class Evaluation {
  public:
-  Evaluation(const Task& task, const TaskModel& model, Batch& batch, const PointBatch& points)
-      : task_(task), model_(model), batch_(batch), points_(points), stream_(batch.stream()) {}
+  Evaluation(const Task& task, Batch& batch, const PointBatch& points)
+      : task_(task), shared_model_(TaskModel::Of(task)), batch_(batch), points_(points), stream_(batch.stream()) {}
 
   void Run() {
+    const std::vector<EventKey> keys = model_.process() ? std::vector<EventKey>() : FetchKeys();
+    const std::map<std::string, Group> groups = Prepare(keys);
     if (const std::optional<EventProcess>& process = model_.process()) {
       return Evaluate(process->refusal, process->matched.process,
                       {.points = static_cast<uint32_t>(points_.events.size()), .common = MemberOf(process->matched)});
     }
-    for (const auto& [name, group] : FindGroups()) {
+    for (const auto& [name, group] : groups) {
       const size_t mark = batch_.ScratchMark();
       Evaluate(group.refusal, group.process,
                {.points = static_cast<uint32_t>(group.members.size()), .members = Upload<Member>(group.members)});
@@ -79,21 +83,43 @@ class Evaluation {
   }
 
   // Only the device has the events, so the host gets their keys from there.
-  std::map<std::string, Group> FindGroups() const {
+  std::vector<EventKey> FetchKeys() const {
     if (points_.events.size() > kMaxEventsWithIds) throw std::length_error("a batch has too many events with ids");
     std::vector<EventKey> keys(points_.events.size());
     const Span<EventKey> on_device = batch_.Scratch<EventKey>(keys.size());
     LaunchStrided(stream_, CeilDiv(keys.size(), IdentifyEvents::kThreads), IdentifyEvents{points_, on_device});
     stream_.Copy(keys.data(), on_device.data(), keys.size() * sizeof(EventKey));
     stream_.Wait();
+    return keys;
+  }
 
+  // Groups the events. If the batch may be deferred, this also sees to it that all plans are in the cache, so that
+  // nothing is evaluated in vain.
+  std::map<std::string, Group> Prepare(const std::vector<EventKey>& keys) const try {
+    if (!task_.may_defer) return FindGroups(keys, nullptr);
+    PlanningBudget budget;
+    const auto plan = [&](const ErrorRecord& refusal, const Process& process) {
+      if (refusal.kind == ErrorKind{}) PlanOf(process, model_.spectrum(), stream_.backend(), &budget);
+    };
+    if (const std::optional<EventProcess>& process = model_.process()) plan(process->refusal, process->matched.process);
+    std::map<std::string, Group> groups = FindGroups(keys, &budget);
+    for (const auto& [name, group] : groups) plan(group.refusal, group.process);
+    return groups;
+  } catch (const BatchDeferred&) {
+    std::set<EventKey> distinct(keys.begin(), keys.end());
+    std::erase_if(distinct, [](const EventKey& key) { return key.ids == 0; });
+    PlanInBackground(shared_model_, {distinct.begin(), distinct.end()}, stream_.backend());
+    throw;
+  }
+
+  std::map<std::string, Group> FindGroups(const std::vector<EventKey>& keys, PlanningBudget* budget) const {
     std::map<std::string, Group> groups;
     std::map<EventKey, std::pair<Group*, Member>> known;
     for (size_t event = 0; event < keys.size(); ++event) {
       if (keys[event].ids == 0) continue;
       const auto [entry, fresh] = known.try_emplace(keys[event]);
       if (fresh) {
-        const auto [refusal, matched] = model_.ProcessOf(keys[event]);
+        const auto [refusal, matched] = model_.ProcessOf(keys[event], budget);
         const std::string name = refusal.kind == ErrorKind{}
                                      ? matched.process.production.Key()
                                      : std::to_string(static_cast<int>(refusal.kind)) + " " +
@@ -232,7 +258,8 @@ class Evaluation {
   }
 
   const Task& task_;
-  const TaskModel& model_;
+  const std::shared_ptr<const TaskModel> shared_model_;
+  const TaskModel& model_ = *shared_model_;
   Batch& batch_;
   const PointBatch& points_;
   Stream& stream_;
@@ -240,19 +267,28 @@ class Evaluation {
   mutable std::chrono::steady_clock::time_point last_progress_ = std::chrono::steady_clock::now();
 };
 
+int64_t ParticlesOf(uint64_t event_bytes, const TaskModel& model) {
+  return model.process() ? std::ssize(model.process()->matched.particle_of_leg) : ParticlesIn(event_bytes);
+}
+
 }  // namespace
 
+bool IsSlowEvent(uint64_t event_bytes, const TaskModel& model) {
+  const int64_t particles = ParticlesOf(event_bytes, model);
+  return particles >= kFewestParticles && particles <= kMaxParticles &&
+         BytesOfRecursion(particles, model) * kTermsPerByte >= kSlowProcessCost;
+}
+
 EventNeeds NeedsOfEvent(uint64_t event_bytes, const TaskModel& model) {
-  const int64_t particles =
-      model.process() ? std::ssize(model.process()->matched.particle_of_leg) : ParticlesIn(event_bytes);
+  const int64_t particles = ParticlesOf(event_bytes, model);
   if (particles < kFewestParticles || particles > kMaxParticles) return {kBookkeepingBytes, {1}};
   return {
       kBookkeepingBytes + BytesOfRecursion(particles, model) + WorkspaceFor(particles), {1}, WorkspaceFor(particles)};
 }
 
-void Evaluate(const Task& task, const TaskModel& model, Batch& batch, const PointBatch& points) {
+void Evaluate(const Task& task, Batch& batch, const PointBatch& points) {
   OpenCompiler(batch.stream());
-  Evaluation(task, model, batch, points).Run();
+  Evaluation(task, batch, points).Run();
 }
 
 }  // namespace levee::matrix_element

@@ -8,7 +8,8 @@ namespace levee::matrix_element {
 
 // Returns the scratch memory that an event of this size takes.
 EventNeeds NeedsOfEvent(uint64_t event_bytes, const TaskModel& model);
+bool IsSlowEvent(uint64_t event_bytes, const TaskModel& model);
 
-void Evaluate(const Task& task, const TaskModel& model, Batch& batch, const PointBatch& points);
+void Evaluate(const Task& task, Batch& batch, const PointBatch& points);
 
 }  // namespace levee::matrix_element

@@ -25,12 +25,16 @@ class MatrixElementPipeline : public Pipeline {
     return NeedsOfEvent(event_bytes, *TaskModel::Of(task));
   }
 
+  bool IsSlow(uint64_t event_bytes, const Task& task) const override {
+    return IsSlowEvent(event_bytes, *TaskModel::Of(task));
+  }
+
   void Run(const Task& task, Batch& batch) const override {
     const size_t events = batch.events().size();
     const size_t tiles = CeilDiv(events, kTileEvents);
     const PointBatch job{batch.events(), batch.errors(), batch.Scratch<double>(events),
                          batch.ZeroedScratch<uint32_t>(tiles + 1)};
-    Evaluate(task, *TaskModel::Of(task), batch, job);
+    Evaluate(task, batch, job);
     if (!task.selection.Has(kTable)) return;
     const Span<uint32_t> offsets = batch.Scratch<uint32_t>(events + 1);
     Launch(batch.stream(), 1, reduce::CountsToOffsets{job.tile_failures});

@@ -6,6 +6,7 @@
 #include "common/invalid_input.h"
 #include "kernels/matrix_element/cache.h"
 #include "kernels/matrix_element/plan/planner.h"
+#include "kernels/pipeline/pipeline.h"
 
 namespace levee::matrix_element {
 namespace {
@@ -43,11 +44,28 @@ std::optional<Layout> LayoutFor(const Plan& plan, Backend backend) {
   return bytes <= workspace / 4 * 3 ? std::optional(std::move(layout)) : std::nullopt;
 }
 
+// Takes the time of its own life from the budget, if there is one.
+class Spending {
+ public:
+  explicit Spending(PlanningBudget* budget) : budget_(budget) {
+    if (budget != nullptr && budget->left.count() <= 0) throw BatchDeferred();
+  }
+  Spending(const Spending&) = delete;
+  ~Spending() {
+    if (budget_ != nullptr) budget_->left -= std::chrono::steady_clock::now() - start_;
+  }
+
+ private:
+  PlanningBudget* const budget_;
+  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
 }  // namespace
 
-std::shared_ptr<const Outline> OutlineOf(const Process& process, const Spectrum& spectrum) {
+std::shared_ptr<const Outline> OutlineOf(const Process& process, const Spectrum& spectrum, PlanningBudget* budget) {
   static Cache<Outline> cache(kOutlineCacheBytes);
   return cache.Get(KeyOf(process, spectrum), [&] {
+    const Spending spending(budget);
     try {
       const Diagrams diagrams = FindDiagrams(process, spectrum);
       return std::make_shared<Outline>(Outline{"", diagrams.parameters, diagrams.species, CostOf(diagrams, spectrum)});
@@ -62,9 +80,12 @@ size_t PlannedProcess::bytes() const {
   return layout ? layout->bytes().size() * (compilation ? kPlanOverLayout : 1) + weights.size() * sizeof(Weight) : 0;
 }
 
-std::shared_ptr<const PlannedProcess> PlanOf(const Process& process, const Spectrum& spectrum, Backend backend) {
+std::shared_ptr<const PlannedProcess> PlanOf(const Process& process, const Spectrum& spectrum, Backend backend,
+                                             PlanningBudget* budget) {
   static Cache<PlannedProcess> cache(kPlanCacheBytes);
   return cache.Get(KeyOf(process, spectrum).append(NameOf(backend)), [&] {
+    if (budget != nullptr && OutlineOf(process, spectrum, budget)->cost >= kSlowProcessCost) throw BatchDeferred();
+    const Spending spending(budget);
     auto planned = std::make_shared<PlannedProcess>();
     try {
       Plan plan = MakePlan(FindDiagrams(process, spectrum), spectrum, process.Divisor());

@@ -1,6 +1,7 @@
 // The plans of the processes that this program has met.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,6 +13,15 @@
 
 namespace levee::matrix_element {
 
+// A lane may spend only a few milliseconds of a batch on finding diagrams and making plans. A function that is given a
+// budget throws BatchDeferred if it would need more. What is in the cache costs nothing.
+struct PlanningBudget {
+  std::chrono::steady_clock::duration left = std::chrono::milliseconds(5);
+};
+
+// With a higher Outline::cost, planning alone can take longer than a budget, and evaluating takes long too.
+inline constexpr uint64_t kSlowProcessCost = 2 << 20;
+
 // An outline is what the diagrams of a process say about it. Finding them takes a few milliseconds at most.
 struct Outline {
   std::string refusal;  // Unless this text is empty, it says why the process has no value.
@@ -22,7 +32,8 @@ struct Outline {
   size_t bytes() const { return refusal.size(); }
 };
 
-std::shared_ptr<const Outline> OutlineOf(const Process& process, const Spectrum& spectrum);
+std::shared_ptr<const Outline> OutlineOf(const Process& process, const Spectrum& spectrum,
+                                         PlanningBudget* budget = nullptr);
 
 // A PlannedProcess is all that a back end needs to evaluate a process, with any card of one spectrum.
 struct PlannedProcess {
@@ -37,7 +48,8 @@ struct PlannedProcess {
 };
 
 // The process must have an outline without a refusal.
-std::shared_ptr<const PlannedProcess> PlanOf(const Process& process, const Spectrum& spectrum, Backend backend);
+std::shared_ptr<const PlannedProcess> PlanOf(const Process& process, const Spectrum& spectrum, Backend backend,
+                                             PlanningBudget* budget = nullptr);
 
 // The program of a process with this many particles, and its values for one point, take no more device memory.
 constexpr size_t WorkspaceFor(int64_t particles) { return particles <= 6 ? 4 << 20 : 32 << 20; }

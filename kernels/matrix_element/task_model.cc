@@ -138,8 +138,8 @@ void TaskModel::TakeProcess(const std::string& text) {
   process_cost_ = outline->cost;
 }
 
-ErrorRecord TaskModel::RefusalOf(const Process& process) const {
-  const std::shared_ptr<const Outline> outline = OutlineOf(process, spectrum());
+ErrorRecord TaskModel::RefusalOf(const Process& process, PlanningBudget* budget) const {
+  const std::shared_ptr<const Outline> outline = OutlineOf(process, spectrum(), budget);
   if (commands_.refuses_all || (outline->species & card_.unsupported_species) != 0 ||
       (outline->parameters & contradicted_) != 0)
     return {.kind = MatrixElementError::kUnsupportedProcess};
@@ -152,7 +152,7 @@ ErrorRecord TaskModel::RefusalOf(const Process& process) const {
   return {};
 }
 
-EventProcess TaskModel::ProcessOf(const EventKey& key) const {
+EventProcess TaskModel::ProcessOf(const EventKey& key, PlanningBudget* budget) const {
   if (commands_.refuses_all) return {{.kind = MatrixElementError::kUnsupportedProcess}};
   EventParticles event{.resonances = key.resonances};
   if (key.process_id != EventKey::kNoProcessId) event.process_id = static_cast<int>(key.process_id);
@@ -160,13 +160,13 @@ EventProcess TaskModel::ProcessOf(const EventKey& key) const {
     event.ids.push_back(static_cast<int>(ids % (1 << EventKey::kIdBits)) - kIdOffset);
   if (const int64_t particles = std::ssize(event.ids); commands_.lines.empty() && particles > kMaxParticlesOfPart)
     return {{.kind = MatrixElementError::kProcessTooLarge, .value = particles, .limit = kMaxParticlesOfPart}};
-  LineMatch match = MatchEvent(event, commands_.lines, [this](const Process& process) {
-    return OutlineOf(process, spectrum())->refusal.empty();
+  LineMatch match = MatchEvent(event, commands_.lines, [&](const Process& process) {
+    return OutlineOf(process, spectrum(), budget)->refusal.empty();
   });
   if (match.outcome == LineMatch::Outcome::kUnsupported) return {{.kind = MatrixElementError::kUnsupportedProcess}};
   if (match.outcome == LineMatch::Outcome::kNoLine)
     return {{.kind = MatrixElementError::kNoProcessLine, .value = event.process_id.value_or(0)}};
-  return {RefusalOf(match.matched.process), std::move(match.matched)};
+  return {RefusalOf(match.matched.process, budget), std::move(match.matched)};
 }
 
 size_t TaskModel::bytes() const {

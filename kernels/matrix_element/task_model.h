@@ -35,7 +35,7 @@ class TaskModel {
   const std::optional<EventProcess>& process() const { return process_; }
   uint64_t process_cost() const { return process_cost_; }
 
-  EventProcess ProcessOf(const EventKey& key) const;
+  EventProcess ProcessOf(const EventKey& key, PlanningBudget* budget = nullptr) const;
 
   size_t bytes() const;
 
@@ -44,7 +44,7 @@ class TaskModel {
   void TakeNewCard(const std::string& text);
   void TakeProcess(const std::string& text);
   void NoteDifferences(const ParamCard& of_input);
-  ErrorRecord RefusalOf(const Process& process) const;
+  ErrorRecord RefusalOf(const Process& process, PlanningBudget* budget = nullptr) const;
 
   PointOptions point_options_;
   bool may_compile_;

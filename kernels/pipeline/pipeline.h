@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -46,7 +47,12 @@ struct Task {
   Span<const std::byte> conditions;  // These are the same bytes on the device. Only Run reads them.
   // If this is set, Run calls it after each long piece of work on the host. The time for the batch then starts anew.
   std::function<void()> note_progress;
+  bool may_defer = false;  // Run may throw BatchDeferred.
 };
+
+// Run throws this where the batch needs slow preparation on the host, after it has left that to another thread. The
+// lane is then free for other work, and the batch is tried again a little later.
+struct BatchDeferred : std::exception {};
 
 // This is the most that one event can take. It depends on the task and the event's size, never on the batch. Nor does
 // it depend on the values of the conditions, since memory is reserved before an event's interval is known.
@@ -101,6 +107,8 @@ class Pipeline {
   }
 
   virtual EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const = 0;
+  // Returns whether an event takes so long for its size that a server has to keep a lane free of such events.
+  virtual bool IsSlow(uint64_t /*event_bytes*/, const Task& /*task*/) const { return false; }
 
   // Queues the kernels for a batch on its stream.
   virtual void Run(const Task& task, Batch& batch) const = 0;

@@ -66,6 +66,8 @@ Expected<std::unique_ptr<IncomingRequest>> Admission::Admit(const Caller& caller
   }
   item.input = input;
   item.events = EventsOf(spec, item.job);
+  // A worker that is a thread has one caller, who may have all its lanes.
+  item.has_slow_events = config_.isolation != Isolation::kThread && HasSlowEvents(spec, item.job);
   return std::make_unique<IncomingRequest>(std::move(item), input, std::move(*lease));
 }
 

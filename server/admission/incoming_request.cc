@@ -21,6 +21,14 @@ std::vector<Event> EventsOf(const RequestSpec& spec, const JobSpec& job) {
   return events;
 }
 
+bool HasSlowEvents(const RequestSpec& spec, const JobSpec& job) {
+  for (size_t i = 0; i < spec.event_sizes.size(); ++i) {
+    const uint64_t size = spec.event_sizes[i];
+    if ((i == 0 || size != spec.event_sizes[i - 1]) && job.definition().IsSlow(size, job.task)) return true;
+  }
+  return false;
+}
+
 Expected<void> IncomingRequest::Write(std::span<const std::byte> bytes) {
   if (bytes.size() > item_.data_bytes - written_)
     return WrongDataSize(fmt::format("more than {}", item_.data_bytes), item_.data_bytes);

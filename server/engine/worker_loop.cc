@@ -114,10 +114,13 @@ void WorkerLoop::CollectBatches(WorkerInstance& instance, uint32_t lane) {
   std::chrono::microseconds spin{};
   while (const std::optional<BatchResult> result = channel.Receive(spin)) {
     const std::shared_ptr<const LaneBatch> batch = engine_.requests.scheduler().RunningOn(plan_.index, lane);
-    if (result->outcome != BatchResult::Outcome::kDone || !batch) return instance.Fail(FaultOf(*result));
+    if (result->IsFault() || !batch) return instance.Fail(FaultOf(*result));
     spin = batch->spin;
-    if (const auto fault = engine_.requests.CompleteBatch(plan_.index, lane, *batch, channel.output()))
+    if (result->outcome == BatchResult::Outcome::kDeferred) {
+      engine_.requests.scheduler().Defer(plan_.index, lane);
+    } else if (const auto fault = engine_.requests.CompleteBatch(plan_.index, lane, *batch, channel.output())) {
       return instance.Fail(*fault);
+    }
   }
   instance.StopWatching();
 }

@@ -40,6 +40,7 @@ struct WorkItem {
   std::vector<Event> events;
   Moment moment;  // Unless its run is 0, this chooses the conditions of all events.
   uint64_t data_bytes = 0;
+  bool has_slow_events = false;               // See Pipeline::IsSlow.
   std::span<const std::byte> input;           // The input is a range of the input pool, or the caller's whole region.
   uint64_t input_offset = 0;                  // Workers find `input` at this offset of the shared pools.
   std::shared_ptr<const RegionLease> region;  // The lease keeps the caller's region from being lent to another.

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 #include "server/request/work_item.h"
 #include "server/response/event_results.h"
@@ -18,6 +19,13 @@ struct WorkSlice {
   struct Rerun {
     Overflows overflows;
     Footprint footprint;
+  };
+
+  // A Deferral holds back a slice whose worker is preparing for it in the background.
+  struct Deferral {
+    Clock::time_point first_at;
+    Clock::time_point retry_at;
+    bool is_over = false;  // The preparation has taken too long, and now has to be done on the lane.
   };
 
   // Cuts off the slice's first events, and returns them.
@@ -36,6 +44,8 @@ struct WorkSlice {
   }
   const JobSpec& job() const { return interval_job ? *interval_job : item->job; }
   bool StartsLarge() const { return item->events[first].place.size > kLargeEventBytes; }
+  // Returns whether the slice can keep a lane for so long that another lane has to stay free for other work.
+  bool TakesLong() const { return StartsLarge() || item->has_slow_events || (deferral && deferral->is_over); }
 
   WorkItemPtr item;
   uint32_t first = 0;
@@ -44,6 +54,7 @@ struct WorkSlice {
   double seconds = 0;        // The slice is expected to take a lane this long.
   FaultId suspected_of = 0;  // The slice was running when this fault happened. 0 means that it is no suspect.
   std::shared_ptr<const JobSpec> interval_job;  // In a set with intervals, the events run as this job.
+  std::optional<Deferral> deferral;
 };
 
 // All slices of a batch have the same job, and either all or none of them run in the reserve.
@@ -51,6 +62,10 @@ struct LaneBatch {
   const JobSpec& job() const { return slices.front().job(); }
   bool in_reserve() const { return slices.front().rerun != nullptr; }
   bool is_suspect() const { return slices.front().suspected_of != 0; }
+  bool may_defer() const {
+    const std::optional<WorkSlice::Deferral>& before = slices.front().deferral;
+    return !is_suspect() && !(before && before->is_over);
+  }
   // Returns the answer's own buffer, to which the device may write the columns, if the batch is one whole request.
   // Otherwise it returns null.
   const AnswerBuffer* direct_buffer() const {

@@ -27,6 +27,8 @@ class ChannelLauncher final : public BatchLauncher {
     BatchRequest request = BatchRequestFor(batch.job());
     request.in_reserve = batch.in_reserve();
     request.spin = batch.spin;
+    // A worker that is a thread has one caller, who gains nothing from waiting.
+    request.may_defer = config_.isolation != Isolation::kThread && batch.may_defer();
     // Under load the cores are better spent on the sockets. Small batches end too soon for that, and large events wait
     // too often.
     request.sleeps_in_wait = batch.bytes > kSmallRequestBytes && !batch.slices.front().StartsLarge() && AnyLaneIsBusy();

@@ -11,13 +11,18 @@ namespace {
 constexpr uint64_t kAloneFromBytes = 4 << 20;
 
 bool GoesAlone(const WorkSlice& slice) {
-  return !slice.item->answer_buffer.bytes.empty() && slice.item->data_bytes >= kAloneFromBytes;
+  return slice.deferral || (!slice.item->answer_buffer.bytes.empty() && slice.item->data_bytes >= kAloneFromBytes);
+}
+
+bool MustWait(const WorkSlice& slice, bool long_too) {
+  return (slice.TakesLong() && !long_too) || (slice.deferral && Clock::now() < slice.deferral->retry_at);
 }
 
 bool CanJoin(const LaneBatch& batch, const WorkSlice& slice) {
   if (batch.slices.empty()) return true;
   if (GoesAlone(slice) || GoesAlone(batch.slices.front())) return false;
-  return batch.in_reserve() == (slice.rerun != nullptr) && batch.job() == slice.job();
+  return batch.in_reserve() == (slice.rerun != nullptr) && batch.slices.front().TakesLong() == slice.TakesLong() &&
+         batch.job() == slice.job();
 }
 
 // Counts as much of the slice as fits into the batch's totals, and returns how many events that is. Only the first
@@ -50,18 +55,18 @@ void FairQueue::Push(WorkSlice slice) {
   if (is_new) entry->second = turns_.insert(turns_.end(), CallerQueue{connection});
   CallerQueue& queue = *entry->second;
   queue.seconds += slice.seconds;
-  const auto place = slice.rerun ? queue.slices.begin() : queue.slices.end();
+  const auto place = slice.rerun || slice.deferral ? queue.slices.begin() : queue.slices.end();
   queue.slices.insert(place, std::move(slice));
 }
 
 // A caller that is served goes to the back. One that cannot join this batch keeps its place, and starts the next.
-LaneBatch FairQueue::Take(const WorkerPlan& plan, bool large_too, const SliceTest& is_unwanted,
+LaneBatch FairQueue::Take(const WorkerPlan& plan, bool long_too, const SliceTest& is_unwanted,
                           std::vector<WorkSlice>& unwanted) {
   LaneBatch batch;
   for (auto queue = turns_.begin(); queue != turns_.end();) {
     WorkSlice& slice = queue->slices.front();
     const bool wanted = !is_unwanted(slice);
-    if (wanted && (!CanJoin(batch, slice) || (slice.StartsLarge() && !large_too))) {
+    if (wanted && (!CanJoin(batch, slice) || MustWait(slice, long_too))) {
       ++queue;
       continue;
     }

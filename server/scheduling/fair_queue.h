@@ -18,12 +18,12 @@ class FairQueue {
  public:
   using SliceTest = std::function<bool(const WorkSlice&)>;
 
-  // A rerun goes before its caller's other work.
+  // A rerun or a deferred slice goes before its caller's other work.
   void Push(WorkSlice slice);
   // Takes the next caller's work, with whatever can join it. Slices for which `is_unwanted` holds go to `unwanted`
-  // instead. Without `large_too`, a caller whose next event is large keeps its place and waits.
-  LaneBatch Take(const WorkerPlan& plan, bool large_too, const SliceTest& is_unwanted,
-                 std::vector<WorkSlice>& unwanted);
+  // instead. A caller whose next slice is deferred keeps its place and waits. Without `long_too`, so does one whose
+  // next slice takes long.
+  LaneBatch Take(const WorkerPlan& plan, bool long_too, const SliceTest& is_unwanted, std::vector<WorkSlice>& unwanted);
   // Takes out the slices for which `is_unwanted` holds, of one caller or of all.
   std::vector<WorkSlice> Remove(const SliceTest& is_unwanted, const CallerId* caller = nullptr);
 

@@ -10,6 +10,10 @@ namespace levee::server {
 
 namespace {
 
+constexpr Milliseconds kDeferralPause{10};
+// A preparation may never end, as when a batch needs more than its worker's cache holds.
+constexpr Milliseconds kLongestDeferral{10'000};
+
 std::vector<std::shared_ptr<const LaneBatch>> WithoutIdleLanes(std::vector<std::shared_ptr<const LaneBatch>> lanes) {
   std::erase(lanes, nullptr);
   return lanes;
@@ -174,10 +178,10 @@ LaneBatch Scheduler::NextBatch(Worker& worker) {
   }
   if (queue_.empty() || count_running([](const LaneBatch& batch) { return batch.is_suspect(); }) > 0) return {};
 
-  // Large events leave one lane to the small ones.
-  const auto large = count_running([](const LaneBatch& batch) { return batch.slices.front().StartsLarge(); });
+  // Large and slow events leave one lane to the others.
+  const auto slow = count_running([](const LaneBatch& batch) { return batch.slices.front().TakesLong(); });
   std::vector<WorkSlice> unwanted;
-  LaneBatch batch = queue_.Take(worker.plan, large == 0 || large + 1 < worker.plan.lanes, IsUnwanted(), unwanted);
+  LaneBatch batch = queue_.Take(worker.plan, slow == 0 || slow + 1 < worker.plan.lanes, IsUnwanted(), unwanted);
   Drop(unwanted);
   return batch;
 }
@@ -203,6 +207,21 @@ void Scheduler::Complete(uint32_t worker, uint32_t lane, BatchOutput output) {
     for (size_t i = 0; i < batch->slices.size(); ++i) AddOutput(*batch->slices[i].item, std::move(output.outputs[i]));
     if (closed_) return Drop(output.reruns);
     for (WorkSlice& rerun : output.reruns) queue_.Push(std::move(rerun));
+  });
+}
+
+// Deferred slices run alone. Those of a mixed batch are tried again at once, since only some of them may have to wait.
+void Scheduler::Defer(uint32_t worker, uint32_t lane) {
+  Apply([&]() LEVEE_REQUIRES(mutex_) {
+    const std::shared_ptr<const LaneBatch> batch = std::exchange(workers_[worker].running[lane], nullptr);
+    if (closed_) return Drop(batch->slices);
+    const Clock::time_point now = Clock::now();
+    for (WorkSlice slice : batch->slices) {
+      const Clock::time_point first_at = slice.deferral ? slice.deferral->first_at : now;
+      slice.deferral = {first_at, batch->slices.size() == 1 ? now + kDeferralPause : now,
+                        now - first_at >= kLongestDeferral};
+      queue_.Push(std::move(slice));
+    }
   });
 }
 

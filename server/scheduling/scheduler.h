@@ -60,6 +60,8 @@ class Scheduler {
   void Suspend(uint32_t worker) LEVEE_EXCLUDES(mutex_);
   std::shared_ptr<const LaneBatch> RunningOn(uint32_t worker, uint32_t lane) const LEVEE_EXCLUDES(mutex_);
   void Complete(uint32_t worker, uint32_t lane, BatchOutput output) LEVEE_EXCLUDES(mutex_);
+  // Takes back a batch that has not run. DropExpired, or any other call that comes in time, launches it again.
+  void Defer(uint32_t worker, uint32_t lane) LEVEE_EXCLUDES(mutex_);
 
   // ---- For workers that have failed, and are suspended ----
 

@@ -73,6 +73,7 @@ struct BatchRequest {
   bool in_reserve = false;
   std::chrono::microseconds spin{};  // The lane polls this long for the next request before it sleeps.
   bool sleeps_in_wait = false;       // The lane sleeps while the device works, and does not poll it.
+  bool may_defer = false;
   Selection selection;
   std::array<uint64_t, kMaxBuffers> capacity{};
   Extent column_buffer;  // If this range of the shared pools is not empty, the columns may go there.
@@ -87,7 +88,10 @@ struct BatchResult {
     kKernelFault,    // An event may have caused the fault.
     kHardwareFault,  // No event has caused the fault.
     kWorking,        // The batch makes progress on the host, and its result is still to come.
+    kDeferred,       // The batch has not run, and is to be sent again a little later.
   };
+
+  bool IsFault() const { return outcome == Outcome::kKernelFault || outcome == Outcome::kHardwareFault; }
 
   Outcome outcome = Outcome::kDone;
   FixedText<256> problem;

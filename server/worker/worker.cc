@@ -99,7 +99,7 @@ class Worker {
     for (BatchRequest request; state.socket.Receive(request); state.socket.Spin(request.spin)) {
       BatchResult result;
       try {
-        Run(request, state);
+        if (!Run(request, state)) result.outcome = BatchResult::Outcome::kDeferred;
       } catch (const DeviceError& error) {
         const bool in_kernel = error.cause() == DeviceError::Cause::kKernel;
         result = {in_kernel ? BatchResult::Outcome::kKernelFault : BatchResult::Outcome::kHardwareFault,
@@ -107,23 +107,32 @@ class Worker {
       } catch (const std::exception& error) {
         result = {BatchResult::Outcome::kKernelFault, FixedText<256>(error.what())};
       }
-      if (!state.socket.Send(result) || result.outcome != BatchResult::Outcome::kDone) return;
+      if (!state.socket.Send(result) || result.IsFault()) return;
     }
   }
 
-  void Run(const BatchRequest& request, LaneState& state) {
+  // Returns false if the pipeline has deferred the batch.
+  bool Run(const BatchRequest& request, LaneState& state) try {
     const Pipeline& pipeline = *Pipelines()[request.pipeline];
     Task task{UnpackOptions(request.options.view()), request.selection, request.capacity, request.in_reserve};
     task.note_progress = [&state] { state.socket.Send(BatchResult{BatchResult::Outcome::kWorking}); };
+    task.may_defer = request.may_defer;
     conditions_.Attach(request, state.lane.stream(), task);
     state.lane.stream().SleepInWait(request.sleeps_in_wait);
     const LaneBlock block(state.block.memory.bytes());
-    if (request.events == 0) return WarmUp(state.lane, pipeline, std::move(task), block.output());
+    if (request.events == 0) {
+      WarmUp(state.lane, pipeline, std::move(task), block.output());
+      return true;
+    }
     const std::span<const Extent> events = block.events().first(request.events);
     if (setup_.fault_switches)
       ObeyFaultSwitches(setup_.worker, input_.memory.bytes(), events, device_, state.lane.stream());
     state.lane.Run(pipeline, task, input_.memory.bytes(), events, block.output(),
                    input_.memory.bytes().subspan(request.column_buffer.offset, request.column_buffer.size));
+    return true;
+  } catch (const BatchDeferred&) {
+    state.lane.stream().Wait();  // The events may be dropped, and their memory reused, before they are sent again.
+    return false;
   }
 
   const Setup setup_;

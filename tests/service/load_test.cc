@@ -22,6 +22,7 @@
 #include "server/worker/fault_switches.h"
 #include "tests/service/support/calls.h"
 #include "tests/support/ecal_events.h"
+#include "tests/support/matrix_element_points.h"
 
 namespace levee::testing {
 namespace {
@@ -37,6 +38,15 @@ Workload Sleeper(int milliseconds) {
 }
 
 std::string Sleeping(int milliseconds) { return MessageOf(Sleeper(milliseconds)); }
+
+TEST(Planning, ABatchThatWaitsForItsPlanIsAnsweredLikeAnyOther) {
+  const ServerProcess server({.config = "lanes: 1"});
+  const std::string process = "g g > t t~ g g g";
+  const Workload large{"matrix-element", EventsOf(RandomPoints(process, 2)), {}, {{"process", process}}};
+  Connection caller(server.address());
+  EXPECT_TRUE(Send(caller, large) == Expected(large));
+  EXPECT_TRUE(EmptiesOut(server));
+}
 
 void AwaitInFlight(const ServerProcess& server, uint64_t requests) {
   ASSERT_TRUE(Eventually([&] { return StatusOf(server).requests_in_flight() == requests; }));

@@ -1,5 +1,6 @@
 // The engine's handling of requests, step by step from a seed. The clock and the workers are simulated: workers die,
-// stall and answer late, while callers cancel and flood. The kernels are real, and run when a worker answers.
+// stall, defer batches and answer late, while callers cancel and flood. The kernels are real, and run when a worker
+// answers.
 #include <gtest/gtest.h>
 #include <array>
 #include <chrono>
@@ -75,6 +76,7 @@ class Simulation {
     }
     // Once all goes well again, every request has to be answered without further help.
     for (int round = 0; round < 100'000 && handler_.used().requests > 0; ++round) {
+      simulated_now += std::chrono::microseconds(500);
       Start(round % kWorkers);
       Finish(round % kWorkers, round / kWorkers % kLanes);
     }
@@ -99,7 +101,7 @@ class Simulation {
     simulated_now += std::chrono::microseconds(Below(2000));
     const uint32_t worker = Below(kWorkers);
     Sent* any = sent_.empty() ? nullptr : &sent_[Below(sent_.size())];
-    switch (Below(12)) {
+    switch (Below(13)) {
       case 0:
       case 1: return Offer(Below(4));
       case 2:
@@ -109,6 +111,7 @@ class Simulation {
       case 4: return any != nullptr ? GiveUp(*any) : void();
       case 5: return Below(3) == 0 ? Kill(worker, FaultCause::kKilled) : Stall(worker);
       case 6: return Start(worker);
+      case 7: return Defer(worker, Below(kLanes));
       default: return Finish(worker, Below(kLanes));
     }
   }
@@ -185,6 +188,11 @@ class Simulation {
   void Stall(uint32_t worker) {
     const auto batch = handler_.scheduler().RunningOn(worker, 0);
     if (batch && batch->events > 1) Kill(worker, FaultCause::kTimeout);
+  }
+
+  void Defer(uint32_t worker, uint32_t lane) {
+    const auto batch = handler_.scheduler().RunningOn(worker, lane);
+    if (batch && batch->may_defer()) handler_.scheduler().Defer(worker, lane);
   }
 
   void Finish(uint32_t worker, uint32_t lane) {

@@ -1,13 +1,16 @@
 // A traced or compiled plan gives the bits of the interpreter.
 #include <gtest/gtest.h>
 
+#include <chrono>
 #include <cmath>
 #include <numbers>
 #include <set>
+#include <thread>
 
 #include "kernels/matrix_element/compile/compiled_plan.h"
 #include "kernels/matrix_element/compile/stages.h"
 #include "kernels/matrix_element/model/process_line.h"
+#include "kernels/matrix_element/pipeline.h"
 #include "kernels/matrix_element/plan/planner.h"
 #include "kernels/matrix_element/plan_cache.h"
 #include "tests/support/environment.h"
@@ -123,6 +126,31 @@ TEST(MatrixElementCompiled, GivesTheBitsAndErrorsOfTheCpu) {
 TEST(MatrixElementCompiled, GivesTheBitsOfTheCpuWithSlices) {
   if (TestBackend() != "cuda") GTEST_SKIP() << "only CUDA compiles plans";
   ExpectCompiledAsOnTheCpu("g g > t t~ g g g");
+}
+
+TEST(MatrixElementPlanning, ALargeProcessIsDeferredUntilAnotherThreadHasPlannedIt) {
+  const std::unique_ptr<Device> device = OpenBackend("cpu");
+  Runner runner(*device, me::ThePipeline());
+  const auto deferrals_of = [&](const Options& options, const PhasePoint& point) {
+    Task task = runner.NewTask(options);
+    task.may_defer = true;
+    for (int deferrals = 0;; ++deferrals) {
+      try {
+        EXPECT_EQ(runner.Run(task, EventsOf({point})).at(0).status, EventStatus::kOk);
+        return deferrals;
+      } catch (const BatchDeferred&) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      }
+    }
+  };
+  // No other test uses these two processes, so their plans are not in the cache.
+  const std::string named = "g g > b b~ g g g";
+  const PhasePoint point = RandomPoints(named, 1).at(0);
+  EXPECT_GT(deferrals_of({{"process", named}}, point), 0);
+  EXPECT_EQ(deferrals_of({{"process", named}}, point), 0);
+  const PhasePoint with_ids = WithIds(RandomPoints("b b~ > g g g g g", 1).at(0), {5, -5, 21, 21, 21, 21, 21});
+  EXPECT_GT(deferrals_of({}, with_ids), 0);
+  EXPECT_EQ(deferrals_of({}, with_ids), 0);
 }
 
 }  // namespace
