@@ -36,6 +36,7 @@ add_library(levee_engine STATIC
   conditions/set.cc
   conditions/store.cc
   conditions/stored_file.cc
+  conditions/text_pool.cc
   conditions/uploaded_files.cc
   config/config.cc
   engine/capturing.cc

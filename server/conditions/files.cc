@@ -112,7 +112,8 @@ std::string ReadIntervalFile(const fs::path& directory, const std::string& path)
 
 StoredFilePtr FileInDirectory(const fs::path& directory, const std::string& path) {
   const auto read = [directory, path] { return ReadIntervalFile(directory, path); };
-  return std::make_shared<const StoredFile>(StoredFile{FileHashOf(read()), read});
+  const std::string contents = read();
+  return std::make_shared<const StoredFile>(StoredFile{FileHashOf(contents), contents.size(), read});
 }
 
 ConditionsDirectory::ConditionsDirectory(fs::path directory) : directory_(std::move(directory)) {

@@ -55,6 +55,7 @@ Expected<ConditionsPtr> IntervalCache::Compile(const ConditionsSet& set, const I
   for (size_t index = 0; index < key.files.size(); ++index) {
     if (key.files[index]) files.emplace(set.intervals->records()[index].name, key.files[index]);
   }
+  const TextPool::Charge charge = text_.TakeForWork(TextBytesOf(files));
   const ConditionsFiles contents = ContentsOf(files);
   ConditionsSet plain{.hash = HashOf(contents),
                       .files = std::make_shared<const StoredFiles>(std::move(files)),

@@ -9,6 +9,7 @@
 #include "common/mutex.h"
 #include "server/base/refusal.h"
 #include "server/conditions/memory.h"
+#include "server/conditions/text_pool.h"
 
 namespace levee::server {
 
@@ -28,7 +29,7 @@ struct IntervalKey {
 // Any thread may use this class.
 class IntervalCache {
  public:
-  explicit IntervalCache(ConditionsMemory& memory) : memory_(memory) {}
+  IntervalCache(ConditionsMemory& memory, TextPool& text) : memory_(memory), text_(text) {}
 
   // Returns null if the interval is not compiled. The result may be used only while the key's set is held too.
   ConditionsPtr Find(const IntervalKey& key) LEVEE_EXCLUDES(mutex_);
@@ -56,6 +57,7 @@ class IntervalCache {
   bool Evict(Clock::time_point used_before) LEVEE_EXCLUDES(mutex_);
 
   ConditionsMemory& memory_;
+  TextPool& text_;
   mutable Mutex mutex_{LockRank::kConditionsCache};
   std::map<IntervalKey, Entry> entries_ LEVEE_GUARDED_BY(mutex_);
   uint64_t compilations_ LEVEE_GUARDED_BY(mutex_) = 0;

@@ -103,7 +103,7 @@ std::vector<std::byte> CompileFor(const Pipeline& pipeline, const ConditionsFile
   return std::move(made.bytes);
 }
 
-void CheckIntervalFiles(const ConditionsSet& set, const ConditionsSet* checked) {
+void CheckIntervalFiles(const ConditionsSet& set, const ConditionsSet* checked, TextPool& text) {
   const std::vector<std::string> names = set.FileNames();
   std::set<std::pair<std::string_view, std::string_view>> seen;
   if (checked != nullptr && checked->intervals && checked->FileNames() == names) UnseenFiles(*checked, seen);
@@ -113,8 +113,10 @@ void CheckIntervalFiles(const ConditionsSet& set, const ConditionsSet* checked) 
   shares.reserve(threads);
   for (size_t thread = 0; thread < threads; ++thread) {
     shares.push_back(std::async(std::launch::async, [&, thread] {
-      for (size_t index = files.size() * thread / threads; index < files.size() * (thread + 1) / threads; ++index)
+      for (size_t index = files.size() * thread / threads; index < files.size() * (thread + 1) / threads; ++index) {
+        const TextPool::Charge charge = text.TakeForWork(files[index].row->file->size);
         CheckFile(files[index], names);
+      }
     }));
   }
   // The shares are in order, so the first fault is the one that is thrown.

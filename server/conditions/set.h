@@ -11,7 +11,7 @@
 #include "kernels/pipeline/pipeline.h"
 #include "server/conditions/intervals.h"
 #include "server/conditions/known_faults.h"
-#include "server/conditions/stored_file.h"
+#include "server/conditions/text_pool.h"
 
 namespace levee::server {
 
@@ -64,6 +64,6 @@ KnownFaults KnownFaultsOf(const ConditionsFiles& files);
 std::vector<std::byte> CompileFor(const Pipeline& pipeline, const ConditionsFiles& files,
                                   ConditionsSet::Compiled& compiled);
 // Checks every file of the set's intervals, but for those that `checked` has for the same record. That may be null.
-void CheckIntervalFiles(const ConditionsSet& set, const ConditionsSet* checked);
+void CheckIntervalFiles(const ConditionsSet& set, const ConditionsSet* checked, TextPool& text);
 
 }  // namespace levee::server

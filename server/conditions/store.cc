@@ -36,14 +36,14 @@ Expected<void> CheckName(const std::string& name) {
 class FileFinder {
  public:
   // Without a spool, files are left where they are, for a set that is only checked.
-  FileFinder(ConditionsSource& source, StoredFiles by_hash, Spool* spool)
-      : source_(source), by_hash_(std::move(by_hash)), spool_(spool) {}
+  FileFinder(ConditionsSource& source, StoredFiles by_hash, Spool* spool, TextPool& text)
+      : source_(source), by_hash_(std::move(by_hash)), spool_(spool), text_(text) {}
 
   bool Has(std::string_view path) const { return source_.files.contains(path) || source_.hashes.contains(path); }
 
   // Takes a file out of the source, which has to have it.
   StoredFilePtr Take(const std::string& path) {
-    if (auto sent = source_.files.extract(path)) return Shared(KeepInMemory(std::move(sent.mapped())));
+    if (auto sent = source_.files.extract(path)) return Shared(text_.Keep(std::move(sent.mapped())));
     const auto found = by_hash_.find(source_.hashes.extract(path).mapped());
     if (found == by_hash_.end()) throw InvalidInput("the server has no file with the hash of " + Quoted(path));
     return found->second;
@@ -65,24 +65,24 @@ class FileFinder {
   ConditionsSource& source_;
   StoredFiles by_hash_;
   Spool* spool_;
+  TextPool& text_;
 };
 
-// Takes the set's files out of the source, and returns the contents of those that hold for all time.
-ConditionsFiles TakeFiles(FileFinder& finder, ConditionsSet& set) {
-  const std::vector<std::string_view> known = ConditionsFileNames();
+// Takes the files that hold for all time out of the source.
+StoredFiles TakeFixedFiles(FileFinder& finder) {
   StoredFiles fixed;
-  for (const std::string_view file : known) {
+  for (const std::string_view file : ConditionsFileNames()) {
     if (finder.Has(file)) fixed.emplace(file, finder.Take(std::string(file)));
   }
-  ConditionsFiles contents = ContentsOf(fixed);
-  set.files = std::make_shared<const StoredFiles>(std::move(fixed));
-  if (finder.Has(kIntervalsFile)) {
-    Intervals intervals(finder.Take(std::string(kIntervalsFile))->read(), known, contents);
-    intervals.OpenFiles([&](const std::string& path) { return finder.TakeOfInterval(path); });
-    set.intervals = std::make_shared<const Intervals>(std::move(intervals));
-  }
-  set.hash = HashOf(contents, set.intervals.get());
-  return contents;
+  return fixed;
+}
+
+// Takes intervals.csv and its files out of the source. Returns null if it has none.
+std::shared_ptr<const Intervals> TakeIntervals(FileFinder& finder, const ConditionsFiles& fixed) {
+  if (!finder.Has(kIntervalsFile)) return nullptr;
+  Intervals intervals(finder.Take(std::string(kIntervalsFile))->read(), ConditionsFileNames(), fixed);
+  intervals.OpenFiles([&](const std::string& path) { return finder.TakeOfInterval(path); });
+  return std::make_shared<const Intervals>(std::move(intervals));
 }
 
 bool IsNewVersion(const ConditionsSet& set, const ConditionsSet& live) {
@@ -118,17 +118,27 @@ uint64_t ConditionsStore::MemoryBytes(uint32_t capacity, uint64_t cache_bytes) {
   return (capacity + 1) * ConditionsMemory::SlotBytes() + cache_bytes;
 }
 
+uint64_t ConditionsStore::TextPoolBytes(uint64_t cache_bytes) {
+  // The least size holds the largest file while it is compiled. Text takes up to eight times its compiled size.
+  constexpr uint64_t kLeastBytes = 4 * kMaxConditionsFileBytes, kTextPerCompiledByte = 8;
+  return std::max(kLeastBytes, kTextPerCompiledByte * cache_bytes);
+}
+
 ConditionsStore::ConditionsStore(uint32_t capacity, uint64_t cache_bytes)
-    : capacity_(capacity), memory_(capacity + 1, cache_bytes) {}
+    : capacity_(capacity), memory_(capacity + 1, cache_bytes), text_(TextPoolBytes(cache_bytes)) {}
 
 Expected<ConditionsStore::Draft> ConditionsStore::MakeDraft(const std::string& name, ConditionsSource source,
                                                             bool keep) try {
   LEVEE_RETURN_IF_REFUSED(CheckName(name));
-  FileFinder finder(source, FilesByHash(source), keep ? spool_.get() : nullptr);
+  FileFinder finder(source, FilesByHash(source), keep ? spool_.get() : nullptr, text_);
   for (const auto& [path, hash] : source.hashes) uploaded_.Forget(hash);
   Draft draft{{.name = name}};
   ConditionsSet& set = draft.set;
-  const ConditionsFiles fixed = TakeFiles(finder, set);
+  set.files = std::make_shared<const StoredFiles>(TakeFixedFiles(finder));
+  TextPool::Charge charge = text_.TakeForWork(TextBytesOf(*set.files));
+  ConditionsFiles fixed = ContentsOf(*set.files);
+  set.intervals = TakeIntervals(finder, fixed);
+  set.hash = HashOf(fixed, set.intervals.get());
   for (const auto& [path, hash] : source.hashes) source.files.try_emplace(path);
   if (const size_t files = source.files.size() + fixed.size(); files > kMaxFiles)
     return TooLarge("the set", files, "files outside its intervals", kMaxFiles, "send only its own");
@@ -148,7 +158,9 @@ Expected<ConditionsStore::Draft> ConditionsStore::MakeDraft(const std::string& n
       draft.bytes.push_back(CompileFor(*pipeline, fixed, set.pipelines.emplace_back()));
   }
   if (set.intervals) {
-    CheckIntervalFiles(set, live.get());
+    fixed.clear();
+    charge.reset();
+    CheckIntervalFiles(set, live.get(), text_);
     set.versions.push_back({set.hash, set.intervals->row_counts()});
   }
   return draft;
@@ -188,7 +200,7 @@ std::vector<std::string> ConditionsStore::FindMissing(const ConditionsSource& so
 
 Expected<void> ConditionsStore::Upload(const FilePart& part) try {
   const MutexLock one_load(load_mutex_);
-  uploaded_.Add(part, *spool_);
+  uploaded_.Add(part, *spool_, text_);
   return {};
 } catch (const InvalidInput& problem) {
   return Refused({Reason::kInvalid, problem.what()});

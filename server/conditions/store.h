@@ -25,6 +25,8 @@ class ConditionsStore {
   explicit ConditionsStore(uint32_t capacity, uint64_t cache_bytes = 0);
 
   static uint64_t MemoryBytes(uint32_t capacity, uint64_t cache_bytes);
+  // Returns the size of the pool for text. Sets with much text also need much of the cache, so the two grow together.
+  static uint64_t TextPoolBytes(uint64_t cache_bytes);
 
   // Adds the set, or replaces the one of that name. If anything is wrong, nothing changes. Only with `force` may a
   // replacement lack files or intervals that the set has. One that only appends intervals is a new version of the set.
@@ -47,6 +49,7 @@ class ConditionsStore {
   const SharedMemory& memory() const { return memory_.shared(); }
   // Filling the cache changes no set, so those who only read the store may do it.
   IntervalCache& cache() const { return cache_; }
+  TextPool& text() const { return text_; }
 
  private:
   // A Draft is a checked set, before its bytes have a place in the memory. A new version of a set has none of its own.
@@ -64,7 +67,8 @@ class ConditionsStore {
 
   const uint32_t capacity_;
   ConditionsMemory memory_;
-  mutable IntervalCache cache_{memory_};
+  mutable TextPool text_;
+  mutable IntervalCache cache_{memory_, text_};
   const std::shared_ptr<Spool> spool_ = std::make_shared<Spool>();
 
   Mutex load_mutex_{LockRank::kConditionsLoad};  // This mutex lets one load run at a time.

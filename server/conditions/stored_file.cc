@@ -39,7 +39,14 @@ std::string FileHashOf(std::string_view contents) { return Sha256(std::array{con
 
 StoredFilePtr KeepInMemory(std::string contents) {
   std::string hash = FileHashOf(contents);
-  return std::make_shared<const StoredFile>(StoredFile{std::move(hash), [kept = std::move(contents)] { return kept; }});
+  return std::make_shared<const StoredFile>(
+      StoredFile{std::move(hash), contents.size(), [kept = std::move(contents)] { return kept; }});
+}
+
+uint64_t TextBytesOf(const StoredFiles& files) {
+  uint64_t bytes = 0;
+  for (const auto& [name, file] : files) bytes += file->size;
+  return bytes;
 }
 
 ConditionsFiles ContentsOf(const StoredFiles& files) {
@@ -92,7 +99,7 @@ StoredFilePtr Spool::Keep(std::string hash, std::string_view contents) {
 
 StoredFilePtr FileIn(std::shared_ptr<const Spool::Range> range, std::string hash) {
   return std::make_shared<const StoredFile>(
-      StoredFile{std::move(hash), [kept = std::move(range)] { return kept->Read(); }});
+      StoredFile{std::move(hash), range->size(), [kept = std::move(range)] { return kept->Read(); }});
 }
 
 }  // namespace levee::server

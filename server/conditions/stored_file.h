@@ -16,7 +16,8 @@
 namespace levee::server {
 
 struct StoredFile {
-  std::string hash;                   // This is the SHA-256 of the contents, in hex.
+  std::string hash;  // This is the SHA-256 of the contents, in hex.
+  uint64_t size = 0;
   std::function<std::string()> read;  // Any thread may call this. It throws std::runtime_error.
 };
 
@@ -25,6 +26,7 @@ using StoredFiles = std::map<std::string, StoredFilePtr, std::less<>>;
 
 std::string FileHashOf(std::string_view contents);
 StoredFilePtr KeepInMemory(std::string contents);
+uint64_t TextBytesOf(const StoredFiles& files);
 ConditionsFiles ContentsOf(const StoredFiles& files);
 
 // The spool keeps files on disk, in one temporary file without a name. So intervals that are not in use take no memory,

@@ -18,7 +18,7 @@ constexpr size_t kHashDigits = 64;
 
 }  // namespace
 
-void UploadedFiles::Add(const FilePart& part, Spool& spool) {
+void UploadedFiles::Add(const FilePart& part, Spool& spool, TextPool& text) {
   if (const Clock::time_point before = std::exchange(added_at_, Clock::now()); added_at_ - before > kUploadLifetime)
     by_hash_.clear();
   if (part.hash.size() != kHashDigits) throw InvalidInput(Quoted(part.hash) + " is no SHA-256 in hex");
@@ -36,6 +36,7 @@ void UploadedFiles::Add(const FilePart& part, Spool& spool) {
   upload.range->Write(part.offset, part.data);
   upload.written += part.data.size();
   if (upload.written == upload.range->size()) {
+    const TextPool::Charge charge = text.Take(upload.written);
     if (FileHashOf(upload.range->Read()) != part.hash)
       throw InvalidInput("the file that was sent as " + Quoted(part.hash) +
                          " has another hash; did it change meanwhile?");

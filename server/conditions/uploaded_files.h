@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "server/base/clock.h"
-#include "server/conditions/stored_file.h"
+#include "server/conditions/text_pool.h"
 
 namespace levee::server {
 
@@ -22,8 +22,8 @@ struct FilePart {
 // One thread at a time uses this class.
 class UploadedFiles {
  public:
-  // The parts of a file come in order. Throws InvalidInput, or what the spool throws.
-  void Add(const FilePart& part, Spool& spool);
+  // The parts of a file come in order. Throws InvalidInput, or what the spool and the pool throw.
+  void Add(const FilePart& part, Spool& spool, TextPool& text);
   // Returns null unless the whole file has arrived.
   StoredFilePtr Find(const std::string& hash) const;
   void Forget(const std::string& hash) { by_hash_.erase(hash); }

@@ -100,7 +100,8 @@ void LogCapture(const capture::Summary& summary, const ErrorRecord& cause) {
 }  // namespace
 
 void CaptureEvents(const WorkItem& item, std::span<const EventResults> all_results,
-                   std::span<const uint32_t> quarantined, const Config& config, Backend backend, CaptureStore& store) {
+                   std::span<const uint32_t> quarantined, const Config& config, Backend backend, TextPool& text,
+                   CaptureStore& store) {
   for (const EventResults& results : all_results) {
     const ConditionsUse* use = results.conditions();
     if (!use->files) continue;  // No conditions hold for these events, so they cannot be run again.
@@ -120,7 +121,11 @@ void CaptureEvents(const WorkItem& item, std::span<const EventResults> all_resul
       LogCapture(capture.summary, *cause);
       capture.n_errors = verdict.n_errors;
       for (const EventResults::Record& record : records) capture.errors.push_back(record.error);
-      store.Save(std::move(capture), [files = use->files] { return ContentsOf(*files); });
+      // The store keeps the function, and with it the charge, until the capture is written.
+      store.Save(std::move(capture), [files = use->files, &text, charge = TextPool::Charge()]() mutable {
+        charge = text.TakeForWork(TextBytesOf(*files));
+        return ContentsOf(*files);
+      });
     }
   }
 }

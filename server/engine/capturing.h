@@ -11,6 +11,7 @@ namespace levee::server {
 // Hands the degraded and failed events of a finished request to the store, as far as its rate limits allow. It leaves
 // out the events that were `quarantined`, whose first failure was captured already.
 void CaptureEvents(const WorkItem& item, std::span<const EventResults> all_results,
-                   std::span<const uint32_t> quarantined, const Config& config, Backend backend, CaptureStore& store);
+                   std::span<const uint32_t> quarantined, const Config& config, Backend backend, TextPool& text,
+                   CaptureStore& store);
 
 }  // namespace levee::server

@@ -27,6 +27,7 @@ RequestHandler::RequestHandler(const Config& config, std::span<const WorkerPlan>
                                const ConditionsStore& conditions, SharedPools& pools, CaptureStore* captures)
     : config_(config),
       backend_(plans.front().backend),
+      conditions_text_(conditions.text()),
       captures_(captures),
       quarantine_(Milliseconds(config.quarantine_ms)),
       faults_(config),
@@ -100,7 +101,8 @@ void RequestHandler::Screen(WorkSlice slice, Scheduler::Events& events) const {
 Answer RequestHandler::Finish(const WorkItem& item, RequestOutput output, std::shared_ptr<QuotaLease> lease) {
   std::ranges::sort(output.results, {}, &EventResults::first);
   std::ranges::sort(output.quarantined);
-  if (captures_ != nullptr) CaptureEvents(item, output.results, output.quarantined, config_, backend_, *captures_);
+  if (captures_ != nullptr)
+    CaptureEvents(item, output.results, output.quarantined, config_, backend_, conditions_text_, *captures_);
   Expected<std::shared_ptr<Reply>> assembled = ReplyOf(item, output);
   if (!assembled) {
     counters_.CountRefusal(item.job.pipeline, assembled.error().reason);

@@ -60,6 +60,7 @@ class RequestHandler {
 
   const Config& config_;
   const Backend backend_;
+  TextPool& conditions_text_;
   CaptureStore* const captures_;
 
   // Each of these members synchronises itself.

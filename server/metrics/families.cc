@@ -173,6 +173,7 @@ void AddServer(const Engine& engine, const EngineStatus& now, Families& out) {
   add_pool("input_bytes", now.used.input_bytes, FromMib(config.input_pool_mib));
   add_pool("response_bytes", now.used.response_bytes, FromMib(config.response_pool_mib));
   add_pool("message_bytes", now.used.message_bytes, config.message_pool_bytes());
+  add_pool("conditions_text_bytes", engine.conditions().text().used(), engine.conditions().text().capacity());
   const std::vector<ConditionsPtr> sets = engine.conditions().List();
   out.Gauge("conditions_sets", "Live sets of conditions", {}, sets.size());
   for (const ConditionsPtr& set : sets)

@@ -70,6 +70,7 @@ uint64_t HostMemoryLimit(const Config& config, std::span<const WorkerPlan> plans
   // Unpacked messages lie outside gRPC's quota.
   uint64_t bytes =
       PoolBytes(config, plans) + config.receive_quota_bytes() + config.message_pool_bytes() + kFrontEndBytes;
+  bytes += ConditionsStore::TextPoolBytes(FromMib(config.conditions_cache_mib));
   if (!config.capture_dir.empty()) bytes += std::max(kMaxWaitingCaptureBytes, config.max_request_bytes());
   for (const WorkerPlan& plan : plans) {
     const bool gpu = plan.backend != Backend::kCpu;

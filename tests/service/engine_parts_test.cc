@@ -149,6 +149,16 @@ TEST(CaptureFile, ReadsBackAndRefusesEveryCutAndEveryChangedByte) {
   EXPECT_THROW(capture::DecodeConditions("it", capture::Encode(ConditionsFiles{{"../escape", ""}})), InvalidInput);
 }
 
+TEST(Conditions, TheirTextIsChargedWhileItIsKeptAndRefusedPastThePool) {
+  ConditionsStore store(2);
+  const std::string faults = "kind,fed\ngain_zero,611\n";
+  ASSERT_TRUE(store.Load("other", ConditionsFiles{{"known_faults.csv", faults}}));
+  EXPECT_EQ(store.text().used(), faults.size());
+  ASSERT_TRUE(store.Retire("other"));
+  EXPECT_EQ(store.text().used(), 0);
+  EXPECT_THROW(store.text().TakeForWork(store.text().capacity() / 2), std::runtime_error);
+}
+
 TEST(Conditions, HashIsTheDocumentedOne) {
   // printf 'a\0002\000xy' | sha256sum
   EXPECT_EQ(HashOf({{"a", "xy"}}), "4e77f7f2fdbd1f38225458881c45e8ef4687e7894d5f48d1eedc4b891a522bac");
