@@ -47,7 +47,8 @@ def table(heading: list[str], rows: list[list[str]]) -> Iterator[str]:
 
 def settings_in_proto() -> Iterator[str]:
     for number, name, *_, meaning in settings():
-        yield from textwrap.wrap(meaning + ".", 120, initial_indent="  // ", subsequent_indent="  // ")
+        without_links = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", meaning)
+        yield from textwrap.wrap(without_links + ".", 120, initial_indent="  // ", subsequent_indent="  // ")
         yield f"  optional uint32 {name} = {number};"
 
 
@@ -92,7 +93,7 @@ def main() -> int:
     parts = {
         "proto/levee/v1/config.proto": settings_in_proto(),
         "proto/levee/v1/error_kind.proto": errors_in_proto(),
-        "docs/operate/server.md": settings_in_manual(),
+        "docs/reference/configuration.md": settings_in_manual(),
         "docs/reference/errors.md": errors_in_manual(),
         "client/cli/report/alert_rules.inc": alert_rules(),
     }

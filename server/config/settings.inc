@@ -8,7 +8,7 @@ LEVEE_SETTING(5, lane_arena_mib, 512, 1, kMaxMib, "Workers", "", "Device memory 
 LEVEE_SETTING(6, lane_output_mib, 96, 1, kMaxMib, "Workers", "", "Pinned host memory for the products of one lane")
 LEVEE_SETTING(8, batch_kib, kByBackend, 1, 1 << 22, "Workers", "GPU 32768; CPU 2048", "A batch stops growing at this much input, at 65,536 events, or when its lane is full")
 LEVEE_SETTING(9, conditions_sets, 4, 1, 64, "Workers", "", "Sets of conditions that can be live at once; 64 at most. Memory for one more is kept for replacing one")
-LEVEE_SETTING(33, conditions_cache_mib, 128, 0, kMaxMib, "Workers", "", "Pinned memory, and as much on each device, for [the intervals in use](conditions.md#intervals) and for sets with a pulse covariance for each crystal")
+LEVEE_SETTING(33, conditions_cache_mib, 128, 0, kMaxMib, "Workers", "", "Pinned memory, and as much on each device, for [the intervals in use](../use/conditions.md#intervals) and for sets with a pulse covariance for each crystal")
 
 LEVEE_SETTING(7, input_pool_mib, 256, 1, kMaxMib, "Requests", "", "Pinned memory for events that are not yet answered. One request can take half")
 LEVEE_SETTING(13, response_pool_mib, 512, 1, kMaxMib, "Requests", "", "Memory for answers that are expected or unread. One answer can take all, with up to 2^32 - 1 rows in a table")
@@ -28,7 +28,7 @@ LEVEE_SETTING(18, start_timeout_ms, 60000, 100, kDayMs, "Faults and captures", "
 LEVEE_SETTING(19, retire_after_faults, 5, 2, 1000000, "Faults and captures", "", "So many faults within `retire_window_ms`, for which no event is to blame, retire a worker")
 LEVEE_SETTING(21, quarantine_ms, 600000, 0, 30 * kDayMs, "Faults and captures", "", "For how long an event that brought down a worker is failed without being run")
 LEVEE_SETTING(22, grace_ms, 10000, 0, kDayMs, "Faults and captures", "", "The time for answering what was accepted, after SIGTERM")
-LEVEE_SETTING(32, spare_workers, kByBackend, 0, 1, "Faults and captures", "GPU 1; CPU 0", "With 1, each worker has a [spare process](operations.md#a-spare-worker) that takes over after a fault")
+LEVEE_SETTING(32, spare_workers, kByBackend, 0, 1, "Faults and captures", "GPU 1; CPU 0", "With 1, each worker has a [spare process](../operate/operations.md#a-spare-worker) that takes over after a fault")
 LEVEE_SETTING(23, capture_quota_mib, 1024, 1, kMaxMib, "Faults and captures", "", "Disk for captures and their conditions")
 LEVEE_SETTING(24, captures_per_hour, 6, 1, 1000000, "Faults and captures", "", "Captures for each kind of error and location")
 

@@ -1,4 +1,4 @@
-"""The fenced blocks of the manual. docs/develop/architecture.md says what the comment above one means."""
+"""The fenced blocks of the manual. docs/develop/testing.md says what the comment above one means."""
 
 import re
 import textwrap
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from programs import ROOT
 
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in (ROOT / "docs").rglob("*.md"))]
-_FENCE = re.compile(r"^(?: *<!-- ([^\n]*) -->\n+)? *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+_FENCE = re.compile(r"^(?: *<!-- ([^\n]*) -->\n+)? *```(\w*)[^\n]*\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 
 @dataclass

@@ -25,8 +25,11 @@ def test_links_and_named_files_exist(page):
         assert (ROOT / path).exists(), path
 
 
-def test_the_readme_lists_every_page():
-    assert [page for page in PAGES[1:] if f"]({page})" not in prose_of("README.md")] == []
+@pytest.mark.parametrize("page", PAGES[1:])
+def test_a_page_starts_with_its_readers_and_a_command(page):
+    opening = " ".join(prose_of(page).split("\n## ")[0].split())
+    assert "This page is for " in opening
+    assert blocks_of(page)[0].language in ("sh", "python")
 
 
 @pytest.mark.parametrize("page", PAGES)
