@@ -115,6 +115,22 @@ struct FormSuperclusters {
     return {sorted, count};
   }
 
+  // Returns the cluster of the first leader that the follower follows, or kNone. Each thread of a warp is near to other
+  // leaders. So the threads first mark those in a group, and then all make their slow tests at the same time.
+  LEVEE_HD static uint32_t FirstLeaderOf(const Follower& follower, const Leader* leaders, uint32_t count) {
+    constexpr uint32_t kGroup = 64;
+    for (uint32_t first = 0; first < count; first += kGroup) {
+      uint64_t near = 0;
+      for (uint32_t i = 0; i < Min(kGroup, count - first); ++i)
+        near |= uint64_t{follower.IsNear(Leader(leaders[first + i]))} << i;
+      for (; near != 0; near &= near - 1) {
+        const Leader candidate = leaders[first + LowestBit(near)];
+        if (follower.Follows(candidate)) return candidate.cluster;
+      }
+    }
+    return kNone;
+  }
+
   // Each cluster goes to the first leader whose arc it lies on, and becomes a leader itself if there is none. The
   // block takes as many clusters at a time as it has threads.
   template <class Thread>
@@ -129,11 +145,7 @@ struct FormSuperclusters {
       const Follower follower = present ? Follower(cluster) : Follower();
       const bool can_lead = present && TransverseEnergy(cluster) > kLeaderTransverseEnergy;
       shared.candidates[thread.index()] = follower.AsLeader(own);
-      uint32_t leader = kNone;
-      for (uint32_t earlier = 0; present && leader == kNone && earlier < count; ++earlier) {
-        const Leader candidate = found[earlier];
-        if (follower.Follows(candidate)) leader = candidate.cluster;
-      }
+      uint32_t leader = present ? FirstLeaderOf(follower, found, count) : kNone;
       while (true) {
         uint32_t& next = shared.next_leader[round % 3];
         if (thread.index() == 0) shared.next_leader[(round + 1) % 3] = kNone;

@@ -38,12 +38,17 @@ class Follower {
 
   LEVEE_HD Leader AsLeader(uint32_t cluster) const { return {eta_, phi_, cluster, barrel_}; }
 
+  // This quick test fails for most pairs, and holds for all in which the cluster follows the leader.
+  LEVEE_HD bool IsNear(const Leader& leader) const {
+    constexpr float kFarthestEta = 0.3F;  // No arc reaches further than this in eta.
+    return Abs(eta_ - leader.eta) <= kFarthestEta && Abs(DeltaPhi(phi_, leader.phi)) < kWidestWindow &&
+           leader.barrel == barrel_;
+  }
+
   LEVEE_HD bool Follows(const Leader& leader) const {
-    // No arc reaches further than this in eta, and the test spares most pairs the rest.
-    constexpr float kFarthestEta = 0.3F;
+    if (!IsNear(leader)) return false;
     const float deta = leader.eta < 0 ? leader.eta - eta_ : eta_ - leader.eta;
     const float dphi = Abs(DeltaPhi(phi_, leader.phi));
-    if (Abs(deta) > kFarthestEta || dphi >= kWidestWindow || leader.barrel != barrel_) return false;
     return IsInWindow(Abs(leader.eta), dphi) && IsBetweenParabolas(Abs(leader.eta), deta, dphi);
   }
 
