@@ -2,7 +2,10 @@
 // Usage: levee-bench-matrix-element [TEXT] runs the rows whose names contain TEXT.
 #include "kernels/device/simd_width.h"
 #include "kernels/matrix_element/compile/compiled_plan.h"
+#include "kernels/matrix_element/compile/trace.h"
+#include "kernels/matrix_element/model/process_line.h"
 #include "kernels/matrix_element/pipeline.h"
+#include "kernels/matrix_element/plan/planner.h"
 #include "tests/bench/measure.h"
 #include "tests/support/environment.h"
 #include "tests/support/matrix_element_points.h"
@@ -80,6 +83,28 @@ class LoadedLane {
   Lane lane_;
 };
 
+// Counts the additions, multiplications, fused multiply-adds, divisions and roots that one point needs, if no result is
+// computed twice. A GPU takes at least one instruction for each.
+size_t OperationsOf(const std::string& name) {
+  namespace me = matrix_element;
+  const me::Spectrum spectrum(me::ReadParamCard("card", me::BuiltInCard()));
+  const me::Process process = me::ReadProcess(name).process;
+  const me::Plan plan = me::MakePlan(me::FindDiagrams(process, spectrum), spectrum, process.Divisor());
+  const me::Trace trace = me::TraceOf(plan, static_cast<int>(plan.spin_states.size()));
+  std::vector<bool> needed(trace.nodes.size());
+  needed.at(trace.square / 2) = true;
+  size_t operations = 0;
+  for (size_t index = trace.nodes.size(); index-- > 0;) {
+    const me::Trace::Node& node = trace.nodes[index];
+    if (!needed[index]) continue;
+    operations += node.IsComputed() && node.op != me::Trace::Op::kSelect ? 1 : 0;
+    for (const me::Trace::Operand operand : node.operands) {
+      if (operand >= 0) needed.at(operand / 2) = true;
+    }
+  }
+  return operations;
+}
+
 void Run(const std::string& filter) {
   const std::vector<Workload> workloads{
       {"gg_tt", "g g > t t~", kMillion, 200'000},
@@ -97,6 +122,10 @@ void Run(const std::string& filter) {
   const auto print = [&](const std::string& row, auto rate) {
     if (wanted(row)) Print(row, Repeat(kRepeats, rate), "M/s");
   };
+  for (const Workload& workload : workloads) {
+    if (const std::string row = workload.name + ", arithmetic of a point"; workload.is_compiled && wanted(row))
+      PrintOne(row, static_cast<double>(OperationsOf(workload.process)), "operations");
+  }
   if (testing::TestBackend() != "cpu") {
     const std::unique_ptr<Device> gpu = testing::OpenBackend(testing::TestBackend());
     std::printf("%s, one lane, points at 1500 GeV\n", gpu->name().c_str());
