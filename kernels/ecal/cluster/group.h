@@ -47,16 +47,29 @@ struct Grouping {
   }
 
  private:
+  // A group's items stand in the order of their rounds. Returns the first place that holds `round` or a later one.
+  template <int kRound>
+  LEVEE_HD uint32_t StartOfRound(uint32_t round, uint32_t low, uint32_t high) const {
+    while (low < high) {
+      const uint32_t middle = (low + high) / 2;
+      if (rough[middle] / kRound < round) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  // The ends of the item's round are found first, so that the loads of the long loop need not wait for each other.
   template <int kRound>
   LEVEE_HD uint32_t TruePlace(uint32_t at) const {
+    if (kRound == 1) return at;
     const uint32_t item = rough[at];
-    const uint32_t start = StartOf(keys[item]);
-    const uint32_t end = ends[keys[item]];
-    uint32_t place = at;
-    for (uint32_t left = at; left > start && rough[left - 1] / kRound == item / kRound; --left)
-      place -= rough[left - 1] > item ? 1 : 0;
-    for (uint32_t right = at + 1; right < end && rough[right] / kRound == item / kRound; ++right)
-      place += rough[right] < item ? 1 : 0;
+    const uint32_t first = StartOfRound<kRound>(item / kRound, StartOf(keys[item]), at);
+    const uint32_t end = StartOfRound<kRound>(item / kRound + 1, at + 1, ends[keys[item]]);
+    uint32_t place = first;
+    for (uint32_t other = first; other < end; ++other) place += rough[other] < item ? 1 : 0;
     return place;
   }
 };

@@ -41,8 +41,10 @@ class Follower {
   // This quick test fails for most pairs, and holds for all in which the cluster follows the leader.
   LEVEE_HD bool IsNear(const Leader& leader) const {
     constexpr float kFarthestEta = 0.3F;  // No arc reaches further than this in eta.
-    return Abs(eta_ - leader.eta) <= kFarthestEta && Abs(DeltaPhi(phi_, leader.phi)) < kWidestWindow &&
-           leader.barrel == barrel_;
+    const bool in_eta = Abs(eta_ - leader.eta) <= kFarthestEta;
+    const bool in_phi = Abs(DeltaPhi(phi_, leader.phi)) < kWidestWindow;
+    const bool in_subdetector = leader.barrel == barrel_;
+    return in_eta && in_phi && in_subdetector;
   }
 
   LEVEE_HD bool Follows(const Leader& leader) const {
