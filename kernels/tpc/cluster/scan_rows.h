@@ -188,7 +188,7 @@ struct ScanRows {
 
   // Calls visit(digit, bin, pad), which name a cell of the grid.
   template <class Thread, class Visit>
-  LEVEE_HD static void ForEachDigit(const Thread& thread, const Tile& tile, Visit visit) {
+  LEVEE_HD static void ForEachDigit(const Thread& /*thread*/, const Tile& tile, Visit visit) {
     Digit digit = tile.digits.read_ahead;
     LEVEE_NO_UNROLL
     for (uint32_t i = tile.digits.first; i < tile.digits.end; i += Thread::kThreads) {

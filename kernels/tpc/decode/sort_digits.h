@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "kernels/device/launch.h"
+#include "kernels/reduce/place.h"
 #include "kernels/tpc/decode/check_pages.h"
 #include "kernels/tpc/digits.h"
 #include "kernels/tpc/uneven_work.h"
@@ -146,8 +147,9 @@ struct SortDigits {
         const uint32_t own = first + thread.rank_in_warp();
         for (uint64_t used = thread.Ballot(own < slots && cursors[own] != 0); used != 0; used &= used - 1) {
           const uint32_t slot = first + LowestBit(used), end = cursors[slot] & 0xFFFF, shift = shared.shifts[slot];
+          const uint32_t staged_end = Min(end, kStaged);
           LEVEE_NO_UNROLL
-          for (uint32_t i = end - (cursors[slot] >> 16) + thread.rank_in_warp(); i < Min(end, kStaged); i += Thread::kWarp)
+          for (uint32_t i = end - (cursors[slot] >> 16) + thread.rank_in_warp(); i < staged_end; i += Thread::kWarp)
             digits.digits.Store(i + shift, shared.staged[i]);
         }
       }
