@@ -46,6 +46,7 @@ nav:
       - pipelines/ecal-clusters.md
       - pipelines/tpc.md
       - pipelines/tpc-tracking.md
+      - pipelines/tpc-compression.md
       - pipelines/tpc-physics.md
       - pipelines/tpc-conditions.md
       - pipelines/matrix-element.md

@@ -9,8 +9,8 @@
 namespace levee::tpc {
 
 inline constexpr uint32_t kTileBins = 64;
-// The cluster finder reads a tile together with so many bins of the next. So each tile is stored as two slices: its head
-// of so many bins, and the rest.
+// The cluster finder reads a tile together with so many bins of the next. So each tile is stored as two slices: its
+// head of so many bins, and the rest.
 inline constexpr uint32_t kHeadBins = 16;
 
 LEVEE_HD uint32_t SliceOf(uint32_t time) { return 2 * (time / kTileBins) + (time % kTileBins >= kHeadBins ? 1 : 0); }
@@ -43,8 +43,10 @@ struct RowDigits {
   LEVEE_HD uint32_t slices() const { return static_cast<uint32_t>(slice_offsets.size()) - 1; }
   LEVEE_HD uint32_t tiles() const { return slices() / 2; }
   LEVEE_HD Span<const Digit> InSlices(uint32_t first, uint32_t end) const {
-    const uint32_t start = slice_offsets[Min(first, slices())];
-    return all.Sub(start, slice_offsets[Min(end, slices())] - start);
+    // This is what Sub does, but in 32 bits, which the cluster finder's inner loop notices.
+    const uint32_t stop = Min(slice_offsets[Min(end, slices())], static_cast<uint32_t>(all.size()));
+    const uint32_t start = Min(slice_offsets[Min(first, slices())], stop);
+    return {all.data() + start, stop - start};
   }
   LEVEE_HD Span<const Digit> InTiles(uint32_t first, uint32_t end) const { return InSlices(2 * first, 2 * end); }
 };
@@ -53,7 +55,7 @@ struct RowDigits {
 struct FrameDigits {
   const Frame* frame;
   Span<Digit> digits;
-  Span<uint32_t> row_offsets;   // There are kSectorRows + 1. A row that did not fit is empty.
+  Span<uint32_t> row_offsets;    // There are kSectorRows + 1. A row that did not fit is empty.
   Span<uint32_t> slice_offsets;  // Each row has one for each slice of the frame, and one more.
 
   LEVEE_HD static uint32_t EntriesPerRow(uint32_t time_bins) { return 2 * CeilDiv(time_bins, kTileBins) + 1; }

@@ -9,21 +9,19 @@
 
 namespace levee::tpc {
 
-inline int Knob(const char* name, int usual = 0) { return getenv(name) ? atoi(getenv(name)) : usual; }
-
 // A step has either count() items, which are numbers, or the items() of a list with count() and operator[].
+struct NumberedItems {
+  LEVEE_HD size_t count() const { return end; }
+  LEVEE_HD uint32_t operator[](uint32_t i) const { return i; }
+
+  size_t end;
+};
 template <class Step>
 LEVEE_HD auto ItemsOf(const Step& step) {
-  struct Numbers {
-    LEVEE_HD size_t count() const { return end; }
-    LEVEE_HD uint32_t operator[](uint32_t i) const { return i; }
-
-    size_t end;
-  };
   if constexpr (requires { step.items(); }) {
     return step.items();
   } else {
-    return Numbers{step.count()};
+    return NumberedItems{step.count()};
   }
 }
 
@@ -64,7 +62,7 @@ struct EachLongItem {
   }
 };
 
-// `most` bounds step.count().
+// `most` bounds the step's items.
 template <class Step>
 void LaunchEachLong(Stream& stream, size_t most, uint32_t* taken, const Step& step) {
   constexpr size_t kMaxBlocks = 2048;  // No GPU holds many more at once, and later ones would find nothing left.
@@ -110,7 +108,7 @@ void LaunchEachChosen(Stream& stream, size_t most, const Step& step) {
   LaunchStrided(stream, CeilDiv(most, EachChosenItem<Step>::kRun), EachChosenItem<Step>{step});
 }
 
-// Calls step(thread, i) in every thread of one warp, for each i below step.count().
+// Calls step(thread, item) in every thread of one warp, for each of the step's items.
 template <class Step>
 struct EachItemByWarp {
   static constexpr int kThreads = 256;
@@ -122,7 +120,8 @@ struct EachItemByWarp {
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
     const auto items = ItemsOf(step);
-    for (uint32_t i = thread.block() * kWarps + thread.warp(); i < items.count(); i += thread.blocks() * kWarps) step(thread, items[i]);
+    for (uint32_t i = thread.block() * kWarps + thread.warp(); i < items.count(); i += thread.blocks() * kWarps)
+      step(thread, items[i]);
   }
 };
 

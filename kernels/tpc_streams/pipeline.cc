@@ -46,10 +46,9 @@ class DecompressPipeline : public Pipeline {
   EventNeeds NeedsOf(uint64_t event_bytes, const Task& task) const override {
     constexpr uint64_t kLeastScratchBytes = 4 << 20;
     const uint64_t capacity = ClusterCapacity(task, event_bytes);
-    const uint64_t scratch = sizeof(uint32_t) + ScratchBytes<StreamState>(1) +
-                             ScratchBytes<tpc::DecodingTable>(tpc::kTables) +
-                             ScratchBytes<uint32_t>(CeilDiv(capacity, tpc::kChunkRecords)) +
-                             2 * ScratchBytes<PlacedCluster>(capacity);
+    const uint64_t scratch =
+        sizeof(uint32_t) + ScratchBytes<StreamState>(1) + ScratchBytes<tpc::DecodingTable>(tpc::kTables) +
+        ScratchBytes<uint32_t>(CeilDiv(capacity, tpc::kChunkRecords)) + 2 * ScratchBytes<PlacedCluster>(capacity);
     return {.scratch_bytes = Max(scratch, kLeastScratchBytes), .rows = {capacity}};
   }
 

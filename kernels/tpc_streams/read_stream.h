@@ -31,7 +31,8 @@ struct StreamState {
   uint64_t longest_row;
   uint32_t clusters;  // The count is 0 once the stream has failed.
   tpc::Precision precision;
-  std::array<uint32_t, tpc::kSectorRows> in_row;  // A row has first the count of its clusters, then where the next goes.
+  std::array<uint32_t, tpc::kSectorRows>
+      in_row;  // A row has first the count of its clusters, then where the next goes.
   std::array<uint32_t, tpc::kSectorRows + 1> row_offsets;
 };
 
@@ -81,7 +82,8 @@ struct OpenStream {
     const tpc::ChunkedStream chunked = stream.chunked();
     // An entry of 0 is impossible. Here it counts as 1, so that every chunk gets a start; that chunk then fails.
     const uint32_t end = reduce::PlaceInBlock(
-        thread, shared.scan, chunked.chunks(), shared.tables_end, [&](uint32_t i) { return Max(chunked.WordsIn(i), 1); },
+        thread, shared.scan, chunked.chunks(), shared.tables_end,
+        [&](uint32_t i) { return Max(chunked.WordsIn(i), 1); },
         [&](uint32_t i, uint32_t offset, uint32_t) { stream.first_words.Store(i, offset); });
     if (thread.index() != 0 || end == chunked.index_start()) return;
     report.log().Append(CorruptAt(2 * int64_t{chunked.index_start()}));
@@ -165,7 +167,8 @@ struct PlaceRows {
   using Shared = reduce::ScanShared<kThreads>;
 
   StreamView stream;
-  Span<uint32_t> table_offsets;  // The first entry is where this frame's rows start, and the second is set to their end.
+  Span<uint32_t>
+      table_offsets;  // The first entry is where this frame's rows start, and the second is set to their end.
   tpc::FrameLog report;
 
   template <class Thread>
@@ -185,8 +188,9 @@ struct PlaceRows {
     reduce::WriteOffsets(thread, shared, {state.row_offsets.data(), state.row_offsets.size()},
                          [&](size_t row) { return row < tpc::kSectorRows ? state.in_row[row] : 0; });
     uint32_t longest = 0;
-    ForEachInBlock(thread, tpc::kSectorRows,
-                   [&](size_t row) { longest = Max(longest, std::exchange(state.in_row[row], state.row_offsets[row])); });
+    ForEachInBlock(thread, tpc::kSectorRows, [&](size_t row) {
+      longest = Max(longest, std::exchange(state.in_row[row], state.row_offsets[row]));
+    });
     AtomicMax(state.longest_row, longest);
   }
 };

@@ -77,6 +77,19 @@ def frame_ms(rate: Callable[[Lookup], float]) -> Callable[[Lookup], float]:
     return lambda get: 1e3 * get("tpc/32 orbits, to clusters/input") / rate(get)
 
 
+# The instructions that the TPC's kernels execute for the baseline frame, counted for each thread. They are the sums of
+# Nsight Compute's smsp__thread_inst_executed. Most work on integers, so all kinds count.
+TPC_CLUSTERS_INSTRUCTIONS = 0
+TPC_CHAIN_INSTRUCTIONS = 0
+TPC_DECOMPRESSION_INSTRUCTIONS = 0
+# An H100 does 65 TFLOP/s in FP32, where a fused multiply-add counts twice. No instruction is faster.
+INSTRUCTIONS_PER_MS = 32.5e9
+
+
+def computing_ms(instructions: float) -> Callable[[Lookup], float]:
+    return lambda _: instructions / INSTRUCTIONS_PER_MS
+
+
 def process(name: str, title: str, peers: tuple[float, float, float], target: float) -> list[Figure]:
     def millions(rate: Callable[[Lookup], float]) -> Callable[[Lookup], float]:
         return lambda get: rate(get) / get(f"matrix-element/{name}, input") / 1e6
@@ -115,8 +128,16 @@ FIGURES = [
     Figure("The same, with a pulse covariance for each crystal", "events/s", "intervals/a pulse covariance"),
     Figure("Device memory of the default configuration", "GiB", "grpc/device memory"),
     Figure("Allocations since ready", "times", "grpc/allocations", target=0),
-    Figure("TPC `clusters`, kernels", "ms", "tpc/32 orbits, to clusters/kernels", 174, 35, frame_ms(memory)),
-    Figure("TPC `clusters`, host to host", "ms", "tpc/32 orbits, to clusters/host to host", None, 60, frame_ms(bus)),
+    Figure(
+        "TPC `clusters`, kernels",
+        "ms",
+        "tpc/32 orbits, to clusters/kernels",
+        174,
+        16,
+        computing_ms(TPC_CLUSTERS_INSTRUCTIONS),
+    ),
+    Figure("TPC `clusters`, host to host", "ms", "tpc/32 orbits, to clusters/host to host", floor=frame_ms(bus)),
+    Figure("that, against the copy in", "times", "tpc/32 orbits, to clusters/against", target=1.5),
     Figure("TPC `clusters`, through shared memory", "ms", "frames/clusters, shared memory", floor=frame_ms(bus)),
     Figure("TPC `clusters`, through gRPC, one connection", "ms", "frames/clusters, one connection"),
     Figure(
@@ -127,7 +148,23 @@ FIGURES = [
         floor=tcp("frames/"),
     ),
     Figure("that, against host to host plus the bare transfer", "times", "frames/against", target=1.15),
-    Figure("TPC whole chain, host to host", "ms", "tpc/32 orbits, to compressed/host to host", 677, 225, frame_ms(bus)),
+    Figure(
+        "TPC whole chain, kernels",
+        "ms",
+        "tpc/32 orbits, to compressed/kernels",
+        floor=computing_ms(TPC_CHAIN_INSTRUCTIONS),
+    ),
+    Figure("TPC whole chain, host to host", "ms", "tpc/32 orbits, to compressed/host to host", 677, 67, frame_ms(bus)),
+    Figure("TPC whole chain of `tiny`, host to host", "ms", "tpc/tiny, to compressed/host to host", target=1),
+    Figure("TPC whole chain of 7 GB, through shared memory", "ms", "large-frame/whole chain, later", target=3000),
+    Figure(
+        "`tpc-decompress`, kernels",
+        "ms",
+        "tpc/32 orbits, decompression/kernels",
+        floor=computing_ms(TPC_DECOMPRESSION_INSTRUCTIONS),
+    ),
+    Figure("`tpc-decompress`, host to host", "ms", "tpc/32 orbits, decompression/host to host"),
+    Figure("TPC decompression on all CPU cores", "ms", "tpc/32 orbits, decompression/the library", target=1000),
     Figure(
         "TPC whole chain with a map, the field and dE/dx, against without", "times", "tpc/real detector", target=1.3
     ),

@@ -119,7 +119,8 @@ void Run(const char* file, const std::filesystem::path& config) {
 }  // namespace levee::bench
 
 int main(int argc, char** argv) try {
-  levee::bench::Run(argc > 1 ? argv[1] : nullptr, argc > 2 ? argv[2] : levee::testing::SourceDir() / "deploy/tpc-large.textproto");
+  levee::bench::Run(argc > 1 ? argv[1] : nullptr,
+                    argc > 2 ? argv[2] : levee::testing::SourceDir() / "deploy/tpc-large.textproto");
 } catch (const std::exception& error) {
   std::fprintf(stderr, "levee-bench-large-frame: %s\n", error.what());
   return 1;

@@ -114,11 +114,12 @@ def main(guarded: Path, unguarded: Path) -> None:
         arguments = {
             "tpc": ["sets", "ideal", "real", frame, "3", "8", "16", "32"],
             "frames": [frame],
+            "large-frame": [frame],
             "numpy_points": [str(guarded)],
             "reweight": [str(guarded)],
         }
         through_a_server = "grpc", "shared-memory", "intervals", "frames", "points", "numpy_points", "delay", "mixed"
-        for benchmark in ("hardware", *PIPELINES, *through_a_server, "reweight"):
+        for benchmark in ("hardware", *PIPELINES, *through_a_server, "reweight", "large-frame"):
             run(guarded, benchmark, arguments.get(benchmark, []), results)
         print(table(["", "Levee", "Peer", "Target", "Floor"], (figure_row(figure, results) for figure in FIGURES)))
         columns = ["Events/s", "Median, ms", "99th percentile"]

@@ -1,6 +1,6 @@
 // The speed of the TPC's stages without a server.
 // Usage: levee-bench-tpc [sets] [targets] [quality] [ideal] [real] [FILE] [ORBITS...]
-//   sets     times the reference sets on one core.
+//   sets     times the reference sets `dense` and `pp` on one core, and `tiny` on the back end.
 //   targets  judges the tracks of sparse frames with the same particles in several detectors.
 //   ORBITS   times the baseline frame on the back end, cut or repeated to these lengths. FILE keeps it for the next
 //   run. real     times the same particles with space charge and an uneven field. With `ideal` too, it compares the
@@ -60,11 +60,15 @@ double TimeTables(Device& device, const Pipeline& pipeline, const Task& task, co
   PrintOne("  device memory", static_cast<double>(footprint.device_bytes) / (1 << 30), "GiB");
   const std::vector<double> kernels = Repeat(kRepeats, [&] { return 1e3 * run().times().kernel_seconds; });
   Print("  kernels", kernels, "ms");
+  const std::vector<double> host_to_host = Repeat(kRepeats, [&] { return 1e3 * SecondsOf(run); });
+  Print("  host to host", host_to_host, "ms");
   if (device.backend() != Backend::kCpu) {
-    Print("  copy in", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_in_seconds; }), "ms");
-    Print("  copy out", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_out_seconds; }), "ms");
+    const std::vector<double> copy_in = Repeat(kRepeats, [&] { return 1e3 * run().times().copy_in_seconds; });
+    Print("  copy in", copy_in, "ms");
+    Print("  copy out, after the kernels", Repeat(kRepeats, [&] { return 1e3 * run().times().copy_out_seconds; }),
+          "ms");
+    PrintOne("  against the copy in", Median(host_to_host) / Median(copy_in), "times");
   }
-  Print("  host to host", Repeat(kRepeats, [&] { return 1e3 * SecondsOf(run); }), "ms");
   if (task.selection.Has(tpc::kCompressedTable)) {
     stream = testing::BytesOf(products.Column(tpc::kCompressedTable, 0, 0, 1));
     std::printf("  %.2f bits a cluster\n",
@@ -146,12 +150,14 @@ void JudgeDetectors(Device& device) {
   }
 }
 
-void TimeSets(const CompiledConditions& conditions) {
+void TimeSets(Device& device, const CompiledConditions& conditions) {
+  const auto pages_of = [](const std::string& set) {
+    return testing::BytesOf(testing::ReadFile(testing::TpcDataPath(set + "/zs_v4.raw.gz")));
+  };
   const auto cpu = testing::OpenBackend("cpu");
-  for (const std::string set : {"dense", "pp"}) {
-    TimeFrame(*cpu, conditions, set + ", one core",
-              testing::BytesOf(testing::ReadFile(testing::TpcDataPath(set + "/zs_v4.raw.gz"))), kReleasedStages, false);
-  }
+  for (const std::string set : {"dense", "pp"})
+    TimeFrame(*cpu, conditions, set + ", one core", pages_of(set), kReleasedStages, false);
+  TimeFrame(device, conditions, "tiny", pages_of("tiny"), kReleasedStages, false);
 }
 
 // Returns the options of the baseline frame, or of a shorter one with the same rate of collisions.
@@ -232,8 +238,8 @@ void Main(std::vector<std::string> arguments) {
       file = argument;
     }
   }
-  if (sets && has_data) TimeSets(conditions);
   const auto device = testing::OpenBackend(testing::TestBackend());
+  if (sets && has_data) TimeSets(*device, conditions);
   if (targets) JudgeDetectors(*device);
   if (lengths.empty()) return;
   const tpc::FrameOptions options = BaselineOptions(conditions, std::ranges::max(lengths), quality);

@@ -400,11 +400,13 @@ Input UsualStream(size_t bytes) {
 }
 
 void AddStreamCases(std::vector<WorstCase>& cases) {
-  // Equal clusters take 6 bytes for each chunk of 256, and one row takes the most merges. The largest fills the reserve.
+  // Equal clusters take 6 bytes for each chunk of 256, and one row takes the most merges. The largest fills the
+  // reserve.
   const auto equal_clusters = [](size_t bytes) {
     return Input{{}, {StreamOf(testing::PlacedClusters(bytes / 6 * tpc::kChunkRecords, {0, {}}))}};
   };
-  cases.push_back({&tpc_streams::ThePipeline(), "equal clusters in one row", {600, 6000, 11'700}, equal_clusters, UsualStream});
+  cases.push_back(
+      {&tpc_streams::ThePipeline(), "equal clusters in one row", {600, 6000, 11'700}, equal_clusters, UsualStream});
 }
 
 // The inputs of `matrix-element`. An event is one point, whose process fixes its size and nearly all of its cost, so

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "kernels/tpc/compression/predictor.h"
 #include "kernels/tpc_streams/errors.h"
 #include "kernels/tpc_streams/pipeline.h"
 #include "tests/support/backend_test.h"
@@ -18,7 +19,8 @@ namespace {
 const tpc::DecompressedFrame& MixedFrame() {
   static const tpc::DecompressedFrame kFrame = [] {
     PlacedClusters clusters;
-    for (const int sector : {0, 3, 35}) std::ranges::copy(StraightTrack(sector, 6400, 40), std::back_inserter(clusters));
+    for (const int sector : {0, 3, 35})
+      std::ranges::copy(StraightTrack(sector, 6400, 40), std::back_inserter(clusters));
     std::mt19937 random(1);
     for (int i = 0; i < 300; ++i) {
       const std::array<uint32_t, 3> words{static_cast<uint32_t>(random()), static_cast<uint32_t>(random()), 7};
@@ -71,7 +73,8 @@ TEST(TpcStreamFaults, EachHasItsRecordAndGivesNoClusters) {
   const Bytes& stream = MixedStream();
   Bytes twice = stream;
   twice.insert(twice.end(), stream.begin(), stream.end());
-  const auto index = static_cast<int64_t>(stream.size() - 2 * CeilDiv(MixedFrame().clusters.size(), tpc::kChunkRecords));
+  const auto index =
+      static_cast<int64_t>(stream.size() - 2 * CeilDiv(MixedFrame().clusters.size(), tpc::kChunkRecords));
   const std::vector<std::tuple<Bytes, ErrorKind, int64_t>> cases{
       {{}, StreamError::kStreamHeader, 0},
       {BytesOf(std::span(stream).first(31)), StreamError::kStreamHeader, 31},
@@ -81,7 +84,8 @@ TEST(TpcStreamFaults, EachHasItsRecordAndGivesNoClusters) {
       {BytesOf(std::span(stream).first(stream.size() - 1)), StreamError::kStreamSize, offsetof(Header, bytes)},
       {twice, StreamError::kStreamSize, offsetof(Header, bytes)},
       {Flipped(stream, stream.size() / 2), StreamError::kStreamChecksum, offsetof(Header, checksum)},
-      {Sealed(Flipped(stream, offsetof(Header, clusters) + 3)), StreamError::kStreamCorrupt, offsetof(Header, clusters)},
+      {Sealed(Flipped(stream, offsetof(Header, clusters) + 3)), StreamError::kStreamCorrupt,
+       offsetof(Header, clusters)},
       {Sealed(Flipped(stream, sizeof(Header), 0x80)), StreamError::kStreamCorrupt, sizeof(Header)},
       {Sealed(Flipped(stream, index)), StreamError::kStreamCorrupt, index}};
   const auto device = OpenBackend(TestBackend());
@@ -131,6 +135,17 @@ TEST(TpcStreamFaults, AFullBufferReportsItsDemand) {
     EXPECT_EQ(result.errors[0].kind, StreamError::kStreamClustersOverflow);
     EXPECT_EQ(result.errors[0].value, clusters);
     EXPECT_EQ(result.errors[0].limit, capacity);
+  }
+}
+
+// The stored format is defined by the division of integers.
+TEST(TpcStreamOnTheHost, ThePredictorsQuotientIsExact) {
+  std::mt19937_64 random(1);
+  for (int i = 0; i < 100'000; ++i) {
+    const auto divisor = static_cast<int64_t>(1 + (random() >> (23 + i % 41)));
+    const auto multiple = static_cast<int64_t>(random() >> (15 + i % 47)) / divisor * divisor;
+    for (const int64_t dividend : {multiple - 1, multiple, -multiple, 1 - multiple})
+      ASSERT_EQ(tpc::Quotient(dividend, divisor), dividend / divisor) << dividend << " / " << divisor;
   }
 }
 

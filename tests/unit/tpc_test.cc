@@ -256,6 +256,15 @@ TEST_F(Tpc, OnlyLinkBasedPagesNeedTheLinkMap) {
   EXPECT_EQ(Clusters(Isolated(1, 5)).size(), 5);
 }
 
+TEST_F(Tpc, TheLastPadOfEveryRowGivesItsCluster) {
+  Digits digits;
+  for (uint8_t row = 0; row < tpc::kRows; ++row)
+    digits.push_back({7, row, static_cast<uint8_t>(tpc::PadsIn(row) - 1), 400});
+  const Rows clusters = Clusters(digits);
+  ASSERT_EQ(clusters.size(), tpc::kRows);
+  for (int row = 0; row < tpc::kRows; ++row) EXPECT_EQ(clusters[row][3], 64 * (tpc::PadsIn(row) - 1)) << row;
+}
+
 TEST_F(Tpc, GainsScaleTheCharge) {
   UseConditions(
       tpc::CompileConditions({{"tpc_pad_gains.csv", "sector,row,pad,gain\n0,0,10,0.5\n0,0,20,2\n0,0,30,0\n"}}));

@@ -52,7 +52,8 @@ PipelineFiles TpcStreamFiles();
 
 std::span<const PipelineFiles> AllPipelineFiles() {
   static const std::vector<PipelineFiles> kAll = [] {
-    std::vector<PipelineFiles> all{EcalFiles(), ReduceFiles(), MatrixElementFiles(), TpcFiles(), EcalClustersFiles(), TpcStreamFiles()};
+    std::vector<PipelineFiles> all{EcalFiles(), ReduceFiles(),       MatrixElementFiles(),
+                                   TpcFiles(),  EcalClustersFiles(), TpcStreamFiles()};
     for (const Pipeline* pipeline : Pipelines()) {
       const std::string_view name = pipeline->schema().name;
       if (std::ranges::count(all, name, &PipelineFiles::name) == 0) all.push_back({.name = name, .open = OpenBytes});

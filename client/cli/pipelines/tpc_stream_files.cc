@@ -34,8 +34,8 @@ class StreamSource : public EventSource {
     if (header.magic != tpc::StreamHeader::kMagic || header.bytes < sizeof header)
       Refuse("this is not a stream of compressed TPC clusters");
     if (header.bytes > max_bytes_) {
-      Refuse(fmt::format("the stream has {} bytes, and the server takes {}; open it with levee decompress", header.bytes,
-                         max_bytes_));
+      Refuse(fmt::format("the stream has {} bytes, and the server takes {}; open it with levee decompress",
+                         header.bytes, max_bytes_));
     }
     return OwningEvent({.event = header.event}, file_.ReadUpToCut(header.bytes));
   }

@@ -98,7 +98,8 @@ class GpuStream : public Stream {
     gives_way_ = false;
     Check(LEVEE_RUNTIME(StreamWaitEvent)(native(), marks_.at(mark), 0), "wait for an event");
     for (size_t at = 0; at < bytes; at += kPieceBytes) {
-      Copy(static_cast<std::byte*>(to) + at, static_cast<const std::byte*>(from) + at, std::min(kPieceBytes, bytes - at));
+      Copy(static_cast<std::byte*>(to) + at, static_cast<const std::byte*>(from) + at,
+           std::min(kPieceBytes, bytes - at));
       Wait();
     }
     gives_way_ = true;

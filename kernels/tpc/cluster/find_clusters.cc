@@ -42,20 +42,12 @@ FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const
   const auto zeros = [&] { return batch.ZeroedScratch<uint32_t>(kSectorRows); };
   const RowCounts counts{output.duplicates, zeros(), zeros(), zeros(), zeros()};
   const auto scan = [&](bool again) {
-    const auto launch = [&]<class Scan>() {
-      LaunchStrided(stream, Scan::kOwnRows, Scan{digits, job.conditions, noisy, settings, pool, counts, again});
-    };
-    const int v = getenv("SCAN") ? atoi(getenv("SCAN")) : 0;
-    if (v == 0) launch.operator()<ScanRows<0,106,100,256,6,1>>();
-    if (v == 0) launch.operator()<ScanRows<106,152,138,256,5,1>>();
-    if (v == 1) launch.operator()<ScanRows<0,106,100,192,7,1>>();
-    if (v == 1) launch.operator()<ScanRows<106,152,138,192,5,1>>();
-    if (v == 2) launch.operator()<ScanRows<0,106,100,256,6,0>>();
-    if (v == 2) launch.operator()<ScanRows<106,152,138,256,5,0>>();
-    if (v == 3) launch.operator()<ScanRows<0,106,100,128,7,1>>();
-    if (v == 3) launch.operator()<ScanRows<106,152,138,128,5,1>>();
+    LaunchStrided(stream, ScanNarrowRows::kOwnRows,
+                  ScanNarrowRows{digits, job.conditions, noisy, settings, pool, counts, again});
+    LaunchStrided(stream, ScanWideRows::kOwnRows,
+                  ScanWideRows{digits, job.conditions, noisy, settings, pool, counts, again});
   };
-  scan(false);
+  scan(/*again=*/false);
 
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
   CutOffRows(job, TpcError::kTooManyPeaks, kMaxCrowdedPeaks, counts.crowded_peaks, lost);
@@ -65,7 +57,7 @@ FrameClusters FindClusters(const FrameJob& job, const FrameDigits& digits, const
   RowQuota(job, {kSectorClusterBuffer, TpcError::kSectorClustersOverflow, kSector}, counts.clusters, lost);
   RowQuota(job, {kClusterBuffer, TpcError::kClustersOverflow, kFrame}, counts.clusters, lost, output.row_offsets);
 
-  scan(true);
+  scan(/*again=*/true);
   LaunchStrided(stream, kSectorRows, OrderClusters{pool, counts.kept_peaks, output.row_offsets, output.clusters});
   return {output.clusters, output.row_offsets};
 }

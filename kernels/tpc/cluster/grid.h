@@ -65,7 +65,8 @@ class Grid {
   // Returns false if the cell had a digit before. It then has the OR of both, whichever came first.
   LEVEE_HD bool Put(int cell, uint32_t charge, bool live) {
     const uint32_t shift = cell % 2U * 16;
-    return (AtomicOr(words_[cell / 2U], (charge << kFlagBits | kHasDigit | (live ? kLive : 0)) << shift) >> shift & kHasDigit) == 0;
+    return (AtomicOr(words_[cell / 2U], (charge << kFlagBits | kHasDigit | (live ? kLive : 0)) << shift) >> shift &
+            kHasDigit) == 0;
   }
   LEVEE_HD int Charge(int cell) const { return static_cast<int>(Value(cell) >> kFlagBits); }
 
@@ -118,7 +119,8 @@ class Grid {
       uint64_t claims = 0;
       LEVEE_UNROLL
       for (int pads = -2; pads <= 2; ++pads) {
-        const uint64_t claim = IsInner(pads, bins) ? kInnerClaim : Value(peak + Offset(Sign(pads), Sign(bins))) / kLive % 2;
+        const uint64_t claim =
+            IsInner(pads, bins) ? kInnerClaim : Value(peak + Offset(Sign(pads), Sign(bins))) / kLive % 2;
         claims |= claim << 8 * (pads + 2);
       }
       const int first = peak + Offset(-2, bins);
@@ -233,7 +235,8 @@ class Grid {
     Sums sums{};
     LEVEE_UNROLL
     for (int offset = -2; offset <= 2; ++offset) {
-      const auto in_column = static_cast<int>(by_pad[2 + offset] % kOneSplit), in_line = static_cast<int>(by_bin[2 + offset] % kOneSplit);
+      const auto in_column = static_cast<int>(by_pad[2 + offset] % kOneSplit),
+                 in_line = static_cast<int>(by_bin[2 + offset] % kOneSplit);
       sums.charge += in_column;
       sums.pad += in_column * offset;
       sums.time += in_line * offset;

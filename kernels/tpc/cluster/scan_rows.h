@@ -46,10 +46,10 @@ struct CandidatePool {
 
 // It takes the rows from kFirstRow to before kEndRow, which have at most kPads pads. The narrower the grid, the more
 // blocks a GPU's processor holds.
-template <uint32_t kFirstRow, uint32_t kEndRow, uint32_t kPads, int kT, int kB, int kAhead>
+template <uint32_t kFirstRow, uint32_t kEndRow, uint32_t kPads>
 struct ScanRows {
-  static constexpr int kThreads = kT;
-  static constexpr int kBlocksPerProcessor = kB;
+  static constexpr int kThreads = 256;
+  static constexpr int kBlocksPerProcessor = kPads < kMaxPads ? 6 : 5;
   static constexpr uint32_t kOwnRows = (kEndRow - kFirstRow) * kSectors;
   using Grid = tpc::Grid<kPads>;
   struct Totals {
@@ -90,15 +90,8 @@ struct ScanRows {
  private:
   static constexpr uint16_t kNotKept = 0;  // This cell is in the margin, so it is never a peak.
 
-  // These are one thread's digits of a grid, which has a tile and the head of the next. They count within the row.
-  struct GridDigits {
-    uint32_t first, end;
-    Digit read_ahead{};  // This is the first.
-    bool is_empty;       // No thread has any.
-  };
   struct Tile {
-    const Digit* row_digits;
-    GridDigits digits;
+    Span<const Digit> digits;  // These are the digits of the grid: a tile, and the head of the next.
     uint32_t first_time;       // This is the start of the grid, modulo 2^32.
     uint32_t pads;
     Span<Cluster> slots;
@@ -111,23 +104,12 @@ struct ScanRows {
       shared.noisy[pad] = noisy[row][pad];
     });
     if (thread.index() == 0) shared.totals = {};
-    Tile tile{.row_digits = own.all.data(), .first_time = 0U - kTileBins, .pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
-    // The first grid starts a tile before the frame, since a grid gives no clusters in its margins. Each grid's first
-    // digits are read while the grid before it is worked on.
-    const auto row_size = static_cast<uint32_t>(own.all.size());
-    const uint32_t slices = own.slices();
-    const auto read_grid = [&](uint32_t first_slice, uint32_t end_slice) {
-      const uint32_t end = Min(own.slice_offsets[Min(end_slice, slices)], row_size);
-      GridDigits grid{own.slice_offsets[Min(first_slice, slices)] + thread.index(), end};
-      if (kAhead && grid.first < end) grid.read_ahead = own.all[grid.first];
-      grid.is_empty = grid.first - thread.index() >= end;
-      return grid;
-    };
-    GridDigits next = read_grid(0, 1);
-    for (uint32_t slice = 0; slice <= slices; slice += 2, tile.first_time += kTileBins) {
-      tile.digits = next;
-      next = read_grid(slice, slice + 3);
-      if (!tile.digits.is_empty) ScanTile(thread, shared, tile);
+    Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
+    // The first grid starts a tile before the frame, since a grid gives no clusters in its margins.
+    for (uint32_t next = 0; next <= own.tiles(); ++next) {
+      tile.digits = own.InSlices(2 * (Max(next, 1) - 1), 2 * next + 1);
+      tile.first_time = (next - 1) * kTileBins;
+      if (!tile.digits.empty()) ScanTile(thread, shared, tile);
     }
     if (thread.index() != 0 || again) return;
     counts.duplicates[row] = shared.totals.duplicates;
@@ -148,7 +130,8 @@ struct ScanRows {
     ForEachDigit(thread, tile, [&](Digit digit, uint32_t bin, uint32_t pad) {
       const uint32_t charge = ChargeOf(digit.adc(), shared.gains[pad]);
       const bool live = static_cast<int>(charge) > settings.inner_threshold && !shared.noisy[pad];
-      if (!grid.Put(Grid::CellAt(bin, pad), charge, live) && Grid::Within(bin, 0)) AtomicAdd(shared.totals.duplicates, 1);
+      if (!grid.Put(Grid::CellAt(bin, pad), charge, live) && Grid::Within(bin, 0))
+        AtomicAdd(shared.totals.duplicates, 1);
     });
     thread.SyncBlock();
     ForEachDigit(thread, tile, [&](Digit /*digit*/, uint32_t bin, uint32_t pad) {
@@ -188,13 +171,11 @@ struct ScanRows {
 
   // Calls visit(digit, bin, pad), which name a cell of the grid.
   template <class Thread, class Visit>
-  LEVEE_HD static void ForEachDigit(const Thread& /*thread*/, const Tile& tile, Visit visit) {
-    Digit digit = tile.digits.read_ahead;
-    LEVEE_NO_UNROLL
-    for (uint32_t i = tile.digits.first; i < tile.digits.end; i += Thread::kThreads) {
-      if (!kAhead || i != tile.digits.first) digit = tile.row_digits[i];
+  LEVEE_HD static void ForEachDigit(const Thread& thread, const Tile& tile, Visit visit) {
+    ForEach(thread, static_cast<uint32_t>(tile.digits.size()), [&](uint32_t i) {
+      const Digit digit = tile.digits[i];
       visit(digit, Min(digit.BinsAfter(tile.first_time), Grid::kBins - 1), Min(digit.pad(), kPads - 1));
-    }
+    });
   }
 
   LEVEE_HD void Suppress(Shared& shared, uint16_t& peak) const {
@@ -229,5 +210,9 @@ struct ScanRows {
     if ((cluster.flags() & kDroppedCluster) == 0) AtomicAdd(shared.totals.clusters, 1);
   }
 };
+
+inline constexpr uint32_t kFirstWideRow = 106;  // The rows before it have at most 100 pads.
+using ScanNarrowRows = ScanRows<0, kFirstWideRow, 100>;
+using ScanWideRows = ScanRows<kFirstWideRow, kRows, kMaxPads>;
 
 }  // namespace levee::tpc

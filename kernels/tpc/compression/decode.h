@@ -143,7 +143,9 @@ class PositionDecoder {
 struct ChunkedStream {
   LEVEE_HD uint32_t chunks() const { return static_cast<uint32_t>(CeilDiv<uint64_t>(clusters, kChunkRecords)); }
   // Returns the number of the index's first word, or 0 if the stream is too short for the index.
-  LEVEE_HD uint32_t index_start() const { return static_cast<uint32_t>(Max<size_t>(bytes.size() / 2, chunks()) - chunks()); }
+  LEVEE_HD uint32_t index_start() const {
+    return static_cast<uint32_t>(Max<size_t>(bytes.size() / 2, chunks()) - chunks());
+  }
   LEVEE_HD uint32_t WordsIn(uint32_t chunk) const { return WordOf(bytes, size_t{index_start()} + chunk); }
 
   // Calls visit(number, cluster, place) for each cluster of the chunk that starts at this word, where `number` is below

@@ -69,8 +69,8 @@ uint32_t ReadTables(StreamBytes stream, std::vector<DecodingTable>& tables) {
 
 // A Part is the clusters of some chunks, in the order of the stream. One thread works on it at a time.
 struct Part {
-  static constexpr uint32_t kClusters = 1 << 17;
-  static_assert(kClusters % kChunkRecords == 0);
+  static constexpr uint32_t kChunks = 512;
+  static constexpr uint32_t kClusters = kChunks * kChunkRecords;
 
   void Add(const Cluster& cluster, uint32_t place) {
     clusters[count] = cluster;
@@ -116,15 +116,25 @@ Parts DecodeVersion1(StreamBytes stream, const StreamHeader& header, std::vector
   return parts;
 }
 
+// Decodes the chunks of a part, and returns whether they were sound. With every call inlined, the constants of each
+// field become part of its code.
+[[gnu::flatten]] bool DecodePart(const ChunkedStream& stream, uint32_t number, uint32_t first_word, Part& part) {
+  const auto add = [&](uint32_t, const Cluster& cluster, uint32_t place) { part.Add(cluster, place); };
+  const uint32_t end = Min((number + 1) * Part::kChunks, stream.chunks());
+  for (uint32_t chunk = number * Part::kChunks; chunk < end; first_word += stream.WordsIn(chunk++)) {
+    if (!stream.Decode(chunk, first_word, add)) return false;
+  }
+  return true;
+}
+
 // It also gives `sorted` its size, since writing so many zeros takes a thread as long as the others take to decode.
 Parts DecodeChunks(StreamBytes stream, const StreamHeader& header, std::vector<Cluster>& sorted) {
-  constexpr uint32_t kPartChunks = Part::kClusters / kChunkRecords;
   std::vector<DecodingTable> tables(kTables);
   const ChunkedStream chunked{stream, {tables.data(), tables.size()}, header.clusters, header.precision};
   uint64_t word = ReadTables(stream, tables);
   std::vector<uint32_t> first_words;
   for (uint32_t chunk = 0; chunk < chunked.chunks() && word <= chunked.index_start(); ++chunk) {
-    if (chunk % kPartChunks == 0) first_words.push_back(word);
+    if (chunk % Part::kChunks == 0) first_words.push_back(word);
     word += chunked.WordsIn(chunk);
   }
   if (word != chunked.index_start()) Corrupt("its index does not add up");
@@ -135,14 +145,7 @@ Parts DecodeChunks(StreamBytes stream, const StreamHeader& header, std::vector<C
   std::atomic<bool> sound = true;
   ForEachOnCores(1 + parts.size(), parts.size(), [&](size_t turn) {
     if (turn == 0) return sorted.resize(header.clusters);
-    const auto number = static_cast<uint32_t>(turn - 1);
-    Part& part = *parts[number];
-    const auto add = [&](uint32_t, const Cluster& cluster, uint32_t place) { part.Add(cluster, place); };
-    const uint32_t end = Min((number + 1) * kPartChunks, chunked.chunks());
-    for (uint32_t chunk = number * kPartChunks, at = first_words[number]; chunk < end && sound; ++chunk) {
-      if (!chunked.Decode(chunk, at, add)) sound = false;
-      at += chunked.WordsIn(chunk);
-    }
+    if (sound && !DecodePart(chunked, turn - 1, first_words[turn - 1], *parts[turn - 1])) sound = false;
   });
   if (!sound) Corrupt("a chunk cannot be decoded");
   return parts;

@@ -28,8 +28,8 @@ inline constexpr uint32_t kMaxDecompressedClusters = 1U << 29;
 // Reads the header at the start of `bytes`, which says how long its stream is. Throws as Decompress does.
 StreamHeader ReadStreamHeader(std::span<const std::byte> bytes);
 
-// Reads the stream at the start of `bytes`, on all cores if it is long. Throws InvalidInput if it is cut, corrupt, of an
-// unknown version, or holds more than `max_clusters`.
+// Reads the stream at the start of `bytes`, on all cores if it is long. Throws InvalidInput if it is cut, corrupt, of
+// an unknown version, or holds more than `max_clusters`.
 DecompressedFrame Decompress(std::span<const std::byte> bytes, uint32_t max_clusters = kMaxDecompressedClusters);
 
 }  // namespace levee::tpc

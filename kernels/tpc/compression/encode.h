@@ -68,7 +68,8 @@ struct CountTokens {
   Encoding encoding;
 
   LEVEE_HD void Count(uint32_t record, Shared& counts) const {
-    const std::array<Symbol, kFields> symbols = encoding.SymbolsOf(Record(encoding.space.records[record]), encoding.RecentBefore(record));
+    const std::array<Symbol, kFields> symbols =
+        encoding.SymbolsOf(Record(encoding.space.records[record]), encoding.RecentBefore(record));
     LEVEE_UNROLL
     for (int i = 0; i < kFields; ++i) {
       if (symbols[i].entry != kNone) AtomicAdd(counts[symbols[i].entry], 1);
@@ -190,7 +191,8 @@ struct CodeChunks {
       window.back() = records.Load(left - 1 - window.size(), {});
       std::array<Share, kFields> shares;
       LEVEE_UNROLL
-      for (int i = 0; i < kFields; ++i) shares[i] = space.state->shares[symbols[i].entry != kNone ? symbols[i].entry : 0];
+      for (int i = 0; i < kFields; ++i)
+        shares[i] = space.state->shares[symbols[i].entry != kNone ? symbols[i].entry : 0];
       LEVEE_UNROLL
       for (int i = kFields - 1; i >= 0; --i) {
         if (symbols[i].entry != kNone) writer.Put(symbols[i], shares[i]);

@@ -13,7 +13,7 @@ enum class Precision : uint16_t { kLossless = 0, kRounded = 1 };
 
 struct StreamHeader {
   static constexpr uint32_t kMagic = 0x4354564C;  // The bytes spell "LVTC".
-  static constexpr uint16_t kVersion = 2;  // Version 1 is still read.
+  static constexpr uint16_t kVersion = 2;         // Version 1 is still read.
 
   uint32_t magic = kMagic;
   uint16_t version = kVersion;
@@ -52,8 +52,8 @@ inline StreamHeader WithEvent(StreamHeader header, uint64_t event) {
   return header;
 }
 
-// The entropy coder is rANS with a state of 32 bits. A chunk of records needs no other to be decoded, and the stream ends
-// with an index that has the count of words of each.
+// The entropy coder is rANS with a state of 32 bits. A chunk of records needs no other to be decoded, and the stream
+// ends with an index that has the count of words of each.
 inline constexpr uint32_t kChunkRecords = 256;
 inline constexpr uint32_t kProbabilityBits = 12;
 inline constexpr uint32_t kLowestState = 1U << 16;

@@ -101,7 +101,8 @@ struct GatherTracks {
   LEVEE_HD void operator()(const Thread& thread, uint32_t track) const {
     const uint32_t hits_at = model.tracks.tracks[track].hits_at, first = model.space.track_records[track];
     const Span<const uint32_t> hits = model.tracks.HitsOf(track);
-    for (uint32_t i = thread.rank_in_warp(), next = first; i - thread.rank_in_warp() < hits.size(); i += Thread::kWarp) {
+    for (uint32_t i = thread.rank_in_warp(), next = first; i - thread.rank_in_warp() < hits.size();
+         i += Thread::kWarp) {
       const uint32_t cluster = hits.Load(i, kNone);
       const bool is_kept = cluster != kNone && model.space.keepers[cluster] == hits_at + i;
       const uint64_t kept = thread.Ballot(is_kept);

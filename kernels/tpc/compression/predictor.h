@@ -9,9 +9,12 @@
 
 namespace levee::tpc {
 
-// Returns dividend / divisor, rounded towards zero. Doubles give exactly that below 2^53, and are faster than integers.
+// Returns dividend / divisor, rounded towards zero, for a positive divisor and a dividend below 2^50. Doubles are
+// faster than integers here, and several quotients share one reciprocal. The half keeps the product further from a
+// whole number than its rounding errors reach, so the result is exact.
 LEVEE_HD int64_t Quotient(int64_t dividend, int64_t divisor) {
-  return static_cast<int64_t>(static_cast<double>(dividend) / static_cast<double>(divisor));
+  const double half = dividend < 0 ? -0.5 : 0.5;
+  return static_cast<int64_t>((static_cast<double>(dividend) + half) * (1 / static_cast<double>(divisor)));
 }
 
 // This fits one coordinate against x as it goes: a line through the first points, then a parabola with a fading memory.

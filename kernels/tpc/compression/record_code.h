@@ -55,9 +55,11 @@ struct RecentRecords {
   RecentValues pad, time, sigma_pad, sigma_time, q_max, split;
 };
 
-// Returns about the least packed width of a cluster that lies this far from the middle of a cell. That is the width of a
-// cluster of two cells, sqrt(f * (1 - f)) for an offset of f cells.
-LEVEE_HD uint32_t LeastWidthAt(uint32_t offset) { return ClassOf<1, 1, 1, 1, 2, 2, 3, 4, 5, 7, 8, 10, 13, 16, 19, 25>(offset); }
+// Returns about the least packed width of a cluster that lies this far from the middle of a cell. That is the width of
+// a cluster of two cells, sqrt(f * (1 - f)) for an offset of f cells.
+LEVEE_HD uint32_t LeastWidthAt(uint32_t offset) {
+  return ClassOf<1, 1, 1, 1, 2, 2, 3, 4, 5, 7, 8, 10, 13, 16, 19, 25>(offset);
+}
 
 // Returns the likely ratio of a cluster's charge to that of its highest pad or time bin, in 256ths. Two lines
 // approximate it, as a function of the second moment about the middle of that cell.
@@ -91,11 +93,13 @@ LEVEE_HD Record CodeRecord(const Record& given, const RecentRecords& recent, Pre
 
   // A step cannot lead out of the sector.
   const uint32_t rows_left = kRows - 1 - recent.place % kRows;
-  const uint32_t step_table = kStepTables + Min<uint32_t>(recent.step, 2) + (recent.step >= 2 && rows_left == 0 ? 1 : 0);
+  const uint32_t step_table =
+      kStepTables + Min<uint32_t>(recent.step, 2) + (recent.step >= 2 && rows_left == 0 ? 1 : 0);
   const uint32_t step = code(0, Field{step_table, 4, Record::kSameRow + rows_left}, given.step);
   uint32_t rows_ahead = step - Record::kSameRow;
   if (step == Record::kJump) {
-    rows_ahead = code(1, Field{kPlaceTable, 2, kSectorRows - 1}, (given.place + kSectorRows - recent.place) % kSectorRows);
+    rows_ahead =
+        code(1, Field{kPlaceTable, 2, kSectorRows - 1}, (given.place + kSectorRows - recent.place) % kSectorRows);
   }
   record.step = step;
   record.place = (recent.place + rows_ahead) % kSectorRows;
@@ -112,11 +116,12 @@ LEVEE_HD Record CodeRecord(const Record& given, const RecentRecords& recent, Pre
   const uint32_t sigma_pad_table =
       table(kSigmaPadTables + 4 * ClassOf<1, 6, 14>(centring.pad_offset), ClassOf<72, 96>(recent.sigma_pad.Sum()));
   to.sigma_pad_packed = code(
-      4, Field{sigma_pad_table, width_bits, kMaxWidth, rounded, ShiftFor(LeastWidthAt(centring.pad_offset), width_bits)},
+      4,
+      Field{sigma_pad_table, width_bits, kMaxWidth, rounded, ShiftFor(LeastWidthAt(centring.pad_offset), width_bits)},
       from.sigma_pad_packed);
-  const uint32_t sigma_time_table = centring.time_offset == 0
-                                        ? uint32_t{kSigmaTimeTables}
-                                        : table(kSigmaTimeTables + 1, ClassOf<80, 88, 96, 104>(recent.sigma_time.Sum()));
+  const uint32_t sigma_time_table =
+      centring.time_offset == 0 ? uint32_t{kSigmaTimeTables}
+                                : table(kSigmaTimeTables + 1, ClassOf<80, 88, 96, 104>(recent.sigma_time.Sum()));
   to.sigma_time_packed = code(5, Field{sigma_time_table, width_bits, kMaxWidth, rounded}, from.sigma_time_packed);
 
   const bool single = to.sigma_pad_packed == 0 || to.sigma_time_packed == 0;

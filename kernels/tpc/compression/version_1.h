@@ -40,13 +40,14 @@ inline Record ReadRecord(ChunkReader& reader, const Record& before, Precision pr
                     rounded ? kMaxQMax : UINT16_MAX, rounded};
   to.q_max = reader.Get(q_max);
   const auto width = [&](uint32_t first, uint32_t last_width) {
-    return reader.Get({table(first, ClassOf<14, 18, 22, 28>(last_width)), rounded ? kWidthBits : 5, kMaxWidth, rounded});
+    return reader.Get(
+        {table(first, ClassOf<14, 18, 22, 28>(last_width)), rounded ? kWidthBits : 5, kMaxWidth, rounded});
   };
   to.sigma_pad_packed = width(kSigmaPadTables, last.sigma_pad_packed);
   to.sigma_time_packed = width(kSigmaTimeTables, last.sigma_time_packed);
   const uint32_t area = (to.sigma_pad_packed + 4U) * (to.sigma_time_packed + 4U);
   to.q_tot = reader.Get({kQTotTables + ClassOf<200, 300, 380, 460, 560, 700, 900>(area), kChargeBits,
-                        rounded ? kMaxQTot : UINT16_MAX, rounded, q_max.TokenOf(to.q_max).token - 16});
+                         rounded ? kMaxQTot : UINT16_MAX, rounded, q_max.TokenOf(to.q_max).token - 16});
 
   const uint32_t strong = ClassOf<20>(to.q_max);
   to.pad_packed = reader.Get({table(kPadTables, 2 * ClassOf<12, 40>(last.pad_packed) + strong), 3, UINT16_MAX});

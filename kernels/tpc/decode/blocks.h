@@ -11,8 +11,8 @@
 
 namespace levee::tpc {
 
-// Returns the eight bytes from `at` on. A GPU reads the two aligned words that hold them, so the 7 bytes before `at` and
-// the 16 from it on have to be readable.
+// Returns the eight bytes from `at` on. A GPU reads the two aligned words that hold them, so the 7 bytes before `at`
+// and the 16 from it on have to be readable.
 LEVEE_HD uint64_t Read64(const uint8_t* at) {
 #if defined(LEVEE_ON_GPU)
   const uint32_t skipped = reinterpret_cast<uintptr_t>(at) % 8;
@@ -228,7 +228,9 @@ class BlockReader {
   // Most links have so few mask bytes that one read gives them all, with the head.
   LEVEE_HD Block MeasureDense(uint32_t at) const {
     constexpr uint32_t kMasksWithHead = 6;
-    const auto bits_in = [](uint64_t word, uint32_t bytes) { return PopCount(word & ((uint64_t{1} << 8 * bytes) - 1)); };
+    const auto bits_in = [](uint64_t word, uint32_t bytes) {
+      return PopCount(word & ((uint64_t{1} << 8 * bytes) - 1));
+    };
     const uint32_t word = Word(at);
     uint32_t samples = 0;
     uint32_t highest_link = 0;

@@ -74,20 +74,14 @@ FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats)
   LaunchStrided(stream, CeilDiv(pages.size(), CheckPages::kThreads),
                 CheckPages{job.bytes, pages, streams, parts, heartbeats, job.frame});
   LaunchStrided(stream, kRows, ClearSlices{digits});
-  if (Knob("SORT") == 0) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,128,12,1,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 1) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,128,12,1,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 2) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,128,12,1,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 3) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,128,12,0,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 4) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kCount,128,12,1,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  LaunchStrided(stream, pages.size(),
+                SortDigits<SortPass::kCount>{job.bytes, pages, parts, page_slices, digits, job.conditions});
   LaunchEachByWarp(stream, kSectorRows, SumSlices{digits, row_counts});
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
   CutOffRows(job, TpcError::kTooManyDigits, kMaxRowDigits, row_counts, lost);
   RowQuota(job, {kDigitBuffer, TpcError::kDigitsOverflow, Limit::Scope::kFrame}, row_counts, lost, digits.row_offsets);
-  if (Knob("SORT") == 0) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,128,12,1,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 1) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,128,6,1,4096>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 2) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,128,8,1,2816>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 3) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,128,12,0,0>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  if (Knob("SORT") == 4) LaunchStrided(stream, pages.size(), SortDigits<SortPass::kPlace,192,6,1,4096>{job.bytes, pages, parts, page_slices, digits, job.conditions});
+  LaunchStrided(stream, pages.size(),
+                SortDigits<SortPass::kPlace>{job.bytes, pages, parts, page_slices, digits, job.conditions});
   return digits;
 }
 

@@ -24,7 +24,8 @@ struct WeighWindows {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
     ForEachInGrid<kThreads>(thread, RoundUp(orbits.slots.size(), kThreads), [&](size_t slot) {
-      for (uint64_t used = thread.Ballot(slot < orbits.slots.size() && orbits.IsUsed(slot)); used != 0; used &= used - 1) {
+      for (uint64_t used = thread.Ballot(slot < orbits.slots.size() && orbits.IsUsed(slot)); used != 0;
+           used &= used - 1) {
         const uint32_t first = orbits.KeyAt(slot - thread.rank_in_warp() + LowestBit(used));
         uint32_t pages = 0;
         for (uint32_t i = thread.rank_in_warp(); i < kMaxOrbits; i += Thread::kWarp) pages += orbits.CountOf(first + i);

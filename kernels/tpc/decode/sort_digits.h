@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "kernels/device/launch.h"
-#include "kernels/reduce/place.h"
 #include "kernels/tpc/decode/check_pages.h"
 #include "kernels/tpc/digits.h"
 #include "kernels/tpc/uneven_work.h"
@@ -58,13 +57,14 @@ struct SumSlices {
 
 enum class SortPass : uint8_t { kCount, kPlace };
 
-// A block of threads takes a page. It lists the page's blocks of data by their size, and then each thread decodes one, so
-// that the threads of a warp have about the same work.
-template <SortPass kPass, int kT, int kB, int kWiring, uint32_t kStaged>
+// A block of threads takes a page. It lists the page's blocks of data by their size, and then each thread decodes one,
+// so that the threads of a warp have about the same work.
+template <SortPass kPass>
 struct SortDigits {
-  static constexpr int kThreads = kT;
-  static constexpr int kBlocksPerProcessor = kB;
-  static constexpr uint32_t kMaxListed = 448;  // An orbit has fewer time bins. Further blocks are decoded as they are found.
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerProcessor = 12;
+  static constexpr uint32_t kMaxListed =
+      448;  // An orbit has fewer time bins. Further blocks are decoded as they are found.
   static constexpr uint32_t kSizeClasses = 64;
   struct alignas(16) Chunk {
     std::array<uint64_t, 2> words;
@@ -79,12 +79,10 @@ struct SortDigits {
     std::array<uint32_t, PageSlices::kCount> cursors;
     std::array<ListedBlock, kMaxListed> blocks;
     std::array<uint16_t, kMaxListed> by_size;
-    std::array<uint32_t, kSizeClasses> in_class;  // A class has first the count of its blocks, then the next one's place.
+    std::array<uint32_t, kSizeClasses>
+        in_class;  // A class has first the count of its blocks, then the next one's place.
     uint32_t found;
-    std::array<Chunk, kWiring ? sizeof(LinkMap::value_type) / sizeof(Chunk) : 1> wiring;
-    std::array<Digit, kStaged + 1> staged;
-    std::array<uint32_t, kStaged ? PageSlices::kCount : 1> shifts;
-    reduce::ScanShared<kThreads> scan;
+    std::array<Chunk, sizeof(LinkMap::value_type) / sizeof(Chunk)> wiring;
   };
 
   RawBytes raw;
@@ -110,12 +108,7 @@ struct SortDigits {
   template <class Thread>
   LEVEE_HD void Sort(const Thread& thread, Shared& shared, uint32_t index) const {
     const Page& page = pages[index];
-    const WiredPad* wiring = conditions->link_map[page.header.stream / 2 % kRegions].data();
-    if constexpr (kWiring && Thread::kThreads > 1) {
-      ForEachInBlock(thread, shared.wiring.size(), [&](size_t i) { shared.wiring[i] = reinterpret_cast<const Chunk*>(wiring)[i]; });
-      wiring = reinterpret_cast<const WiredPad*>(shared.wiring.data());
-    }
-    const Reader reader(Stage(thread, shared, page), page.header, *digits.frame, wiring);
+    const Reader reader(Stage(thread, shared, page), page.header, *digits.frame, WiringOf(thread, shared, page));
     const uint32_t cru = page.header.stream / 2;
     const Region& region = RegionAt(static_cast<int>(cru % kRegions));
     const uint32_t first_row = cru / kRegions * kRows + region.first_row;
@@ -128,34 +121,6 @@ struct SortDigits {
       return AtomicAdd(entries[first_slice + slot % PageSlices::kPerRow + 1], count);
     };
 
-    if constexpr (kStaged > 0) {
-      ForEachInBlock(thread, slots, [&](uint32_t slot) { cursors[slot] = 0; });
-      thread.SyncBlock();
-      reduce::PlaceInBlock(thread, shared.scan, slots, 0, [&](uint32_t slot) { return counts[slot]; }, [&](uint32_t slot, uint32_t offset, uint32_t count) {
-        const uint32_t row = first_row + slot / PageSlices::kPerRow;
-        const bool is_kept = digits.row_offsets[row] != digits.row_offsets[row + 1];
-        cursors[slot] = offset | count << 16;
-        shared.shifts[slot] = (is_kept ? digits.row_offsets[row] + add_to_slice(slot, count) : kNowhere) - offset;
-      });
-      DecodePage(thread, shared, reader, index, [&](uint32_t row, uint32_t pad, uint32_t time, uint32_t adc) {
-        const uint32_t slot = row * PageSlices::kPerRow + SliceOf(time) - first_slice;
-        const uint32_t place = AtomicAdd(cursors[slot], 1) & 0xFFFF;
-        if (place < kStaged) shared.staged[place] = Digit::Of(pad, time, adc);
-        else digits.digits.Store(place + shared.shifts[slot], Digit::Of(pad, time, adc));
-      });
-      for (uint32_t first = thread.warp() * Thread::kWarp; first < slots; first += Thread::kThreads) {
-        const uint32_t own = first + thread.rank_in_warp();
-        for (uint64_t used = thread.Ballot(own < slots && cursors[own] != 0); used != 0; used &= used - 1) {
-          const uint32_t slot = first + LowestBit(used), end = cursors[slot] & 0xFFFF, shift = shared.shifts[slot];
-          const uint32_t staged_end = Min(end, kStaged);
-          LEVEE_NO_UNROLL
-          for (uint32_t i = end - (cursors[slot] >> 16) + thread.rank_in_warp(); i < staged_end; i += Thread::kWarp)
-            digits.digits.Store(i + shift, shared.staged[i]);
-        }
-      }
-      thread.SyncBlock();
-      return;
-    }
     ForEachInBlock(thread, slots, [&](uint32_t slot) {
       cursors[slot] = 0;
       if (kPass == SortPass::kCount || counts[slot] == 0) return;
@@ -177,9 +142,10 @@ struct SortDigits {
 
   // It starts and ends with a barrier.
   template <class Thread, class Visit>
-  LEVEE_HD void DecodePage(const Thread& thread, Shared& shared, const Reader& reader, uint32_t index, Visit visit) const {
+  LEVEE_HD void DecodePage(const Thread& thread, Shared& shared, const Reader& reader, uint32_t index,
+                           Visit visit) const {
     const PageHeader& head = pages[index].header;
-    // A block of the page's mean size gets a class near the end of the list, so that larger ones are told apart.
+    // The classes tell sizes apart up to about five times the page's mean.
     constexpr uint32_t kClassesInMean = 12;
     const uint32_t samples_per_class = head.samples / (kClassesInMean * head.blocks) + 1;
     ForEachInBlock(thread, kSizeClasses, [&](size_t i) { shared.in_class[i] = 0; });
@@ -198,7 +164,9 @@ struct SortDigits {
         }
         const Block block = reader.Measure(at, number);
         const uint32_t size_class = kSizeClasses - 1 - Min(block.samples / samples_per_class, kSizeClasses - 1);
-        shared.blocks[listed] = {static_cast<uint16_t>(at), static_cast<uint16_t>(block.samples_at), static_cast<uint16_t>(block.samples), static_cast<uint8_t>(number), static_cast<uint8_t>(size_class)};
+        shared.blocks[listed] = {static_cast<uint16_t>(at), static_cast<uint16_t>(block.samples_at),
+                                 static_cast<uint16_t>(block.samples), static_cast<uint8_t>(number),
+                                 static_cast<uint8_t>(size_class)};
         AtomicAdd(shared.in_class[size_class], 1);
         at = reader.NextAfter(block.end);
       }
@@ -225,6 +193,18 @@ struct SortDigits {
       shared.by_size[AtomicAdd(shared.in_class[shared.blocks[i].size_class], 1)] = static_cast<uint16_t>(i);
     });
     thread.SyncBlock();
+  }
+
+  // Returns the link map of the page's region, which a block of threads copies to shared memory.
+  template <class Thread>
+  LEVEE_HD const WiredPad* WiringOf(const Thread& thread, Shared& shared, const Page& page) const {
+    const WiredPad* wiring = conditions->link_map[page.header.stream / 2 % kRegions].data();
+    if constexpr (Thread::kThreads > 1) {
+      ForEachInBlock(thread, shared.wiring.size(),
+                     [&](size_t i) { shared.wiring[i] = reinterpret_cast<const Chunk*>(wiring)[i]; });
+      wiring = reinterpret_cast<const WiredPad*>(shared.wiring.data());
+    }
+    return wiring;
   }
 
   // Threads read single bytes far apart, which only shared memory serves quickly.

@@ -52,20 +52,21 @@ void FindSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, c
   LaunchStrided(stream, kSectorRows, MarkSeeds{work.demand, work.rows, links, work.claims, pass});
   LaunchStrided(stream, kSectorRows, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
   LaunchEachLong(stream, SectorItems::Most(capacity.sector_seeds), taken,
-             FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims});
+                 FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims});
   Launch(stream, kSectors,
          PlaceCandidates{capacity, work.demand, work.points, work.claims, work.seeds, work.candidates});
   LaunchEachLong(stream, candidates, taken,
-             FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, earlier_owners, work.candidates,
-                                    work.candidate_hits});
-  LaunchEachByWarp(stream, candidates, ClaimPoints{capacity, work.demand, work.candidates, work.candidate_hits, work.claims});
+                 FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, earlier_owners, work.candidates,
+                                        work.candidate_hits});
+  LaunchEachByWarp(stream, candidates,
+                   ClaimPoints{capacity, work.demand, work.candidates, work.candidate_hits, work.claims});
   LaunchEach(
       stream, candidates,
       SelectCandidates{capacity, work.demand, work.claims, earlier_owners, work.candidate_hits, work.candidates, pass});
   Launch(stream, kSectors, PlaceSectorTracks{capacity, work.demand, work.candidates, work.sector_tracks});
   LaunchEachByWarp(stream, SectorItems::Most(capacity.sector_tracks),
-             OwnPoints{grid, capacity, work.demand, work.candidates, work.candidate_hits, work.claims, work.owners,
-                       work.sector_tracks});
+                   OwnPoints{grid, capacity, work.demand, work.candidates, work.candidate_hits, work.claims,
+                             work.owners, work.sector_tracks});
 }
 
 template <class Grid>
@@ -77,7 +78,7 @@ void MergeSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, 
   const OpenEnds open_ends{work.up, work.down};  // The links are spent, and there are fewer tracks than points.
   LaunchEach(stream, sector_tracks, ListOpenEnds{capacity, work.demand, work.sector_tracks, open_ends});
   LaunchEach(stream, 2 * sector_tracks,
-               ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, open_ends});
+             ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, open_ends});
   Launch(stream, kSectors, PlacePieces{capacity, work.demand, work.sector_tracks, work.pieces});
   LaunchEach(stream, SectorItems::Most(capacity.pieces),
              FillPieces<Grid>{extender, capacity, work.demand, work.pieces});
@@ -145,7 +146,8 @@ void WriteTables(Stream& stream, const Workspace& work, const RealGrid& grid, co
   const uint32_t* first_row = columns.track_offsets.data();
   const uint32_t* first_hit = columns.hit_offsets.data();
   for (const bool summed : {false, true})
-    Launch(stream, kSectors, PlaceTrackRows{work.demand, work.tracks, columns.track_offsets, columns.hit_offsets, summed});
+    Launch(stream, kSectors,
+           PlaceTrackRows{work.demand, work.tracks, columns.track_offsets, columns.hit_offsets, summed});
   LaunchEach(stream, most, WriteTracks{grid.settings, tracks, first_row, columns.tracks, columns.covariance});
   if (!columns.hit_track.empty() || !columns.hit_cluster.empty())
     LaunchStrided(stream, most,

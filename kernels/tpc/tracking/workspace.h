@@ -158,10 +158,10 @@ struct TrackingDemand {
 
   std::array<uint32_t, 2> open_ends;        // So many sector tracks are listed for each End.
   std::array<uint32_t, kFitRounds> refits;  // So many tracks are listed for each round of the fit but the first.
-  uint32_t failed_fits;  // So many fits were not finite, in any round.
+  uint32_t failed_fits;                     // So many fits were not finite, in any round.
   // A kernel that places tracks and their hits runs twice with a block for each part, and first leaves its sums here.
   BySector part_tracks, part_hits;
-  uint32_t crowded_legs;                    // This counter is that of physics/curlers.h.
+  uint32_t crowded_legs;  // This counter is that of physics/curlers.h.
 
   Recount recount;
   Crowding crowding;

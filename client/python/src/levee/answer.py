@@ -18,7 +18,12 @@ _MAX_BYTES = 8 << 30  # Enough for the default tables of the largest TPC frame.
 _TYPES = dict(enumerate(("u1", "<u2", "<u4", "<u8", "i1", "<i2", "<i4", "<i8", "<f4", "<f8"), start=1))
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _COMMON = {"events": {"status", "n_errors"}, "errors": {"kind", "severity", "recovered", "known", *NUMBERS}}
-_TRAILING_KEYS = {"ecal": ("run", "entry"), "ecal-clusters": ("run", "entry"), "matrix-element": ("entry",), "tpc-decompress": ("entry",)}
+_TRAILING_KEYS = {
+    "ecal": ("run", "entry"),
+    "ecal-clusters": ("run", "entry"),
+    "matrix-element": ("entry",),
+    "tpc-decompress": ("entry",),
+}
 
 
 def read_answer(

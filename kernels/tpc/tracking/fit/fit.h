@@ -23,7 +23,7 @@ struct FitRound {
 
 template <class Grid>
 struct FitTracks {
-  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+  static constexpr int kBlocksPerProcessor = Grid::kFittingBlocks;
 
   Grid grid;
   Chains chains;

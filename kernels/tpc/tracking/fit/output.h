@@ -32,7 +32,8 @@ struct PlaceTrackRows {
         [&](uint32_t i) { return Min(tracks[i].hits, 1); },
         [&](uint32_t i, uint32_t offset, uint32_t) { tracks[i].row_out = offset; });
     const uint32_t hits = reduce::PlaceInBlock(
-        thread, shared, count, summed ? SumBefore(demand->part_hits, part) : 0, [&](uint32_t i) { return tracks[i].hits; },
+        thread, shared, count, summed ? SumBefore(demand->part_hits, part) : 0,
+        [&](uint32_t i) { return tracks[i].hits; },
         [&](uint32_t i, uint32_t offset, uint32_t) { tracks[i].hits_out = offset; });
     if (thread.index() != 0) return;
     if (!summed) {

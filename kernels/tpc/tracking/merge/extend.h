@@ -167,7 +167,7 @@ struct ListOpenEnds {
 
 template <class Grid>
 struct ExtendSectorTracks {
-  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+  static constexpr int kBlocksPerProcessor = Grid::kExtendingBlocks;
 
   Extender<Grid> extender;
   TrackingCapacities capacity;
@@ -237,7 +237,7 @@ struct PlacePieces {
 // Few ends have a piece, so following those again is cheaper than a slot for one at every end.
 template <class Grid>
 struct FillPieces {
-  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+  static constexpr int kBlocksPerProcessor = Grid::kExtendingBlocks;
 
   Extender<Grid> extender;
   TrackingCapacities capacity;

@@ -31,10 +31,8 @@ struct Bending {
 // A PointGrid is that of an ideal detector, whose drift is straight and whose field is uniform.
 struct PointGrid {
   static constexpr bool kNeedsCollisionTime = false;
-#ifndef BOUND
-#define BOUND 0
-#endif
-  static constexpr int kBlocksPerProcessor = BOUND;  // The kernels that move tracks need no limit on their registers.
+  // These limit the registers of the kernels that move tracks, and were tuned on an H100. A limit of 0 is none.
+  static constexpr int kFollowingBlocks = 7, kExtendingBlocks = 6, kFittingBlocks = 0;
 
   // Returns the bend of the nominal field.
   LEVEE_HD float bend() const { return BendOf(settings); }
@@ -73,7 +71,8 @@ struct Imperfections {
 
 struct RealGrid : PointGrid, Imperfections {
   static constexpr bool kNeedsCollisionTime = true;
-  static constexpr int kBlocksPerProcessor = 5;  // This leaves a thread 96 registers, and beat 4 on an H100.
+  // Five blocks on a processor leave a thread 96 registers, and beat four on an H100.
+  static constexpr int kFollowingBlocks = 5, kExtendingBlocks = 5, kFittingBlocks = 5;
 
   LEVEE_HD static MeasuredPoint InMap(int sector, const RowInfo& row, float y, float distance) {
     return {sector, row.map_place, y / row.x, kDriftLength - distance};

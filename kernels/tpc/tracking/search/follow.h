@@ -43,8 +43,8 @@ LEVEE_HD Match TakeBestPoint(const PointGrid& grid, MovingTrack& track, const Ro
   const int32_t one_end = measure.TimeAt(predicted.z - window), other_end = measure.TimeAt(predicted.z + window);
   Match best{kNone, grid.settings.follow_chi2};
   Estimate taken{};
-  const auto is_near = [&](uint32_t, const Point& point) { return Abs(point.y + track.shift.y - predicted.y) < kWidestWindowCm; };
-  ForEachInWindow(grid, row, Min(one_end, other_end), Max(one_end, other_end), is_near, [&](uint32_t i, const Point& point) {
+  ForEachInWindow(grid, row, Min(one_end, other_end), Max(one_end, other_end), [&](uint32_t i, const Point& point) {
+    if (!(Abs(point.y + track.shift.y - predicted.y) < kWidestWindowCm)) return;
     const Estimate measured = measure(point);
     const float chi2 = predicted.Chi2To(measured);
     if (!(chi2 < best.chi2)) return;
@@ -221,7 +221,7 @@ struct InwardFollower {
 
 template <class Grid>
 struct FollowSeeds {
-  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+  static constexpr int kBlocksPerProcessor = Grid::kFollowingBlocks;
   struct Progress {
     SeedFollower follower;
     uint32_t slot;
@@ -303,7 +303,7 @@ struct PlaceCandidates {
 
 template <class Grid>
 struct FollowCandidates {
-  static constexpr int kBlocksPerProcessor = Grid::kBlocksPerProcessor;
+  static constexpr int kBlocksPerProcessor = Grid::kFollowingBlocks;
   struct Progress {
     InwardFollower follower;
     uint32_t slot, hits_at, weight;
@@ -334,7 +334,8 @@ struct FollowCandidates {
   LEVEE_HD bool Advance(Progress& progress) const {
     const bool goes_on = progress.follower.Advance(grid, [&](int row, const Match& match) {
       LEVEE_NO_UNROLL
-      for (int missed = row + 1; missed < progress.first_row; ++missed) candidate_hits[progress.hits_at + missed] = kNone;
+      for (int missed = row + 1; missed < progress.first_row; ++missed)
+        candidate_hits[progress.hits_at + missed] = kNone;
       candidate_hits[progress.hits_at + row] = match.point;
       progress.first_row = row;
       if (owners.Load(match.point, kNone) == kNone) progress.weight += WeightOf(match);

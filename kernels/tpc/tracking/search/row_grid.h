@@ -88,10 +88,10 @@ struct MakePoints {
   }
 };
 
-// Calls visit(index, point) for the row's points from one packed time to another that pass is_near(index, point). It stops after kMaxInWindow, so
+// Calls visit(index, point) for the row's points from one packed time to another. It stops after kMaxInWindow, so
 // that a row full of noise takes bounded time.
-template <class IsNear, class Visit>
-LEVEE_HD void ForEachInWindow(const PointGrid& grid, const RowInfo& row, int32_t from, int32_t to, IsNear is_near, Visit visit) {
+template <class Visit>
+LEVEE_HD void ForEachInWindow(const PointGrid& grid, const RowInfo& row, int32_t from, int32_t to, Visit visit) {
   constexpr uint32_t kMaxInWindow = 128;
   constexpr uint32_t kWalked = 4;  // A cell with more points, in a burst, is bisected.
   const uint32_t cell = static_cast<uint32_t>(Max(from - row.first_time, 0)) / row.cell_time;
@@ -106,33 +106,11 @@ LEVEE_HD void ForEachInWindow(const PointGrid& grid, const RowInfo& row, int32_t
       high = middle;
     }
   }
-#if defined(AHEAD)
-  // The next point is read before this one is looked at, so that the two overlap.
-  const uint32_t end = Min(row_end, i + kMaxInWindow);
-  if (i >= end) return;
-  for (Point next = grid.points[i]; i < end && next.time <= to; ++i) {
-    const Point point = next;
-    next = grid.points[Min(i + 1, end - 1)];
-    if (point.time >= from && is_near(i, point)) visit(i, point);
-  }
-#elif defined(TWO)
-  // The threads of a warp first each find a point that is near, and only then do the costly part together.
-  for (const uint32_t end = Min(row_end, i + kMaxInWindow);; ++i) {
-    Point point{};
-    for (; i < end; ++i) {
-      point = grid.points[i];
-      if (point.time > to || (point.time >= from && is_near(i, point))) break;
-    }
-    if (i >= end || point.time > to) return;
-    visit(i, point);
-  }
-#else
   for (const uint32_t end = Min(row_end, i + kMaxInWindow); i < end; ++i) {
     const Point point = grid.points[i];
     if (point.time > to) break;
-    if (point.time >= from && is_near(i, point)) visit(i, point);
+    if (point.time >= from) visit(i, point);
   }
-#endif
 }
 
 }  // namespace levee::tpc

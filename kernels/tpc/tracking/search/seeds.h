@@ -49,12 +49,10 @@ struct LinkPoints {
     const float x = grid.RowOf(point).x;
     const float per_x = 1 / (row.x - x), radial = point.y / x, drift = grid.drift();
     const auto reach = static_cast<int32_t>(pass.max_slope_z * Abs(row.x - x) / drift);
-    const auto slope_y = [&](const Point& other) { return (other.y - point.y) * per_x; };
-    const auto is_near = [&](uint32_t i, const Point& other) {
-      return !(Abs(slope_y(other) - radial) > pass.max_slope_y) && owners.Load(i, kNone) == kNone;
-    };
-    ForEachInWindow(grid, row, point.time - reach, point.time + reach, is_near, [&](uint32_t i, const Point& other) {
-      visit(i, Slope{slope_y(other), static_cast<float>(other.time - point.time) * drift * per_x});
+    ForEachInWindow(grid, row, point.time - reach, point.time + reach, [&](uint32_t i, const Point& other) {
+      const float slope_y = (other.y - point.y) * per_x;
+      if (Abs(slope_y - radial) > pass.max_slope_y || owners.Load(i, kNone) != kNone) return;
+      visit(i, Slope{slope_y, static_cast<float>(other.time - point.time) * drift * per_x});
     });
   }
 
@@ -68,25 +66,25 @@ struct LinkPoints {
     uint32_t best_above = kNone, best_below = kNone;
     const Point point = grid.points[i];
     if (point.crowded || point.row < kLinkRows || point.row >= kRows - kLinkRows) return;
-      std::array<Slope, kMaxAbove> slopes;
-      std::array<uint32_t, kMaxAbove> above;
-      int found = 0;
-      ForEachNeighbour(point, kLinkRows, [&](uint32_t other, const Slope& slope) {
-        if (found == kMaxAbove) return;
-        slopes[found] = slope;
-        above[found++] = other;
-      });
-      if (found == 0) return;
-      float least_kink2 = kMaxKinkSquared;
-      ForEachNeighbour(point, -kLinkRows, [&](uint32_t below, const Slope& slope) {
-        for (int k = 0; k < found; ++k) {
-          const float kink2 = Square(slopes[k].y - slope.y) + kKinkWeightOfZ * Square(slopes[k].z - slope.z);
-          if (kink2 >= least_kink2) continue;
-          least_kink2 = kink2;
-          best_above = above[k];
-          best_below = below;
-        }
-      });
+    std::array<Slope, kMaxAbove> slopes;
+    std::array<uint32_t, kMaxAbove> above;
+    int found = 0;
+    ForEachNeighbour(point, kLinkRows, [&](uint32_t other, const Slope& slope) {
+      if (found == kMaxAbove) return;
+      slopes[found] = slope;
+      above[found++] = other;
+    });
+    if (found == 0) return;
+    float least_kink2 = kMaxKinkSquared;
+    ForEachNeighbour(point, -kLinkRows, [&](uint32_t below, const Slope& slope) {
+      for (int k = 0; k < found; ++k) {
+        const float kink2 = Square(slopes[k].y - slope.y) + kKinkWeightOfZ * Square(slopes[k].z - slope.z);
+        if (kink2 >= least_kink2) continue;
+        least_kink2 = kink2;
+        best_above = above[k];
+        best_below = below;
+      }
+    });
     up[i] = best_above;
     down[i] = best_below;
   }
