@@ -20,7 +20,7 @@ LEVEE_GPU_KERNEL(levee::tpc::ReportLostPages);
 LEVEE_GPU_KERNEL(levee::tpc::CheckPages);
 LEVEE_GPU_KERNEL(levee::tpc::ReportFaults);
 LEVEE_GPU_KERNEL(levee::tpc::ClearSlices);
-LEVEE_GPU_KERNEL(levee::tpc::EachItemByWarp<levee::tpc::SumSlices>);
+LEVEE_GPU_KERNEL(levee::tpc::SumSlices);
 LEVEE_GPU_KERNEL(levee::tpc::SortDigits<levee::tpc::SortPass::kCount>);
 LEVEE_GPU_KERNEL(levee::tpc::SortDigits<levee::tpc::SortPass::kPlace>);
 LEVEE_GPU_KERNEL(levee::tpc::ApplyRowQuota);

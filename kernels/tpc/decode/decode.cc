@@ -76,7 +76,7 @@ FrameDigits Decode(const FrameJob& job, Span<Page> pages, Heartbeats heartbeats)
   LaunchStrided(stream, kRows, ClearSlices{digits});
   LaunchStrided(stream, pages.size(),
                 SortDigits<SortPass::kCount>{job.bytes, pages, parts, page_slices, digits, job.conditions});
-  LaunchEachByWarp(stream, kSectorRows, SumSlices{digits, row_counts});
+  LaunchStrided(stream, CeilDiv(kSectorRows, SumSlices::kThreads), SumSlices{digits, row_counts});
   const auto lost = batch.ZeroedScratch<uint8_t>(kSectorRows);
   CutOffRows(job, TpcError::kTooManyDigits, kMaxRowDigits, row_counts, lost);
   RowQuota(job, {kDigitBuffer, TpcError::kDigitsOverflow, Limit::Scope::kFrame}, row_counts, lost, digits.row_offsets);

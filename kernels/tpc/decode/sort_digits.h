@@ -4,11 +4,11 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <utility>
 
 #include "kernels/device/launch.h"
 #include "kernels/tpc/decode/check_pages.h"
 #include "kernels/tpc/digits.h"
-#include "kernels/tpc/uneven_work.h"
 
 namespace levee::tpc {
 
@@ -33,25 +33,24 @@ struct ClearSlices {
   }
 };
 
-// Turns the counts of each row's slices into offsets. A warp takes a row.
+// Turns the counts of each row's slices into offsets.
 //
 // A slice uses the entry after its own: first for its count, and then for its start. Each page that takes places in the
 // slice moves that entry on, so that it ends as the start of the next slice.
 struct SumSlices {
+  static constexpr int kThreads = 64;
+  using Shared = NoShared;
+
   FrameDigits digits;
   Span<uint32_t> row_counts;
 
-  LEVEE_HD size_t count() const { return kSectorRows; }
   template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, uint32_t row) const {
-    const Span<uint32_t> entries = digits.SlicesOf(row);
-    uint32_t sum = 0;
-    for (uint32_t i = thread.rank_in_warp(); i - thread.rank_in_warp() < entries.size(); i += Thread::kWarp) {
-      const reduce::Prefix prefix = reduce::WarpScan(thread, entries.Load(i, 0));
-      if (i < entries.size()) entries[i] = sum + prefix.before;
-      sum += prefix.total;
-    }
-    if (thread.rank_in_warp() == 0) row_counts[row] = sum;
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachInGrid<kThreads>(thread, kSectorRows, [&](size_t row) {
+      uint32_t sum = 0;
+      for (uint32_t& entry : digits.SlicesOf(static_cast<uint32_t>(row))) sum += std::exchange(entry, sum);
+      row_counts[row] = sum;
+    });
   }
 };
 
