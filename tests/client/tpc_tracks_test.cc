@@ -48,7 +48,7 @@ TEST_F(TpcTracksCommand, DecompressGivesTheClustersOfEachWholeFrame) {
   EXPECT_TRUE(Ends(submit(Path("all.bin.gz")), 0, "3 ok"));
   EXPECT_TRUE(Ends(submit(Path("cut.bin")), 3, "stream_size"));
   EXPECT_TRUE(Ends(submit(frame), 1, "a.raw, at byte 0: this is not a stream"));
-  EXPECT_TRUE(Ends(submit(SourceDir() / "tests/client/tpc_version_1.bin"), 3, "levee decompress"));
+  EXPECT_TRUE(Ends(submit(SourceDir() / "tests/client/tpc_version_1.bin"), 1, "levee decompress"));
 
   client::Client client({.servers = {server.address()}});
   const std::string pages = Read("a.raw");
