@@ -79,9 +79,9 @@ def frame_ms(rate: Callable[[Lookup], float]) -> Callable[[Lookup], float]:
 
 # The instructions that the TPC's kernels execute for the baseline frame, counted for each thread. They are the sums of
 # Nsight Compute's smsp__thread_inst_executed. Most work on integers, so all kinds count.
-TPC_CLUSTERS_INSTRUCTIONS = 0
-TPC_CHAIN_INSTRUCTIONS = 0
-TPC_DECOMPRESSION_INSTRUCTIONS = 0
+TPC_CLUSTERS_INSTRUCTIONS = 157e9
+TPC_CHAIN_INSTRUCTIONS = 360e9
+TPC_DECOMPRESSION_INSTRUCTIONS = 157e9
 # An H100 does 65 TFLOP/s in FP32, where a fused multiply-add counts twice. No instruction is faster.
 INSTRUCTIONS_PER_MS = 32.5e9
 
