@@ -22,5 +22,7 @@ dependencies:
   - nlohmann_json
   - zlib
   - libzip
+  - lz4-c
   - isa-l
   - openssl
+  - pip # cmake/fetch-nanoarrow gets the sources of Arrow's C library with it.

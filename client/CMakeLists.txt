@@ -6,6 +6,7 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 # Debian's CMake package for libzip insists on its command-line tools; pkg-config does not.
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
+include(${PROJECT_SOURCE_DIR}/cmake/Nanoarrow.cmake)
 
 # Answers, without the calls that bring them.
 add_library(levee_client_result STATIC library/internal/response.cc library/result.cc library/table.cc)
@@ -28,6 +29,11 @@ target_link_libraries(levee_client PUBLIC levee_client_result levee_grpc_proto l
 # Files in and out.
 add_library(levee_client_files STATIC
   compare/compare_tables.cc
+  formats/columnar/arrow_rows.cc
+  formats/columnar/arrow_writer.cc
+  formats/columnar/json_rows.cc
+  formats/columnar/npz_rows.cc
+  formats/columnar/table_text.cc
   formats/readers/table_reader.cc
   compare/tolerance.cc
   compare/tpc_truth.cc
@@ -47,14 +53,16 @@ add_library(levee_client_files STATIC
   formats/tables/text_writer.cc)
 target_link_libraries(levee_client_files PUBLIC levee_client_result levee_frd levee_guard levee_matrix_element_text fmt::fmt
   levee_tpc_decompress levee_tpc_quality
-  PRIVATE levee_simulate PkgConfig::LIBZIP ZLIB::ZLIB)
+  PRIVATE levee_simulate nanoarrow nlohmann_json::nlohmann_json Threads::Threads PkgConfig::LIBZIP ZLIB::ZLIB)
 
 add_library(levee_alerts STATIC cli/report/alerts.cc cli/report/bottleneck.cc)
 target_link_libraries(levee_alerts PUBLIC levee_proto PRIVATE fmt::fmt)
 
 add_library(levee_command OBJECT
   cli/bench.cc
+  cli/job/added_columns.cc
   cli/job/capture_finder.cc
+  cli/job/compared_path.cc
   cli/job/usage_meter.cc
   cli/compare.cc
   cli/conditions.cc
@@ -74,6 +82,8 @@ add_library(levee_command OBJECT
   cli/replay.cc
   cli/job/result_folder.cc
   cli/job/session.cc
+  cli/job/unfinished_job.cc
+  cli/job/job_output.cc
   cli/sets/diff.cc
   cli/sets/number_table.cc
   cli/sets/show.cc

@@ -55,6 +55,9 @@ struct SubmitArguments : JobArguments {
   uint32_t assumed_lumi = 0;
   std::string out;
   Format format = Format::kCsv;
+  bool with_coordinates = false;
+  bool with_file = false;
+  bool resume = false;  // An unfinished job that cannot be resumed is an error.
   bool strict = false;
 };
 Exit Submit(const SubmitArguments& arguments);
@@ -111,7 +114,7 @@ Exit WatchStatus(const StatusArguments& arguments);
 
 struct CompareArguments {
   std::string actual;
-  std::string expected;
+  std::vector<std::string> expected;  // Only the truth may have several.
   std::vector<std::string> key;
   std::vector<std::string> ignore;
   std::vector<std::string> skip;
@@ -120,7 +123,7 @@ struct CompareArguments {
   double absolute = 0;
   double relative = 0;
   bool subset = false;
-  bool truth = false;  // `expected` is the truth of a simulated TPC frame.
+  bool truth = false;  // `expected` is the truth of simulated TPC frames.
 };
 Exit Compare(const CompareArguments& arguments);
 

@@ -171,9 +171,9 @@ void AddOutput(CLI::App& command, std::string& directory, Format& format, const 
       format = known;
       if (EqualsIgnoringCase(ExtensionOf(known).substr(1), name)) return;
     }
-    throw UsageError("--format takes csv, npz or json, not " + Quoted(name));
+    throw UsageError("--format takes csv, arrow, npz or json, not " + Quoted(name));
   };
-  command.add_option_function<std::string>("--format", set_format, "csv, npz or json [csv]")->needs(out);
+  command.add_option_function<std::string>("--format", set_format, "csv, arrow, npz or json [csv]")->needs(out);
 }
 
 void AddChoice(CLI::App& command, EventChoice& choice, const std::string& help) {
@@ -194,6 +194,15 @@ void AddSubmit(CLI::App& app, Action& chosen) {
   command.add_option("--assume-lumi", arguments.assumed_lumi, "Their luminosity section")
       ->transform(Decimal(1, UINT32_MAX))
       ->needs(run);
+  command
+      .add_flag("--with-coordinates", arguments.with_coordinates, "Add ieta, iphi, ix, iy and iz to tables of crystals")
+      ->needs("--out");
+  command.add_flag("--with-file", arguments.with_file, "Add the column file to the tables events and errors")
+      ->needs("--out");
+  command
+      .add_flag("--resume", arguments.resume,
+                "Stop if an unfinished job in --out cannot be resumed, and do not start over")
+      ->needs("--out");
   command.add_flag("--strict", arguments.strict, "Exit with 3 if an event was degraded or failed");
 }
 
@@ -297,10 +306,11 @@ void AddStatus(CLI::App& app, Action& chosen) {
 }
 
 void AddCompare(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("compare", "Compare CSV tables; exit with 0 only if they agree");
+  CLI::App& command =
+      *app.add_subcommand("compare", "Compare tables, and say by how much they differ; exit with 0 only if they agree");
   CompareArguments& arguments = Bind(command, chosen, Compare);
-  command.add_option("ACTUAL", arguments.actual, "A table, or a directory of them")->required();
-  command.add_option("EXPECTED", arguments.expected, "A table, or a directory of them")->required();
+  command.add_option("ACTUAL", arguments.actual, "A table, a directory of them, or a ROOT file")->required();
+  command.add_option("EXPECTED", arguments.expected, "The same; with --truth, each simulated frame")->required();
   AddList(command, "--key", arguments.key, "Match rows by these columns [event, fed, detid and the like]")
       ->delimiter(',')
       ->type_name("A,B");
@@ -315,7 +325,7 @@ void AddCompare(CLI::App& app, Action& chosen) {
   AddList(command, "--tolerance", arguments.tolerance, "For one column")->type_name("COLUMN=ABS[,REL[,SHARE]]");
   command.add_option("--tolerances", arguments.tolerances, "A named set: ecal-float, ecal-double or ecal-clusters")
       ->type_name("NAME");
-  command.add_flag("--truth", arguments.truth, "Print the quality of TPC tracks; EXPECTED is their simulated frame")
+  command.add_flag("--truth", arguments.truth, "Print the quality of TPC tracks; EXPECTED are their simulated frames")
       ->excludes("--key", "--ignore", "--skip", "--subset", "--atol", "--rtol", "--tolerance", "--tolerances");
 }
 

@@ -117,7 +117,7 @@ Result RunAgain(const ReplayArguments& arguments, const std::string& name, const
     const std::string_view bytes(reinterpret_cast<const char*>(capture.bytes.data()), capture.bytes.size());
     manifest.inputs = {{name, bytes.size(), server::FileHashOf(bytes)}};
     for (const auto& [option, value] : options) manifest.options[option] = value;
-    output.Add(result, 0);
+    output.Add(result, {});
     output.Commit(/*complete=*/true);
   }
   return result;

@@ -1,12 +1,13 @@
 #include <fmt/format.h>
 
 #include <deque>
+#include <numeric>
 #include <utility>
 
 #include "client/cli/commands.h"
 #include "client/cli/job/interrupt.h"
+#include "client/cli/job/job_output.h"
 #include "client/cli/job/job_submitter.h"
-#include "client/cli/job/output_directory.h"
 #include "client/cli/job/session.h"
 #include "client/cli/pipelines/job_input.h"
 #include "client/cli/report/error_text.h"
@@ -24,19 +25,19 @@ constexpr size_t kMaxProblems = 1000;  // The manifest lists so many.
 
 class Submission : public InputListener {
  public:
-  Submission(const SubmitArguments& arguments, const PipelineFiles& files, const Plan& plan)
+  Submission(const SubmitArguments& arguments, const PipelineFiles& files, const Plan& plan, JobOutput* output)
       : arguments_(arguments),
         files_(files),
         plan_(plan),
         summary_(plan.catalog),
+        output_(output),
         input_(files, arguments.files,
                {.options = arguments.options,
                 .max_event_bytes = plan.catalog.max_event_bytes,
                 .names_conditions = !arguments.conditions.empty()},
                *this),
         submitter_(plan, files) {
-    if (!arguments.out.empty()) OpenOutput();
-    if (output_ || !arguments.tables.empty() || arguments.strict) return;
+    if (output_ != nullptr || !arguments.tables.empty() || arguments.strict) return;
     submitter_.FallBackWithoutConditions([this](const EventId& id) {
       OnNotice(fmt::format("run {} has no calibration (no_conditions), so the summary shows only its {} and errors. {}",
                            id.run, files_.table_without_conditions, FindError(ErrorKind::kNoConditions)->advice));
@@ -45,20 +46,20 @@ class Submission : public InputListener {
 
   Exit Run() {
     const auto started = std::chrono::steady_clock::now();
+    if (output_ != nullptr && output_->resumed()) Resume(*output_->resumed());
     SendAll();
     while (!waiting_.empty()) TakeOldest();
-    const bool missed = (arguments_.choice.run || arguments_.choice.event) && summary_.events() == 0;
+    Write([](JobOutput& output) { output.Drain(); });
+    const bool missed = (arguments_.choice.run || arguments_.choice.event) && events() == 0;
     ReportShortfalls(missed);
     progress_.Clear();
     // A slip in a file's name or in an option leaves no empty tables behind.
     const bool has_outcome =
-        summary_.events() > 0 || WasInterrupted() || (input_.read_a_whole_file() && unanswered_ == 0 && !missed);
+        events() > 0 || WasInterrupted() || (input_.read_a_whole_file() && unanswered_ == 0 && !missed);
     if (has_outcome && !output_failed_)
       Conclude(std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count());
     if (exit_ != Exit::kOk) return exit_;
-    return arguments_.strict && summary_.events(Status::kDegraded) + summary_.events(Status::kFailed) > 0
-               ? Exit::kStrict
-               : Exit::kOk;
+    return arguments_.strict && events(Status::kDegraded) + events(Status::kFailed) > 0 ? Exit::kStrict : Exit::kOk;
   }
 
   void OnNotice(const std::string& notice) override {
@@ -81,7 +82,9 @@ class Submission : public InputListener {
   struct Sent {
     std::future<Result> result;
     size_t bytes;
-    uint64_t entry;
+    EventOrigin origin;
+    // The first event that is sent while an input is read says how many inputs and events came before that one.
+    std::optional<std::pair<size_t, uint64_t>> done_before;
   };
 
   // The first event with the number that --event gives is kept, to show its errors in place.
@@ -91,19 +94,29 @@ class Submission : public InputListener {
     std::optional<Result> result;
   };
 
-  void OpenOutput() {
-    Manifest& manifest =
-        output_.emplace(arguments_.out, arguments_.format, plan_.catalog, files_, arguments_.files).manifest();
-    for (const auto& [name, value] : arguments_.options) manifest.options[name] = value;
-    manifest.choice = arguments_.choice;
-    digests_.emplace(arguments_.files);
+  void Resume(const Checkpoint& earlier) {
+    current_input_ = earlier.manifest.inputs.size();
+    earlier_events_ = earlier.manifest.events;
+    fmt::print("Resuming after {} of {}, with {}. The summary counts only the rest.\n", current_input_,
+               Counted(arguments_.files.size(), "input"), Counted(events(), "event"));
+    for (const std::string& problem : earlier.manifest.problems) {
+      OnNotice(problem);
+      exit_ = Exit::kIncomplete;
+    }
+    input_.Skip(current_input_, earlier.events_read);
+  }
+
+  // These two include the events of the job that this one resumes.
+  uint64_t events() const { return std::reduce(earlier_events_.begin(), earlier_events_.end(), summary_.events()); }
+  uint64_t events(Status status) const {
+    return earlier_events_.at(static_cast<size_t>(status)) + summary_.events(status);
   }
 
   bool stopping() const { return unanswered_ > 0 || output_failed_ || WasInterrupted(); }
 
   void Report(const std::string& problem) {
     OnNotice(problem);
-    if (output_ && output_->manifest().problems.size() < kMaxProblems) output_->manifest().problems.push_back(problem);
+    if (output_ != nullptr && output_->problems.size() < kMaxProblems) output_->problems.push_back(problem);
     if (exit_ == Exit::kOk) exit_ = Exit::kIncomplete;
   }
 
@@ -113,14 +126,14 @@ class Submission : public InputListener {
     if (missed && (input_.read_a_whole_file() || input_.events_read() > 0) && !stopping()) {
       Report(NoSuchEventText(arguments_.choice, input_.events_read()));
     }
-    if (summary_.events() > 0 && summary_.events(Status::kFailed) == summary_.events())
-      Report("every event failed" + summary_.CommonestFailure());
+    if (events() > 0 && events(Status::kFailed) == events()) Report("every event failed" + summary_.CommonestFailure());
   }
 
   void SendAll() {
     const InterruptibleReading interruptible;
     while (!stopping()) {
       std::optional<Event> event = input_.Next();
+      if (output_ != nullptr) output_->Reach(input_.input());
       if (!event || WasInterrupted()) return;
       if (event->id.run == 0 && arguments_.assumed_run != 0)
         event->id = {arguments_.assumed_run, arguments_.assumed_lumi, event->id.event};
@@ -132,10 +145,14 @@ class Submission : public InputListener {
   void Send(Event event) {
     const size_t bytes = event.bytes.size();
     if (arguments_.choice.event && !shown_) shown_ = {event, input_.options()};
-    waiting_.push_back({submitter_.Submit(std::move(event), input_.options()), bytes, input_.events_read() - 1});
+    waiting_.push_back({submitter_.Submit(std::move(event), input_.options()),
+                        bytes,
+                        {input_.events_read() - 1, input_.input_of_event()}});
+    if (std::exchange(current_input_, input_.input()) != input_.input())
+      waiting_.back().done_before = {input_.input(), input_.events_before_input()};
     waiting_bytes_ += bytes;
-    if (output_ && input_.options() != last_options_)
-      output_->manifest().AddOptionsOfFile(last_options_ = input_.options());
+    if (input_.options() != last_options_)
+      Write([this](JobOutput& output) { output.AddOptionsOfFile(last_options_ = input_.options()); });
     while (!waiting_.empty() && (IsFull() || IsOldestReady())) TakeOldest();
   }
 
@@ -151,6 +168,8 @@ class Submission : public InputListener {
     Sent sent = std::move(waiting_.front());
     waiting_.pop_front();
     waiting_bytes_ -= sent.bytes;
+    if (sent.done_before && unanswered_ == 0)
+      Write([&](JobOutput& output) { output.MarkDone(sent.done_before->first, sent.done_before->second); });
     const Result result = sent.result.get();
     if (const CallError* error = result.call_error()) {
       constexpr int kInvalidArgument = 3;  // gRPC has this code for a request that is wrong in itself.
@@ -161,21 +180,24 @@ class Submission : public InputListener {
     }
     if (shown_ && !shown_->result && unanswered_ == 0) shown_->result = result;
     summary_.Add(result);
-    Write(result, sent.entry);
+    Write([&](JobOutput& output) { output.Add(result, sent.origin); });
   }
 
   // The fault's row comes after those of the events before it.
   void Record(const FileFault& fault, const std::string& path) {
     while (!waiting_.empty()) TakeOldest();
     summary_.Add(fault, path);
-    Write(fault);
+    if (output_ != nullptr) output_->Reach(input_.input());
+    if (std::exchange(current_input_, input_.input()) != input_.input() && !stopping())
+      Write([&](JobOutput& output) { output.MarkDone(input_.input(), input_.events_before_input()); });
+    Write([&](JobOutput& output) { output.Add(fault, std::min(input_.input(), arguments_.files.size() - 1)); });
   }
 
-  template <class... Arguments>
-  void Write(const Arguments&... arguments) {
-    if (!output_ || output_failed_) return;
+  template <class Step>
+  void Write(Step step) {
+    if (output_ == nullptr || output_failed_) return;
     try {
-      output_->Add(arguments...);
+      step(*output_);
     } catch (const std::runtime_error& error) {
       output_failed_ = true;
       Report(std::string(error.what()) + "; no table was written, and earlier ones are unchanged");
@@ -183,11 +205,10 @@ class Submission : public InputListener {
   }
 
   void Conclude(double seconds) {
-    if (output_ && digests_) output_->manifest().inputs = digests_->Finish(/*wait=*/!WasInterrupted());
-    const std::string written = output_ ? output_->Commit(exit_ == Exit::kOk).string() : "";
+    const std::string written = output_ != nullptr ? output_->Commit(exit_ == Exit::kOk, stopping()).string() : "";
     if (written != arguments_.out) PrintProblem(IncompleteText(arguments_.out, written));
     summary_.PrintOutcome(files_.name, seconds);
-    if (output_) {
+    if (output_ != nullptr) {
       fmt::print("Written to {}:\n", Printable(written));
       summary_.PrintCounts();
     } else {
@@ -203,8 +224,9 @@ class Submission : public InputListener {
   const PipelineFiles& files_;
   const Plan& plan_;
   Summary summary_;
-  std::optional<OutputDirectory> output_;
-  std::optional<InputDigests> digests_;
+  JobOutput* output_;  // The output is null without --out.
+  std::array<uint64_t, 4> earlier_events_{};
+  size_t current_input_ = 0;  // This input was being read at the last event that was sent, or the last fault.
   Settings last_options_;
   Progress progress_;
   JobInput input_;
@@ -222,9 +244,10 @@ class Submission : public InputListener {
 Exit Submit(const SubmitArguments& arguments) {
   const PipelineFiles& files = FindPipelineFiles(arguments.pipeline);
   const Session session(arguments.target, arguments.conditions);
-  const Plan plan =
-      session.MakePlan(std::string(files.name), arguments.tables, arguments.options, files.table_of_every_job);
-  return Submission(arguments, files, plan).Run();
+  Plan plan = session.MakePlan(std::string(files.name), arguments.tables, arguments.options, files.table_of_every_job);
+  std::optional<JobOutput> output;
+  if (!arguments.out.empty()) output.emplace(arguments, files, session, plan);
+  return Submission(arguments, files, plan, output ? &*output : nullptr).Run();
 }
 
 }  // namespace levee::client

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include <fmt/ranges.h>
 #include "client/formats/readers/table_reader.h"
@@ -61,6 +62,7 @@ struct ComparedColumn {
   std::string name;
   size_t actual;
   size_t expected;
+  Deviation deviation;
 };
 
 // The columns of one tolerance are judged together. A column without a tolerance is a group of its own.
@@ -74,6 +76,9 @@ class Comparer {
  public:
   Comparer(const std::string& actual, const std::string& expected, const CompareOptions& options)
       : options_(options), actual_(actual, options), expected_(expected, options) {
+    actual_.reader.AdoptColumnsIfNone(expected_.reader);
+    expected_.reader.AdoptColumnsIfNone(actual_.reader);
+    if (actual_.reader.columns().empty()) return;
     ChooseKey();
     ChooseColumns();
   }
@@ -120,11 +125,11 @@ class Comparer {
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string& name = names[i];
       if (name.empty() || Contains(result_.key, name) || Contains(options_.ignored_columns, name)) continue;
-      if (name == "entry") continue;  // An event's place in the input is no result.
+      if (name == "entry" || name == "file") continue;  // An event's place in the input is no result.
       const std::optional<size_t> in_actual = actual_.reader.Find(name);
       if (name == "passes" && !in_actual) continue;  // References count a fit's passes, which vary with its arithmetic.
       (in_actual ? result_.compared : result_.not_compared).push_back(name);
-      if (in_actual) GroupOf(name).columns.push_back({name, *in_actual, i});
+      if (in_actual) GroupOf(name).columns.push_back({name, *in_actual, i, {name}});
     }
     // Two different tables can share a key, and agreeing on that alone would mislead.
     if (result_.compared.empty() && (result_.key.empty() || !result_.not_compared.empty())) {
@@ -190,7 +195,7 @@ class Comparer {
   }
 
   std::string Place(const Side& side, const TextRow& row) const {
-    std::string place = fmt::format("line {}", row.line);
+    std::string place = side.reader.PlaceOf(row);
     for (size_t i = 0; i < side.key.size(); ++i)
       place += fmt::format(", {} {}", Printable(result_.key[i]), Shown(row.cells[side.key[i]]));
     return place;
@@ -212,14 +217,14 @@ class Comparer {
   void Match(const TextRow& actual, const TextRow& expected) {
     ++result_.matched_rows;
     for (Group& group : groups_) {
-      for (const ComparedColumn& column : group.columns) {
+      bool counted = false;
+      for (ComparedColumn& column : group.columns) {
         const Verdict verdict = Judge(group.tolerance, column, actual, expected);
-        if (verdict == Verdict::kAgrees) continue;
+        if (verdict == Verdict::kAgrees || std::exchange(counted, true)) continue;
         (verdict == Verdict::kBeyond || group.tolerance == nullptr ? group.beyond : unlike_).Add([&] {
           return fmt::format("{}: {} is {}, expected {}", Place(actual_, actual), Printable(column.name),
                              Shown(actual.cells[column.actual]), Shown(expected.cells[column.expected]));
         });
-        break;
       }
     }
   }
@@ -227,8 +232,7 @@ class Comparer {
   // kUnlike is text or NaN against a number, which no share of rows may have.
   enum class Verdict : uint8_t { kAgrees, kBeyond, kUnlike };
 
-  Verdict Judge(const Tolerance* tolerance, const ComparedColumn& column, const TextRow& actual,
-                const TextRow& expected) {
+  Verdict Judge(const Tolerance* tolerance, ComparedColumn& column, const TextRow& actual, const TextRow& expected) {
     if (EqualsIgnoringCase(actual.cells[column.actual], expected.cells[column.expected])) return Verdict::kAgrees;
     const std::optional<long double> got = actual_.reader.NumberAt(actual, column.actual);
     const std::optional<long double> wanted = expected_.reader.NumberAt(expected, column.expected);
@@ -236,6 +240,7 @@ class Comparer {
     if (*got == *wanted || (std::isnan(*got) && std::isnan(*wanted))) return Verdict::kAgrees;
     if (!std::isfinite(*got) || !std::isfinite(*wanted)) return Verdict::kUnlike;
     const auto value = static_cast<double>(*wanted);
+    Measure(column.deviation, static_cast<double>(*got - *wanted), value, actual);
     double allowed = 0;
     if (tolerance != nullptr) {
       allowed = tolerance->allowed(value, [&](std::string_view name) { return ExpectedNumber(expected, name); });
@@ -243,6 +248,18 @@ class Comparer {
       allowed = options_.absolute + options_.relative * std::abs(value);
     }
     return std::abs(*got - *wanted) <= allowed ? Verdict::kAgrees : Verdict::kBeyond;
+  }
+
+  void Measure(Deviation& deviation, double difference, double expected, const TextRow& actual) const {
+    deviation.mean += (difference - deviation.mean) / static_cast<double>(++deviation.rows);
+    if (std::abs(difference) > std::abs(deviation.largest)) {
+      deviation.largest = difference;
+      deviation.place_of_largest = Place(actual_, actual);
+    }
+    if (expected == 0) return;
+    const double relative = difference / expected;
+    deviation.mean_relative += (relative - deviation.mean_relative) / static_cast<double>(++deviation.relative_rows);
+    if (std::abs(relative) > std::abs(deviation.largest_relative)) deviation.largest_relative = relative;
   }
 
   std::optional<double> ExpectedNumber(const TextRow& row, std::string_view name) {
@@ -271,7 +288,10 @@ class Comparer {
       const bool rounds_up = group.tolerance != nullptr && group.tolerance->rounds_up;
       const auto allowed = static_cast<uint64_t>(rounds_up ? std::ceil(outside - 1e-6) : outside + 1e-6);
       std::string names;
-      for (const ComparedColumn& column : group.columns) names += (names.empty() ? "" : ", ") + Printable(column.name);
+      for (const ComparedColumn& column : group.columns) {
+        names += (names.empty() ? "" : ", ") + Printable(column.name);
+        if (column.deviation.rows > 0) result_.deviations.push_back(column.deviation);
+      }
       report(group.beyond.count > allowed ? result_.differences : result_.remarks, group.beyond,
              fmt::format("rows that differ in {}{}", names, allowed > 0 ? fmt::format(" ({} may)", allowed) : ""));
     }

@@ -1,4 +1,4 @@
-// Compares two CSV tables on the columns that both have, with rows matched by key.
+// Compares two tables on the columns that both have, with rows matched by key.
 #pragma once
 
 #include <cstdint>
@@ -31,6 +31,19 @@ struct CompareOptions {
   std::vector<Tolerance> tolerances;
 };
 
+// Says by how much the finite numbers of one column differ, whether or not a tolerance allows that. A difference is the
+// actual value less the expected one, and a relative difference is its share of the expected one, where that is not 0.
+struct Deviation {
+  std::string column;
+  uint64_t rows = 0;  // The means are over these rows, whose values are not equal.
+  double mean = 0;
+  double largest = 0;  // The largest is the one furthest from 0, with its sign.
+  std::string place_of_largest;
+  uint64_t relative_rows = 0;
+  double mean_relative = 0;
+  double largest_relative = 0;
+};
+
 struct Comparison {
   uint64_t matched_rows = 0;
   std::vector<std::string> key;
@@ -38,7 +51,8 @@ struct Comparison {
   std::vector<std::string> not_compared;  // The actual table lacks these expected columns.
   // Each kind of difference has a line, with examples. The list is empty if the tables agree.
   std::vector<std::string> differences;
-  std::vector<std::string> remarks;  // The remarks describe differences that are allowed.
+  std::vector<std::string> remarks;   // The remarks describe differences that are allowed.
+  std::vector<Deviation> deviations;  // Only columns with unequal numbers have one.
 };
 
 // Throws InvalidInput.

@@ -9,6 +9,8 @@
 #include <tuple>
 
 #include "client/formats/bytes/input_file.h"
+#include "client/formats/columnar/table_text.h"
+#include "client/formats/tables/table_writer.h"
 #include "client/simulate/tpc/simulator.h"
 #include "common/invalid_input.h"
 #include "common/text/csv.h"
@@ -17,34 +19,26 @@
 namespace levee::client {
 namespace {
 
-// Finds STEM.csv or STEM.csv.gz.
 std::optional<std::string> FindTable(const std::string& stem) {
-  for (const char* extension : {".csv", ".csv.gz"}) {
-    if (std::filesystem::exists(stem + extension)) return stem + extension;
+  for (const Format format : kFormats) {
+    const std::string path = stem + std::string(ExtensionOf(format));
+    if (std::filesystem::exists(path)) return path;
+    if (std::filesystem::exists(path + ".gz")) return path + ".gz";
   }
   return std::nullopt;
 }
 
 std::string TableAt(const std::string& stem, std::string_view advice) {
   if (const auto path = FindTable(stem)) return *path;
-  throw InvalidInput(fmt::format("{}.csv does not exist; {}", stem, advice));
+  throw InvalidInput(fmt::format("{}.csv does not exist, nor that table in another format; {}", stem, advice));
 }
 
-// The rows have to be of one event.
 void ReadTable(const std::string& path, std::vector<CsvColumn> columns, const CsvVisitor& visit) {
-  const size_t event_column = columns.size();
-  columns.push_back({"event", /*required=*/false});
-  std::optional<uint64_t> event;
-  CsvReader reader(path, std::move(columns), [&](const CsvRow& row) {
-    if (row.Has(event_column)) {
-      const auto number = row.Number<uint64_t>(event_column);
-      if (event.value_or(number) != number) row.Fail(event_column, "a second frame starts; submit one frame alone");
-      event = number;
-    }
-    visit(row);
-  });
-  InputFile file(path);
-  for (std::string chunk; !(chunk = file.Read(1 << 20)).empty();) reader.Feed(chunk);
+  const std::unique_ptr<TableText> text = OpenTableText(path);
+  CsvReader reader(path, std::move(columns), visit);
+  std::string chunk = text->Read();
+  if (chunk.empty() && !text->is_csv()) return;  // A JSON table without rows has no header either.
+  for (; !chunk.empty(); chunk = text->Read()) reader.Feed(chunk);
   reader.Finish();
 }
 
@@ -84,39 +78,58 @@ struct Place {
   auto operator<=>(const Place&) const = default;
 };
 
-// `more` columns follow the four of the place.
-std::vector<Place> ReadPlaces(
-    const std::string& path, const std::vector<CsvColumn>& more = {}, const CsvVisitor& visit = [](const CsvRow&) {}) {
-  std::vector<CsvColumn> columns{{"sector"}, {"row"}, {"time_packed"}, {"pad_packed"}};
-  columns.insert(columns.end(), more.begin(), more.end());
-  std::vector<Place> places;
-  ReadTable(path, columns, [&](const CsvRow& row) {
-    const Place place{Whole<uint8_t>(row, 0, 0, tpc::kSectors - 1), Whole<uint8_t>(row, 1, 0, tpc::kRows - 1),
-                      Whole<uint32_t>(row, 2, 0, (1 << tpc::Cluster::kTimeBits) - 1),
-                      Whole<uint16_t>(row, 3, 0, UINT16_MAX)};
-    if (!places.empty() && place < places.back()) row.Fail(0, "the clusters are not by sector, row, time and pad");
-    places.push_back(place);
-    visit(row);
-  });
-  return places;
+const std::vector<CsvColumn> kPlaceColumns{{"sector"}, {"row"}, {"time_packed"}, {"pad_packed"}};
+
+void AddPlace(const CsvRow& row, std::vector<Place>& places) {
+  const Place place{Whole<uint8_t>(row, 0, 0, tpc::kSectors - 1), Whole<uint8_t>(row, 1, 0, tpc::kRows - 1),
+                    Whole<uint32_t>(row, 2, 0, (1 << tpc::Cluster::kTimeBits) - 1),
+                    Whole<uint16_t>(row, 3, 0, UINT16_MAX)};
+  if (!places.empty() && place < places.back()) row.Fail(0, "the clusters are not by sector, row, time and pad");
+  places.push_back(place);
 }
 
-// `found` are the clusters that the tracks were made from, if they were written.
-std::vector<tpc::LabelledCluster> ReadLabels(const std::string& path, const std::optional<std::string>& found,
-                                             int64_t particles) {
-  std::vector<tpc::LabelledCluster> clusters;
-  const std::vector<Place> places = ReadPlaces(path, {{"label"}, {"label2"}}, [&](const CsvRow& row) {
-    clusters.push_back({Whole<int>(row, 1, 0, tpc::kRows - 1), Index(row, 4, particles, "particles", -1),
-                        Index(row, 5, particles, "particles", -1)});
+// Holds the results of one frame.
+struct FoundFrame {
+  std::vector<Place> clusters;
+  std::vector<tpc::JudgedTrack> tracks;
+  std::vector<uint64_t> cluster_counts;
+  size_t physics_rows = 0;
+};
+
+// The frames are in the order of their numbers. A table without the column event is one frame.
+using FoundFrames = std::map<uint64_t, FoundFrame>;
+
+void ReadResults(const std::string& path, std::vector<CsvColumn> columns, FoundFrames& frames,
+                 const std::function<void(const CsvRow&, FoundFrame&)>& visit) {
+  const size_t event_column = columns.size();
+  columns.push_back({"event", /*required=*/false});
+  ReadTable(path, std::move(columns), [&](const CsvRow& row) {
+    const uint64_t only = frames.empty() ? 0 : frames.begin()->first;
+    visit(row, frames[row.Has(event_column) ? row.Number<uint64_t>(event_column) : only]);
   });
-  if (found && ReadPlaces(*found) != places) {
+}
+
+// `found` is the table of the clusters that the tracks were made from, if it was written.
+std::vector<tpc::LabelledCluster> ReadLabels(const std::string& path, const std::optional<std::string>& found,
+                                             const FoundFrame& frame, int64_t particles) {
+  std::vector<CsvColumn> columns = kPlaceColumns;
+  columns.insert(columns.end(), {{"label"}, {"label2"}});
+  std::vector<tpc::LabelledCluster> clusters;
+  std::vector<Place> places;
+  ReadTable(path, columns, [&](const CsvRow& row) {
+    AddPlace(row, places);
+    clusters.push_back(
+        {places.back().row, Index(row, 4, particles, "particles", -1), Index(row, 5, particles, "particles", -1)});
+  });
+  if (found && frame.clusters != places) {
     throw InvalidInput(
         fmt::format("{} and {} do not have the same clusters, so the labels do not apply", *found, path));
   }
   return clusters;
 }
 
-std::vector<tpc::LabelledCluster> LabelByCharges(const std::string& path, const std::string& found, int64_t particles) {
+std::vector<tpc::LabelledCluster> LabelByCharges(const std::string& path, const std::string& found,
+                                                 const FoundFrame& frame, int64_t particles) {
   std::vector<tpc::SectorSignal> sectors(tpc::kSectors);
   ReadTable(path, {{"sector"}, {"time"}, {"row"}, {"pad"}, {"charge"}, {"particle"}}, [&](const CsvRow& row) {
     sectors[Whole<size_t>(row, 0, 0, tpc::kSectors - 1)].charges.push_back(
@@ -130,50 +143,83 @@ std::vector<tpc::LabelledCluster> LabelByCharges(const std::string& path, const 
   }
   std::vector<tpc::LabelledCluster> clusters;
   size_t labelled = 0;
-  for (const Place& place : ReadPlaces(found)) {
+  for (const Place& place : frame.clusters) {
     const tpc::Labels labels = tpc::LabelsOf(sectors[place.sector], place.row, {place.time_packed, place.pad_packed});
     clusters.push_back({place.row, labels.label, labels.label2});
     labelled += labels.label >= 0 ? 1 : 0;
   }
-  if (labelled == 0) {
-    throw InvalidInput(fmt::format("no cluster of {} lies on a charge of {}; are they of one frame?", found, path));
+  if (labelled == 0 || 2 * labelled < clusters.size()) {
+    throw InvalidInput(fmt::format("{} of {} lies on a charge of {}; are they of one frame?",
+                                   labelled == 0 ? "no cluster" : "only a minority of the clusters", found, path));
   }
   return clusters;
 }
 
-std::vector<tpc::JudgedTrack> ReadTracks(const std::string& path, const std::string& hits_path, int64_t clusters) {
+void ReadTracks(const std::string& path, const std::string& hits_path, FoundFrames& frames) {
   std::vector<CsvColumn> columns{{"track"}, {"n_clusters"}};
   for (const auto& [name, field] : tpc::kJudgedColumns) columns.push_back({std::string(name)});
-  std::vector<tpc::JudgedTrack> tracks;
-  std::vector<uint64_t> counts;
-  ReadTable(path, columns, [&](const CsvRow& row) {
-    RequireNumber(row, 0, tracks.size());
-    counts.push_back(row.Number<uint64_t>(1));
-    tpc::JudgedTrack& track = tracks.emplace_back();
+  ReadResults(path, columns, frames, [](const CsvRow& row, FoundFrame& frame) {
+    RequireNumber(row, 0, frame.tracks.size());
+    frame.cluster_counts.push_back(row.Number<uint64_t>(1));
+    tpc::JudgedTrack& track = frame.tracks.emplace_back();
     for (size_t column = 2; const auto& [name, field] : tpc::kJudgedColumns)
       track.*field = row.Number<double>(column++);
   });
-  ReadTable(hits_path, {{"track"}, {"cluster"}}, [&](const CsvRow& row) {
-    tracks[Index(row, 0, std::ssize(tracks), "tracks")].clusters.push_back(Index(row, 1, clusters, "clusters"));
+  ReadResults(hits_path, {{"track"}, {"cluster"}}, frames, [](const CsvRow& row, FoundFrame& frame) {
+    frame.tracks[Index(row, 0, std::ssize(frame.tracks), "tracks")].clusters.push_back(
+        Whole<uint32_t>(row, 1, 0, INT32_MAX));
   });
-  for (size_t i = 0; i < tracks.size(); ++i) {
-    if (tracks[i].clusters.size() == counts[i]) continue;
-    throw InvalidInput(fmt::format("track {} has {} clusters in {}, but {} in {}", i, counts[i], path,
-                                   tracks[i].clusters.size(), hits_path));
+  for (const auto& [number, frame] : frames) {
+    for (size_t i = 0; i < frame.tracks.size(); ++i) {
+      if (frame.tracks[i].clusters.size() == frame.cluster_counts[i]) continue;
+      throw InvalidInput(fmt::format("track {} has {} clusters in {}, but {} in {}", i, frame.cluster_counts[i], path,
+                                     frame.tracks[i].clusters.size(), hits_path));
+    }
   }
-  return tracks;
 }
 
-void MarkLaterLegs(const std::string& path, std::vector<tpc::JudgedTrack>& tracks) {
-  size_t rows = 0;
-  ReadTable(path, {{"track", /*required=*/false}, {"later_leg", /*required=*/false}}, [&](const CsvRow& row) {
-    if (row.Has(0)) RequireNumber(row, 0, rows);
-    if (rows < tracks.size() && row.Has(1)) tracks[rows].later_leg = Whole<bool>(row, 1, 0, 1);
-    ++rows;
-  });
-  if (rows != tracks.size())
-    throw InvalidInput(fmt::format("{} has {} rows, and the table tracks has {}", path, rows, tracks.size()));
+void MarkLaterLegs(const std::string& path, FoundFrames& frames) {
+  ReadResults(path, {{"track", /*required=*/false}, {"later_leg", /*required=*/false}}, frames,
+              [](const CsvRow& row, FoundFrame& frame) {
+                const size_t track = frame.physics_rows++;
+                if (row.Has(0)) RequireNumber(row, 0, track);
+                if (track < frame.tracks.size() && row.Has(1))
+                  frame.tracks[track].later_leg = Whole<bool>(row, 1, 0, 1);
+              });
+  for (const auto& [number, frame] : frames) {
+    if (frame.physics_rows == frame.tracks.size()) continue;
+    throw InvalidInput(
+        fmt::format("{} has {} rows, and the table tracks has {}", path, frame.physics_rows, frame.tracks.size()));
+  }
 }
+
+// The frames are judged as one, in which each has particles and clusters of its own.
+struct JoinedFrames {
+  std::vector<tpc::TrueParticle> particles;
+  std::vector<tpc::LabelledCluster> clusters;
+  std::vector<tpc::JudgedTrack> tracks;
+
+  void Add(const std::vector<tpc::TrueParticle>& own_particles, const std::vector<tpc::LabelledCluster>& own_clusters,
+           std::vector<tpc::JudgedTrack> own_tracks) {
+    if (std::max(particles.size() + own_particles.size(), clusters.size() + own_clusters.size()) > INT32_MAX)
+      throw InvalidInput(
+          fmt::format("the frames have more than {} clusters or particles; judge fewer at a time", INT32_MAX));
+    for (tpc::JudgedTrack& track : own_tracks) {
+      for (uint32_t& cluster : track.clusters) {
+        if (cluster >= own_clusters.size())
+          throw InvalidInput(fmt::format("cluster {} of a track is not among the {} rows of the table clusters",
+                                         cluster, own_clusters.size()));
+        cluster += static_cast<uint32_t>(clusters.size());
+      }
+      tracks.push_back(std::move(track));
+    }
+    const auto shifted = [this](int32_t label) {
+      return label < 0 ? label : label + static_cast<int32_t>(particles.size());
+    };
+    for (const auto& [row, label, label2] : own_clusters) clusters.push_back({row, shifted(label), shifted(label2)});
+    particles.insert(particles.end(), own_particles.begin(), own_particles.end());
+  }
+};
 
 // Returns nothing if the file does not exist.
 std::optional<std::string> TextOfConditions(const std::filesystem::path& path) {
@@ -182,31 +228,58 @@ std::optional<std::string> TextOfConditions(const std::filesystem::path& path) {
   return InputFile(path).Read(kMaxBytes);
 }
 
+// Returns the texts of a frame's global constants and of its field's shape.
+std::pair<std::optional<std::string>, std::optional<std::string>> FieldFilesOf(const std::string& truth) {
+  const std::filesystem::path conditions =
+      truth + (std::filesystem::is_directory(truth) ? "/conditions" : ".conditions");
+  return {TextOfConditions(conditions / tpc::kGlobalFile), TextOfConditions(conditions / tpc::kFieldFile)};
+}
+
 }  // namespace
 
-tpc::TrackQuality JudgeAgainstTruth(const std::string& results, const std::string& truth) {
+tpc::TrackQuality JudgeAgainstTruth(const std::string& results, const std::vector<std::string>& truths) {
   const auto result = [&](const std::string& table) {
-    return TableAt(results + "/" + table, "name the directory that levee submit tpc wrote with that table, as CSV");
+    return TableAt(results + "/" + table, "name the directory that levee submit tpc wrote with that table");
   };
-  const bool labelled = std::filesystem::is_directory(truth);
-  const auto true_table = [&](const std::string& table) {
-    return labelled ? TableAt(truth + "/" + table, "a directory of truth has particles and labelled clusters")
-                    : TableAt(truth + "." + table, "name a frame that levee generate tpc --truth charges wrote");
-  };
+  FoundFrames frames;
   const std::string tracks = result("tracks"), hits = result("track_clusters");
-  const std::vector<tpc::TrueParticle> particles = ReadParticles(true_table("particles"));
-  const std::vector<tpc::LabelledCluster> clusters =
-      labelled ? ReadLabels(true_table("clusters"), FindTable(results + "/clusters"), std::ssize(particles))
-               : LabelByCharges(true_table("charges"), result("clusters"), std::ssize(particles));
-  std::vector<tpc::JudgedTrack> judged = ReadTracks(tracks, hits, std::ssize(clusters));
-  if (const auto physics = FindTable(results + "/track_physics")) MarkLaterLegs(*physics, judged);
+  // A frame without tracks has to be counted too.
+  if (const auto events = FindTable(results + "/events"))
+    ReadResults(*events, {}, frames, [](const CsvRow&, FoundFrame&) {});
+  ReadTracks(tracks, hits, frames);
+  if (const auto physics = FindTable(results + "/track_physics")) MarkLaterLegs(*physics, frames);
+  const std::optional<std::string> found = FindTable(results + "/clusters");
+  if (found)
+    ReadResults(*found, kPlaceColumns, frames,
+                [](const CsvRow& row, FoundFrame& frame) { AddPlace(row, frame.clusters); });
+  if (frames.empty()) frames.try_emplace(0);
+  if (frames.size() != truths.size()) {
+    throw InvalidInput(fmt::format("{} has the results of {} frames, but the truth is that of {}; name each frame",
+                                   results, frames.size(), truths.size()));
+  }
 
-  const std::filesystem::path conditions = truth + (labelled ? "/conditions" : ".conditions");
-  const auto constants = TextOfConditions(conditions / tpc::kGlobalFile),
-             field = TextOfConditions(conditions / tpc::kFieldFile);
-  return tpc::JudgeTracks(particles, clusters, judged,
+  const auto field_files = FieldFilesOf(truths.front());
+  JoinedFrames joined;
+  for (auto frame = frames.begin(); const std::string& truth : truths) {
+    if (FieldFilesOf(truth) != field_files)
+      throw InvalidInput(
+          fmt::format("{} and {} were simulated with different conditions; judge them apart", truths.front(), truth));
+    const bool labelled = std::filesystem::is_directory(truth);
+    const auto true_table = [&](const std::string& table) {
+      return labelled ? TableAt(truth + "/" + table, "a directory of truth has particles and labelled clusters")
+                      : TableAt(truth + "." + table, "name a frame that levee generate tpc --truth charges wrote");
+    };
+    FoundFrame own = std::move((frame++)->second);
+    const std::vector<tpc::TrueParticle> particles = ReadParticles(true_table("particles"));
+    const std::vector<tpc::LabelledCluster> clusters =
+        labelled ? ReadLabels(true_table("clusters"), found, own, std::ssize(particles))
+                 : LabelByCharges(true_table("charges"), result("clusters"), own, std::ssize(particles));
+    joined.Add(particles, clusters, std::move(own.tracks));
+  }
+  const auto& [constants, shape] = field_files;
+  return tpc::JudgeTracks(joined.particles, joined.clusters, joined.tracks,
                           constants ? tpc::ReadGlobalTable(*constants).constants.field_tesla : tpc::kFieldTesla,
-                          field ? tpc::ReadFieldShape(*field) : tpc::FieldShape());
+                          shape ? tpc::ReadFieldShape(*shape) : tpc::FieldShape());
 }
 
 }  // namespace levee::client

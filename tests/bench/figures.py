@@ -101,6 +101,9 @@ FIGURES = [
     Figure("ECAL `rechits`, through gRPC", "events/s", "grpc/to rechits"),
     Figure("ECAL `superclusters`, through gRPC", "events/s", "grpc/to superclusters"),
     Figure("that, against `rechits`", "times the rate", "grpc/against rechits", target=1.3),
+    Figure("`levee submit` of `rechits` to Arrow in memory", "events/s", "submit/to memory", "submit/the library"),
+    Figure("that, of the C++ library", "%", "submit/share", target=50),
+    Figure("The same, to a disk", "events/s", "submit/to the disk", floor=lambda get: get("submit/plain write")),
     *delay("many ECAL events"),
     *delay("one large reduction"),
     Figure(

@@ -116,9 +116,10 @@ def main(guarded: Path, unguarded: Path) -> None:
             "frames": [frame],
             "numpy_points": [str(guarded)],
             "reweight": [str(guarded)],
+            "submit": [str(guarded)],
         }
         through_a_server = "grpc", "shared-memory", "intervals", "frames", "points", "numpy_points", "delay", "mixed"
-        for benchmark in ("hardware", *PIPELINES, *through_a_server, "reweight"):
+        for benchmark in ("hardware", *PIPELINES, *through_a_server, "submit", "reweight"):
             run(guarded, benchmark, arguments.get(benchmark, []), results)
         print(table(["", "Levee", "Peer", "Target", "Floor"], (figure_row(figure, results) for figure in FIGURES)))
         columns = ["Events/s", "Median, ms", "99th percentile"]

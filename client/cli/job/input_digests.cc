@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
+#include <thread>
 
 #include "client/formats/bytes/input_file.h"
 
@@ -34,7 +36,7 @@ struct InputDigests::Input {
 
   void ReadStored(const std::atomic<bool>& stopping) {
     std::ifstream file(digest.path, std::ios::binary);
-    for (std::string chunk(1 << 20, '\0'); file && !stopping;) {
+    for (std::string chunk(256 << 10, '\0'); file && !stopping;) {
       const auto got = static_cast<size_t>(file.read(chunk.data(), std::ssize(chunk)).gcount());
       Add({chunk.data(), got}, file.eof() && !file.bad());
     }
@@ -44,9 +46,14 @@ struct InputDigests::Input {
   uint64_t read = 0;
   std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context{EVP_MD_CTX_new(), EVP_MD_CTX_free};
   std::optional<InputTap> tap;
+  std::promise<void> hashing;
+  std::shared_future<void> hashed = hashing.get_future();
 };
 
-InputDigests::InputDigests(const std::vector<std::string>& paths) {
+// One core hashes about 1.5 GB a second, which is less than a GPU takes.
+InputDigests::InputDigests(const std::vector<std::string>& paths, bool follows_reader)
+    : threads_(std::clamp(std::thread::hardware_concurrency() / 2, 1U, 6U)),
+      allowed_(follows_reader ? threads_ : SIZE_MAX - 1) {
   for (const std::string& path : paths) {
     Input& input = *inputs_.emplace_back(std::make_unique<Input>(path));
     std::error_code not_regular;
@@ -57,18 +64,46 @@ InputDigests::InputDigests(const std::vector<std::string>& paths) {
       input.digest.bytes = size;
     }
   }
-  hashed_ = std::async(std::launch::async, [this] {
-    for (const std::unique_ptr<Input>& input : inputs_) {
-      if (!input->tap) input->ReadStored(stopping_);
-    }
-  });
+  while (hashers_.size() < std::min(threads_, inputs_.size()))
+    hashers_.push_back(std::async(std::launch::async, [this] { HashInTurn(); }));
 }
 
-InputDigests::~InputDigests() { stopping_ = true; }
+InputDigests::~InputDigests() { Stop(); }
+
+void InputDigests::HashInTurn() {
+  for (size_t index = next_++; index < inputs_.size(); index = next_++) {
+    for (size_t allowed = allowed_; index >= allowed; allowed = allowed_) allowed_.wait(allowed);
+    Input& input = *inputs_[index];
+    try {
+      if (!input.tap && !stopping_) input.ReadStored(stopping_);
+      input.hashing.set_value();
+    } catch (...) {
+      input.hashing.set_exception(std::current_exception());
+    }
+  }
+}
+
+void InputDigests::Stop() {
+  stopping_ = true;
+  allowed_ = SIZE_MAX;
+  allowed_.notify_all();
+  hashers_.clear();
+}
+
+void InputDigests::Reach(size_t index) {
+  if (index + threads_ <= allowed_) return;
+  allowed_ = index + threads_;
+  allowed_.notify_all();
+}
+
+const InputDigest& InputDigests::Await(size_t index) const {
+  std::shared_future<void>(inputs_.at(index)->hashed).get();
+  return inputs_[index]->digest;
+}
 
 std::vector<InputDigest> InputDigests::Finish(bool wait) {
-  stopping_ = !wait;
-  hashed_.get();
+  for (size_t index = 0; wait && index < std::min(inputs_.size(), allowed_.load()); ++index) Await(index);
+  Stop();
   std::vector<InputDigest> digests;
   digests.reserve(inputs_.size());
   for (const std::unique_ptr<Input>& input : inputs_) digests.push_back(input->digest);

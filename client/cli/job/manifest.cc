@@ -23,7 +23,7 @@ constexpr size_t kMaxListed = 1000;
 bool IsEarlier(const EventId& a, const EventId& b) { return std::tie(a.run, a.lumi) < std::tie(b.run, b.lumi); }
 
 Json JsonOf(const Manifest::Table& table) {
-  return {{"file", table.file}, {"rows", table.rows}, {"units", table.units}};
+  return {{"file", table.file}, {"rows", table.rows}, {"units", table.units}, {"types", table.types}};
 }
 
 // A file's name need not be UTF-8.
@@ -77,7 +77,15 @@ void CompareOptionsOf(const Json& a, const Json& b, std::vector<std::string>& re
 
 }  // namespace
 
-void Manifest::Add(const Result& result) {
+struct ManifestJson {
+  static Json Write(const Manifest& manifest, bool complete);
+  static Manifest Read(const Json& json);
+};
+
+void Manifest::Add(const Result& result, EventOrigin origin) {
+  auto& ranges = entries_[origin.input];
+  if (ranges.empty() || ranges.back()[1] != origin.entry) ranges.push_back({origin.entry, origin.entry});
+  ++ranges.back()[1];
   ++events.at(static_cast<size_t>(result.status()));
   set_name_ = result.conditions();
   set_hash_ = result.conditions_hash();
@@ -98,36 +106,112 @@ void Manifest::AddOptionsOfFile(const Settings& of_event) {
   if (!implied.empty() && options_of_files_.size() < kMaxListed) options_of_files_.insert(std::move(implied));
 }
 
-std::string Manifest::Text(bool complete) const {
+Json ManifestJson::Write(const Manifest& manifest, bool complete) {
   const auto or_null = [](const auto& optional) { return optional ? Json(*optional) : Json(); };
-  Json json{{"levee_manifest", kManifestFormat},
-            {"release", release},
-            {"client_release", server::Version()},
-            {"pipeline", pipeline},
-            {"inputs", Json::array()},
-            {"options", options},
-            {"options_of_files", options_of_files_},
-            {"only", {{"run", or_null(choice.run)}, {"event", or_null(choice.event)}}},
-            {"tables", Json::object()},
-            {"set", set_hash_.empty() ? Json() : Json{{"name", set_name_}, {"hash", set_hash_}}},
-            {"conditions", Json::array()},
-            {"built_in", built_in_},
-            {"events", {{"total", std::reduce(events.begin(), events.end())}}},
-            {"notices", notices_},
-            {"problems", problems},
-            {"complete", complete}};
-  for (const auto& [path, bytes, sha256] : inputs)
-    json["inputs"].push_back(
-        {{"path", path}, {"bytes", or_null(bytes)}, {"sha256", sha256.empty() ? Json() : Json(sha256)}});
-  for (const auto& [name, table] : tables) json["tables"][name] = JsonOf(table);
+  const auto& events = manifest.events;
+  Json json{
+      {"levee_manifest", kManifestFormat},
+      {"release", manifest.release},
+      {"client_release", server::Version()},
+      {"pipeline", manifest.pipeline},
+      {"inputs", Json::array()},
+      {"options", manifest.options},
+      {"options_of_files", manifest.options_of_files_},
+      {"only", {{"run", or_null(manifest.choice.run)}, {"event", or_null(manifest.choice.event)}}},
+      {"tables", Json::object()},
+      {"set", manifest.set_hash_.empty() ? Json() : Json{{"name", manifest.set_name_}, {"hash", manifest.set_hash_}}},
+      {"conditions", Json::array()},
+      {"built_in", manifest.built_in_},
+      {"events", {{"total", std::reduce(events.begin(), events.end())}}},
+      {"notices", manifest.notices_},
+      {"problems", manifest.problems},
+      {"complete", complete}};
+  for (const auto& [path, bytes, sha256] : manifest.inputs) {
+    const auto entries = manifest.entries_.find(json["inputs"].size());
+    json["inputs"].push_back({{"path", path},
+                              {"bytes", or_null(bytes)},
+                              {"sha256", sha256.empty() ? Json() : Json(sha256)},
+                              {"entries", entries == manifest.entries_.end() ? Json::array() : Json(entries->second)}});
+  }
+  for (const auto& [name, table] : manifest.tables) json["tables"][name] = JsonOf(table);
   const auto moment = [](const EventId& id) { return Json{{"run", id.run}, {"lumi", id.lumi}}; };
-  for (const auto& [hash, served] : by_hash_) {
+  for (const auto& [hash, served] : manifest.by_hash_) {
     json["conditions"].push_back(
         {{"hash", hash}, {"events", served.events}, {"first", moment(served.first)}, {"last", moment(served.last)}});
   }
   for (size_t status = 0; status < events.size(); ++status)
     json["events"][std::string(NameOf(static_cast<Status>(status)))] = events.at(status);
+  return json;
+}
+
+Manifest ManifestJson::Read(const Json& json) {
+  const auto take = []<class T>(const Json& value, std::optional<T>& to) {
+    if (!value.is_null()) to = value.get<T>();
+  };
+  Manifest manifest;
+  json.at("release").get_to(manifest.release);
+  json.at("pipeline").get_to(manifest.pipeline);
+  for (const Json& input : json.at("inputs")) {
+    input.at("entries").get_to(manifest.entries_[manifest.inputs.size()]);
+    InputDigest& digest = manifest.inputs.emplace_back(InputDigest{input.at("path").get<std::string>()});
+    take(input.at("bytes"), digest.bytes);
+    if (!input.at("sha256").is_null()) input.at("sha256").get_to(digest.sha256);
+  }
+  json.at("options").get_to(manifest.options);
+  json.at("options_of_files").get_to(manifest.options_of_files_);
+  take(json.at("only").at("run"), manifest.choice.run);
+  take(json.at("only").at("event"), manifest.choice.event);
+  for (const auto& [name, table] : json.at("tables").items()) {
+    manifest.tables[name] = {table.at("file").get<std::string>(), table.at("rows").get<uint64_t>(),
+                             table.at("units").get<Settings>(), table.at("types").get<Settings>()};
+  }
+  if (const Json& set = json.at("set"); !set.is_null()) {
+    set.at("name").get_to(manifest.set_name_);
+    set.at("hash").get_to(manifest.set_hash_);
+  }
+  const auto moment = [](const Json& id) {
+    return EventId{id.at("run").get<uint32_t>(), id.at("lumi").get<uint32_t>()};
+  };
+  for (const Json& set : json.at("conditions")) {
+    manifest.by_hash_[set.at("hash").get<std::string>()] = {set.at("events").get<uint64_t>(), moment(set.at("first")),
+                                                            moment(set.at("last"))};
+  }
+  json.at("built_in").get_to(manifest.built_in_);
+  for (size_t status = 0; status < manifest.events.size(); ++status)
+    json.at("events").at(std::string(NameOf(static_cast<Status>(status)))).get_to(manifest.events.at(status));
+  json.at("notices").get_to(manifest.notices_);
+  json.at("problems").get_to(manifest.problems);
+  return manifest;
+}
+
+std::string Manifest::Text(bool complete) const { return TextOf(ManifestJson::Write(*this, complete)); }
+
+std::string Checkpoint::Text() const {
+  Json json = ManifestJson::Write(manifest, /*complete=*/false);
+  json["checkpoint"] = {{"settings", settings}, {"events_read", events_read}, {"file_sizes", file_sizes}};
   return TextOf(json);
+}
+
+Checkpoint Checkpoint::Read(const std::filesystem::path& directory) try {
+  const Json json = ReadManifest(directory);
+  const Json& state = json.at("checkpoint");
+  Checkpoint checkpoint{ManifestJson::Read(json), state.at("settings").get<Settings>(),
+                        state.at("events_read").get<uint64_t>()};
+  state.at("file_sizes").get_to(checkpoint.file_sizes);
+  return checkpoint;
+} catch (const Json::exception& problem) {
+  throw InvalidInput(fmt::format("{} is damaged ({})", (directory / kManifestFile).string(), problem.what()));
+}
+
+std::vector<std::string> InputsOfFolder(const std::filesystem::path& directory) try {
+  if (!std::filesystem::exists(directory / kManifestFile)) return {};
+  const Json json = ReadManifest(directory);
+  std::vector<std::string> paths;
+  for (const Json& input : json.at("inputs"))
+    paths.push_back(input.at("path").is_null() ? "" : input.at("path").get<std::string>());
+  return paths;
+} catch (const Json::exception& problem) {
+  throw InvalidInput(fmt::format("{} is damaged ({})", (directory / kManifestFile).string(), problem.what()));
 }
 
 std::string ManifestWithTable(const std::filesystem::path& directory, const std::string& name,

@@ -27,6 +27,12 @@ void SetLabel(std::vector<std::string>& labels, size_t code, std::string_view na
   labels[code] = name;
 }
 
+Type TypeNamed(std::string_view name) {
+  auto type = Type::kUint8;
+  while (type != Type::kFloat64 && NameOf(type) != name) type = static_cast<Type>(static_cast<int>(type) + 1);
+  return type;
+}
+
 int64_t ValueOf(const ErrorRecord& record, std::string_view column, const Catalog& catalog) {
   const auto kind = static_cast<uint32_t>(record.kind);
   if (column == "kind") return kind;
@@ -54,6 +60,7 @@ OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format,
     Manifest::Table& entry = manifest_.tables[table.name] = {TableFileName(table.name, format)};
     for (const Catalog::ColumnInfo& column : table.columns) {
       if (!column.unit.empty()) entry.units[column.name] = column.unit;
+      entry.types[column.name] = NameOf(column.type);
     }
   }
   for (const auto& [number, kind] : catalog.kinds) {
@@ -78,18 +85,37 @@ std::span<const std::string> OutputDirectory::LabelsOf(std::string_view table, s
   return found == labels_.end() ? std::span<const std::string>() : found->second;
 }
 
-void OutputDirectory::Add(const Result& result, uint64_t entry) {
-  manifest_.Add(result);
+void OutputDirectory::AddCoordinates() {
+  for (const Catalog::TableInfo& table : std::span(catalog_.tables).subspan(2)) {
+    for (const Catalog::ColumnInfo& column : table.columns) {
+      if (std::ranges::count(kCrystalColumns, column.name) > 0) coordinates_.emplace();
+    }
+  }
+  if (!coordinates_) throw UsageError("--with-coordinates needs a table with the column detid or seed");
+}
+
+void OutputDirectory::AddFileColumn(std::span<const std::string> inputs) {
+  for (const std::string& path : inputs) labels_["file"].push_back(FileLabel(path));
+}
+
+void OutputDirectory::Flush() {
+  for (auto& [name, table] : tables_) table.writer->Flush();
+  if (compressed_) compressed_->Flush();
+}
+
+void OutputDirectory::Add(const Result& result, EventOrigin origin) {
+  manifest_.Add(result, origin);
+  const RowKey key{result.id(), origin.entry, origin.input};
   for (const Table& table : result.tables()) {
     if (table.rows > 0) {
-      Append({result.id(), entry}, table);
+      Append(key, table);
     } else if (table.name == files_.table_of_every_event) {
-      AppendBlankRow({result.id(), entry}, table);
+      AppendBlankRow(key, table);
     }
   }
 }
 
-void OutputDirectory::Add(const FileFault& fault) {
+void OutputDirectory::Add(const FileFault& fault, size_t input) {
   const Catalog::TableInfo& errors = catalog_.tables[1];
   std::vector<int64_t> values;
   values.reserve(errors.columns.size());
@@ -100,7 +126,7 @@ void OutputDirectory::Add(const FileFault& fault) {
     table.columns.push_back(
         {column.name, column.type, std::as_bytes(std::span(&values.back(), 1)).first(SizeOf(column.type))});
   }
-  Append({fault.id.value_or(EventId{.event = kNoEvent})}, table);
+  Append({fault.id.value_or(EventId{.event = kNoEvent}), kNoEvent, input}, table);
 }
 
 void OutputDirectory::AppendBlankRow(const RowKey& key, Table table) {
@@ -110,14 +136,8 @@ void OutputDirectory::AppendBlankRow(const RowKey& key, Table table) {
   Append(key, table, true);
 }
 
-void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) {
+void OutputDirectory::ListColumns(const RowKey& key, const Table& table, bool blank) {
   const EventId& id = key.id;
-  manifest_.tables[std::string(table.name)].rows += table.rows;
-  if (table.name == "compressed") {
-    if (!compressed_) compressed_.emplace(PathFor(table.name));
-    if (table.rows > 0) AppendStream(*compressed_, id.event, table.column("bytes").bytes);
-    return;
-  }
   event_column_.assign(table.rows, id.event);
   columns_.assign({ColumnOf<uint64_t>("event", event_column_)});
   if (table.name == "events") {
@@ -133,20 +153,60 @@ void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) 
     entry_column_.assign(table.rows, key.entry);
     columns_.push_back(ColumnOf<uint64_t>("entry", entry_column_));
   }
-
-  auto open = tables_.find(table.name);
-  if (open == tables_.end()) {
-    open = tables_.emplace(table.name, OpenTable{MakeTableWriter(format_, PathFor(table.name)), columns_.size()}).first;
+  if (coordinates_ && table.name != "errors") coordinates_->AddTo(table, columns_);
+  if (const std::span<const std::string> paths = LabelsOf(table.name, "file"); !paths.empty()) {
+    file_column_.assign(table.rows, key.input);
+    columns_.push_back({ColumnOf<uint64_t>("file", file_column_).column, paths});
   }
-  if (open->second.columns != columns_.size()) ThrowMalformed("the columns of table " + open->first + " have changed");
-  open->second.writer->Append(table.rows, columns_);
+}
+
+// The sums of `reduce` take the type of their input. A text file may get several, and is then read back as float64.
+void OutputDirectory::NoteTypes(const Table& table) {
+  Manifest::Table& entry = manifest_.tables[std::string(table.name)];
+  for (const Column& column : table.columns) {
+    std::string& type = entry.types[std::string(column.name)];
+    type = NameOf(entry.rows == 0 || type == NameOf(column.type) ? column.type : Type::kFloat64);
+  }
+}
+
+void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) {
+  Manifest::Table& entry = manifest_.tables[std::string(table.name)];
+  if (table.name == "compressed") {
+    if (!compressed_) compressed_.emplace(PathFor(table.name), /*append=*/true);
+    if (table.rows > 0) AppendStream(*compressed_, key.id.event, table.column("bytes").bytes);
+    entry.rows += table.rows;
+    return;
+  }
+  ListColumns(key, table, blank);
+  auto found = tables_.find(table.name);
+  if (found == tables_.end()) {
+    for (OutputColumn& output : columns_) {
+      if (const auto unit = entry.units.find(std::string(output.column.name)); unit != entry.units.end())
+        output.unit = unit->second;
+    }
+    found = tables_
+                .emplace(table.name,
+                         OpenTable{MakeTableWriter(format_, PathFor(table.name), /*append=*/true), columns_.size()})
+                .first;
+  }
+  OpenTable& open = found->second;
+  if (open.columns != columns_.size()) ThrowMalformed("the columns of table " + found->first + " have changed");
+  if (!std::ranges::equal(open.types, table.columns, {}, {}, &Column::type)) {
+    NoteTypes(table);
+    open.types.clear();
+    for (const Column& column : table.columns) open.types.push_back(column.type);
+  }
+  open.writer->Append(table.rows, columns_);
+  entry.rows += table.rows;
 }
 
 std::filesystem::path OutputDirectory::Commit(bool complete) {
   for (const Catalog::TableInfo& info : catalog_.tables) {
     if (tables_.contains(info.name)) continue;
     Table empty{info.name};
-    for (const Catalog::ColumnInfo& column : info.columns) empty.columns.push_back({column.name, column.type});
+    // A resumed job may have all the table's rows from before, and those have decided the types.
+    for (const Catalog::ColumnInfo& column : info.columns)
+      empty.columns.push_back({column.name, TypeNamed(manifest_.tables[info.name].types[column.name])});
     Append({}, empty);
   }
   for (auto& [name, table] : tables_) table.writer->Close();

@@ -40,10 +40,11 @@ std::optional<std::vector<std::string>> ListedFiles(const fs::path& directory) {
 bool MayBeTable(const fs::path& path) {
   if (!fs::is_regular_file(path)) return false;
   const fs::path extension = path.extension();
-  const std::string_view start = extension == ".csv"    ? "event,"
-                                 : extension == ".json" ? "["
-                                 : extension == ".npz"  ? "PK"
-                                                        : "";
+  const std::string_view start = extension == ".csv"     ? "event,"
+                                 : extension == ".json"  ? "["
+                                 : extension == ".npz"   ? "PK"
+                                 : extension == ".arrow" ? "ARROW1"
+                                                         : "";
   return InputFile(path).PeekUpToCut(start.size()) == start;
 }
 
@@ -63,6 +64,8 @@ std::set<std::string> AllTableFileNames() {
 std::string TableFileName(std::string_view table, Format format) {
   return std::string(table).append(table == "compressed" ? ".bin" : ExtensionOf(format));
 }
+
+bool IsTableName(std::string_view name) { return AllTableFileNames().contains(TableFileName(name, Format::kCsv)); }
 
 bool HoldsSubmittedJob(const fs::path& directory) {
   const std::optional<std::vector<std::string>> listed = ListedFiles(directory);

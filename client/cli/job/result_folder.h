@@ -17,6 +17,9 @@ namespace levee::client {
 // The table "compressed" is a stream, and has the same file in every format.
 std::string TableFileName(std::string_view table, Format format);
 
+// Returns whether some pipeline has a table of this name.
+bool IsTableName(std::string_view name);
+
 // Returns whether `levee submit` or `levee replay` has results in the directory. Each writes the tables events and
 // errors.
 bool HoldsSubmittedJob(const std::filesystem::path& directory);
@@ -33,6 +36,7 @@ class ResultFolder {
   ResultFolder(std::filesystem::path directory, std::vector<std::string> names, std::span<const std::string> inputs,
                Mode mode = Mode::kReplace);
 
+  const std::filesystem::path& staging() const { return staging_.path(); }
   // Returns the path at which to write one of the files.
   std::filesystem::path PathFor(const std::string& name) const { return staging_.PathFor(name); }
 

@@ -184,6 +184,21 @@ Plan Session::MakePlan(const std::string& pipeline, std::vector<std::string> tab
   return plan;
 }
 
+bool Session::Serves(const Job& job, const std::string& hash) const {
+  if (!job.conditions_hash.empty()) return job.conditions_hash == hash;
+  for (Control& control : Controls()) {
+    control.set_timeout(std::min(options_.timeout, kProbeTimeout));
+    try {
+      const v1::ListConditionsResponse loaded = control.ListConditions();
+      const v1::ConditionsInfo* set = FindNamed(loaded.sets(), job.conditions.empty() ? "default" : job.conditions);
+      if (set != nullptr && set->hash() == hash) return true;
+    } catch (const CallError& error) {
+      PrintProblem(error.what());
+    }
+  }
+  return false;
+}
+
 // A directory cannot be sent along with events, so it stands for the loaded set with the same contents. One server
 // that has the set is enough, since the others are passed over.
 void Session::ChooseConditions(const Control& first, Job& job) const {

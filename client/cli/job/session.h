@@ -38,6 +38,9 @@ class Session {
   Plan MakePlan(const std::string& pipeline, std::vector<std::string> tables, const Settings& options,
                 std::string_view extra_table = {}) const;
 
+  // Returns whether some server would give the job the set of conditions that has this hash.
+  bool Serves(const Job& job, const std::string& hash) const;
+
  private:
   void ChooseConditions(const Control& first, Job& job) const;
   // Returns false if no set of the server is the one that is asked for. `hash` is that of a directory, or empty.

@@ -32,6 +32,14 @@ class JobInput {
   // Returns nothing at the end. Throws WrongSetting, and std::runtime_error if memory runs out.
   std::optional<Event> Next();
 
+  // Passes over the first inputs, from which an earlier job has read so many events. Call this before Next.
+  void Skip(size_t inputs, uint64_t events);
+
+  // Returns the index of the input that is being read, and the number of events that were read before it was opened.
+  size_t input() const { return index_; }
+  uint64_t events_before_input() const { return events_before_input_; }
+  // Returns the index of the input in which the last event starts.
+  size_t input_of_event() const { return source_ ? source_->input_of_event.value_or(index_) : index_; }
   // Returns the options of the last event: the user's, and those that its file implies.
   const Settings& options() const { return source_ ? source_->options : request_.options; }
   uint64_t events_read() const { return request_.first_event; }
@@ -44,16 +52,20 @@ class JobInput {
  private:
   bool IsAtRest() const { return index_ == paths_.size(); }
   std::optional<Event> NextOfSource();
+  std::optional<Event> NextBefore(size_t end);
+  void NoteRepeatedFiles();
   void PassOnNotices();
   void CloseSource();
 
   const PipelineFiles& files_;
   const std::vector<std::string> paths_;
   SourceRequest request_;
-  InputListener& listener_;
+  InputListener* listener_;
   std::unique_ptr<FileJoiner> joiner_;
   std::unique_ptr<EventSource> source_;
   size_t index_ = 0;  // The file at this index of `paths_` is being read.
+  uint64_t events_before_input_ = 0;
+  bool started_ = false;
   uint64_t stored_bytes_ = 0;
   uint64_t finished_bytes_ = 0;
   bool read_a_whole_file_ = false;

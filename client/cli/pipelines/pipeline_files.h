@@ -47,6 +47,8 @@ class EventSource {
   // The options are the user's, and those that the file implies.
   Settings options;
   std::vector<std::string> notices;
+  // A source that joins files says in which of the job's inputs its last event starts.
+  std::optional<size_t> input_of_event;
 };
 
 // Serves a file that is one event.
@@ -67,6 +69,7 @@ struct SourceRequest {
   uint64_t first_event = 0;  // Events count from this number, if the file does not number them.
   uint64_t max_event_bytes = 0;
   bool names_conditions = false;  // The user chose a set of conditions.
+  size_t input = 0;               // The file has this index among the job's inputs.
 };
 
 // Reads the files of one job, where an event may go on from one file into the next.

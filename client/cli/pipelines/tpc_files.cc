@@ -21,11 +21,40 @@
 namespace levee::client {
 namespace {
 
+std::optional<uint32_t> NumberOption(const Settings& options, const std::string& name) {
+  uint64_t value = 0;
+  if (!options.contains(name) || NumberParser().Parse(options.at(name), value) != NumberFault::kNone ||
+      value > UINT32_MAX)
+    return std::nullopt;
+  return static_cast<uint32_t>(value);
+}
+
+// The option first_orbit is that of a job's first frame. A frame that starts elsewhere lies a whole number of frames
+// away, if the option orbits gives their length, and else has to show its own start.
+void MoveFirstOrbit(Settings& options, uint32_t start_of_first, uint32_t start) {
+  const std::optional<uint32_t> first = NumberOption(options, "first_orbit"), length = NumberOption(options, "orbits");
+  if (!first || start == start_of_first) return;
+  if (!length || *length == 0) {
+    options["first_orbit"] = "auto";
+    return;
+  }
+  const int64_t distance = static_cast<int32_t>(start - *first);  // The orbit counter wraps.
+  const int64_t into_frame = (distance % *length + *length) % *length;
+  options["first_orbit"] = std::to_string(static_cast<uint32_t>(start - into_frame));
+}
+
+// The sources of one job share this.
+struct JobFrames {
+  FrameSorter sorter;
+  std::vector<size_t> inputs;  // Each file that the sorter has started has its index among the job's inputs here.
+  std::optional<uint32_t> start_of_first;
+};
+
 // The frames that one file completes, or without a file those that are left in the end.
 class FrameSource : public EventSource {
  public:
-  FrameSource(FrameSorter& sorter, std::optional<InputFile> file, const SourceRequest& request)
-      : sorter_(sorter),
+  FrameSource(JobFrames& frames, std::optional<InputFile> file, const SourceRequest& request)
+      : frames_(frames),
         file_(std::move(file)),
         path_(request.path),
         user_options_(request.options),
@@ -39,8 +68,11 @@ class FrameSource : public EventSource {
       if (file_) file_->RequireWhole();
       return std::nullopt;
     }
-    // Once the pipeline is told the length of a frame that ends early, it reports the pages that are missing.
+    input_of_event = frames_.inputs.at(frame->file - 1);
     options = user_options_;
+    if (!frames_.start_of_first) frames_.start_of_first = frame->start;
+    MoveFirstOrbit(options, *frames_.start_of_first, frame->start);
+    // Once the pipeline is told the length of a frame that ends early, it reports the pages that are missing.
     if (frame->orbits && options.try_emplace("orbits", "auto").first->second == "auto") {
       options["orbits"] = std::to_string(*frame->orbits);
     }
@@ -51,12 +83,12 @@ class FrameSource : public EventSource {
 
  private:
   std::optional<TpcFrame> NextFrame() try {
-    return file_ ? sorter_.Next(*file_) : sorter_.NextOfRest();
+    return file_ ? frames_.sorter.Next(*file_) : frames_.sorter.NextOfRest();
   } catch (const FrameTooLarge& refusal) {
     throw InvalidInput(path_ + ": " + refusal.what());
   }
 
-  FrameSorter& sorter_;
+  JobFrames& frames_;
   std::optional<InputFile> file_;
   std::string path_;
   Settings user_options_;
@@ -66,8 +98,8 @@ class FrameSource : public EventSource {
 class FrameJoiner : public FileJoiner {
  public:
   explicit FrameJoiner(const SourceRequest& request)
-      : sorter_(request.max_event_bytes,
-                !request.options.contains("sectors") || request.options.at("sectors") != "any") {}
+      : frames_{{request.max_event_bytes,
+                 !request.options.contains("sectors") || request.options.at("sectors") != "any"}} {}
 
   std::unique_ptr<EventSource> Open(const SourceRequest& request) override {
     InputFile file(request.path);
@@ -76,16 +108,17 @@ class FrameJoiner : public FileJoiner {
     if (const auto other = OtherFormatOrText(start)) {
       throw InvalidInput(fmt::format("{} does not hold TPC pages: {}", request.path, *other));
     }
-    sorter_.StartFile();
-    return std::make_unique<FrameSource>(sorter_, std::move(file), request);
+    frames_.sorter.StartFile();
+    frames_.inputs.push_back(request.input);
+    return std::make_unique<FrameSource>(frames_, std::move(file), request);
   }
 
   std::unique_ptr<EventSource> OpenRest(const SourceRequest& request) override {
-    return std::make_unique<FrameSource>(sorter_, std::nullopt, request);
+    return std::make_unique<FrameSource>(frames_, std::nullopt, request);
   }
 
  private:
-  FrameSorter sorter_;
+  JobFrames frames_;
 };
 
 std::unique_ptr<FileJoiner> MakeJoiner(const SourceRequest& request) { return std::make_unique<FrameJoiner>(request); }

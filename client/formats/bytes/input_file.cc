@@ -26,7 +26,8 @@ InputTap::~InputTap() { std::erase(waiting_taps, this); }
 
 InputFile::InputFile(std::string path) : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
   if (!file_) throw InvalidInput("cannot open " + path_ + ": " + std::generic_category().message(errno));
-  gzbuffer(file_.get(), 128 << 10);
+  // zlib copies a plain file through its buffer, except for reads of more than twice that size.
+  gzbuffer(file_.get(), 8 << 10);
   if (const auto tap = std::ranges::find(waiting_taps, path_, &InputTap::path_); tap != waiting_taps.end()) {
     tap_ = *tap;
     waiting_taps.erase(tap);

@@ -45,7 +45,7 @@ class InputFile {
     constexpr size_t kFirstStep = 16 << 10;
     for (size_t step = 0, got = 0; size > 0 && got == step; size -= got) {
       const size_t have = bytes.size();
-      step = std::min(size, std::max(3 * have, kFirstStep));
+      step = std::min(size, std::max({3 * have, bytes.capacity() - have, kFirstStep}));
       bytes.resize(have + step);
       got = ReadInto(reinterpret_cast<char*>(bytes.data()) + have, step);
       bytes.resize(have + got);

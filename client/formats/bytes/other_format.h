@@ -12,10 +12,12 @@ namespace levee {
 // Describes a file by its first bytes, as in "it is a zip archive; unpack it first". Returns nothing for an unknown
 // format.
 inline std::optional<std::string_view> OtherFormat(std::string_view start) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 8> kKnown{{
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kKnown{{
       {"root", "it is a ROOT file; have the experiment's software write its raw data"},
       {"RAW_000", "it is an FRD file, for the pipeline ecal"},
       {"\x93NUMPY", "it is a NumPy array"},
+      {"ARROW1", "it is an Arrow file"},
+      {"PAR1", "it is a Parquet file"},
       {"PK\x03\x04", "it is a zip archive; unpack it first"},
       {"\xFD\x37zXZ", "it is compressed with xz; unpack it first, or use gzip"},
       {"\x28\xB5\x2F\xFD", "it is compressed with zstd; unpack it first, or use gzip"},

@@ -7,8 +7,15 @@
 
 namespace levee::client {
 
-OutputFile::OutputFile(std::filesystem::path path) : path_(std::move(path)), file_(std::fopen(path_.c_str(), "wbe")) {
-  if (!file_) Fail();
+OutputFile::OutputFile(std::filesystem::path path, bool append)
+    : path_(std::move(path)),
+      earlier_bytes_(append && std::filesystem::is_regular_file(path_) ? std::filesystem::file_size(path_) : 0),
+      file_(std::fopen(path_.c_str(), earlier_bytes_ > 0 ? "r+be" : "wbe")) {
+  if (!file_ || (earlier_bytes_ > 0 && std::fseek(file_.get(), 0, SEEK_END) != 0)) Fail();
+}
+
+void OutputFile::Flush() {
+  if (std::fflush(file_.get()) != 0) Fail();
 }
 
 void OutputFile::Write(std::string_view bytes) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -11,13 +12,18 @@ namespace levee::client {
 // Writes a file. Every failure, a full disk at Close included, is a std::runtime_error that names the file.
 class OutputFile {
  public:
-  explicit OutputFile(std::filesystem::path path);
+  // With `append`, a file that is there keeps its bytes, and writing goes on at its end.
+  explicit OutputFile(std::filesystem::path path, bool append = false);
 
   void Write(std::string_view bytes);
+  // Hands all bytes to the operating system, where they outlive this process.
+  void Flush();
   void Rewind();
   void Close();
 
   const std::filesystem::path& path() const { return path_; }
+  // Returns the size that the file had when it was opened to append, and else 0.
+  uint64_t earlier_bytes() const { return earlier_bytes_; }
 
  private:
   struct Closer {
@@ -27,6 +33,7 @@ class OutputFile {
   [[noreturn]] void Fail() const;
 
   std::filesystem::path path_;
+  uint64_t earlier_bytes_;
   std::unique_ptr<std::FILE, Closer> file_;
 };
 

@@ -19,6 +19,7 @@ class StagingDirectory {
   StagingDirectory(const StagingDirectory&) = delete;
   StagingDirectory& operator=(const StagingDirectory&) = delete;
 
+  const std::filesystem::path& path() const { return path_; }
   // Returns where to write the file that is to become target/name. A pipe or device of that name is written directly.
   std::filesystem::path PathFor(const std::string& name) const;
 

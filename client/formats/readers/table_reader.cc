@@ -1,5 +1,7 @@
 #include "client/formats/readers/table_reader.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <limits>
@@ -27,12 +29,9 @@ std::string ColumnName(std::string_view text) {
 }
 
 TableReader::TableReader(const std::string& path, const std::vector<std::string>& known_columns)
-    : file_(path), reader_(path, Optional(known_columns), [this](const CsvRow& row) {
+    : path_(path), text_(OpenTableText(path)), reader_(path, Optional(known_columns), [this](const CsvRow& row) {
         rows_.push_back({row.line(), {row.cells().begin(), row.cells().end()}});
       }) {
-  if (path.ends_with(".npz") || path.ends_with(".json")) {
-    throw InvalidInput(path + " is not CSV, which is all that can be compared; submit with --format csv");
-  }
   while (reader_.header().empty() && Feed()) {
   }
   for (const std::string& cell : reader_.header()) {
@@ -49,15 +48,24 @@ std::optional<size_t> TableReader::Find(std::string_view column) const {
   return static_cast<size_t>(found - columns_.begin());
 }
 
+void TableReader::AdoptColumnsIfNone(const TableReader& other) {
+  if (columns_.empty()) columns_ = other.columns_;
+}
+
+std::string TableReader::PlaceOf(const TextRow& row) const {
+  return text_->is_csv() ? fmt::format("line {}", row.line) : fmt::format("row {}", row.line - 1);
+}
+
 bool TableReader::Feed() {
   if (finished_) return false;
-  const std::string chunk = file_.Read(64 << 10);
+  const std::string chunk = text_->Read();
   finished_ = chunk.empty();
-  if (finished_) {
-    reader_.Finish();
-  } else {
+  if (!finished_) {
     reader_.Feed(chunk);
+  } else if (has_text_ || text_->is_csv()) {
+    reader_.Finish();
   }
+  has_text_ = true;
   return !finished_;
 }
 

@@ -41,6 +41,20 @@ uint8_t PacketsLostBetween(const TpcPage& previous, const TpcPage& page) {
   return static_cast<uint8_t>(page.packet_counter - previous.packet_counter - 1);
 }
 
+uint32_t LowestBusyOrbit(const TpcPages& pages) {
+  std::bitset<tpc::kStreams> streams;
+  std::map<uint32_t, uint64_t> pages_in;
+  for (const TpcPage& page : pages) {
+    if (!page.stream) continue;
+    streams.set(*page.stream);
+    ++pages_in[page.orbit];
+  }
+  for (const auto& [orbit, count] : pages_in) {
+    if (count > tpc::MostStrayPages(static_cast<uint32_t>(streams.count()))) return orbit;
+  }
+  return pages_in.empty() ? 0 : pages_in.begin()->first;
+}
+
 // Without a `start`, the pages are counted from the orbit that has the most marks.
 OrbitCoverage CoverageOf(const TpcPages& pages, std::optional<uint32_t> start = std::nullopt) {
   std::bitset<tpc::kStreams> streams;
@@ -411,13 +425,15 @@ std::optional<TpcFrame> FrameSorter::TakeFinished() {
   auto [pages, orbits] = finished_.Take();
   const uint64_t size = BytesOfFrame(pages);
   if (size > max_frame_bytes_) RefuseFrame(max_frame_bytes_);
+  const uint64_t file = pages.empty() ? file_ : pages.front().file;
+  const uint32_t start = LowestBusyOrbit(pages);
   std::string bytes;
   bytes.reserve(size);
   for (uint32_t padding = 0; Page & page : pages) {
     bytes.append(std::exchange(padding, page.padding), '\0').append(page.bytes);
     page.chunk.reset();  // Freeing each chunk keeps a large frame from being in memory twice.
   }
-  return TpcFrame{std::move(bytes), orbits};
+  return TpcFrame{std::move(bytes), orbits, file, start};
 }
 
 }  // namespace levee::client

@@ -40,6 +40,8 @@ struct TpcFrame {
   std::string bytes;
   // The number of orbits that the frame should have is set only if its pages end before that.
   std::optional<uint32_t> orbits;
+  uint64_t file = 0;   // The first page is in this file, counted from 1 by the calls of StartFile.
+  uint32_t start = 0;  // This is the lowest orbit that has more than stray pages.
 };
 
 // Describes the orbits that some pages cover, counted from `start`.

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <deque>
 
+#include "client/formats/bytes/input_file.h"
 #include "client/formats/bytes/output_file.h"
 #include "client/formats/bytes/staging_directory.h"
 #include "client/formats/tables/npy_header.h"
@@ -20,12 +21,21 @@ constexpr zip_uint16_t kDosDate = 1 << 5 | 1;
 // Holds one column as a .npy file, which is removed with this object.
 class Spool {
  public:
-  Spool(const std::filesystem::path& archive, const OutputColumn& output)
+  Spool(const std::filesystem::path& archive, const OutputColumn& output, bool append)
       : name_(output.column.name),
         type_(output.column.type),
-        file_(fmt::format("{}.{}.part", archive.string(), name_)) {
+        file_(fmt::format("{}.{}.part", archive.string(), name_), append) {
     for (const std::string& label : output.labels) label_width_ = std::max(label_width_, label.size());
-    WriteHeader();
+    const std::string header = Header();
+    if (file_.earlier_bytes() == 0) {
+      file_.Write(header);
+      return;
+    }
+    constexpr size_t kTypeEnd = 32;  // The header names the type within so many bytes.
+    if (InputFile(file_.path()).Read(kTypeEnd) != header.substr(0, kTypeEnd))
+      RefuseChangeOfType(fmt::format("column {} changes to {}", name_, NameOf(type_)), "an npz array");
+    rows_ =
+        (file_.earlier_bytes() - header.size()) / (label_width_ > 0 ? label_width_ * sizeof(char32_t) : SizeOf(type_));
   }
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
@@ -36,10 +46,8 @@ class Spool {
 
   void RequireSameType(const Column& column) const {
     if (column.type == type_) return;
-    throw std::runtime_error(
-        fmt::format("column {} changes from {} to {}, and an npz array has one type. Submit these inputs "
-                    "apart, or use --format csv",
-                    name_, NameOf(type_), NameOf(column.type)));
+    RefuseChangeOfType(fmt::format("column {} changes from {} to {}", name_, NameOf(type_), NameOf(column.type)),
+                       "an npz array");
   }
 
   void Append(size_t rows, const OutputColumn& output) {
@@ -56,9 +64,11 @@ class Spool {
     });
   }
 
+  void Flush() { file_.Flush(); }
+
   bool AddTo(zip_t* archive) {
     file_.Rewind();
-    WriteHeader();
+    file_.Write(Header());
     file_.Close();
     zip_source_t* source = zip_source_file(archive, file_.path().c_str(), 0, -1);
     const zip_int64_t added = source == nullptr ? -1 : zip_file_add(archive, (name_ + ".npy").c_str(), source, 0);
@@ -72,33 +82,43 @@ class Spool {
   }
 
  private:
-  void WriteHeader() {
+  std::string Header() const {
     const std::string descr = label_width_ > 0 ? fmt::format("<U{}", label_width_) : DescrOf(type_);
-    file_.Write(EncodeNpyHeader({.descr = descr, .shape = {rows_}}));
+    return EncodeNpyHeader({.descr = descr, .shape = {rows_}});
   }
 
   void WriteLabel(const std::string& label) {
-    std::u32string wide(label.begin(), label.end());
-    wide.resize(label_width_);
-    file_.Write({reinterpret_cast<const char*>(wide.data()), wide.size() * sizeof(char32_t)});
+    // A job of tiny events has the same label in row after row, and a conversion for each would be slow.
+    if (wide_label_.empty() || label != last_label_) {
+      last_label_ = label;
+      wide_label_ = std::filesystem::path(std::u8string(label.begin(), label.end())).u32string();
+      wide_label_.resize(label_width_);
+    }
+    file_.Write({reinterpret_cast<const char*>(wide_label_.data()), label_width_ * sizeof(char32_t)});
   }
 
   std::string name_;
   Type type_;
   OutputFile file_;
   size_t label_width_ = 0;
+  std::string last_label_;
+  std::u32string wide_label_;
   uint64_t rows_ = 0;
 };
 
 class NpzWriter : public TableWriter {
  public:
-  explicit NpzWriter(std::filesystem::path path) : path_(std::move(path)) {}
+  NpzWriter(std::filesystem::path path, bool append) : path_(std::move(path)), append_(append) {}
 
   void Append(size_t rows, std::span<const OutputColumn> columns) override {
-    while (spools_.size() < columns.size()) spools_.emplace_back(path_, columns[spools_.size()]);
+    while (spools_.size() < columns.size()) spools_.emplace_back(path_, columns[spools_.size()], append_);
     // All columns are checked first, so that a refusal leaves them at one length.
     for (size_t i = 0; i < columns.size(); ++i) spools_[i].RequireSameType(columns[i].column);
     for (size_t i = 0; i < columns.size(); ++i) spools_[i].Append(rows, columns[i]);
+  }
+
+  void Flush() override {
+    for (Spool& spool : spools_) spool.Flush();
   }
 
   void Close() override {
@@ -116,13 +136,14 @@ class NpzWriter : public TableWriter {
 
  private:
   std::filesystem::path path_;
+  bool append_;
   std::deque<Spool> spools_;
 };
 
 }  // namespace
 
-std::unique_ptr<TableWriter> MakeNpzWriter(const std::filesystem::path& path) {
-  return std::make_unique<NpzWriter>(path);
+std::unique_ptr<TableWriter> MakeNpzWriter(const std::filesystem::path& path, bool append) {
+  return std::make_unique<NpzWriter>(path, append);
 }
 
 }  // namespace levee::client

@@ -1,9 +1,12 @@
 #include "client/formats/tables/text_writer.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -15,13 +18,22 @@ namespace {
 constexpr size_t kBufferBytes = 1 << 20;
 constexpr size_t kMaxNumberChars = 32;
 
-// A Syntax holds what differs between CSV and JSON. Names and labels are identifiers, which the library checks, so
-// neither needs escapes.
+// A Syntax holds what differs between CSV and JSON. Names are identifiers, which the library checks, so they need
+// no escapes.
 struct Syntax {
   bool json;
-  std::string_view quote;
+  std::string (*quote)(std::string_view label);
   std::string_view blank;
 };
+
+std::string JsonString(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char letter : text) {
+    if (letter == '"' || letter == '\\') quoted += '\\';
+    quoted += static_cast<unsigned char>(letter) < ' ' ? fmt::format("\\u{:04x}", +letter) : std::string(1, letter);
+  }
+  return quoted + '"';
+}
 
 // A Cell prepares one column for the inner loop, so that its type is looked at once a call, not once a row.
 struct Cell {
@@ -29,7 +41,7 @@ struct Cell {
 
   std::string prefix;
   const std::byte* values;
-  std::span<const std::string> labels;
+  std::vector<std::string> labels;  // The labels have their quotes.
   const Syntax* syntax;
   Printer print;
 };
@@ -61,15 +73,14 @@ template <class T>
 char* PrintLabel(char* out, const Cell& cell, size_t row) {
   const auto index = static_cast<size_t>(+ValueAt<T>(cell, row));
   if (index >= cell.labels.size()) return Put(out, cell.syntax->blank);
-  return Put(Put(Put(out, cell.syntax->quote), cell.labels[index]), cell.syntax->quote);
+  return Put(out, cell.labels[index]);
 }
 
 char* PrintBlank(char* out, const Cell& cell, size_t /*row*/) { return Put(out, cell.syntax->blank); }
 
 Cell::Printer PrinterOf(const OutputColumn& output) {
   if (output.blank) return PrintBlank;
-  const bool names_event = output.column.name == "event" || output.column.name == "entry";
-  if (names_event && output.column.type == Type::kUint64) return PrintEvent;
+  if (output.names_event()) return PrintEvent;
   return VisitType(output.column.type, [&]<class T>(T /*zero*/) -> Cell::Printer {
     return output.labels.empty() ? PrintNumber<T> : PrintLabel<T>;
   });
@@ -77,45 +88,51 @@ Cell::Printer PrinterOf(const OutputColumn& output) {
 
 class TextWriter : public TableWriter {
  public:
-  TextWriter(const std::filesystem::path& path, Syntax syntax) : file_(path), syntax_(syntax), buffer_(kBufferBytes) {}
+  TextWriter(const std::filesystem::path& path, bool append, Syntax syntax)
+      : file_(std::in_place, path, append),
+        syntax_(syntax),
+        started_(file_->earlier_bytes() > 0),
+        has_rows_(file_->earlier_bytes() > 1) {}
+  TextWriter(std::string& text, Syntax syntax) : text_(&text), syntax_(syntax) {}
 
   void Append(size_t rows, std::span<const OutputColumn> columns) override {
-    if (!started_) Start(columns);
-    const size_t longest_row = Prepare(columns);
-    if (buffer_.size() < longest_row) buffer_.resize(longest_row);
+    if (cells_.empty()) Start(columns);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      cells_[i].values = columns[i].column.bytes.data();
+      cells_[i].print = PrinterOf(columns[i]);
+    }
     for (size_t row = 0; row < rows; ++row) {
-      if (buffer_.size() - used_ < longest_row) Flush();
+      if (buffer_.size() - used_ < longest_row_) EmptyBuffer();
       used_ = static_cast<size_t>(PrintRow(buffer_.data() + used_, row) - buffer_.data());
     }
   }
 
+  void Flush() override {
+    EmptyBuffer();
+    if (file_) file_->Flush();
+  }
+
   void Close() override {
-    Flush();
-    if (syntax_.json) file_.Write(started_ ? "\n]\n" : "[]\n");
-    file_.Close();
+    EmptyBuffer();
+    if (syntax_.json) Write(started_ ? "\n]\n" : "[]\n");
+    if (file_) file_->Close();
   }
 
  private:
   void Start(std::span<const OutputColumn> columns) {
-    started_ = true;
     std::string header;
-    for (const OutputColumn& output : columns) header.append(header.empty() ? "" : ",").append(output.column.name);
-    file_.Write(syntax_.json ? "[" : header + "\n");
-  }
-
-  // Returns the most characters that a row can take.
-  size_t Prepare(std::span<const OutputColumn> columns) {
-    cells_.clear();
-    size_t longest_row = kMaxNumberChars;
     for (const OutputColumn& output : columns) {
-      std::string prefix = cells_.empty() ? "" : ",";
-      if (syntax_.json) prefix.append("\"").append(output.column.name).append("\":");
+      header.append(header.empty() ? "" : ",").append(output.column.name);
+      Cell cell{.prefix = cells_.empty() ? "" : ",", .syntax = &syntax_};
+      if (syntax_.json) cell.prefix.append("\"").append(output.column.name).append("\":");
       size_t longest_label = 0;
-      for (const std::string& label : output.labels) longest_label = std::max(longest_label, label.size());
-      longest_row += prefix.size() + kMaxNumberChars + longest_label;
-      cells_.push_back({std::move(prefix), output.column.bytes.data(), output.labels, &syntax_, PrinterOf(output)});
+      for (const std::string& label : output.labels)
+        longest_label = std::max(longest_label, cell.labels.emplace_back(syntax_.quote(label)).size());
+      longest_row_ += cell.prefix.size() + kMaxNumberChars + longest_label;
+      cells_.push_back(std::move(cell));
     }
-    return longest_row;
+    buffer_.resize(std::max(kBufferBytes, longest_row_));
+    if (!std::exchange(started_, true)) Write(syntax_.json ? "[" : header + "\n");
   }
 
   char* PrintRow(char* out, size_t row) {
@@ -132,25 +149,43 @@ class TextWriter : public TableWriter {
     return Put(out, "}");
   }
 
-  void Flush() { file_.Write({buffer_.data(), std::exchange(used_, 0)}); }
+  void EmptyBuffer() { Write({buffer_.data(), std::exchange(used_, 0)}); }
 
-  OutputFile file_;
+  void Write(std::string_view bytes) {
+    if (file_) return file_->Write(bytes);
+    text_->append(bytes);
+  }
+
+  std::optional<OutputFile> file_;
+  std::string* text_ = nullptr;  // Without a file, the bytes go here.
   Syntax syntax_;
   std::vector<Cell> cells_;
+  size_t longest_row_ = kMaxNumberChars;
   std::vector<char> buffer_;
   size_t used_ = 0;
   bool started_ = false;
   bool has_rows_ = false;
 };
 
+constexpr Syntax kCsvSyntax{.json = false, .quote = CsvCell, .blank = ""};
+
 }  // namespace
 
-std::unique_ptr<TableWriter> MakeCsvWriter(const std::filesystem::path& path) {
-  return std::make_unique<TextWriter>(path, Syntax{.json = false, .quote = "", .blank = ""});
+std::string CsvCell(std::string_view text) {
+  if (text.find_first_of("\",;\t\r\n#") == std::string_view::npos) return std::string(text);
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
 }
 
-std::unique_ptr<TableWriter> MakeJsonWriter(const std::filesystem::path& path) {
-  return std::make_unique<TextWriter>(path, Syntax{.json = true, .quote = "\"", .blank = "null"});
+std::unique_ptr<TableWriter> MakeCsvWriter(const std::filesystem::path& path, bool append) {
+  return std::make_unique<TextWriter>(path, append, kCsvSyntax);
+}
+
+std::unique_ptr<TableWriter> MakeCsvWriter(std::string& text) { return std::make_unique<TextWriter>(text, kCsvSyntax); }
+
+std::unique_ptr<TableWriter> MakeJsonWriter(const std::filesystem::path& path, bool append) {
+  return std::make_unique<TextWriter>(path, append, Syntax{.json = true, .quote = JsonString, .blank = "null"});
 }
 
 }  // namespace levee::client

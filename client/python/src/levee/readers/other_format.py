@@ -6,6 +6,8 @@ _KNOWN = {
     b"root": "it is a ROOT file; have the experiment's software write its raw data",
     b"RAW_000": "it is an FRD file, for the pipeline ecal",
     b"\x93NUMPY": "it is a NumPy array",
+    b"ARROW1": "it is an Arrow file",
+    b"PAR1": "it is a Parquet file",
     b"PK\x03\x04": "it is a zip archive; unpack it first",
     b"\xfd7zXZ": "it is compressed with xz; unpack it first, or use gzip",
     b"\x28\xb5\x2f\xfd": "it is compressed with zstd; unpack it first, or use gzip",
