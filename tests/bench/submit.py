@@ -17,7 +17,7 @@ from pathlib import Path
 
 DISTINCT_EVENTS = 32
 FILE_HEADER_BYTES = 32
-FILES = 32
+MOST_FILES = 32
 REPEATS = 3
 
 
@@ -27,12 +27,13 @@ def output_of(*command: str | Path) -> str:
 
 def write_inputs(sample: Path, events: float) -> tuple[list[Path], int]:
     """Gives files that repeat the sample's events, and how many events they have in all."""
-    copies = max(round(events / (FILES * DISTINCT_EVENTS)), 1)
-    paths = [sample.with_name(f"{number}.raw") for number in range(FILES)]
+    files = min(max(round(events / DISTINCT_EVENTS), 1), MOST_FILES)
+    copies = max(round(events / (files * DISTINCT_EVENTS)), 1)
+    paths = [sample.with_name(f"{number}.raw") for number in range(files)]
     paths[0].write_bytes(sample.read_bytes()[FILE_HEADER_BYTES:] * copies)
     for path in paths[1:]:
         os.link(paths[0], path)
-    return paths, FILES * copies * DISTINCT_EVENTS
+    return paths, files * copies * DISTINCT_EVENTS
 
 
 def time_job(job: list[str | Path], parent: str | Path, repeats: int) -> tuple[float, int]:
