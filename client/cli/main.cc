@@ -290,7 +290,8 @@ void AddDescribe(CLI::App& app, Action& chosen) {
 }
 
 void AddStatus(CLI::App& app, Action& chosen) {
-  CLI::App& command = *app.add_subcommand("status", "Show how servers are doing; exit with 0 only if all are ready");
+  CLI::App& command =
+      *app.add_subcommand("status", "Show how servers are doing; exit with 0 only if all are ready and agree");
   StatusArguments& arguments = Bind(command, chosen, ShowStatus);
   arguments.target.client.timeout = std::chrono::seconds(5);
   AddServers(command, arguments.target);

@@ -132,11 +132,12 @@ Exit ShowStatus(const StatusArguments& arguments) {
       all_ready = false;
     }
   }
-  for (const auto& [name, text] : FindDifferingConditions(polls)) {
+  const std::map<std::string, std::string> differing = FindDifferingConditions(polls);
+  for (const auto& [name, text] : differing) {
     const std::string line = fmt::format("The servers disagree on the conditions {}: {}", name, text);
     arguments.json ? PrintProblem(line) : fmt::print("\n{}\n", Printable(line));
   }
-  return all_ready ? Exit::kOk : Exit::kIncomplete;
+  return all_ready && differing.empty() ? Exit::kOk : Exit::kIncomplete;
 }
 
 }  // namespace levee::client

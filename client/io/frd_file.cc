@@ -102,18 +102,18 @@ void FrdReader::ReadFileHeader() {
   file_.Skip(v1.header_bytes);
 }
 
-std::optional<FrdEvent> FrdReader::Next() {
+std::optional<FrdEvent> FrdReader::Next(std::vector<std::byte> buffer) {
   while (!stopped_) {
     if (file_.PeekUpToCut(1).empty() && !file_.cut()) {
       CheckEnd();
-    } else if (auto event = ReadEvent()) {
+    } else if (auto event = ReadEvent(std::exchange(buffer, {}))) {
       return event;
     }
   }
   return std::nullopt;
 }
 
-std::optional<FrdEvent> FrdReader::ReadEvent() {
+std::optional<FrdEvent> FrdReader::ReadEvent(std::vector<std::byte> buffer) {
   const uint64_t offset = file_.offset();
   const std::span<const std::byte> start = Require(kFrdEventHeaderBytes);
   if (stopped_) return std::nullopt;
@@ -122,14 +122,15 @@ std::optional<FrdEvent> FrdReader::ReadEvent() {
     Stop({Fault(ErrorKind::kFileVersion, offset, header.version == 5 ? Load<uint32_t>(start) : header.version)});
     return std::nullopt;
   }
-  FrdEvent event{{header.run, header.lumi, header.event}};
+  FrdEvent event{{header.run, header.lumi, header.event}, std::move(buffer)};
   const uint64_t size = kFrdEventHeaderBytes + uint64_t{header.payload_bytes};
   const bool too_large = size > kMaxFrdEventBytes;
   if (too_large) {
     file_.Skip(size);
   } else {
-    event.bytes.reserve(std::min(size, kUsualEventBytes));
-    file_.Append(event.bytes, size);
+    event.bytes.resize(std::min(size, kUsualEventBytes));
+    event.bytes.resize(file_.ReadInto(reinterpret_cast<char*>(event.bytes.data()), event.bytes.size()));
+    file_.Append(event.bytes, size - event.bytes.size());
   }
   if (const uint64_t found = file_.offset() - offset; found < size) {
     Stop({Fault(ErrorKind::kFileTruncated, offset, size, found), event.id});

@@ -44,8 +44,9 @@ class FrdReader {
  public:
   explicit FrdReader(std::string path);
 
-  // Returns nothing at the end of the file, and after a fault beyond which nothing can be located.
-  std::optional<FrdEvent> Next();
+  // Returns nothing at the end of the file, and after a fault beyond which nothing can be located. The event
+  // takes over `buffer`, the bytes of an earlier one, which saves the time to clear new memory.
+  std::optional<FrdEvent> Next(std::vector<std::byte> buffer = {});
 
   // Returns the faults found so far. The list is complete once Next() has returned nothing.
   const std::vector<FrdFault>& faults() const { return faults_; }
@@ -59,7 +60,7 @@ class FrdReader {
   };
 
   void ReadFileHeader();
-  std::optional<FrdEvent> ReadEvent();
+  std::optional<FrdEvent> ReadEvent(std::vector<std::byte> buffer);
   // Returns the next bytes, which stay unread. If there are fewer than `size`, the reader stops with a fault.
   std::span<const std::byte> Require(uint64_t size);
   void CheckEnd();

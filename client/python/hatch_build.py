@@ -17,8 +17,9 @@ class SchemaHook(BuildHookInterface):  # type: ignore[type-arg]
         proto = root / "proto" if (root / "proto").exists() else root.parent.parent / "proto"
         with tempfile.TemporaryDirectory() as scratch:
             outputs = [f"--descriptor_set_out={package / '_wire.binpb'}", f"--pyi_out={scratch}"]
-            protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", *outputs, "levee/v1/levee.proto"]
+            schemas = ["levee/v1/levee.proto", "levee/v1/error_kind.proto"]
+            protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I.", *outputs, *schemas]
             subprocess.run(protoc, cwd=proto, check=True)
             stub = Path(scratch, "levee/v1/levee_pb2.pyi").read_text()
-        (package / "_wire.pyi").write_text("# mypy: ignore-errors\n" + stub)
+        (package / "_wire.pyi").write_text("# mypy: ignore-errors\n" + stub + "\nERROR_KINDS: dict[str, int]\n")
         build_data["artifacts"] += ["src/levee/_wire.binpb", "src/levee/_wire.pyi"]

@@ -40,6 +40,8 @@ void RefuseMisspeltLocations(const std::vector<std::string>& header, const CsvRo
 KnownFaults::KnownFaults(std::string_view csv) {
   std::vector<CsvColumn> columns;
   for (const SiteField& field : kSiteFields) columns.push_back({field.name, /*required=*/columns.empty()});
+  const size_t run_column = columns.size();
+  columns.push_back({"run", /*required=*/false});
   size_t rows = 0;
   CsvReader reader(kKnownFaultsFile, std::move(columns), [&](const CsvRow& row) {
     if (rows == 0) RefuseMisspeltLocations(reader.header(), row);
@@ -54,19 +56,24 @@ KnownFaults::KnownFaults(std::string_view csv) {
     // Otherwise a misspelt heading would hide this kind in the whole detector.
     if (given == 1U << kKind)
       row.Fail(kKind, "the row gives no location; it needs one of " + NamesOf(std::span(kSiteFields).subspan(1)));
-    sites_[given].insert(site);
+    // Stored sets may have any text here, and still have to open.
+    uint64_t run = 0;
+    const bool has_run =
+        row.Text(run_column).empty() || NumberParser().Parse(row.Text(run_column), run) == NumberFault::kNone;
+    if (has_run) sites_[given].emplace(site, run);
+    rows_without_run_ += has_run ? 0 : 1;
   });
   reader.Feed(csv);
   reader.Finish();
 }
 
-bool KnownFaults::Has(const ErrorRecord& record) const {
+bool KnownFaults::Has(const ErrorRecord& record, uint32_t run) const {
   return std::ranges::any_of(sites_, [&](const auto& group) {
     FaultSite site = SiteOf(record);
     for (size_t field = 0; field < site.size(); ++field) {
       if ((group.first >> field & 1U) == 0) site[field] = 0;
     }
-    return group.second.contains(site);
+    return group.second.contains({site, 0}) || group.second.contains({site, run});
   });
 }
 

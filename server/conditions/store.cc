@@ -147,6 +147,9 @@ Expected<ConditionsStore::Draft> ConditionsStore::MakeDraft(const std::string& n
 
   const ConditionsPtr live = Find(name).value_or(nullptr);
   set.known_faults = KnownFaultsOf(fixed);
+  if (const size_t rows = set.known_faults.rows_without_run(); rows > 0)
+    set.notices.push_back(
+        fmt::format("{} rows of {} have a run that is no number, and so hold for no run", rows, kKnownFaultsFile));
   if (live && IsNewVersion(set, *live)) {
     set.pipelines = live->pipelines;
     set.generation = live->generation;

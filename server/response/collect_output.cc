@@ -35,7 +35,8 @@ RequestOutput CollectSlice(const WorkSlice& slice, const Products& products, uin
     if (std::exchange(after_gap, false)) output.results.emplace_back(slice.first + i, job.use);
     // If the reserve overflowed too, its own record has the true demand and the limit that counts.
     const bool cured = slice.rerun && !Overflowed(errors.records, errors.dropped);
-    output.results.back().AddEvent(errors, job.conditions->known_faults, cured ? &slice.rerun->overflows : nullptr);
+    output.results.back().AddEvent(errors, job.conditions->known_faults, cured ? &slice.rerun->overflows : nullptr,
+                                   slice.item->events[slice.first + i].run);
     ++output.events;
   }
   for (EventResults& results : output.results)

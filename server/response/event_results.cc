@@ -22,7 +22,7 @@ Overflows OverflowsOf(const EventErrors& errors) {
   return overflows;
 }
 
-void EventResults::AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured) {
+void EventResults::AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured, uint32_t run) {
   const auto event = static_cast<uint32_t>(first_ + events_.size());
   EventVerdict& verdict = events_.emplace_back();
   verdict.flags = errors.flags;
@@ -33,7 +33,7 @@ void EventResults::AddEvent(const EventErrors& errors, const KnownFaults& known,
   verdict.n_errors = errors.count;
   for (const ErrorRecord& error : errors.records) {
     if (FindError(error.kind) == nullptr) throw CorruptProducts("the products hold an unknown kind of error");
-    records_.push_back({error, known.Has(error)});
+    records_.push_back({error, known.Has(error, run)});
     if (!records_.back().known) verdict.status = std::max(verdict.status, StatusOf({&error, 1}));
   }
   if (errors.dropped != nullptr) dropped_.push_back({event, *errors.dropped});

@@ -52,7 +52,8 @@ class EventResults {
   EventResults& operator=(EventResults&&) = default;
 
   // Adds the next event. `cured` is what a run in the reserve has put right.
-  void AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured = nullptr);
+  void AddEvent(const EventErrors& errors, const KnownFaults& known, const Overflows* cured = nullptr,
+                uint32_t run = 0);
   // Points at the events' rows, without copying. The events start at `first` in the batch. Throws CorruptProducts.
   void ViewRows(const Products& products, const Selection& selection, uint32_t first);
   // Copies the rows, so that they outlive the batch.

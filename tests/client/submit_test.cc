@@ -160,7 +160,7 @@ TEST_F(SubmitTest, WrongUsageListsWhatThereIs) {
   EXPECT_TRUE(Ends(Submit({"ecal", file, "--option", "speed=1"}), 2, "it has: input"));
   EXPECT_TRUE(Ends(Submit({"ecal", file, "--option", "input=root"}), 2, "frd or fragments"));
   EXPECT_TRUE(Ends(Submit({"ecal", file, "--option", "input"}), 2, "KEY=VALUE"));
-  EXPECT_TRUE(Ends(Save({"ecal", file, "--format", "root"}), 2, "csv, npz or json"));
+  EXPECT_TRUE(Ends(Save({"ecal", file, "--format", "root"}), 2, "csv, arrow, npz or json"));
   EXPECT_TRUE(Ends(Submit({"ecal", file, "--local"}), 2, "excludes"));
   EXPECT_TRUE(Ends(Submit({"ecal"}), 2, "FILE is required"));
 }

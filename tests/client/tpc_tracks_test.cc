@@ -88,7 +88,7 @@ TEST_F(TpcTracksCommand, CompareJudgesTheTracksOfOneFrame) {
   Write("out/track_clusters.csv", hits.substr(0, hits.rfind("\n0,") + 1));
   EXPECT_TRUE(Ends(Levee(compare), 1, "clusters in"));
   ASSERT_TRUE(Ends(Submit(server, {Path("a.raw"), Path("a.raw")}), 0));
-  EXPECT_TRUE(Ends(Levee(compare), 1, "submit one frame alone"));
+  EXPECT_TRUE(Ends(Levee(compare), 1, "name each frame"));
 }
 
 TEST_F(TpcTracksCommand, CompareGivesO2sTracksTheirPublishedFigures) {

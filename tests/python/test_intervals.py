@@ -161,10 +161,9 @@ def test_show_and_diff_say_what_holds_and_what_changed(timed, plain):
 
 def test_status_says_when_servers_disagree(server, start_server, plain):
     other = start_server("--conditions", plain["a"])
-    assert (
-        f"{hash_of(plain['a'])[:12]} on {other.address}"
-        in run_levee("status", "--server", f"{server.address},{other.address}").stdout
-    )
+    both = run_levee("status", "--server", f"{server.address},{other.address}", check=False)
+    assert both.returncode == 1
+    assert f"{hash_of(plain['a'])[:12]} on {other.address}" in both.stdout
     assert "disagree" not in run_levee("status", "--server", f"{other.address},{other.unix_address}").stdout
 
 

@@ -19,8 +19,9 @@ def manifest_of(folder):
     return json.loads((folder / "manifest.json").read_text())
 
 
-def entry_of(path, data):
-    return {"path": path and str(path), "bytes": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+def entry_of(path, data, events=4):
+    digest = hashlib.sha256(data).hexdigest()
+    return {"path": path and str(path), "bytes": len(data), "sha256": digest, "entries": [[0, events]]}
 
 
 @pytest.fixture
@@ -80,7 +81,7 @@ def test_pipes_and_arrays_are_hashed_too(server, client, raw, tmp_path):
         entry_of(tmp_path / "pipe", data)
     ]
     values = np.arange(12.0).reshape(3, 4).T
-    assert client.submit("reduce", [values, values]).manifest["inputs"] == [entry_of(None, 2 * values.tobytes())]
+    assert client.submit("reduce", [values, values]).manifest["inputs"] == [entry_of(None, 2 * values.tobytes(), 8)]
     assert pickle.loads(pickle.dumps(next(client.stream("reduce", values)))).manifest["events"]["total"] == 4
 
 

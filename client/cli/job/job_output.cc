@@ -12,7 +12,8 @@
 namespace levee::client {
 namespace {
 
-// The writing thread gets its work in portions of this size. A result beyond the last limit is not kept waiting.
+// The writing thread gets its work in portions of this size or age. A result beyond the last limit is written at once.
+constexpr std::chrono::milliseconds kPortionAge{100};
 constexpr size_t kPortionTasks = 4096;
 constexpr size_t kPortionBytes = 4 << 20;
 constexpr size_t kLargeResultBytes = 64 << 20;
@@ -124,7 +125,9 @@ void JobOutput::Add(const Result& result, EventOrigin origin) {
   }
   tasks_.emplace_back([this, result, origin] { directory_.Add(result, origin); });
   if (task_bytes_ >= kLargeResultBytes) return Drain();
-  if (task_bytes_ >= kPortionBytes || tasks_.size() >= kPortionTasks) StartWriting();
+  if (task_bytes_ >= kPortionBytes || tasks_.size() >= kPortionTasks ||
+      std::chrono::steady_clock::now() >= portion_due_)
+    StartWriting();
 }
 
 void JobOutput::Add(const FileFault& fault, size_t input) {
@@ -149,6 +152,7 @@ void JobOutput::MarkDone(size_t inputs, uint64_t events_read) {
 void JobOutput::StartWriting() {
   if (writing_.valid()) writing_.get();
   task_bytes_ = 0;
+  portion_due_ = std::chrono::steady_clock::now() + kPortionAge;
   writing_ = std::async(std::launch::async, [this, tasks = std::exchange(tasks_, {})]() mutable {
     for (const std::function<void()>& task : std::exchange(tasks, {})) task();
     SaveCheckpoint(/*wait=*/false);

@@ -2,6 +2,7 @@
 // reads on, hashes the inputs, keeps checkpoints, and resumes from those of an earlier job.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <functional>
 #include <future>
@@ -59,6 +60,7 @@ class JobOutput {
 
   std::vector<std::function<void()>> tasks_;
   size_t task_bytes_ = 0;
+  std::chrono::steady_clock::time_point portion_due_;
   // While `writing_` runs, its thread has the directory and the next three members to itself.
   std::optional<Checkpoint> unsaved_;
   bool saves_checkpoints_ = true;

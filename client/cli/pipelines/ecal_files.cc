@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <deque>
 #include <utility>
 
 #include "client/cli/pipelines/pipeline_files.h"
@@ -28,15 +30,39 @@ bool HasFrdHeader(const Settings& options) {
 
 EventId IdOf(const FrdId& id) { return {id.run, id.lumi, id.event}; }
 
+// Keeps the buffers of the events that were sent, for later events. Clearing new memory would take as long as reading.
+class BufferRing {
+ public:
+  std::vector<std::byte> TakeFree() {
+    if (lent_.empty() || lent_.front().use_count() > 1) return {};
+    std::atomic_thread_fence(std::memory_order_acquire);  // The last other owner was a thread of the client library.
+    std::vector<std::byte> buffer = std::move(*lent_.front());
+    lent_.pop_front();
+    return buffer;
+  }
+
+  Event Lend(EventId id, std::vector<std::byte> bytes) {
+    constexpr size_t kMaxBufferBytes = 512 << 10;
+    constexpr size_t kMaxBuffers = 1024;
+    auto owner = std::make_shared<std::vector<std::byte>>(std::move(bytes));
+    if (owner->capacity() <= kMaxBufferBytes && lent_.size() < kMaxBuffers) lent_.push_back(owner);
+    return {id, *owner, owner};
+  }
+
+ private:
+  std::deque<std::shared_ptr<std::vector<std::byte>>> lent_;
+};
+
 class FrdSource : public EventSource {
  public:
   explicit FrdSource(const SourceRequest& request) : reader_(request.path) { options = request.options; }
 
   std::optional<Event> Next() override {
-    std::optional<FrdEvent> event = reader_.Next();
+    thread_local BufferRing buffers;  // It outlives the file, which may have fewer events than are in flight.
+    std::optional<FrdEvent> event = reader_.Next(buffers.TakeFree());
     if (!event) return std::nullopt;
     KeepEcalFragments(event->bytes);
-    return OwningEvent(IdOf(event->id), std::move(event->bytes));
+    return buffers.Lend(IdOf(event->id), std::move(event->bytes));
   }
 
   uint64_t stored_bytes_read() const override { return reader_.stored_bytes_read(); }

@@ -45,12 +45,14 @@ class InputFile {
     constexpr size_t kFirstStep = 16 << 10;
     for (size_t step = 0, got = 0; size > 0 && got == step; size -= got) {
       const size_t have = bytes.size();
-      step = std::min(size, std::max({3 * have, bytes.capacity() - have, kFirstStep}));
+      step = std::min(size, std::max(3 * have, kFirstStep));
       bytes.resize(have + step);
       got = ReadInto(reinterpret_cast<char*>(bytes.data()) + have, step);
       bytes.resize(have + got);
     }
   }
+  // Reads as ReadUpToCut does, into memory that is there, and returns the number of bytes.
+  size_t ReadInto(char* to, size_t size);
   // Discards up to `size` bytes, and returns how many there were.
   uint64_t Skip(uint64_t size);
 
@@ -69,7 +71,6 @@ class InputFile {
   uint64_t stored_bytes_read() const;
 
  private:
-  size_t ReadInto(char* to, size_t size);
   size_t ReadFromFile(char* to, size_t size);
 
   std::string path_;

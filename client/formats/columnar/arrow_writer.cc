@@ -18,6 +18,9 @@ namespace levee::client {
 namespace {
 
 constexpr size_t kRecordBatchRows = 1 << 16;
+// At this level LZ4 still finds the runs of equal values, but passes over measured floats as fast as a copy. On ECAL's
+// hits the default level takes eight times as long, for a file that is a fifth smaller.
+constexpr int kLz4Level = -255;
 constexpr unsigned kMaxEncodingThreads = 8;
 
 void RequireEncoded(ArrowErrorCode code) {
@@ -32,8 +35,8 @@ std::string_view BytesIn(const nanoarrow::UniqueBuffer& buffer) {
 nanoarrow::ipc::UniqueEncoder NewEncoder() {
   nanoarrow::ipc::UniqueEncoder encoder;
   RequireEncoded(ArrowIpcEncoderInit(encoder.get()));
-  RequireEncoded(ArrowIpcEncoderSetCompression(encoder.get(), NANOARROW_IPC_COMPRESSION_TYPE_LZ4_FRAME,
-                                               NANOARROW_IPC_COMPRESSION_LEVEL_DEFAULT, nullptr));
+  RequireEncoded(
+      ArrowIpcEncoderSetCompression(encoder.get(), NANOARROW_IPC_COMPRESSION_TYPE_LZ4_FRAME, kLz4Level, nullptr));
   return encoder;
 }
 

@@ -199,12 +199,14 @@ std::vector<CrystalCovariance> ReadCovariances(std::string_view text) {
 }
 
 std::string WriteCrystalTable(const Subdetectors& subdetectors) {
+  // Without the columns of the pulse, an edit of pulse_template in ecal_global.csv reaches every crystal.
+  const std::span<const ValueColumn> columns = CrystalColumns().first(kPulseShapes.first_column);
   std::string text = "detid";
-  for (const ValueColumn& column : CrystalColumns()) text.append(",").append(column.name);
+  for (const ValueColumn& column : columns) text.append(",").append(column.name);
   text += '\n';
   for (const bool barrel : {true, false}) {
     std::string cells;
-    for (size_t column = 0; column < CrystalColumns().size(); ++column)
+    for (size_t column = 0; column < columns.size(); ++column)
       cells.append(",").append(FloatText(ValueOf(subdetectors[barrel ? 0 : 1].crystal, column)));
     for (const uint32_t detid : barrel ? AllDetIds().first(kBarrelCrystals) : AllDetIds().last(kEndcapCrystals))
       text.append(std::to_string(detid)).append(cells).append("\n");

@@ -1,6 +1,6 @@
 """Joins the results of a job's batches into one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,8 +8,14 @@ from levee.exceptions import LeveeError
 from levee.result import EventKeys, Result, Table
 
 
-def concatenate(parts: Sequence[Result]) -> Result:
-    """Joins one or more results. Each column is copied once, unless a single part has all the events."""
+def concatenate(results: Iterable[Result]) -> Result:
+    """Joins the results of one stream, such as that of `Client.stream` or `chain_jobs`, into one result in memory.
+
+    Each column is copied once, unless a single result has all the events.
+    """
+    parts = list(results)
+    if len({part._provenance for part in parts}) != 1:
+        raise ValueError("the results have to be one or more of the same job; chain_jobs makes one job of several")
     filled = [part for part in parts if len(part)] or [parts[0]]
     whole = Result(filled[0].tables, filled[0].conditions, filled[0].conditions_hash, _provenance=filled[0]._provenance)
     whole.built_in = list(dict.fromkeys(record for part in parts for record in part.built_in))
@@ -20,7 +26,7 @@ def concatenate(parts: Sequence[Result]) -> Result:
         whole.tables = {name: _join(name, [part[name] for part in filled], keys) for name in whole.tables}
     error_rows = 0
     for part in parts:
-        whole.notices += part.notices
+        whole.notices += [notice for notice in part.notices if notice not in whole.notices]
         whole._intervals += part._intervals
         whole.problems += part.problems
         whole.dropped_errors += part.dropped_errors

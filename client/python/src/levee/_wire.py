@@ -11,3 +11,5 @@ _schema = descriptor_pb2.FileDescriptorSet.FromString(resources.files("levee").j
 # A pool of our own, since the program may have compiled the same schema for itself.
 _classes = message_factory.GetMessages(_schema.file, descriptor_pool.DescriptorPool())
 globals().update({name.removeprefix("levee.v1."): message for name, message in _classes.items()})
+_kinds = next(enum for file in _schema.file for enum in file.enum_type if enum.name == "ErrorKind")
+ERROR_KINDS = {kind.name: kind.number for kind in _kinds.value}

@@ -18,7 +18,7 @@ _MAX_BYTES = 8 << 30  # Enough for the default tables of the largest TPC frame.
 _TYPES = dict(enumerate(("u1", "<u2", "<u4", "<u8", "i1", "<i2", "<i4", "<i8", "<f4", "<f8"), start=1))
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _COMMON = {"events": {"status", "n_errors"}, "errors": {"kind", "severity", "recovered", "known", *NUMBERS}}
-_TRAILING_KEYS = {"ecal": ("run", "entry"), "ecal-clusters": ("run", "entry"), "matrix-element": ("entry",)}
+TRAILING_KEYS = {"ecal": ("run", "entry"), "ecal-clusters": ("run", "entry"), "matrix-element": ("entry",)}
 
 
 def read_answer(
@@ -36,7 +36,7 @@ def read_answer(
         raise malformed(f"it has {head.event_count} events, not {len(batch)}")
     data = _gather(head, messages)
     entries = np.arange(batch.first_entry, batch.first_entry + len(batch), dtype=np.uint64)
-    keys = EventKeys({"event": batch.numbers, "run": batch.runs, "entry": entries}, _TRAILING_KEYS.get(pipeline, ()))
+    keys = EventKeys({"event": batch.numbers, "run": batch.runs, "entry": entries}, TRAILING_KEYS.get(pipeline, ()))
     tables = {table.name: _table(table, data, keys) for table in head.tables}
     _check_common(tables, len(batch))
     tables["events"].columns = {"run": batch.runs, "lumi": batch.lumis.copy(), **tables["events"].columns}

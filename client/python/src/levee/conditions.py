@@ -14,7 +14,7 @@ from levee.readers.input_file import InputFile
 from levee.servers import Servers
 
 _KNOWN_FAULTS_FILE = "known_faults.csv"
-_INTERVALS_FILE = "intervals.csv"
+INTERVALS_FILE = "intervals.csv"
 # A server that takes longer over a question about itself is taken to hang.
 _PROBE_SECONDS = 5
 # A table may have been saved with one of these by a slip. Others, such as .bak, put a file aside on purpose.
@@ -29,9 +29,8 @@ def choose_set(name: str, description: _wire.DescribeResponse, servers: Servers,
     """
     if not name or not Path(name).is_dir():
         return name, ""
-    file_names = dict.fromkeys(file for pipeline in description.pipelines for file in pipeline.conditions_files)
     try:
-        files = _read_directory(Path(name), [*file_names, _KNOWN_FAULTS_FILE, _INTERVALS_FILE])
+        files = _read_directory(Path(name), description)
     except OSError as error:
         raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
     wanted = _hash_of(files)
@@ -46,15 +45,26 @@ def choose_set(name: str, description: _wire.DescribeResponse, servers: Servers,
         seen.update(hashes)
     raise CallError(
         f"none of the server's sets of conditions ({', '.join(sorted(seen))}) has the contents of {name}. Load it with "
-        f"`levee conditions load NAME {name}`, or start the server with `--conditions NAME={name}`",
+        f"Client.load_conditions or `levee conditions load NAME {name}`, or start the server with "
+        f"`--conditions NAME={name}`",
         grpc.StatusCode.FAILED_PRECONDITION,
     )
 
 
-def _read_directory(directory: Path, names: list[str]) -> dict[str, bytes]:
-    """Gives the files as the set's hash takes them."""
+def paths_of_set(directory: Path, description: _wire.DescribeResponse) -> list[str]:
+    """Gives the path of every file of the set, within its directory."""
+    usual, rows = _list_directory(directory, description)
+    return list(dict.fromkeys([*usual, *(path for *_, path in rows if path)]))
+
+
+def _list_directory(
+    directory: Path, description: _wire.DescribeResponse
+) -> tuple[list[str], list[tuple[str, int, int, str]]]:
+    """Gives the files that lie under their usual names, and the rows of the intervals."""
+    file_names = dict.fromkeys(file for pipeline in description.pipelines for file in pipeline.conditions_files)
+    names = [*file_names, _KNOWN_FAULTS_FILE, INTERVALS_FILE]
     present = {entry.name for entry in directory.iterdir()}
-    rows = _read_intervals(directory / _INTERVALS_FILE) if _INTERVALS_FILE in present else []
+    rows = _read_intervals(directory / INTERVALS_FILE) if INTERVALS_FILE in present else []
     others = {name for name in present if not (directory / name).is_dir()} - {path for *_, path in rows}
     records = {record for record, *_ in rows}
     for name in names:
@@ -62,12 +72,18 @@ def _read_directory(directory: Path, names: list[str]) -> dict[str, bytes]:
             _refuse_misnamed(directory, others, name)
     if present and present.isdisjoint(names):
         raise InputError(f"{directory} holds none of the files of a set of conditions: {', '.join(names)}")
-    files = {name: (directory / name).read_bytes() for name in names if name in present}
+    return [name for name in names if name in present], rows
+
+
+def _read_directory(directory: Path, description: _wire.DescribeResponse) -> dict[str, bytes]:
+    """Gives the files as the set's hash takes them."""
+    usual, rows = _list_directory(directory, description)
+    files = {name: (directory / name).read_bytes() for name in usual}
     if rows:
         paths = {path for *_, path in rows if path}
         hashes = {path: hashlib.sha256((directory / path).read_bytes()).hexdigest() for path in paths}
         lines = (f"{record},{run},{lumi},{hashes.get(path, '')}\n" for record, run, lumi, path in sorted(rows))
-        files[_INTERVALS_FILE] = "".join(lines).encode()
+        files[INTERVALS_FILE] = "".join(lines).encode()
     return files
 
 

@@ -12,7 +12,14 @@ Bytes = bytes | bytearray | memoryview
 
 
 class Event(NamedTuple):
-    """The bytes of one event as its pipeline takes them. Without a number, it gets its place in the job."""
+    """This is an event that comes from memory, with numbers of the caller's own.
+
+    Attributes:
+        data: These are the bytes of the event, as its pipeline takes them.
+        event: This is the event's number. Without one, it gets its place in the job.
+        run: This is its run, which chooses the interval of the conditions.
+        lumi: This is its luminosity section.
+    """
 
     data: Bytes
     event: int | None = None
@@ -21,10 +28,10 @@ class Event(NamedTuple):
 
 
 def points(momenta: ArrayLike, alpha_s: ArrayLike, pdg: ArrayLike | None = None) -> NDArray[np.float64]:
-    """The input of `matrix-element`, from momenta of the shape (points, particles, 4) as E, px, py, pz in GeV.
+    """Makes the input of `matrix-element` from momenta of the shape (points, particles, 4), as E, px, py, pz in GeV.
 
-    `alpha_s` is one value, or one a point. `pdg` has the particles' ids, for all points or for each; without it, give
-    the option `process`.
+    `alpha_s` is one value, or one for each point. `pdg` has the particles' ids, for all points or for each; without
+    it, give the option `process`.
     """
     particles = np.asarray(momenta, np.float64)
     if particles.ndim != 3 or particles.shape[2] != 4:

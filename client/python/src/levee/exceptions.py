@@ -11,7 +11,11 @@ if TYPE_CHECKING:
 
 
 class LeveeError(Exception):
-    """If it comes from `Client.submit`, `result` has the events that were answered before, if any."""
+    """Something has stopped a job. This is the base of the package's exceptions, and damaged events never raise it.
+
+    Attributes:
+        result: If the error comes from `Client.submit`, this has the events that were answered before it, if any.
+    """
 
     result: Result | None = None
 
@@ -21,7 +25,12 @@ class InputError(LeveeError):
 
 
 class CallError(LeveeError):
-    """A request was refused or had no answer. `retry_after` is the hint of a busy server, in seconds."""
+    """A request was refused, or had no answer in time.
+
+    Attributes:
+        code: This is gRPC's status code.
+        retry_after: A busy server asks its caller to wait for so many seconds. It is 0 for any other cause.
+    """
 
     def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.UNKNOWN, retry_after: float = 0) -> None:
         super().__init__(message)

@@ -25,6 +25,7 @@ from levee.sender import Sender
 
 log = logging.getLogger("levee")
 
+EVERY_EVENT_FAILED = "every event failed"
 MAX_BYTES_IN_FLIGHT = 64 << 20  # A larger event goes alone.
 
 
@@ -151,7 +152,7 @@ class Job:
                 self._failures[kind.name] += kept + answer.dropped_errors[kind.name]
 
     def _every_event_failed(self) -> Result:
-        problem = "every event failed"
+        problem = EVERY_EVENT_FAILED
         if known := sorted(self._failures.keys() & self._kinds.keys()):
             kind = self._kinds[max(known, key=self._failures.__getitem__)]
             problem += f", most with {kind.name}: {kind.meaning}. {kind.advice}"

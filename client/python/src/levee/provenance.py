@@ -13,8 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from levee.choice import Choice
 from levee.events import Event
+from levee.origins import Origins, Stretch
 from levee.readers.input_file import tapped
 
 _CHUNK_BYTES = 1 << 20
@@ -65,11 +68,47 @@ class Provenance:
     pipeline: str
     options: dict[str, str]  # The defaults are filled in.
     units: dict[str, dict[str, str]]  # The keys are tables and columns.
+    choice: Choice = field(default_factory=Choice)
+    origins: Origins = field(default_factory=Origins)
     options_of_files: list[dict[str, str]] = field(default_factory=list)
     events: int = 0
     is_whole: bool = False  # The flag is set when the job has ended without a problem.
     _digests: list[_Digest] = field(default_factory=list)
     _inputs: list[dict[str, Any]] = field(default_factory=list)
+    stored: dict[str, Any] | None = None  # Results that were read from files have their manifest here.
+
+    @classmethod
+    def of_manifest(cls, manifest: dict[str, Any], events: int) -> Provenance:
+        """The manifest is empty for the results of release 0.1, which wrote none."""
+        units = {name: table["units"] for name, table in manifest.get("tables", {}).items()}
+        job = cls(manifest.get("release", ""), manifest.get("pipeline", ""), manifest.get("options", {}), units)
+        job.choice, job.options_of_files = Choice(**manifest.get("only", {})), manifest.get("options_of_files", [])
+        job.events, job.is_whole, job.stored = events, manifest.get("complete", False), manifest
+        inputs = manifest.get("inputs", [])
+        job._inputs = [{key: value for key, value in entry.items() if key != "entries"} for entry in inputs]
+        job.origins.paths = [entry["path"] or "" for entry in inputs]
+        ranges = job._stored_ranges()
+        job.origins.stretches = [Stretch(start, source, False) for start, _, source in ranges]
+        job.origins.events_read = ranges[-1][1] if ranges else events
+        return job
+
+    def _stored_ranges(self) -> list[tuple[int, int, int]]:
+        """Gives the start, the end and the input of each range of entries, if they cover all events."""
+        inputs = enumerate((self.stored or {}).get("inputs", []))
+        ranges = sorted((start, end, source) for source, entry in inputs for start, end in entry.get("entries", []))
+        return ranges if sum(end - start for start, end, _ in ranges) == self.events else []
+
+    def stored_entries(self) -> NDArray[np.uint64]:
+        ranges = self._stored_ranges() or [(0, self.events, 0)]
+        return np.concatenate([np.arange(start, end, dtype=np.uint64) for start, end, _ in ranges])
+
+    def extend(self, later: Provenance) -> None:
+        """Adds the inputs of a job that follows this one."""
+        self._inputs += later.inputs()
+        self.origins.extend(later.origins)
+        self.events += later.events
+        for options in later.options_of_files:
+            self.note_options(options)
 
     def inputs(self) -> list[dict[str, Any]]:
         return self._inputs + [digest.entry() for digest in self._digests]

@@ -5,11 +5,19 @@ from dataclasses import dataclass, field
 
 from levee import _wire
 
+NO_EVENT = 2**64 - 1  # A row that belongs to no event has this in a column of numbers.
 SEVERITIES = {1: "warning", 2: "error", 3: "fatal"}
 
 
 class Status(enum.IntEnum):
-    """The values of the column events.status."""
+    """These are the values of the column `status` in the table `events`.
+
+    Attributes:
+        OK: The event is complete.
+        RECOVERED: The event overflowed a buffer, ran again, and is complete.
+        DEGRADED: A part of the event was dropped, and the rest is valid.
+        FAILED: The event has no products.
+    """
 
     OK = 0
     RECOVERED = 1
@@ -19,7 +27,22 @@ class Status(enum.IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class ErrorRecord:
-    """A field that does not apply has its default. `event` is None for a fault of a file that names no event."""
+    """An error record says what was wrong with an event or a file, and where.
+
+    Its fields are the columns of the table `errors`, which the manual's list of errors explains for each kind. A field
+    that does not apply has its default.
+
+    Attributes:
+        event: This is the event's number, or None for a fault of a file that names no event.
+        kind: This is the name of the kind of error, such as `tower_sync`.
+        severity: This is `warning`, `error` or `fatal`.
+        stage: This names the step that found the error. It is `file` for the faults that this client found in a file.
+        entry: This is the event's place in the job's input. A fault of a file has none.
+        file: This is the path of the file, for the faults that this client found in one.
+        meaning: This sentence says what was wrong.
+        loss: This says what the error cost.
+        advice: This says what to do about it.
+    """
 
     event: int | None
     run: int
@@ -41,8 +64,8 @@ class ErrorRecord:
     limit: int = 0
     recovered: bool = False
     known: bool = False
-    entry: int | None = None  # The event's place in the job's input. A fault of a file has none.
-    file: str = ""  # Only for the faults that this client found in a file.
+    entry: int | None = None
+    file: str = ""
     meaning: str = field(default="", repr=False)
     loss: str = field(default="", repr=False)
     advice: str = field(default="", repr=False)
@@ -53,6 +76,8 @@ class ErrorRecord:
         place += [] if self.event is None else [f"event {self.event}"]
         place += [f"{name} {value}" for name, absent in _PLACES.items() if (value := getattr(self, name)) != absent]
         numbers = f"{self.kind}, value {self.value}, limit {self.limit}"
+        if not self.meaning:  # Stored results do not have the explanations.
+            return f"{', '.join(place)}: {numbers}"
         return f"{', '.join(place)}: {self.meaning} ({numbers}). Lost: {self.loss}. {self.advice}"
 
 

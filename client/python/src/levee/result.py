@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 
 from levee import _wire
 from levee._optional import optional_module
+from levee.arrow import to_arrow
+from levee.coordinates import COORDINATES, CRYSTAL_COLUMNS, crystal_coordinates
 from levee.manifest import Manifest
 from levee.provenance import Provenance
 from levee.records import NUMBERS, SEVERITIES, ErrorRecord, Status, texts_of
@@ -34,31 +36,61 @@ class EventKeys:
 
 
 class Table(Mapping[str, NDArray[Any]]):
-    """Columns by name. The event at index i has the rows from offsets[i] up to offsets[i + 1].
+    """A table maps the names of its columns to NumPy arrays, which hold the rows of all events in turn.
 
-    The columns `event`, `run` and `entry` are made when they are asked for. The others are in `columns`.
+    Besides its own columns, a table makes these when they are asked for: `event`, `run`, `entry` and `file`, which say
+    where each row is from, and for a table of ECAL's crystals `ieta`, `iphi`, `ix`, `iy` and `iz`. Iterating gives the
+    columns that `levee submit` writes.
+
+    Attributes:
+        columns: These are the columns that the server gave.
+        offsets: The event at index `i` has the rows from `offsets[i]` up to `offsets[i + 1]`.
     """
 
     def __init__(self, columns: dict[str, NDArray[Any]], offsets: NDArray[np.int64], keys: EventKeys):
         self.columns = columns
         self.offsets = offsets
         self._keys = keys
+        # Only the views that a result hands out know it. A cycle would keep every batch of a stream in memory for long.
+        self._result: Result | None = None
+        self._name = ""
+
+    def _belonging_to(self, result: Result | None, name: str) -> Table:
+        view = Table(self.columns, self.offsets, self._keys)
+        view._result, view._name = result, name
+        return view
+
+    @property
+    def _provenance(self) -> Provenance | None:
+        return None if self._result is None else self._result._provenance
 
     @property
     def rows(self) -> int:
+        """This is the number of rows, over all events."""
         return int(self.offsets[-1])
 
     @property
     def counts(self) -> NDArray[np.int64]:
-        """The rows of each event."""
+        """This array has the number of rows of each event."""
         return np.diff(self.offsets)
+
+    @property
+    def units(self) -> dict[str, str]:
+        """This maps each column that has a unit to that unit."""
+        units = self._provenance.units.get(self._name, {}) if self._provenance else {}
+        return {name: unit for name, unit in units.items() if name in self.columns}
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         if name in self.columns:
             return self.columns[name]
-        if name not in self._keys.values:
-            raise KeyError(f"there is no column {name!r}; there are: {', '.join(self)}")
-        return np.repeat(self._keys.values[name], self.counts)
+        if name in self._keys.values:
+            return np.repeat(self._keys.values[name], self.counts)
+        job = self._provenance
+        if name == "file" and job and (job.origins.stretches or not len(self._keys)):
+            return np.repeat(job.origins.files_of(self._keys.values["entry"]), self.counts)
+        if name in COORDINATES and (crystals := [column for column in CRYSTAL_COLUMNS if column in self.columns]):
+            return crystal_coordinates(self.columns[crystals[0]])[name]
+        raise KeyError(f"there is no column {name!r}; there are: {', '.join(self)}")
 
     def __iter__(self) -> Iterator[str]:
         return iter(("event", *self.columns, *(name for name in self._keys.trailing if name not in self.columns)))
@@ -70,16 +102,50 @@ class Table(Mapping[str, NDArray[Any]]):
         return f"<Table of {self.rows} rows in {len(self._keys)} events: {', '.join(self)}>"
 
     def of_events(self, start: int, stop: int | None = None) -> Table:
-        """A view of the event at index `start`, or of those from `start` up to `stop`."""
+        """Returns a view of the event at index `start`, or of those from `start` up to `stop`."""
         indices = range(len(self._keys))
         chosen = range(indices[start], indices[start] + 1) if stop is None else indices[start:stop]
         start, stop = chosen.start, chosen.start + len(chosen)
         first, last = self.offsets[start], self.offsets[stop]
         columns = {name: values[first:last] for name, values in self.columns.items()}
-        return Table(columns, self.offsets[start : stop + 1] - first, self._keys.part(start, stop))
+        part = Table(columns, self.offsets[start : stop + 1] - first, self._keys.part(start, stop))
+        return part._belonging_to(self._result, self._name)
+
+    def to_arrow(self, columns: Sequence[str] | None = None) -> Any:
+        """Returns a `pyarrow.Table` that shares the memory of the table's own columns.
+
+        It has the given `columns`, or else those that `levee submit --format arrow` writes. Statuses and the kinds,
+        severities and stages of errors become names. A unit is in the metadata of its field under `unit`, and the
+        result's manifest is in that of the schema under `levee.manifest`, as JSON.
+        """
+        return to_arrow(self, columns, with_manifest=True)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Lets any library that knows Arrow's interface take the table, as `pyarrow.table(table)` does."""
+        return self.to_arrow().__arrow_c_stream__(requested_schema)
+
+    def to_pandas(self, columns: Sequence[str] | None = None) -> Any:
+        """Returns a `pandas.DataFrame` with the columns of `to_arrow`. Its `attrs` have `units` and `manifest`."""
+        pandas = optional_module("pandas", "pandas")
+        table = to_arrow(self, columns, with_manifest=False)
+        frame = table.to_pandas()
+        for name in {"event", "entry"} & set(table.column_names):
+            if table[name].null_count:  # As floats, which pandas would choose, large numbers would lose digits.
+                frame[name] = pandas.array(table[name].to_pylist(), "UInt64")
+        frame.attrs = self._attributes()
+        return frame
+
+    def _attributes(self) -> dict[str, Any]:
+        return {"units": self.units} | ({} if self._result is None else {"manifest": self._result.manifest})
 
     def to_awkward(self) -> Any:
-        """An Awkward array with a list of records for each event. It shares the memory of the columns."""
+        """Returns an Awkward array with a list of records for each event.
+
+        It shares the memory of the columns, and its `attrs` have `units` and `manifest`.
+        """
+        return optional_module("awkward", "awkward").Array(self._lists(), attrs=self._attributes())
+
+    def _lists(self) -> Any:
         ak = optional_module("awkward", "awkward")
         contents = [ak.contents.NumpyArray(values) for values in self.columns.values()]
         records = ak.contents.RecordArray(contents, list(self.columns))
@@ -88,17 +154,26 @@ class Table(Mapping[str, NDArray[Any]]):
 
 @dataclass(repr=False, eq=False)
 class Result:
-    """The answers to some events, in the order of the input. `result["rechits"]` is a table."""
+    """A result holds the answers to some events, in the order of the input.
+
+    `result["rechits"]` is one of its tables, and `len(result)` is the number of its events.
+
+    Attributes:
+        tables: These are the tables by name, with `events` and `errors` among them.
+        conditions: This is the name of the set of conditions that was used.
+        conditions_hash: This is the hash of that set, with all its intervals.
+        notices: These are the remarks of the servers and of the readers of files.
+        problems: These say why the job was not done: parts of the input were not answered, or every event failed.
+        dropped_errors: This counts, by kind, the errors that found no room in their event's log.
+        built_in: These are the records that the products rest on, and that the set of conditions does not give.
+    """
 
     tables: dict[str, Table]
     conditions: str = ""
     conditions_hash: str = ""
     notices: list[str] = field(default_factory=list)
-    # Why the job was not done: parts of the input were not answered, or every event failed.
     problems: list[str] = field(default_factory=list)
-    # By kind: errors that events.n_errors counts, but that did not fit into their event's log.
     dropped_errors: Counter[str] = field(default_factory=Counter)
-    # The records that the products rest on, and that the set of conditions does not give.
     built_in: list[str] = field(default_factory=list, kw_only=True)
     # So many consecutive events got the plain set with this hash.
     _intervals: list[tuple[int, str]] = field(default_factory=list, kw_only=True)
@@ -110,7 +185,15 @@ class Result:
     def __getitem__(self, name: str) -> Table:
         if name not in self.tables:
             raise KeyError(f"there is no table {name!r}; there are: {', '.join(self.tables)}")
-        return self.tables[name]
+        return self.tables[name]._belonging_to(self, name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Protobuf cannot pickle the messages of a private pool, and workers of a cluster send results that way."""
+        return self.__dict__ | {"_kinds": {code: kind.SerializeToString() for code, kind in self._kinds.items()}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        kinds = {code: _wire.ErrorInfo.FromString(kind) for code, kind in state["_kinds"].items()}
+        self.__dict__.update(state, _kinds=kinds)
 
     def __contains__(self, name: str) -> bool:
         return name in self.tables
@@ -126,11 +209,14 @@ class Result:
 
     @property
     def products(self) -> dict[str, Table]:
-        """The tables other than `events` and `errors`."""
-        return {name: table for name, table in self.tables.items() if name not in ("events", "errors")}
+        """These are the tables other than `events` and `errors`."""
+        return {name: self[name] for name in self.tables if name not in ("events", "errors")}
 
     def of_events(self, start: int, stop: int | None = None) -> Result:
-        """A view as in `Table.of_events`, without what concerns the whole job."""
+        """Returns a view of the event at index `start`, or of those from `start` up to `stop`.
+
+        The view lacks what concerns the whole job, which is its notices, its problems and the faults of its files.
+        """
         tables = {name: table.of_events(start, stop) for name, table in self.tables.items()}
         part = Result(tables, self.conditions, self.conditions_hash, built_in=self.built_in, _kinds=self._kinds)
         part._provenance = self._provenance
@@ -142,20 +228,20 @@ class Result:
 
     @cached_property
     def interval_hashes(self) -> NDArray[np.object_]:
-        """For each event, the hash of the plain set of the files that held for it. It is empty if none did."""
+        """This has for each event the hash of the files of conditions that held for it, or "" if none did."""
         hashes = np.array([digest for _, digest in self._intervals], object)
         return np.repeat(hashes, np.array([count for count, _ in self._intervals], np.int64))
 
     @property
     def manifest(self) -> dict[str, Any]:
-        """What made these events' results. `complete` is true only if they are all those of a whole job."""
+        """This says what made the result. Its `complete` is true only if the result has all events of a whole job."""
         manifest = Manifest()
         manifest.add(self)
         return manifest.as_dict()
 
     @cached_property
     def errors(self) -> list[ErrorRecord]:
-        """The rows of the table `errors`, and between them the faults that this client found in files."""
+        """These are the rows of the table `errors`, and between them the faults that this client found in files."""
         table = self["errors"]
         columns = {name: table[name].tolist() for name in ("event", "entry", *NUMBERS)}
         columns |= {name: np.repeat(self["events"][name], table.counts).tolist() for name in ("run", "lumi")}
@@ -172,7 +258,12 @@ class Result:
         return records
 
     def to_awkward(self) -> Any:
-        """A record for each event: the columns of `events`, and a list of records for each other table."""
+        """Returns an Awkward array with a record for each event, which shares the memory of the columns.
+
+        A record has the columns of `events`, and a list of records for each other table. The array's `attrs` have the
+        `units` of each table and the `manifest`.
+        """
         ak = optional_module("awkward", "awkward")
-        lists = {name: table.to_awkward() for name, table in self.tables.items() if name != "events"}
-        return ak.zip({**self["events"], **lists}, depth_limit=1)
+        lists = {name: table._lists() for name, table in self.tables.items() if name != "events"}
+        attributes = {"units": {name: self[name].units for name in self.tables}, "manifest": self.manifest}
+        return ak.zip({**self["events"], **lists}, depth_limit=1, attrs=attributes)

@@ -18,10 +18,16 @@ Card = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Reweighting:
-    """`weights` has a row for each point and a column for each card. A weight that is not known is NaN."""
+    """This is the outcome of `reweight`.
+
+    Attributes:
+        weights: The array has a row for each point and a column for each card. A weight that is not known is NaN.
+        errors: The first list has the error records under the old card, and each new card has a further list.
+        notices: These are the servers' remarks, such as on entries of a card that are not used.
+    """
 
     weights: NDArray[np.float64]
-    errors: list[list[ErrorRecord]]  # The first list is that of the old card, and each new card has a further one.
+    errors: list[list[ErrorRecord]]
     notices: list[str]
 
 

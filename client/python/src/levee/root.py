@@ -1,6 +1,5 @@
 """Writes results to a ROOT file."""
 
-import itertools
 import json
 import os
 from collections.abc import Iterable, Iterator
@@ -10,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from levee._optional import optional_module
+from levee.arrow import as_utf8
 from levee.exceptions import LeveeError
-from levee.manifest import Manifest
-from levee.records import NUMBERS, ErrorRecord
+from levee.records import NO_EVENT, NUMBERS, ErrorRecord
 from levee.result import Result
+from levee.sink import ResultSink, first_and_all
 from levee.staging import StagedFile
 
-_NO_EVENT = 2**64 - 1
 _BASKET_ROWS = 4 << 20
 _MAX_EVENT_BYTES = 1 << 30  # ROOT's limit for a basket bounds each column of an event.
 _ERROR_NUMBERS = {
@@ -31,31 +30,22 @@ _ERROR_TEXTS = ("kind", "severity", "stage")
 
 
 def write_root(path: str | os.PathLike[str], results: Result | Iterable[Result]) -> None:
-    """Writes the trees Events, laid out like NanoAOD, Errors, Problems, Conditions and Manifest.
+    """Writes a ROOT file with the trees Events, Errors, Problems, Conditions and Manifest.
 
-    `results` may be a stream.
+    `results` may be a stream, which is written in bounded memory. Events has an entry for each event, with branches
+    that are named as in NanoAOD. Manifest has the manifest as JSON, and with it the unit of each column.
 
     A job that is incomplete replaces no file: if there is one, the new results go beside it, and LeveeError says where.
     """
     uproot = optional_module("uproot", "root")
     _require_replaceable(Path(path))
-    rest = iter([results] if isinstance(results, Result) else results)
-    first = next(rest, None)
-    if first is None:
-        raise ValueError("there is no result to write; a stream can be read only once")
+    first, every = first_and_all(results)
     with StagedFile(path) as staged:
         with uproot.recreate(staged.file) as file:
             trees = _Trees(file, first)
-            failure = trees.add_all(itertools.chain([first], rest))
+            trees.add_all(every)
             trees.finish()
-        if trees.problems and staged.path.exists():
-            problem = f"the job is incomplete, so {path} keeps its earlier results, and the new ones are in "
-            failure = failure or LeveeError()
-            failure.args = (f"{problem}{staged.commit_beside()}: {trees.problems[-1]}",)
-        else:
-            staged.commit()
-    if failure:
-        raise failure
+        trees.publish(staged)
 
 
 def _require_replaceable(path: Path) -> None:
@@ -69,37 +59,22 @@ def _require_replaceable(path: Path) -> None:
             raise LeveeError(f"{path} exists and is no ROOT file, so it is not replaced")
 
 
-class _Trees:
+class _Trees(ResultSink):
     def __init__(self, file: Any, first: Result) -> None:
-        self._manifest = Manifest()
-        self.problems = self._manifest.problems
+        super().__init__(first)
         self._file = file
-        self._first = first
         self._errors = file.mktree("Errors", _ERROR_NUMBERS | dict.fromkeys(_ERROR_TEXTS, "string"))
         self._events: Any = None
         self._types: dict[str, Any] = {}
 
-    def add_all(self, results: Iterator[Result]) -> LeveeError | None:
-        """Returns the error that ended the results early, if one did."""
-        try:
-            for result in results:
-                self._add(result)
-        except LeveeError as error:
-            self.problems.append(str(error))
-            return error
-        return None
-
     def finish(self) -> None:
         if self._events is None:
-            self._file.mktree("Events", _types_of(_branches(self._first, 0, 0)))
-        self._write_texts("Problems", text=self.problems)
-        self._write_texts("Conditions", name=[self._first.conditions], hash=[self._first.conditions_hash])
-        self._write_texts("Manifest", json=[json.dumps(self._manifest.as_dict(), indent=2)])
+            self._file.mktree("Events", _types_of(_branches(self.first, 0, 0)))
+        self._write_texts("Problems", text=self.manifest.problems)
+        self._write_texts("Conditions", name=[self.first.conditions], hash=[self.first.conditions_hash])
+        self._write_texts("Manifest", json=[json.dumps(self.manifest.as_dict(), indent=2)])
 
-    def _add(self, result: Result) -> None:
-        if result.conditions_hash != self._first.conditions_hash:
-            hashes = f"{self._first.conditions_hash} and {result.conditions_hash}"
-            raise LeveeError(f"the results were made with different conditions, {hashes}; give each set its own file")
+    def write(self, result: Result) -> None:
         for branches in _event_branches(result):
             if self._events is None:
                 self._types = _types_of(branches)
@@ -109,18 +84,12 @@ class _Trees:
             self._events.extend(branches)
         if result.errors:
             self._errors.extend(_error_branches(result.errors))
-        self._manifest.add(result)
 
     def _write_texts(self, tree: str, /, **branches: list[str]) -> None:
         ak = optional_module("awkward", "root")
         written = self._file.mktree(tree, dict.fromkeys(branches, "string"))
         if all(branches.values()):
-            written.extend({name: ak.Array(list(map(_as_utf8, texts))) for name, texts in branches.items()})
-
-
-def _as_utf8(text: str) -> str:
-    """The name of a file may be in another encoding."""
-    return text.encode(errors="backslashreplace").decode()
+            written.extend({name: ak.Array(list(map(as_utf8, texts))) for name, texts in branches.items()})
 
 
 def _types_of(branches: dict[str, Any]) -> dict[str, Any]:
@@ -138,7 +107,7 @@ def _branches(result: Result, start: int, stop: int) -> dict[str, Any]:
             raise LeveeError(
                 f"a column of {name} has more than the {_MAX_EVENT_BYTES} bytes that ROOT takes of an event"
             )
-        branches[name] = table.to_awkward()
+        branches[name] = table._lists()
     return branches
 
 
@@ -156,6 +125,6 @@ def _error_branches(records: list[ErrorRecord]) -> dict[str, Any]:
     ak = optional_module("awkward", "root")
     branches = {name: [getattr(record, name) for record in records] for name in (*_ERROR_NUMBERS, *_ERROR_TEXTS)}
     for name in ("event", "entry"):
-        branches[name] = [_NO_EVENT if number is None else number for number in branches[name]]
+        branches[name] = [NO_EVENT if number is None else number for number in branches[name]]
     numbers = {name: np.array(branches[name], dtype) for name, dtype in _ERROR_NUMBERS.items()}
     return numbers | {name: ak.Array(branches[name]) for name in _ERROR_TEXTS}

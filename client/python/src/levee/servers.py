@@ -6,16 +6,19 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
 from levee import _wire
 from levee.exceptions import CallError
+
+_Answer = TypeVar("_Answer")
 
 _MAX_SERVERS = 64
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
@@ -38,12 +41,19 @@ _CHANNEL_OPTIONS = (
 
 @dataclass(frozen=True)
 class Tls:
-    """Paths of PEM files. Without `ca`, gRPC's default authorities are trusted."""
+    """These settings make a client speak TLS. The first three are paths of PEM files.
+
+    Attributes:
+        ca: This authority may sign the server's certificate. Without it, gRPC's default authorities are trusted.
+        cert: This is the client's own certificate, for mutual TLS.
+        key: This is the private key of that certificate.
+        server_name: This is the name in the server's certificate, if it is not the one in the address.
+    """
 
     ca: str | os.PathLike[str] | None = None
     cert: str | os.PathLike[str] | None = None
     key: str | os.PathLike[str] | None = None
-    server_name: str | None = None  # The name in the server's certificate, if it is not the one in the address.
+    server_name: str | None = None
 
 
 def _pem(path: str | os.PathLike[str] | None, label: str) -> bytes | None:
@@ -77,6 +87,16 @@ class Server:
         self.pause = 0.0
         self.paused_until = 0.0
         self.hung_until = 0.0
+
+    def ask(self, method_name: str, request: Message, timeout: float) -> bytes:
+        """Makes one of the calls that are about the server itself."""
+        method: Any = self.channels[0].unary_unary(f"/levee.v1.Levee/{method_name}")
+        try:
+            return bytes(method(request.SerializeToString(), timeout=timeout))
+        except grpc.RpcError as error:
+            explained = self.explain(error)
+            refused = error.code().name not in ("UNAVAILABLE", "DEADLINE_EXCEEDED", "UNIMPLEMENTED")
+            raise CallError(f"{self.address}: {error.details()}", error.code()) if refused else explained from None
 
     def explain(self, error: grpc.RpcError) -> CallError:
         code, details = error.code(), error.details() or ""
@@ -124,6 +144,19 @@ class Servers:
 
     def list_conditions(self, timeout: float) -> Iterator[_wire.ListConditionsResponse]:
         return map(_wire.ListConditionsResponse.FromString, self._ask_all("ListConditions", timeout))
+
+    def on_each(self, action: Callable[[Server], _Answer]) -> dict[str, _Answer]:
+        """Takes the servers in turn. One that fails does not stop the rest, and CallError is raised in the end."""
+        answers, failures = {}, []
+        for server in self._servers:
+            try:
+                answers[server.address] = action(server)
+            except CallError as error:
+                failures.append(error)
+        if failures:
+            done = [f"it succeeded on {', '.join(answers)}"] if answers else []
+            raise CallError("; ".join([*map(str, failures), *done]), failures[0].code)
+        return answers
 
     def _ask_all(self, method_name: str, timeout: float) -> Generator[bytes, None, None]:
         """Asks all of them at once, and yields the answers as they come. Raises CallError if there is none."""

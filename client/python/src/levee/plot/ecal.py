@@ -72,8 +72,9 @@ class EnergyMap:
 def ecal_map(
     results: Result | Iterable[Result], *, label: str = "", endcap_map: str | os.PathLike[str] | None = None
 ) -> Figure:
-    """The energy of each crystal, summed over the events. The results need the columns in `TABLES`.
+    """Draws the energy of each crystal, summed over the events, and outlines damaged towers.
 
+    The results need the columns `detid`, `energy` and `electronics_id` of `rechits`.
     An endcap tower is drawn around the crystals in which it had hits, unless `endcap_map` names the file of the wiring.
     """
     sums = EnergyMap()

@@ -43,7 +43,10 @@ class _Event:
 
 
 def cluster_display(result: Result, *, label: str = "") -> Figure:
-    """The whole detector, and close-ups of the highest superclusters. `result` is one event, with `TABLES`."""
+    """Draws the hits and clusters of one ECAL event, with close-ups of its highest superclusters.
+
+    The result needs the tables `rechits`, `cleaning`, `clusters`, `cluster_hits` and `superclusters`.
+    """
     if len(result) != 1:
         raise ValueError(f"the result has {len(result)} events; choose one with of_events")
     event, found, events = _Event(result), result["superclusters"], result["events"]

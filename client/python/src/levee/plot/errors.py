@@ -25,7 +25,7 @@ _GREY = "#c4cccb"
 
 
 def error_counts(results: Result | Iterable[Result], by: str = "fed", *, label: str = "") -> Figure:
-    """Bars of the error records for each FED or sector, stacked by kind. `by` is "fed" or "sector"."""
+    """Draws a bar of error records for each FED or sector, stacked by kind. `by` is "fed" or "sector"."""
     if by not in _UNITS:
         raise ValueError(f"errors are counted by fed or sector, not by {by!r}")
     name, units = _UNITS[by]

@@ -30,8 +30,9 @@ def tpc_display(
     field_tesla: float | None = None,
     label: str = "",
 ) -> Figure:
-    """The frame at `index`, seen along the beam and in time. The result needs the tables in `TABLES`.
+    """Draws the TPC frame at `index`, seen along the beam and in time.
 
+    The result needs the tables `clusters`, `tracks` and `track_clusters`.
     `time_bins` chooses the clusters, and the tracks that have one of them. Clusters are drawn as measured. Without
     `field_tesla`, the field is the one that leads the tracks to their outermost clusters.
     """

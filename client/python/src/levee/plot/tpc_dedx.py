@@ -34,7 +34,10 @@ def expected_dedx(beta_gamma: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def dedx_plot(results: Result | Iterable[Result], *, label: str = "") -> Figure:
-    """dE/dx against momentum for the tracks of all frames. The results need the tables in `TABLES`."""
+    """Draws dE/dx against momentum for the tracks of all frames.
+
+    The results need the tables `track_dedx` and `track_physics`.
+    """
     counts = np.zeros((len(_MOMENTUM_EDGES) - 1, len(_DEDX_EDGES) - 1))
     left_out: Counter[str] = Counter()
     for result in each(results):

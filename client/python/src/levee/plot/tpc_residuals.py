@@ -35,7 +35,10 @@ def _quantiles(counts: NDArray[np.float64], *shares: float) -> NDArray[np.float6
 
 
 def residual_plot(results: Result | Iterable[Result], *, label: str = "") -> Figure:
-    """The residuals of all frames against x. The results need the tables in `TABLES`."""
+    """Draws how far clusters lie from their tracks, before and after the correction of distortions.
+
+    The results need the table `track_residuals`.
+    """
     counts = {column: np.zeros((len(_X_EDGES) - 1, len(_EDGES) - 1)) for column in _PANELS}
     clusters = uncorrected = 0
     for result in each(results):

@@ -16,7 +16,10 @@ _MOST_WORD = 2**32 - 1
 
 
 def hits(detid: ArrayLike, energy: ArrayLike, time: ArrayLike = 0, flags: ArrayLike = 0) -> bytes:
-    """One event for `ecal-clusters`, with energies in GeV and times in ns. A single value serves for every hit."""
+    """Makes one event for `ecal-clusters` from the columns of its hits.
+
+    Energies are in GeV and times in ns. A single value in the place of an array serves for every hit.
+    """
     columns = np.broadcast_arrays(*map(np.atleast_1d, (detid, energy, time, flags)))
     if columns[0].ndim > 1:
         raise ValueError(f"the hits have the shape {columns[0].shape}, but must be the list of one event")

@@ -33,5 +33,7 @@ class Reading:
     max_event_bytes: int
     first_event: int  # The number that the first event gets, if the file has none for it.
     names_conditions: bool = False  # The flag is set if the caller chose a set of conditions.
+    input: int = 0  # The file has this index among the job's inputs.
+    input_of_event: int | None = None  # A reader that joins files says in which input its last event starts.
     notices: list[str] = field(default_factory=list)
     faults: list[FileFault] = field(default_factory=list)

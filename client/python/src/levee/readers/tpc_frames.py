@@ -10,7 +10,7 @@ from levee.readers.input_file import InputFile
 from levee.readers.other_format import other_format_or_text
 from levee.readers.reading import Reading
 from levee.readers.tpc_pages import MAX_ORBITS, ORBIT_MODULUS, STREAMS, Page
-from levee.readers.tpc_sequence import FrameSequence
+from levee.readers.tpc_sequence import FrameSequence, lowest_busy_orbit
 
 _MAX_HELD_BYTES = 2 << 30
 _BYTES_BESIDE_PAGE = 200  # About what the interpreter needs to hold one.
@@ -72,6 +72,11 @@ def _bytes_of(pages: list[Page]) -> int:
     return sum(len(page.data) for page in pages) + sum(page.padding for page in pages[:-1])
 
 
+def _number_in(option: str) -> int | None:
+    text = option.strip().removeprefix("+")
+    return int(text) if text.isascii() and text.isdigit() and int(text) < ORBIT_MODULUS else None
+
+
 class FrameSorter:
     def __init__(self, max_frame_bytes: int, *, joins_files: bool) -> None:
         self._max_frame_bytes = max_frame_bytes
@@ -79,6 +84,8 @@ class FrameSorter:
         self._held = _Held()
         self._finished = FrameSequence()
         self._file = 0
+        self._inputs: list[int] = []  # Each file has its index among the job's inputs here.
+        self._start_of_first: int | None = None
         self._path = ""
         self._file_has_stream = False
 
@@ -94,6 +101,7 @@ class FrameSorter:
             raise InputError(f"{file.path} does not hold TPC pages: {other}")
         user_options = reading.options
         self._file += 1
+        self._inputs.append(reading.input)
         self._path = file.path
         self._file_has_stream = False
         for page in tpc_pages.read(file, self._file):
@@ -175,13 +183,34 @@ class FrameSorter:
             pages, orbits = self._finished.frames.popleft()
             if _bytes_of(pages) > self._max_frame_bytes:
                 raise self._too_large()
+            reading.input_of_event = self._inputs[pages[0].file - 1 if pages else -1]
+            options = user_options | self._moved_first_orbit(pages, user_options)
             # Once the pipeline is told the length of a frame that ends early, it reports the pages that are missing.
             tells_length = orbits is not None and user_options.get("orbits", "auto") == "auto"
-            reading.options = user_options | {"orbits": str(orbits)} if tells_length else user_options
+            reading.options = options | {"orbits": str(orbits)} if tells_length else options
             parts = [page.data + bytes(page.padding) for page in pages[:-1]] + [page.data for page in pages[-1:]]
             frame = b"".join(parts)
             del pages, parts
             yield frame
+
+    def _moved_first_orbit(self, pages: list[Page], options: dict[str, str]) -> dict[str, str]:
+        """The option first_orbit is that of a job's first frame.
+
+        A frame that starts elsewhere lies a whole number of frames away, if the option orbits gives their length, and
+        else has to show its own start.
+        """
+        first, length = (_number_in(options.get(name, "")) for name in ("first_orbit", "orbits"))
+        if first is None:
+            return {}
+        start = lowest_busy_orbit(pages)
+        if self._start_of_first is None:
+            self._start_of_first = start
+        if start == self._start_of_first:
+            return {}
+        if not length:
+            return {"first_orbit": "auto"}
+        distance = (start - first + ORBIT_MODULUS // 2) % ORBIT_MODULUS - ORBIT_MODULUS // 2  # The counter wraps.
+        return {"first_orbit": str((start - distance % length) % ORBIT_MODULUS)}
 
     def _too_large(self) -> InputError:
         return InputError(

@@ -109,6 +109,18 @@ class FrameSequence:
         self.frames += map(Frame, later + repeats)
 
 
+def lowest_busy_orbit(pages: list[Page]) -> int:
+    """Gives the lowest orbit that has more than stray pages."""
+    streams = {page.stream for page in pages} - {None}
+    pages_in = Counter(page.orbit for page in pages if page.stream is not None)
+    busy = [orbit for orbit, count in pages_in.items() if count > _most_stray_pages(len(streams))]
+    return min(busy or pages_in, default=0)
+
+
+def _most_stray_pages(streams: int) -> int:
+    return 0 if streams < _FEW_STREAMS else max(streams // _STREAMS_PER_STRAY_PAGE, 1)
+
+
 def _orbits_from(start: int, orbit: int) -> int:
     return (orbit - start) % ORBIT_MODULUS
 
@@ -145,7 +157,7 @@ def _coverage_of(pages: list[Page], start: int | None = None) -> _Coverage:
 
     offsets = (_orbits_from(start, page.orbit) for page in pages)
     pages_in = Counter(offset for offset in offsets if offset < MAX_ORBITS)
-    most_stray = 0 if streams < _FEW_STREAMS else max(streams // _STREAMS_PER_STRAY_PAGE, 1)
+    most_stray = _most_stray_pages(streams)
     busy = frozenset(offset for offset, count in pages_in.items() if count > most_stray)
     balance = sum(
         1 if _packets_lost_between(previous, page) == 0 else -1
