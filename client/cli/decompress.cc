@@ -82,7 +82,7 @@ class ClustersOutput {
     const std::vector<TableSchema>& tables = FindPipeline("tpc").schema().tables;
     for (const ColumnSchema& column : std::ranges::find(tables, "clusters", &TableSchema::name)->columns) {
       if (!column.unit.empty()) table.units.emplace(column.name, column.unit);
-      table.types.emplace(column.name, NameOf(column.type));
+      table.types.emplace_back(column.name, NameOf(column.type));
     }
     if (mode_ == ResultFolder::Mode::kExtend && fs::exists(directory_ / kManifestFile))
       return ManifestWithTable(directory_, "clusters", table, complete);

@@ -17,10 +17,12 @@ import levee
 
 
 def reconstruct(
-    path: str, servers: str, pipeline: str, tables: str, conditions: str, conditions_hash: str
+    turn: int, path: str, servers: str, pipeline: str, tables: str, conditions: str, conditions_hash: str
 ) -> levee.Result:
     """Runs on a worker. Its client uses all servers, and passes over those that fail or have other conditions."""
-    with levee.Client(servers) as client:
+    # A new client starts with its first server, so small files would all go to the same one.
+    addresses = servers.split(",")
+    with levee.Client(addresses[turn % len(addresses) :] + addresses[: turn % len(addresses)]) as client:
         return client.submit(
             pipeline, path, tables=tables, conditions=conditions, conditions_hash=conditions_hash, keep_going=True
         )
@@ -29,8 +31,8 @@ def reconstruct(
 def results_in_order(cluster: Any, paths: list[str], job: dict[str, str]) -> Iterator[levee.Result]:
     """Keeps every worker busy, while only a few results wait in memory for their turn."""
     running: deque[Any] = deque()
-    for path in paths:
-        running.append(cluster.submit(reconstruct, path, **job, pure=False))
+    for turn, path in enumerate(paths):
+        running.append(cluster.submit(reconstruct, turn, path, **job, pure=False))
         while len(running) > 2 * max(sum(cluster.nthreads().values()), 1):
             yield running.popleft().result()
     while running:

@@ -121,17 +121,22 @@ def test_an_arrow_file_of_many_batches_keeps_its_rows_in_order(server, client, g
     assert places - {(0, 0)} == {(eta, phi) for eta in range(-85, 86) if eta for phi in range(1, 361)}
 
 
-def test_coordinates_follow_cms_detids(server, tmp_path):
+def test_coordinates_follow_cms_detids():
     known = {838861313: (-1, 1, 0, 0, 0), 838970216: (85, 360, 0, 0, 0), 872415401: (0, 0, 1, 41, -1)}
     known |= {872444476: (0, 0, 100, 60, 1), 0: (0, 0, 0, 0, 0)}
     assert list(zip(*levee.crystal_coordinates(list(known)).values(), strict=True)) == list(known.values())
     with pytest.raises(ValueError, match="no DetId"):
         levee.crystal_coordinates([5])
-    (tmp_path / "hits.csv").write_text("event,detid,energy,time,flags\n1,872444476,50,0,1\n")
-    out = submit(
-        server, "ecal-clusters", ([tmp_path / "hits.csv"], "clusters"), tmp_path / "out", "csv", "--with-coordinates"
-    )
-    assert (out / "clusters.csv").read_text().endswith(",0,0,100,60,1\n")
+
+
+def test_the_command_knows_the_endcaps_coordinates_too(start_server, reference_conditions, shared, tmp_path):
+    server = start_server("--conditions", reference_conditions)
+    raw = next(shared.glob("ecal/**/physics.raw*"))
+    out = submit(server, "ecal", ([raw], "digis.detid"), tmp_path, "npz", "--with-coordinates")
+    written = np.load(out / "digis.npz")
+    assert set(written["iz"].tolist()) == {-1, 0, 1}
+    for name, values in levee.crystal_coordinates(written["detid"]).items():
+        assert_array_equal(written[name], values)
 
 
 def test_compare_says_how_much_and_reads_root_and_parquet(server, client, jobs, tmp_path, monkeypatch):

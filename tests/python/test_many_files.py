@@ -23,7 +23,7 @@ def contents_of(folder):
 
 
 class Job:
-    """A job of four inputs, which can be stopped in the middle of the last."""
+    """This job can be stopped in the middle of its last input."""
 
     def __init__(self, directory, server, pipeline, inputs, *flags):
         self.files = [directory / f"{number}.raw" for number in range(len(inputs))]
@@ -129,7 +129,7 @@ def test_another_job_is_never_mixed_in(start_server, ecal_inputs, tmp_path):
     assert "1.raw has changed" in refusal()
     job.files[1].write_bytes(ecal_inputs[1])
     (tmp_path / "set").mkdir()
-    (tmp_path / "set/ecal_global.csv").write_text("subdetector,name,index,value\nEB,adc_to_gev,0,0.05\n")
+    (tmp_path / "set/ecal_global.csv").write_text("subdet,name,index,value\nEB,adc_to_gev,0,0.05\n")
     run_levee("conditions", "load", "default", tmp_path / "set", "--server", server.unix_address)
     assert "its conditions" in refusal()
     assert "starts from the first input" in job.run().stderr

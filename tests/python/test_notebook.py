@@ -120,7 +120,7 @@ def test_the_truth_of_several_frames_is_judged_together(server, frames, tmp_path
     def reference_particles(files, file_format):
         run_levee("submit", "tpc", *files, "--server", server.address, "--out", tmp_path, "--format", file_format)
         said = run_levee("compare", tmp_path, "--truth", *files).stdout
-        return [int(count) for count in re.search(r"efficiency, reference.* (\d+) of (\d+)", said).groups()]
+        return [int(count) for count in re.search(r"efficiency, reference.*\((\d+) of (\d+)", said).groups()]
 
     first, second = reference_particles(frames[:1], "csv"), reference_particles(frames[1:], "npz")
     assert reference_particles(frames, "arrow") == [one + other for one, other in zip(first, second, strict=True)]

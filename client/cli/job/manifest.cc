@@ -23,7 +23,9 @@ constexpr size_t kMaxListed = 1000;
 bool IsEarlier(const EventId& a, const EventId& b) { return std::tie(a.run, a.lumi) < std::tie(b.run, b.lumi); }
 
 Json JsonOf(const Manifest::Table& table) {
-  return {{"file", table.file}, {"rows", table.rows}, {"units", table.units}, {"types", table.types}};
+  Json types = Json::object();
+  for (const auto& [column, type] : table.types) types[column] = type;
+  return {{"file", table.file}, {"rows", table.rows}, {"units", table.units}, {"types", types}};
 }
 
 // A file's name need not be UTF-8.
@@ -163,7 +165,9 @@ Manifest ManifestJson::Read(const Json& json) {
   take(json.at("only").at("event"), manifest.choice.event);
   for (const auto& [name, table] : json.at("tables").items()) {
     manifest.tables[name] = {table.at("file").get<std::string>(), table.at("rows").get<uint64_t>(),
-                             table.at("units").get<Settings>(), table.at("types").get<Settings>()};
+                             table.at("units").get<Settings>()};
+    for (const auto& [column, type] : table.at("types").items())
+      manifest.tables[name].types.emplace_back(column, type.get<std::string>());
   }
   if (const Json& set = json.at("set"); !set.is_null()) {
     set.at("name").get_to(manifest.set_name_);

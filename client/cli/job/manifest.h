@@ -9,6 +9,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "client/cli/commands.h"
@@ -33,7 +34,8 @@ class Manifest {
     std::string file;
     uint64_t rows = 0;
     std::map<std::string, std::string> units;  // Columns without a unit are left out.
-    std::map<std::string, std::string> types;  // Each column that the server gave has NumPy's name of its type.
+    // The columns that the server gave stand in their order, each with NumPy's name of its type.
+    std::vector<std::pair<std::string, std::string>> types;
   };
 
   // Counts the event under its status, its conditions and its input.

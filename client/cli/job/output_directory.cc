@@ -60,7 +60,7 @@ OutputDirectory::OutputDirectory(std::filesystem::path directory, Format format,
     Manifest::Table& entry = manifest_.tables[table.name] = {TableFileName(table.name, format)};
     for (const Catalog::ColumnInfo& column : table.columns) {
       if (!column.unit.empty()) entry.units[column.name] = column.unit;
-      entry.types[column.name] = NameOf(column.type);
+      entry.types.emplace_back(column.name, NameOf(column.type));
     }
   }
   for (const auto& [number, kind] : catalog.kinds) {
@@ -163,9 +163,10 @@ void OutputDirectory::ListColumns(const RowKey& key, const Table& table, bool bl
 // The sums of `reduce` take the type of their input. A text file may get several, and is then read back as float64.
 void OutputDirectory::NoteTypes(const Table& table) {
   Manifest::Table& entry = manifest_.tables[std::string(table.name)];
-  for (const Column& column : table.columns) {
-    std::string& type = entry.types[std::string(column.name)];
-    type = NameOf(entry.rows == 0 || type == NameOf(column.type) ? column.type : Type::kFloat64);
+  for (auto& [name, type] : entry.types) {
+    const auto column = std::ranges::find(table.columns, name, &Column::name);
+    if (column == table.columns.end()) continue;
+    type = NameOf(entry.rows == 0 || type == NameOf(column->type) ? column->type : Type::kFloat64);
   }
 }
 
@@ -205,8 +206,7 @@ std::filesystem::path OutputDirectory::Commit(bool complete) {
     if (tables_.contains(info.name)) continue;
     Table empty{info.name};
     // A resumed job may have all the table's rows from before, and those have decided the types.
-    for (const Catalog::ColumnInfo& column : info.columns)
-      empty.columns.push_back({column.name, TypeNamed(manifest_.tables[info.name].types[column.name])});
+    for (const auto& [name, type] : manifest_.tables[info.name].types) empty.columns.push_back({name, TypeNamed(type)});
     Append({}, empty);
   }
   for (auto& [name, table] : tables_) table.writer->Close();

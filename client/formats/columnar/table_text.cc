@@ -7,7 +7,6 @@
 #include "client/formats/bytes/other_format.h"
 #include "client/formats/columnar/arrow_types.h"
 #include "client/formats/tables/compressed_file.h"
-#include "client/formats/tables/text_writer.h"
 #include "common/invalid_input.h"
 
 namespace levee::client {
@@ -24,37 +23,39 @@ class CsvText : public TableText {
   InputFile file_;
 };
 
-// Gives the table clusters of each frame in turn.
+// Gives the table clusters of each frame in turn, one pad row at a time.
 class CompressedRows : public TableText {
  public:
   explicit CompressedRows(InputFile file) : file_(std::move(file)) {}
 
   std::string Read() override {
-    constexpr size_t kPartBytes = 64 << 10;
-    while (given_ == text_.size()) {
-      text_.clear();
-      given_ = 0;
-      if (!DecompressNext()) return {};
+    if (!std::exchange(started_, true))
+      return "event,sector,row,time_packed,pad_packed,sigma_time_packed,sigma_pad_packed,q_max,q_tot,flags\n";
+    std::string text;
+    for (; text.empty(); ++place_) {
+      if (place_ == tpc::kSectorRows) ReadFrame();
+      if (!frame_) break;
+      for (const tpc::Cluster& cluster : frame_->Row(place_)) {
+        text += fmt::format("{},{},{},{},{},{},{},{},{},{}\n", frame_->event, place_ / tpc::kRows, place_ % tpc::kRows,
+                            cluster.time_packed(), cluster.pad_packed, cluster.sigma_time_packed,
+                            cluster.sigma_pad_packed, cluster.q_max, cluster.q_tot, cluster.flags());
+      }
     }
-    std::string part = text_.substr(given_, kPartBytes);
-    given_ += part.size();
-    return part;
+    return text;
   }
 
  private:
-  bool DecompressNext() try {
-    const auto frame = ReadStream(file_);
-    if (frame) AppendClusters(*writer_, *frame);
-    writer_->Flush();
-    return frame.has_value();
+  void ReadFrame() try {
+    frame_ = ReadStream(file_);
+    place_ = 0;
   } catch (const InvalidInput& error) {
     throw InvalidInput(file_.path() + ": " + error.what());
   }
 
   InputFile file_;
-  std::string text_;
-  size_t given_ = 0;
-  std::unique_ptr<TableWriter> writer_ = MakeCsvWriter(text_);
+  std::optional<tpc::DecompressedFrame> frame_;
+  int place_ = tpc::kSectorRows;
+  bool started_ = false;
 };
 
 // The title above the header of a CSV file may start with a bracket too.

@@ -6,7 +6,6 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -89,11 +88,10 @@ Cell::Printer PrinterOf(const OutputColumn& output) {
 class TextWriter : public TableWriter {
  public:
   TextWriter(const std::filesystem::path& path, bool append, Syntax syntax)
-      : file_(std::in_place, path, append),
+      : file_(path, append),
         syntax_(syntax),
-        started_(file_->earlier_bytes() > 0),
-        has_rows_(file_->earlier_bytes() > 1) {}
-  TextWriter(std::string& text, Syntax syntax) : text_(&text), syntax_(syntax) {}
+        started_(file_.earlier_bytes() > 0),
+        has_rows_(file_.earlier_bytes() > 1) {}
 
   void Append(size_t rows, std::span<const OutputColumn> columns) override {
     if (cells_.empty()) Start(columns);
@@ -109,13 +107,13 @@ class TextWriter : public TableWriter {
 
   void Flush() override {
     EmptyBuffer();
-    if (file_) file_->Flush();
+    file_.Flush();
   }
 
   void Close() override {
     EmptyBuffer();
-    if (syntax_.json) Write(started_ ? "\n]\n" : "[]\n");
-    if (file_) file_->Close();
+    if (syntax_.json) file_.Write(started_ ? "\n]\n" : "[]\n");
+    file_.Close();
   }
 
  private:
@@ -132,7 +130,7 @@ class TextWriter : public TableWriter {
       cells_.push_back(std::move(cell));
     }
     buffer_.resize(std::max(kBufferBytes, longest_row_));
-    if (!std::exchange(started_, true)) Write(syntax_.json ? "[" : header + "\n");
+    if (!std::exchange(started_, true)) file_.Write(syntax_.json ? "[" : header + "\n");
   }
 
   char* PrintRow(char* out, size_t row) {
@@ -149,15 +147,9 @@ class TextWriter : public TableWriter {
     return Put(out, "}");
   }
 
-  void EmptyBuffer() { Write({buffer_.data(), std::exchange(used_, 0)}); }
+  void EmptyBuffer() { file_.Write({buffer_.data(), std::exchange(used_, 0)}); }
 
-  void Write(std::string_view bytes) {
-    if (file_) return file_->Write(bytes);
-    text_->append(bytes);
-  }
-
-  std::optional<OutputFile> file_;
-  std::string* text_ = nullptr;  // Without a file, the bytes go here.
+  OutputFile file_;
   Syntax syntax_;
   std::vector<Cell> cells_;
   size_t longest_row_ = kMaxNumberChars;
@@ -166,8 +158,6 @@ class TextWriter : public TableWriter {
   bool started_ = false;
   bool has_rows_ = false;
 };
-
-constexpr Syntax kCsvSyntax{.json = false, .quote = CsvCell, .blank = ""};
 
 }  // namespace
 
@@ -179,10 +169,8 @@ std::string CsvCell(std::string_view text) {
 }
 
 std::unique_ptr<TableWriter> MakeCsvWriter(const std::filesystem::path& path, bool append) {
-  return std::make_unique<TextWriter>(path, append, kCsvSyntax);
+  return std::make_unique<TextWriter>(path, append, Syntax{.json = false, .quote = CsvCell, .blank = ""});
 }
-
-std::unique_ptr<TableWriter> MakeCsvWriter(std::string& text) { return std::make_unique<TextWriter>(text, kCsvSyntax); }
 
 std::unique_ptr<TableWriter> MakeJsonWriter(const std::filesystem::path& path, bool append) {
   return std::make_unique<TextWriter>(path, append, Syntax{.json = true, .quote = JsonString, .blank = "null"});

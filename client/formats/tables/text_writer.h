@@ -10,9 +10,6 @@ std::unique_ptr<TableWriter> MakeCsvWriter(const std::filesystem::path& path, bo
 // Writes an array with one object a row, each on its own line.
 std::unique_ptr<TableWriter> MakeJsonWriter(const std::filesystem::path& path, bool append);
 
-// Appends CSV to a string, which has to outlive the writer. The rows arrive there at each Flush.
-std::unique_ptr<TableWriter> MakeCsvWriter(std::string& text);
-
 // Returns the text as a cell of CSV, in quotes where it needs them.
 std::string CsvCell(std::string_view text);
 

@@ -140,7 +140,15 @@ CrystalTable DefaultCrystals(const Subdetectors& subdetectors) {
 }
 
 void ReadAllColumns(std::string_view text, uint32_t required, CrystalTable& table) {
-  ReadColumns({kCrystalsFile, 0, CrystalColumns().size()}, text, required, table);
+  // The pulse's columns may be left out together. A file that mentions a pulse at its top needs them all, so that
+  // misspelt headings are not passed over.
+  constexpr size_t kTopBytes = 16 << 10;
+  constexpr std::string_view kPulse = "pulse";
+  bool has_pulse = false;
+  for (size_t at = 0; at < std::min(text.size(), kTopBytes); ++at)
+    has_pulse |= EqualsIgnoringCase(text.substr(at, kPulse.size()), kPulse);
+  ReadColumns({kCrystalsFile, 0, has_pulse ? CrystalColumns().size() : kPulseShapes.first_column}, text, required,
+              table);
 }
 
 void ReadRecord(const CrystalRecord& record, std::string_view text, CrystalTable& table) {
