@@ -33,7 +33,11 @@ nav:
       - start/concepts.md
   - Use:
       - use/command-line.md
+      - use/comparing.md
+      - use/many-files.md
       - use/python.md
+      - use/analysis.md
+      - use/pictures.md
       - use/client-library.md
       - use/shared-memory.md
       - use/triton.md

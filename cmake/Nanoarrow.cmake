@@ -20,12 +20,14 @@ file(GLOB nanoarrow_sources ${nanoarrow_dir}/nanoarrow/common/*.c ${nanoarrow_di
 foreach(name builder emitter refmap verifier)
   list(APPEND nanoarrow_sources ${nanoarrow_dir}/flatcc/runtime/${name}.c)
 endforeach()
-add_library(nanoarrow STATIC ${nanoarrow_sources})
+add_library(nanoarrow STATIC ${nanoarrow_sources} formats/columnar/arrow_memory.cc)
+set_source_files_properties(${nanoarrow_dir}/nanoarrow/common/utils.c PROPERTIES
+  COMPILE_DEFINITIONS "malloc=LeveeArrowMalloc;realloc=LeveeArrowRealloc")
 target_include_directories(nanoarrow SYSTEM PUBLIC ${nanoarrow_dir} ${CMAKE_CURRENT_BINARY_DIR}
   PRIVATE ${nanoarrow_dir}/flatcc/include)
 target_compile_definitions(nanoarrow PRIVATE NANOARROW_IPC_WITH_LZ4)
 # The work is done by memcpy and LZ4, so optimising this library would only make the build longer.
-target_compile_options(nanoarrow PRIVATE -O0)
+target_compile_options(nanoarrow PRIVATE -O0 -U_FORTIFY_SOURCE)
 target_link_libraries(nanoarrow PRIVATE PkgConfig::LZ4)
 set_target_properties(nanoarrow PROPERTIES UNITY_BUILD OFF C_COMPILER_LAUNCHER "${CMAKE_CXX_COMPILER_LAUNCHER}")
 

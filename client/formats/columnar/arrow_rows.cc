@@ -84,11 +84,9 @@ class ArrowRows : public TableText {
                                   ArrowError* /*error*/) {
     auto& self = *static_cast<ArrowRows*>(stream->private_data);
     try {
-      const std::string bytes = self.file_.Read(static_cast<size_t>(size));
+      *got = static_cast<int64_t>(self.file_.ReadInto(reinterpret_cast<char*>(to), static_cast<size_t>(size)));
       // A whole file has a mark at the end of its stream, so the reader never comes to the end of the file.
-      if (std::ssize(bytes) < size) throw InvalidInput(self.file_.path() + " ends early; copy the file again");
-      std::ranges::copy(bytes, to);
-      *got = size;
+      if (*got < size) throw InvalidInput(self.file_.path() + " ends early; copy the file again");
       return NANOARROW_OK;
     } catch (...) {
       self.failure_ = std::current_exception();
@@ -99,6 +97,7 @@ class ArrowRows : public TableText {
   void Require(ArrowErrorCode code) const {
     if (failure_) std::rethrow_exception(failure_);
     if (code == NANOARROW_OK) return;
+    if (code == ENOMEM) throw InvalidInput(file_.path() + " is damaged, or has a record batch of more than 1 GiB");
     throw InvalidInput(fmt::format("cannot read the Arrow file {}: {}", file_.path(), Printable(error_.message)));
   }
 
