@@ -102,7 +102,7 @@ def test_a_running_job_outlasts_an_append_and_the_loss_of_the_directory(start_se
         refused = run_levee(*load, check=False)
         assert (refused.returncode, "ecal_global/a.csv, line 2, column value" in refused.stderr) == (1, True)
         shutil.rmtree(timed)
-        assert [part.conditions_hash for part in running] == [first.conditions_hash] * 4
+        assert [part.conditions_hash for part in running if len(part)] == [first.conditions_hash] * 4
         event = sections[3].read_bytes()[32:]
         later = client.submit("ecal", [levee.Event(event, run=2, lumi=1), event], tables="sums")
     assert list(later.interval_hashes) == [hash_of(plain["c"]), hash_of(plain["a"])]

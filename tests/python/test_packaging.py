@@ -11,7 +11,8 @@ import pytest
 from programs import ROOT
 
 USE = """
-import sys, numpy, levee
+import logging, sys, numpy, levee
+logging.disable()
 assert levee.__file__.startswith(sys.argv[2]), levee.__file__
 result = levee.Client(sys.argv[1]).submit("reduce", numpy.arange(101))
 hits = levee.Client(sys.argv[1]).submit("ecal", sys.argv[3], tables="rechits")
