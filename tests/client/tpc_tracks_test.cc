@@ -79,7 +79,7 @@ TEST_F(TpcTracksCommand, EveryBufferHealsInTheReserve) {
 TEST_F(TpcTracksCommand, CompareJudgesTheTracksOfOneFrame) {
   const ServerProcess server;
   const Arguments compare{"compare", Path("out"), "--truth", Frame()};
-  EXPECT_TRUE(Ends(Levee(compare), 1, "tracks.csv does not exist"));
+  EXPECT_TRUE(Ends(Levee(compare), 1, "out does not exist"));
   ASSERT_TRUE(Ends(Submit(server, {Path("a.raw")}), 0));
   EXPECT_THAT(Levee(compare).out, ContainsRegex("efficiency, reference +100.00%"));
   EXPECT_TRUE(Ends(Levee(compare + Arguments{"--subset"}), 2, "--truth"));
