@@ -21,7 +21,7 @@ namespace {
 
 std::optional<std::string> FindTable(const std::string& stem) {
   for (const Format format : kFormats) {
-    const std::string path = stem + std::string(ExtensionOf(format));
+    std::string path = stem + std::string(ExtensionOf(format));
     if (std::filesystem::exists(path)) return path;
     if (std::filesystem::exists(path + ".gz")) return path + ".gz";
   }

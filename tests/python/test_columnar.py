@@ -114,6 +114,8 @@ def test_an_arrow_file_of_many_batches_keeps_its_rows_in_order(server, client, g
     out = submit(server, "ecal", ([raw], "digis.detid,digis.s5"), tmp_path / "out", "arrow", "--with-coordinates")
     assert pa.ipc.open_file(out / "digis.arrow").num_record_batches > 2
     digis = client.submit("ecal", raw, tables="digis.detid,digis.s5")["digis"]
+    plain = submit(server, "ecal", ([raw], "digis.detid,digis.s5"), tmp_path / "plain", "arrow")
+    assert pyarrow.feather.read_table(plain / "digis.arrow").equals(digis.to_arrow())
     written = pyarrow.feather.read_table(out / "digis.arrow")
     assert written.column_names[-5:] == ["ieta", "iphi", "ix", "iy", "iz"]
     assert written.equals(digis.to_arrow(written.column_names))

@@ -15,6 +15,12 @@ OutputColumn ColumnOf(std::string_view name, std::span<const T> values) {
   return {{name, TypeOf<T>(), std::as_bytes(values)}};
 }
 
+template <class T>
+OutputColumn UniformColumn(std::string_view name, T value, size_t rows, std::vector<T>& values) {
+  values.assign(rows, value);
+  return {.column = ColumnOf<T>(name, values).column, .uniform = true};
+}
+
 std::vector<std::string> FileNamesOf(const Catalog& catalog, Format format) {
   std::vector<std::string> names;
   names.reserve(catalog.tables.size());
@@ -105,7 +111,7 @@ void OutputDirectory::Flush() {
 
 void OutputDirectory::Add(const Result& result, EventOrigin origin) {
   manifest_.Add(result, origin);
-  const RowKey key{result.id(), origin.entry, origin.input};
+  const RowKey key{result.id(), origin.entry, origin.input, std::make_shared<const Result>(result)};
   for (const Table& table : result.tables()) {
     if (table.rows > 0) {
       Append(key, table);
@@ -138,21 +144,15 @@ void OutputDirectory::AppendBlankRow(const RowKey& key, Table table) {
 
 void OutputDirectory::ListColumns(const RowKey& key, const Table& table, bool blank) {
   const EventId& id = key.id;
-  event_column_.assign(table.rows, id.event);
-  columns_.assign({ColumnOf<uint64_t>("event", event_column_)});
+  columns_.assign({UniformColumn("event", id.event, table.rows, event_column_)});
   if (table.name == "events") {
     columns_.push_back(ColumnOf<uint32_t>("run", {&id.run, table.rows}));
     columns_.push_back(ColumnOf<uint32_t>("lumi", {&id.lumi, table.rows}));
   }
   for (const Column& column : table.columns) columns_.push_back({column, LabelsOf(table.name, column.name), blank});
-  if (files_.has_runs && table.name != "events") {
-    run_column_.assign(table.rows, id.run);
-    columns_.push_back(ColumnOf<uint32_t>("run", run_column_));
-  }
-  if (files_.has_own_numbers) {
-    entry_column_.assign(table.rows, key.entry);
-    columns_.push_back(ColumnOf<uint64_t>("entry", entry_column_));
-  }
+  if (files_.has_runs && table.name != "events")
+    columns_.push_back(UniformColumn("run", id.run, table.rows, run_column_));
+  if (files_.has_own_numbers) columns_.push_back(UniformColumn("entry", key.entry, table.rows, entry_column_));
   if (coordinates_ && table.name != "errors") coordinates_->AddTo(table, columns_);
   if (const std::span<const std::string> paths = LabelsOf(table.name, "file"); !paths.empty()) {
     file_column_.assign(table.rows, key.input);
@@ -197,7 +197,8 @@ void OutputDirectory::Append(const RowKey& key, const Table& table, bool blank) 
     open.types.clear();
     for (const Column& column : table.columns) open.types.push_back(column.type);
   }
-  open.writer->Append(table.rows, columns_);
+  // The coordinates are not the result's, and their memory serves the next event.
+  open.writer->AppendShared(table.rows, columns_, coordinates_ ? nullptr : key.result);
   entry.rows += table.rows;
 }
 

@@ -46,6 +46,7 @@ class OutputDirectory {
     EventId id;
     uint64_t entry = kNoEvent;
     uint64_t input = 0;
+    std::shared_ptr<const Result> result;  // It keeps the values of the event's tables.
   };
 
   std::filesystem::path PathFor(std::string_view table) const;

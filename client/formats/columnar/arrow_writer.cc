@@ -8,6 +8,7 @@
 #include <deque>
 #include <future>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "client/formats/bytes/input_file.h"
@@ -21,6 +22,7 @@ constexpr size_t kRecordBatchRows = 1 << 16;
 // At this level LZ4 still finds the runs of equal values, but passes over measured floats as fast as a copy. On ECAL's
 // hits the default level takes eight times as long, for a file that is a fifth smaller.
 constexpr int kLz4Level = -255;
+constexpr size_t kMinSharedRows = 256;  // Fewer rows are copied at once.
 constexpr unsigned kMaxEncodingThreads = 8;
 
 void RequireEncoded(ArrowErrorCode code) {
@@ -45,7 +47,7 @@ nanoarrow::UniqueSchema SchemaFor(std::span<const OutputColumn> columns) {
   ArrowSchemaInit(schema.get());
   RequireEncoded(ArrowSchemaSetTypeStruct(schema.get(), std::ssize(columns)));
   for (size_t i = 0; i < columns.size(); ++i) {
-    const auto& [column, labels, blank, unit] = columns[i];
+    const auto& [column, labels, blank, unit, uniform] = columns[i];
     ArrowSchema* field = schema->children[i];
     const ArrowType type = labels.empty() ? kArrowTypes.at(static_cast<size_t>(column.type)) : NANOARROW_TYPE_STRING;
     RequireEncoded(ArrowSchemaSetType(field, type));
@@ -59,6 +61,11 @@ nanoarrow::UniqueSchema SchemaFor(std::span<const OutputColumn> columns) {
   return schema;
 }
 
+bool HoldsPlainNumbers(const OutputColumn& output) {
+  if (output.blank || !output.labels.empty()) return false;
+  return !output.names_event() || (output.uniform && output.column.values<uint64_t>().front() != kNoEvent);
+}
+
 // Collects the rows of one record batch, and encodes them. Its buffers serve batch after batch.
 class RecordBatch {
  public:
@@ -68,17 +75,34 @@ class RecordBatch {
     RequireEncoded(ArrowArrayStartAppending(array_.get()));
   }
 
-  size_t rows() const { return static_cast<size_t>(array_->length); }
+  size_t rows() const { return rows_; }
   std::string_view header() const { return BytesIn(header_); }
   std::string_view body() const { return BytesIn(body_); }
 
   void Add(std::span<const OutputColumn> columns, size_t first, size_t count) {
+    CopyShared();
     for (size_t i = 0; i < columns.size(); ++i) AddTo(array_->children[i], columns[i], first, count);
-    array_->length += static_cast<int64_t>(count);
+    rows_ += count;
+  }
+
+  // Leaves the copying to Encode, and so to another thread. The columns hold plain numbers, without nulls.
+  void AddShared(std::span<const OutputColumn> columns, size_t first, size_t count, std::shared_ptr<const void> owner) {
+    SharedRows& shared = shared_.emplace_back(SharedRows{count, std::move(owner)});
+    for (const OutputColumn& output : columns) {
+      const size_t size = SizeOf(output.column.type);
+      SharedColumn& column =
+          shared.columns.emplace_back(SharedColumn{output.column.bytes.subspan(first * size, count * size)});
+      if (!output.uniform) continue;
+      column.values = {};
+      std::memcpy(column.repeated.data(), output.column.bytes.data(), size);
+    }
+    rows_ += count;
   }
 
   // Turns the rows into a header and a body, and forgets them.
   void Encode() {
+    CopyShared();
+    array_->length = static_cast<int64_t>(std::exchange(rows_, 0));
     RequireEncoded(ArrowArrayFinishBuildingDefault(array_.get(), nullptr));
     RequireEncoded(ArrowArrayViewSetArray(view_.get(), array_.get(), nullptr));
     header_->size_bytes = body_->size_bytes = 0;
@@ -94,6 +118,48 @@ class RecordBatch {
   }
 
  private:
+  struct SharedColumn {
+    std::span<const std::byte> values;  // A uniform column has none, and its one value in `repeated`.
+    std::array<std::byte, sizeof(uint64_t)> repeated{};
+  };
+  struct SharedRows {
+    size_t count;
+    std::shared_ptr<const void> owner;
+    std::vector<SharedColumn> columns;
+  };
+
+  void CopyShared() {
+    for (const SharedRows& rows : shared_) {
+      for (size_t i = 0; i < rows.columns.size(); ++i) {
+        ArrowArray* array = array_->children[i];
+        const SharedColumn& column = rows.columns[i];
+        const auto size = static_cast<size_t>(view_->children[i]->layout.element_size_bits[1] / 8);
+        const std::span<std::byte> to = Extend(array, rows.count, size);
+        if (!column.values.empty()) {
+          std::memcpy(to.data(), column.values.data(), to.size());
+          continue;
+        }
+        std::memcpy(to.data(), column.repeated.data(), size);
+        for (size_t filled = size; filled < to.size(); filled *= 2)
+          std::memcpy(to.data() + filled, to.data(), std::min(filled, to.size() - filled));
+      }
+    }
+    shared_.clear();
+  }
+
+  // Adds rows that are not null to a column of numbers, and returns the place for their values.
+  static std::span<std::byte> Extend(ArrowArray* array, size_t count, size_t value_bytes) {
+    ArrowBuffer* buffer = ArrowArrayBuffer(array, 1);
+    const auto bytes = static_cast<int64_t>(count * value_bytes);
+    RequireEncoded(ArrowBufferReserve(buffer, bytes));
+    // A column has a bitmap only from its first null on.
+    if (array->null_count > 0)
+      RequireEncoded(ArrowBitmapAppend(ArrowArrayValidityBitmap(array), 1, static_cast<int64_t>(count)));
+    array->length += static_cast<int64_t>(count);
+    buffer->size_bytes += bytes;
+    return std::as_writable_bytes(std::span(buffer->data, buffer->size_bytes).last(bytes));
+  }
+
   static void AddTo(ArrowArray* array, const OutputColumn& output, size_t first, size_t count) {
     const Column& column = output.column;
     if (output.blank) return RequireEncoded(ArrowArrayAppendNull(array, static_cast<int64_t>(count)));
@@ -106,12 +172,8 @@ class RecordBatch {
         return;
       }
     }
-    const auto bytes = column.bytes.subspan(first * SizeOf(column.type), count * SizeOf(column.type));
-    RequireEncoded(ArrowBufferAppend(ArrowArrayBuffer(array, 1), bytes.data(), std::ssize(bytes)));
-    // A column has a bitmap only from its first null on.
-    if (array->null_count > 0)
-      RequireEncoded(ArrowBitmapAppend(ArrowArrayValidityBitmap(array), 1, static_cast<int64_t>(count)));
-    array->length += static_cast<int64_t>(count);
+    const std::span<std::byte> to = Extend(array, count, SizeOf(column.type));
+    std::memcpy(to.data(), column.bytes.data() + first * SizeOf(column.type), to.size());
   }
 
   static void AddLabels(ArrowArray* array, const OutputColumn& output, size_t first, size_t count) {
@@ -125,6 +187,8 @@ class RecordBatch {
     });
   }
 
+  size_t rows_ = 0;
+  std::vector<SharedRows> shared_;  // These rows come after those in the array.
   nanoarrow::UniqueArray array_;
   nanoarrow::UniqueArrayView view_;
   nanoarrow::ipc::UniqueEncoder encoder_ = NewEncoder();
@@ -144,7 +208,10 @@ class ArrowWriter : public TableWriter {
     std::filesystem::remove(blocks_.path(), ignored);
   }
 
-  void Append(size_t rows, std::span<const OutputColumn> columns) override {
+  void Append(size_t rows, std::span<const OutputColumn> columns) override { AppendShared(rows, columns, nullptr); }
+
+  void AppendShared(size_t rows, std::span<const OutputColumn> columns,
+                    const std::shared_ptr<const void>& owner) override {
     if (types_.empty()) Start(columns);
     for (size_t i = 0; i < columns.size(); ++i) {
       const Column& column = columns[i].column;
@@ -153,10 +220,11 @@ class ArrowWriter : public TableWriter {
           fmt::format("column {} changes from {} to {}", column.name, NameOf(types_[i]), NameOf(column.type)),
           "an Arrow column");
     }
+    const bool shares = owner != nullptr && rows >= kMinSharedRows && std::ranges::all_of(columns, HoldsPlainNumbers);
     for (size_t first = 0, count = 0; first < rows; first += count) {
       if (!filling_) filling_ = FreeBatch();
       count = std::min(rows - first, kRecordBatchRows - filling_->rows());
-      filling_->Add(columns, first, count);
+      shares ? filling_->AddShared(columns, first, count, owner) : filling_->Add(columns, first, count);
       if (filling_->rows() == kRecordBatchRows) StartEncoding();
     }
   }

@@ -32,6 +32,7 @@ struct OutputColumn {
   // For a blank column, CSV leaves the cells empty, and JSON and Arrow have null. npz holds the values.
   bool blank = false;
   std::string_view unit = {};  // Only Arrow has a place for the unit, and takes it from the first call.
+  bool uniform = false;        // All rows of this call have the same value.
 
   // Returns whether a value of this column may be kNoEvent.
   bool names_event() const {
@@ -46,6 +47,11 @@ class TableWriter {
 
   // Every call has the same columns. The first may have no rows, and still gives the file its header.
   virtual void Append(size_t rows, std::span<const OutputColumn> columns) = 0;
+  // Works as Append does. `owner` keeps the values of all columns but the uniform ones, so they may be read later.
+  virtual void AppendShared(size_t rows, std::span<const OutputColumn> columns,
+                            const std::shared_ptr<const void>& /*owner*/) {
+    Append(rows, columns);
+  }
   // Writes out all rows so far. Another writer can go on from the files as they are now.
   virtual void Flush() {}
   // The file is complete only after Close.

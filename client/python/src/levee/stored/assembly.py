@@ -74,6 +74,8 @@ def _prepare(name: str, columns: Columns, announced: dict[str, Any], place: str)
     if not columns:  # A JSON table without rows does not name its columns.
         keys = ["event", "run", "lumi"] if name == "events" else ["event"]
         columns |= {column: np.zeros(0, types[column]) for column in (*keys, *announced.get("types", ()))}
+    if absent := announced.get("types", {}).keys() - columns.keys():
+        raise InputError(f"the table {name} of {place} lacks the column {min(absent)}, which its manifest lists")
     for column, values in columns.items():
         if column in types and (values.dtype.kind not in "OU" or not len(values)):
             columns[column] = values.astype(types[column], copy=False)
@@ -102,6 +104,8 @@ def _codes_of(names: NDArray[Any], codes: dict[str, int], dtype: str) -> NDArray
 
 def _table(columns: Columns, counts: NDArray[Any] | None, keys: EventKeys, what: str) -> Table:
     own = {name: values for name, values in columns.items() if name not in (*_KEY_TYPES, "file")}
+    if texts := [name for name, values in own.items() if values.dtype.kind in "OU"]:
+        raise InputError(f"the column {texts[0]} in {what} holds text, and not numbers")
     if counts is None:
         key = "entry" if "entry" in columns and "entry" in keys.trailing else "event"
         indices = _event_indices(columns[key], keys.values[key], what)

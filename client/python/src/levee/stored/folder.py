@@ -30,6 +30,8 @@ def _of_arrow(table: Any) -> Columns:
     pa = optional_module("pyarrow", "arrow")
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
+        if not name:
+            raise ValueError("a column has no name")
         if column.null_count and name in ("event", "entry"):
             column = column.fill_null(pa.scalar(NO_EVENT, pa.uint64()))
         elif column.null_count and not pa.types.is_floating(column.type):
@@ -42,7 +44,7 @@ def _read_csv(path: Path, types: dict[str, str]) -> Columns:
     csv = optional_module("pyarrow.csv", "arrow")
     with _open(path) as file:
         if not file.readline(64).removeprefix(b"\xef\xbb\xbf").replace(b'"', b"").startswith(b"event,"):
-            raise ValueError("its first line does not start with the column event and a comma")
+            raise ValueError("its first line does not start with 'event,', so another program has saved or changed it")
     known = {"me2": "float64", **types, "event": "uint64", "entry": "uint64"} | dict.fromkeys(_TEXT_COLUMNS, "string")
     return _of_arrow(csv.read_csv(path, convert_options=csv.ConvertOptions(column_types=known, null_values=[""])))
 
