@@ -96,6 +96,12 @@ TEST(EcalConditions, TheTemplateCompilesToTheBuiltInSet) {
 TEST(EcalConditions, EachColumnReachesItsCrystal) {
   ConditionsFiles files = BuiltInConditions();
   std::string& table = files.at(std::string(kCrystalsFile));
+  // The template leaves out the columns of the pulse.
+  std::istringstream rows(std::exchange(table, {}));
+  for (std::string line; std::getline(rows, line);) {
+    table +=
+        line + (table.empty() ? kCrystalHeader.substr(kCrystalHeader.find(",pulse0")) : ",0,0,1,0,0,0,0,0,0,0,0,0\n");
+  }
   const size_t row = table.find(std::to_string(BarrelDetId(false, 1, 2)));
   table.replace(row, table.find('\n', row) - row,
                 "838861314,3,201,1.5,202,1.25,203,0.75,1.9,5.5,1.1,1.2,-0.5,0,0.5,1,2,3,4,5,6,7,8,9,10");
