@@ -14,16 +14,19 @@ namespace levee::tpc {
 // A kept peak gives a cluster, which has this flag if a cut drops it.
 inline constexpr uint8_t kDroppedCluster = 0x80;
 
-// A cell is named by its index. Threads mark cells with atomics, which work on whole words.
+// A cell is named by its index. Threads mark cells with atomics, which work on whole words. The grid holds
+// rows of up to kPads pads.
+template <uint32_t kPads>
 class Grid {
  public:
   // A cluster reads 2 bins away, sharing 2 more, noise suppression 3 more and the peak test 1 more.
   static constexpr uint32_t kMarginBins = 8;
   static constexpr uint32_t kMarginPads = 2;
   static constexpr uint32_t kBins = kTileBins + 2 * kMarginBins;
-  static constexpr int kWidth = kMaxPads + 2 * kMarginPads;
+  static_assert(2 * kMarginBins == kHeadBins);
+  static constexpr int kWidth = kPads + 2 * kMarginPads;
   static constexpr uint32_t kCells = kBins * kWidth;
-  static constexpr uint32_t kMaxPeaks = kMaxPads / 2 * (kBins / 2);  // No two are neighbours.
+  static constexpr uint32_t kMaxPeaks = kPads / 2 * (kBins / 2);  // No two are neighbours.
 
   LEVEE_HD static int CellAt(uint32_t bin, uint32_t pad) { return static_cast<int>(bin * kWidth + pad + kMarginPads); }
   LEVEE_HD static uint32_t BinOf(int cell) { return static_cast<uint32_t>(cell) / kWidth; }
@@ -50,24 +53,29 @@ class Grid {
     };
     static_assert(sizeof words_ % sizeof(Chunk) == 0);
     auto* chunks = reinterpret_cast<Chunk*>(words_.data());
-    for (uint32_t i = thread.index(); i < sizeof words_ / sizeof(Chunk); i += Thread::kThreads) chunks[i] = {};
+    constexpr uint32_t kChunks = sizeof words_ / sizeof(Chunk);
+    LEVEE_UNROLL
+    for (uint32_t first = 0; first < kChunks; first += Thread::kThreads) {
+      if (first + thread.index() < kChunks) chunks[first + thread.index()] = {};
+    }
   }
-  // Only cells with digits are ever written.
+  // Only the cells with digits and the claims of kept peaks are ever written.
   LEVEE_HD void ClearAround(int cell) { words_[cell / 2] = words_[kCells / 2 + cell / 4] = 0; }
 
   // Returns false if the cell had a digit before. It then has the OR of both, whichever came first.
   LEVEE_HD bool Put(int cell, uint32_t charge, bool live) {
     const uint32_t shift = cell % 2U * 16;
-    return (AtomicOr(words_[cell / 2U], (charge | kHasDigit | (live ? kLive : 0)) << shift) >> shift & kHasDigit) == 0;
+    return (AtomicOr(words_[cell / 2U], (charge << kFlagBits | kHasDigit | (live ? kLive : 0)) << shift) >> shift &
+            kHasDigit) == 0;
   }
-  LEVEE_HD int Charge(int cell) const { return static_cast<int>(Value(cell) & kMaxCharge); }
+  LEVEE_HD int Charge(int cell) const { return static_cast<int>(Value(cell) >> kFlagBits); }
 
   // Of equal neighbours, the one on the higher pad wins, and then the later one.
   LEVEE_HD bool IsMaximum(int cell) const {
-    const auto at = [&](int pads, int bins) { return Charge(cell + Offset(pads, bins)); };
-    const int before = Max(Max(at(-1, -1), at(-1, 0)), Max(at(-1, 1), at(0, -1)));
-    const int after = Max(Max(at(0, 1), at(1, -1)), Max(at(1, 0), at(1, 1)));
-    return Charge(cell) >= Max(before, after + 1);
+    const auto at = [&](int pads, int bins) { return Value(cell + Offset(pads, bins)); };
+    const uint32_t before = Max(Max(at(-1, -1), at(-1, 0)), Max(at(-1, 1), at(0, -1)));
+    const uint32_t after = Max(Max(at(0, 1), at(1, -1)), Max(at(1, 0), at(1, 1)));
+    return Value(cell) >> kFlagBits >= Max(before >> kFlagBits, (after >> kFlagBits) + 1);
   }
   // Returns false if it was marked before.
   LEVEE_HD bool MarkPeak(int cell) {
@@ -103,16 +111,26 @@ class Grid {
     return true;
   }
 
-  // Tells the digits around a kept peak, `bins` from it in time, that it claims a share of them.
-  LEVEE_HD void Claim(int peak, int bins) {
+  // Tells the cells around a kept peak that it claims a share of them: its inner ring, and each cell of the outer ring
+  // whose gate is live. The five cells of a time bin are told at once.
+  LEVEE_HD void Claim(int peak) {
     LEVEE_UNROLL
-    for (int pads = -2; pads <= 2; ++pads) {
-      const int cell = peak + Offset(pads, bins);
-      const bool inner = IsInner(pads, bins);
-      if ((Value(cell) & kHasDigit) == 0) continue;
-      if (!inner && (Value(peak + Offset(Sign(pads), Sign(bins))) & kLive) == 0) continue;
-      AtomicAdd(MarkWord(cell), (inner ? kInnerClaim : 1) << cell % 4U * 8);
+    for (int bins = -2; bins <= 2; ++bins) {
+      uint64_t claims = 0;
+      LEVEE_UNROLL
+      for (int pads = -2; pads <= 2; ++pads) {
+        const uint64_t claim =
+            IsInner(pads, bins) ? kInnerClaim : Value(peak + Offset(Sign(pads), Sign(bins))) / kLive % 2;
+        claims |= claim << 8 * (pads + 2);
+      }
+      const int first = peak + Offset(-2, bins);
+      claims <<= first % 4U * 8;
+      AtomicAdd(MarkWord(first), static_cast<uint32_t>(claims));
+      AtomicAdd(MarkWord(first + 4), static_cast<uint32_t>(claims >> 32));
     }
+  }
+  LEVEE_HD void ClearClaims(int peak) {
+    for (int bins = -2; bins <= 2; ++bins) MarkWord(peak + Offset(-2, bins)) = MarkWord(peak + Offset(2, bins)) = 0;
   }
 
   // Call this once every kept peak has claimed. `time` is the peak's, in a row of `pads`.
@@ -147,9 +165,10 @@ class Grid {
   }
 
  private:
-  // A cell's value is its charge and these flags.
-  static constexpr uint32_t kHasDigit = 1 << 14;
-  static constexpr uint32_t kLive = 1 << 15;
+  // A cell's value is its charge above these flags, so the highest of several values has the highest charge.
+  static constexpr uint32_t kFlagBits = 2;
+  static constexpr uint32_t kHasDigit = 1;
+  static constexpr uint32_t kLive = 2;
   // Its marks count up to 8 claims from its outer ring, up to 4 from nearer, and say whether it is a peak.
   static constexpr uint32_t kInnerClaim = 1 << 4;
   static constexpr uint32_t kPeak = 1 << 7;
@@ -160,9 +179,10 @@ class Grid {
     int charge, pad, time, pad2, time2;
     int split_in_pad, split_in_time;
   };
+  // A tally has a charge in its low bits, and above them a count of split cells. So one addition sums both.
+  static constexpr uint32_t kOneSplit = 1 << 20;
   struct Share {
-    int charge;
-    bool split;
+    uint32_t tally;
     bool near;
   };
 
@@ -183,39 +203,48 @@ class Grid {
   LEVEE_HD Share ShareOf(int cell) const {
     const uint32_t claims = Marks(cell) % kPeak;
     const uint32_t inverse = inverses_[claims];
-    return {static_cast<int>(Charge(cell) * inverse / kWholeShare), inverse != kWholeShare, claims >= kInnerClaim};
+    const bool is_split = inverse != kWholeShare && (Value(cell) & kHasDigit) != 0;
+    return {Charge(cell) * inverse / kWholeShare + (is_split ? kOneSplit : 0), claims >= kInnerClaim};
   }
 
   // It has no branch, so that its loads overlap.
   LEVEE_HD Sums SumAround(int peak, const FinderSettings& settings) const {
-    Sums sums{};
-    const auto add = [&](const Share& share, int pads, int bins, int counts) {
-      const int charge = share.charge * counts;
-      sums.charge += charge;
-      sums.pad += charge * pads;
-      sums.time += charge * bins;
-      sums.pad2 += charge * pads * pads;
-      sums.time2 += charge * bins * bins;
-      sums.split_in_pad += share.split && pads != 0 ? counts : 0;
-      sums.split_in_time += share.split && bins != 0 ? counts : 0;
+    std::array<uint32_t, 5> by_pad{}, by_bin{};  // These are the tallies of the cluster's columns and lines.
+    const auto add = [&](uint32_t tally, int pads, int bins) {
+      by_pad[2 + pads] += tally;
+      by_bin[2 + bins] += tally;
     };
-    sums.charge = Charge(peak);
+    add(Charge(peak), 0, 0);
     LEVEE_UNROLL
     for (int i = 0; i < 9; ++i) {
       const int pads = i % 3 - 1;
       const int bins = i / 3 - 1;
       if (pads == 0 && bins == 0) continue;
       const Share gate = ShareOf(peak + Offset(pads, bins));
-      add(gate, pads, bins, 1);
-      const int open = gate.charge > settings.inner_threshold ? 1 : 0;
+      add(gate.tally, pads, bins);
+      const bool open = static_cast<int>(gate.tally % kOneSplit) > settings.inner_threshold;
       const auto add_outer = [&](int outer_pads, int outer_bins) {
         const Share share = ShareOf(peak + Offset(outer_pads, outer_bins));
-        add(share, outer_pads, outer_bins, share.near ? 0 : open);
+        add(open && !share.near ? share.tally : 0, outer_pads, outer_bins);
       };
       add_outer(2 * pads, 2 * bins);
       if (pads == 0 || bins == 0) continue;
       add_outer(2 * pads, bins);
       add_outer(pads, 2 * bins);
+    }
+    Sums sums{};
+    LEVEE_UNROLL
+    for (int offset = -2; offset <= 2; ++offset) {
+      const auto in_column = static_cast<int>(by_pad[2 + offset] % kOneSplit),
+                 in_line = static_cast<int>(by_bin[2 + offset] % kOneSplit);
+      sums.charge += in_column;
+      sums.pad += in_column * offset;
+      sums.time += in_line * offset;
+      sums.pad2 += in_column * offset * offset;
+      sums.time2 += in_line * offset * offset;
+      if (offset == 0) continue;
+      sums.split_in_pad += static_cast<int>(by_pad[2 + offset] / kOneSplit);
+      sums.split_in_time += static_cast<int>(by_bin[2 + offset] / kOneSplit);
     }
     return sums;
   }

@@ -44,9 +44,14 @@ struct CandidatePool {
   }
 };
 
+// It takes the rows from kFirstRow to before kEndRow, which have at most kPads pads. The narrower the grid, the more
+// blocks a GPU's processor holds.
+template <uint32_t kFirstRow, uint32_t kEndRow, uint32_t kPads, int kT, int kB, int kAhead>
 struct ScanRows {
-  static constexpr int kThreads = 256;
-  static constexpr int kBlocksPerProcessor = 5;
+  static constexpr int kThreads = kT;
+  static constexpr int kBlocksPerProcessor = kB;
+  static constexpr uint32_t kOwnRows = (kEndRow - kFirstRow) * kSectors;
+  using Grid = tpc::Grid<kPads>;
   struct Totals {
     uint32_t duplicates, peaks, kept_peaks, crowded_peaks, clusters;
   };
@@ -71,11 +76,13 @@ struct ScanRows {
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     if (again && *pool.guess_failed == 0) return;
-    shared.grid.Prepare(thread);
-    ForEachByBlock(thread, kSectorRows, [&](uint32_t turn) {
-      const uint32_t row = InnerRowsFirst(turn);
+    bool is_prepared = false;
+    ForEachByBlock(thread, kOwnRows, [&](uint32_t turn) {
+      const uint32_t row = InnerRowsFirst(kFirstRow * kSectors + turn);
       const RowDigits own = digits.Row(row);
       if (own.all.empty() || (again && pool.SlotsOf(row, true).empty())) return;
+      if (!is_prepared) shared.grid.Prepare(thread);
+      is_prepared = true;
       ScanRow(thread, shared, row, own);
     });
   }
@@ -83,9 +90,16 @@ struct ScanRows {
  private:
   static constexpr uint16_t kNotKept = 0;  // This cell is in the margin, so it is never a peak.
 
+  // These are one thread's digits of a grid, which has a tile and the head of the next. They count within the row.
+  struct GridDigits {
+    uint32_t first, end;
+    Digit read_ahead{};  // This is the first.
+    bool is_empty;       // No thread has any.
+  };
   struct Tile {
-    Span<const Digit> digits;  // The digits include those of the tiles on both sides.
-    uint32_t first_time;       // This is the start of the grid, modulo 2^32.
+    const Digit* row_digits;
+    GridDigits digits;
+    uint32_t first_time;  // This is the start of the grid, modulo 2^32.
     uint32_t pads;
     Span<Cluster> slots;
   };
@@ -97,12 +111,26 @@ struct ScanRows {
       shared.noisy[pad] = noisy[row][pad];
     });
     if (thread.index() == 0) shared.totals = {};
-    Tile tile{.pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))), .slots = pool.SlotsOf(row, again)};
-    for (uint32_t number = 0; number < own.tiles(); ++number) {
-      if (own.tile_offsets[number] == own.tile_offsets[number + 1]) continue;
-      tile.digits = own.InTiles(Max(number, 1) - 1, number + 2);
-      tile.first_time = number * kTileBins - Grid::kMarginBins;
-      ScanTile(thread, shared, tile);
+    Tile tile{.row_digits = own.all.data(),
+              .first_time = 0U - kTileBins,
+              .pads = static_cast<uint32_t>(PadsIn(static_cast<int>(row % kRows))),
+              .slots = pool.SlotsOf(row, again)};
+    // The first grid starts a tile before the frame, since a grid gives no clusters in its margins. Each grid's first
+    // digits are read while the grid before it is worked on.
+    const auto row_size = static_cast<uint32_t>(own.all.size());
+    const uint32_t slices = own.slices();
+    const auto read_grid = [&](uint32_t first_slice, uint32_t end_slice) {
+      const uint32_t end = Min(own.slice_offsets[Min(end_slice, slices)], row_size);
+      GridDigits grid{own.slice_offsets[Min(first_slice, slices)] + thread.index(), end};
+      if (kAhead && grid.first < end) grid.read_ahead = own.all[grid.first];
+      grid.is_empty = grid.first - thread.index() >= end;
+      return grid;
+    };
+    GridDigits next = read_grid(0, 1);
+    for (uint32_t slice = 0; slice <= slices; slice += 2, tile.first_time += kTileBins) {
+      tile.digits = next;
+      next = read_grid(slice, slice + 3);
+      if (!tile.digits.is_empty) ScanTile(thread, shared, tile);
     }
     if (thread.index() != 0 || again) return;
     counts.duplicates[row] = shared.totals.duplicates;
@@ -117,45 +145,59 @@ struct ScanRows {
   template <class Thread>
   LEVEE_HD void ScanTile(const Thread& thread, Shared& shared, const Tile& tile) const {
     Grid& grid = shared.grid;
-    ForEachInBlock(thread, kTileBins, [&](size_t bin) { shared.places[bin] = 0; });
+    ForEach(thread, kTileBins, [&](uint32_t bin) { shared.places[bin] = 0; });
     if (thread.index() == 0) shared.peak_count = 0;
     thread.SyncBlock();
-    ForEachDigit(thread, tile, Grid::kMarginBins, [&](Digit digit, uint32_t bin, int cell) {
-      const uint32_t charge = ChargeOf(digit.adc(), shared.gains[digit.pad()]);
-      const bool live = static_cast<int>(charge) > settings.inner_threshold && !shared.noisy[digit.pad()];
-      if (!grid.Put(cell, charge, live) && Grid::Within(bin, 0)) AtomicAdd(shared.totals.duplicates, 1);
+    ForEachDigit(thread, tile, [&](Digit digit, uint32_t bin, uint32_t pad) {
+      const uint32_t charge = ChargeOf(digit.adc(), shared.gains[pad]);
+      const bool live = static_cast<int>(charge) > settings.inner_threshold && !shared.noisy[pad];
+      if (!grid.Put(Grid::CellAt(bin, pad), charge, live) && Grid::Within(bin, 0))
+        AtomicAdd(shared.totals.duplicates, 1);
     });
     thread.SyncBlock();
-    ForEachDigit(thread, tile, Grid::kMarginBins - 1, [&](Digit digit, uint32_t /*bin*/, int cell) {
-      if (!grid.IsMaximum(cell) || grid.Charge(cell) <= settings.q_max_cutoff || shared.noisy[digit.pad()]) return;
+    ForEachDigit(thread, tile, [&](Digit /*digit*/, uint32_t bin, uint32_t pad) {
+      const int cell = Grid::CellAt(bin, pad);
+      if (!Grid::Within(bin, Grid::kMarginBins - 1) || !grid.IsMaximum(cell)) return;
+      if (grid.Charge(cell) <= settings.q_max_cutoff || shared.noisy[pad]) return;
       if (grid.MarkPeak(cell)) shared.peaks[AtomicAdd(shared.peak_count, 1)] = static_cast<uint16_t>(cell);
     });
     thread.SyncBlock();
     const uint32_t peaks = shared.peak_count;
-    ForEachInBlock(thread, peaks, [&](size_t i) { Suppress(shared, shared.peaks[i]); });
+    ForEach(thread, peaks, [&](uint32_t i) { Suppress(shared, shared.peaks[i]); });
     thread.SyncBlock();
     if (thread.warp() == Thread::kThreads / Thread::kWarp - 1) PlaceBins(thread, shared);
-    ForEachInBlock(thread, 5 * size_t{peaks}, [&](uint32_t i) {
-      if (shared.peaks[i / 5] != kNotKept) grid.Claim(shared.peaks[i / 5], static_cast<int>(i % 5) - 2);
+    ForEach(thread, peaks, [&](uint32_t i) {
+      if (shared.peaks[i] != kNotKept) grid.Claim(shared.peaks[i]);
     });
     thread.SyncBlock();
-    ForEachInBlock(thread, peaks, [&](size_t i) { Emit(shared, tile, shared.peaks[i]); });
+    ForEach(thread, peaks, [&](uint32_t i) { Emit(shared, tile, shared.peaks[i]); });
     thread.SyncBlock();
     // A block wipes the grid in a few steps, but a lone thread does better to go by the digits.
     if constexpr (Thread::kThreads > 1) {
       grid.Clear(thread);
     } else {
-      ForEachDigit(thread, tile, Grid::kMarginBins, [&](Digit, uint32_t, int cell) { grid.ClearAround(cell); });
+      ForEachDigit(thread, tile, [&](Digit, uint32_t bin, uint32_t pad) { grid.ClearAround(Grid::CellAt(bin, pad)); });
+      ForEach(thread, peaks, [&](uint32_t i) {
+        if (shared.peaks[i] != kNotKept) grid.ClearClaims(shared.peaks[i]);
+      });
     }
   }
 
+  // These loops have one or two turns, so counting in 32 bits and not unrolling saves much of their cost.
+  template <class Thread, class Body>
+  LEVEE_HD static void ForEach(const Thread& thread, uint32_t count, Body body) {
+    LEVEE_NO_UNROLL
+    for (uint32_t i = thread.index(); i < count; i += Thread::kThreads) body(i);
+  }
+
+  // Calls visit(digit, bin, pad), which name a cell of the grid.
   template <class Thread, class Visit>
-  LEVEE_HD static void ForEachDigit(const Thread& thread, const Tile& tile, uint32_t reach, Visit visit) {
-    const auto count = static_cast<uint32_t>(tile.digits.size());
-    for (uint32_t i = thread.index(); i < count; i += Thread::kThreads) {
-      const Digit digit = tile.digits[i];
-      const uint32_t bin = digit.BinsAfter(tile.first_time);
-      if (Grid::Within(bin, reach)) visit(digit, bin, Grid::CellAt(bin, digit.pad()));
+  LEVEE_HD static void ForEachDigit(const Thread& /*thread*/, const Tile& tile, Visit visit) {
+    Digit digit = tile.digits.read_ahead;
+    LEVEE_NO_UNROLL
+    for (uint32_t i = tile.digits.first; i < tile.digits.end; i += Thread::kThreads) {
+      if (!kAhead || i != tile.digits.first) digit = tile.row_digits[i];
+      visit(digit, Min(digit.BinsAfter(tile.first_time), Grid::kBins - 1), Min(digit.pad(), kPads - 1));
     }
   }
 

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "common/text/numbers.h"
 #include "kernels/pipeline/options.h"
 #include "kernels/tpc/compression/compress.h"
 #include "kernels/tpc/schema.h"
@@ -21,8 +20,7 @@ Constants ConstantsOf(const Task& task) {
   for (const ConstantSchema& constant : kConstants) {
     const auto option = task.options.find(constant.name);
     if (option == task.options.end() || option->second == "auto") continue;
-    float& value = constants.*constant.value;
-    if (NumberParser().Parse(Trim(option->second), value) != NumberFault::kNone || !constant.Allows(value))
+    if (!constant.Parse(option->second, constants))
       RefuseOption(task.options, option->first, constant.Allowed() + ", or be auto");
   }
   return constants;
@@ -160,6 +158,9 @@ void TrackAndCompress(const FrameJob& job, const FrameClusters& clusters,
   const FrameTracks tracks = FindTracks(batch.stream(), work, clusters, TrackingSettingsOf(task), ImperfectionsOf(task),
                                         columns, report(kRowSeedBuffer));
 
+  for (int table = 0; table <= kResidualTable; ++table) {
+    if (RowsOfTable(table) == kTrackTable || RowsOfTable(table) == kTrackClusterTable) job.SetComplete(table);
+  }
   if (!task.selection.Has(kCompressedTable)) return;
   Compress(batch.stream(), MakeCompressionSpace(work, take), clusters, tracks,
            {PrecisionOf(task.options), batch.Column<uint8_t>(kCompressedTable, 0),

@@ -13,6 +13,7 @@
 #include "kernels/tpc/tracking/search/crowding.h"
 #include "kernels/tpc/tracking/search/recount.h"
 #include "kernels/tpc/tracking/search/select.h"
+#include "kernels/tpc/uneven_work.h"
 
 namespace levee::tpc {
 namespace {
@@ -39,23 +40,33 @@ void FindSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, c
   const TrackingCapacities& capacity = work.capacity;
   const Links links{work.up, work.down};
   const size_t candidates = SectorItems::Most(capacity.candidates);
-  LaunchEach(stream, capacity.clusters, LinkPoints{grid, frame, work.owners, work.up, work.down, pass});
-  LaunchEach(stream, capacity.clusters, MarkSeeds{frame, links, work.claims, pass});
-  Launch(stream, kSectors, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
-  LaunchEach(stream, SectorItems::Most(capacity.sector_seeds),
-             FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims});
+  const bool is_first = &pass == kPasses.data();
+  const Span<uint32_t> earlier_owners = is_first ? Span<uint32_t>() : work.owners;
+  uint32_t* taken = &work.demand->taken;
+  const LinkPoints link{grid, frame, earlier_owners, work.up, work.down, pass};
+  if (is_first) {
+    LaunchEach(stream, capacity.clusters, LinkAllPoints{link});
+  } else {
+    LaunchEachChosen(stream, capacity.clusters, link);
+  }
+  LaunchStrided(stream, kSectorRows, MarkSeeds{work.demand, work.rows, links, work.claims, pass});
+  LaunchStrided(stream, kSectorRows, PlaceSeeds{capacity, work.demand, work.rows, work.claims, work.seeds});
+  LaunchEachLong(stream, SectorItems::Most(capacity.sector_seeds), taken,
+                 FollowSeeds<Grid>{grid, capacity, work.demand, links, work.seeds, work.claims});
   Launch(stream, kSectors,
          PlaceCandidates{capacity, work.demand, work.points, work.claims, work.seeds, work.candidates});
-  LaunchEach(stream, candidates,
-             FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, work.owners, work.candidates,
-                                    work.candidate_hits, work.claims});
+  LaunchEachLong(stream, candidates, taken,
+                 FollowCandidates<Grid>{grid, capacity, work.demand, work.seeds, earlier_owners, work.candidates,
+                                        work.candidate_hits});
+  LaunchEachByWarp(stream, candidates,
+                   ClaimPoints{capacity, work.demand, work.candidates, work.candidate_hits, work.claims});
   LaunchEach(
       stream, candidates,
-      SelectCandidates{capacity, work.demand, work.claims, work.owners, work.candidate_hits, work.candidates, pass});
+      SelectCandidates{capacity, work.demand, work.claims, earlier_owners, work.candidate_hits, work.candidates, pass});
   Launch(stream, kSectors, PlaceSectorTracks{capacity, work.demand, work.candidates, work.sector_tracks});
-  LaunchEach(stream, SectorItems::Most(capacity.sector_tracks),
-             OwnPoints{grid, capacity, work.demand, work.candidates, work.candidate_hits, work.claims, work.owners,
-                       work.sector_tracks});
+  LaunchEachByWarp(stream, SectorItems::Most(capacity.sector_tracks),
+                   OwnPoints{grid, capacity, work.demand, work.candidates, work.candidate_hits, work.claims,
+                             work.owners, work.sector_tracks});
 }
 
 template <class Grid>
@@ -64,17 +75,18 @@ void MergeSectorTracks(Stream& stream, const Workspace& work, const Grid& grid, 
   const Extender<Grid> extender{grid, work.candidate_hits, work.owners, work.sector_tracks};
   const size_t sector_tracks = SectorItems::Most(capacity.sector_tracks);
   LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
-  for (const End end : {kInner, kOuter}) {
-    LaunchEach(stream, sector_tracks,
-               ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, end});
-  }
+  const OpenEnds open_ends{work.up, work.down};  // The links are spent, and there are fewer tracks than points.
+  LaunchEach(stream, sector_tracks, ListOpenEnds{capacity, work.demand, work.sector_tracks, open_ends});
+  LaunchEach(stream, 2 * sector_tracks,
+             ExtendSectorTracks<Grid>{extender, capacity, work.demand, work.sector_tracks, open_ends});
   Launch(stream, kSectors, PlacePieces{capacity, work.demand, work.sector_tracks, work.pieces});
   LaunchEach(stream, SectorItems::Most(capacity.pieces),
              FillPieces<Grid>{extender, capacity, work.demand, work.pieces});
   LaunchEach(stream, kSectors, TurnToSectorTracks{capacity, work.demand});
   LaunchEach(stream, sector_tracks,
              MeasureChains{chains, grid.settings.min_clusters, capacity, work.demand, work.sector_tracks});
-  Launch(stream, 1, PlaceTracks{capacity, work.demand, work.sector_tracks, work.tracks});
+  for (const bool summed : {false, true})
+    Launch(stream, kSectors, PlaceTracks{capacity, work.demand, work.sector_tracks, work.tracks, summed});
 }
 
 template <class Grid>
@@ -105,7 +117,7 @@ void RecountAfterOverflow(Stream& stream, const Workspace& work, const Grid& gri
   LaunchEach(stream, points, StartRecount{work.demand, work.owners});
   for (int number = 0; number < kSearchPasses; ++number) {
     const Pass& pass = kPasses.at(number);
-    LaunchEach(stream, points, RelinkPoints{{grid, frame, work.owners, work.up, work.down, pass}, recount});
+    LaunchEach(stream, points, RelinkPoints{{{grid, frame, work.owners, work.up, work.down, pass}}, recount});
     LaunchEach(stream, points, ListSeeds{work.points, links, work.claims, work.recounted_seeds, recount, pass, number});
     for (const RecountStep step : {kClaimEnd, kCountCandidate, kClaimHits, kCountTrack}) {
       LaunchEach(stream, work.recounted_seeds.size(),
@@ -133,7 +145,9 @@ void WriteTables(Stream& stream, const Workspace& work, const RealGrid& grid, co
   const size_t most = work.capacity.tracks;
   const uint32_t* first_row = columns.track_offsets.data();
   const uint32_t* first_hit = columns.hit_offsets.data();
-  Launch(stream, 1, PlaceTrackRows{work.demand, work.tracks, columns.track_offsets, columns.hit_offsets});
+  for (const bool summed : {false, true})
+    Launch(stream, kSectors,
+           PlaceTrackRows{work.demand, work.tracks, columns.track_offsets, columns.hit_offsets, summed});
   LaunchEach(stream, most, WriteTracks{grid.settings, tracks, first_row, columns.tracks, columns.covariance});
   if (!columns.hit_track.empty() || !columns.hit_cluster.empty())
     LaunchStrided(stream, most,
@@ -202,8 +216,7 @@ FrameTracks FindTracks(Stream& stream, const Workspace& work, const FrameCluster
   const FrameTracks tracks{work.tracks, work.track_hits, &work.demand->tracks};
   stream.Fill(work.demand, 0, sizeof(TrackingDemand));
   LaunchEach(stream, kSectorRows, DescribeRows{frame, imperfections.map.rows, work.rows});
-  LaunchEach(stream, work.capacity.clusters,
-             MakePoints{settings, frame, work.rows, work.points, work.cells, work.claims, work.owners});
+  LaunchStrided(stream, kSectorRows, MakePoints{settings, frame, work.rows, work.points, work.cells, work.owners});
   LimitCrowding(stream, work, frame, report);
   if (real.map.empty() && (real.field.uniform || settings.field_tesla == 0)) {
     SearchAndFit(stream, work, ideal, real, frame, tracks, columns);

@@ -32,22 +32,31 @@ struct DescribeRows {
   }
 };
 
+// A block takes a row.
 struct MakePoints {
+  static constexpr int kThreads = 256;
+  using Shared = NoShared;
+
   TrackingSettings settings;
   FrameClusters frame;
   Span<const RowInfo> rows;
   Span<Point> points;
   Span<uint32_t> cells;
-  Span<uint64_t> claims;
   Span<uint32_t> owners;
 
-  LEVEE_HD size_t count() const { return frame.count(); }
-  LEVEE_HD void operator()(uint32_t i) const {
-    const uint32_t place = reduce::SegmentOf(i, kSectorRows, [&](uint32_t at) { return frame.row_offsets[at]; });
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachByBlock(thread, kSectorRows, [&](uint32_t place) {
+      ForEachInBlock(thread, rows[place].count, [&](uint32_t index) { Make(place, index); });
+    });
+  }
+
+ private:
+  LEVEE_HD void Make(uint32_t place, uint32_t index) const {
     const int sector = static_cast<int>(place / kRows), row = static_cast<int>(place % kRows);
     const RowInfo& info = rows[place];
     const Span<const Cluster> clusters = frame.clusters.Sub(info.first, info.count);
-    const uint32_t index = i - info.first;
+    const uint32_t i = info.first + index;
     const Cluster cluster = clusters[index];
 
     // The density is taken over so many neighbours in time on each side, with a margin that keeps it finite.
@@ -71,7 +80,6 @@ struct MakePoints {
                  pack(variances.z),
                  static_cast<uint8_t>(sector),
                  static_cast<uint8_t>(row)};
-    claims[i] = 0;
     owners[i] = kNone;
 
     const uint32_t cell_start = info.first_time + index * info.cell_time;
@@ -80,10 +88,11 @@ struct MakePoints {
   }
 };
 
-// Calls visit(index, point) for the row's points from one packed time to another. It stops after kMaxInWindow, so
-// that a row full of noise takes bounded time.
-template <class Visit>
-LEVEE_HD void ForEachInWindow(const PointGrid& grid, const RowInfo& row, int32_t from, int32_t to, Visit visit) {
+// Calls visit(index, point) for the row's points from one packed time to another that pass is_near(index, point). It
+// stops after kMaxInWindow, so that a row full of noise takes bounded time.
+template <class IsNear, class Visit>
+LEVEE_HD void ForEachInWindow(const PointGrid& grid, const RowInfo& row, int32_t from, int32_t to, IsNear is_near,
+                              Visit visit) {
   constexpr uint32_t kMaxInWindow = 128;
   constexpr uint32_t kWalked = 4;  // A cell with more points, in a burst, is bisected.
   const uint32_t cell = static_cast<uint32_t>(Max(from - row.first_time, 0)) / row.cell_time;
@@ -98,11 +107,33 @@ LEVEE_HD void ForEachInWindow(const PointGrid& grid, const RowInfo& row, int32_t
       high = middle;
     }
   }
+#if defined(AHEAD)
+  // The next point is read before this one is looked at, so that the two overlap.
+  const uint32_t end = Min(row_end, i + kMaxInWindow);
+  if (i >= end) return;
+  for (Point next = grid.points[i]; i < end && next.time <= to; ++i) {
+    const Point point = next;
+    next = grid.points[Min(i + 1, end - 1)];
+    if (point.time >= from && is_near(i, point)) visit(i, point);
+  }
+#elif defined(TWO)
+  // The threads of a warp first each find a point that is near, and only then do the costly part together.
+  for (const uint32_t end = Min(row_end, i + kMaxInWindow);; ++i) {
+    Point point{};
+    for (; i < end; ++i) {
+      point = grid.points[i];
+      if (point.time > to || (point.time >= from && is_near(i, point))) break;
+    }
+    if (i >= end || point.time > to) return;
+    visit(i, point);
+  }
+#else
   for (const uint32_t end = Min(row_end, i + kMaxInWindow); i < end; ++i) {
     const Point point = grid.points[i];
     if (point.time > to) break;
-    if (point.time >= from) visit(i, point);
+    if (point.time >= from && is_near(i, point)) visit(i, point);
   }
+#endif
 }
 
 }  // namespace levee::tpc
