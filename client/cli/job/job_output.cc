@@ -17,6 +17,8 @@ constexpr std::chrono::milliseconds kPortionAge{100};
 constexpr size_t kPortionTasks = 4096;
 constexpr size_t kPortionBytes = 4 << 20;
 constexpr size_t kLargeResultBytes = 64 << 20;
+// So many portions may wait, which lets the job read on while the tables are flushed for a checkpoint.
+constexpr size_t kMaxPortions = 8;
 
 bool IsPipe(const std::filesystem::path& path) {
   std::error_code absent;
@@ -150,18 +152,28 @@ void JobOutput::MarkDone(size_t inputs, uint64_t events_read) {
 }
 
 void JobOutput::StartWriting() {
-  if (writing_.valid()) writing_.get();
+  const auto is_written = [](const std::shared_future<void>& portion) {
+    return portion.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  };
+  while (!writing_.empty() && (writing_.size() >= kMaxPortions || is_written(writing_.front()))) {
+    writing_.front().get();
+    writing_.pop_front();
+  }
   task_bytes_ = 0;
   portion_due_ = std::chrono::steady_clock::now() + kPortionAge;
-  writing_ = std::async(std::launch::async, [this, tasks = std::exchange(tasks_, {})]() mutable {
+  // Each portion waits for the one before it, and passes on its failure.
+  auto write = [this, tasks = std::exchange(tasks_, {})](std::shared_future<void> before) mutable {
+    if (before.valid()) std::exchange(before, {}).get();
     for (const std::function<void()>& task : std::exchange(tasks, {})) task();
     SaveCheckpoint(/*wait=*/false);
-  });
+  };
+  writing_.push_back(std::async(std::launch::async, std::move(write),
+                                writing_.empty() ? std::shared_future<void>() : writing_.back()));
 }
 
 void JobOutput::Drain() {
   StartWriting();
-  writing_.get();
+  writing_.back().get();
 }
 
 // A checkpoint waits for the disk and for its inputs' hashes. The job goes on meanwhile, and a newer one may overtake

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <filesystem>
 #include <functional>
 #include <future>
@@ -61,11 +62,11 @@ class JobOutput {
   std::vector<std::function<void()>> tasks_;
   size_t task_bytes_ = 0;
   std::chrono::steady_clock::time_point portion_due_;
-  // While `writing_` runs, its thread has the directory and the next three members to itself.
+  // While a portion in `writing_` runs, it has the directory and the next three members to itself.
   std::optional<Checkpoint> unsaved_;
   bool saves_checkpoints_ = true;
   std::future<void> saving_;
-  std::future<void> writing_;
+  std::deque<std::shared_future<void>> writing_;
 };
 
 }  // namespace levee::client
