@@ -18,6 +18,7 @@ from pathlib import Path
 DISTINCT_EVENTS = 32
 FILE_HEADER_BYTES = 32
 MOST_FILES = 32
+MOST_EVENTS = 32_768
 REPEATS = 3
 
 
@@ -66,8 +67,8 @@ def measure(levee: Path, address: str, folder: Path) -> None:
     library = float(re.findall(r"([0-9.]+) events/s", report)[0])
     print(f"the library  {library:.0f} events/s", flush=True)
 
-    # A job has as many events as the library takes in a second, if memory has room for their hits.
-    inputs, events = write_inputs(sample, min(library, shutil.disk_usage("/dev/shm").free / 200_000))
+    # A job has as many events as the library takes in a second, up to a limit and if memory has room for their hits.
+    inputs, events = write_inputs(sample, min(library, MOST_EVENTS, shutil.disk_usage("/dev/shm").free / 200_000))
     job: list[str | Path] = [levee, "submit", "ecal", *inputs, *flags]
     seconds, size = time_job(job, "/dev/shm", REPEATS)
     print(f"to memory  {events / seconds:.0f} events/s (median of {REPEATS} jobs of {events} events)")
