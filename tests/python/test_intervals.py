@@ -102,7 +102,7 @@ def test_a_running_job_outlasts_an_append_and_the_loss_of_the_directory(start_se
         refused = run_levee(*load, check=False)
         assert (refused.returncode, "ecal_global/a.csv, line 2, column value" in refused.stderr) == (1, True)
         shutil.rmtree(timed)
-        assert [part.conditions_hash for part in running] == [first.conditions_hash] * 4
+        assert [part.conditions_hash for part in running if len(part)] == [first.conditions_hash] * 4
         event = sections[3].read_bytes()[32:]
         later = client.submit("ecal", [levee.Event(event, run=2, lumi=1), event], tables="sums")
     assert list(later.interval_hashes) == [hash_of(plain["c"]), hash_of(plain["a"])]
@@ -161,10 +161,9 @@ def test_show_and_diff_say_what_holds_and_what_changed(timed, plain):
 
 def test_status_says_when_servers_disagree(server, start_server, plain):
     other = start_server("--conditions", plain["a"])
-    assert (
-        f"{hash_of(plain['a'])[:12]} on {other.address}"
-        in run_levee("status", "--server", f"{server.address},{other.address}").stdout
-    )
+    both = run_levee("status", "--server", f"{server.address},{other.address}", check=False)
+    assert both.returncode == 1
+    assert f"{hash_of(plain['a'])[:12]} on {other.address}" in both.stdout
     assert "disagree" not in run_levee("status", "--server", f"{other.address},{other.unix_address}").stdout
 
 

@@ -51,6 +51,8 @@ class InputFile {
       bytes.resize(have + got);
     }
   }
+  // Reads as ReadUpToCut does, into memory that is there, and returns the number of bytes.
+  size_t ReadInto(char* to, size_t size);
   // Discards up to `size` bytes, and returns how many there were.
   uint64_t Skip(uint64_t size);
 
@@ -69,7 +71,6 @@ class InputFile {
   uint64_t stored_bytes_read() const;
 
  private:
-  size_t ReadInto(char* to, size_t size);
   size_t ReadFromFile(char* to, size_t size);
 
   std::string path_;

@@ -140,7 +140,15 @@ CrystalTable DefaultCrystals(const Subdetectors& subdetectors) {
 }
 
 void ReadAllColumns(std::string_view text, uint32_t required, CrystalTable& table) {
-  ReadColumns({kCrystalsFile, 0, CrystalColumns().size()}, text, required, table);
+  // The pulse's columns may be left out together. A file that mentions a pulse at its top needs them all, so that
+  // misspelt headings are not passed over.
+  constexpr size_t kTopBytes = 16 << 10;
+  constexpr std::string_view kPulse = "pulse";
+  bool has_pulse = false;
+  for (size_t at = 0; at < std::min(text.size(), kTopBytes); ++at)
+    has_pulse |= EqualsIgnoringCase(text.substr(at, kPulse.size()), kPulse);
+  ReadColumns({kCrystalsFile, 0, has_pulse ? CrystalColumns().size() : kPulseShapes.first_column}, text, required,
+              table);
 }
 
 void ReadRecord(const CrystalRecord& record, std::string_view text, CrystalTable& table) {
@@ -199,12 +207,14 @@ std::vector<CrystalCovariance> ReadCovariances(std::string_view text) {
 }
 
 std::string WriteCrystalTable(const Subdetectors& subdetectors) {
+  // Without the columns of the pulse, an edit of pulse_template in ecal_global.csv reaches every crystal.
+  const std::span<const ValueColumn> columns = CrystalColumns().first(kPulseShapes.first_column);
   std::string text = "detid";
-  for (const ValueColumn& column : CrystalColumns()) text.append(",").append(column.name);
+  for (const ValueColumn& column : columns) text.append(",").append(column.name);
   text += '\n';
   for (const bool barrel : {true, false}) {
     std::string cells;
-    for (size_t column = 0; column < CrystalColumns().size(); ++column)
+    for (size_t column = 0; column < columns.size(); ++column)
       cells.append(",").append(FloatText(ValueOf(subdetectors[barrel ? 0 : 1].crystal, column)));
     for (const uint32_t detid : barrel ? AllDetIds().first(kBarrelCrystals) : AllDetIds().last(kEndcapCrystals))
       text.append(std::to_string(detid)).append(cells).append("\n");
