@@ -2,7 +2,8 @@ add_executable(levee-bench-ecal ecal_bench.cc)
 target_link_libraries(levee-bench-ecal PRIVATE levee_test_support)
 
 add_executable(levee-bench-hardware hardware_bench.cc)
-target_link_libraries(levee-bench-hardware PRIVATE levee_test_support)
+levee_gpu_sources(levee-bench-hardware multiply_add.cu)
+target_link_libraries(levee-bench-hardware PRIVATE levee_test_support levee_backends)
 
 add_executable(levee-bench-matrix-element matrix_element_bench.cc)
 target_link_libraries(levee-bench-matrix-element PRIVATE levee_test_support)

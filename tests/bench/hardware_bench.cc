@@ -1,7 +1,8 @@
-// What the bus and the memories allow: the floors under the other figures.
+// What the bus, the memories and the arithmetic units allow: the floors under the other figures.
 #include <cstring>
 
 #include "tests/bench/measure.h"
+#include "tests/bench/multiply_add.h"
 #include "tests/support/environment.h"
 #include "tests/support/runner.h"
 
@@ -14,6 +15,17 @@ constexpr size_t kEventBytes = 120'000;
 template <class Copy>
 void PrintRate(const std::string& name, size_t bytes, Copy copy) {
   Print(name, Repeat(9, [&] { return static_cast<double>(bytes) / SecondsOf(copy) / 1e9; }), "GB/s");
+}
+
+// A fused multiply-add counts as two operations.
+template <class Real>
+void PrintArithmetic(const std::string& name, Stream& stream, std::byte* on_device) {
+  constexpr size_t kBlocks = 1 << 15;
+  const auto run = [&] {
+    Launch(stream, kBlocks, MultiplyAdd<Real>{Real{0.75}, reinterpret_cast<Real*>(on_device)});
+    stream.Wait();
+  };
+  Print(name, Repeat(9, [&] { return 2 * kBlocks * MultiplyAdd<Real>::kPerBlock / SecondsOf(run) / 1e12; }), "TFLOP/s");
 }
 
 void Run() {
@@ -48,6 +60,9 @@ void Run() {
     in->Wait();
   };
   Print("120 kB in, one launch, 120 kB out", Repeat(1000, [&] { return 1e6 * SecondsOf(round_trip); }), "us");
+  if (!IsGpu(device->backend())) return;
+  PrintArithmetic<float>("FP32 arithmetic", *in, there);
+  PrintArithmetic<double>("FP64 arithmetic", *in, there);
 }
 
 }  // namespace
