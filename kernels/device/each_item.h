@@ -8,18 +8,11 @@
 
 namespace levee {
 
-// A step may ask that so many of its blocks fit on a GPU's processor at once, which limits its registers.
-template <class Step>
-constexpr int BlocksWantedBy() {
-  if constexpr (requires { Step::kBlocksPerProcessor; }) return Step::kBlocksPerProcessor;
-  return 0;
-}
-
 // Calls step(i) for each i below step.count().
 template <class Step>
 struct EachItem {
   static constexpr int kThreads = 128;
-  static constexpr int kBlocksPerProcessor = BlocksWantedBy<Step>();
+  static constexpr int kBlocksPerProcessor = BlocksPerProcessorOf<Step>();
   using Shared = NoShared;
 
   Step step;

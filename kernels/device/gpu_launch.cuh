@@ -32,14 +32,9 @@ class GpuThread {
   __device__ uint64_t Ballot(bool vote) const { return vendor::Ballot(vote); }
 };
 
+// A kernel that asks for 0 blocks has no wish, like one that does not ask.
 template <class Kernel>
-inline constexpr int kBlocksPerProcessor = 1;
-template <class Kernel>
-requires(Kernel::kBlocksPerProcessor >
-         0) inline constexpr int kBlocksPerProcessor<Kernel> = Kernel::kBlocksPerProcessor;
-
-template <class Kernel>
-__global__ void LEVEE_LAUNCH_BOUNDS(Kernel::kThreads, kBlocksPerProcessor<Kernel>)
+__global__ void LEVEE_LAUNCH_BOUNDS(Kernel::kThreads, Max(BlocksPerProcessorOf<Kernel>(), 1))
     Run(const LEVEE_GRID_CONSTANT Kernel kernel) {
   using Shared = typename Kernel::Shared;
   alignas(Shared) __shared__ unsigned char shared[sizeof(Shared)];

@@ -30,6 +30,13 @@ struct NoShared {};
 inline constexpr int kWidestWarp = 64;
 inline constexpr int kNarrowestWarp = 32;
 
+// A kernel, or the step of one, may ask that so many of its blocks fit on a GPU's processor at once.
+template <class Kernel>
+constexpr int BlocksPerProcessorOf() {
+  if constexpr (requires { Kernel::kBlocksPerProcessor; }) return Kernel::kBlocksPerProcessor;
+  return 1;
+}
+
 class SerialThread {
  public:
   static constexpr int kWarp = 1;
@@ -45,7 +52,7 @@ class SerialThread {
 
   void SyncBlock() const {}
   void SyncWarp() const {}
-  // Returns the value that another thread of the warp passed. T has at most 8 bytes.
+  // Returns the value that another thread of the warp passed. T has at most 8 bytes. The rank counts modulo kWarp.
   template <class T>
   T Shuffle(T value, uint32_t /*from_rank*/) const {
     return value;

@@ -41,6 +41,11 @@ struct DigiList {
   Span<DigiRef> refs;
   // Each event's rows start at its offset. The unpacker writes counts here, which a scan turns into offsets.
   Span<uint32_t> offsets;
+  // Each tile of kTileRows rows starts in this event, which saves most of the search for a row's event.
+  Span<uint32_t> tile_events;
+
+  static constexpr uint32_t kTileRows = 1024;
+  LEVEE_HD static constexpr size_t TilesFor(size_t rows) { return rows / kTileRows + 2; }
 
   LEVEE_HD uint32_t rows() const { return offsets[events.size()]; }
   LEVEE_HD uint32_t CountOf(size_t event) const { return offsets[event + 1] - offsets[event]; }
@@ -56,11 +61,40 @@ struct DigiList {
   }
   // `row` is below rows().
   LEVEE_HD uint32_t EventOf(uint32_t row) const {
-    return reduce::SegmentOf(row, events.size(), [&](uint32_t index) { return offsets[index]; });
+    return EventAmong(row, tile_events[row / kTileRows], tile_events[row / kTileRows + 1]);
+  }
+  LEVEE_HD uint32_t EventAmong(size_t row, uint32_t first, uint32_t last) const {
+    return first + reduce::SegmentOf(row, last - first + 1, [&](uint32_t index) { return offsets[first + index]; });
   }
   LEVEE_HD Digi AtRow(uint32_t row) const {
     const uint32_t event = EventOf(row);
     return At(event, row - offsets[event]);
+  }
+};
+
+// The fit counts each event's unusual digis, so that a clean event is not searched for them.
+struct FitCounts {
+  uint32_t unsettled;
+  uint32_t without_hit;
+};
+
+// Completes a list whose offsets hold the counts of the unpacker. Launch it with one block.
+struct IndexRows {
+  static constexpr int kThreads = 512;
+  using Shared = reduce::ScanShared<kThreads>;
+
+  DigiList digis;
+  Span<FitCounts> fit_counts;  // These are set to zero here, which saves a launch.
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
+    const Span<uint32_t> counts = digis.offsets.Sub(0, digis.events.size());
+    reduce::WriteOffsets(thread, shared, digis.offsets, [&](size_t event) { return counts.Load(event, 0); });
+    ForEachInBlock(thread, fit_counts.size(), [&](size_t event) { fit_counts[event] = {}; });
+    thread.SyncBlock();
+    ForEachInBlock(thread, DigiList::TilesFor(digis.rows()), [&](size_t tile) {
+      digis.tile_events.Store(tile, digis.EventAmong(tile * DigiList::kTileRows, 0, counts.size() - 1));
+    });
   }
 };
 

@@ -47,6 +47,11 @@ inline constexpr uint32_t kSimulatedRun = 1;
 
 LEVEE_HD constexpr bool IsEcalFed(uint32_t fed) { return fed - kFirstFed < kFeds; }
 
+// These read the first and the last word of a fragment.
+LEVEE_HD constexpr uint32_t MarkerOf(uint64_t header_or_trailer) { return Bits(header_or_trailer, 60, 63); }
+LEVEE_HD constexpr uint32_t FedIdOf(uint64_t header) { return Bits(header, 8, 19); }
+LEVEE_HD constexpr uint32_t FragmentWordsOf(uint64_t trailer) { return Bits(trailer, 32, 55); }
+
 // Walks a payload from its end, since only a fragment's last word holds its length, and calls
 // visit(fed, first word, words) for each fragment. `seen` is kFedIdLimit cleared bits.
 // Returns false, with `fault` set, if the framing is broken; what was visited is then not to be trusted.
@@ -58,17 +63,17 @@ LEVEE_HD bool FindFragments(Words payload, Span<uint32_t> seen, ErrorRecord& fau
   };
   for (size_t end = payload.size(); end > 0;) {
     const uint64_t trailer = payload[end - 1];
-    if (Bits(trailer, 60, 63) != kFedTrailerMarker) {
-      return fail(EcalError::kFragmentMarker, end - 1, Bits(trailer, 60, 63), kFedTrailerMarker);
+    if (MarkerOf(trailer) != kFedTrailerMarker) {
+      return fail(EcalError::kFragmentMarker, end - 1, MarkerOf(trailer), kFedTrailerMarker);
     }
-    const uint32_t words = Bits(trailer, 32, 55);
+    const uint32_t words = FragmentWordsOf(trailer);
     if (words < 2 || words > end) return fail(EcalError::kFragmentLength, end - 1, words, static_cast<int64_t>(end));
     end -= words;
     const uint64_t header = payload[end];
-    if (Bits(header, 60, 63) != kFedHeaderMarker) {
-      return fail(EcalError::kFragmentMarker, end, Bits(header, 60, 63), kFedHeaderMarker);
+    if (MarkerOf(header) != kFedHeaderMarker) {
+      return fail(EcalError::kFragmentMarker, end, MarkerOf(header), kFedHeaderMarker);
     }
-    const uint32_t fed = Bits(header, 8, 19);
+    const uint32_t fed = FedIdOf(header);
     constexpr uint32_t kBits = 8 * sizeof(uint32_t);
     const uint32_t others = seen.Load(fed / kBits);
     if ((others >> fed % kBits & 1U) != 0) {

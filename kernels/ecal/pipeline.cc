@@ -49,23 +49,29 @@ uint32_t RunOfFragments(Words payload) {
 struct Unpacked {
   DigiList all;
   DigiList to_fit;  // This list leaves out the events that lack conditions.
+  Span<FitCounts> fit_counts;
 };
 
 Unpacked RunUnpack(const Task& task, Batch& batch, const Conditions* conditions, Span<uint32_t> accepted) {
   const Segments& events = batch.events();
   const DigiCapacity capacity = CapacityOf(task);
+  const size_t tiles = DigiList::TilesFor(batch.needs().rows[kDigis]);
   const DigiList digis{events, capacity, batch.Scratch<DigiRef>(capacity.Before(events.size(), events.bytes.size())),
-                       batch.Scratch<uint32_t>(events.size() + 1)};
+                       batch.Scratch<uint32_t>(events.size() + 1), batch.Scratch<uint32_t>(tiles)};
   const Calibrated calibrated = CalibratedFor(task);
   const bool lists_differ = !calibrated.everywhere() && task.selection.Has(kDigis);
   DigiList to_fit = digis;
-  if (lists_differ) to_fit.offsets = batch.Scratch<uint32_t>(events.size() + 1);
+  if (lists_differ) {
+ to_fit.offsets = batch.Scratch<uint32_t>(events.size() + 1);
+ to_fit.tile_events = batch.Scratch<uint32_t>(tiles);
+}
+  const Span<FitCounts> fit_counts = batch.Scratch<FitCounts>(events.size());
   Launch(batch.stream(), events.size(),
          Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand(), calibrated, to_fit.offsets,
                 accepted, task.selection.event_flags != 0});
-  Launch(batch.stream(), 1, reduce::CountsToOffsets{digis.offsets});
-  if (lists_differ) Launch(batch.stream(), 1, reduce::CountsToOffsets{to_fit.offsets});
-  return {digis, to_fit};
+  Launch(batch.stream(), 1, IndexRows{digis, fit_counts});
+  if (lists_differ) Launch(batch.stream(), 1, IndexRows{to_fit});
+  return {digis, to_fit, fit_counts};
 }
 
 void RunWriteDigis(Batch& batch, const DigiList& digis, const Conditions* conditions) {
@@ -136,7 +142,9 @@ class EcalPipeline : public Pipeline {
     const DigiCapacity capacity = CapacityOf(task);
     const uint64_t digis = capacity.For(event_bytes);
     const uint64_t refs = capacity.Before(1, event_bytes + kEventAlignment) + 1;
-    EventNeeds needs{refs * sizeof(DigiRef) + 3 * sizeof(uint32_t) + ReconstructionScratchBytes(task, digis),
+    // There may be two lists of digis, each with an offset and tiles, and there is the event's entry of `accepted`.
+    const uint64_t indices = 2 * (1 + DigiList::TilesFor(digis)) + 1;
+    EventNeeds needs{refs * sizeof(DigiRef) + indices * sizeof(uint32_t) + sizeof(FitCounts) + ReconstructionScratchBytes(task, digis),
                      {digis, digis, digis, digis, 1}};
     if (ClusteringOf(task).is_wanted()) ClusteringOf(task).AddNeeds(digis, needs);
     return needs;
@@ -148,7 +156,7 @@ class EcalPipeline : public Pipeline {
     const Span<uint32_t> accepted = batch.Scratch<uint32_t>(batch.events().size() + 1);
     const Unpacked digis = RunUnpack(task, batch, conditions, accepted);
     if (task.selection.Has(kDigis)) RunWriteDigis(batch, digis.all, conditions);
-    Reconstruct(task, batch, digis.to_fit, accepted);
+    Reconstruct(task, batch, digis.to_fit, accepted, digis.fit_counts);
   }
 
  private:

@@ -139,6 +139,27 @@ TEST_P(EcalErrors, ARecordNamesTheCrystalAndItsWord) {
   EXPECT_EQ(DigisOf(result).size(), 2);
 }
 
+// A GPU judges records in runs of 32 or 64, and the towers of 25 records reach across their ends.
+TEST_P(EcalErrors, ABadIdEndsItsTowerWhereverItLies) {
+  constexpr uint32_t kFullTowers = 4;
+  std::vector<FragmentSpec> fragments;
+  std::vector<uint32_t> expected;
+  for (uint32_t bad = 20; bad < 70; bad += 2) {
+    FragmentSpec& fragment = fragments.emplace_back(FragmentSpec{.dcc = bad / 2});
+    for (uint32_t tower = 1; tower <= kFullTowers; ++tower) fragment.towers.push_back(TowerSpec{tower}.Fill());
+    fragment.towers[bad / kTowerCrystals].records[bad % kTowerCrystals].strip = 7;
+    for (uint32_t record = 0; record < kFullTowers * kTowerCrystals; ++record) {
+      if (record >= bad && record / kTowerCrystals == bad / kTowerCrystals) continue;
+      expected.push_back(Channel::AtSlot(Channel{fragment.dcc, 1, 1, 1}.slot() + record).electronics_id());
+    }
+  }
+  const EventResult result = Unpack({BuildEvent({}, fragments)})[0];
+  std::vector<uint32_t> found = result.Column<uint32_t>("digis.electronics_id");
+  std::ranges::sort(found);
+  EXPECT_EQ(found, expected);
+  EXPECT_EQ(result.n_errors, fragments.size());
+}
+
 TEST_P(EcalErrors, AFragmentThatNoDccCanSendIsReadOnlyUpToTheLimit) {
   const BuiltFragment built =
       BuildFragment({.towers = {TowerSpec{1}.Fill(), TowerSpec{2}.Fill(), TowerSpec{3}.Fill()}});

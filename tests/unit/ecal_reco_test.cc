@@ -278,6 +278,31 @@ TEST_P(EcalReconstruction, AnEventDependsOnNeitherItsBatchNorOldMemory) {
   EXPECT_TRUE(together[1] == Reconstruct(*OpenBackend("cpu"), {events[1]}).at(0));
 }
 
+// A GPU fits a large batch with other kernels than a small one. A fragment of another detector makes the batch large,
+// and heavy pile-up gives many fits that need many steps, and digis with many pairs of samples to time.
+TEST_P(EcalReconstruction, ALargeBatchGivesTheBytesOfASmallOne) {
+  const CompiledConditions conditions = ChangedConditions([](ecal::Conditions& changed) {
+    for (size_t rank = 0; rank < changed.crystals.size(); rank += 7) changed.crystals.at(rank).status = 12;
+    for (size_t rank = 0; rank < changed.crystals.size(); rank += 61) changed.crystals.at(rank).rms[0] = 0;
+    for (size_t rank = 0; rank < changed.crystals.size(); rank += 67) changed.crystals.at(rank).rms[0] = 1e-14F;
+  });
+  ecal::FragmentWords foreign(50'000);
+  foreign[0] = uint64_t{ecal::kFedHeaderMarker} << 60;
+  ecal::SealFragment(foreign);
+  std::vector<Bytes> events{ecal::JoinFragments({&foreign, 1})};
+  for (const double pileup : {1, 6}) {
+    for (const Bytes& event : SimulateEvents({.occupancy = 3, .pileup = pileup, .dccs = {3, 20}}, 2)) {
+      events.emplace_back(event.begin() + sizeof(ecal::FrdEventHeader), event.end());
+      events.emplace_back();
+    }
+  }
+  const Options options{{"input", "fragments"}};
+  const auto large = Reconstruct(device(), events, conditions, options);
+  EXPECT_GT(large[1].Column<float>("rechits.time").size(), 256);
+  EXPECT_TRUE(large == Reconstruct(*OpenBackend("cpu"), events, conditions, options));
+  EXPECT_TRUE(large[5] == Reconstruct(device(), {events[5]}, conditions, options).at(0));
+}
+
 LEVEE_ON_EVERY_BACKEND(EcalReconstruction);
 
 TEST(EcalOnCpu, EveryInstructionSetGivesTheSameBytes) {

@@ -15,8 +15,8 @@ CpuLoops WidestLoops() {
 
 }  // namespace
 
-void StartFits::RunOnCpu() const {
-  for (const bool barrel : {true, false}) WidestLoops().fit(job, barrel);
+void FitJob::RunOnCpu() const {
+  for (const bool barrel : {true, false}) WidestLoops().fit(*this, barrel);
 }
 
 void TimeDigis::RunOnCpu() const {

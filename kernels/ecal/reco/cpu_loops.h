@@ -101,16 +101,17 @@ template <class Real>
 template <class Real>
 [[gnu::flatten]] void TimeSubdetector(const TimeDigis& job, bool barrel) {
   DigiSource source(job.digis, *job.conditions, barrel);
+  const RatioConstants constants = RatioConstants::Of(PulseShapeOf(barrel));
   TimingInput<Real> input{};
   std::array<uint32_t, kPackSize<Real>> rows{};
   while (true) {
     int elements = 0;
     for (Digi digi; elements < kPackSize<Real> && source.Next(rows[elements], digi);) {
       if (!job.Start(rows[elements])) continue;
-      SetElement(input, elements++, Readout(Crystal(*job.conditions, digi.rank), digi.record).ForTiming());
+      SetElement(input, elements++, DigiReadout(Crystal(*job.conditions, digi.rank), digi.record).ForTiming());
     }
     if (elements == 0) return;
-    const Timing<Real> timing = RatioMethod<Real>(input, PulseShapeOf(barrel)).Run();
+    const Timing<Real> timing = RatioMethod<Real>(input, constants).Run();
     for (int element = 0; element < elements; ++element) job.Finish(rows[element], ElementOf(timing, element));
   }
 }

@@ -28,9 +28,9 @@ struct Crystal {
   const SubdetectorConstants& subdetector;
 };
 
-class Readout {
+class DigiReadout {
  public:
-  LEVEE_HD Readout(const Crystal& crystal, const Record& record) : crystal_(crystal), record_(record) {}
+  LEVEE_HD DigiReadout(const Crystal& crystal, const Record& record) : crystal_(crystal), record_(record) {}
 
   LEVEE_HD uint16_t flags() const {
     if (record_.AllAtHighestGain()) return 0;
@@ -86,16 +86,20 @@ class Readout {
     float peak = 0;
     LEVEE_UNROLL
     for (int i = 0; i < kSamples; ++i) {
-      const float sample = GainId(i) == 1 ? Adc(i) - pedestal : Signal(i);
+      const float signal = Signal(i);
+      const float noise = Noise(i);
+      const float sample = GainId(i) == 1 ? Adc(i) - pedestal : signal;
       if (i == 0 || sample > peak) {
         peak = sample;
-        input.peak_noise = Noise(i);
+        input.peak_noise = noise;
       }
       // In the barrel the sample before a switch to a lower gain lags behind the pulse.
-      const bool kept = !crystal_.barrel || i + 1 == kSamples || GainId(i + 1) <= GainId(i);
+      const bool before_switch = i + 1 < kSamples && GainId(i + 1) > GainId(i);
+      const bool kept = !(crystal_.barrel && before_switch);
+      const float weight = Reciprocal(noise * noise);
       input.samples[i] = kept ? sample : 0;
-      input.variances[i] = Noise(i) * Noise(i);
-      input.weights[i] = kept ? Reciprocal(input.variances[i]) : 0;
+      input.variances[i] = noise * noise;
+      input.weights[i] = kept ? weight : 0;
       input.count += kept ? 1 : 0;
     }
     return input;
@@ -106,12 +110,17 @@ class Readout {
   LEVEE_HD float Adc(int i) const { return static_cast<float>(AdcOf(record_.Sample(i))); }
   // Returns the place of a sample's gain in the conditions.
   LEVEE_HD uint32_t Gain(int i) const { return Min(GainId(i) - 1, kGains - 1); }
+  // Choosing among three values that are at hand is quicker on a GPU than loading the one that is needed.
+  LEVEE_HD float AtGainOf(int i, std::array<float, kGains> values) const {
+    const float lower = GainId(i) == 2 ? values[1] : values[2];
+    return GainId(i) == 1 ? values[0] : lower;
+  }
   LEVEE_HD float Scale(int i) const {
     const CrystalConstants& constants = crystal_.constants;
-    return Gain(i) == 0 ? 1 : constants.gain_12_over_6 * (Gain(i) == 1 ? 1 : constants.gain_6_over_1);
+    return AtGainOf(i, {1, constants.gain_12_over_6, constants.gain_12_over_6 * constants.gain_6_over_1});
   }
-  LEVEE_HD float Signal(int i) const { return (Adc(i) - crystal_.constants.pedestal[Gain(i)]) * Scale(i); }
-  LEVEE_HD float Noise(int i) const { return crystal_.constants.rms[Gain(i)] * Scale(i); }
+  LEVEE_HD float Signal(int i) const { return (Adc(i) - AtGainOf(i, crystal_.constants.pedestal)) * Scale(i); }
+  LEVEE_HD float Noise(int i) const { return AtGainOf(i, crystal_.constants.rms) * Scale(i); }
 
   Crystal crystal_;
   Record record_;

@@ -1,7 +1,8 @@
 // Digis to amplitudes. On a GPU, a thread fits one digi.
 //
-// Every fit takes two passes, so those run in step. The quarter that need more are listed for a second kernel, in
-// which a thread that finishes one takes the next.
+// A warp takes as long as its slowest fit, so the fits of a large batch go through three kernels. StartFits makes the two
+// passes that every fit takes, but gives up on the tenth that need many steps. RestartFits makes those passes anew for
+// that tenth. FinishFits takes the quarter that need more passes. A small batch needs only WholeFits.
 #pragma once
 
 #include <array>
@@ -9,6 +10,7 @@
 
 #include "kernels/ecal/digis.h"
 #include "kernels/ecal/reco/crystal.h"
+#include "kernels/ecal/reco/few_free_pulses.h"
 #include "kernels/guard/append_buffer.h"
 #include "kernels/guard/finite.h"
 
@@ -21,7 +23,13 @@ struct alignas(16) Fitted {
   uint32_t rank;
   uint16_t flags;
   FitStatus status;
+  bool gives_hit;
 };
+
+// CMS's channel statuses in this range mark crystals that are stuck at gain id 0, do not respond, or have dead
+// electronics. Such crystals give no hit.
+inline constexpr uint32_t kFirstDeadStatus = 10;
+inline constexpr uint32_t kLastDeadStatus = 14;
 
 LEVEE_HD float EnergyOf(const Crystal& crystal, float amplitude) {
   return amplitude * crystal.subdetector.adc_to_gev * (crystal.constants.intercalibration * crystal.constants.laser);
@@ -53,16 +61,15 @@ struct FitJob {
   const Conditions* conditions;
   FitLimits limits;
   Span<Fitted> fitted;
-  // Each event counts here, from zero, the fits that did not settle, so that a clean event is not searched for them.
-  Span<uint32_t> faults;
+  Span<FitCounts> counts;
   FitColumns columns;
 
-  LEVEE_HD Readout ReadoutOf(const Digi& digi) const { return {Crystal(*conditions, digi.rank), digi.record}; }
+  LEVEE_HD DigiReadout ReadoutOf(const Digi& digi) const { return {Crystal(*conditions, digi.rank), digi.record}; }
 
   // Writes what is known before the fit. Returns false if the digi needs none, and is then done.
   LEVEE_HD bool Start(uint32_t row, const Digi& digi) const {
     const Crystal crystal(*conditions, digi.rank);
-    const Readout readout(crystal, digi.record);
+    const DigiReadout readout(crystal, digi.record);
     columns.ids.Store(row, crystal);
     columns.pileup_ids.Store(row, crystal);
     columns.pedestal.Store(row, readout.pedestal());
@@ -81,19 +88,32 @@ struct FitJob {
     const bool failed = status == FitStatus::kNotPositive || status == FitStatus::kNotFinite;
     const auto flags = static_cast<uint16_t>(ReadoutOf(digi).flags() | (failed ? UncalibFlags::kFitFailed : 0));
     const float chi2 = failed ? 0 : fit.chi2;
-    if (status != FitStatus::kSettled) AtomicAdd(faults[digis.EventOf(row)], 1);
-    fitted.Store(row, {failed ? 0 : fit.amplitudes[kInTime], chi2, digi.rank, flags, status});
+    const bool dead = crystal.constants.status >= kFirstDeadStatus && crystal.constants.status <= kLastDeadStatus;
+    if (status != FitStatus::kSettled || dead) {
+      FitCounts& of_event = counts[digis.EventOf(row)];
+      if (status != FitStatus::kSettled) AtomicAdd(of_event.unsettled, 1);
+      if (failed || dead) AtomicAdd(of_event.without_hit, 1);
+    }
+    fitted.Store(row, {failed ? 0 : fit.amplitudes[kInTime], chi2, digi.rank, flags, status, !failed && !dead});
     columns.chi2.Store(row, chi2);
     columns.flags.Store(row, flags);
     LEVEE_UNROLL
     for (int j = 0; j < kSamples; ++j) columns.amplitudes[j].Store(row, failed ? 0 : fit.amplitudes[j]);
   }
 
-  LEVEE_HD FitStatus Pass(const Digi& digi, Fit<float>& fit) const {
+  // `minimise` is as in RunPass.
+  template <class Minimise>
+  LEVEE_HD FitStatus Pass(const Digi& digi, Fit<float>& fit, Minimise minimise) const {
     const Crystal crystal(*conditions, digi.rank);
     const PulseCovariance<float>& of_pulse = conditions->CovarianceOf(digi.rank, crystal.subdetector);
-    return RunPass(Readout(crystal, digi.record).ForFit(), of_pulse, limits, fit).status();
+    return RunPass(DigiReadout(crystal, digi.record).ForFit(), of_pulse, limits.passes, fit, minimise).status();
   }
+  LEVEE_HD FitStatus Pass(const Digi& digi, Fit<float>& fit) const {
+    return Pass(digi, fit, [this](LeastSquares<float>& problem) { return problem.Minimise(limits.steps); });
+  }
+
+  // Takes every fit to its end.
+  void RunOnCpu() const;
 };
 
 struct alignas(16) UnsettledFit {
@@ -102,41 +122,93 @@ struct alignas(16) UnsettledFit {
   uint32_t row;
 };
 
-// Both counters start at zero. Products do not depend on the order of the list.
-struct UnsettledFits {
-  Span<UnsettledFit> fits;  // The list can hold every digi, so it never overflows.
-  uint32_t* listed;
-  uint32_t* taken;
+// Each list can hold every digi, so it never overflows. Products do not depend on the order of the lists.
+struct FitQueues {
+  // The counters start at zero.
+  struct Counters {
+    uint32_t abandoned;
+    uint32_t unsettled;
+    uint32_t taken;  // FinishFits has taken this many of the unsettled fits.
+  };
+
+  Span<uint32_t> abandoned_rows;
+  Span<UnsettledFit> unsettled;
+  Counters* counters;
+
+  // Ends a fit, or queues it for more passes.
+  LEVEE_HD void HandOn(const FitJob& job, uint32_t row, const Digi& digi, const Fit<float>& fit,
+                       FitStatus status) const {
+    if (status != FitStatus::kUnsettled) return job.Finish(row, digi, fit, status);
+    AppendBuffer(unsettled, counters->unsettled).TryAppend({fit.amplitudes, fit.chi2, row});
+  }
 };
 
 inline constexpr int kPassesInStep = 2;
 
+#ifndef FT
+#define FT 128
+#define FB 3
+#endif
+
 struct StartFits {
-  static constexpr int kThreads = 128;
-  static constexpr int kBlocksPerProcessor = 3;
-  using Shared = NoShared;
+  static constexpr int kThreads = FT;
+  static constexpr int kBlocksPerProcessor = FB;
+  using Shared = FewFreePulses<kThreads>::Shared;
 
   FitJob job;
-  UnsettledFits unsettled;
+  FitQueues queues;
 
-  // Takes every fit to its end.
-  void RunOnCpu() const;
+  void RunOnCpu() const { job.RunOnCpu(); }
 
   template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
     const uint32_t row = thread.block() * kThreads + thread.index();
     if (row >= job.digis.rows()) return;
     const Digi digi = job.digis.AtRow(row);
     if (!job.Start(row, digi)) return;
+    const FewFreePulses<kThreads> solver(shared, thread.index());
     Fit<float> fit{};
     FitStatus status = FitStatus::kUnsettled;
     LEVEE_NO_UNROLL
-    for (int pass = 0; pass < kPassesInStep && status == FitStatus::kUnsettled; ++pass) status = job.Pass(digi, fit);
-    if (status != FitStatus::kUnsettled) return job.Finish(row, digi, fit, status);
-    AppendBuffer(unsettled.fits, *unsettled.listed).TryAppend({fit.amplitudes, fit.chi2, row});
+    for (int pass = 0; pass < kPassesInStep; ++pass) {
+      status = job.Pass(digi, fit, [&](LeastSquares<float>& problem) { return solver.Minimise(problem, pass == 0); });
+      if (status != FitStatus::kUnsettled) break;
+    }
+    if (status == FitStatus::kUnsettled || status == FitStatus::kSettled)
+      return queues.HandOn(job, row, digi, fit, status);
+    AppendBuffer(queues.abandoned_rows, queues.counters->abandoned).TryAppend(row);
   }
 };
 
+struct RestartFits {
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerProcessor = 3;
+  static constexpr int kMaxBlocks = 2048;  // This is enough to give the usual batch's fits a thread each.
+  using Shared = NoShared;
+
+  FitJob job;
+  FitQueues queues;
+
+  void RunOnCpu() const {}
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    ForEachInGrid<kThreads>(thread, queues.counters->abandoned, [&](size_t index) {
+      const uint32_t row = queues.abandoned_rows[index];
+      const Digi digi = job.digis.AtRow(row);
+      Fit<float> fit{};
+      FitStatus status = FitStatus::kUnsettled;
+      LEVEE_NO_UNROLL
+      for (int pass = 0; pass < kPassesInStep; ++pass) {
+        status = job.Pass(digi, fit);
+        if (status != FitStatus::kUnsettled) break;
+      }
+      queues.HandOn(job, row, digi, fit, status);
+    });
+  }
+};
+
+// A thread that finishes one fit takes the next.
 struct FinishFits {
   static constexpr int kThreads = 128;
   static constexpr int kBlocksPerProcessor = 3;
@@ -144,20 +216,20 @@ struct FinishFits {
   using Shared = NoShared;
 
   FitJob job;
-  UnsettledFits unsettled;
+  FitQueues queues;
 
   void RunOnCpu() const {}
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
-    const Span<const UnsettledFit> list = unsettled.fits.Sub(0, *unsettled.listed);
+    const Span<const UnsettledFit> list = queues.unsettled.Sub(0, queues.counters->unsettled);
     uint32_t row = 0;
     Digi digi{};
     Fit<float> fit{};
     bool busy = false;
     for (bool more = true;;) {
       if (!busy && more) {
-        const uint32_t next = AtomicAdd(*unsettled.taken, 1);
+        const uint32_t next = AtomicAdd(queues.counters->taken, 1);
         busy = more = next < list.size();
         if (busy) {
           row = list[next].row;
@@ -171,6 +243,27 @@ struct FinishFits {
       busy = status == FitStatus::kUnsettled;
       if (!busy) job.Finish(row, digi, fit, status);
     }
+  }
+};
+
+struct WholeFits {
+  static constexpr int kThreads = 64;
+  using Shared = NoShared;
+
+  FitJob job;
+
+  void RunOnCpu() const { job.RunOnCpu(); }
+
+  template <class Thread>
+  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
+    const uint32_t row = thread.block() * kThreads + thread.index();
+    if (row >= job.digis.rows()) return;
+    const Digi digi = job.digis.AtRow(row);
+    if (!job.Start(row, digi)) return;
+    Fit<float> fit{};
+    FitStatus status = FitStatus::kUnsettled;
+    while (status == FitStatus::kUnsettled) status = job.Pass(digi, fit);
+    job.Finish(row, digi, fit, status);
   }
 };
 

@@ -17,11 +17,6 @@ namespace levee::ecal {
 // The column `flags` has exactly the bits that CMSSW sets, so this one stands in a column of its own.
 inline constexpr uint8_t kTimeNotMeasured = 1;
 
-// CMS's channel statuses in this range mark crystals that are stuck at gain id 0, do not respond, or have dead
-// electronics. Such crystals give no hit.
-inline constexpr uint32_t kFirstDeadStatus = 10;
-inline constexpr uint32_t kLastDeadStatus = 14;
-
 // The laser correction is a factor of the energy. Outside these limits, which are those of CMS's High Level Trigger, a
 // hit is flagged as poorly calibrated.
 inline constexpr float kMinLaser = 0.5F;
@@ -32,14 +27,15 @@ inline constexpr float kMaxEndcapLaser = 8;
 struct FitList {
   Span<const uint32_t> offsets;
   Span<const Fitted> fitted;
+  Span<const FitCounts> counts;
   const Conditions* conditions;
 
   LEVEE_HD Span<const Fitted> Of(uint32_t event) const {
     return fitted.Sub(offsets[event], offsets[event + 1] - offsets[event]);
   }
-  LEVEE_HD bool GivesHit(const Fitted& fit) const {
-    const uint32_t status = conditions->crystals[fit.rank].status;
-    return (status < kFirstDeadStatus || status > kLastDeadStatus) && (fit.flags & UncalibFlags::kFitFailed) == 0;
+  // There are none past the last event.
+  LEVEE_HD uint32_t HitsOf(size_t event) const {
+    return event < counts.size() ? offsets[event + 1] - offsets[event] - counts[event].without_hit : 0;
   }
 };
 
@@ -59,19 +55,22 @@ LEVEE_HD float TimeOf(const Crystal& crystal, const Jitter& jitter) {
   return kSampleNs * jitter.value + TimeOffsetNs(crystal);
 }
 
-// Adds the errors of the fit to those of the unpacker, in order of DetId.
+// Adds the errors of the fit to those of the unpacker, in order of DetId. The first block also works out where each
+// event's hits start, which saves a launch.
 struct ReportFits {
   static constexpr int kThreads = 256;
   using Shared = reduce::ScanShared<kThreads>;
 
   FitList fits;
-  Span<const uint32_t> faults;
   FitLimits limits;
   ErrorLog errors;
+  Span<uint32_t> hit_offsets;  // This is empty if no table needs it.
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
-    if (faults[thread.block()] == 0) return;
+    if (thread.block() == 0)
+      reduce::WriteOffsets(thread, shared, hit_offsets, [&](size_t event) { return fits.HitsOf(event); });
+    if (fits.counts[thread.block()].unsettled == 0) return;
     const Span<const Fitted> event = fits.Of(thread.block());
     const EventLog log = errors.Of(thread.block());
     const uint32_t earlier = log.count();
@@ -100,28 +99,12 @@ struct ReportFits {
   }
 };
 
-struct CountHits {
-  static constexpr int kThreads = 512;
-  using Shared = reduce::ScanShared<kThreads>;
-
-  FitList fits;
-  Span<uint32_t> counts;
-
-  template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
-    const Span<const Fitted> event = fits.Of(thread.block());
-    uint32_t count = 0;
-    ForEachInBlock(thread, event.size(), [&](size_t i) { count += fits.GivesHit(event[i]) ? 1 : 0; });
-    count = reduce::BlockScan(thread, shared, count).total;
-    if (thread.index() == 0) counts[thread.block()] = count;
-  }
-};
-
-// Fills the table `rechits`.
+// Fills the table `rechits`. Each event is cut into `slices` parts, and each part has a block.
 struct WriteHits {
   static constexpr int kThreads = 512;
   using Shared = reduce::ScanShared<kThreads>;
 
+  uint32_t slices;
   FitList fits;
   Span<const Jitter> jitters;  // The timing is skipped, and this list is empty, if no column needs it.
   Span<const uint32_t> offsets;
@@ -136,12 +119,23 @@ struct WriteHits {
 
   template <class Thread>
   LEVEE_HD void operator()(const Thread& thread, Shared& shared) const {
-    const Span<const Fitted> event = fits.Of(thread.block());
+    const uint32_t event = thread.block() / slices;
+    const Span<const Fitted> all = fits.Of(event);
+    const uint32_t length = CeilDiv(static_cast<uint32_t>(all.size()), slices);
+    const uint32_t first = thread.block() % slices * length;
+    const Span<const Fitted> slice = all.Sub(first, length);
+    uint32_t first_row = offsets[event];
+    const auto write = [&](uint32_t i, uint32_t place) {
+      Write(first_row + place, slice[i], jitters.Load(fits.offsets[event] + first + i, {}));
+    };
+    if (fits.counts[event].without_hit == 0)
+      return ForEachInBlock(thread, slice.size(), [&](size_t i) { write(i, first + i); });
+
+    uint32_t earlier = 0;
+    ForEachInBlock(thread, Min<size_t>(first, all.size()), [&](size_t i) { earlier += all[i].gives_hit ? 1 : 0; });
+    first_row += reduce::BlockScan(thread, shared, earlier).total;
     Compact(
-        thread, shared, event.size(), [&](uint32_t i) { return fits.GivesHit(event[i]); },
-        [&](uint32_t i, uint32_t place) {
-          Write(offsets[thread.block()] + place, event[i], jitters.Load(fits.offsets[thread.block()] + i));
-        });
+        thread, shared, slice.size(), [&](uint32_t i) { return slice[i].gives_hit; }, write);
   }
 
  private:
@@ -169,7 +163,7 @@ struct CalibrateHits {
     const Fitted fit = fits.fitted[row];
     const Crystal crystal(*fits.conditions, fit.rank);
     Hit hit{crystal.detid, 0, 0, 0};
-    if (fits.GivesHit(fit)) {
+    if (fit.gives_hit) {
       hit.energy = EnergyOf(crystal, fit.amplitude);
       hit.time = TimeOf(crystal, jitters.Load(row, {}));
       hit.flags = FlagsOf(crystal, fit.flags);
@@ -200,7 +194,7 @@ struct SumHits {
         reduce::Summary<float> summary;
         for (size_t i = leaf; i < event.size(); i += reduce::kLeaves) {
           const Crystal crystal(*fits.conditions, event[i].rank);
-          if (crystal.barrel == barrel && fits.GivesHit(event[i])) summary.Add(EnergyOf(crystal, event[i].amplitude));
+          if (crystal.barrel == barrel && event[i].gives_hit) summary.Add(EnergyOf(crystal, event[i].amplitude));
         }
         return summary;
       });

@@ -113,9 +113,10 @@ LEVEE_HD LeastSquares<Real> ExpandChi2(const FitInput<Real>& input, const Factor
   return problem;
 }
 
-template <class Real>
-LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const PulseCovariance<Real>& of_pulse,
-                                  const FitLimits& limits, Fit<Real>& fit) {
+// minimise(problem) solves the pass's LeastSquares, and returns the elements that ran out of steps.
+template <class Real, class Minimise>
+LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const PulseCovariance<Real>& of_pulse, int max_passes,
+                                  Fit<Real>& fit, Minimise minimise) {
   // As in CMS's reconstruction, a fit has settled when a pass changes chi2 by less than this.
   constexpr float kSettledChi2 = 0.001F;
   // These two are Levee's own allowances for computing in float: a share of chi2, and chi2 per ADC count of signal.
@@ -130,7 +131,7 @@ LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const PulseCovari
     return Reciprocal(pivot);
   });
   LeastSquares<Real> problem = ExpandChi2(input, covariance, fit.amplitudes);
-  const MaskOf<Real> out_of_steps = problem.Minimise(limits.steps);
+  const MaskOf<Real> out_of_steps = minimise(problem);
 
   Real signal{};
   LEVEE_UNROLL
@@ -144,12 +145,19 @@ LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const PulseCovari
   fit = {problem.amplitudes, chi2, fit.passes + 1.0F};
 
   PassResult<Real> result{};
-  result.SetIf(fit.passes >= static_cast<float>(limits.passes), FitStatus::kOutOfIterations);
+  result.SetIf(fit.passes >= static_cast<float>(max_passes), FitStatus::kOutOfIterations);
   result.SetIf(settled, FitStatus::kSettled);
   result.SetIf(out_of_steps, FitStatus::kOutOfIterations);
   result.SetIf(!(everything > -kHuge && everything < kHuge), FitStatus::kNotFinite);
   result.SetIf(least_pivot <= 0, FitStatus::kNotPositive);
   return result;
+}
+
+template <class Real>
+LEVEE_HD PassResult<Real> RunPass(const FitInput<Real>& input, const PulseCovariance<Real>& of_pulse,
+                                  const FitLimits& limits, Fit<Real>& fit) {
+  return RunPass(input, of_pulse, limits.passes, fit,
+                 [&](LeastSquares<Real>& problem) { return problem.Minimise(limits.steps); });
 }
 
 }  // namespace levee::ecal

@@ -58,47 +58,201 @@ struct Timing {
 inline constexpr float kUntimed = 5;
 inline constexpr float kUntimedSigma = 999;
 
+// These constants follow from the pulse's shape, and are worked out once for many digis.
+struct RatioConstants {
+  // Each distance between two samples has these.
+  struct Gap {
+    float decay;          // Far behind the peak, the pulse falls by 2^decay over this distance.
+    float largest_ratio;  // No time gives a ratio above this.
+  };
+
+  LEVEE_HD void SetShape(const PulseShape& pulse) {
+    shape = pulse;
+    rise = pulse.alpha * pulse.beta;
+    per_rise = 1 / rise;
+    per_alpha = Reciprocal(pulse.alpha);
+  }
+  LEVEE_HD void SetGap(const PulseShape& pulse, int gap) {
+    const float decay = static_cast<float>(gap) * kLog2E / pulse.beta;
+    gaps[gap] = {decay, Exp2(decay) - kMinRatio};
+  }
+  static RatioConstants Of(const PulseShape& pulse) {
+    RatioConstants constants{};
+    constants.SetShape(pulse);
+    for (int gap = 1; gap < kSamples; ++gap) constants.SetGap(pulse, gap);
+    return constants;
+  }
+
+  static constexpr float kLog2E = 1.44269504F;
+  static constexpr float kMinRatio = 0.001F;  // As in CMS's reconstruction, a smaller ratio is not used.
+
+  PulseShape shape;
+  float rise;  // The pulse starts this long before its peak.
+  float per_rise;
+  float per_alpha;
+  std::array<Gap, kSamples> gaps;
+};
+
+// Each pair of samples may give a candidate for the time. The first estimate is the mean of the candidates whose pulses
+// match the samples best, and the second is the mean of the times that a polynomial gives for neighbouring samples.
+//
+// Run takes all steps for one digi, or for a pack of them. A GPU calls the steps itself, to share them among threads.
 template <class Real>
 class RatioMethod {
  public:
-  LEVEE_HD RatioMethod(const TimingInput<Real>& input, const PulseShape& shape)
-      : input_(input), shape_(shape), rise_(shape.alpha * shape.beta), per_rise_(1 / rise_) {}
+  using Mask = MaskOf<Real>;
 
-  LEVEE_HD Timing<Real> Run() const {
+  static constexpr int kPairs = kSamples * (kSamples - 1) / 2;
+  static constexpr float kNever = 1e30F;  // A pair that is no candidate gets this chi2, so that it is never the best.
+  // Two thirds of the candidates have pulses that begin at this sample or later.
+  static constexpr int kLateSample = 3;
+
+  struct Ratio {
+    Real value;
+    Real error;
+    Mask kept;
+  };
+
+  struct Estimate {
+    Real time;
+    Real sigma;
+    Mask usable;
+  };
+
+  struct Candidate {
+    Real time;
+    Real weight;
+    Real chi2;
+  };
+
+  struct Mean {
+    Real weight;
+    Real sum;
+
+    LEVEE_HD static Real WeightOf(Real sigma) { return Reciprocal(sigma * sigma); }
+    LEVEE_HD void AddIf(Mask use, Real time, Real its_weight) {
+      weight = use ? weight + its_weight : weight;
+      sum = use ? Fma(time, its_weight, sum) : sum;
+    }
+    LEVEE_HD Timing<Real> Result() const { return {sum / weight, 1.0F / Sqrt(weight)}; }
+  };
+
+  LEVEE_HD RatioMethod(const TimingInput<Real>& input, const RatioConstants& constants)
+      : input_(input), constants_(constants) {}
+
+  Timing<Real> Run() const {
     std::array<Candidate, kPairs> candidates;
     int count = 0;
     Real least_chi2 = Splat<Real>(kNever);
     Mean neighbours{};
     LEVEE_NO_UNROLL
     for (int gap = 1; gap < kSamples; ++gap) {
-      const float decay = static_cast<float>(gap) * kLog2E / shape_.beta;
-      const float largest = Exp2(decay) - kMinRatio;
       LEVEE_NO_UNROLL
       for (int i = 0; i + gap < kSamples; ++i) {
-        if (!Any(input_.samples[i] > kMinSampleAdc && input_.samples[i + gap] > kMinSampleAdc)) continue;
-        const Ratio ratio = RatioOf(i, i + gap, largest);
+        if (!Any(IsHighEnough(i) && IsHighEnough(i + gap))) continue;
+        const Ratio ratio = RatioOf(i, gap);
         if (!Any(ratio.kept)) continue;
         if (gap == 1) AddNeighbours(i, ratio, neighbours);
-        const Candidate candidate = CandidateOf(i, gap, ratio, decay, largest);
-        least_chi2 = Min(least_chi2, candidate.chi2);
-        if (Any(candidate.chi2 < kNever)) candidates[count++] = candidate;
+        const Estimate estimate = EstimateOf(i, gap, ratio);
+        if (!Any(estimate.usable)) continue;
+        const Real chi2 = estimate.usable ? Chi2At(estimate.time) : Splat<Real>(kNever);
+        least_chi2 = Min(least_chi2, chi2);
+        candidates[count++] = {estimate.time, Mean::WeightOf(estimate.sigma), chi2};
       }
     }
-    Mean best{};
+    return Combine(MeanOfBest(candidates.data(), count, least_chi2), neighbours);
+  }
+
+  // Says whether a sample can be part of a pair.
+  LEVEE_HD Mask IsHighEnough(int i) const { return input_.samples[i] > kMinSampleAdc; }
+
+  // Returns the ratio of sample i to the one that comes `gap` samples later.
+  LEVEE_HD Ratio RatioOf(int i, int gap) const {
+    constexpr float kRounding = 0.289F;  // Digitising adds an error of 1 / sqrt(12) ADC counts.
+    const int j = i + gap;
+    const Real late = input_.samples[j];
+    const Real value = input_.samples[i] / late;
+    const Real fall = value - 1.0F;
+    const Real factor = Fma(fall * fall, input_.pedestal_weight, value * value);
+    const Real error =
+        Sqrt(Fma(factor, input_.variances[j], input_.variances[i] + kRounding * kRounding)) * Reciprocal(late);
+    return {value, error,
+            IsHighEnough(i) && IsHighEnough(j) && error < kMaxRatioError && value > kMinRatio &&
+                value < constants_.gaps[gap].largest_ratio};
+  }
+
+  // Returns the time at which the pulse has to peak to give this ratio.
+  LEVEE_HD Estimate EstimateOf(int i, int gap, const Ratio& ratio) const {
+    const RatioConstants::Gap over = constants_.gaps[gap];
+    // The lead says how long before sample i the pulse started. Near the largest ratio that is very long, and rounding
+    // must not turn its sign.
+    const auto lead = [&](Real value) {
+      const Real growth = Exp2((over.decay - Log2(value)) * constants_.per_alpha) - 1.0F;
+      return static_cast<float>(gap) * Reciprocal(Max(growth, Splat<Real>(kTiny)));
+    };
+    const Real shortest = lead(Max(ratio.value - ratio.error, Splat<Real>(kMinRatio)));
+    const Real longest = lead(Min(ratio.value + ratio.error, Splat<Real>(over.largest_ratio)));
+    const Real time = static_cast<float>(i) + constants_.rise - 0.5F * (shortest + longest);
+    const Real sigma = 0.5F * (longest - shortest);
+    return {time, sigma, ratio.kept && time > 0 && sigma > 0};
+  }
+
+  // Says whether a pulse that peaks at `time` has begun by sample i.
+  LEVEE_HD Mask HasBegun(int i, Real time) const { return 1.0F + PhaseOf(i, time) > kTiny; }
+
+  // Returns a candidate's chi2. With `is_late`, the caller vouches that the pulse has not begun before kLateSample.
+  LEVEE_HD Real Chi2At(Real time, bool is_late = false) const {
+    const Real chi2 = MatchOf(PulseAt(time, is_late)).chi2;
+    return chi2 > 0 ? chi2 : Splat<Real>(kNever);
+  }
+
+  // The candidates come in order of their gap, and then of their first sample.
+  LEVEE_HD static Mean MeanOfBest(const Candidate* candidates, int count, Real least_chi2) {
+    Mean mean{};
     for (int i = 0; i < count; ++i) {
-      const Candidate& candidate = candidates[i];
-      best.AddIf(candidate.chi2 < kNever && candidate.chi2 - least_chi2 < kChi2Window, candidate.time, candidate.sigma);
+      const Candidate candidate = candidates[i];
+      mean.AddIf(candidate.chi2 - least_chi2 < kChi2Window, candidate.time, candidate.weight);
     }
-    return Combine(best, neighbours);
+    const Mask any = least_chi2 < kNever;
+    return {any ? mean.weight : Real{}, any ? mean.sum : Real{}};
+  }
+
+  // Adds the time that the polynomial gives for the ratio of sample i to the next.
+  LEVEE_HD void AddNeighbours(int i, const Ratio& ratio, Mean& mean) const {
+    const auto& polynomial = constants_.shape.delay;
+    Real delay{};
+    Real slope{};
+    LEVEE_UNROLL
+    for (int term = static_cast<int>(polynomial.size()) - 1; term >= 0; --term) {
+      slope = Fma(slope, ratio.value, delay);
+      delay = Fma(delay, ratio.value, Splat<Real>(polynomial[term]));
+    }
+    const Real sigma = ratio.error * slope;
+    mean.AddIf(ratio.kept && ratio.value >= kPolynomialFrom && ratio.value <= kPolynomialTo && sigma != 0,
+               static_cast<float>(i) - delay, Mean::WeightOf(sigma));
+  }
+
+  // Small pulses take the first estimate, large ones the second, and those between a mixture.
+  LEVEE_HD Timing<Real> Combine(const Mean& first, const Mean& second) const {
+    const Timing<Real> small = first.Result();
+    const Timing<Real> large = second.Result();
+    const Match match = MatchOf(PulseAt(small.time));
+    Vector<Real> flat;
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) flat[i] = Splat<Real>(1);
+
+    const Real share = Min((match.amplitude / input_.peak_noise - kMixFromNoises) * kSharePerNoise, Splat<Real>(1));
+    const Mask mixed = second.weight > 0 && share > 0;
+    const Real time = mixed ? Fma(share, large.time - small.time, small.time) : small.time;
+    const Real sigma = mixed ? Fma(share, large.sigma, (1.0F - share) * small.sigma) : small.sigma;
+    // NaN fails each of these tests.
+    const Mask found = first.weight > 0 && match.chi2 <= MatchOf(flat).chi2 && Fma(time, time, sigma * sigma) < kNever;
+    return {found ? time : Splat<Real>(kUntimed), found ? sigma : Splat<Real>(kUntimedSigma)};
   }
 
  private:
-  using Mask = MaskOf<Real>;
-
-  static constexpr int kPairs = kSamples * (kSamples - 1) / 2;
-  static constexpr float kLog2E = 1.44269504F;
-  // As in CMS's reconstruction, a ratio is used only if both samples, the ratio and its error are within these limits.
-  static constexpr float kMinRatio = 0.001F;
+  static constexpr float kMinRatio = RatioConstants::kMinRatio;
+  // As in CMS's reconstruction, a ratio is used only if both samples and its error are within these limits.
   static constexpr float kMinSampleAdc = 1;
   static constexpr float kMaxRatioError = 1;
   // Candidates whose chi2 per sample is this close to the best are averaged.
@@ -109,83 +263,33 @@ class RatioMethod {
   static constexpr float kMixFromNoises = 5, kSharePerNoise = 0.2F;
   // Below this, a difference from 1 is rounding.
   static constexpr float kTiny = 1e-6F;
-  static constexpr float kNever = 1e30F;  // A pair that is no candidate gets this chi2, so that it is never the best.
-
-  struct Ratio {
-    Real value;
-    Real error;
-    Mask kept;
-  };
-
-  struct Candidate {
-    Real time;
-    Real sigma;
-    Real chi2;
-  };
 
   struct Match {
     Real amplitude;
     Real chi2;
   };
 
-  struct Mean {
-    Real weight;
-    Real sum;
+  // Returns the x of the pulse's formula.
+  LEVEE_HD Real PhaseOf(int i, Real time) const { return (static_cast<float>(i) - time) * constants_.per_rise; }
 
-    LEVEE_HD void AddIf(Mask use, Real time, Real sigma) {
-      const Real one_weight = Reciprocal(sigma * sigma);
-      weight = use ? weight + one_weight : weight;
-      sum = use ? Fma(time, one_weight, sum) : sum;
+  LEVEE_HD Real PulseAtSample(int i, Real time) const {
+    const Real x = PhaseOf(i, time);
+    const Real value = Exp2(constants_.shape.alpha * Fma(x, Splat<Real>(-RatioConstants::kLog2E), Log2(1.0F + x)));
+    return HasBegun(i, time) ? value : Real{};
+  }
+
+  LEVEE_HD Vector<Real> PulseAt(Real time, bool is_late = false) const {
+    Vector<Real> pulse{};
+    if (!is_late) {
+      LEVEE_UNROLL
+      for (int i = 0; i < kLateSample; ++i) pulse[i] = PulseAtSample(i, time);
     }
-    LEVEE_HD Timing<Real> Result() const { return {sum / weight, 1.0F / Sqrt(weight)}; }
-  };
-
-  LEVEE_HD Ratio RatioOf(int i, int j, float largest) const {
-    constexpr float kRounding = 0.289F;  // Digitising adds an error of 1 / sqrt(12) ADC counts.
-    const Real early = input_.samples[i];
-    const Real late = input_.samples[j];
-    const Real value = early / late;
-    const Real fall = value - 1.0F;
-    const Real factor = Fma(fall * fall, input_.pedestal_weight, value * value);
-    const Real error =
-        Sqrt(Fma(factor, input_.variances[j], input_.variances[i] + kRounding * kRounding)) * Reciprocal(late);
-    return {value, error,
-            early > kMinSampleAdc && late > kMinSampleAdc && error < kMaxRatioError && value > kMinRatio &&
-                value < largest};
-  }
-
-  LEVEE_HD Candidate CandidateOf(int i, int gap, const Ratio& ratio, float decay, float largest) const {
-    // The lead says how long before sample i the pulse started. Near the largest ratio that is very long, and rounding
-    // must not turn its sign.
-    const auto lead = [&](Real value) {
-      const Real growth = Exp2((decay - Log2(value)) * Reciprocal(shape_.alpha)) - 1.0F;
-      return static_cast<float>(gap) * Reciprocal(Max(growth, Splat<Real>(kTiny)));
-    };
-    const Real shortest = lead(Max(ratio.value - ratio.error, Splat<Real>(kMinRatio)));
-    const Real longest = lead(Min(ratio.value + ratio.error, Splat<Real>(largest)));
-    Candidate candidate{static_cast<float>(i) + rise_ - 0.5F * (shortest + longest), 0.5F * (longest - shortest),
-                        Splat<Real>(kNever)};
-    const Mask usable = ratio.kept && candidate.time > 0 && candidate.sigma > 0;
-    if (!Any(usable)) return candidate;
-    const Real chi2 = MatchAt(candidate.time).chi2;
-    candidate.chi2 = usable && chi2 > 0 ? chi2 : candidate.chi2;
-    return candidate;
-  }
-
-  LEVEE_HD void AddNeighbours(int i, const Ratio& ratio, Mean& mean) const {
-    Real delay{};
-    Real slope{};
     LEVEE_UNROLL
-    for (int term = static_cast<int>(shape_.delay.size()) - 1; term >= 0; --term) {
-      slope = Fma(slope, ratio.value, delay);
-      delay = Fma(delay, ratio.value, Splat<Real>(shape_.delay[term]));
-    }
-    const Real sigma = ratio.error * slope;
-    mean.AddIf(ratio.kept && ratio.value >= kPolynomialFrom && ratio.value <= kPolynomialTo && sigma != 0,
-               static_cast<float>(i) - delay, sigma);
+    for (int i = kLateSample; i < kSamples; ++i) pulse[i] = PulseAtSample(i, time);
+    return pulse;
   }
 
-  // Summing the residuals avoids the difference of two large sums.
+  // Scales a model to the samples. Summing the residuals avoids the difference of two large sums.
   LEVEE_HD Match MatchOf(const Vector<Real>& model) const {
     Real norm{};
     Real overlap{};
@@ -205,39 +309,8 @@ class RatioMethod {
     return {amplitude, sum * Reciprocal(input_.count)};
   }
 
-  LEVEE_HD Match MatchAt(Real time) const {
-    Vector<Real> pulse;
-    LEVEE_UNROLL
-    for (int i = 0; i < kSamples; ++i) {
-      const Real x = (static_cast<float>(i) - time) * per_rise_;
-      const Real value = Exp2(shape_.alpha * Fma(x, Splat<Real>(-kLog2E), Log2(1.0F + x)));
-      pulse[i] = 1.0F + x > kTiny ? value : Real{};
-    }
-    return MatchOf(pulse);
-  }
-
-  // Small pulses take the first estimate, large ones the second, and those between a mixture.
-  LEVEE_HD Timing<Real> Combine(const Mean& first, const Mean& second) const {
-    const Timing<Real> small = first.Result();
-    const Timing<Real> large = second.Result();
-    const Match match = MatchAt(small.time);
-    Vector<Real> flat;
-    LEVEE_UNROLL
-    for (int i = 0; i < kSamples; ++i) flat[i] = Splat<Real>(1);
-
-    const Real share = Min((match.amplitude / input_.peak_noise - kMixFromNoises) * kSharePerNoise, Splat<Real>(1));
-    const Mask mixed = second.weight > 0 && share > 0;
-    const Real time = mixed ? Fma(share, large.time - small.time, small.time) : small.time;
-    const Real sigma = mixed ? Fma(share, large.sigma, (1.0F - share) * small.sigma) : small.sigma;
-    // NaN fails each of these tests.
-    const Mask found = first.weight > 0 && match.chi2 <= MatchOf(flat).chi2 && Fma(time, time, sigma * sigma) < kNever;
-    return {found ? time : Splat<Real>(kUntimed), found ? sigma : Splat<Real>(kUntimedSigma)};
-  }
-
   const TimingInput<Real>& input_;
-  const PulseShape& shape_;
-  float rise_;
-  float per_rise_;
+  const RatioConstants& constants_;
 };
 
 }  // namespace levee::ecal

@@ -10,6 +10,11 @@
 namespace levee::ecal {
 namespace {
 
+#define TS 16
+// A batch with room for so few digis, such as a lone event, cannot fill a GPU. Its work is spread over more threads and
+// fewer launches, which shortens its time at some cost in efficiency.
+bool IsSmall(size_t digi_capacity) { return digi_capacity <= 16384; }
+
 bool HasClusterTable(const Selection& selection) {
   return std::ranges::any_of(std::array{kCleaning, kClusters, kClusterHits, kSuperclusters},
                              [&](ClusterTable table) { return selection.Has(kFirstClusterTable + int{table}); });
@@ -54,20 +59,26 @@ FitColumns FitColumnsOf(const Batch& batch) {
   return columns;
 }
 
-FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis) {
-  Stream& stream = batch.stream();
-  const size_t events = digis.events.size();
+void RunFitsOfLargeBatch(Batch& batch, const FitJob& job) {
+  const size_t capacity = job.fitted.size();
+  const FitQueues queues{batch.Scratch<uint32_t>(capacity), batch.Scratch<UnsettledFit>(capacity),
+                         batch.ZeroedScratch<FitQueues::Counters>(1).data()};
+  Launch(batch.stream(), CeilDiv(capacity, StartFits::kThreads), StartFits{job, queues});
+  LaunchStrided(batch.stream(), Min(CeilDiv(capacity, RestartFits::kThreads), RestartFits::kMaxBlocks),
+                RestartFits{job, queues});
+  LaunchStrided(batch.stream(), Min(CeilDiv(capacity, FinishFits::kThreads), FinishFits::kMaxBlocks),
+                FinishFits{job, queues});
+}
+
+FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis, Span<FitCounts> counts) {
   const size_t capacity = batch.needs().rows[kDigis];
-  const Span<uint32_t> counters = batch.ZeroedScratch<uint32_t>(events + 2);
-  const FitJob job{digis,
-                   task.conditions.As<const Conditions>().data(),
-                   LimitsOf(task),
-                   batch.Scratch<Fitted>(capacity),
-                   counters.Sub(0, events),
-                   FitColumnsOf(batch)};
-  const UnsettledFits unsettled{batch.Scratch<UnsettledFit>(capacity), &counters[events], &counters[events + 1]};
-  Launch(stream, CeilDiv(capacity, StartFits::kThreads), StartFits{job, unsettled});
-  Launch(stream, Min(CeilDiv(capacity, FinishFits::kThreads), FinishFits::kMaxBlocks), FinishFits{job, unsettled});
+  const FitJob job{digis,  task.conditions.As<const Conditions>().data(), LimitsOf(task), batch.Scratch<Fitted>(capacity),
+                   counts, FitColumnsOf(batch)};
+  if (IsSmall(capacity)) {
+    Launch(batch.stream(), CeilDiv(capacity, WholeFits::kThreads), WholeFits{job});
+  } else {
+    RunFitsOfLargeBatch(batch, job);
+  }
   batch.SetOffsets(kAmplitudes, digis.offsets);
   batch.SetOffsets(kPileup, digis.offsets);
   return job;
@@ -75,19 +86,18 @@ FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis) {
 
 Span<const Jitter> RunTiming(Batch& batch, const FitJob& job) {
   const Span<Jitter> jitters = batch.Scratch<Jitter>(job.fitted.size());
-  Launch(batch.stream(), CeilDiv(jitters.size(), TimeDigis::kThreads),
-         TimeDigis{job.digis, job.conditions, job.fitted, jitters, job.columns.flags});
+  const uint32_t per_block = IsSmall(jitters.size()) ? TS : PairPool::kDigis;
+  Launch(batch.stream(), CeilDiv(jitters.size(), per_block),
+         TimeDigis{per_block, job.digis, job.conditions, job.fitted, jitters, job.columns.flags});
   return jitters;
 }
 
-void RunHits(Batch& batch, const FitList& fits, Span<const Jitter> jitters) {
-  const size_t events = batch.events().size();
-  const Span<uint32_t> offsets = batch.Scratch<uint32_t>(events + 1);
+void RunHits(Batch& batch, const FitList& fits, Span<const Jitter> jitters, Span<const uint32_t> offsets) {
+  constexpr uint32_t kSlicesOfSmallBatch = 16;
+  const uint32_t slices = IsSmall(fits.fitted.size()) && batch.events().size() <= 4 ? kSlicesOfSmallBatch : 1;
   const auto real = [&](int column) { return batch.Column<float>(kRechits, column); };
-  Launch(batch.stream(), events, CountHits{fits, offsets});
-  Launch(batch.stream(), 1, reduce::CountsToOffsets{offsets});
-  Launch(batch.stream(), events,
-         WriteHits{fits, jitters, offsets, IdColumnsOf<HitColumns>(batch, kRechits), real(HitColumns::kEnergy),
+  Launch(batch.stream(), batch.events().size() * slices,
+         WriteHits{slices, fits, jitters, offsets, IdColumnsOf<HitColumns>(batch, kRechits), real(HitColumns::kEnergy),
                    real(HitColumns::kTime), real(HitColumns::kJitter), real(HitColumns::kJitterError),
                    real(HitColumns::kChi2), batch.Column<uint32_t>(kRechits, HitColumns::kFlags),
                    batch.Column<uint8_t>(kRechits, HitColumns::kTimeFlags)});
@@ -134,17 +144,19 @@ void CheckFitOptions(const Task& task) { LimitsOf(task); }
 
 uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis) {
   if (!NeedsFit(task.selection)) return 0;
-  return digis * (sizeof(Fitted) + sizeof(UnsettledFit) + sizeof(Jitter)) + 2 * sizeof(uint32_t) +
+  return digis * (sizeof(Fitted) + sizeof(UnsettledFit) + sizeof(uint32_t) + sizeof(Jitter)) + sizeof(uint32_t) +
          (HasClusterTable(task.selection) ? digis * sizeof(Hit) : 0);
 }
 
-void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted) {
+void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted,
+ Span<FitCounts> counts) {
   if (!NeedsFit(task.selection)) return;
-  const FitJob job = RunFit(task, batch, digis);
-  const FitList fits{digis.offsets, job.fitted, job.conditions};
-  Launch(batch.stream(), digis.events.size(), ReportFits{fits, job.faults, job.limits, batch.errors()});
+  const FitJob job = RunFit(task, batch, digis, counts);
+  const FitList fits{digis.offsets, job.fitted, job.counts, job.conditions};
+  const Span<uint32_t> hit_offsets = batch.Scratch<uint32_t>(task.selection.Has(kRechits) ? digis.offsets.size() : 0);
+  Launch(batch.stream(), digis.events.size(), ReportFits{fits, job.limits, batch.errors(), hit_offsets});
   const Span<const Jitter> jitters = NeedsTiming(task) ? RunTiming(batch, job) : Span<const Jitter>();
-  if (task.selection.Has(kRechits)) RunHits(batch, fits, jitters);
+  if (task.selection.Has(kRechits)) RunHits(batch, fits, jitters, hit_offsets);
   if (task.selection.Has(kSums)) RunSums(batch, fits, accepted);
   if (HasClusterTable(task.selection)) RunClustering(task, batch, fits, jitters);
 }

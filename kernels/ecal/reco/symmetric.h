@@ -9,12 +9,12 @@
 namespace levee::ecal {
 
 // There are as many pulses as samples.
-template <class Real>
-using Vector = std::array<Real, kSamples>;
+template <class Real, int kSize = kSamples>
+using Vector = std::array<Real, kSize>;
 
-template <class Real>
+template <class Real, int kSize = kSamples>
 struct Symmetric {
-  std::array<Real, kSamples*(kSamples + 1) / 2> lower;
+  std::array<Real, kSize*(kSize + 1) / 2> lower;
 
   LEVEE_HD static constexpr int Place(int row, int column) {
     return row >= column ? row * (row + 1) / 2 + column : column * (column + 1) / 2 + row;
@@ -24,15 +24,15 @@ struct Symmetric {
 };
 
 // This class factorises a matrix as L D L^T, where L has ones on its diagonal.
-template <class Real>
+template <class Real, int kSize = kSamples>
 class Factors {
  public:
   // invert(k, pivot) gives 1 / D[k]. Where it gives 0, row and column k drop out of the system.
   template <class Invert>
-  LEVEE_HD Factors(const Symmetric<Real>& matrix, Invert invert) {
+  LEVEE_HD Factors(const Symmetric<Real, kSize>& matrix, Invert invert) {
     LEVEE_UNROLL
-    for (int row = 0; row < kSamples; ++row) {
-      Vector<Real> scaled;  // This vector holds the present row of L D.
+    for (int row = 0; row < kSize; ++row) {
+      Vector<Real, kSize> scaled;  // This vector holds the present row of L D.
       LEVEE_UNROLL
       for (int column = 0; column <= row; ++column) {
         Real sum = matrix(row, column);
@@ -47,9 +47,9 @@ class Factors {
   LEVEE_HD Real inverse_pivot(int k) const { return factors_(k, k); }
 
   // Returns L^-1 x, for an x that is zero before index `first`.
-  LEVEE_HD Vector<Real> Forward(Vector<Real> x, int first = 0) const {
+  LEVEE_HD Vector<Real, kSize> Forward(Vector<Real, kSize> x, int first = 0) const {
     LEVEE_UNROLL
-    for (int row = 1; row < kSamples; ++row) {
+    for (int row = 1; row < kSize; ++row) {
       LEVEE_UNROLL
       for (int k = 0; k < row; ++k) {
         if (k >= first) x[row] = Fnma(factors_(row, k), x[k], x[row]);
@@ -58,19 +58,19 @@ class Factors {
     return x;
   }
 
-  LEVEE_HD Vector<Real> Solve(const Vector<Real>& right) const {
-    Vector<Real> x = Forward(right);
+  LEVEE_HD Vector<Real, kSize> Solve(const Vector<Real, kSize>& right) const {
+    Vector<Real, kSize> x = Forward(right);
     LEVEE_UNROLL
-    for (int row = kSamples - 1; row >= 0; --row) {
+    for (int row = kSize - 1; row >= 0; --row) {
       x[row] = x[row] * inverse_pivot(row);
       LEVEE_UNROLL
-      for (int k = kSamples - 1; k > row; --k) x[row] = Fnma(factors_(k, row), x[k], x[row]);
+      for (int k = kSize - 1; k > row; --k) x[row] = Fnma(factors_(k, row), x[k], x[row]);
     }
     return x;
   }
 
  private:
-  Symmetric<Real> factors_;  // One matrix holds L below its diagonal and 1 / D on it.
+  Symmetric<Real, kSize> factors_;  // One matrix holds L below its diagonal and 1 / D on it.
 };
 
 }  // namespace levee::ecal

@@ -1,9 +1,10 @@
-// Digis and amplitudes to times. On a GPU, a thread times one digi.
+// Digis and amplitudes to times. On a GPU, a block times a run of digis together.
 #pragma once
 
 #include <cstdint>
 
 #include "kernels/ecal/reco/fit_kernels.h"
+#include "kernels/ecal/reco/pair_pool.h"
 
 namespace levee::ecal {
 
@@ -40,10 +41,11 @@ LEVEE_HD float TimeBiasNs(const SubdetectorConstants& subdetector, float amplitu
 }
 
 struct TimeDigis {
-  static constexpr int kThreads = 128;
-  static constexpr int kBlocksPerProcessor = 4;
-  using Shared = NoShared;
+  static constexpr int kThreads = TT;
+  static constexpr int kBlocksPerProcessor = TB;
+  using Shared = PairPool;
 
+  uint32_t digis_per_block;  // This is at most PairPool::kDigis.
   DigiList digis;
   const Conditions* conditions;
   Span<Fitted> fitted;
@@ -78,12 +80,18 @@ struct TimeDigis {
   void RunOnCpu() const;
 
   template <class Thread>
-  LEVEE_HD void operator()(const Thread& thread, Shared& /*shared*/) const {
-    const uint32_t row = thread.block() * kThreads + thread.index();
-    if (row >= digis.rows() || !Start(row)) return;
-    const Digi digi = digis.AtRow(row);
-    const Crystal crystal(*conditions, digi.rank);
-    Finish(row, RatioMethod<float>(Readout(crystal, digi.record).ForTiming(), PulseShapeOf(crystal.barrel)).Run());
+  LEVEE_HD void operator()(const Thread& thread, PairPool& pool) const {
+    const uint32_t first = thread.block() * digis_per_block;
+    if (first >= digis.rows()) return;
+    const uint32_t row = first + thread.index();
+    const bool has_digi = thread.index() < digis_per_block && row < digis.rows() && Start(row);
+    if (has_digi) {
+      const Digi digi = digis.AtRow(row);
+      const Crystal crystal(*conditions, digi.rank);
+      pool.SetDigi(thread, DigiReadout(crystal, digi.record).ForTiming(), crystal.barrel);
+    }
+    const Timing<float> timing = pool.Run(thread, has_digi);
+    if (has_digi) Finish(row, timing);
   }
 };
 

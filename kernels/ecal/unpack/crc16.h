@@ -39,34 +39,37 @@ class Crc16 {
   }
 
   LEVEE_HD uint32_t value() const {
-    const uint64_t low = Reduced(Reduced(remainder_) << 16);
+    // Each fold shortens the polynomial by 14 bits.
+    const auto rest = static_cast<uint32_t>(Folded(Folded(Folded(remainder_))));
+    const uint32_t low = Folded(rest << 2 ^ rest << 1);  // The message moves up by x^16, which is x^2 + x.
     return static_cast<uint32_t>((PopCount(low) ^ PopCount(parity_)) % 2 == 0 ? low : low ^ kTrinomial);
   }
 
-  // Adds up the threads of a warp, each of which holds one of its last words. The last thread gets the result.
-  template <int kStep = 1, class Thread>
-  LEVEE_HD void FoldWarp(const Thread& thread) {
-    if constexpr (kStep < Thread::kWarp) {
+  // Adds up a group of kGroup threads, each of which holds one of its last words. The last thread gets the result.
+  template <int kGroup, int kStep = 1, class Thread>
+  LEVEE_HD void FoldGroup(const Thread& thread) {
+    if constexpr (kStep < kGroup) {
       Crc16 earlier;
       earlier.remainder_ = thread.Shuffle(remainder_, thread.rank_in_warp() - kStep);
       earlier.parity_ = thread.Shuffle(PopCount(parity_) % 2, thread.rank_in_warp() - kStep);
       earlier.Add<kStep>(*this);
       *this = earlier;
-      FoldWarp<2 * kStep>(thread);
+      FoldGroup<kGroup, 2 * kStep>(thread);
     }
   }
 
  private:
   static constexpr uint64_t kTrinomial = 0x8003;
 
-  LEVEE_HD static constexpr uint64_t Reduced(uint64_t bits) {
-    for (uint64_t high = bits >> 15; high != 0; high = bits >> 15) bits = (bits & 0x7FFF) ^ high ^ high << 1;
-    return bits;
+  // Replaces x^15 by x + 1, once.
+  template <class Polynomial>
+  LEVEE_HD static constexpr Polynomial Folded(Polynomial bits) {
+    return (bits & 0x7FFF) ^ bits >> 15 ^ bits >> 15 << 1;
   }
 
   LEVEE_HD static constexpr uint64_t WordPower(int words) {
     uint64_t power = 1;
-    for (int word = 0; word < words; ++word) power = Reduced(power << 8 ^ power << 4);
+    for (int word = 0; word < words; ++word) power = Folded(power << 8 ^ power << 4);
     return power;
   }
 
@@ -91,16 +94,27 @@ class Crc16 {
 // Computes a fragment's CRC16 in one thread.
 uint32_t FragmentCrc16(Words fragment);
 
-// Computes a fragment's CRC16 in a warp, whose last thread gets the result.
-template <class Thread>
-LEVEE_HD uint32_t WarpFragmentCrc16(const Thread& thread, Words fragment) {
-  // Zeros in front change nothing, and make the last thread end on the last word.
-  const size_t padding = RoundUp(fragment.size(), Thread::kWarp) - fragment.size();
+// Computes a fragment's CRC16 in a group of kGroup neighbouring threads, the last of which gets the result. Every thread
+// of the warp calls it. The fragment is empty, or has two words or more.
+template <int kGroup, class Thread>
+LEVEE_HD uint32_t GroupFragmentCrc16(const Thread& thread, Words fragment) {
+  const auto size = static_cast<uint32_t>(fragment.size());
+  // The threads take the words in such turns that the last thread ends on the last word.
+  uint32_t index = (thread.index() + size) % kGroup;
   Crc16 crc;
-  for (size_t i = thread.rank_in_warp(); i < fragment.size() + padding; i += Thread::kWarp) {
-    crc.Add<Thread::kWarp>(i < padding ? 0 : Crc16::Covered(fragment, i - padding));
+  if (index < size) crc.Add<kGroup>(Crc16::Covered(fragment, index));
+  index += kGroup;
+  constexpr uint32_t kAtOnce = 4;
+  for (; index + (kAtOnce - 1) * kGroup + 1 < size; index += kAtOnce * kGroup) {
+    Crc16 run;
+    LEVEE_UNROLL
+    for (uint32_t i = 0; i < kAtOnce; ++i) run.Add<kGroup>((&fragment[index])[i * kGroup]);
+    crc.Add<kAtOnce * kGroup>(run);
   }
-  crc.FoldWarp(thread);
+  LEVEE_NO_UNROLL
+  for (; index + 1 < size; index += kGroup) crc.Add<kGroup>(fragment[index]);
+  if (index < size) crc.Add<kGroup>(Crc16::Covered(fragment, index));
+  crc.FoldGroup<kGroup>(thread);
   return crc.value();
 }
 

@@ -28,49 +28,76 @@ LEVEE_HD constexpr uint32_t PowerOfX(uint32_t exponent) {
   return power;
 }
 
-// Returns `value` times x^(64 words), for words below kLimit.
-template <uint32_t kLimit, uint32_t kBit = 1>
-LEVEE_HD uint32_t SkipWords(uint32_t value, uint32_t words) {
-  if constexpr (kBit < kLimit) {
-    constexpr uint32_t kFactor = PowerOfX(64 * kBit);
-    return SkipWords<kLimit, 2 * kBit>((words & kBit) != 0 ? Multiply(value, kFactor) : value, words);
-  }
-  return value;
-}
+// Each of kStride threads sums every kStride-th word. Tables say what each group of five bits of a word adds to a thread's
+// state by the time of its next word. Each thread of a warp holds one entry of each table, so a look-up is a shuffle.
+template <uint32_t kStride>
+class InterleavedSum {
+ public:
+  // Returns the share of the words from `index` on, which is below kStride. The CRC is the complement of the XOR of all
+  // shares. Every thread of a warp calls this, with indices that rise with their ranks.
+  template <class Thread>
+  LEVEE_HD static uint32_t Share(const Thread& thread, Words payload, uint32_t index) {
+    constexpr uint32_t kInFlight = 8;  // So many words are loaded while as many earlier ones are summed.
+    static constexpr std::array<Table, kTables> kAllTables = MakeTables();
+    static constexpr std::array<uint32_t, kStride> kStepsBack = StepsBack();
 
-// The tables say what each value of each nibble of a word adds to a thread's state by the time of its next word. Tables
-// of nibbles are small enough to be free of bank conflicts.
-using Tables = std::array<std::array<uint32_t, 16>, 16>;
-
-// A barrier has to follow.
-template <class Thread>
-LEVEE_HD void FillTables(const Thread& thread, Tables& tables) {
-  constexpr uint32_t kLowHalf = PowerOfX(64 * Thread::kThreads);
-  constexpr uint32_t kHighHalf = PowerOfX(64 * Thread::kThreads - 32);
-  ForEachInBlock(thread, size_t{16} * 16, [&](size_t entry) {
-    const auto nibble = static_cast<uint32_t>(entry / 16);
-    const auto value = static_cast<uint32_t>(entry % 16);
-    tables[nibble][value] = Multiply(value << nibble % 8 * 4, nibble < 8 ? kLowHalf : kHighHalf);
-  });
-}
-
-// Returns this thread's share. The CRC is the complement of the XOR of all shares.
-template <class Thread>
-LEVEE_HD uint32_t Share(const Thread& thread, const Tables& tables, Words payload) {
-  uint32_t state = thread.index() == 0 ? UINT32_MAX : 0;
-  size_t index = thread.index();
-  if (index >= payload.size()) return state;
-  uint64_t word = payload[index];
-  for (; index + Thread::kThreads < payload.size(); index += Thread::kThreads) {
-    const uint64_t mixed = word ^ state;
-    word = payload[index + Thread::kThreads];
-    state = 0;
+    const auto size = static_cast<uint32_t>(payload.size());
+    const auto load = [&](uint32_t at) { return at < size ? payload[at] : 0; };
+    std::array<uint64_t, kInFlight> words;
     LEVEE_UNROLL
-    for (int nibble = 0; nibble < 16; ++nibble) state ^= tables[nibble][mixed >> 4 * nibble & 15];
+    for (uint32_t i = 0; i < kInFlight; ++i) words[i] = load(index + i * kStride);
+    std::array<uint32_t, kTables> entries;
+    LEVEE_UNROLL
+    for (int table = 0; table < kTables; ++table) entries[table] = kAllTables[table][thread.rank_in_warp() % kEntries];
+    // The last step takes the state past the payload's end, by this many words.
+    const uint32_t back = kStepsBack[(index + kStride - size % kStride) % kStride];
+
+    uint32_t state = index == 0 ? UINT32_MAX : 0;
+    for (uint32_t first = index - thread.rank_in_warp(); first < size;) {
+      LEVEE_UNROLL
+      for (uint32_t i = 0; i < kInFlight; ++i) {
+        if (first >= size) break;
+        const uint64_t mixed = words[i] ^ state;
+        words[i] = load(index + kInFlight * kStride);
+        uint32_t next = 0;
+        LEVEE_UNROLL
+        for (int table = 0; table < kTables; ++table)
+          next ^= thread.Shuffle(entries[table], static_cast<uint32_t>(mixed >> kBits * table));
+        if (index < size) state = next;
+        first += kStride;
+        index += kStride;
+      }
+    }
+    return Multiply(state, back);
   }
-  constexpr uint32_t kHalfWord = PowerOfX(32);
-  state = Multiply(Multiply(state ^ Bits(word, 0, 31), kHalfWord) ^ Bits(word, 32, 63), kHalfWord);
-  return SkipWords<Thread::kThreads>(state, static_cast<uint32_t>(payload.size() - 1 - index));
-}
+
+ private:
+  static constexpr int kBits = 5;
+  static constexpr int kTables = CeilDiv(64, kBits);
+  static constexpr uint32_t kEntries = 1 << kBits;
+  static_assert(kNarrowestWarp % kEntries == 0);
+  using Table = std::array<uint32_t, kEntries>;
+
+  static constexpr std::array<Table, kTables> MakeTables() {
+    const uint32_t of_low_half = PowerOfX(64 * kStride);
+    const uint32_t of_high_half = PowerOfX(64 * kStride - 32);
+    std::array<Table, kTables> tables{};
+    for (int table = 0; table < kTables; ++table) {
+      for (uint64_t entry = 0; entry < kEntries; ++entry) {
+        const uint64_t word = entry << kBits * table;
+        tables[table][entry] = Multiply(Bits(word, 0, 31), of_low_half) ^ Multiply(Bits(word, 32, 63), of_high_half);
+      }
+    }
+    return tables;
+  }
+
+  // Returns x^(-64 words) for each number of words. The powers of x repeat after 2^31 - 1.
+  static constexpr std::array<uint32_t, kStride> StepsBack() {
+    const uint32_t one_word = PowerOfX(0x7FFFFFFF - 64);
+    std::array<uint32_t, kStride> powers{PowerOfX(0)};
+    for (uint32_t words = 1; words < kStride; ++words) powers[words] = Multiply(powers[words - 1], one_word);
+    return powers;
+  }
+};
 
 }  // namespace levee::ecal::crc32c

@@ -104,49 +104,79 @@ class DccHeader {
   uint32_t dcc_;
 };
 
-// Goes through the channels that have a block or a fault. It skips the others a word of statuses at a time.
+// A set of a DCC's channels, which gives them up in rising order.
+class ChannelSet {
+ public:
+  static constexpr uint32_t kNone = 95;  // This stands for the first channel of an empty set.
+
+  // Adds channel `first + i` for each bit i of `bits`.
+  LEVEE_HD void Add(uint32_t first, uint32_t bits) {
+    low_ |= uint64_t{bits} << first;
+    if (first > 32) high_ |= bits >> (64 - first);
+  }
+  // `last` is 64 or more.
+  LEVEE_HD void KeepUpTo(uint32_t last) { high_ &= (2U << (last - 64)) - 1; }
+
+  LEVEE_HD uint32_t first() const {
+    const auto lowest = static_cast<uint32_t>(low_);
+    const auto middle = static_cast<uint32_t>(low_ >> 32);
+    const uint32_t word = lowest != 0 ? lowest : middle != 0 ? middle : high_ | 1U << kNone % 32;
+    return (lowest != 0 ? 0 : middle != 0 ? 32 : 64) + LowestBit32(word);
+  }
+  LEVEE_HD void DropFirst() {
+    if (low_ == 0) high_ &= high_ - 1;
+    low_ &= low_ - 1;
+  }
+
+ private:
+  uint64_t low_ = 0;
+  uint32_t high_ = 0;
+};
+
+// Sorts the channels by their status, a word of statuses at a time.
 class ChannelStatuses {
  public:
   // `fragment` holds a whole DCC header.
-  LEVEE_HD ChannelStatuses(Words fragment, const DccHeader& header)
-      : fragment_(fragment), last_channel_(header.last_channel()), silent_(header.omits_suppressed() ? 7 : 1) {}
-
-  LEVEE_HD bool Next() {
-    constexpr uint64_t kDisabled = 1;
-    while (left_ == 0) {
-      if (++word_ == kDccHeaderWords) return false;
-      statuses_ = fragment_[word_];
-      left_ = Differing(kDisabled) & Differing(silent_);
+  LEVEE_HD ChannelStatuses(Words fragment, const DccHeader& header) {
+    constexpr int kDisabled = 1, kSuppressed = 7;
+    LEVEE_UNROLL
+    for (uint32_t first = 1; first <= kLastMemChannel; first += kPerWord) {
+      const uint64_t word = fragment[WordOf(first)];
+      const uint64_t silent = Among<kDisabled>(word) | (header.omits_suppressed() ? Among<kSuppressed>(word) : 0);
+      expected.Add(first, Gathered(~silent));
+      // These are a timeout, errors of the header, the link and the length, and two kinds of a full FIFO.
+      if (const uint64_t errors = Among<2, 3, 5, 6, 8, 12>(word); errors != 0) faulty.Add(first, Gathered(errors));
     }
-    bit_ = LowestBit(left_);
-    left_ &= left_ - 1;
-    return channel() <= last_channel_;
+    expected.KeepUpTo(header.last_channel());
   }
 
-  LEVEE_HD uint32_t word() const { return word_; }
-  LEVEE_HD uint32_t channel() const { return (word_ - kFirstWord) * kPerWord + bit_ / 4 + 1; }
-  LEVEE_HD uint32_t status() const { return static_cast<uint32_t>(statuses_ >> bit_) & 15; }
-  LEVEE_HD bool faulty() const { return ((1 << 2 | 1 << 3 | 1 << 5 | 1 << 6 | 1 << 8 | 1 << 12) >> status() & 1) != 0; }
+  LEVEE_HD static uint32_t WordOf(uint32_t channel) { return kFirstWord + (channel - 1) / kPerWord; }
+  LEVEE_HD static uint32_t StatusOf(Words fragment, uint32_t channel) {
+    return static_cast<uint32_t>(fragment[WordOf(channel)] >> (channel - 1) % kPerWord * 4) & 15;
+  }
+
+  ChannelSet expected;  // These channels have a block or a fault.
+  ChannelSet faulty;
 
  private:
   static constexpr uint32_t kFirstWord = 4;
   static constexpr uint32_t kPerWord = 14;
+  static constexpr uint64_t kLowestBits = 0x0011111111111111;
 
-  // Returns the lowest bit of each status that is not this one.
-  LEVEE_HD uint64_t Differing(uint64_t status) const {
-    constexpr uint64_t kOnes = 0x0011111111111111;
-    uint64_t bits = statuses_ ^ status * kOnes;
-    bits |= bits >> 2;
-    return (bits | bits >> 1) & kOnes;
+  // Returns the lowest bit of each of a word's statuses that is one of these.
+  template <int... kStatuses>
+  LEVEE_HD static uint64_t Among(uint64_t word) {
+    const auto agree = [word](int status, int bit) { return (status >> bit & 1) != 0 ? word >> bit : ~(word >> bit); };
+    return ((agree(kStatuses, 0) & agree(kStatuses, 1) & agree(kStatuses, 2) & agree(kStatuses, 3)) | ...) &
+           kLowestBits;
   }
 
-  Words fragment_;
-  uint32_t last_channel_;
-  uint32_t silent_;
-  uint32_t word_ = kFirstWord - 1;
-  uint32_t bit_ = 0;
-  uint64_t statuses_ = 0;
-  uint64_t left_ = 0;
+  // Moves the lowest bits of a word's statuses together.
+  LEVEE_HD static uint32_t Gathered(uint64_t bits) {
+    const auto half = [](uint32_t eight) { return ((eight | eight >> 3) & 0x03030303) * 0x01041040 >> 24; };
+    bits &= kLowestBits;
+    return half(static_cast<uint32_t>(bits)) | half(static_cast<uint32_t>(bits >> 32)) << 8;
+  }
 };
 
 }  // namespace levee::ecal

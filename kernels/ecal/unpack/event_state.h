@@ -25,7 +25,11 @@ struct BitSet {
 
   std::array<uint32_t, kWords> words;
 
-  LEVEE_HD void Set(uint32_t index) { AtomicOr(words[index / kBits], 1U << index % kBits); }
+  // Returns whether the bit was set before.
+  LEVEE_HD bool Set(uint32_t index) {
+    const uint32_t bit = 1U << index % kBits;
+    return (AtomicOr(words[index / kBits], bit) & bit) != 0;
+  }
   LEVEE_HD bool Has(uint32_t index) const { return (words[index / kBits] >> index % kBits & 1) != 0; }
 };
 
@@ -98,14 +102,45 @@ LEVEE_HD Payload OpenEvent(Span<const std::byte> event, InputKind input) {
   return payload;
 }
 
+LEVEE_HD void NoteFragment(const Payload& payload, EventState& state, uint32_t fed, uint32_t first, uint32_t words) {
+  if (!IsEcalFed(fed)) return;
+  state.fragments[fed - kFirstFed].first_word = payload.first_word + first;
+  state.fragments[fed - kFirstFed].words = words;
+}
+
 // Notes where ECAL's fragments lie, or sets `fault`.
 LEVEE_HD void LocateFragments(const Payload& payload, EventState& state, ErrorRecord& fault) {
   FindFragments(payload.words, {state.feds.words.data(), state.feds.words.size()}, fault,
-                [&](uint32_t fed, uint32_t first, uint32_t words) {
-                  if (!IsEcalFed(fed)) return;
-                  state.fragments[fed - kFirstFed].first_word = payload.first_word + first;
-                  state.fragments[fed - kFirstFed].words = words;
-                });
+                [&](uint32_t fed, uint32_t first, uint32_t words) { NoteFragment(payload, state, fed, first, words); });
+}
+
+// Does the same in a warp. The chain of trailers is followed with the least work, and then each thread checks one
+// fragment. If anything is amiss, one thread starts again to find the first fault.
+template <class Thread>
+LEVEE_HD void LocateFragmentsInWarp(const Thread& thread, const Payload& payload, EventState& state,
+                                    ErrorRecord& fault) {
+  bool intact = true;
+  for (auto end = static_cast<uint32_t>(payload.words.size()); intact && end > 0;) {
+    uint32_t own_end = 0;
+    for (uint32_t rank = 0; rank < Thread::kWarp && end > 0; ++rank) {
+      if (rank == thread.rank_in_warp()) own_end = end;
+      end -= Min(FragmentWordsOf(payload.words[end - 1]), end);
+    }
+    if (own_end > 0) {
+      const uint64_t trailer = payload.words[own_end - 1];
+      const uint32_t words = FragmentWordsOf(trailer);
+      const uint64_t header = words >= 2 && words <= own_end ? payload.words[own_end - words] : 0;
+      intact = MarkerOf(trailer) == kFedTrailerMarker && MarkerOf(header) == kFedHeaderMarker &&
+               !state.feds.Set(FedIdOf(header));
+      if (intact) NoteFragment(payload, state, FedIdOf(header), own_end - words, words);
+    }
+    intact = thread.Ballot(!intact) == 0;
+  }
+  if (intact) return;
+  thread.SyncWarp();
+  if (thread.rank_in_warp() != 0) return;
+  for (uint32_t& word : state.feds.words) word = 0;
+  LocateFragments(payload, state, fault);
 }
 
 // Returns the record for an event of real data that would get built-in constants, or else an empty one. Bare fragments

@@ -114,15 +114,14 @@ class FragmentWalk {
   LEVEE_HD void WalkChannels() {
     uint32_t resume_channel = 0;  // The channel is 0 until a search has found a header to resume at.
     Step step = Step::kNext;
-    for (ChannelStatuses statuses(fragment_, header_); statuses.Next();) {
-      const uint32_t channel = statuses.channel();
-      const bool flawless = IsFlawlessTower(channel);
-      if (flawless && !statuses.faulty() && resume_channel == 0) {
-        step = TakeFlawlessTower(channel);
-        continue;
-      }
-      if (statuses.faulty()) {
-        FaultAt(statuses.word(), EcalError::kChannelStatus, channel, statuses.status(), 0);
+    for (ChannelStatuses channels(fragment_, header_);; channels.expected.DropFirst()) {
+      if (resume_channel == 0 && TakeFlawlessTowers(channels)) step = Step::kNext;
+      const uint32_t channel = channels.expected.first();
+      if (channel == ChannelSet::kNone) break;
+      if (channel == channels.faulty.first()) {
+        FaultAt(ChannelStatuses::WordOf(channel), EcalError::kChannelStatus, channel,
+                ChannelStatuses::StatusOf(fragment_, channel), 0);
+        channels.faulty.DropFirst();
         continue;
       }
 
@@ -153,22 +152,31 @@ class FragmentWalk {
     return BlockHeader{search.Peek()}.id();
   }
 
-  // Says whether ReadTower would find nothing wrong. On a GPU the walk is the longest chain of the kernel, so the usual
-  // case takes one branch.
-  LEVEE_HD bool IsFlawlessTower(uint32_t channel) const {
-    const BlockHeader block{cursor_.Peek()};
-    const uint32_t words = block.length();
+  // Takes the next towers for as long as ReadTower would find nothing wrong, and says whether there were any. On a GPU
+  // this is the longest chain of dependent loads, so each header is fetched before the one in front of it is checked.
+  LEVEE_HD bool TakeFlawlessTowers(ChannelStatuses& channels) {
+    const uint32_t end_channel = Min(channels.faulty.first(), kTowers + 1);
     const uint32_t fewest = header_.sparse() ? 1 + kRecordWords : kFullTowerWords;
-    const bool fits = words < cursor_.left();
-    return ((block.word & header_.tower_mask()) == (header_.tower_pattern() | channel)) & (channel <= kTowers) &
-           (words - fewest <= kFullTowerWords - fewest) & (words % kRecordWords == 1) & fits;
-  }
-
-  LEVEE_HD Step TakeFlawlessTower(uint32_t tower) {
-    const uint32_t words = BlockHeader{cursor_.Peek()}.length();
-    visitor_.Tower({dcc_, tower, static_cast<uint32_t>(cursor_.position()), words / kRecordWords, header_.sparse()});
-    cursor_.Advance(words);
-    return Step::kNext;
+    const uint64_t mask = header_.tower_mask();
+    const uint64_t pattern = header_.tower_pattern();
+    const auto last_word = static_cast<uint32_t>(fragment_.size() - 1);
+    const auto start = static_cast<uint32_t>(cursor_.position());
+    uint32_t position = start;
+    for (BlockHeader block{cursor_.Peek()};;) {
+      const uint32_t words = block.length();
+      const BlockHeader next{fragment_[Min(position + words, last_word)]};
+      const uint32_t tower = channels.expected.first();
+      const bool flawless = ((block.word & mask) == (pattern | tower)) & (tower < end_channel) &
+                            (words - fewest <= kFullTowerWords - fewest) & (words % kRecordWords == 1) &
+                            (position + words <= last_word);
+      if (!flawless) break;
+      visitor_.Tower({dcc_, tower, position, words / kRecordWords, header_.sparse()});
+      channels.expected.DropFirst();
+      position += words;
+      block = next;
+    }
+    cursor_.Seek(position);
+    return position != start;
   }
 
   LEVEE_HD Step ReadTower(uint32_t tower) {

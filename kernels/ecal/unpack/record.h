@@ -114,9 +114,10 @@ struct TowerBlock {
 // Returns the error that the id of a sparse tower's record gives, if any.
 LEVEE_HD ErrorKind CheckSparseId(Words fragment, const TowerBlock& block, uint32_t index) {
   const CrystalId id = CrystalId::In(fragment.Load(block.RecordAt(index)));
-  if (!id.InRange()) return EcalError::kCrystalRange;
-  const bool rises = index == 0 || id.number() > CrystalId::In(fragment.Load(block.RecordAt(index - 1))).number();
-  return rises ? ErrorKind{} : EcalError::kCrystalOrder;
+  // A DCC header lies before every tower, so the first record has words in front of it too.
+  const CrystalId previous = CrystalId::In(fragment.Load(block.RecordAt(index) - kRecordWords));
+  const ErrorKind of_order = index == 0 || id.number() > previous.number() ? ErrorKind{} : EcalError::kCrystalOrder;
+  return id.InRange() ? of_order : EcalError::kCrystalRange;
 }
 
 // Judges one record by itself. It counts only if no earlier record ended the tower.

@@ -2,4 +2,5 @@
 #include "kernels/ecal/unpack/unpack.h"
 
 LEVEE_GPU_KERNEL(levee::ecal::Unpack);
+LEVEE_GPU_KERNEL(levee::ecal::IndexRows);
 LEVEE_GPU_KERNEL(levee::ecal::WriteDigis);

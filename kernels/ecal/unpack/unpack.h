@@ -9,65 +9,38 @@
 #include "kernels/ecal/unpack/crc16.h"
 #include "kernels/ecal/unpack/crc32c.h"
 #include "kernels/ecal/unpack/event_state.h"
+#include "kernels/ecal/unpack/tower_index.h"
 #include "kernels/reduce/scan.h"
 
 namespace levee::ecal {
 
-// One thread lists a fragment's tower blocks here, so that each thread of a warp can then take a record.
-class TowerIndex {
- public:
-  // Takes the towers from a FragmentWalk.
-  struct Builder {
-    TowerIndex& index;
-    uint32_t errors = 0;
-    uint32_t towers = 0;
-    uint32_t records = 0;
-
-    LEVEE_HD void Fault(const ErrorRecord& /*record*/) { ++errors; }
-    LEVEE_HD void Tower(const TowerBlock& block) {
-      index.entries_[towers++] = block.header << kRecordBits | records;
-      records += block.records;
-    }
-    LEVEE_HD void Finish() {
-      index.towers_ = static_cast<uint16_t>(towers);
-      index.records_ = static_cast<uint16_t>(records);
-    }
-  };
-
-  struct Place {
-    uint32_t header;  // The header of the record's tower is this word of the fragment.
-    uint32_t in_tower;
-  };
-
-  LEVEE_HD uint32_t records() const { return records_; }
-  // The index must hold at least one record.
-  LEVEE_HD Place Find(uint32_t record) const {
-    const auto first_record = [this](uint32_t tower) { return entries_[tower] & ((1U << kRecordBits) - 1); };
-    const uint32_t tower = reduce::SegmentOf(record, towers_, first_record);
-    return {entries_[tower] >> kRecordBits, record - first_record(tower)};
-  }
-
- private:
-  static constexpr int kRecordBits = 11;
-  static_assert(kTowers * (kTowerCrystals + 1) < 1U << kRecordBits);
-  static_assert(kMaxEventBytes / kWordBytes << kRecordBits <= uint64_t{1} << 32);
-
-  std::array<uint32_t, kTowers> entries_;
-  uint16_t towers_;
-  uint16_t records_;
-};
-
 struct Unpack {
-  static constexpr int kThreads = 512;
-  static constexpr int kBlocksPerProcessor = 2;
+#ifndef UT
+#define UT 512
+#define UB 2
+#define UG 8
+#endif
+  static constexpr int kThreads = UT;
+  static constexpr int kBlocksPerProcessor = UB;
+  // The first threads follow the chains of trailers and of tower headers, while the others sum the CRCs.
+  static constexpr uint32_t kWalkers = kWidestWarp;
+  static constexpr uint32_t kSummers = kThreads - kWalkers;
+  static_assert(kDccs <= kWalkers);
   static constexpr uint32_t kRankWords = BitSet<kSlots>::kWords;
+
+  // A warp judges the records of one fragment in runs of as many as it has threads.
+  struct Run {
+    uint8_t fragment;
+    uint8_t number;
+  };
 
   struct Shared {
     EventState state;
     ErrorRecord framing_fault;
     uint32_t crc32c;
-    crc32c::Tables crc_tables;
     std::array<TowerIndex, kDccs> towers;
+    std::array<Run, kDccs * CeilDiv(TowerIndex::kMaxRecords, kNarrowestWarp)> runs;
+    uint32_t run_count;
     // Each word of state.ranks has this many digis before it, which gives a digi its row.
     std::array<uint32_t, kRankWords> digis_before;
     reduce::ScanShared<kThreads> scan;
@@ -93,21 +66,26 @@ struct Unpack {
     if (!Frame(thread, shared, event)) return;
     IndexFragments(thread, shared, words);
 
-    ForEachVerdict(thread, shared, words,
-                   [&](FragmentState& fragment, uint32_t tower, uint32_t, const Verdict& verdict) {
-                     if (verdict.is_digi()) shared.state.ranks.Set(verdict.rank);
-                     if (verdict.faulty()) fragment.NoteFaultyRecord(tower);
-                   });
+    // A digi's row is known only when all ranks are marked. Until then a thread holds on to its first digis, and it finds
+    // any later ones a second time.
+    constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
+    std::array<DigiRef, kHeldDigis> held;
+    for (uint32_t run = thread.warp(); run < shared.run_count; run += kWarps) {
+      const Judged judged = JudgeRun(thread, shared, words, shared.runs[run]);
+      if (judged.verdict.faulty()) shared.state.fragments[shared.runs[run].fragment].NoteFaultyRecord(judged.tower);
+      if (judged.verdict.is_digi()) shared.state.ranks.Set(judged.verdict.rank);
+      if (run / kWarps < kHeldDigis) held[run / kWarps] = judged.ref();
+    }
     thread.SyncBlock();
     const uint32_t count = CountDigis(thread, shared);
     Report(thread, shared, event, count);
 
     const Span<DigiRef> refs = digis.RefsOf(event);
-    ForEachVerdict(thread, shared, words,
-                   [&](FragmentState& fragment, uint32_t, uint32_t word, const Verdict& verdict) {
-                     if (verdict.is_digi())
-                       refs.Store(PlaceOf(shared, verdict.rank), {fragment.first_word + word, verdict.rank});
-                   });
+    for (uint32_t run = thread.warp(); run < shared.run_count; run += kWarps) {
+      const DigiRef ref =
+          run / kWarps < kHeldDigis ? held[run / kWarps] : JudgeRun(thread, shared, words, shared.runs[run]).ref();
+      if (ref.rank != kNoCrystal) refs.Store(PlaceOf(shared, ref.rank), ref);
+    }
   }
 
   // An event that cannot be unpacked has one error and no digis.
@@ -141,21 +119,38 @@ struct Unpack {
   }
 
  private:
-  // One thread follows the trailers while the others sum the CRC32C. Returns false if the event is rejected.
+  static constexpr uint32_t kHeldDigis = 32;
+
+  struct Judged {
+    Verdict verdict;
+    uint32_t tower;
+    uint32_t word;  // The record starts at this word of the event.
+
+    // The rank is kNoCrystal unless the record is a digi.
+    LEVEE_HD DigiRef ref() const { return {word, verdict.faulty() ? kNoCrystal : verdict.rank}; }
+  };
+
+  template <class Thread, class T>
+  LEVEE_HD static void Fill(const Thread& thread, T& object, uint32_t value) {
+    auto* words = reinterpret_cast<uint32_t*>(&object);
+    for (uint32_t i = thread.index(); i < sizeof object / sizeof value; i += Thread::kThreads) words[i] = value;
+  }
+
+  // One warp follows the trailers while others sum the CRC32C. Returns false if the event is rejected.
   template <class Thread>
   LEVEE_HD bool Frame(const Thread& thread, Shared& shared, uint32_t event) const {
-    const Span<uint32_t> state = Span<EventState>(&shared.state, 1).As<uint32_t>();
-    ForEachInBlock(thread, state.size(), [&](size_t i) { state[i] = 0; });
     Payload payload = OpenEvent(digis.events[event], input);
-    if (payload.has_crc32c) crc32c::FillTables(thread, shared.crc_tables);
+    Fill(thread, shared.state, 0);
+    Fill(thread, shared.towers, UINT32_MAX);
     if (thread.index() == 0) {
       shared.framing_fault = payload.fault;
       shared.crc32c = UINT32_MAX;
+      shared.run_count = 0;
     }
     thread.SyncBlock();
-    if (thread.index() == 0) LocateFragments(payload, shared.state, shared.framing_fault);
-    if (payload.has_crc32c) {
-      uint32_t share = crc32c::Share(thread, shared.crc_tables, payload.words);
+    if (thread.warp() == 0) LocateFragmentsInWarp(thread, payload, shared.state, shared.framing_fault);
+    if (thread.index() >= kWalkers && payload.has_crc32c) {
+      uint32_t share = crc32c::InterleavedSum<kSummers>::Share(thread, payload.words, thread.index() - kWalkers);
       for (uint32_t step = 1; step < Thread::kWarp; step *= 2)
         share ^= thread.Shuffle(share, thread.rank_in_warp() ^ step);
       if (thread.rank_in_warp() == 0) AtomicXor(shared.crc32c, share);
@@ -167,54 +162,60 @@ struct Unpack {
     return !payload.broken();
   }
 
-  // A thread walks each fragment, which is a chain of dependent loads. The other warps sum the CRC16s meanwhile.
+  // A thread walks each fragment, which is a chain of dependent loads. A group of others sums its CRC16 meanwhile.
   template <class Thread>
   LEVEE_HD void IndexFragments(const Thread& thread, Shared& shared, Words event) const {
-    constexpr uint32_t kWalkingWarps = CeilDiv(kDccs, Thread::kWarp);
-    constexpr uint32_t kSummingWarps = Thread::kThreads / Thread::kWarp - kWalkingWarps;
+    constexpr int kGroup = UG;
+    static_assert(kDccs * kGroup <= kSummers);
     if (thread.index() < kDccs) {
       FragmentState& fragment = shared.state.fragments[thread.index()];
       TowerIndex::Builder builder{shared.towers[thread.index()]};
       if (fragment.words > 0) FragmentWalk<TowerIndex::Builder>(fragment.In(event), thread.index() + 1, builder).Run();
       builder.Finish();
       AtomicAdd(fragment.errors, builder.errors);
-    } else if (thread.warp() >= kWalkingWarps) {
-      for (uint32_t index = thread.warp() - kWalkingWarps; index < kDccs; index += kSummingWarps) {
-        FragmentState& fragment = shared.state.fragments[index];
-        if (fragment.words == 0) continue;
-        const uint32_t crc =
-            fragment.too_long() ? fragment.StoredCrc16(event) : WarpFragmentCrc16(thread, fragment.In(event));
-        if (thread.rank_in_warp() == Thread::kWarp - 1) fragment.CheckTrailer(event, crc);
-      }
+      const uint32_t runs = CeilDiv(builder.records, Thread::kWarp);
+      const uint32_t first = AtomicAdd(shared.run_count, runs);
+      for (uint32_t run = 0; run < runs; ++run)
+        shared.runs[first + run] = {static_cast<uint8_t>(thread.index()), static_cast<uint8_t>(run)};
+    } else if (thread.index() >= kWalkers) {
+      const uint32_t index = (thread.index() - kWalkers) / kGroup;
+      FragmentState& fragment = shared.state.fragments[Min(index, kDccs - 1)];
+      const bool present = index < kDccs && fragment.words > 0;
+      const bool summed = present && !fragment.too_long();
+      const uint32_t crc = GroupFragmentCrc16<kGroup>(thread, summed ? fragment.In(event) : Words());
+      if (present && thread.index() % kGroup == kGroup - 1)
+        fragment.CheckTrailer(event, summed ? crc : fragment.StoredCrc16(event));
     }
     thread.SyncBlock();
   }
 
-  // Calls visit(fragment, tower, word, verdict) for each record that counts: a warp a fragment, a thread a record.
-  template <class Thread, class Visit>
-  LEVEE_HD void ForEachVerdict(const Thread& thread, Shared& shared, Words event, Visit visit) const {
-    for (uint32_t index = thread.warp(); index < kDccs; index += Thread::kThreads / Thread::kWarp) {
-      FragmentState& fragment = shared.state.fragments[index];
-      const TowerIndex& towers = shared.towers[index];
-      const Words words = fragment.In(event);
-      TowerBlock block{.dcc = index + 1, .sparse = DccHeader(words, index + 1).sparse()};
-      // A tower that a faulty record ended is carried here from the previous round's last thread.
-      uint32_t ended_tower = 0;
-      for (uint32_t first = 0; first < towers.records(); first += Thread::kWarp) {
-        const uint32_t record = first + thread.rank_in_warp();
-        const bool present = record < towers.records();
-        const auto [header, in_tower] = towers.Find(record);
-        block.header = header;
-        block.tower = BlockHeader{words.Load(header)}.channel();
-        const Verdict verdict = present ? Judge(words, block, in_tower, *wiring) : Verdict{};
+  // Every thread of a warp calls this. Its verdict is empty if it has no record that counts.
+  template <class Thread>
+  LEVEE_HD Judged JudgeRun(const Thread& thread, const Shared& shared, Words event, Run run) const {
+    const FragmentState& fragment = shared.state.fragments[run.fragment];
+    const TowerIndex& towers = shared.towers[run.fragment];
+    // LocateFragments has made sure that the fragment lies within the event.
+    const Words words(event.data() + fragment.first_word, fragment.words);
+    const uint32_t rank = thread.rank_in_warp();
+    const uint32_t record = run.number * Thread::kWarp + rank;
+    // The threads past the last record repeat it, which spares the others a branch.
+    const TowerIndex::Place place = towers.Find(Min(record, towers.records() - 1));
+    const TowerBlock block{.dcc = run.fragment + 1U, .tower = place.tower, .header = place.header, .sparse = towers.sparse()};
+    const Verdict verdict = Judge(words, block, place.in_tower, *wiring);
 
-        const uint32_t first_rank = thread.rank_in_warp() - Min(in_tower, thread.rank_in_warp());
-        const uint64_t enders = (thread.Ballot(verdict.ends_tower()) & LowerRanks(thread)) >> first_rank;
-        const bool ended = enders != 0 || block.tower == ended_tower;
-        if (!ended) visit(fragment, block.tower, block.RecordAt(in_tower), verdict);
-        ended_tower = thread.Shuffle(ended || verdict.ends_tower() ? block.tower : 0, Thread::kWarp - 1);
-      }
+    // A faulty record can end its tower. The run's first tower may have begun before the run, so the threads also check
+    // one of those earlier records each.
+    TowerBlock first_block = block;
+    first_block.header = thread.Shuffle(place.header, 0);
+    const bool ended_before = rank < thread.Shuffle(place.in_tower, 0) && block.sparse &&
+                              CheckSparseId(words, first_block, rank) != ErrorKind{};
+    bool counts = record < towers.records();
+    if (thread.Ballot(ended_before || verdict.ends_tower()) != 0) {
+      const bool first_has_ended = thread.Ballot(ended_before) != 0;
+      const uint64_t enders = thread.Ballot(verdict.ends_tower()) & LowerRanks(thread);
+      counts = counts && enders >> (rank - Min(place.in_tower, rank)) == 0 && !(first_has_ended && place.in_tower >= rank);
     }
+    return {counts ? verdict : Verdict{}, place.tower, fragment.first_word + block.RecordAt(place.in_tower)};
   }
 
   template <class Thread>
@@ -223,12 +224,12 @@ struct Unpack {
     const uint32_t first = thread.index() * kShare;
     const uint32_t end = Min(first + kShare, kRankWords);
     uint32_t count = 0;
-    for (uint32_t word = first; word < end; ++word) count += PopCount(shared.state.ranks.words[word]);
+    for (uint32_t word = first; word < end; ++word) count += PopCount32(shared.state.ranks.words[word]);
     const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, count);
     count = prefix.before;
     for (uint32_t word = first; word < end; ++word) {
       shared.digis_before[word] = count;
-      count += PopCount(shared.state.ranks.words[word]);
+      count += PopCount32(shared.state.ranks.words[word]);
     }
     thread.SyncBlock();
     return prefix.total;
@@ -237,16 +238,24 @@ struct Unpack {
   LEVEE_HD static uint32_t PlaceOf(const Shared& shared, uint32_t rank) {
     constexpr uint32_t kBits = BitSet<kSlots>::kBits;
     const uint32_t lower = shared.state.ranks.words[rank / kBits] & ((1U << rank % kBits) - 1);
-    return shared.digis_before[rank / kBits] + PopCount(lower);
+    return shared.digis_before[rank / kBits] + PopCount32(lower);
   }
 
-  // The last warps report, since they have the fewest fragments to place.
+  // A thread reports on each fragment.
   template <class Thread>
   LEVEE_HD void Report(const Thread& thread, Shared& shared, uint32_t event, uint32_t count) const {
-    const uint32_t index = thread.index() - (Thread::kThreads - kWidestWarp);
-    const uint32_t faults = index < kDccs ? shared.state.fragments[index].errors : 0;
-    const reduce::Prefix prefix = reduce::BlockScan(thread, shared.scan, faults);
-    if (thread.index() == 0) Accept(event, shared.state, count, prefix.total);
+    const uint32_t index = thread.index();
+    if (index >= kWalkers) return;
+    const auto faults_of = [&](uint32_t i) { return i < kDccs ? shared.state.fragments[i].errors : 0; };
+    const uint32_t faults = faults_of(index);
+    // Each warp scans all fragments, which needs no barrier.
+    reduce::Prefix prefix{0, 0};
+    for (uint32_t warp = 0; warp < kWalkers / Thread::kWarp; ++warp) {
+      const reduce::Prefix part = reduce::WarpScan(thread, faults_of(warp * Thread::kWarp + thread.rank_in_warp()));
+      if (warp == thread.warp()) prefix.before = prefix.total + part.before;
+      prefix.total += part.total;
+    }
+    if (index == 0) Accept(event, shared.state, count, prefix.total);
     if (faults == 0) return;
     FragmentReport(digis.WordsOf(event), shared.state.fragments[index], index + 1, *wiring, errors.Of(event),
                    prefix.before + LeadingRecords(event, shared.state, count))
