@@ -17,6 +17,7 @@ class Figure:
     peer: float | str | None = None  # A figure that was measured once, or the key of a figure of this run.
     target: float | None = None
     floor: Callable[[Lookup], float] | None = None
+    other_workload: str | None = None  # The key of the same figure for other input. The worse of the two counts.
 
     @property
     def is_cost(self) -> bool:
@@ -31,23 +32,36 @@ def bus(get: Lookup) -> float:
     return GB * get("hardware/bus, to the device")
 
 
-def ecal(table: str, peers: list[float | None], targets: list[float | None]) -> list[Figure]:
+# The FP32 additions, multiplications and fused multiply-adds that each stage executes for one of the reference events.
+# They are the sums of Nsight Compute's smsp__sass_thread_inst_executed_op_{fadd,fmul,ffma}_pred_on over its kernels.
+ECAL_FIT_INSTRUCTIONS = 18.8e6
+ECAL_TIMING_INSTRUCTIONS = 22.0e6
+
+
+def ecal(table: str, instructions: float, peers: list[float | None], targets: list[float | None]) -> list[Figure]:
     def size(get: Lookup) -> float:
         return get(f"ecal/{table}, input")
 
-    def traffic(get: Lookup) -> float:
-        return size(get) + get(f"ecal/{table}, products")
+    def on_device(get: Lookup) -> float:
+        moving = (size(get) + get(f"ecal/{table}, products")) / memory(get)
+        # The hardware's rate counts a fused multiply-add as two operations, and any other instruction takes as long.
+        computing = 2 * instructions / (1e12 * get("hardware/FP32"))
+        return 1 / max(moving, computing)
+
+    def one_core(get: Lookup) -> float:
+        return 1e3 * size(get) / GB / get("hardware/host memory")
 
     rows: list[tuple[str, str, str, Callable[[Lookup], float]]] = [
-        ("on the device", "events/s", "data on the device", lambda get: memory(get) / traffic(get)),
+        ("on the device", "events/s", "data on the device", on_device),
         ("host to host", "events/s", "host to host", lambda get: bus(get) / size(get)),
         ("one event, host to host", "us", "one event", lambda get: get("hardware/120 kB")),
-        ("one CPU core", "ms", "one CPU core", lambda get: 1e3 * size(get) / GB / get("hardware/host memory")),
+        ("one CPU core", "ms", "one CPU core", one_core),
     ]
-    return [
-        Figure(f"ECAL `{table}`, {title}", unit, f"ecal/{table}, {line}", peer, target, floor)
-        for (title, unit, line, floor), peer, target in zip(rows, peers, targets, strict=True)
-    ]
+    figures = []
+    for (title, unit, line, floor), peer, target in zip(rows, peers, targets, strict=True):
+        varied = None if floor is one_core else f"ecal/{table}, varied events, {line}"
+        figures.append(Figure(f"ECAL `{table}`, {title}", unit, f"ecal/{table}, {line}", peer, target, floor, varied))
+    return figures
 
 
 def tcp(prefix: str) -> Callable[[Lookup], float]:
@@ -91,11 +105,16 @@ def process(name: str, title: str, peers: tuple[float, float, float], target: fl
 
 
 FIGURES = [
-    *ecal("digis", [148_000, 42_400, None, 1.29], [1_500_000, 250_000, None, 0.2]),
-    *ecal("amplitudes", [10_300, 6_600, 860, 27.4], [110_000, 100_000, 300, 5]),
-    *ecal("rechits", [None, None, None, 53.7], [55_000, None, None, None]),
-    *ecal("superclusters", [None] * 4, [110_000, None, None, None]),
-    *ecal("clusters", [None] * 4, [110_000, None, None, None]),
+    *ecal("digis", 0, [148_000, 42_400, None, 1.29], [3_500_000, 250_000, None, 0.2]),
+    *ecal("amplitudes", ECAL_FIT_INSTRUCTIONS, [10_300, 6_600, 860, 27.4], [450_000, 100_000, 300, 5]),
+    *ecal(
+        "rechits",
+        ECAL_FIT_INSTRUCTIONS + ECAL_TIMING_INSTRUCTIONS,
+        [None, None, None, 53.7],
+        [260_000, None, 120, None],
+    ),
+    *ecal("superclusters", ECAL_FIT_INSTRUCTIONS, [None] * 4, [110_000, None, None, None]),
+    *ecal("clusters", ECAL_FIT_INSTRUCTIONS + ECAL_TIMING_INSTRUCTIONS, [None] * 4, [110_000, None, None, None]),
     *grpc("digis", 80, None, 250),
     *grpc("amplitudes", 95, 1.1, 60),
     Figure("ECAL `rechits`, through gRPC", "events/s", "grpc/to rechits"),
@@ -150,7 +169,10 @@ FIGURES = [
 
 # The arguments that time only the kernels, and the figures to compare with the build that has no guards.
 GUARDED = {
-    "ecal": (["data on the device"], [f"{table}, data" for table in ("digis", "amplitudes", "rechits")]),
+    "ecal": (
+        ["--tables", "digis,amplitudes,rechits", "--rows", "device", "--workloads", "usual"],
+        [f"{table}, data" for table in ("digis", "amplitudes", "rechits")],
+    ),
     "tpc": (["FRAME", "32"], ["32 orbits, to clusters/kernels", "32 orbits, to compressed/kernels"]),
     "matrix-element": (
         ["compiled, 1000000 points, kernels"],

@@ -73,6 +73,8 @@ def figure_row(figure: Figure, get: Results) -> list[str]:
     title = f"{figure.title}, {figure.unit}"
     try:
         value = get(figure.key)
+        if figure.other_workload is not None:
+            value = (max if figure.is_cost else min)(value, get(figure.other_workload))
     except KeyError:  # Some need the reference data, or AVX2.
         return [title, "not measured", "", "", ""]
     missed = figure.target is not None and (value > figure.target if figure.is_cost else value < figure.target)

@@ -10,19 +10,13 @@
 
 #include "kernels/ecal/reco/least_squares.h"
 
-#ifndef K1
-#define K0 0
-#define K1 3
-#define K2 6
-#endif
-
 namespace levee::ecal {
 
 template <int kThreads>
 class FewFreePulses {
  public:
   // Nine fits in ten end their first pass within so many steps, and their second in one.
-  static constexpr int kMaxFree = K2;
+  static constexpr int kMaxFree = 6;
 
   // Each number has a row with an entry for each thread, so that no two threads of a warp share a bank.
   struct Shared {
@@ -43,15 +37,14 @@ class FewFreePulses {
     for (int j = 0; j < kSamples; ++j) size += problem.curvature(j, j);
     Store(problem.curvature.lower, shared_.curvature);
     const bool unfinished = problem.Minimise(first_pass ? kMaxFree : 1, [&](int step, float entering) {
-      uint32_t free = 0;
+      uint32_t free = entering == kNoPulse ? 0 : 1U << static_cast<int>(entering);
       LEVEE_UNROLL
-      for (int j = 0; j < kSamples; ++j) free |= problem.IsFree(j, entering) ? 1U << j : 0;
+      for (int j = 0; j < kSamples; ++j) {
+        if (problem.IsFree(j, kNoPulse)) free |= 1U << j;
+      }
       Store(problem.gradient, shared_.gradient);
       Store(problem.amplitudes, shared_.amplitudes);
       Move<float> move;
-#if K0
-      if (first_pass && step < K0) move.leaving = MoveAmong<K0>(free); else
-#endif
       move.leaving = first_pass && step < kFewest ? MoveAmong<kFewest>(free) : MoveAmong<kMaxFree>(free);
       LEVEE_UNROLL
       for (int j = 0; j < kSamples; ++j) move.change[j] = shared_.gradient[j][thread_];
@@ -61,7 +54,8 @@ class FewFreePulses {
   }
 
  private:
-  static constexpr int kFewest = K1;
+  // The first steps have a still smaller system of their own. A third size gains less than its code costs to fetch.
+  static constexpr int kFewest = 3;
   // With larger numbers, a held pulse's terms could overflow, and would then not be zeros.
   static constexpr float kSafeSize = 1e15F;
 

@@ -227,9 +227,16 @@ struct FinishFits {
     Digi digi{};
     Fit<float> fit{};
     bool busy = false;
+#ifdef STATIC
+    uint32_t own = thread.block() * kThreads + thread.index();
+#endif
     for (bool more = true;;) {
       if (!busy && more) {
+#ifdef STATIC
+        const uint32_t next = own; own += thread.blocks() * kThreads;
+#else
         const uint32_t next = AtomicAdd(queues.counters->taken, 1);
+#endif
         busy = more = next < list.size();
         if (busy) {
           row = list[next].row;

@@ -100,8 +100,13 @@ struct ReportFits {
 };
 
 // Fills the table `rechits`. Each event is cut into `slices` parts, and each part has a block.
+#ifndef HT
+#define HT 512
+#define HB 4
+#endif
 struct WriteHits {
-  static constexpr int kThreads = 512;
+  static constexpr int kThreads = HT;
+  static constexpr int kBlocksPerProcessor = HB;
   using Shared = reduce::ScanShared<kThreads>;
 
   uint32_t slices;

@@ -87,7 +87,8 @@ struct LeastSquares {
     for (int step = 0; step < max_steps && Any(active); ++step) {
       const Move<Real> move = find_move(step, entering);
       const Real leaving = move.leaving;
-      Apply(move.change, active);
+      // A lone fit is active as long as the loop runs.
+      Apply(move.change, kPackSize<Real> == 1 ? !Mask{} : active);
       const Real next = leaving == kNoPulse ? Steepest() : None();
       // A pulse that leaves as it enters had a gradient that was only rounding.
       active = active && (next != kNoPulse || (leaving != kNoPulse && leaving != entering));

@@ -31,15 +31,15 @@ class PairPool {
   template <class Thread>
   LEVEE_HD Timing<float> Run(const Thread& thread, bool has_digi) {
     Prepare(thread);
-    const uint32_t high = has_digi ? HighSamples(thread.index()) : 0;
-    const uint32_t pairs = PopCount32(high) * (PopCount32(high) - 1) / 2;
+    const PairSet own = has_digi ? PairsOf(thread.index()) : PairSet{};
+    const uint32_t pairs = own.size();
     Method::Mean best{};
     // The digis whose pairs do not fit wait for a later round.
     bool waiting = pairs > 0;
     for (bool more = true; more;) {
       const uint32_t first = waiting ? AtomicAdd(wanted_, pairs) : 0;
       const bool listed = waiting && first + pairs <= kSlots;
-      if (listed) ListPairs(thread.index(), high, first);
+      if (listed) ListPairs(thread.index(), own, first);
       if (waiting && !listed) AtomicMin(first_refused_, first);
       if (thread.index() == 0) early_ = late_ = 0;
       thread.SyncBlock();
@@ -58,7 +58,7 @@ class PairPool {
     }
     if (!has_digi) return {};
     const Method method = MethodOf(thread.index());
-    return method.Combine(best, MeanOfNeighbours(method));
+    return method.Combine(best, MeanOfNeighbours(method, own));
   }
 
  private:
@@ -73,11 +73,31 @@ class PairPool {
     uint32_t least_chi2_bits;  // Positive floats sort as their bits do.
   };
 
-  // Until a candidate has its chi2, that field says which pair it is.
-  struct alignas(float) Pair {
-    uint16_t digi;
-    uint8_t first;
-    uint8_t gap;
+  // Each mask has a bit for each sample that can begin a pair, or end one.
+  struct PairSet {
+    uint32_t beginnings;
+    uint32_t ends;
+
+    // Returns a bit for the first sample of each pair with this gap.
+    LEVEE_HD uint32_t WithGap(int gap) const { return beginnings & ends >> gap; }
+    LEVEE_HD uint32_t size() const {
+      uint32_t count = 0;
+      LEVEE_UNROLL
+      for (int gap = 1; gap < kSamples; ++gap) count += PopCount32(WithGap(gap));
+      return count;
+    }
+  };
+
+  // Until a candidate has its chi2, that field says which pair it is. The lowest set bit gives the first sample.
+  struct Pair {
+    uint32_t bits;
+
+    LEVEE_HD static Pair Of(uint32_t digi, int gap, uint32_t firsts) { return {digi << 24 | gap << 16 | firsts}; }
+    LEVEE_HD uint32_t digi() const { return bits >> 24; }
+    LEVEE_HD int gap() const { return static_cast<int>(bits >> 16 & 0xFF); }
+    LEVEE_HD int first() const { return LowestBit32(bits); }
+    LEVEE_HD bool exists() const { return (bits & 0xFFFF) != 0; }
+    LEVEE_HD Pair next() const { return {bits & (bits - 1)}; }
   };
 
   LEVEE_HD Method MethodOf(uint32_t digi) const { return {digis_[digi].input, constants_[digis_[digi].barrel]}; }
@@ -100,23 +120,27 @@ class PairPool {
     thread.SyncBlock();
   }
 
-  // Returns a bit for each sample that can be part of a pair.
-  LEVEE_HD uint32_t HighSamples(uint32_t digi) const {
-    uint32_t high = 0;
+  LEVEE_HD PairSet PairsOf(uint32_t digi) const {
+    const Vector<float>& variances = digis_[digi].input.variances;
+    float least_variance = variances[0];
     LEVEE_UNROLL
-    for (int i = 0; i < kSamples; ++i) high |= MethodOf(digi).IsHighEnough(i) ? 1U << i : 0;
-    return high;
+    for (int i = 1; i < kSamples; ++i) least_variance = Min(least_variance, variances[i]);
+    PairSet pairs{};
+    LEVEE_UNROLL
+    for (int i = 0; i < kSamples; ++i) {
+      if (MethodOf(digi).IsHighEnough(i)) pairs.beginnings |= 1U << i;
+      if (MethodOf(digi).CanEndPair(i, least_variance)) pairs.ends |= 1U << i;
+    }
+    return pairs;
   }
 
-  LEVEE_HD void ListPairs(uint32_t digi, uint32_t high, uint32_t slot) {
-    LEVEE_NO_UNROLL
-    for (int gap = 1; high >> gap != 0; ++gap) {
-      const uint32_t firsts = high & high >> gap;
-      const auto of_gap = BitCast<uint32_t>(Pair{static_cast<uint16_t>(digi), 0, static_cast<uint8_t>(gap)});
-      LEVEE_UNROLL
-      for (uint8_t i = 0; i + 1 < kSamples; ++i) {
-        if ((firsts >> i & 1) != 0) candidates_[slot++].chi2 = BitCast<float>(of_gap + BitCast<uint32_t>(Pair{0, i, 0}));
-      }
+  LEVEE_HD void ListPairs(uint32_t digi, const PairSet& pairs, uint32_t first_slot) {
+    Method::Candidate* slot = &candidates_[first_slot];
+    LEVEE_UNROLL
+    for (int gap = 1; gap < kSamples; ++gap) {
+      LEVEE_NO_UNROLL
+      for (Pair pair = Pair::Of(digi, gap, pairs.WithGap(gap)); pair.exists(); pair = pair.next())
+        slot++->chi2 = BitCast<float>(pair);
     }
   }
 
@@ -127,8 +151,8 @@ class PairPool {
     for (uint32_t slot = thread.index(); slot < count; slot += Thread::kThreads) {
       Method::Candidate& candidate = candidates_[slot];
       const Pair pair = BitCast<Pair>(candidate.chi2);
-      const Method method = MethodOf(pair.digi);
-      const Method::Estimate estimate = method.EstimateOf(pair.first, pair.gap, method.RatioOf(pair.first, pair.gap));
+      const Method method = MethodOf(pair.digi());
+      const Method::Estimate estimate = method.EstimateOf(pair.first(), pair.gap(), method.RatioOf(pair.first(), pair.gap()));
       candidate.time = estimate.time;
       candidate.weight = Method::Mean::WeightOf(estimate.sigma);
       if (!estimate.usable) {
@@ -149,7 +173,7 @@ class PairPool {
     LEVEE_NO_UNROLL
     for (uint32_t index = thread.index(); index < count; index += Thread::kThreads) {
       Method::Candidate& candidate = candidates_[queue_[index < early ? index : kSlots - count + index]];
-      const uint32_t digi = BitCast<Pair>(candidate.chi2).digi;
+      const uint32_t digi = BitCast<Pair>(candidate.chi2).digi();
       const Method method = MethodOf(digi);
       const float chi2 = method.Chi2At(candidate.time, index >= RoundUp(early, Thread::kWarp));
       candidate.chi2 = chi2;
@@ -157,11 +181,15 @@ class PairPool {
     }
   }
 
-  LEVEE_HD static Method::Mean MeanOfNeighbours(const Method& method) {
+  LEVEE_HD static Method::Mean MeanOfNeighbours(const Method& method, const PairSet& pairs) {
     Method::Mean mean{};
+#ifdef NU
     LEVEE_NO_UNROLL
+#else
+    LEVEE_UNROLL
+#endif
     for (int i = 0; i + 1 < kSamples; ++i) {
-      if (method.IsHighEnough(i) && method.IsHighEnough(i + 1)) method.AddNeighbours(i, method.RatioOf(i, 1), mean);
+      if ((pairs.WithGap(1) >> i & 1) != 0) method.AddNeighbours(i, method.RatioOf(i, 1), mean);
     }
     return mean;
   }

@@ -166,6 +166,14 @@ class RatioMethod {
   // Says whether a sample can be part of a pair.
   LEVEE_HD Mask IsHighEnough(int i) const { return input_.samples[i] > kMinSampleAdc; }
 
+  // Says whether sample j may be the later one of a pair. With a lower one, RatioOf's error is above its limit: `factor`
+  // is at least 1/3 there, so the error's square is at least 4/3 of the least variance over the sample's square.
+  LEVEE_HD Mask CanEndPair(int j, Real least_variance) const {
+    constexpr float kBelowFourThirds = 1.3F;
+    static_assert(kMaxRatioError == 1);
+    return IsHighEnough(j) && !(input_.samples[j] * input_.samples[j] < kBelowFourThirds * least_variance);
+  }
+
   // Returns the ratio of sample i to the one that comes `gap` samples later.
   LEVEE_HD Ratio RatioOf(int i, int gap) const {
     constexpr float kRounding = 0.289F;  // Digitising adds an error of 1 / sqrt(12) ADC counts.

@@ -66,7 +66,7 @@ void RunFitsOfLargeBatch(Batch& batch, const FitJob& job) {
   Launch(batch.stream(), CeilDiv(capacity, StartFits::kThreads), StartFits{job, queues});
   LaunchStrided(batch.stream(), Min(CeilDiv(capacity, RestartFits::kThreads), RestartFits::kMaxBlocks),
                 RestartFits{job, queues});
-  LaunchStrided(batch.stream(), Min(CeilDiv(capacity, FinishFits::kThreads), FinishFits::kMaxBlocks),
+  LaunchStrided(batch.stream(), Min(CeilDiv(capacity, FinishFits::kThreads), getenv("FM") ? atoi(getenv("FM")) : FinishFits::kMaxBlocks),
                 FinishFits{job, queues});
 }
 
@@ -94,7 +94,7 @@ Span<const Jitter> RunTiming(Batch& batch, const FitJob& job) {
 
 void RunHits(Batch& batch, const FitList& fits, Span<const Jitter> jitters, Span<const uint32_t> offsets) {
   constexpr uint32_t kSlicesOfSmallBatch = 16;
-  const uint32_t slices = IsSmall(fits.fitted.size()) && batch.events().size() <= 4 ? kSlicesOfSmallBatch : 1;
+  const uint32_t slices = IsSmall(fits.fitted.size()) && batch.events().size() <= 4 ? kSlicesOfSmallBatch : getenv("SL") ? atoi(getenv("SL")) : 1;
   const auto real = [&](int column) { return batch.Column<float>(kRechits, column); };
   Launch(batch.stream(), batch.events().size() * slices,
          WriteHits{slices, fits, jitters, offsets, IdColumnsOf<HitColumns>(batch, kRechits), real(HitColumns::kEnergy),

@@ -14,6 +14,11 @@ namespace levee::ecal {
 
 class Crc16 {
  public:
+  // Starting from the CRC's initial value is the same as flipping these bits of the first word.
+  static constexpr uint64_t kInitial = uint64_t{0xFFFF} << 48;
+  // These bits of the trailer are set after the CRC was computed.
+  static constexpr uint64_t kSetLater = 0xFFFF0000 | kLinkErrorBits;
+
   // Advances the sum by `kStride` more words, the last of which is `word` and the others zero.
   template <int kStride>
   LEVEE_HD void Add(uint64_t word) {
@@ -29,12 +34,11 @@ class Crc16 {
   // Accounts for words that were taken out in a way that keeps the remainder, but not the parity.
   LEVEE_HD void AddParity(uint64_t words) { parity_ ^= words; }
 
-  // Returns word `index` of a fragment as the CRC sees it: the initial value folded in, and the fields that are set
-  // later left out.
+  // Returns word `index` of a fragment as the CRC sees it.
   LEVEE_HD static uint64_t Covered(Words fragment, size_t index) {
     uint64_t word = fragment[index];
-    if (index == 0) word ^= uint64_t{0xFFFF} << 48;
-    if (index + 1 == fragment.size()) word &= ~(uint64_t{0xFFFF0000} | kLinkErrorBits);
+    if (index == 0) word ^= kInitial;
+    if (index + 1 == fragment.size()) word &= ~kSetLater;
     return word;
   }
 
@@ -95,25 +99,32 @@ class Crc16 {
 uint32_t FragmentCrc16(Words fragment);
 
 // Computes a fragment's CRC16 in a group of kGroup neighbouring threads, the last of which gets the result. Every thread
-// of the warp calls it. The fragment is empty, or has two words or more.
+// of the warp calls it.
 template <int kGroup, class Thread>
 LEVEE_HD uint32_t GroupFragmentCrc16(const Thread& thread, Words fragment) {
-  const auto size = static_cast<uint32_t>(fragment.size());
-  // The threads take the words in such turns that the last thread ends on the last word.
-  uint32_t index = (thread.index() + size) % kGroup;
+  constexpr int kAtOnce = 8;  // A thread loads so many words together, so that their delays overlap.
+  constexpr int kRound = kAtOnce * kGroup;
+  const auto size = static_cast<int>(fragment.size());
+  const auto rank = static_cast<int>(thread.index() % kGroup);
   Crc16 crc;
-  if (index < size) crc.Add<kGroup>(Crc16::Covered(fragment, index));
-  index += kGroup;
-  constexpr uint32_t kAtOnce = 4;
-  for (; index + (kAtOnce - 1) * kGroup + 1 < size; index += kAtOnce * kGroup) {
-    Crc16 run;
+  const auto add_round = [&](auto word_of) {
+    Crc16 round;
     LEVEE_UNROLL
-    for (uint32_t i = 0; i < kAtOnce; ++i) run.Add<kGroup>((&fragment[index])[i * kGroup]);
-    crc.Add<kAtOnce * kGroup>(run);
+    for (int i = 0; i < kAtOnce; ++i) round.Add<kGroup>(word_of(i * kGroup));
+    crc.Add<kRound>(round);
+  };
+  // Zeros in front change nothing, and make the last thread end on the last word.
+  int index = rank + size - RoundUp(size, kRound);
+  if (size > 0) {
+    add_round([&](int ahead) {
+      const uint64_t word = fragment[Max(index + ahead, 0)];
+      return index + ahead < 0 ? 0 : index + ahead == 0 ? word ^ Crc16::kInitial : word;
+    });
+    for (index += kRound; index < size; index += kRound)
+      add_round([first = &fragment[index]](int ahead) { return first[ahead]; });
+    // Adding bits a second time takes them out.
+    if (rank == kGroup - 1) crc.Add<0>(fragment[size - 1] & Crc16::kSetLater);
   }
-  LEVEE_NO_UNROLL
-  for (; index + 1 < size; index += kGroup) crc.Add<kGroup>(fragment[index]);
-  if (index < size) crc.Add<kGroup>(Crc16::Covered(fragment, index));
   crc.FoldGroup<kGroup>(thread);
   return crc.value();
 }

@@ -8,6 +8,9 @@
 #include "kernels/device/launch.h"
 #include "kernels/ecal/frd.h"
 
+#ifndef CA
+#define CA 12
+#endif
 namespace levee::ecal::crc32c {
 
 LEVEE_HD constexpr uint32_t Multiply(uint32_t a, uint32_t b) {
@@ -37,15 +40,11 @@ class InterleavedSum {
   // shares. Every thread of a warp calls this, with indices that rise with their ranks.
   template <class Thread>
   LEVEE_HD static uint32_t Share(const Thread& thread, Words payload, uint32_t index) {
-    constexpr uint32_t kInFlight = 8;  // So many words are loaded while as many earlier ones are summed.
+    constexpr uint32_t kAtOnce = CA;  // So many words are loaded together, so that their delays overlap.
     static constexpr std::array<Table, kTables> kAllTables = MakeTables();
     static constexpr std::array<uint32_t, kStride> kStepsBack = StepsBack();
 
     const auto size = static_cast<uint32_t>(payload.size());
-    const auto load = [&](uint32_t at) { return at < size ? payload[at] : 0; };
-    std::array<uint64_t, kInFlight> words;
-    LEVEE_UNROLL
-    for (uint32_t i = 0; i < kInFlight; ++i) words[i] = load(index + i * kStride);
     std::array<uint32_t, kTables> entries;
     LEVEE_UNROLL
     for (int table = 0; table < kTables; ++table) entries[table] = kAllTables[table][thread.rank_in_warp() % kEntries];
@@ -54,11 +53,13 @@ class InterleavedSum {
 
     uint32_t state = index == 0 ? UINT32_MAX : 0;
     for (uint32_t first = index - thread.rank_in_warp(); first < size;) {
+      std::array<uint64_t, kAtOnce> words;
       LEVEE_UNROLL
-      for (uint32_t i = 0; i < kInFlight; ++i) {
+      for (uint32_t i = 0; i < kAtOnce; ++i) words[i] = payload[Min(index + i * kStride, size - 1)];
+      LEVEE_UNROLL
+      for (uint32_t i = 0; i < kAtOnce; ++i) {
         if (first >= size) break;
         const uint64_t mixed = words[i] ^ state;
-        words[i] = load(index + kInFlight * kStride);
         uint32_t next = 0;
         LEVEE_UNROLL
         for (int table = 0; table < kTables; ++table)

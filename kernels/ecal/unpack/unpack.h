@@ -81,11 +81,20 @@ struct Unpack {
     Report(thread, shared, event, count);
 
     const Span<DigiRef> refs = digis.RefsOf(event);
-    for (uint32_t run = thread.warp(); run < shared.run_count; run += kWarps) {
-      const DigiRef ref =
-          run / kWarps < kHeldDigis ? held[run / kWarps] : JudgeRun(thread, shared, words, shared.runs[run]).ref();
+    const auto place = [&](const DigiRef& ref) {
       if (ref.rank != kNoCrystal) refs.Store(PlaceOf(shared, ref.rank), ref);
+    };
+    const uint32_t held_count = Min(CeilDiv(shared.run_count - Min(thread.warp(), shared.run_count), kWarps), kHeldDigis);
+    constexpr uint32_t kAtOnce = 4;
+    for (uint32_t first = 0; first < held_count; first += kAtOnce) {
+      std::array<DigiRef, kAtOnce> some;
+      LEVEE_UNROLL
+      for (uint32_t i = 0; i < kAtOnce; ++i) some[i] = first + i < held_count ? held[first + i] : DigiRef{0, kNoCrystal};
+      LEVEE_UNROLL
+      for (uint32_t i = 0; i < kAtOnce; ++i) place(some[i]);
     }
+    for (uint32_t run = kHeldDigis * kWarps + thread.warp(); run < shared.run_count; run += kWarps)
+      place(JudgeRun(thread, shared, words, shared.runs[run]).ref());
   }
 
   // An event that cannot be unpacked has one error and no digis.
