@@ -62,13 +62,24 @@ Unpacked RunUnpack(const Task& task, Batch& batch, const Conditions* conditions,
   const bool lists_differ = !calibrated.everywhere() && task.selection.Has(kDigis);
   DigiList to_fit = digis;
   if (lists_differ) {
- to_fit.offsets = batch.Scratch<uint32_t>(events.size() + 1);
- to_fit.tile_events = batch.Scratch<uint32_t>(tiles);
-}
+    to_fit.offsets = batch.Scratch<uint32_t>(events.size() + 1);
+    to_fit.tile_events = batch.Scratch<uint32_t>(tiles);
+  }
   const Span<FitCounts> fit_counts = batch.Scratch<FitCounts>(events.size());
-  Launch(batch.stream(), events.size(),
-         Unpack{digis, &conditions->wiring, InputOf(task), batch.errors(), batch.demand(), calibrated, to_fit.offsets,
-                accepted, task.selection.event_flags != 0});
+  const Unpack unpack{digis,
+                      &conditions->wiring,
+                      InputOf(task),
+                      batch.errors(),
+                      batch.demand(),
+                      calibrated,
+                      to_fit.offsets,
+                      accepted,
+                      task.selection.event_flags != 0};
+  if (events.size() <= WideUnpack::kMaxEvents) {
+    Launch(batch.stream(), events.size(), WideUnpack{unpack});
+  } else {
+    Launch(batch.stream(), events.size(), unpack);
+  }
   Launch(batch.stream(), 1, IndexRows{digis, fit_counts});
   if (lists_differ) Launch(batch.stream(), 1, IndexRows{to_fit});
   return {digis, to_fit, fit_counts};
@@ -144,7 +155,8 @@ class EcalPipeline : public Pipeline {
     const uint64_t refs = capacity.Before(1, event_bytes + kEventAlignment) + 1;
     // There may be two lists of digis, each with an offset and tiles, and there is the event's entry of `accepted`.
     const uint64_t indices = 2 * (1 + DigiList::TilesFor(digis)) + 1;
-    EventNeeds needs{refs * sizeof(DigiRef) + indices * sizeof(uint32_t) + sizeof(FitCounts) + ReconstructionScratchBytes(task, digis),
+    EventNeeds needs{refs * sizeof(DigiRef) + indices * sizeof(uint32_t) + sizeof(FitCounts) +
+                         ReconstructionScratchBytes(task, digis),
                      {digis, digis, digis, digis, 1}};
     if (ClusteringOf(task).is_wanted()) ClusteringOf(task).AddNeeds(digis, needs);
     return needs;

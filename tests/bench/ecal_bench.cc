@@ -147,7 +147,9 @@ struct LoadedLane {
 class Bench {
  public:
   Bench(const Settings& settings, const std::string& backend, const CompiledConditions& conditions)
-      : settings_(settings), device_(testing::OpenBackend(backend)), runner_(*device_, ecal::ThePipeline(), conditions) {
+      : settings_(settings),
+        device_(testing::OpenBackend(backend)),
+        runner_(*device_, ecal::ThePipeline(), conditions) {
     for (const std::string& table : settings.tables()) tasks_.push_back(runner_.NewTask({}, {table}));
   }
 
@@ -242,11 +244,13 @@ void Run(const Settings& settings) {
   const std::filesystem::path file = testing::SharedDir() / "ecal/data/physics.raw";
   const bool has_reference = std::filesystem::exists(file);
   const Workload usual{"", has_reference ? testing::ReadEvents(file).events : testing::SimulateEvents({}, 8)};
-  const ConditionsFiles files =
-      has_reference ? testing::ReadConditions(ecal::ThePipeline(), testing::ReferenceConditionsDir()) : ConditionsFiles{};
+  const ConditionsFiles files = has_reference
+                                    ? testing::ReadConditions(ecal::ThePipeline(), testing::ReferenceConditionsDir())
+                                    : ConditionsFiles{};
   const CompiledConditions conditions = ecal::ThePipeline().CompileConditions(files);
-  std::printf("Raw FRD events to each table, with %s\n", has_reference ? "physics.raw and the reference conditions"
-                                                                       : "simulated events and the built-in conditions");
+  std::printf("Raw FRD events to each table, with %s\n", has_reference
+                                                             ? "physics.raw and the reference conditions"
+                                                             : "simulated events and the built-in conditions");
   if (testing::TestBackend() != "cpu") {
     Bench gpu(settings, testing::TestBackend(), conditions);
     std::printf("%s, %d lanes of %zu events\n", gpu.device_name().c_str(), settings.lanes(), settings.events());

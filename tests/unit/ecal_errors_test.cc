@@ -153,7 +153,10 @@ TEST_P(EcalErrors, ABadIdEndsItsTowerWhereverItLies) {
       expected.push_back(Channel::AtSlot(Channel{fragment.dcc, 1, 1, 1}.slot() + record).electronics_id());
     }
   }
-  const EventResult result = Unpack({BuildEvent({}, fragments)})[0];
+  const Bytes event = BuildEvent({}, fragments);
+  const EventResult result = Unpack({event})[0];
+  // A larger batch is unpacked by smaller blocks.
+  EXPECT_TRUE(Unpack({event, {}, {}, {}, {}})[0] == result);
   std::vector<uint32_t> found = result.Column<uint32_t>("digis.electronics_id");
   std::ranges::sort(found);
   EXPECT_EQ(found, expected);

@@ -84,6 +84,7 @@ class DigiReadout {
 
     TimingInput<float> input{.pedestal_weight = two ? 0.5F : 1};
     float peak = 0;
+    float count = 0;
     LEVEE_UNROLL
     for (int i = 0; i < kSamples; ++i) {
       const float signal = Signal(i);
@@ -100,8 +101,9 @@ class DigiReadout {
       input.samples[i] = kept ? sample : 0;
       input.variances[i] = noise * noise;
       input.weights[i] = kept ? weight : 0;
-      input.count += kept ? 1 : 0;
+      count += kept ? 1 : 0;
     }
+    input.per_sample = Reciprocal(count);
     return input;
   }
 

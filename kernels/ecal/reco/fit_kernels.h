@@ -1,8 +1,8 @@
 // Digis to amplitudes. On a GPU, a thread fits one digi.
 //
-// A warp takes as long as its slowest fit, so the fits of a large batch go through three kernels. StartFits makes the two
-// passes that every fit takes, but gives up on the tenth that need many steps. RestartFits makes those passes anew for
-// that tenth. FinishFits takes the quarter that need more passes. A small batch needs only WholeFits.
+// A warp takes as long as its slowest fit, so the fits of a large batch go through three kernels. StartFits makes the
+// two passes that every fit takes, but gives up on the tenth that need many steps. RestartFits makes those passes anew
+// for that tenth. FinishFits takes the quarter that need more passes. A small batch needs only WholeFits.
 #pragma once
 
 #include <array>
@@ -145,14 +145,9 @@ struct FitQueues {
 
 inline constexpr int kPassesInStep = 2;
 
-#ifndef FT
-#define FT 128
-#define FB 3
-#endif
-
 struct StartFits {
-  static constexpr int kThreads = FT;
-  static constexpr int kBlocksPerProcessor = FB;
+  static constexpr int kThreads = 128;
+  static constexpr int kBlocksPerProcessor = 3;
   using Shared = FewFreePulses<kThreads>::Shared;
 
   FitJob job;
@@ -227,16 +222,9 @@ struct FinishFits {
     Digi digi{};
     Fit<float> fit{};
     bool busy = false;
-#ifdef STATIC
-    uint32_t own = thread.block() * kThreads + thread.index();
-#endif
     for (bool more = true;;) {
       if (!busy && more) {
-#ifdef STATIC
-        const uint32_t next = own; own += thread.blocks() * kThreads;
-#else
         const uint32_t next = AtomicAdd(queues.counters->taken, 1);
-#endif
         busy = more = next < list.size();
         if (busy) {
           row = list[next].row;

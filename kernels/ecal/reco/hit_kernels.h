@@ -100,13 +100,9 @@ struct ReportFits {
 };
 
 // Fills the table `rechits`. Each event is cut into `slices` parts, and each part has a block.
-#ifndef HT
-#define HT 512
-#define HB 4
-#endif
 struct WriteHits {
-  static constexpr int kThreads = HT;
-  static constexpr int kBlocksPerProcessor = HB;
+  static constexpr int kThreads = 512;
+  static constexpr int kBlocksPerProcessor = 4;
   using Shared = reduce::ScanShared<kThreads>;
 
   uint32_t slices;

@@ -1,5 +1,7 @@
 // The ratio method on a GPU. A digi has between 0 and 45 pairs of samples to try, so a thread for each digi would leave
 // most of a warp idle. The digis of a block therefore put their pairs into one pool, and all threads share the work.
+//
+// Few loops are unrolled here, because the kernel slows down by a tenth once its code outgrows the instruction cache.
 #pragma once
 
 #include <array>
@@ -8,19 +10,12 @@
 #include "kernels/device/launch.h"
 #include "kernels/ecal/reco/ratio_time.h"
 
-#ifndef TT
-#define TT 128
-#define TD 128
-#define TP 1280
-#define TB 6
-#endif
-
 namespace levee::ecal {
 
 // The pool lies in a block's shared memory. Each of the first kDigis threads may own one digi.
 class PairPool {
  public:
-  static constexpr uint32_t kDigis = TD;
+  static constexpr uint32_t kDigis = 128;
 
   template <class Thread>
   LEVEE_HD void SetDigi(const Thread& thread, const TimingInput<float>& input, bool barrel) {
@@ -64,7 +59,8 @@ class PairPool {
  private:
   using Method = RatioMethod<float>;
 
-  static constexpr uint32_t kSlots = TP;
+  // A digi has about 15 pairs, so a block usually takes two rounds. A larger pool would leave room for fewer blocks.
+  static constexpr uint32_t kSlots = 1280;
   static_assert(kSlots >= Method::kPairs);
 
   struct alignas(16) PooledDigi {
@@ -136,8 +132,8 @@ class PairPool {
 
   LEVEE_HD void ListPairs(uint32_t digi, const PairSet& pairs, uint32_t first_slot) {
     Method::Candidate* slot = &candidates_[first_slot];
-    LEVEE_UNROLL
-    for (int gap = 1; gap < kSamples; ++gap) {
+    LEVEE_NO_UNROLL
+    for (int gap = 1; pairs.ends >> gap != 0; ++gap) {
       LEVEE_NO_UNROLL
       for (Pair pair = Pair::Of(digi, gap, pairs.WithGap(gap)); pair.exists(); pair = pair.next())
         slot++->chi2 = BitCast<float>(pair);
@@ -152,7 +148,8 @@ class PairPool {
       Method::Candidate& candidate = candidates_[slot];
       const Pair pair = BitCast<Pair>(candidate.chi2);
       const Method method = MethodOf(pair.digi());
-      const Method::Estimate estimate = method.EstimateOf(pair.first(), pair.gap(), method.RatioOf(pair.first(), pair.gap()));
+      const Method::Estimate estimate =
+          method.EstimateOf(pair.first(), pair.gap(), method.RatioOf(pair.first(), pair.gap()));
       candidate.time = estimate.time;
       candidate.weight = Method::Mean::WeightOf(estimate.sigma);
       if (!estimate.usable) {
@@ -183,11 +180,7 @@ class PairPool {
 
   LEVEE_HD static Method::Mean MeanOfNeighbours(const Method& method, const PairSet& pairs) {
     Method::Mean mean{};
-#ifdef NU
     LEVEE_NO_UNROLL
-#else
-    LEVEE_UNROLL
-#endif
     for (int i = 0; i + 1 < kSamples; ++i) {
       if ((pairs.WithGap(1) >> i & 1) != 0) method.AddNeighbours(i, method.RatioOf(i, 1), mean);
     }

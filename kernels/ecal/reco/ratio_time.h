@@ -43,7 +43,7 @@ struct TimingInput {
   Vector<Real> samples;  // A discarded sample and its weight are 0, so that it drops out of every sum.
   Vector<Real> weights;  // A sample's weight is 1 / its variance.
   Vector<Real> variances;
-  Real count;            // Each chi2 is divided by this count of the samples that are kept.
+  Real per_sample;       // Each chi2 is multiplied by this: 1 / the number of samples that are kept.
   Real pedestal_weight;  // The pedestal's variance is this share of a sample's: 1 / the number of samples that gave it.
   Real peak_noise;
 };
@@ -166,8 +166,9 @@ class RatioMethod {
   // Says whether a sample can be part of a pair.
   LEVEE_HD Mask IsHighEnough(int i) const { return input_.samples[i] > kMinSampleAdc; }
 
-  // Says whether sample j may be the later one of a pair. With a lower one, RatioOf's error is above its limit: `factor`
-  // is at least 1/3 there, so the error's square is at least 4/3 of the least variance over the sample's square.
+  // Says whether sample j may be the later one of a pair. With a lower one, RatioOf's error is above its limit:
+  // `factor` is at least 1/3 there, so the error's square is at least 4/3 of the least variance over the sample's
+  // square.
   LEVEE_HD Mask CanEndPair(int j, Real least_variance) const {
     constexpr float kBelowFourThirds = 1.3F;
     static_assert(kMaxRatioError == 1);
@@ -217,9 +218,15 @@ class RatioMethod {
   // The candidates come in order of their gap, and then of their first sample.
   LEVEE_HD static Mean MeanOfBest(const Candidate* candidates, int count, Real least_chi2) {
     Mean mean{};
-    for (int i = 0; i < count; ++i) {
-      const Candidate candidate = candidates[i];
+    const auto add = [&](const Candidate candidate) {
       mean.AddIf(candidate.chi2 - least_chi2 < kChi2Window, candidate.time, candidate.weight);
+    };
+    // A GPU's compiler would unroll a plain loop sixteen times.
+    if (count % 2 == 1) add(candidates[0]);
+    LEVEE_NO_UNROLL
+    for (int i = count % 2; i < count; i += 2) {
+      add(candidates[i]);
+      add(candidates[i + 1]);
     }
     const Mask any = least_chi2 < kNever;
     return {any ? mean.weight : Real{}, any ? mean.sum : Real{}};
@@ -314,7 +321,7 @@ class RatioMethod {
       const Real residual = Fnma(amplitude, model[i], input_.samples[i]);
       sum = Fma(residual * input_.weights[i], residual, sum);
     }
-    return {amplitude, sum * Reciprocal(input_.count)};
+    return {amplitude, sum * input_.per_sample};
   }
 
   const TimingInput<Real>& input_;

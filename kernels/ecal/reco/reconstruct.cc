@@ -10,7 +10,6 @@
 namespace levee::ecal {
 namespace {
 
-#define TS 16
 // A batch with room for so few digis, such as a lone event, cannot fill a GPU. Its work is spread over more threads and
 // fewer launches, which shortens its time at some cost in efficiency.
 bool IsSmall(size_t digi_capacity) { return digi_capacity <= 16384; }
@@ -66,14 +65,15 @@ void RunFitsOfLargeBatch(Batch& batch, const FitJob& job) {
   Launch(batch.stream(), CeilDiv(capacity, StartFits::kThreads), StartFits{job, queues});
   LaunchStrided(batch.stream(), Min(CeilDiv(capacity, RestartFits::kThreads), RestartFits::kMaxBlocks),
                 RestartFits{job, queues});
-  LaunchStrided(batch.stream(), Min(CeilDiv(capacity, FinishFits::kThreads), getenv("FM") ? atoi(getenv("FM")) : FinishFits::kMaxBlocks),
+  LaunchStrided(batch.stream(), Min(CeilDiv(capacity, FinishFits::kThreads), FinishFits::kMaxBlocks),
                 FinishFits{job, queues});
 }
 
 FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis, Span<FitCounts> counts) {
   const size_t capacity = batch.needs().rows[kDigis];
-  const FitJob job{digis,  task.conditions.As<const Conditions>().data(), LimitsOf(task), batch.Scratch<Fitted>(capacity),
-                   counts, FitColumnsOf(batch)};
+  const FitJob job{digis,          task.conditions.As<const Conditions>().data(),
+                   LimitsOf(task), batch.Scratch<Fitted>(capacity),
+                   counts,         FitColumnsOf(batch)};
   if (IsSmall(capacity)) {
     Launch(batch.stream(), CeilDiv(capacity, WholeFits::kThreads), WholeFits{job});
   } else {
@@ -86,17 +86,20 @@ FitJob RunFit(const Task& task, Batch& batch, const DigiList& digis, Span<FitCou
 
 Span<const Jitter> RunTiming(Batch& batch, const FitJob& job) {
   const Span<Jitter> jitters = batch.Scratch<Jitter>(job.fitted.size());
-  const uint32_t per_block = IsSmall(jitters.size()) ? TS : PairPool::kDigis;
+  constexpr uint32_t kDigisOfSmallBatch = 16;
+  const uint32_t per_block = IsSmall(jitters.size()) ? kDigisOfSmallBatch : PairPool::kDigis;
   Launch(batch.stream(), CeilDiv(jitters.size(), per_block),
          TimeDigis{per_block, job.digis, job.conditions, job.fitted, jitters, job.columns.flags});
   return jitters;
 }
 
 void RunHits(Batch& batch, const FitList& fits, Span<const Jitter> jitters, Span<const uint32_t> offsets) {
-  constexpr uint32_t kSlicesOfSmallBatch = 16;
-  const uint32_t slices = IsSmall(fits.fitted.size()) && batch.events().size() <= 4 ? kSlicesOfSmallBatch : getenv("SL") ? atoi(getenv("SL")) : 1;
+  // A small batch gets about so many blocks, however few its events are.
+  constexpr uint32_t kBlocksOfSmallBatch = 16;
+  const auto events = static_cast<uint32_t>(batch.events().size());
+  const uint32_t slices = IsSmall(fits.fitted.size()) ? CeilDiv(kBlocksOfSmallBatch, events) : 1;
   const auto real = [&](int column) { return batch.Column<float>(kRechits, column); };
-  Launch(batch.stream(), batch.events().size() * slices,
+  Launch(batch.stream(), size_t{events} * slices,
          WriteHits{slices, fits, jitters, offsets, IdColumnsOf<HitColumns>(batch, kRechits), real(HitColumns::kEnergy),
                    real(HitColumns::kTime), real(HitColumns::kJitter), real(HitColumns::kJitterError),
                    real(HitColumns::kChi2), batch.Column<uint32_t>(kRechits, HitColumns::kFlags),
@@ -149,7 +152,7 @@ uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis) {
 }
 
 void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted,
- Span<FitCounts> counts) {
+                 Span<FitCounts> counts) {
   if (!NeedsFit(task.selection)) return;
   const FitJob job = RunFit(task, batch, digis, counts);
   const FitList fits{digis.offsets, job.fitted, job.counts, job.conditions};

@@ -21,7 +21,7 @@ uint64_t ReconstructionScratchBytes(const Task& task, uint64_t digis);
 // `accepted` holds 1 for each event that was unpacked and 0 for the others, and has one entry more.
 // `counts` holds zeros for each event.
 void Reconstruct(const Task& task, Batch& batch, const DigiList& digis, Span<uint32_t> accepted,
- Span<FitCounts> counts);
+                 Span<FitCounts> counts);
 
 // Says whether any crystal's time is so far off that its flags depend on the timing.
 bool FlagsNeedTiming(const Conditions& conditions);

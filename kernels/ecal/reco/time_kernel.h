@@ -41,8 +41,8 @@ LEVEE_HD float TimeBiasNs(const SubdetectorConstants& subdetector, float amplitu
 }
 
 struct TimeDigis {
-  static constexpr int kThreads = TT;
-  static constexpr int kBlocksPerProcessor = TB;
+  static constexpr int kThreads = PairPool::kDigis;
+  static constexpr int kBlocksPerProcessor = 6;
   using Shared = PairPool;
 
   uint32_t digis_per_block;  // This is at most PairPool::kDigis.

@@ -98,8 +98,8 @@ class Crc16 {
 // Computes a fragment's CRC16 in one thread.
 uint32_t FragmentCrc16(Words fragment);
 
-// Computes a fragment's CRC16 in a group of kGroup neighbouring threads, the last of which gets the result. Every thread
-// of the warp calls it.
+// Computes a fragment's CRC16 in a group of kGroup neighbouring threads, the last of which gets the result. Every
+// thread of the warp calls it.
 template <int kGroup, class Thread>
 LEVEE_HD uint32_t GroupFragmentCrc16(const Thread& thread, Words fragment) {
   constexpr int kAtOnce = 8;  // A thread loads so many words together, so that their delays overlap.

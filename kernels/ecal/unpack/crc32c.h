@@ -8,9 +8,6 @@
 #include "kernels/device/launch.h"
 #include "kernels/ecal/frd.h"
 
-#ifndef CA
-#define CA 12
-#endif
 namespace levee::ecal::crc32c {
 
 LEVEE_HD constexpr uint32_t Multiply(uint32_t a, uint32_t b) {
@@ -31,8 +28,9 @@ LEVEE_HD constexpr uint32_t PowerOfX(uint32_t exponent) {
   return power;
 }
 
-// Each of kStride threads sums every kStride-th word. Tables say what each group of five bits of a word adds to a thread's
-// state by the time of its next word. Each thread of a warp holds one entry of each table, so a look-up is a shuffle.
+// Each of kStride threads sums every kStride-th word. Tables say what each group of five bits of a word adds to a
+// thread's state by the time of its next word. Each thread of a warp holds one entry of each table, so a look-up is a
+// shuffle.
 template <uint32_t kStride>
 class InterleavedSum {
  public:
@@ -40,7 +38,7 @@ class InterleavedSum {
   // shares. Every thread of a warp calls this, with indices that rise with their ranks.
   template <class Thread>
   LEVEE_HD static uint32_t Share(const Thread& thread, Words payload, uint32_t index) {
-    constexpr uint32_t kAtOnce = CA;  // So many words are loaded together, so that their delays overlap.
+    constexpr uint32_t kAtOnce = 12;  // So many words are loaded together, so that their delays overlap.
     static constexpr std::array<Table, kTables> kAllTables = MakeTables();
     static constexpr std::array<uint32_t, kStride> kStepsBack = StepsBack();
 
@@ -52,20 +50,19 @@ class InterleavedSum {
     const uint32_t back = kStepsBack[(index + kStride - size % kStride) % kStride];
 
     uint32_t state = index == 0 ? UINT32_MAX : 0;
-    for (uint32_t first = index - thread.rank_in_warp(); first < size;) {
+    // A round has no branch in it, or the compiler would put off each load until its word is needed.
+    while (index - thread.rank_in_warp() < size) {
       std::array<uint64_t, kAtOnce> words;
       LEVEE_UNROLL
       for (uint32_t i = 0; i < kAtOnce; ++i) words[i] = payload[Min(index + i * kStride, size - 1)];
       LEVEE_UNROLL
       for (uint32_t i = 0; i < kAtOnce; ++i) {
-        if (first >= size) break;
         const uint64_t mixed = words[i] ^ state;
         uint32_t next = 0;
         LEVEE_UNROLL
         for (int table = 0; table < kTables; ++table)
           next ^= thread.Shuffle(entries[table], static_cast<uint32_t>(mixed >> kBits * table));
-        if (index < size) state = next;
-        first += kStride;
+        state = index < size ? next : state;
         index += kStride;
       }
     }

@@ -15,16 +15,11 @@
 namespace levee::ecal {
 
 struct Unpack {
-#ifndef UT
-#define UT 512
-#define UB 2
-#define UG 8
-#endif
-  static constexpr int kThreads = UT;
-  static constexpr int kBlocksPerProcessor = UB;
+  static constexpr int kThreads = 512;
+  static constexpr int kBlocksPerProcessor = 2;
+  static constexpr int kMostThreads = 1024;  // WideUnpack has so many.
   // The first threads follow the chains of trailers and of tower headers, while the others sum the CRCs.
   static constexpr uint32_t kWalkers = kWidestWarp;
-  static constexpr uint32_t kSummers = kThreads - kWalkers;
   static_assert(kDccs <= kWalkers);
   static constexpr uint32_t kRankWords = BitSet<kSlots>::kWords;
 
@@ -43,7 +38,7 @@ struct Unpack {
     uint32_t run_count;
     // Each word of state.ranks has this many digis before it, which gives a digi its row.
     std::array<uint32_t, kRankWords> digis_before;
-    reduce::ScanShared<kThreads> scan;
+    reduce::ScanShared<kMostThreads> scan;
   };
 
   DigiList digis;
@@ -66,35 +61,11 @@ struct Unpack {
     if (!Frame(thread, shared, event)) return;
     IndexFragments(thread, shared, words);
 
-    // A digi's row is known only when all ranks are marked. Until then a thread holds on to its first digis, and it finds
-    // any later ones a second time.
-    constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
-    std::array<DigiRef, kHeldDigis> held;
-    for (uint32_t run = thread.warp(); run < shared.run_count; run += kWarps) {
-      const Judged judged = JudgeRun(thread, shared, words, shared.runs[run]);
-      if (judged.verdict.faulty()) shared.state.fragments[shared.runs[run].fragment].NoteFaultyRecord(judged.tower);
-      if (judged.verdict.is_digi()) shared.state.ranks.Set(judged.verdict.rank);
-      if (run / kWarps < kHeldDigis) held[run / kWarps] = judged.ref();
-    }
-    thread.SyncBlock();
+    HeldDigis held;
+    MarkDigis(thread, shared, words, held);
     const uint32_t count = CountDigis(thread, shared);
     Report(thread, shared, event, count);
-
-    const Span<DigiRef> refs = digis.RefsOf(event);
-    const auto place = [&](const DigiRef& ref) {
-      if (ref.rank != kNoCrystal) refs.Store(PlaceOf(shared, ref.rank), ref);
-    };
-    const uint32_t held_count = Min(CeilDiv(shared.run_count - Min(thread.warp(), shared.run_count), kWarps), kHeldDigis);
-    constexpr uint32_t kAtOnce = 4;
-    for (uint32_t first = 0; first < held_count; first += kAtOnce) {
-      std::array<DigiRef, kAtOnce> some;
-      LEVEE_UNROLL
-      for (uint32_t i = 0; i < kAtOnce; ++i) some[i] = first + i < held_count ? held[first + i] : DigiRef{0, kNoCrystal};
-      LEVEE_UNROLL
-      for (uint32_t i = 0; i < kAtOnce; ++i) place(some[i]);
-    }
-    for (uint32_t run = kHeldDigis * kWarps + thread.warp(); run < shared.run_count; run += kWarps)
-      place(JudgeRun(thread, shared, words, shared.runs[run]).ref());
+    PlaceDigis(thread, shared, words, held, digis.RefsOf(event));
   }
 
   // An event that cannot be unpacked has one error and no digis.
@@ -128,7 +99,10 @@ struct Unpack {
   }
 
  private:
+  // A digi's row is known only when all ranks are marked. Until then a thread holds on to the digis of its first runs,
+  // and it finds any later ones a second time.
   static constexpr uint32_t kHeldDigis = 32;
+  using HeldDigis = std::array<DigiRef, kHeldDigis>;
 
   struct Judged {
     Verdict verdict;
@@ -159,7 +133,8 @@ struct Unpack {
     thread.SyncBlock();
     if (thread.warp() == 0) LocateFragmentsInWarp(thread, payload, shared.state, shared.framing_fault);
     if (thread.index() >= kWalkers && payload.has_crc32c) {
-      uint32_t share = crc32c::InterleavedSum<kSummers>::Share(thread, payload.words, thread.index() - kWalkers);
+      uint32_t share =
+          crc32c::InterleavedSum<Thread::kThreads - kWalkers>::Share(thread, payload.words, thread.index() - kWalkers);
       for (uint32_t step = 1; step < Thread::kWarp; step *= 2)
         share ^= thread.Shuffle(share, thread.rank_in_warp() ^ step);
       if (thread.rank_in_warp() == 0) AtomicXor(shared.crc32c, share);
@@ -174,8 +149,8 @@ struct Unpack {
   // A thread walks each fragment, which is a chain of dependent loads. A group of others sums its CRC16 meanwhile.
   template <class Thread>
   LEVEE_HD void IndexFragments(const Thread& thread, Shared& shared, Words event) const {
-    constexpr int kGroup = UG;
-    static_assert(kDccs * kGroup <= kSummers);
+    constexpr int kGroup = Thread::kThreads / kWalkers;
+    static_assert(kWalkers + kDccs * kGroup <= Thread::kThreads);
     if (thread.index() < kDccs) {
       FragmentState& fragment = shared.state.fragments[thread.index()];
       TowerIndex::Builder builder{shared.towers[thread.index()]};
@@ -209,7 +184,8 @@ struct Unpack {
     const uint32_t record = run.number * Thread::kWarp + rank;
     // The threads past the last record repeat it, which spares the others a branch.
     const TowerIndex::Place place = towers.Find(Min(record, towers.records() - 1));
-    const TowerBlock block{.dcc = run.fragment + 1U, .tower = place.tower, .header = place.header, .sparse = towers.sparse()};
+    const TowerBlock block{
+        .dcc = run.fragment + 1U, .tower = place.tower, .header = place.header, .sparse = towers.sparse()};
     const Verdict verdict = Judge(words, block, place.in_tower, *wiring);
 
     // A faulty record can end its tower. The run's first tower may have begun before the run, so the threads also check
@@ -222,9 +198,43 @@ struct Unpack {
     if (thread.Ballot(ended_before || verdict.ends_tower()) != 0) {
       const bool first_has_ended = thread.Ballot(ended_before) != 0;
       const uint64_t enders = thread.Ballot(verdict.ends_tower()) & LowerRanks(thread);
-      counts = counts && enders >> (rank - Min(place.in_tower, rank)) == 0 && !(first_has_ended && place.in_tower >= rank);
+      counts =
+          counts && enders >> (rank - Min(place.in_tower, rank)) == 0 && !(first_has_ended && place.in_tower >= rank);
     }
     return {counts ? verdict : Verdict{}, place.tower, fragment.first_word + block.RecordAt(place.in_tower)};
+  }
+
+  template <class Thread>
+  LEVEE_HD void MarkDigis(const Thread& thread, Shared& shared, Words event, HeldDigis& held) const {
+    constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
+    for (uint32_t run = thread.warp(); run < shared.run_count; run += kWarps) {
+      const Judged judged = JudgeRun(thread, shared, event, shared.runs[run]);
+      if (judged.verdict.faulty()) shared.state.fragments[shared.runs[run].fragment].NoteFaultyRecord(judged.tower);
+      if (judged.verdict.is_digi()) shared.state.ranks.Set(judged.verdict.rank);
+      if (run / kWarps < kHeldDigis) held[run / kWarps] = judged.ref();
+    }
+    thread.SyncBlock();
+  }
+
+  template <class Thread>
+  LEVEE_HD void PlaceDigis(const Thread& thread, const Shared& shared, Words event, const HeldDigis& held,
+                           Span<DigiRef> refs) const {
+    constexpr uint32_t kWarps = Thread::kThreads / Thread::kWarp;
+    constexpr uint32_t kAtOnce = 4;  // So many digis are fetched together, so that their delays overlap.
+    const auto place = [&](const DigiRef& ref) {
+      if (ref.rank != kNoCrystal) refs.Store(PlaceOf(shared, ref.rank), ref);
+    };
+    const uint32_t own_runs = (shared.run_count + kWarps - 1 - thread.warp()) / kWarps;
+    for (uint32_t first = 0; first < Min(own_runs, kHeldDigis); first += kAtOnce) {
+      std::array<DigiRef, kAtOnce> some;
+      LEVEE_UNROLL
+      for (uint32_t i = 0; i < kAtOnce; ++i) some[i] = first + i < own_runs ? held[first + i] : DigiRef{0, kNoCrystal};
+      LEVEE_UNROLL
+      for (uint32_t i = 0; i < kAtOnce; ++i) place(some[i]);
+    }
+    static_assert(kHeldDigis % kAtOnce == 0);
+    for (uint32_t run = kHeldDigis * kWarps + thread.warp(); run < shared.run_count; run += kWarps)
+      place(JudgeRun(thread, shared, event, shared.runs[run]).ref());
   }
 
   template <class Thread>
@@ -270,6 +280,13 @@ struct Unpack {
                    prefix.before + LeadingRecords(event, shared.state, count))
         .Write();
   }
+};
+
+// A few events cannot fill a GPU, so each gets a whole processor and is done sooner.
+struct WideUnpack : Unpack {
+  static constexpr int kThreads = kMostThreads;
+  static constexpr int kBlocksPerProcessor = 1;
+  static constexpr size_t kMaxEvents = 4;
 };
 
 }  // namespace levee::ecal
