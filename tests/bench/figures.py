@@ -35,7 +35,7 @@ def bus(get: Lookup) -> float:
 # The FP32 additions, multiplications and fused multiply-adds that each stage executes for one of the reference events.
 # They are the sums of Nsight Compute's smsp__sass_thread_inst_executed_op_{fadd,fmul,ffma}_pred_on over its kernels.
 ECAL_FIT_INSTRUCTIONS = 18.8e6
-ECAL_TIMING_INSTRUCTIONS = 21.8e6
+ECAL_TIMING_INSTRUCTIONS = 21.5e6
 
 
 def ecal(table: str, instructions: float, peers: list[float | None], targets: list[float | None]) -> list[Figure]:

@@ -166,9 +166,9 @@ class RatioMethod {
   // Says whether a sample can be part of a pair.
   LEVEE_HD Mask IsHighEnough(int i) const { return input_.samples[i] > kMinSampleAdc; }
 
-  // Says whether sample j may be the later one of a pair. With a lower one, RatioOf's error is above its limit:
-  // `factor` is at least 1/3 there, so the error's square is at least 4/3 of the least variance over the sample's
-  // square.
+  // Says whether sample j may be the later one of a pair. With a lower one, RatioOf's error is above its limit. The
+  // pedestal's weight is at least 1/2, so `factor` is at least 1/3, and the error's square is at least 4/3 of the least
+  // variance over the sample's square.
   LEVEE_HD Mask CanEndPair(int j, Real least_variance) const {
     constexpr float kBelowFourThirds = 1.3F;
     static_assert(kMaxRatioError == 1);
