@@ -124,7 +124,9 @@ def main(guarded: Path, unguarded: Path) -> None:
         through_a_server = "grpc", "shared-memory", "intervals", "frames", "points", "numpy_points", "delay", "mixed"
         for benchmark in ("hardware", *PIPELINES, *through_a_server, "submit", "reweight", "large-frame"):
             run(guarded, benchmark, arguments.get(benchmark, []), results)
-        print(table(["", "Levee", "Peer", "Target", "Floor"], (figure_row(figure, results) for figure in FIGURES)))
+        for heading, figures in FIGURES.items():
+            print(f"## {heading}\n")
+            print(table(["", "Levee", "Peer", "Target", "Floor"], (figure_row(figure, results) for figure in figures)))
         columns = ["Events/s", "Median, ms", "99th percentile"]
         header = ["", *columns, "Alone: events/s", *columns[1:], "Not ok, %"]
         print(table(header, (mixed_row(pipeline, results) for pipeline in PIPELINES)), flush=True)
