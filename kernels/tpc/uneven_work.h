@@ -32,7 +32,7 @@ LEVEE_HD auto ItemsOf(const Step& step) {
 template <class Step>
 struct EachLongItem {
   static constexpr int kThreads = 128;
-  static constexpr int kBlocksPerProcessor = BlocksWantedBy<Step>();
+  static constexpr int kBlocksPerProcessor = BlocksPerProcessorOf<Step>();
   static constexpr int kIdleShare = 4;  // A warp takes new items once one in so many of its threads is idle.
   using Shared = NoShared;
 
