@@ -4,9 +4,8 @@ site_description: A GPU reconstruction service for particle physics
 site_dir: build-docs
 use_directory_urls: false
 theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy, search.highlight]
+  name: readthedocs
+  highlightjs: false
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -14,7 +13,7 @@ validation:
   anchors: warn
 markdown_extensions:
   - toc: {permalink: true}
-  - pymdownx.highlight
+  - pymdownx.highlight: {noclasses: true}
   - pymdownx.superfences
   - pymdownx.snippets: {check_paths: true}
 plugins:
