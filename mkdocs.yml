@@ -73,6 +73,7 @@ nav:
       - reference/python-api.md
       - reference/cpp-api.md
       - reference/performance.md
+      - reference/profiles.md
       - reference/limits.md
       - reference/untried.md
   - Develop:

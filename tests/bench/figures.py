@@ -237,16 +237,26 @@ FIGURES = {
     ],
 }
 
-# The arguments that time only the kernels, and the figures to compare with the build that has no guards.
+# The arguments that time only the kernels, and by title the figures to compare with the build that has no guards.
 GUARDED = {
     "ecal": (
         ["--tables", "digis,amplitudes,rechits", "--rows", "device", "--workloads", "usual"],
-        [f"{table}, data" for table in ("digis", "amplitudes", "rechits")],
+        {f"ECAL `{table}`, on the device": f"{table}, data" for table in ("digis", "amplitudes", "rechits")},
     ),
-    "tpc": (["FRAME", "32"], ["32 orbits, to clusters/kernels", "32 orbits, to compressed/kernels"]),
+    "tpc": (
+        ["FRAME", "32"],
+        {
+            "TPC `clusters`, kernels": "32 orbits, to clusters/kernels",
+            "TPC whole chain, kernels": "32 orbits, to compressed/kernels",
+        },
+    ),
     "matrix-element": (
         ["compiled, 1000000 points, kernels"],
-        [f"{name}, compiled" for name in ("gg_tt", "gg_ttg", "gd_ttwu")],
+        {
+            "`g g > t t~`, kernels": "gg_tt, compiled, 1000000 points, kernels",
+            "`g g > t t~ g`, kernels": "gg_ttg, compiled, 1000000 points, kernels",
+            "`g d > t t~ w- u`, kernels": "gd_ttwu, compiled, 1000000 points, kernels",
+        },
     ),
-    "reduce": ([], ["Levee"]),
+    "reduce": ([], {"A reduction": "Levee"}),
 }

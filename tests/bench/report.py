@@ -94,12 +94,12 @@ def guard_rows(directories: list[Path], frame: str) -> Iterable[list[str]]:
         for pair in rounds:
             for directory, results in zip(directories, pair, strict=True):
                 run(directory, benchmark, [frame if word == "FRAME" else word for word in arguments], results)
-        for line in lines:
+        for title, line in lines.items():
             key = rounds[0][0].key(f"{benchmark}/{line}")
             unit = rounds[0][0].units[key]
             guarded, bare = (statistics.median(pair[build](key) for pair in rounds) for build in (0, 1))
             cost = 100 * (guarded / bare if unit == "ms" else bare / guarded) - 100
-            yield [f"{key.replace('/', ', ')}, {unit}", number(guarded), number(bare), f"{cost:.1f}"]
+            yield [f"{title}, {unit}", number(guarded), number(bare), f"{cost:.1f}"]
 
 
 def mixed_row(pipeline: str, get: Results) -> list[str]:
