@@ -9,7 +9,7 @@ option(LEVEE_UNGUARDED "Leave out the guards, only to measure their cost" OFF)
 set(LEVEE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for where nvcc is found")
 option(LEVEE_HIP "Build the HIP back end, for AMD GPUs, in place of CUDA's" OFF)
 set(LEVEE_HIP_ARCHITECTURES "gfx90a;gfx1030" CACHE STRING "The AMD GPUs that LEVEE_HIP builds for")
-option(LEVEE_UNOPTIMISED_SERVICE "Compile the server with -O0, which takes half the time" OFF)
+option(LEVEE_UNOPTIMISED_SERVICE "Compile the server and the client with -O0, which takes half the time" OFF)
 set(LEVEE_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
 
 include(cmake/Toolchain.cmake)

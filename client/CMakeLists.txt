@@ -8,6 +8,8 @@ find_package(ZLIB REQUIRED)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET GLOBAL libzip)
 include(${PROJECT_SOURCE_DIR}/cmake/Nanoarrow.cmake)
 
+add_compile_options(${LEVEE_SERVICE_OPTIMISATION})
+
 # Answers, without the calls that bring them.
 add_library(levee_client_result STATIC library/internal/response.cc library/result.cc library/table.cc)
 target_link_libraries(levee_client_result PUBLIC levee_proto)

@@ -38,7 +38,8 @@ add_dependencies(kernel-tests levee-test-example levee-test-kernels levee-test-m
   levee-test-tpc levee-test-tpc-quality levee-test-tpc-tracking levee-test-conformance levee-test-matrix-element-reference
   levee-test-tpc-conformance levee-test-tpc-track-conformance levee-test-clusters levee-test-cluster-conformance)
 if(LEVEE_BENCHMARKS)
-  add_subdirectory(bench)
+  # They are built when they are run, and by .ci/release. In CI, clang-tidy reads them.
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
 endif()
 if(LEVEE_SERVICE OR LEVEE_ENGINE)
   add_subdirectory(service)

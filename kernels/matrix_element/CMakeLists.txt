@@ -8,6 +8,9 @@ add_library(levee_matrix_element_plan STATIC
   plan/colour.cc plan/diagrams.cc plan/layout.cc plan/plan_builder.cc plan/planner.cc
   compile/ptx.cc compile/stages.cc compile/trace.cc)
 target_link_libraries(levee_matrix_element_plan PUBLIC levee_headers levee_matrix_element_text)
+foreach(host_code levee_matrix_element_text levee_matrix_element_plan)
+  target_compile_options(${host_code} PRIVATE ${LEVEE_SERVICE_OPTIMISATION})
+endforeach()
 
 levee_kernel_library(levee_matrix_element
   SOURCES compile/compiled_plan.cc conditions.cc evaluate/cpu_packs.cc evaluation.cc pipeline.cc plan_cache.cc

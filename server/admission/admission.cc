@@ -46,6 +46,8 @@ Expected<std::unique_ptr<IncomingRequest>> Admission::Admit(const Caller& caller
   LEVEE_RETURN_IF_REFUSED(demand);
   item.moment = spec.moment;
   item.data_bytes = demand->data_bytes;
+  // A worker that is a thread has one caller, who may have all its lanes.
+  item.has_slow_events = config_.isolation != Isolation::kThread && HasSlowEvents(spec, item.job);
   LEVEE_RETURN_IF_REFUSED(CheckDeadline(item, spec.event_sizes.size()));
 
   Expected<std::shared_ptr<QuotaLease>> lease = quota_->Take(item.caller, demand->usage);
@@ -66,8 +68,6 @@ Expected<std::unique_ptr<IncomingRequest>> Admission::Admit(const Caller& caller
   }
   item.input = input;
   item.events = EventsOf(spec, item.job);
-  // A worker that is a thread has one caller, who may have all its lanes.
-  item.has_slow_events = config_.isolation != Isolation::kThread && HasSlowEvents(spec, item.job);
   return std::make_unique<IncomingRequest>(std::move(item), input, std::move(*lease));
 }
 
@@ -75,7 +75,7 @@ Expected<void> Admission::CheckDeadline(const WorkItem& item, uint64_t events) c
   if (item.deadline == kNever) return {};
   const double left = SecondsOf(item.deadline - Clock::now());
   if (left <= 0) return Refuse(Reason::kExpired, "the deadline passed before the request was admitted");
-  const std::optional<double> forecast = scheduler_.Forecast(item.caller, item.job, item.data_bytes, events);
+  const std::optional<double> forecast = scheduler_.Forecast(item, events);
   if (!forecast || *forecast * kForecastMargin <= left) return {};
   return Refused(
       {Reason::kBusy,

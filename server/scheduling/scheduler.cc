@@ -45,9 +45,11 @@ void Scheduler::Apply(const std::function<void()>& change) {
   for (Progress& request : done) request.done(std::move(request.output));
 }
 
-uint32_t Scheduler::OpenLanes() const {
+uint32_t Scheduler::OpenLanes(bool takes_long) const {
   uint32_t lanes = 0;
-  for (const Worker& worker : workers_) lanes += worker.launcher != nullptr ? worker.plan.lanes : 0;
+  for (const Worker& worker : workers_) {
+    if (worker.launcher != nullptr) lanes += takes_long ? std::max(worker.plan.lanes - 1, 1U) : worker.plan.lanes;
+  }
   return std::max(lanes, 1U);
 }
 
@@ -57,13 +59,14 @@ bool Scheduler::HasIdleLane() const {
   });
 }
 
-std::optional<double> Scheduler::Forecast(const CallerId& caller, const JobSpec& job, uint64_t bytes,
-                                          uint64_t events) const {
+std::optional<double> Scheduler::Forecast(const WorkItem& item, uint64_t events) const {
+  const uint64_t bytes = item.data_bytes;
+  const bool takes_long = bytes > kLargeEventBytes || item.has_slow_events;
   const MutexLock lock(mutex_);
-  if (queue_.empty() || (bytes <= kLargeEventBytes && HasIdleLane())) return std::nullopt;
-  const double own = latency_.SecondsFor(job, bytes, events);
+  if (queue_.empty() || (!takes_long && HasIdleLane())) return std::nullopt;
+  const double own = latency_.SecondsFor(item.job, bytes, events);
   // The request waits for a lane to end its batch, then for its turn, and then runs in a batch with others.
-  return (queue_.SecondsBefore(caller, own) + own) / OpenLanes() + 2 * latency_.BatchSeconds(bytes);
+  return (queue_.SecondsBefore(item.caller, own) + own) / OpenLanes(takes_long) + 2 * latency_.BatchSeconds(bytes);
 }
 
 double Scheduler::BacklogSeconds(const CallerId& caller, uint64_t bytes) const {

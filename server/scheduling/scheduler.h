@@ -29,10 +29,9 @@ class Scheduler {
 
   // ---- For requests ----
 
-  // Returns the seconds until such a request would be answered. There is no forecast if it would not wait, since then
-  // nothing is gained by refusing it, and a wrong estimate gets the chance to be corrected.
-  std::optional<double> Forecast(const CallerId& caller, const JobSpec& job, uint64_t bytes, uint64_t events) const
-      LEVEE_EXCLUDES(mutex_);
+  // Returns the seconds until a request of so many events would be answered. There is no forecast if it would not wait,
+  // since then nothing is gained by refusing it, and a wrong estimate gets the chance to be corrected.
+  std::optional<double> Forecast(const WorkItem& item, uint64_t events) const LEVEE_EXCLUDES(mutex_);
   // Returns the seconds until this caller's waiting work is done, and a request of `bytes` would find a lane.
   double BacklogSeconds(const CallerId& caller, uint64_t bytes) const LEVEE_EXCLUDES(mutex_);
 
@@ -102,7 +101,8 @@ class Scheduler {
   void Drop(std::span<const WorkSlice> slices) LEVEE_REQUIRES(mutex_);
   void AddOutput(const WorkItem& item, RequestOutput output) LEVEE_REQUIRES(mutex_);
   void RefuseAll(const Refusal& refusal) LEVEE_REQUIRES(mutex_);
-  uint32_t OpenLanes() const LEVEE_REQUIRES(mutex_);
+  // Counts the lanes that work can have. Work that takes long leaves one lane of each worker to the rest.
+  uint32_t OpenLanes(bool takes_long = false) const LEVEE_REQUIRES(mutex_);
   bool HasIdleLane() const LEVEE_REQUIRES(mutex_);
 
   mutable Mutex mutex_{LockRank::kScheduler};

@@ -232,6 +232,27 @@ TEST(Simulation, EveryAcceptedRequestGetsItsOneRightAnswerAndEveryPoolEndsEmpty)
   EXPECT_GT(replies, 5 * seeds);
 }
 
+TEST(Simulation, SlowRequestsLeaveALaneIdleWhichDoesNotShortenTheirForecast) {
+  Host host;
+  IdleLauncher launcher;
+  RequestHandler handler(host.config, host.plans, host.conditions, host.pools, nullptr);
+  Scheduler& scheduler = handler.scheduler();
+  scheduler.Resume(0, launcher);
+  const auto slow_request = [&] {
+    auto item = std::make_shared<WorkItem>(WorkItem{.events = std::vector<Event>(1), .has_slow_events = true});
+    item->job.pipeline = PipelineIndex("reduce");
+    return item;
+  };
+  for (const WorkItemPtr& item : {slow_request(), slow_request()})
+    scheduler.Submit(item, {.to_run = {{item, 0, 1}}}, [](const RequestOutput& /*output*/) {});
+  EXPECT_EQ(scheduler.RunningOn(0).size(), kLanes - 1);
+
+  const std::shared_ptr<WorkItem> next = slow_request();
+  EXPECT_TRUE(scheduler.Forecast(*next, 1).has_value());
+  next->has_slow_events = false;
+  EXPECT_FALSE(scheduler.Forecast(*next, 1).has_value());
+}
+
 }  // namespace
 
 // The linker takes this in place of the engine's own.
