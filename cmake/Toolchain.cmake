@@ -28,7 +28,8 @@ endif()
 
 find_program(LEVEE_CCACHE ccache)
 if(LEVEE_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${LEVEE_CCACHE})
+  # In this mode ccache does not run the preprocessor first, which would add a tenth to a first build.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_DEPEND=1 ${LEVEE_CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${LEVEE_CCACHE})
 endif()
 # Logs and captures name the build by its id, which not every compiler asks for.
