@@ -89,7 +89,7 @@ function(levee_kernel_library name)
   target_link_libraries(${name} PUBLIC levee_headers ${ARG_LINK} PRIVATE levee_backends)
   target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-fno-tree-vectorize;-fno-math-errno;-Wno-psabi>")
   # What the compiler inlines depends on what it sees at once, and the benchmarks are to measure the release's kernels.
-  if(NOT LEVEE_SANITIZE)
+  if(NOT LEVEE_UNOPTIMISED_SERVICE AND NOT LEVEE_SANITIZE)
     set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
   endif()
 endfunction()
