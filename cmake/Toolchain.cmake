@@ -91,5 +91,8 @@ function(levee_kernel_library name)
   # What the compiler inlines depends on what it sees at once, and the benchmarks are to measure the release's kernels.
   if(NOT LEVEE_UNOPTIMISED_SERVICE AND NOT LEVEE_SANITIZE)
     set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
+  else()
+    # GCC takes a file that is compiled together with others for a header.
+    target_compile_options(${name} PRIVATE "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>")
   endif()
 endfunction()

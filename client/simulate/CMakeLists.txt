@@ -6,6 +6,10 @@ add_library(levee_simulate STATIC
   tpc/damage.cc tpc/detector.cc tpc/detector_layout.cc tpc/encoder.cc tpc/particles.cc tpc/response.cc
   tpc/simulator.cc)
 target_link_libraries(levee_simulate PUBLIC levee_ecal_conditions levee_frd levee_guard levee_tpc_conditions Threads::Threads)
+# The tests simulate much, and the demo little.
+if(NOT LEVEE_TESTS)
+  target_compile_options(levee_simulate PRIVATE ${LEVEE_SERVICE_OPTIMISATION})
+endif()
 
 add_library(levee_phase_space STATIC phase_space.cc)
 target_link_libraries(levee_phase_space PUBLIC levee_matrix_element_text)
