@@ -243,7 +243,7 @@ TEST(Simulation, SlowRequestsLeaveALaneIdleWhichDoesNotShortenTheirForecast) {
     item->job.pipeline = PipelineIndex("reduce");
     return item;
   };
-  for (const WorkItemPtr& item : {slow_request(), slow_request()})
+  for (const auto& item : {slow_request(), slow_request()})
     scheduler.Submit(item, {.to_run = {{item, 0, 1}}}, [](const RequestOutput& /*output*/) {});
   EXPECT_EQ(scheduler.RunningOn(0).size(), kLanes - 1);
 
