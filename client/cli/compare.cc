@@ -109,7 +109,6 @@ bool CompareFiles(const ComparedPath& side, const fs::path& actual, const fs::pa
 bool CompareStreams(const ComparedPath& actual, const ComparedPath& expected, const CompareOptions& options) {
   const std::string name = TableFileName("compressed", Format::kCsv);
   const fs::path first = actual.path() / name, second = expected.path() / name;
-  if (!fs::exists(first) || !fs::exists(second)) return true;
   InputFile one(first), other(second);
   for (std::string part = one.Read(1 << 20); part == other.Read(1 << 20); part = one.Read(1 << 20)) {
     if (!part.empty()) continue;
@@ -133,7 +132,12 @@ bool CompareDirectories(const ComparedPath& actual, const ComparedPath& expected
     if (partner.empty()) only_in(name, expected);
     agree &= !partner.empty() && CompareFiles(actual, partner.mapped(), path, options);
   }
-  agree &= CompareStreams(actual, expected, options);
+  const std::string streams = TableFileName("compressed", Format::kCsv);
+  if (fs::exists(expected.path() / streams)) {
+    const bool present = fs::exists(actual.path() / streams);
+    if (!present) only_in(streams, expected);
+    agree &= present && CompareStreams(actual, expected, options);
+  }
   if (options.subset) return agree;
   for (const auto& [name, path] : left) only_in(name, actual);
   return agree && left.empty();

@@ -222,3 +222,13 @@ def test_a_folder_keeps_the_users_files_and_the_last_whole_job(server, client, j
     (out / "rechits.parquet").write_text("mine")
     with pytest.raises(levee.LeveeError, match="may be your own"):
         levee.write_parquet(out, client.stream("ecal", jobs["ecal"][0][0], tables="rechits"))
+
+
+def test_compare_misses_compressed_clusters_that_were_expected(tmp_path):
+    for folder in ("actual", "expected"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "events.csv").write_text("event,status\n1,ok\n")
+    (tmp_path / "expected/compressed.bin").write_bytes(b"a stream")
+    compared = run_levee("compare", tmp_path / "actual", tmp_path / "expected", check=False)
+    assert compared.returncode == 1
+    assert "compressed.bin: DIFFERS, it is only in" in compared.stdout
