@@ -28,7 +28,7 @@ def read_results(path: str | os.PathLike[str], tables: str | Sequence[str] = ())
         if absent := wanted - stored.tables.keys():
             raise InputError(f"{place} has no table {min(absent)}")
         return assemble(stored, str(place))
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{place} is damaged, or is not as Levee wrote it ({type(error).__name__}: {error})"
         ) from error

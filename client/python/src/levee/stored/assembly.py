@@ -13,6 +13,7 @@ from levee.exceptions import InputError
 from levee.provenance import Provenance
 from levee.records import NO_EVENT, NUMBERS, SEVERITIES, ErrorRecord, Status
 from levee.result import EventKeys, Result, Table
+from levee.stored.decoding import converted
 
 log = logging.getLogger("levee")
 
@@ -47,6 +48,7 @@ def assemble(stored: Stored, place: str) -> Result:
     own = {name: values for name, values in events.items() if name not in ("event", "entry", "file")}
     if own["status"].dtype.kind in "OU":
         own["status"] = _codes_of(own["status"], {status.name.lower(): status.value for status in Status}, "u1")
+    _require_numbers(own | keys.values, f"the table events of {place}")
     result = Result({"events": Table(own, np.arange(count + 1, dtype=np.int64), keys)}, _provenance=provenance)
     _add_errors(result, errors, keys, place)
     for name, columns in stored.tables.items():
@@ -58,6 +60,7 @@ def assemble(stored: Stored, place: str) -> Result:
         result._intervals = [(count, manifest["conditions"][0]["hash"])]
     result.notices, result.problems = list(manifest.get("notices", [])), list(manifest.get("problems", []))
     result.built_in = list(manifest.get("built_in", []))
+    _require_usable(result)
     if manifest and not manifest["complete"]:
         result.problems = result.problems or ["the results are only a part of their job"]
         log.warning("%s is not complete: %s", place, result.problems[-1])
@@ -66,6 +69,8 @@ def assemble(stored: Stored, place: str) -> Result:
 
 def _prepare(name: str, columns: Columns, announced: dict[str, Any], place: str) -> None:
     """Checks the number of rows, and gives each column of numbers the type that it had."""
+    if any(values.ndim != 1 for values in columns.values()):
+        raise InputError(f"the table {name} of {place} has a column that is no flat list")
     lengths = {len(values) for values in columns.values()}
     if len(lengths) > 1 or (lengths and announced and lengths != {announced["rows"]}):
         expected = f"the {announced['rows']} rows that its manifest announces" if announced else "columns of one length"
@@ -78,7 +83,16 @@ def _prepare(name: str, columns: Columns, announced: dict[str, Any], place: str)
         raise InputError(f"the table {name} of {place} lacks the column {min(absent)}, which its manifest lists")
     for column, values in columns.items():
         if column in types and (values.dtype.kind not in "OU" or not len(values)):
-            columns[column] = values.astype(types[column], copy=False)
+            columns[column] = converted(values, types[column], f"the column {column} in the table {name} of {place}")
+
+
+def _require_usable(result: Result) -> None:
+    """A result makes its manifest and its error records on demand, which would be too late to refuse the files."""
+    if not np.isin(result["events"]["status"], list(Status)).all():
+        raise ValueError("an event has an unknown status")
+    if absent := _no_errors().keys() - result["errors"].keys():
+        raise ValueError(f"the table errors lacks the column {min(absent)}")
+    _ = result.manifest
 
 
 def _events_of_frames(tables: dict[str, Columns]) -> Columns:
@@ -102,10 +116,14 @@ def _codes_of(names: NDArray[Any], codes: dict[str, int], dtype: str) -> NDArray
     return np.array([codes[name] for name in names.tolist()], dtype)
 
 
+def _require_numbers(columns: Columns, what: str) -> None:
+    if others := [name for name, values in columns.items() if values.dtype.kind not in "biuf"]:
+        raise InputError(f"the column {others[0]} in {what} holds text, or something else that is no number")
+
+
 def _table(columns: Columns, counts: NDArray[Any] | None, keys: EventKeys, what: str) -> Table:
     own = {name: values for name, values in columns.items() if name not in (*_KEY_TYPES, "file")}
-    if texts := [name for name, values in own.items() if values.dtype.kind in "OU"]:
-        raise InputError(f"the column {texts[0]} in {what} holds text, and not numbers")
+    _require_numbers(own, what)
     if counts is None:
         key = "entry" if "entry" in columns and "entry" in keys.trailing else "event"
         indices = _event_indices(columns[key], keys.values[key], what)

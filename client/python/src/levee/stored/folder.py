@@ -3,7 +3,6 @@
 import gzip
 import json
 import struct
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from levee.folder import STREAM_FILE
 from levee.records import NO_EVENT
 from levee.staging import MANIFEST_FILE
 from levee.stored.assembly import Columns, Stored
+from levee.stored.decoding import converted, decoding
 
 _TEXT_COLUMNS = ("status", "kind", "severity", "stage", "file")
 _STREAM_HEADER = struct.Struct("<12xIQ8x")  # It gives the size of the stream and the number of its frame.
@@ -28,6 +28,7 @@ def _open(path: Path) -> Any:
 
 def _of_arrow(table: Any) -> Columns:
     pa = optional_module("pyarrow", "arrow")
+    table.validate(full=True)  # PyArrow trusts the offsets in a file, and damaged ones would crash the interpreter.
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         if not name:
@@ -54,10 +55,11 @@ def _read_json(path: Path, types: dict[str, str]) -> Columns:
         rows = json.load(file)
 
     def column(name: str) -> NDArray[Any]:
-        if name in ("event", "entry"):
-            return np.array([NO_EVENT if row[name] is None else row[name] for row in rows], np.uint64)
-        cells = [np.nan if row[name] is None else row[name] for row in rows]
-        return np.array(cells, object if name in _TEXT_COLUMNS else types.get(name))
+        blank, dtype = (NO_EVENT, "uint64") if name in ("event", "entry") else (np.nan, types.get(name))
+        cells = [blank if row[name] is None else row[name] for row in rows]
+        if name in _TEXT_COLUMNS or dtype is None:
+            return np.array(cells, object if name in _TEXT_COLUMNS else None)
+        return converted(np.array(cells, object), dtype, f"the column {name} of {path}")
 
     return {name: column(name) for name in (rows[0] if rows else ())}
 
@@ -138,13 +140,11 @@ def read_folder(directory: Path, wanted: set[str]) -> Stored:
         if wanted and name not in (*wanted, "events", "errors"):
             continue
         types = stored.manifest["tables"][name].get("types", {}) if stored.manifest else {}
-        try:
+        if not path.exists():
+            raise InputError(f"{directory} lacks the table {name}, which its manifest lists")
+        with decoding(path):
             if name == "compressed":
                 _add_streams(stored, path)
             else:
                 stored.tables[name] = _READERS[Path(path.name.removesuffix(".gz")).suffix](path, types)
-        except FileNotFoundError:
-            raise InputError(f"{directory} lacks the table {name}, which its manifest lists") from None
-        except (OSError, EOFError, ValueError, struct.error, zipfile.BadZipFile) as error:
-            raise InputError(f"cannot read {path}: {error}") from error
     return stored
