@@ -111,6 +111,17 @@ def test_an_interrupted_job_resumes_unless_its_tables_were_edited(server, ecal_i
     job.assert_as_if_unbroken()
 
 
+def test_a_checkpoint_with_a_number_that_is_no_count_is_refused(server, ecal_inputs, tmp_path):
+    job = Job(tmp_path, server, "ecal", ecal_inputs, "--tables", "sums")
+    job.stop_in_last_input()
+    path = job.out / ".levee-unfinished/manifest.json"
+    checkpoint = path.read_text()
+    for number in ("-6", "6.5", "1e300"):
+        path.write_text(checkpoint.replace('"events_read": 6', f'"events_read": {number}'))
+        said = job.run("--resume")
+        assert (said.returncode, "manifest.json is damaged" in said.stderr) == (2, True)
+
+
 def test_another_job_is_never_mixed_in(start_server, ecal_inputs, tmp_path):
     server = start_server()
     job = Job(tmp_path, server, "ecal", ecal_inputs, "--tables", "sums")

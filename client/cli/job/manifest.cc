@@ -44,6 +44,16 @@ Json ReadManifest(const std::filesystem::path& directory) {
   return manifest;
 }
 
+// The library would convert a fraction or a negative number to a count without a word.
+bool HasOnlyCounts(const Json& json) {
+  if (json.is_structured()) return std::all_of(json.begin(), json.end(), HasOnlyCounts);
+  return json.is_number_unsigned() || !json.is_number();
+}
+
+[[noreturn]] void RefuseAsDamaged(const std::filesystem::path& directory, std::string_view cause) {
+  throw InvalidInput(fmt::format("{} is damaged ({})", (directory / kManifestFile).string(), cause));
+}
+
 std::set<std::string> HashesIn(const Json& manifest) {
   std::set<std::string> hashes;
   for (const Json& set : manifest.at("conditions")) hashes.insert(set.at("hash").get<std::string>());
@@ -198,13 +208,14 @@ std::string Checkpoint::Text() const {
 
 Checkpoint Checkpoint::Read(const std::filesystem::path& directory) try {
   const Json json = ReadManifest(directory);
+  if (!HasOnlyCounts(json)) RefuseAsDamaged(directory, "a number in it is negative, too large or not whole");
   const Json& state = json.at("checkpoint");
   Checkpoint checkpoint{ManifestJson::Read(json), state.at("settings").get<Settings>(),
                         state.at("events_read").get<uint64_t>()};
   state.at("file_sizes").get_to(checkpoint.file_sizes);
   return checkpoint;
 } catch (const Json::exception& problem) {
-  throw InvalidInput(fmt::format("{} is damaged ({})", (directory / kManifestFile).string(), problem.what()));
+  RefuseAsDamaged(directory, problem.what());
 }
 
 std::vector<std::string> InputsOfFolder(const std::filesystem::path& directory) try {
@@ -215,15 +226,17 @@ std::vector<std::string> InputsOfFolder(const std::filesystem::path& directory) 
     paths.push_back(input.at("path").is_null() ? "" : input.at("path").get<std::string>());
   return paths;
 } catch (const Json::exception& problem) {
-  throw InvalidInput(fmt::format("{} is damaged ({})", (directory / kManifestFile).string(), problem.what()));
+  RefuseAsDamaged(directory, problem.what());
 }
 
 std::string ManifestWithTable(const std::filesystem::path& directory, const std::string& name,
-                              const Manifest::Table& table, bool complete) {
+                              const Manifest::Table& table, bool complete) try {
   Json manifest = ReadManifest(directory);
   manifest["tables"][name] = JsonOf(table);
   if (!complete) manifest["complete"] = false;
   return TextOf(manifest);
+} catch (const Json::exception& problem) {
+  RefuseAsDamaged(directory, problem.what());
 }
 
 std::vector<std::string> CompareManifests(const std::filesystem::path& actual,
