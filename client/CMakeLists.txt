@@ -60,6 +60,9 @@ target_link_libraries(levee_client_files PUBLIC levee_client_result levee_frd le
 add_library(levee_alerts STATIC cli/report/alerts.cc cli/report/bottleneck.cc)
 target_link_libraries(levee_alerts PUBLIC levee_proto PRIVATE fmt::fmt)
 
+add_library(levee_manifest STATIC cli/job/manifest.cc cli/report/terminal.cc)
+target_link_libraries(levee_manifest PUBLIC levee_client_files PRIVATE levee_server_base nlohmann_json::nlohmann_json)
+
 add_library(levee_command OBJECT
   cli/bench.cc
   cli/job/added_columns.cc
@@ -78,7 +81,6 @@ add_library(levee_command OBJECT
   cli/job/interrupt.cc
   cli/job/job_submitter.cc
   cli/main.cc
-  cli/job/manifest.cc
   cli/job/output_directory.cc
   cli/report/progress.cc
   cli/replay.cc
@@ -93,7 +95,6 @@ add_library(levee_command OBJECT
   cli/status.cc
   cli/submit.cc
   cli/report/summary.cc
-  cli/report/terminal.cc
   cli/watch.cc
   cli/pipelines/ecal_clusters_files.cc
   cli/pipelines/ecal_files.cc
@@ -107,7 +108,7 @@ add_library(levee_command OBJECT
   cli/pipelines/tpc_stream_files.cc
   cli/reweight.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
-  levee_alerts CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  levee_alerts levee_manifest CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto)
 add_executable(levee)
 target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
