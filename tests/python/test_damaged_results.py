@@ -102,6 +102,21 @@ def test_a_damaged_manifest_is_refused_at_once_and_not_on_first_use(copy_of, edi
     assert_refused(folder, str(folder))
 
 
+@pytest.mark.parametrize(
+    ("frames", "streams", "counts"),
+    [([1, 1], [1, 1], [32, 33]), ([1, 2, 3], [1, 3], [32, 0, 33]), ([1, 1], [1], None), ([1, 2], [2, 1], None)],
+)
+def test_each_stream_goes_to_its_own_frame_or_is_refused(frames, streams, counts, tmp_path):
+    rows = "".join(f"{frame},0,0,ok,0\n" for frame in frames)
+    (tmp_path / "events.csv").write_text(f"event,run,lumi,status,n_errors\n{rows}")
+    headers = [struct.pack("<4s8xIQ8x", b"LVTC", 32 + extra, frame) + bytes(extra) for extra, frame in enumerate(streams)]
+    (tmp_path / "compressed.bin").write_bytes(b"".join(headers))
+    if counts is None:
+        assert_refused(tmp_path, "do not match the frames")
+    else:
+        assert levee.read_results(tmp_path)["compressed"].counts.tolist() == counts
+
+
 def test_decompress_names_a_damaged_manifest(server, generate, tmp_path):
     frame = generate("tpc", "--collisions", 1, "--orbits", 1, "--seed", 1)
     run_levee("submit", "tpc", frame, "--server", server.address, "--tables", "compressed", "--out", tmp_path)

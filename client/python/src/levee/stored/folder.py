@@ -122,16 +122,23 @@ def _table_files(directory: Path, manifest: dict[str, Any] | None) -> dict[str, 
 def _add_streams(stored: Stored, path: Path) -> None:
     with _open(path) as file:
         data = np.frombuffer(bytearray(file.read()), np.uint8)
-    sizes = dict.fromkeys(stored.tables["events"]["event"].tolist(), 0)
+    frames = stored.tables["events"]["event"].tolist()
+    numbers, sizes = [], []
     offset = 0
     while offset < len(data):
-        size, event = _STREAM_HEADER.unpack_from(data.data, offset)
-        if size < _STREAM_HEADER.size or offset + size > len(data) or sizes.get(event) != 0:
-            raise ValueError(f"the stream at byte {offset} is cut, or belongs to no frame of the table events")
-        sizes[event] = size
+        size, number = _STREAM_HEADER.unpack_from(data.data, offset)
+        if size < _STREAM_HEADER.size or offset + size > len(data):
+            raise ValueError(f"the stream at byte {offset} is cut")
+        numbers.append(number)
+        sizes.append(size)
         offset += size
+    if numbers != frames:  # A frame that failed has no stream.
+        size_of = dict(zip(numbers, sizes, strict=True))
+        if numbers != [frame for frame in frames if frame in size_of] or len(size_of) < len(numbers):
+            raise ValueError("its streams do not match the frames of the table events one by one")
+        sizes = [size_of.get(frame, 0) for frame in frames]
     stored.tables["compressed"] = {"bytes": data}
-    stored.counts["compressed"] = np.array(list(sizes.values()), np.int64)
+    stored.counts["compressed"] = np.array(sizes, np.int64)
 
 
 def read_folder(directory: Path, wanted: set[str]) -> Stored:
