@@ -101,6 +101,13 @@ def test_an_event_without_a_value_gets_no_plausible_weight(reweight, momenta):
     np.testing.assert_equal(weights_in(text, "rwgt_1"), [2, np.nan, 3])
 
 
+@pytest.mark.parametrize("stray", ["</weights>", "</rwgt>"])
+def test_a_closing_tag_without_its_start_is_no_place_for_a_weight(reweight, momenta, stray):
+    _, text = reweight(lhe_of(momenta, after=stray), "--card", "same.dat")
+    assert text.count(f"# a remark\n{stray}<rwgt>") == len(WEIGHTS)
+    assert weights_in(text.replace(f"{stray}<rwgt>", "<rwgt>"), "rwgt_1") == WEIGHTS
+
+
 def test_a_new_external_mass_is_refused_unless_the_momenta_move(reweight, client, momenta, tmp_path):
     done, text = reweight(lhe_of(momenta), "--card", "heavy.dat")
     assert (done.returncode, text, "changes the mass of t" in done.stderr) == (2, "", True)

@@ -240,14 +240,18 @@ uint64_t LheReader::ResonanceDigits(const LheEvent& event) const {
 
 bool LheReader::SkipToEndOfEvent(LheEvent& event) {
   using enum LheWeightPlace::Kind;
+  // A closing tag alone is no place for a weight, which would join the numbers before it.
+  bool met_rwgt = false, met_weights = false;
   while (!StartsWithTag(line_, "/event")) {
     if (StartsWithTag(line_, "event") || StartsWithTag(line_, "/LesHouchesEvents")) {
       if (event.problem.empty())
         event = {.line = lines_.number(), .problem = "the event before this line has no </event>"};
       return true;
     }
-    if (StartsWithTag(line_, "/rwgt")) event.weight_place = {kEndOfRwgt, lines_.OffsetOf(line_)};
-    if (StartsWithTag(line_, "/weights") && event.weight_place.kind == kNone)
+    met_rwgt |= StartsWithTag(line_, "rwgt");
+    met_weights |= StartsWithTag(line_, "weights");
+    if (met_rwgt && StartsWithTag(line_, "/rwgt")) event.weight_place = {kEndOfRwgt, lines_.OffsetOf(line_)};
+    if (met_weights && StartsWithTag(line_, "/weights") && event.weight_place.kind == kNone)
       event.weight_place = {kEndOfWeights, lines_.OffsetOf(line_)};
     line_.remove_prefix(std::min(line_.find('<', 1), line_.size()));
     if (line_.empty() && !NextLine()) return false;
