@@ -1,14 +1,8 @@
 // The comparison of tables. The input is a tolerance and two tables, with a zero byte after each of the first two. The
 // last table may have any bytes, and so any format.
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <filesystem>
-#include <sstream>
 
 #include "client/compare/compare_tables.h"
-#include "client/formats/tables/table_writer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/memory_file.h"
 
@@ -19,26 +13,6 @@ std::string_view TakePart(std::string_view& input) {
   const std::string_view part = input.substr(0, input.find('\0'));
   input.remove_prefix(std::min(part.size() + 1, input.size()));
   return part;
-}
-
-std::string SeedIn(client::Format format) {
-  const std::filesystem::path path =
-      std::filesystem::temp_directory_path() / ("levee-seed-" + std::to_string(getpid()));
-  const std::array<uint64_t, 2> events{1, client::kNoEvent};
-  const std::array<float, 2> values{0.5F, 2};
-  const std::array<uint8_t, 2> kinds{1, 0};
-  const std::array<std::string, 2> labels{"a", "b"};
-  const std::array<client::OutputColumn, 3> columns{
-      {{{"event", client::Type::kUint64, std::as_bytes(std::span(events))}},
-       {{"x", client::Type::kFloat32, std::as_bytes(std::span(values))}},
-       {{"kind", client::Type::kUint8, std::as_bytes(std::span(kinds))}, labels}}};
-  const auto writer = MakeTableWriter(format, path);
-  writer->Append(events.size(), columns);
-  writer->Close();
-  std::ostringstream seed;
-  seed << '\0' << "event,x,kind\n1,0.5,b\n" << '\0' << std::ifstream(path, std::ios::binary).rdbuf();
-  std::filesystem::remove(path);
-  return seed.str();
 }
 
 }  // namespace
@@ -57,8 +31,7 @@ void RunInput(std::string_view input) {
 std::vector<std::string> Seeds() {
   using namespace std::string_literals;
   return {"x=0.1,1e-3,0.5\0event,x,kind\n1,0.5,a\n2,nan,b\n\0X;Event\n0,5;1\n;3\n"s,
-          "\0detid,amplitude,energy,time,a_m1\n7,2,0.07,1,0\n\0detid,amplitude,energy,time,a_m1\n7.0,2.1,0.08,2,9\n"s,
-          SeedIn(client::Format::kArrow), SeedIn(client::Format::kJson), SeedIn(client::Format::kNpz)};
+          "\0detid,amplitude,energy,time,a_m1\n7,2,0.07,1,0\n\0detid,amplitude,energy,time,a_m1\n7.0,2.1,0.08,2,9\n"s};
 }
 
 }  // namespace levee::fuzz

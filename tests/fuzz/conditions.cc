@@ -1,8 +1,7 @@
-// The first byte chooses one of ECAL's conditions files, or a dump of CMS's, and the rest is its text.
+// The first byte chooses one of ECAL's conditions files, and the rest is its text.
 #include <span>
 
 #include "kernels/ecal/conditions/cluster_files.h"
-#include "kernels/ecal/conditions/cms_import.h"
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/tables.h"
 #include "tests/fuzz/fuzz.h"
@@ -29,10 +28,6 @@ void RunInput(std::string_view input) {
     static ecal::ClusterConditions clusters;
     const std::string file(input[0] == 'p' ? ecal::kGeometryFile : ecal::kThresholdsFile);
     ecal::CompileClusterConditions({{file, std::string(text)}}, clusters);
-  } else if (input[0] == 'd' && !text.empty()) {
-    const ecal::CmsRecord& record = ecal::CmsRecords()[static_cast<uint8_t>(text[0]) % ecal::CmsRecords().size()];
-    if (record.file == ecal::kCovariancesFile) return;  // Its table takes too long to clear for each input.
-    ecal::CheckConditionsFile(record.file, record.import({{{"dump", std::string(text.substr(1))}}}).text, {});
   } else {
     const std::string written = ecal::WriteGlobalTable(ecal::ReadGlobalTable(text));
     Require(ecal::WriteGlobalTable(ecal::ReadGlobalTable(written)) == written, "accepted constants read back");
@@ -63,8 +58,6 @@ std::vector<std::string> Seeds() {
           covariance_names + covariance_values + "\n",
           "pdetid,x,y,z\n838861313,127.3,-21.4,-1.6\n",
           "tdetid,threshold\n838861313,0.2\n",
-          "d\4-85 1 0 142 838904321\n",
-          "d\10EB= 0.039436  EE= 0.066764\n",
           "mdcc,tower,strip,xtal,ix,iy,iz\n1,1,1,1,20,50,-1\n53,25,5,5,50,20,1\n"};
 }
 

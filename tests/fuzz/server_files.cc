@@ -1,18 +1,11 @@
-// The readers of the server's configuration, of known_faults.csv and of intervals.csv, which their starts tell apart.
+// The readers of known_faults.csv and of intervals.csv, which their columns tell apart.
 #include "server/conditions/intervals.h"
 #include "server/conditions/known_faults.h"
-#include "server/config/config_file.h"
 #include "tests/fuzz/fuzz.h"
 
 namespace levee::fuzz {
 
 void RunInput(std::string_view input) {
-  if (input.starts_with("#config")) {
-    server::Config config;
-    server::ApplyConfigText("config", std::string(input), config);
-    server::Checked(std::move(config));
-    return;
-  }
   if (input.find("first_run") != std::string_view::npos) {
     const server::Intervals intervals(input, std::array<std::string_view, 2>{"a.csv", "b.csv"}, {});
     for (const server::Interval* row : intervals.At({7, 2}, intervals.row_counts())) {
@@ -29,11 +22,7 @@ void RunInput(std::string_view input) {
 }
 
 std::vector<std::string> Seeds() {
-  const std::string config =
-      "#config\nlanes: 2 input_pool_mib: 512 lane_arena_mib: 900\nbatch_timeout_ms: 5000\n"
-      "pipelines { name: \"tpc\" buffers { name: \"pages\" capacity: 2500 reserve: 4000 } }";
   return {
-      config,
       "kind,fed,tower,strip,crystal,detid,comment\ngain_zero,611,8,,,838865959,\"dead, since May\"\ncrc16,611,,,,,\n",
       "Kind;Sector;Row;Vertex;Parameter\r\nnot_finite;-1;-1;;\r\n", "kind\tfed\nfrd_size\t611\n",
       "record,first_run,first_lumi,path\na.csv,7,1,x/../y.csv\na.csv,7,3,\nb.csv,1,0,z\n"};

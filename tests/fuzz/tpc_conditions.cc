@@ -1,4 +1,4 @@
-// The first byte chooses the TPC's constants, its field or its correction map, and the rest is the file's text.
+// The first byte chooses one of the TPC's conditions files, and the rest is its text.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -29,6 +29,8 @@ void RunInput(std::string_view input) {
     Require(tpc::WriteGlobalTable(tpc::ReadGlobalTable(written).constants) == written, "accepted constants read back");
   } else if (input[0] == 'f') {
     Require(tpc::ReadFieldShape(text).At({120, -30, 77}).z > 0.5F, "the field is near the nominal one");
+  } else if (input[0] == 'l' || input[0] == 'p') {
+    tpc::CheckConditionsFile(input[0] == 'l' ? tpc::kLinkMapFile : tpc::kPadGainsFile, text);
   } else {
     const tpc::Corrections map = tpc::ReadCorrections(ForEverySector(text));
     for (const float drift : {-INFINITY, 0.0F, 123.0F, NAN}) {
@@ -42,7 +44,8 @@ std::vector<std::string> Seeds() {
   std::string map = "m";
   for (int node = 0; node < 12; ++node)
     map += fmt::format("{},{},{},1,-2,0.5\n", node / 6 * 151, node / 3 % 2 * 0.25, node % 3 * 125);
-  return {"g" + tpc::WriteGlobalTable({}), "f" + tpc::WriteFieldShape({}), map};
+  return {"g" + tpc::WriteGlobalTable({}), "f" + tpc::WriteFieldShape({}), map,
+          "lregion,link,channel,row,pad\n0,0,0,0,0\n9,19,79,151,3\n", "psector,row,pad,gain\n35,151,3,1.5\n0,0,0,0\n"};
 }
 
 }  // namespace levee::fuzz
