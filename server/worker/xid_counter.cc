@@ -4,6 +4,7 @@
 #include <array>
 #include <stdexcept>
 
+#include "server/base/ticker.h"
 #include "server/worker/nvml.h"
 
 namespace levee::server {
@@ -13,15 +14,21 @@ namespace {
 // of Xids has the numbers.
 constexpr std::array<uint64_t, 3> kXidsOfKernels{13, 31, 43};
 constexpr Milliseconds kLongestXidWait{1000};
+constexpr Milliseconds kPauseAfterNvmlFails{5000};
 
 }  // namespace
 
 XidCounter::XidCounter() {
-  if (const std::string uuid = UuidOfOpenGpu(); !uuid.empty())
-    thread_ = std::jthread([this, uuid](const std::stop_token& stop) { Count(uuid, stop); });
+  const std::string uuid = UuidOfOpenGpu();
+  if (uuid.empty()) return;
+  thread_ = std::jthread([this, uuid](const std::stop_token& stop) {
+    do {
+      CountUntilNvmlFails(uuid, stop);
+    } while (SleepFor(kPauseAfterNvmlFails, stop));
+  });
 }
 
-void XidCounter::Count(const std::string& uuid, const std::stop_token& stop) try {
+void XidCounter::CountUntilNvmlFails(const std::string& uuid, const std::stop_token& stop) try {
   for (Nvml nvml(uuid); !stop.stop_requested();) {
     if (const std::optional<uint64_t> xid = nvml.NextXid(kLongestXidWait))
       ++(std::ranges::count(kXidsOfKernels, *xid) > 0 ? of_kernels_ : others_);

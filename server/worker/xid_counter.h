@@ -13,7 +13,7 @@
 namespace levee::server {
 
 // Counts the Xids of the GPU that the calling thread has opened, on a thread of its own. Without NVML, or where NVML
-// passes on no Xids, the counts stay 0.
+// passes on no Xids, the counts stay 0. After a failure of NVML it tries again.
 class XidCounter {
  public:
   XidCounter();
@@ -21,7 +21,7 @@ class XidCounter {
   XidCounts counts() const { return {of_kernels_, others_}; }
 
  private:
-  void Count(const std::string& uuid, const std::stop_token& stop);
+  void CountUntilNvmlFails(const std::string& uuid, const std::stop_token& stop);
 
   std::atomic<uint32_t> of_kernels_ = 0;
   std::atomic<uint32_t> others_ = 0;

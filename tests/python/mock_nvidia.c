@@ -85,6 +85,7 @@ int nvmlDeviceRegisterEvents(struct Gpu* gpu, unsigned long long types, FILE* se
 
 int nvmlEventSetWait_v2(FILE* set, unsigned long long* device_type_xid, unsigned milliseconds) {
   for (; milliseconds > 0; --milliseconds, usleep(1000)) {
+    if (Is("lost")) return kLost;
     clearerr(set);
     if (fscanf(set, "%llu", &device_type_xid[2]) == 1) return 0;
   }

@@ -70,6 +70,18 @@ def test_a_stalled_worker_is_replaced_but_an_xid_alone_blames_no_event(start, re
     assert faults(server) == faults(server, 'cause="kernel"') == 1
 
 
+def test_xids_are_seen_again_after_a_failure_of_nvml(start, report, tmp_path):
+    server = start()
+    report()
+    (tmp_path / "lost").touch()
+    wait_for((tmp_path / "waiting").exists, "the worker to ask for Xids again")
+    (tmp_path / "waiting").unlink()
+    (tmp_path / "lost").unlink()
+    with held_event(server, tmp_path / "hold"):
+        report(STOPPED_PROCESSING)
+        wait_for(lambda: server.metric("levee_worker_restarts_total"), "a new worker")
+
+
 def test_an_idle_worker_is_left_alone(start, report):
     server = start()
     report(STOPPED_PROCESSING)
