@@ -117,6 +117,18 @@ def test_each_stream_goes_to_its_own_frame_or_is_refused(frames, streams, counts
         assert levee.read_results(tmp_path)["compressed"].counts.tolist() == counts
 
 
+def test_compare_refuses_an_arrow_column_that_is_not_aligned(tmp_path):
+    path = tmp_path / "table.arrow"
+    table = pa.table({"event": np.arange(5, dtype="u8"), "x": np.ones(5, "f4")})
+    pyarrow.feather.write_feather(table, path, compression="uncompressed")
+    run_levee("compare", path, path)
+    place, shifted = (struct.pack("<qq", offset, 20) for offset in (40, 41))
+    path.write_bytes(path.read_bytes().replace(place, shifted))
+    done = run_levee("compare", path, path, check=False)
+    assert done.returncode != 0
+    assert "a column starts at an impossible place" in done.stdout + done.stderr
+
+
 def test_decompress_names_a_damaged_manifest(server, generate, tmp_path):
     frame = generate("tpc", "--collisions", 1, "--orbits", 1, "--seed", 1)
     run_levee("submit", "tpc", frame, "--server", server.address, "--tables", "compressed", "--out", tmp_path)

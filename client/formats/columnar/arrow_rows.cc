@@ -44,6 +44,16 @@ void AppendCell(std::string& text, const ArrowArrayView* column, int64_t row) {
   }
 }
 
+// The format puts every buffer at a multiple of 8 bytes, and nanoarrow takes that on trust.
+bool IsAligned(const ArrowArrayView* array) {
+  const auto aligned = [](const ArrowBufferView& buffer) {
+    return buffer.size_bytes == 0 || reinterpret_cast<uintptr_t>(buffer.data.data) % alignof(uint64_t) == 0;
+  };
+  return std::ranges::all_of(array->buffer_views, aligned) &&
+         std::ranges::all_of(std::span(array->children, array->n_children), IsAligned) &&
+         (array->dictionary == nullptr || IsAligned(array->dictionary));
+}
+
 class ArrowRows : public TableText {
  public:
   explicit ArrowRows(InputFile file) : file_(std::move(file)) {
@@ -115,6 +125,8 @@ class ArrowRows : public TableText {
     ended_ = batch_->release == nullptr;
     if (ended_) return false;
     Require(ArrowArrayViewSetArray(view_.get(), batch_.get(), &error_));
+    if (!IsAligned(view_.get()))
+      throw InvalidInput(file_.path() + " is damaged: a column starts at an impossible place");
     row_ = 0;
     rows_ = batch_->length;
     return true;
