@@ -70,7 +70,9 @@ def folder_seeds(directory: Path) -> list[bytes]:
 
     paths = _submit(directory, ["csv", "json", "npz", "arrow"])
     levee.write_parquet(directory / "parquet", levee.read_results(paths[0]))
-    folders = [{file.name: file.read_bytes() for file in path.glob("[a-z]*")} for path in (*paths, directory / "parquet")]
+    folders = [
+        {file.name: file.read_bytes() for file in path.glob("[a-z]*")} for path in (*paths, directory / "parquet")
+    ]
     bare = {name: contents for name, contents in folders[0].items() if name != "manifest.json"}
     stream = b"LVTC" + bytes(8) + (32).to_bytes(4, "little") + (1).to_bytes(16, "little")
     zipped = {f"{name}.gz": gzip.compress(contents) for name, contents in bare.items()}

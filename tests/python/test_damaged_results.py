@@ -109,7 +109,9 @@ def test_a_damaged_manifest_is_refused_at_once_and_not_on_first_use(copy_of, edi
 def test_each_stream_goes_to_its_own_frame_or_is_refused(frames, streams, counts, tmp_path):
     rows = "".join(f"{frame},0,0,ok,0\n" for frame in frames)
     (tmp_path / "events.csv").write_text(f"event,run,lumi,status,n_errors\n{rows}")
-    headers = [struct.pack("<4s8xIQ8x", b"LVTC", 32 + extra, frame) + bytes(extra) for extra, frame in enumerate(streams)]
+    headers = [
+        struct.pack("<4s8xIQ8x", b"LVTC", 32 + extra, frame) + bytes(extra) for extra, frame in enumerate(streams)
+    ]
     (tmp_path / "compressed.bin").write_bytes(b"".join(headers))
     if counts is None:
         assert_refused(tmp_path, "do not match the frames")
