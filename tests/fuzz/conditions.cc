@@ -2,6 +2,7 @@
 #include <span>
 
 #include "kernels/ecal/conditions/cluster_files.h"
+#include "kernels/ecal/conditions/crystal_table.h"
 #include "kernels/ecal/conditions/files.h"
 #include "kernels/ecal/conditions/tables.h"
 #include "tests/fuzz/fuzz.h"
