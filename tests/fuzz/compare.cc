@@ -1,29 +1,20 @@
 // The comparison of tables. The input is a tolerance and two tables, with a zero byte after each of the first two. The
 // last table may have any bytes, and so any format.
-#include <algorithm>
-
 #include "client/compare/compare_tables.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/input_parts.h"
 #include "tests/fuzz/memory_file.h"
 
 namespace levee::fuzz {
-namespace {
-
-std::string_view TakePart(std::string_view& input) {
-  const std::string_view part = input.substr(0, input.find('\0'));
-  input.remove_prefix(std::min(part.size() + 1, input.size()));
-  return part;
-}
-
-}  // namespace
 
 void RunInput(std::string_view input) {
+  constexpr std::string_view kZeroByte("\0", 1);
   static const MemoryFile kActual;
   static const MemoryFile kExpected;
   client::CompareOptions options{.tolerances = client::NamedTolerances("ecal-float")};
-  if (const std::string_view text = TakePart(input); !text.empty())
+  if (const std::string_view text = TakeUpTo(kZeroByte, input); !text.empty())
     options.tolerances.push_back(client::ParseTolerance(text));
-  const std::string& actual = kActual.Holding(TakePart(input));
+  const std::string& actual = kActual.Holding(TakeUpTo(kZeroByte, input));
   Require(CompareTables(actual, actual, options).differences.empty(), "a table agrees with itself");
   CompareTables(actual, kExpected.Holding(input), options);
 }

@@ -4,11 +4,12 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <string>
 #include <string_view>
+
+#include "tests/fuzz/input_parts.h"
 
 namespace levee::fuzz {
 
@@ -36,12 +37,6 @@ class InputFolder {
  private:
   static constexpr std::string_view kBeforeName = "\n==> ";
   static constexpr std::string_view kAfterName = " <==\n";
-
-  static std::string_view TakeUpTo(std::string_view mark, std::string_view& text) {
-    const std::string_view part = text.substr(0, text.find(mark));
-    text.remove_prefix(std::min(part.size() + mark.size(), text.size()));
-    return part;
-  }
 
   std::filesystem::path path_ = std::filesystem::temp_directory_path() / ("levee-fuzz-" + std::to_string(getpid()));
 };

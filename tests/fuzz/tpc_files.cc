@@ -1,10 +1,9 @@
 // The sorting of raw TPC pages into time frames. The first byte says whether files may be joined, and the rest is the
 // files of a job, with a separator between them.
-#include <algorithm>
-
 #include "client/formats/readers/tpc_frames.h"
 #include "client/simulate/tpc/encoder.h"
 #include "tests/fuzz/fuzz.h"
+#include "tests/fuzz/input_parts.h"
 #include "tests/fuzz/memory_file.h"
 
 namespace levee::fuzz {
@@ -35,8 +34,7 @@ void RunInput(std::string_view input) {
     bytes_out += frame.bytes.size();
   };
   for (std::string_view rest = input.substr(1); !rest.empty();) {
-    const std::string_view bytes = rest.substr(0, rest.find(kSeparator));
-    rest.remove_prefix(std::min(rest.size(), bytes.size() + kSeparator.size()));
+    const std::string_view bytes = TakeUpTo(kSeparator, rest);
     client::InputFile file(kFile.Holding(bytes));
     // A gzipped file has another length than its pages.
     if (file.Peek(bytes.size()) != bytes) return;
