@@ -1,4 +1,4 @@
-"""Stored results that are damaged are refused when they are read, and never misread. Fuzzing found these cases."""
+"""Stored results that are damaged are refused when they are read, and never misread."""
 
 import gzip
 import json

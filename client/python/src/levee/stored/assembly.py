@@ -128,9 +128,10 @@ def _table(columns: Columns, counts: NDArray[Any] | None, keys: EventKeys, what:
         key = "entry" if "entry" in columns and "entry" in keys.trailing else "event"
         indices = _event_indices(columns[key], keys.values[key], what)
         counts = np.bincount(indices, minlength=len(keys))
-    if len(counts) != len(keys) or any(len(values) != counts.sum() for values in own.values()):
+    offsets = np.concatenate([np.zeros(1, np.int64), np.cumsum(counts, dtype=np.int64)])
+    if len(counts) != len(keys) or any(len(values) != offsets[-1] for values in own.values()):
         raise InputError(f"the rows of {what} do not fit the table events")
-    return Table(own, np.concatenate([np.zeros(1, np.int64), np.cumsum(counts, dtype=np.int64)]), keys)
+    return Table(own, offsets, keys)
 
 
 def _event_indices(of_rows: NDArray[Any], of_events: NDArray[Any], what: str) -> NDArray[np.int64]:
