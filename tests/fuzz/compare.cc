@@ -4,6 +4,7 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/input_parts.h"
 #include "tests/fuzz/memory_file.h"
+#include "tests/fuzz/small_table.h"
 
 namespace levee::fuzz {
 
@@ -21,8 +22,12 @@ void RunInput(std::string_view input) {
 
 std::vector<std::string> Seeds() {
   using namespace std::string_literals;
-  return {"x=0.1,1e-3,0.5\0event,x,kind\n1,0.5,a\n2,nan,b\n\0X;Event\n0,5;1\n;3\n"s,
-          "\0detid,amplitude,energy,time,a_m1\n7,2,0.07,1,0\n\0detid,amplitude,energy,time,a_m1\n7.0,2.1,0.08,2,9\n"s};
+  std::vector<std::string> seeds{
+      "x=0.1,1e-3,0.5\0event,x,kind\n1,0.5,a\n2,nan,b\n\0X;Event\n0,5;1\n;3\n"s,
+      "\0detid,amplitude,energy,time,a_m1\n7,2,0.07,1,0\n\0detid,amplitude,energy,time,a_m1\n7.0,2.1,0.08,2,9\n"s};
+  for (const client::Format format : client::kFormats)
+    seeds.push_back('\0' + SmallTableIn(client::Format::kCsv) + '\0' + SmallTableIn(format));
+  return seeds;
 }
 
 }  // namespace levee::fuzz

@@ -1,40 +1,14 @@
 // The reader of one format of tables. The build names it in LEVEE_FUZZED_FORMAT, and makes a program for each.
 #include "client/formats/columnar/table_text.h"
 
-#include <unistd.h>
-
-#include <array>
-#include <filesystem>
-#include <sstream>
-
-#include "client/formats/tables/table_writer.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/memory_file.h"
+#include "tests/fuzz/small_table.h"
 
 namespace levee::fuzz {
 namespace {
 
 constexpr client::Format kFormat = client::Format::LEVEE_FUZZED_FORMAT;
-
-std::string SeedIn(client::Format format) {
-  const std::filesystem::path path =
-      std::filesystem::temp_directory_path() / ("levee-seed-" + std::to_string(getpid()));
-  const std::array<uint64_t, 2> events{1, client::kNoEvent};
-  const std::array<float, 2> values{0.5F, 2};
-  const std::array<uint8_t, 2> kinds{1, 0};
-  const std::array<std::string, 2> labels{"a", "b"};
-  const std::array<client::OutputColumn, 3> columns{
-      {{{"event", client::Type::kUint64, std::as_bytes(std::span(events))}},
-       {{"x", client::Type::kFloat32, std::as_bytes(std::span(values))}},
-       {{"kind", client::Type::kUint8, std::as_bytes(std::span(kinds))}, labels}}};
-  const auto writer = MakeTableWriter(format, path);
-  writer->Append(events.size(), columns);
-  writer->Close();
-  std::ostringstream seed;
-  seed << std::ifstream(path, std::ios::binary).rdbuf();
-  std::filesystem::remove(path);
-  return seed.str();
-}
 
 }  // namespace
 
@@ -52,6 +26,6 @@ void RunInput(std::string_view input) {
   }
 }
 
-std::vector<std::string> Seeds() { return {SeedIn(kFormat)}; }
+std::vector<std::string> Seeds() { return {SmallTableIn(kFormat)}; }
 
 }  // namespace levee::fuzz
