@@ -63,6 +63,9 @@ target_link_libraries(levee_alerts PUBLIC levee_proto PRIVATE fmt::fmt)
 add_library(levee_manifest STATIC cli/job/manifest.cc cli/report/terminal.cc)
 target_link_libraries(levee_manifest PUBLIC levee_client_files PRIVATE levee_server_base nlohmann_json::nlohmann_json)
 
+add_library(levee_result_folder STATIC cli/job/result_folder.cc)
+target_link_libraries(levee_result_folder PUBLIC levee_manifest PRIVATE levee_kernels)
+
 add_library(levee_command OBJECT
   cli/bench.cc
   cli/job/added_columns.cc
@@ -84,7 +87,6 @@ add_library(levee_command OBJECT
   cli/job/output_directory.cc
   cli/report/progress.cc
   cli/replay.cc
-  cli/job/result_folder.cc
   cli/job/session.cc
   cli/job/unfinished_job.cc
   cli/job/job_output.cc
@@ -108,7 +110,7 @@ add_library(levee_command OBJECT
   cli/pipelines/tpc_stream_files.cc
   cli/reweight.cc)
 target_link_libraries(levee_command PRIVATE levee_client levee_client_files levee_phase_space levee_server levee_simulate
-  levee_alerts levee_manifest CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto)
+  levee_alerts levee_manifest levee_result_folder CLI11::CLI11 nlohmann_json::nlohmann_json OpenSSL::Crypto)
 add_executable(levee)
 target_link_libraries(levee PRIVATE levee_command)
 # Parsing arguments gains nothing from optimisation, which trebles the time to compile CLI11.
